@@ -1,0 +1,477 @@
+/* Quickwood: gradient-boosted trees on GPUs and CPUs. This header is the whole public API.
+ *
+ * Errors      A call that can fail returns a qw_status and explains a failure in `err`, which may
+ *             be NULL. Its objects stay usable. The library never prints, aborts or exits.
+ * Ownership   Pointers are borrowed for the length of a call unless noted. Handles keep alive
+ *             what they depend on, so they may be freed in any order; every _free accepts NULL.
+ * Parameters  "key=value" pairs separated by white space, under LightGBM's names and aliases
+ *             (docs/parameters.md). A value holding white space goes in double quotes, inside
+ *             which \" and \\ stand for " and \. NULL means the defaults.
+ * Threads     Different handles may be used from different threads at once, and so may one handle
+ *             through const pointers. Callbacks run only on the thread that made the call.
+ * Text        UTF-8, whatever the locale. */
+#ifndef QUICKWOOD_H
+#define QUICKWOOD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define QW_VERSION "0.1.0"
+
+#if defined(__GNUC__)
+#define QW_API __attribute__((visibility("default")))
+#define QW_MUST_CHECK __attribute__((warn_unused_result))
+#else
+#define QW_API
+#define QW_MUST_CHECK
+#endif
+#define QW_CALL QW_API QW_MUST_CHECK qw_status
+
+typedef struct qw_dataset qw_dataset;     /* binned rows with their labels */
+typedef struct qw_model qw_model;         /* trees, and what is needed to apply them */
+typedef struct qw_trainer qw_trainer;     /* a run of training, which adds trees to a model */
+typedef struct qw_predictor qw_predictor; /* a model prepared for one kind of prediction */
+typedef struct qw_cluster qw_cluster; /* this process's link to the others that it trains with */
+
+/* ---- Errors, messages and progress ---------------------------------------------------------- */
+
+typedef enum qw_status {
+    QW_OK = 0,
+    QW_ERROR_ARGUMENT = 1,  /* a bad parameter, shape or value */
+    QW_ERROR_MEMORY = 2,    /* too little host or device memory */
+    QW_ERROR_FILE = 3,      /* a file cannot be opened, read or written */
+    QW_ERROR_FORMAT = 4,    /* malformed text or file content */
+    QW_ERROR_DEVICE = 5,    /* no usable GPU, or the driver failed */
+    QW_ERROR_CLUSTER = 6,   /* another rank failed, disagrees or cannot be reached */
+    QW_ERROR_CANCELLED = 7, /* a callback asked to stop */
+} qw_status;
+
+typedef struct qw_error {
+    char message[1024];
+} qw_error;
+
+typedef enum qw_log_level { QW_LOG_WARNING = 0, QW_LOG_INFO = 1, QW_LOG_DEBUG = 2 } qw_log_level;
+
+/* Receives one message, without a line end, if the `verbosity` parameter admits it. */
+typedef void qw_log_fn(void *context, qw_log_level level, const char *message);
+
+/* Hears from long calls several times a second. `total` is 0 when unknown. Returning false ends
+ * the call with QW_ERROR_CANCELLED. */
+typedef bool qw_progress_fn(void *context, const char *stage, int64_t done, int64_t total);
+
+QW_API const char *qw_version(void);
+
+/* Sets the process's log callback. With none, which is the default, messages are dropped. */
+QW_API void qw_set_log_callback(qw_log_fn *callback, void *context);
+
+/* Sets the calling thread's progress callback, or removes it. */
+QW_API void qw_set_progress_callback(qw_progress_fn *callback, void *context);
+
+/* Caps `num_threads` for the process; 0 removes the cap. */
+QW_API void qw_set_max_threads(int32_t n_threads);
+QW_API int32_t qw_max_threads(void);
+
+/* Releases memory that a function says is the caller's. */
+QW_API void qw_free(void *memory);
+
+/* ---- Devices -------------------------------------------------------------------------------- */
+
+typedef struct qw_gpu_info {
+    char name[128];
+    int32_t architecture; /* 90 for compute capability 9.0 */
+    int64_t memory_bytes;
+} qw_gpu_info;
+
+/* Starts CUDA and counts the GPUs. Where there is none, fails and says why and what to do. */
+QW_CALL qw_gpu_count(int32_t *out, qw_error *err);
+QW_CALL qw_gpu_describe(int32_t gpu, qw_gpu_info *out, qw_error *err);
+
+/* The version, driver, GPUs and kernel images as lines for people. The text is the caller's. */
+QW_CALL qw_system_report(char **out, qw_error *err);
+
+/* ---- Parameters ----------------------------------------------------------------------------- */
+
+typedef struct qw_param_info {
+    const char *name;
+    const char *aliases; /* separated by commas */
+    const char *type;    /* "int", "double", "bool", "string", or one of them and " list" */
+    const char *default_value;
+    const char *range;
+    const char *group; /* "dataset" for those that are fixed once a Dataset is built */
+    const char *help;
+} qw_param_info;
+
+/* Describes parameter number `index`, from 0. False past the last. */
+QW_API bool qw_param_describe(int32_t index, qw_param_info *out);
+
+/* Fails if going from `before` to `after` changes something that a built Dataset has fixed. */
+QW_CALL qw_params_check_change(const char *before, const char *after, qw_error *err);
+
+/* ---- Input ---------------------------------------------------------------------------------- */
+
+typedef enum qw_dtype {
+    QW_FLOAT32 = 0,
+    QW_FLOAT64 = 1,
+    QW_INT32 = 2,
+    QW_INT64 = 3,
+    QW_INT8 = 4,
+    QW_INT16 = 5,
+    QW_UINT8 = 6, /* also booleans of one byte */
+    QW_UINT16 = 7,
+    QW_UINT32 = 8,
+    QW_UINT64 = 9,
+    QW_FLOAT16 = 10,
+} qw_dtype;
+
+/* Where memory lives. All zeros means the host. Work on GPU memory starts after what is queued on
+ * `stream` (a CUstream; NULL is the legacy default stream) and is complete when the call returns.
+ */
+typedef struct qw_place {
+    bool on_gpu;
+    int32_t gpu;
+    void *stream;
+} qw_place;
+
+/* Consecutive numbers. */
+typedef struct qw_array {
+    const void *data;
+    qw_dtype dtype;
+    int64_t length;
+    qw_place place;
+} qw_array;
+
+typedef enum qw_level_type {
+    QW_LEVEL_TEXT = 0,
+    QW_LEVEL_INTEGER = 1,
+    QW_LEVEL_REAL = 2,
+    QW_LEVEL_BOOLEAN = 3, /* "false" and "true" */
+} qw_level_type;
+
+/* The values that a column's category codes stand for, each spelt as text. They are stored with
+ * the model, and later input is matched to them by value; an unseen level counts as missing. */
+typedef struct qw_levels {
+    const char *const *values;
+    int32_t count;
+    qw_level_type type;
+    bool ordered; /* used as a number, unless `categorical_feature` names the column */
+} qw_levels;
+
+typedef struct qw_column {
+    const void *data;
+    qw_dtype dtype;
+    int64_t stride_bytes;
+    const uint8_t *missing;  /* NULL, or a byte for each row: not 0 where it has no value */
+    const qw_levels *levels; /* NULL, or what `data` indexes; a negative code is missing */
+} qw_column;
+
+struct ArrowSchema; /* the Arrow C data interface */
+struct ArrowArray;
+
+typedef enum qw_table_kind {
+    QW_TABLE_DENSE = 0,
+    QW_TABLE_CSR = 1,
+    QW_TABLE_CSC = 2,
+    QW_TABLE_COLUMNS = 3, /* host memory only */
+    QW_TABLE_ARROW = 4,   /* host memory only */
+} qw_table_kind;
+
+/* Rows of features. NaN is a missing value. Only the members for its kind are read. */
+typedef struct qw_table {
+    qw_table_kind kind;
+    int64_t n_rows;
+    int32_t n_columns;
+    qw_place place;
+
+    const void *values; /* dense and sparse */
+    qw_dtype dtype;
+
+    int64_t row_stride_bytes; /* dense */
+    int64_t column_stride_bytes;
+
+    const void *offsets; /* sparse; indices may be in any order, and repeats add up */
+    const void *indices;
+    qw_dtype offset_dtype; /* QW_INT32 or QW_INT64, as is index_dtype */
+    qw_dtype index_dtype;
+    int64_t n_values;
+
+    const qw_column *columns;
+
+    const struct ArrowSchema *schema; /* one record batch, which is not released */
+    const struct ArrowArray *batch;
+} qw_table;
+
+/* ---- Datasets ------------------------------------------------------------------------------- */
+
+/* Rows that are consecutive in the order of all the ranks' rows. */
+typedef struct qw_row_run {
+    int64_t first_row;
+    int64_t n_rows;
+} qw_row_run;
+
+/* All zeros is valid. */
+typedef struct qw_dataset_options {
+    const char *params;
+    const char *const *feature_names; /* one for each column; any text */
+    const qw_dataset *reference;      /* lends its bins and levels, as a validation set needs */
+    const qw_model *base;             /* lends its levels, so that its training can continue */
+    qw_cluster *cluster;              /* if set, every rank builds its part at the same time */
+    const qw_row_run *runs;           /* where this rank's rows belong; NULL for rank order */
+    int32_t n_runs;
+} qw_dataset_options;
+
+typedef enum qw_field {
+    QW_FIELD_LABEL = 0,      /* kept as float32 */
+    QW_FIELD_WEIGHT = 1,     /* kept as float32 */
+    QW_FIELD_INIT_SCORE = 2, /* kept as float64, class after class */
+    QW_FIELD_GROUP = 3,      /* set as the queries' sizes, read as their int32 boundaries */
+    QW_FIELD_POSITION = 4,   /* kept as int32 */
+} qw_field;
+
+/* Bins the rows of `n_tables` tables, one after another. */
+QW_CALL qw_dataset_create(const qw_table *tables, int64_t n_tables,
+                          const qw_dataset_options *options, qw_dataset **out, qw_error *err);
+
+/* Builds a Dataset from batches that need not be in memory together: begin, sample every batch,
+ * push every batch, finish. Sampling is left out when there is a reference. It may be given only
+ * the rows that qw_dataset_sample_rows() names, unless columns have levels. Batches are sampled in
+ * order; they may be pushed in any order and from several threads. */
+QW_CALL qw_dataset_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_options *options,
+                         qw_dataset **out, qw_error *err);
+QW_CALL qw_dataset_sample(qw_dataset *dataset, const qw_table *batch, int64_t first_row,
+                          qw_error *err);
+QW_CALL qw_dataset_push(qw_dataset *dataset, const qw_table *batch, int64_t first_row,
+                        qw_error *err);
+QW_CALL qw_dataset_finish(qw_dataset *dataset, qw_error *err);
+
+/* Takes the bins from the caller's own sample, all of it, in place of qw_dataset_sample(). */
+QW_CALL qw_dataset_set_sample(qw_dataset *dataset, const qw_table *sample, qw_error *err);
+
+/* The ascending rows from which bins are found. The array is the caller's. */
+QW_CALL qw_dataset_sample_rows(int64_t n_rows, const char *params, int64_t **out, int64_t *count,
+                               qw_error *err);
+
+/* Reads a CSV, TSV or LibSVM file with its side files, or a saved Dataset. */
+QW_CALL qw_dataset_read(const char *path, const qw_dataset_options *options, qw_dataset **out,
+                        qw_error *err);
+QW_CALL qw_dataset_save(const qw_dataset *dataset, const char *path, qw_error *err);
+
+/* The saved form in memory, which is the caller's. Without rows it can serve as a reference. */
+QW_CALL qw_dataset_to_bytes(const qw_dataset *dataset, bool with_rows, void **out,
+                            size_t *size_bytes, qw_error *err);
+QW_CALL qw_dataset_from_bytes(const void *bytes, size_t size_bytes, qw_dataset **out,
+                              qw_error *err);
+
+/* Writes every row's bin numbers as text, for inspection. */
+QW_CALL qw_dataset_dump(const qw_dataset *dataset, const char *path, qw_error *err);
+
+/* Copies the given rows with their fields. The bins are shared. */
+QW_CALL qw_dataset_subset(const qw_dataset *dataset, const qw_array *rows, qw_dataset **out,
+                          qw_error *err);
+QW_CALL qw_dataset_add_features(qw_dataset *dataset, const qw_dataset *source, qw_error *err);
+QW_API void qw_dataset_free(qw_dataset *dataset);
+
+/* Copies a field in; length 0 removes it. Running trainers see the change at their next call. */
+QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
+                             qw_error *err);
+
+/* Lends a field in host memory until it is next set; the length is 0 if there is none. */
+QW_CALL qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out, qw_error *err);
+
+typedef struct qw_feature_info {
+    const char *name;        /* as it was given */
+    const char *plain_name;  /* as LightGBM's formats hold it */
+    const qw_levels *levels; /* or NULL */
+    bool is_categorical;
+    int32_t n_bins;       /* Datasets only; 0 for a column that training does not use */
+    const double *bounds; /* Datasets only: the bins' upper bounds, or their categories */
+} qw_feature_info;
+
+QW_API int64_t qw_dataset_n_rows(const qw_dataset *dataset);
+QW_API int32_t qw_dataset_n_features(const qw_dataset *dataset);
+QW_CALL qw_dataset_feature(const qw_dataset *dataset, int32_t feature, qw_feature_info *out,
+                           qw_error *err);
+QW_CALL qw_dataset_set_feature_names(qw_dataset *dataset, const char *const *names, int32_t count,
+                                     qw_error *err);
+
+/* ---- Training ------------------------------------------------------------------------------- */
+
+typedef struct qw_metric_info {
+    const char *name;
+    bool higher_is_better;
+} qw_metric_info;
+
+/* Starts a run, from nothing or after the trees of `base`, which is copied. `base_scores` are its
+ * raw predictions for the rows, row after row, offset by any initial scores. They may be NULL if
+ * the Dataset's bins can tell the sides of all its splits apart, as those it was trained on do. */
+QW_CALL qw_trainer_create(qw_dataset *dataset, const char *params, const qw_model *base,
+                          const qw_array *base_scores, qw_trainer **out, qw_error *err);
+QW_API void qw_trainer_free(qw_trainer *trainer);
+
+/* A new handle to the model that is being trained, to be freed by the caller. */
+QW_API qw_model *qw_trainer_model(qw_trainer *trainer);
+
+/* Where the run takes place: "cpu, 8 threads", or the GPUs' names. */
+QW_API const char *qw_trainer_device(const qw_trainer *trainer);
+
+/* Sets are numbered in the order added, from 1; set 0 is the training data. */
+QW_CALL qw_trainer_add_validation(qw_trainer *trainer, qw_dataset *dataset,
+                                  const qw_array *base_scores, qw_error *err);
+
+/* Replaces the training data with rows that have the same bins. */
+QW_CALL qw_trainer_set_dataset(qw_trainer *trainer, qw_dataset *dataset,
+                               const qw_array *base_scores, qw_error *err);
+
+/* Changes parameters for the rounds to come. */
+QW_CALL qw_trainer_set_params(qw_trainer *trainer, const char *params, qw_error *err);
+
+/* Trains one round. `*no_split` says that no tree could split, so that none was added (the first
+ * round is always kept). A round that fails leaves the model as it was. */
+QW_CALL qw_trainer_update(qw_trainer *trainer, bool *no_split, qw_error *err);
+
+/* The same from the caller's derivatives, class after class. Needs objective=custom. */
+QW_CALL qw_trainer_update_custom(qw_trainer *trainer, const qw_array *gradients,
+                                 const qw_array *hessians, bool *no_split, qw_error *err);
+QW_CALL qw_trainer_rollback(qw_trainer *trainer, qw_error *err);
+
+/* Called after each round, counted from 1. Returning false ends training, without an error. */
+typedef bool qw_round_fn(void *context, qw_trainer *trainer, int32_t round);
+
+/* Trains `num_iterations` rounds, or until `early_stopping_round` ends the run and the model is cut
+ * back to its best round. `*best_round` is that round, or 0. `on_round` may be NULL. */
+QW_CALL qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *context,
+                       int32_t *best_round, qw_error *err);
+
+/* Metrics, each cut-off of `eval_at` counting as one. qw_trainer_evaluate() gives a value each. */
+QW_API int32_t qw_trainer_n_metrics(const qw_trainer *trainer);
+QW_API qw_metric_info qw_trainer_metric(const qw_trainer *trainer, int32_t index);
+QW_CALL qw_trainer_evaluate(qw_trainer *trainer, int32_t set, double *out, qw_error *err);
+
+/* Copies a set's scores, class after class, for custom objectives and metrics. `place` may be NULL
+ * for the host. Unless `raw`, they pass through the objective's transform. */
+QW_CALL qw_trainer_scores(qw_trainer *trainer, int32_t set, bool raw, double *out, int64_t length,
+                          const qw_place *place, qw_error *err);
+
+/* Fits the leaf values of the trainer's base model to its training data, keeping
+ * `refit_decay_rate` of the old ones. `leaves` is the model's QW_PREDICT_LEAF output for the rows.
+ */
+QW_CALL qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error *err);
+
+/* ---- Models --------------------------------------------------------------------------------- */
+
+/* A count of 0 or less means all that follow. */
+typedef struct qw_rounds {
+    int32_t first;
+    int32_t count;
+} qw_rounds;
+
+typedef enum qw_importance { QW_IMPORTANCE_SPLIT = 0, QW_IMPORTANCE_GAIN = 1 } qw_importance;
+
+typedef enum qw_model_format {
+    QW_FORMAT_TEXT = 0, /* LightGBM's model file */
+    QW_FORMAT_JSON = 1, /* LightGBM's dump */
+    QW_FORMAT_C = 2,    /* source code that predicts without the library */
+} qw_model_format;
+
+typedef struct qw_model_info {
+    int32_t n_features;
+    int32_t n_classes;
+    int32_t n_trees_per_round;
+    int32_t n_rounds;
+    bool is_linear;
+} qw_model_info;
+
+QW_CALL qw_model_load(const char *path, qw_model **out, qw_error *err);
+QW_CALL qw_model_from_text(const char *text, size_t size_bytes, qw_model **out, qw_error *err);
+
+/* The file is replaced whole or not at all. */
+QW_CALL qw_model_save(const qw_model *model, qw_model_format format, qw_rounds rounds,
+                      qw_importance importance, const char *path, qw_error *err);
+
+/* The text ends in a NUL, which `*size_bytes` does not count, and is the caller's. */
+QW_CALL qw_model_to_text(const qw_model *model, qw_model_format format, qw_rounds rounds,
+                         qw_importance importance, char **out, size_t *size_bytes, qw_error *err);
+QW_API void qw_model_free(qw_model *model);
+
+QW_API qw_model_info qw_model_describe(const qw_model *model);
+QW_CALL qw_model_feature(const qw_model *model, int32_t feature, qw_feature_info *out,
+                         qw_error *err);
+
+/* Fails, naming the first difference, unless these are the model's feature names in order. */
+QW_CALL qw_model_check_names(const qw_model *model, const char *const *names, int32_t count,
+                             qw_error *err);
+
+/* The parameters it was trained with, as a JSON object that is the caller's. */
+QW_CALL qw_model_params(const qw_model *model, char **out, qw_error *err);
+
+/* One value for each feature. */
+QW_CALL qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,
+                            double *out, qw_error *err);
+
+/* The sums over the trees of their least and greatest leaf values. */
+QW_API void qw_model_bounds(const qw_model *model, double *lower, double *upper);
+
+QW_CALL qw_model_leaf_value(const qw_model *model, int32_t tree, int32_t leaf, double *out,
+                            qw_error *err);
+QW_CALL qw_model_set_leaf_value(qw_model *model, int32_t tree, int32_t leaf, double value,
+                                qw_error *err);
+QW_CALL qw_model_shuffle(qw_model *model, qw_rounds rounds, qw_error *err);
+
+/* Copies the trees of `other` in front of the model's own. */
+QW_CALL qw_model_merge(qw_model *model, const qw_model *other, qw_error *err);
+
+/* ---- Prediction ----------------------------------------------------------------------------- */
+
+typedef enum qw_predict_kind {
+    QW_PREDICT_VALUE = 0,        /* for each class, after the objective's transform */
+    QW_PREDICT_RAW = 1,          /* for each class */
+    QW_PREDICT_LEAF = 2,         /* for each tree */
+    QW_PREDICT_CONTRIBUTION = 3, /* for each class: SHAP values, then the expected value */
+} qw_predict_kind;
+
+/* A predictor follows its model: it sees later changes to the trees. */
+QW_CALL qw_predictor_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,
+                            const char *params, qw_predictor **out, qw_error *err);
+QW_API void qw_predictor_free(qw_predictor *predictor);
+
+/* How many values each row gets. */
+QW_API int64_t qw_predictor_width(const qw_predictor *predictor);
+
+/* Writes `length` = rows x width values, row after row, to `out`, which lives where `table` does.
+ * `offsets` is NULL, or raw scores to start from, row after row. */
+QW_CALL qw_predictor_run(const qw_predictor *predictor, const qw_table *table,
+                         const qw_array *offsets, double *out, int64_t length, qw_error *err);
+
+/* Contributions without their zeros: a CSR matrix of classes x rows rows, class after class. */
+typedef struct qw_sparse_result {
+    int64_t *offsets; /* the three arrays are the caller's */
+    int32_t *indices;
+    double *values;
+} qw_sparse_result;
+
+QW_CALL qw_predictor_run_sparse(const qw_predictor *predictor, const qw_table *table,
+                                qw_sparse_result *out, qw_error *err);
+
+/* Predicts the rows of a text file, which `params` describe, and writes a line for each. */
+QW_CALL qw_predictor_run_file(const qw_predictor *predictor, const char *data_path,
+                              const char *params, const char *result_path, qw_error *err);
+
+/* ---- Several machines ----------------------------------------------------------------------- */
+
+/* Connects to the ranks named by `machines` or by torchrun's environment. `token` is a secret that
+ * they share; NULL takes QUICKWOOD_CLUSTER_TOKEN. Datasets built with the cluster, and trainers on
+ * those, then span all ranks, which must make the same calls in the same order. */
+QW_CALL qw_cluster_join(const char *params, const char *token, qw_cluster **out, qw_error *err);
+QW_API void qw_cluster_free(qw_cluster *cluster);
+QW_API int32_t qw_cluster_rank(const qw_cluster *cluster);
+QW_API int32_t qw_cluster_size(const qw_cluster *cluster);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

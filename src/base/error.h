@@ -1,0 +1,31 @@
+/* Reporting failure. */
+#ifndef QW_BASE_ERROR_H
+#define QW_BASE_ERROR_H
+
+#include "quickwood.h"
+
+#define QW_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+void qw_error_set(qw_error *err, const char *format, ...) QW_PRINTF(2);
+
+/* Puts "<context>: " in front of the message. */
+void qw_error_prefix(qw_error *err, const char *format, ...) QW_PRINTF(2);
+
+/* Records the message and yields `status`: return QW_FAIL(err, QW_ERROR_FILE, "...", ...). */
+#define QW_FAIL(err, status, ...) (qw_error_set(err, __VA_ARGS__), status)
+
+/* Returns a failure to the caller. */
+#define QW_CHECK(call)                              \
+    do {                                            \
+        const qw_status qw_checked = (call);        \
+        if (qw_checked != QW_OK) return qw_checked; \
+    } while (0)
+
+/* The same for a function with something to release: sets `status` and jumps to `done`. */
+#define QW_TRY(call)                    \
+    do {                                \
+        status = (call);                \
+        if (status != QW_OK) goto done; \
+    } while (0)
+
+#endif

@@ -1,0 +1,20 @@
+/* Messages and progress, which reach the user only through their callbacks. Call these on the
+ * thread that entered the library, never from a pool's task. */
+#ifndef QW_BASE_LOG_H
+#define QW_BASE_LOG_H
+
+#include "base/error.h"
+
+/* A `verbosity` that admits a message whatever the user set. */
+#define QW_ALWAYS QW_LOG_DEBUG
+
+void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) QW_PRINTF(3);
+
+/* Reports progress and fails with QW_ERROR_CANCELLED if the user wants to stop. Cheap: it reaches
+ * the callback at most twenty times a second. Call it at least twice a second in long work. */
+qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *err);
+
+/* Seconds on a clock that only moves forward. */
+double qw_seconds(void);
+
+#endif

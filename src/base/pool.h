@@ -1,0 +1,26 @@
+/* A pool of threads for parallel loops. It is our own because OpenMP's hangs after fork(). */
+#ifndef QW_BASE_POOL_H
+#define QW_BASE_POOL_H
+
+#include "base/error.h"
+
+typedef struct qw_pool qw_pool;
+
+/* `thread` is below qw_pool_size(), and no two running tasks have the same. */
+typedef void qw_task_fn(void *context, int64_t task, int32_t thread);
+
+/* How many threads `num_threads` means: if it is not positive, the CPUs that the process's affinity
+ * and container allow. qw_set_max_threads() caps the result. */
+int32_t qw_thread_count(int32_t num_threads);
+
+/* Threads start when first needed, and again in a forked child. */
+qw_status qw_pool_create(int32_t num_threads, qw_pool **out, qw_error *err);
+void qw_pool_free(qw_pool *pool);
+int32_t qw_pool_size(const qw_pool *pool);
+
+/* Runs tasks 0 to n_tasks - 1, starting them in order, and returns when all are done. The caller
+ * takes part, so this works even if no thread can be started. One call at a time, and not from a
+ * task. */
+void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context);
+
+#endif

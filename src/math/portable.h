@@ -1,0 +1,79 @@
+/* The dialect of src/math/: C that the host compiler and the CUDA compiler both accept and round
+ * alike. It may use + - * /, sqrt, fabs, floor and rint, which IEEE 754 fixes, and nothing else
+ * from libm. Kernels have no system headers, so their basic types are defined here. */
+#ifndef QW_MATH_PORTABLE_H
+#define QW_MATH_PORTABLE_H
+
+#if defined(__CUDACC__)
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned uint32_t;
+typedef unsigned long uint64_t;
+#ifndef NULL
+#define NULL nullptr
+#endif
+#define QW_INLINE static __device__ __forceinline__
+#define QW_INFINITY __longlong_as_double(0x7FF0000000000000LL)
+#else
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#define QW_INLINE static inline
+#define QW_INFINITY ((double)INFINITY)
+
+/* A fused multiply-add rounds once where the GPU rounds twice. Set here, not by a flag, so that it
+ * holds under any build system. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__)
+#pragma GCC optimize("fp-contract=off")
+#endif
+#endif
+
+#define QW_ALIGNED(n_bytes) __attribute__((aligned(n_bytes)))
+#define QW_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define QW_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* LightGBM's two small numbers, which are float32 constants. */
+#define QW_EPSILON 1.0000000036274937e-15 /* keeps denominators above zero */
+#define QW_ZERO 1.0000000180025095e-35    /* a value no further from zero is zero */
+
+QW_INLINE int64_t qw_divide_up(int64_t count, int64_t step) {
+    return (count + step - 1) / step;
+}
+
+QW_INLINE bool qw_bit(const uint32_t *words, int32_t index) {
+    return words[index >> 5] >> (index & 31) & 1;
+}
+
+QW_INLINE uint64_t qw_double_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+QW_INLINE double qw_bits_double(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+QW_INLINE uint32_t qw_float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* An integer that sorts as the number does, with both zeros equal. */
+QW_INLINE uint64_t qw_sort_key(double value) {
+    const uint64_t bits = qw_double_bits(value + 0.0);
+    return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
+}
+
+#endif
