@@ -1,0 +1,91 @@
+#include "backend/cpu/backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+static qw_status alloc(qw_backend *backend, size_t size_bytes, void **out, qw_error *err) {
+    (void)backend;
+    return qw_alloc_aligned(out, size_bytes, 1, err);
+}
+
+static void release(qw_backend *backend, void *memory) {
+    (void)backend;
+    qw_free(memory);
+}
+
+static size_t free_bytes(qw_backend *backend) {
+    (void)backend;
+    return qw_host_free_bytes();
+}
+
+static qw_status copy(qw_backend *backend, void *to, const void *from, size_t size_bytes,
+                      qw_error *err) {
+    (void)backend, (void)err;
+    if (size_bytes) memmove(to, from, size_bytes);
+    return QW_OK;
+}
+
+static qw_status fill(qw_backend *backend, void *to, uint8_t byte, size_t size_bytes,
+                      qw_error *err) {
+    (void)backend, (void)err;
+    if (size_bytes) memset(to, byte, size_bytes);
+    return QW_OK;
+}
+
+static qw_status wait_for_nothing(qw_backend *backend, qw_error *err) {
+    (void)backend, (void)err;
+    return QW_OK;
+}
+
+static qw_status follow(qw_backend *backend, void *stream, qw_error *err) {
+    (void)backend, (void)stream;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT, "Data in GPU memory cannot be read by the CPU");
+}
+
+static void destroy(qw_backend *backend) {
+    qw_pool_free(backend->pool);
+    qw_free(backend);
+}
+
+static const qw_memory_ops memory_ops = {
+    .alloc = alloc,
+    .release = release,
+    .free_bytes = free_bytes,
+    .upload = copy,
+    .download = copy,
+    .copy = copy,
+    .fill = fill,
+    .wait = wait_for_nothing,
+    .follow = follow,
+    .destroy = destroy,
+};
+
+qw_status qw_cpu_backend_create(int32_t num_threads, qw_backend **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_backend *backend = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&backend, 1, err));
+    backend->memory = &memory_ops;
+    backend->gpu = QW_CPU;
+    QW_TRY(qw_pool_create(num_threads, &backend->pool, err));
+    const int32_t n_threads = qw_pool_size(backend->pool);
+    (void)snprintf(backend->name, sizeof backend->name, "cpu, %d thread%s", n_threads,
+                   n_threads == 1 ? "" : "s");
+    *out = backend;
+    return QW_OK;
+done:
+    destroy(backend);
+    return status;
+}
+
+bool qw_cpu_has_avx2(void) {
+#if defined(__x86_64__)
+    const char *setting = getenv("QUICKWOOD_SIMD");
+    return __builtin_cpu_supports("avx2") && !(setting && strcmp(setting, "0") == 0);
+#else
+    return false;
+#endif
+}

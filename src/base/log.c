@@ -1,0 +1,62 @@
+#include "base/log.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#define PROGRESS_PERIOD_S 0.05
+
+static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+static qw_log_fn *log_callback;
+static void *log_context;
+
+static _Thread_local struct {
+    qw_progress_fn *callback;
+    void *context;
+    double next_s;
+} progress;
+
+void qw_set_log_callback(qw_log_fn *callback, void *context) {
+    pthread_mutex_lock(&log_lock);
+    log_callback = callback;
+    log_context = context;
+    pthread_mutex_unlock(&log_lock);
+}
+
+void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
+    if (verbosity < (int32_t)level) return;
+    pthread_mutex_lock(&log_lock);
+    qw_log_fn *callback = log_callback;
+    void *context = log_context;
+    pthread_mutex_unlock(&log_lock);
+    if (!callback) return;
+
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    callback(context, level, message);
+}
+
+void qw_set_progress_callback(qw_progress_fn *callback, void *context) {
+    progress.callback = callback;
+    progress.context = context;
+    progress.next_s = 0;
+}
+
+qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *err) {
+    if (!progress.callback) return QW_OK;
+    const double now_s = qw_seconds();
+    if (now_s < progress.next_s) return QW_OK;
+    progress.next_s = now_s + PROGRESS_PERIOD_S;
+    if (progress.callback(progress.context, stage, done, total)) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_CANCELLED, "Cancelled during %s", stage);
+}
+
+double qw_seconds(void) {
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

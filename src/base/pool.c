@@ -1,0 +1,180 @@
+/* Tree growth runs thousands of short loops a second, so idle workers spin briefly before they
+ * sleep, and a loop never waits for a worker that has not begun: the caller does its share. */
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/system.h"
+
+enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 32 };
+#define SPIN_S 100e-6
+
+typedef struct worker {
+    qw_pool *pool;
+    pthread_t thread;
+    int32_t number;
+} worker;
+
+/* A worker reads the loop's description only while it is counted in `n_inside` and `loop` is odd;
+ * the caller rewrites it only after making `loop` even and seeing `n_inside` fall to 0. */
+struct qw_pool {
+    int32_t size;
+    int32_t n_started;
+    pid_t owner; /* the process whose threads these are; 0 before any start */
+    worker *workers;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+
+    qw_task_fn *task;
+    void *context;
+    int64_t n_tasks;
+
+    atomic_int_fast64_t next_task;
+    atomic_uint loop;
+    atomic_int n_inside;
+    atomic_int n_asleep;
+    atomic_bool closing;
+};
+
+static atomic_int max_threads;
+
+void qw_set_max_threads(int32_t n_threads) {
+    max_threads = n_threads > 0 ? n_threads : 0;
+}
+
+int32_t qw_max_threads(void) {
+    return max_threads;
+}
+
+int32_t qw_thread_count(int32_t num_threads) {
+    int32_t count = num_threads > 0 ? num_threads : qw_system_cpus("");
+    const int32_t cap = max_threads;
+    if (cap > 0 && count > cap) count = cap;
+    return count < MAX_THREADS ? count : MAX_THREADS;
+}
+
+/* One turn of a busy wait; true once it has lasted too long. `*until_s` starts at 0. */
+static bool spin(double *until_s) {
+    for (int i = 0; i < SPINS_PER_LOOK; i++) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
+    }
+    const double now_s = qw_seconds();
+    if (*until_s == 0) *until_s = now_s + SPIN_S;
+    return now_s > *until_s;
+}
+
+static void run_tasks(qw_pool *pool, int32_t thread) {
+    for (int64_t task = pool->next_task++; task < pool->n_tasks; task = pool->next_task++)
+        pool->task(pool->context, task, thread);
+}
+
+static bool has_news(qw_pool *pool, unsigned last_loop) {
+    const unsigned loop = pool->loop;
+    return pool->closing || (loop & 1 && loop != last_loop);
+}
+
+static void await_news(qw_pool *pool, unsigned last_loop) {
+    for (double until_s = 0; !spin(&until_s);)
+        if (has_news(pool, last_loop)) return;
+    pthread_mutex_lock(&pool->lock);
+    pool->n_asleep++;
+    while (!has_news(pool, last_loop)) pthread_cond_wait(&pool->wake, &pool->lock);
+    pool->n_asleep--;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void *work(void *argument) {
+    const worker *self = argument;
+    qw_pool *pool = self->pool;
+    for (unsigned loop = 0; !pool->closing; await_news(pool, loop)) {
+        pool->n_inside++;
+        loop = pool->loop;
+        if (loop & 1) run_tasks(pool, self->number);
+        pool->n_inside--;
+    }
+    return NULL;
+}
+
+static void wake_sleepers(qw_pool *pool) {
+    if (pool->n_asleep == 0) return;
+    pthread_mutex_lock(&pool->lock);
+    pthread_cond_broadcast(&pool->wake);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Workers block all signals, which belong to the host program's own threads. */
+static void start_workers(qw_pool *pool) {
+    pool->owner = getpid();
+    pool->n_started = pool->n_inside = pool->n_asleep = 0;
+    pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (; pool->n_started < pool->size - 1; pool->n_started++) {
+        worker *next = &pool->workers[pool->n_started];
+        *next = (worker){.pool = pool, .number = pool->n_started + 1};
+        if (pthread_create(&next->thread, NULL, work, next) != 0) break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+qw_status qw_pool_create(int32_t num_threads, qw_pool **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_pool *pool = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&pool, 1, err));
+    pool->size = qw_thread_count(num_threads);
+    QW_TRY(QW_CALLOC(&pool->workers, pool->size - 1, err));
+    *out = pool;
+    return QW_OK;
+done:
+    qw_pool_free(pool);
+    return status;
+}
+
+void qw_pool_free(qw_pool *pool) {
+    if (!pool) return;
+    if (pool->owner == getpid()) {
+        pool->closing = true;
+        wake_sleepers(pool);
+        for (int32_t i = 0; i < pool->n_started; i++) pthread_join(pool->workers[i].thread, NULL);
+        pthread_cond_destroy(&pool->wake);
+        pthread_mutex_destroy(&pool->lock);
+    }
+    qw_free(pool->workers);
+    qw_free(pool);
+}
+
+int32_t qw_pool_size(const qw_pool *pool) {
+    return pool->size;
+}
+
+void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context) {
+    if (pool->size == 1 || n_tasks <= 1) {
+        for (int64_t i = 0; i < n_tasks; i++) task(context, i, 0);
+        return;
+    }
+    if (pool->owner != getpid()) start_workers(pool);
+    pool->task = task;
+    pool->context = context;
+    pool->n_tasks = n_tasks;
+    pool->next_task = 0;
+    pool->loop++;
+    wake_sleepers(pool);
+    run_tasks(pool, 0);
+    pool->loop++;
+    for (double until_s = 0; pool->n_inside > 0;)
+        if (spin(&until_s)) sched_yield();
+}
