@@ -1,0 +1,82 @@
+/* A model: trees, and what is needed to apply them and to train on.
+ *
+ * Handles count references. Any thread may read a model while another changes it: readers take a
+ * snapshot, and each change is seen whole or not at all. Trees are numbered round after round. */
+#ifndef QW_MODEL_MODEL_H
+#define QW_MODEL_MODEL_H
+
+#include "model/tree.h"
+
+struct qw_params;
+struct qw_schema;
+
+/* A model without trees, for the Dataset's columns. `params` are those after the conflict rules;
+ * they give the objective, the number of classes, averaging and the parameters block. To continue
+ * from a base, qw_model_merge() it in: an empty model takes over its record too. */
+qw_status qw_model_create(const qw_dataset *dataset, const struct qw_params *params, qw_model **out,
+                          qw_error *err);
+
+/* The same columns, settings, trees and record, which can then change on their own. */
+qw_status qw_model_copy(const qw_model *model, qw_model **out, qw_error *err);
+
+/* Another handle, for qw_model_free(). */
+qw_model *qw_model_retain(const qw_model *model);
+
+/* Takes the objective, the monotone constraints and the parameters block from `params`. */
+qw_status qw_model_set_params(qw_model *model, const struct qw_params *params, qw_error *err);
+
+/* Names and levels, which never change. */
+const struct qw_schema *qw_model_schema(const qw_model *model);
+
+/* Whether the output is the mean of the rounds, as a random forest's is. */
+bool qw_model_is_averaged(const qw_model *model);
+
+/* ---- Trees ---------------------------------------------------------------------------------- */
+
+int32_t qw_model_n_trees(const qw_model *model);
+
+/* A reference for qw_tree_free(), or NULL if there is no such tree. */
+const qw_tree *qw_model_tree(const qw_model *model, int32_t index);
+
+/* Grows with every change to the trees or the objective, so a trainer can tell that the user has
+ * edited them. */
+uint64_t qw_model_version(const qw_model *model);
+
+typedef struct qw_tree_swap {
+    int32_t index;
+    const qw_tree *tree;
+} qw_tree_swap;
+
+/* Done in this order. The counts of trees removed and added are whole rounds. */
+typedef struct qw_model_change {
+    int32_t n_removed; /* from the end */
+    const qw_tree_swap *swaps;
+    int32_t n_swaps;
+    const qw_tree *const *added;
+    int32_t n_added;
+} qw_model_change;
+
+/* The model takes references of its own. It can fail only if it adds trees, and then does nothing.
+ */
+qw_status qw_model_apply(qw_model *model, const qw_model_change *change, qw_error *err);
+
+/* ---- The record: named numbers that continued training needs, saved with the model ---------- */
+
+/* What an entry describes, and so when it survives the saving of only some rounds. Shuffling, and
+ * merging into a model that has trees, empty the record. */
+typedef enum qw_record_scope {
+    QW_RECORD_START,  /* how training began: kept while the first round is */
+    QW_RECORD_ROUNDS, /* equally many numbers for each round: cut as the rounds are */
+    QW_RECORD_END,    /* the state after the last round: kept only while all rounds are */
+} qw_record_scope;
+
+/* Sets an entry, or removes it if `count` is 0, as of the rounds that the model has now. Removing
+ * rounds later cuts or drops it as saving would; adding rounds drops it if its scope is the end. */
+qw_status qw_model_set_record(qw_model *model, const char *name, qw_record_scope scope,
+                              const double *values, int64_t count, qw_error *err);
+
+/* A copy that is the caller's, or NULL and 0. It may come from a file, so check what it holds. */
+qw_status qw_model_record(const qw_model *model, const char *name, double **values, int64_t *count,
+                          qw_error *err);
+
+#endif
