@@ -1,0 +1,113 @@
+/* Parameters, parsed and checked. params.def lists them; each is a member of qw_params. */
+#ifndef QW_PARAMS_PARAMS_H
+#define QW_PARAMS_PARAMS_H
+
+#include "base/text.h"
+#include "params/choices.h"
+
+typedef int32_t qw_param_int;
+typedef double qw_param_double;
+typedef bool qw_param_bool;
+typedef const char *qw_param_string; /* "" if not given, never NULL */
+typedef qw_objective_kind qw_param_objective;
+typedef qw_boosting qw_param_boosting;
+typedef qw_sampling qw_param_sampling;
+typedef qw_device_type qw_param_device;
+typedef qw_monotone_method qw_param_monotone;
+typedef qw_tree_learner qw_param_learner;
+typedef qw_task qw_param_task;
+typedef qw_toggle qw_param_toggle;
+
+typedef struct qw_param_int_list {
+    int32_t *items;
+    int32_t count;
+} qw_param_int_list;
+
+typedef struct qw_param_double_list {
+    double *items;
+    int32_t count;
+} qw_param_double_list;
+
+typedef struct qw_param_string_list {
+    char **items;
+    int32_t count;
+} qw_param_string_list;
+
+typedef struct qw_param_metric_list {
+    qw_metric_kind items[QW_N_METRICS];
+    int32_t count;
+} qw_param_metric_list;
+
+/* Set i is items[starts[i]] up to items[starts[i + 1]]. */
+typedef struct qw_param_int_sets {
+    int32_t *items;
+    int32_t *starts;
+    int32_t count;
+} qw_param_int_sets;
+
+typedef enum qw_param_id {
+#define QW_PARAM(name, ...) QW_PARAM_##name,
+#include "params/params.def"
+#undef QW_PARAM
+    QW_N_PARAMS
+} qw_param_id;
+
+/* The values are those that hold after all rules: seeds derived from `seed`, `num_leaves` from
+ * `max_depth`, `metric` from the objective, `eval_at` (ascending) and `label_gain` filled in,
+ * boosting=goss resolved, `reg_sqrt` off where the objective has no use for it. */
+typedef struct qw_params {
+#define QW_PARAM(name, type, ...) qw_param_##type name;
+#include "params/params.def"
+#undef QW_PARAM
+    char *given[QW_N_PARAMS]; /* the text of each value that was given; NULL for the others */
+} qw_params;
+
+#define QW_GIVEN(params, name) ((params)->given[QW_PARAM_##name] != NULL)
+
+/* `text` is as quickwood.h describes, or NULL. Warns of unknown and repeated keys. */
+qw_status qw_params_parse(const char *text, qw_params **out, qw_error *err);
+
+/* New parameters: those given to `base`, then `text` on top. An empty value unsets its key. */
+qw_status qw_params_update(const qw_params *base, const char *text, qw_params **out, qw_error *err);
+qw_status qw_params_copy(const qw_params *params, qw_params **out, qw_error *err);
+void qw_params_free(qw_params *params);
+
+/* Fails on what cannot be trained: parameters that conflict, and lists that do not fit the number
+ * of columns. Parsing leaves these alone, since a Dataset or a predictor does not mind them. */
+qw_status qw_params_check_training(const qw_params *params, int32_t n_columns, qw_error *err);
+
+/* Fails if `after` gives a value that a Dataset built with `built` cannot honour. What `after` does
+ * not give is not compared. */
+qw_status qw_params_check_dataset(const qw_params *built, const qw_params *after, qw_error *err);
+
+/* New parameters: `params`, with the Dataset group as it is in `built`. */
+qw_status qw_params_adopt_dataset(const qw_params *params, const qw_params *built, qw_params **out,
+                                  qw_error *err);
+
+/* Sets `marks[column]` for the columns that `categorical_feature` or `ignore_column` lists, by
+ * index or by name. `names` may be NULL if the columns have none. */
+qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const char *const *names,
+                                 int32_t n_columns, bool *marks, qw_error *err);
+
+/* Adds text that qw_params_parse() turns back into the same parameters. */
+void qw_params_write_given(const qw_params *params, qw_text *text);
+
+/* Adds a `name=value` line for everything on which the ranks of a run must agree. Parameters that
+ * mean the same give the same text. */
+void qw_params_write_canonical(const qw_params *params, qw_text *text);
+
+/* Adds a model's `[name: value]` lines: what stands between `parameters:` and the blank line. */
+void qw_params_write_block(const qw_params *params, qw_text *text);
+
+/* Adds such lines, of ours or LightGBM's, as a JSON object of typed values. Lines that are not
+ * understood are passed over. */
+void qw_params_block_to_json(const char *block, size_t size_bytes, qw_text *json);
+
+/* Main names, as models and reports spell them. */
+const char *qw_objective_name(qw_objective_kind objective);
+const char *qw_metric_name(qw_metric_kind metric);
+
+/* Finds an objective by any of its names, in any case. */
+bool qw_objective_find(const char *name, size_t size_bytes, qw_objective_kind *out);
+
+#endif
