@@ -466,6 +466,27 @@ QW_CALL qw_predictor_run_file(const qw_predictor *predictor, const char *data_pa
  * they share; NULL takes QUICKWOOD_CLUSTER_TOKEN. Datasets built with the cluster, and trainers on
  * those, then span all ranks, which must make the same calls in the same order. */
 QW_CALL qw_cluster_join(const char *params, const char *token, qw_cluster **out, qw_error *err);
+
+/* Exchanges that the caller carries out, over MPI for instance. Each returns false if it fails, and
+ * is given at most 2^30 bytes in all. The caller's transport decides how long they may wait. */
+typedef struct qw_collectives {
+    int32_t rank;
+    int32_t size;
+    void *context;
+    /* Gives every rank the `size_bytes` of each, in rank order. */
+    bool (*gather)(void *context, const void *own, size_t size_bytes, void *all);
+    /* `values` holds `count` numbers for each rank, and may be overwritten. `own` gets the sums of
+     * this rank's. May be NULL, at the price of more traffic. */
+    bool (*sum_scatter)(void *context, int64_t *values, size_t count, int64_t *own);
+    void (*release)(void *context); /* may be NULL; called once, also if adopting fails */
+} qw_collectives;
+
+/* Makes a cluster of the caller's exchanges. All ranks call it together. */
+QW_CALL qw_cluster_adopt(const qw_collectives *collectives, qw_cluster **out, qw_error *err);
+
+/* Tells the others that this rank has failed outside the library, so that their present or next
+ * call fails with `reason`. Does nothing right after a call that has itself told them. */
+QW_API void qw_cluster_abort(qw_cluster *cluster, const char *reason);
 QW_API void qw_cluster_free(qw_cluster *cluster);
 QW_API int32_t qw_cluster_rank(const qw_cluster *cluster);
 QW_API int32_t qw_cluster_size(const qw_cluster *cluster);

@@ -17,6 +17,11 @@ static _Thread_local struct {
     double next_s;
 } progress;
 
+static _Thread_local struct {
+    qw_log_fn *sink;
+    void *context;
+} diversion;
+
 void qw_set_log_callback(qw_log_fn *callback, void *context) {
     pthread_mutex_lock(&log_lock);
     log_callback = callback;
@@ -24,20 +29,30 @@ void qw_set_log_callback(qw_log_fn *callback, void *context) {
     pthread_mutex_unlock(&log_lock);
 }
 
-void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
-    if (verbosity < (int32_t)level) return;
+void qw_log_divert(qw_log_fn *sink, void *context) {
+    diversion.sink = sink;
+    diversion.context = context;
+}
+
+void qw_log_deliver(qw_log_level level, const char *message) {
     pthread_mutex_lock(&log_lock);
     qw_log_fn *callback = log_callback;
     void *context = log_context;
     pthread_mutex_unlock(&log_lock);
-    if (!callback) return;
+    if (callback) callback(context, level, message);
+}
 
+void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
+    if (verbosity < (int32_t)level) return;
     char message[2048];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    callback(context, level, message);
+    if (diversion.sink)
+        diversion.sink(diversion.context, level, message);
+    else
+        qw_log_deliver(level, message);
 }
 
 void qw_set_progress_callback(qw_progress_fn *callback, void *context) {

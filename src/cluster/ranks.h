@@ -2,7 +2,8 @@
  *
  * Every rank makes the same calls in the same order, even if it has no rows. NULL stands for a run
  * of one rank, for which each call does the obvious thing, so callers have no second path. A rank
- * that cannot go on calls qw_ranks_abort(), and the others' calls then fail with its message. */
+ * that cannot go on returns the error from its job (train/team.h), and the others' calls then fail
+ * with its message. */
 #ifndef QW_CLUSTER_RANKS_H
 #define QW_CLUSTER_RANKS_H
 
@@ -26,6 +27,10 @@ qw_status qw_ranks_sum_host(qw_ranks *ranks, int64_t *values, size_t count, qw_e
 qw_status qw_ranks_gather_host(qw_ranks *ranks, const void *own, size_t size_bytes, void *all,
                                qw_error *err);
 
-void qw_ranks_abort(qw_ranks *ranks, const char *reason);
+/* Replaces `*value` with the least of all ranks', so that they can agree on a capacity. */
+qw_status qw_ranks_least_host(qw_ranks *ranks, int64_t *value, qw_error *err);
+
+/* qw_cluster_agree() for a job: every member of a process must give the same text. */
+qw_status qw_ranks_agree(qw_ranks *ranks, const char *what, const char *text, qw_error *err);
 
 #endif
