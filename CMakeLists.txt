@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/quickwood.h version_line REGEX "^#define QW_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(quickwood VERSION ${version} LANGUAGES C DESCRIPTION "Gradient-boosted trees on GPUs and CPUs")
+
+option(QUICKWOOD_TESTS "Add the C tests and the GPU emulator" OFF)
+option(QUICKWOOD_WERROR "Treat warnings as errors" OFF)
+set(QUICKWOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_C_COMPILER_LAUNCHER)
+    # With paths relative to the checkout, all checkouts share one cache.
+    set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+include(GNUInstallDirs)
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_POSIX_C_SOURCE=200809L _DEFAULT_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes
+                    -Werror=implicit-function-declaration)
+if(QUICKWOOD_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(QUICKWOOD_SANITIZE)
+    add_compile_options(-fsanitize=${QUICKWOOD_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${QUICKWOOD_SANITIZE})
+endif()
+
+# ---- The library ---------------------------------------------------------------------------------
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+add_library(quickwood_objects OBJECT ${core_sources})
+target_include_directories(quickwood_objects PUBLIC include src)
+target_link_libraries(quickwood_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+
+add_library(quickwood SHARED)
+add_library(quickwood::quickwood ALIAS quickwood)
+target_link_libraries(quickwood PRIVATE quickwood_objects)
+target_include_directories(quickwood PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+include(cmake/install.cmake)
+
+foreach(client cli lgbm)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/clients/${client}/CMakeLists.txt)
+        add_subdirectory(clients/${client})
+    endif()
+endforeach()
+
+if(QUICKWOOD_TESTS)
+    enable_testing()
+    add_subdirectory(tests/c)
+endif()

@@ -1,0 +1,21 @@
+# Each test_NAME.c is a program; the other files here are helpers that any of them may use.
+
+add_library(quickwood_internals STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(quickwood_internals PUBLIC quickwood_objects)
+
+file(GLOB helpers CONFIGURE_DEPENDS *.c)
+file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+add_library(quickwood_check STATIC EXCLUDE_FROM_ALL ${helpers})
+target_include_directories(quickwood_check PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(quickwood_check PUBLIC quickwood_internals)
+
+add_custom_target(c_tests)
+foreach(source ${programs})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    target_link_libraries(${name} PRIVATE quickwood_check)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_dependencies(c_tests ${name})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
