@@ -1,0 +1,231 @@
+/* What kernels may ask of the card, from sm_60 up. Kernels are written in the part of CUDA C++ that
+ * is also C11 and reach the hardware only through this file, so that a C compiler can build the
+ * same sources for the emulator, which supplies the first half of it.
+ *
+ * Also there: threadIdx.x, blockDim.x, blockIdx and gridDim; uint2, uint4, int2, int4, float2,
+ * float4 and double2 with their make_ functions; memcpy; sqrt, fabs, floor, rint, fmin and fmax
+ * with their float forms. */
+#ifndef QW_KERNELS_DEVICE_CUH
+#define QW_KERNELS_DEVICE_CUH
+
+#include "math/portable.h"
+
+#define QW_WARP 32
+
+#if !defined(__CUDACC__)
+#include "emulator/intrinsics.h"
+#else
+
+/* ---- Declarations --------------------------------------------------------------------------- */
+
+/* Opens a kernel, whose one argument is `const args_type args`. The bounds are the most threads of
+ * a block, and the blocks that an SM should hold, which limits registers (0 for no wish). */
+#define QW_KERNEL(name, args_type, max_threads, min_blocks)             \
+    extern "C" __global__ void __launch_bounds__(                       \
+        max_threads, QW_MIN(min_blocks, QW_SM_THREADS / (max_threads))) \
+        name(const QW_IN_PLACE args_type args)
+
+#if __CUDA_ARCH__ == 750
+#define QW_SM_THREADS 1024
+#elif (__CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 900) || __CUDA_ARCH__ >= 1100
+#define QW_SM_THREADS 1536
+#else
+#define QW_SM_THREADS 2048
+#endif
+
+/* Lets a kernel pass &args around without copying the struct for every thread. */
+#if __CUDA_ARCH__ >= 700 && !defined(QW_PORTABLE_PTX)
+#define QW_IN_PLACE __grid_constant__
+#else
+#define QW_IN_PLACE
+#endif
+
+/* Shared memory, declared inside a function and not zeroed. The dynamic part is one array, aligned
+ * to 16 bytes, whose size the launch gives. */
+#define QW_SHARED(type, name) __shared__ type name
+#define QW_SHARED_ARRAY(type, name, count) __shared__ type name[count]
+#define QW_SHARED_DYNAMIC(type, name) type *const name = (type *)qw_dynamic_shared
+extern __shared__ uint4 qw_dynamic_shared[];
+
+#define QW_UNROLL _Pragma("unroll")
+#define QW_NO_UNROLL _Pragma("unroll 1")
+#define QW_RESTRICT __restrict__
+#define QW_NO_INLINE static __device__ __noinline__
+
+/* ---- Barriers ------------------------------------------------------------------------------- */
+
+/* Every thread of the block that has not returned must reach the same one. */
+#define qw_sync_block() __syncthreads()
+#define qw_sync_block_count(holds) __syncthreads_count(holds)
+#define qw_sync_block_any(holds) (__syncthreads_or(holds) != 0)
+
+/* Other blocks see this thread's earlier writes before its later ones; for the second, so does the
+ * host. */
+#define qw_fence() __threadfence()
+#define qw_fence_system() __threadfence_system()
+
+/* ---- Warps: all 32 lanes must take part, at the same place ---------------------------------- */
+
+#define QW_ALL_LANES 0xFFFFFFFFU
+
+#define qw_sync_warp() __syncwarp()
+#define qw_ballot(holds) __ballot_sync(QW_ALL_LANES, holds)
+
+/* For numbers of 32 or 64 bits. Going up or down, a lane with no source keeps its own value. */
+#define qw_shuffle(value, lane) __shfl_sync(QW_ALL_LANES, value, lane)
+#define qw_shuffle_xor(value, mask) __shfl_xor_sync(QW_ALL_LANES, value, mask)
+#define qw_shuffle_up(value, distance) __shfl_up_sync(QW_ALL_LANES, value, distance)
+#define qw_shuffle_down(value, distance) __shfl_down_sync(QW_ALL_LANES, value, distance)
+
+/* The lanes that hold the same value as this one. */
+QW_INLINE uint32_t qw_match(uint32_t value) {
+#if __CUDA_ARCH__ >= 700
+    return __match_any_sync(QW_ALL_LANES, value);
+#else
+    uint32_t same = 0;
+    for (uint32_t left = QW_ALL_LANES; left;) {
+        const bool is_same = value == qw_shuffle(value, __ffs((int)left) - 1);
+        const uint32_t lanes = qw_ballot(is_same);
+        if (is_same) same = lanes;
+        left &= ~lanes;
+    }
+    return same;
+#endif
+}
+
+/* qw_warp_sum, qw_warp_min and qw_warp_max of int32_t, uint32_t, int64_t and uint64_t; the last two
+ * also of float and double. Every lane gets the result. */
+#define QW_REDUCE_BY_SHUFFLES(name, type, combined)         \
+    QW_INLINE type name(type value) {                       \
+        QW_UNROLL                                           \
+        for (int step = QW_WARP / 2; step; step /= 2) {     \
+            const type other = qw_shuffle_xor(value, step); \
+            value = combined;                               \
+        }                                                   \
+        return value;                                       \
+    }
+#if __CUDA_ARCH__ >= 800
+#define QW_REDUCE_32(name, type, combined, instruction) \
+    QW_INLINE type name(type value) {                   \
+        return instruction(QW_ALL_LANES, value);        \
+    }
+#else
+#define QW_REDUCE_32(name, type, combined, instruction) QW_REDUCE_BY_SHUFFLES(name, type, combined)
+#endif
+#define QW_REDUCE_INTEGERS(name, combined, instruction) \
+    QW_REDUCE_32(name, int32_t, combined, instruction)  \
+    QW_REDUCE_32(name, uint32_t, combined, instruction) \
+    QW_REDUCE_BY_SHUFFLES(name, int64_t, combined)      \
+    QW_REDUCE_BY_SHUFFLES(name, uint64_t, combined)
+
+QW_REDUCE_INTEGERS(qw_warp_sum, value + other, __reduce_add_sync)
+QW_REDUCE_INTEGERS(qw_warp_min, QW_MIN(value, other), __reduce_min_sync)
+QW_REDUCE_INTEGERS(qw_warp_max, QW_MAX(value, other), __reduce_max_sync)
+QW_REDUCE_BY_SHUFFLES(qw_warp_min, float, fminf(value, other))
+QW_REDUCE_BY_SHUFFLES(qw_warp_max, float, fmaxf(value, other))
+QW_REDUCE_BY_SHUFFLES(qw_warp_min, double, fmin(value, other))
+QW_REDUCE_BY_SHUFFLES(qw_warp_max, double, fmax(value, other))
+
+/* ---- Atomics: on int32_t, uint32_t, int64_t and uint64_t, returning the old value ----------- */
+
+/* There are none for floating point, where the order of a sum would show. */
+#define QW_ATOMIC(name, type, native, instruction)             \
+    QW_INLINE type name(type *at, type value) {                \
+        return (type)instruction((native *)at, (native)value); \
+    }
+#define QW_ATOMICS(type, ordered, bits)                                  \
+    QW_ATOMIC(qw_atomic_add, type, bits, atomicAdd)                      \
+    QW_ATOMIC(qw_atomic_or, type, bits, atomicOr)                        \
+    QW_ATOMIC(qw_atomic_and, type, bits, atomicAnd)                      \
+    QW_ATOMIC(qw_atomic_exchange, type, bits, atomicExch)                \
+    QW_ATOMIC(qw_atomic_min, type, ordered, atomicMin)                   \
+    QW_ATOMIC(qw_atomic_max, type, ordered, atomicMax)                   \
+    QW_INLINE type qw_atomic_cas(type *at, type expected, type value) {  \
+        return (type)atomicCAS((bits *)at, (bits)expected, (bits)value); \
+    }
+
+QW_ATOMICS(int32_t, int, unsigned)
+QW_ATOMICS(uint32_t, unsigned, unsigned)
+QW_ATOMICS(int64_t, long long, unsigned long long)
+QW_ATOMICS(uint64_t, unsigned long long, unsigned long long)
+
+/* ---- Loads, bits and floats ----------------------------------------------------------------- */
+
+/* A number or vector in global memory: one that nothing writes while the kernel runs; one that is
+ * read once, and need not stay in the caches; one that another block has written and fenced. */
+#define qw_load_constant(at) __ldg(at)
+#define qw_load_once(at) __ldcs(at)
+#define qw_load_fresh(at) __ldcg(at)
+
+/* Each of the selector's four low hex digits picks one of the eight bytes of (high, low). */
+#define qw_byte_perm(low, high, selector) __byte_perm(low, high, selector)
+#define qw_popcount(word) __popc(word)
+#define qw_popcount64(word) __popcll(word)
+#define qw_leading_zeros(word) __clz((int)(word))           /* 32 for 0 */
+#define qw_leading_zeros64(word) __clzll((long long)(word)) /* 64 for 0 */
+#define qw_lowest_bit(word) (__ffs((int)(word)) - 1)        /* -1 for 0 */
+
+/* Within 2 ulp for |b| in [2^-126, 2^126], so for screening only. Above that range it gives 0. */
+#define qw_fast_divide(a, b) __fdividef(a, b)
+
+/* To nearest even; values out of range saturate. */
+#define qw_round_int32(value) __float2int_rn(value)
+#define qw_round_int64(value) ((int64_t)__double2ll_rn(value))
+#define qw_as_float(word) __uint_as_float(word)
+
+#endif
+
+/* ---- Built on the above --------------------------------------------------------------------- */
+
+#define qw_warp_any(holds) (qw_ballot(holds) != 0)
+#define qw_warp_all(holds) (qw_ballot(!(holds)) == 0)
+
+QW_INLINE int32_t qw_lane(void) {
+    return (int32_t)(threadIdx.x % QW_WARP);
+}
+
+/* The warp's number in its block. */
+QW_INLINE int32_t qw_warp(void) {
+    return (int32_t)(threadIdx.x / QW_WARP);
+}
+
+/* For ranking a lane within a ballot. */
+QW_INLINE uint32_t qw_lanes_below(void) {
+    return (1U << qw_lane()) - 1;
+}
+
+/* Along x. */
+QW_INLINE int64_t qw_grid_thread(void) {
+    return (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+QW_INLINE int64_t qw_grid_threads(void) {
+    return (int64_t)gridDim.x * blockDim.x;
+}
+
+/* Shares items 0 to count - 1 among the threads of the grid, or of the block. */
+#define QW_FOR_EACH(item, count) \
+    for (int64_t item = qw_grid_thread(); item < (count); item += qw_grid_threads())
+#define QW_FOR_EACH_IN_BLOCK(item, count) \
+    for (int32_t item = (int32_t)threadIdx.x; item < (count); item += (int32_t)blockDim.x)
+
+/* The sum over this lane and those below it. */
+QW_INLINE int32_t qw_warp_scan(int32_t value) {
+    QW_UNROLL
+    for (int32_t step = 1; step < QW_WARP; step *= 2) {
+        const int32_t below = qw_shuffle_up(value, step);
+        if (qw_lane() >= step) value += below;
+    }
+    return value;
+}
+
+QW_INLINE int64_t qw_warp_scan64(int64_t value) {
+    QW_UNROLL
+    for (int32_t step = 1; step < QW_WARP; step *= 2) {
+        const int64_t below = qw_shuffle_up(value, step);
+        if (qw_lane() >= step) value += below;
+    }
+    return value;
+}
+
+#endif
