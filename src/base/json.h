@@ -28,7 +28,7 @@ typedef struct qw_json {
 qw_status qw_json_parse(const char *text, size_t size_bytes, qw_json **out, qw_error *err);
 
 /* Takes what qw_json_parse() gave, or NULL. */
-void qw_json_free(qw_json *document);
+void qw_json_free(qw_json *root);
 
 /* The member's value, or NULL if there is none or `object` is NULL or not an object. */
 const qw_json *qw_json_member(const qw_json *object, const char *key);
