@@ -19,8 +19,11 @@ typedef struct qw_share {
     int64_t n_global_queries; /* 0 without query data */
     int32_t n_positions;      /* distinct ones, on all ranks */
     int32_t n_input_columns;
+    uint64_t version;       /* the Dataset's, when the share was made */
+    int64_t n_init_classes; /* initial scores for each row; 0 if there are none */
 
     /* Host memory. */
+    const struct qw_binning *binning; /* data/binning.h */
     const qw_feature *features;
     const qw_code_range *columns;
 
@@ -39,6 +42,11 @@ typedef struct qw_share {
  * whatever is not there yet. All ranks call it together. */
 qw_status qw_share_create(qw_dataset *dataset, int32_t part, int32_t n_parts, qw_backend *backend,
                           qw_ranks *ranks, qw_share **out, qw_error *err);
+
+/* Comes before its back end is freed. */
 void qw_share_free(qw_share *share);
+
+/* Copies its rows' initial scores, class after class, to back-end memory. */
+qw_status qw_share_init_scores(const qw_share *share, double *out, qw_error *err);
 
 #endif

@@ -1,0 +1,69 @@
+/* Checking the caller's tables and arrays, and reading any kind of table as numbers.
+ *
+ * A missing value is read as NaN, and a level as its position in the schema's list, or NaN if it is
+ * not there. Dense and sparse tables hold such positions already. A plain column of a frame is
+ * matched by value if the schema's levels for it are numbers, and otherwise holds positions too. */
+#ifndef QW_DATA_TABLE_H
+#define QW_DATA_TABLE_H
+
+#include "backend/backend.h"
+#include "data/schema.h"
+#include "math/values.h"
+
+/* A table that was checked. Reading does not change it, so many threads may read at once. */
+typedef struct qw_source {
+    int64_t n_rows;
+    int32_t n_columns;
+    int32_t max_entries; /* the room that qw_source_entries() needs */
+    bool is_sparse;
+    bool is_narrow; /* float32 holds every value that is read */
+    qw_place place;
+    qw_matrix matrix;                /* dense tables; otherwise its `values` is NULL */
+    qw_csr csr;                      /* sparse tables; CSC is turned into this when opened */
+    struct qw_frame_column *columns; /* columns and Arrow batches; otherwise NULL */
+    void *transposed;                /* what `csr` points into, if the table was CSC */
+} qw_source;
+
+/* Checks what can be checked without reading the values: kind, shape, types, pointers. */
+qw_status qw_table_check(const qw_table *table, qw_error *err);
+
+/* Checks the type, length and pointer. `what` names the array in the message. */
+qw_status qw_array_check(const qw_array *array, const char *what, qw_error *err);
+
+/* Checks the whole table and matches its levels. The table's memory and the schema are borrowed
+ * until it is closed. `schema` may be NULL, or have another number of columns; if it has no levels
+ * at all, a column with levels is read as its own codes. `pool` may be NULL. A dense table costs no
+ * allocation.
+ *
+ * Of a table on a GPU only `matrix` or `csr` may be used, by kernels; CSC is refused there, and CSR
+ * must also pass qw_source_check_on_gpu(). */
+qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
+                         qw_pool *pool, qw_error *err);
+
+/* Checks a CSR table's offsets and indices with the back end of its GPU, and sets max_entries. */
+qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_backend *backend,
+                                 qw_error *err);
+
+/* Accepts a source that is all zeros, or whose opening failed. */
+void qw_source_close(qw_source *source);
+
+/* Rows first to first + count - 1, or, if `list` is not NULL, first + list[0], first + list[1]...
+ */
+typedef struct qw_row_block {
+    int64_t first;
+    int32_t count;
+    const int64_t *list;
+} qw_row_block;
+
+/* Row after row, n_columns values each. Any kind of table. */
+void qw_source_rows(const qw_source *source, qw_row_block rows, double *out);
+
+/* One column's values, `stride` items apart. Not for sparse tables. */
+void qw_source_column(const qw_source *source, int32_t column, qw_row_block rows, double *out,
+                      int64_t stride);
+
+/* A row's values by ascending column, each column once; those left out are 0. Returns how many.
+ * Any kind of table, but quick only for sparse ones. */
+int32_t qw_source_entries(const qw_source *source, int64_t row, qw_entry *out);
+
+#endif
