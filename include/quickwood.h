@@ -109,6 +109,14 @@ typedef struct qw_param_info {
 /* Describes parameter number `index`, from 0. False past the last. */
 QW_API bool qw_param_describe(int32_t index, qw_param_info *out);
 
+/* The value that holds for `name` once aliases, defaults and rules are applied, as text that is the
+ * caller's: choices by their main names, booleans as 0 or 1. `is_given` may be NULL. */
+QW_CALL qw_params_value(const char *params, const char *name, char **out, bool *is_given,
+                        qw_error *err);
+
+/* Turns a config file of `key = value` lines into parameters, which are the caller's. */
+QW_CALL qw_params_read(const char *path, char **out, qw_error *err);
+
 /* Fails if going from `before` to `after` changes something that a built Dataset has fixed. */
 QW_CALL qw_params_check_change(const char *before, const char *after, qw_error *err);
 

@@ -67,6 +67,9 @@ typedef struct qw_params {
 /* `text` is as quickwood.h describes, or NULL. Warns of unknown and repeated keys. */
 qw_status qw_params_parse(const char *text, qw_params **out, qw_error *err);
 
+/* The same for text whose warnings have been given, or will be. */
+qw_status qw_params_parse_quietly(const char *text, qw_params **out, qw_error *err);
+
 /* New parameters: those given to `base`, then `text` on top. An empty value unsets its key. */
 qw_status qw_params_update(const qw_params *base, const char *text, qw_params **out, qw_error *err);
 qw_status qw_params_copy(const qw_params *params, qw_params **out, qw_error *err);
@@ -91,6 +94,10 @@ qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const 
 
 /* Adds text that qw_params_parse() turns back into the same parameters. */
 void qw_params_write_given(const qw_params *params, qw_text *text);
+
+/* Adds the `key = value` lines of a config file as such text. */
+qw_status qw_params_from_config(const char *config, size_t size_bytes, qw_text *text,
+                                qw_error *err);
 
 /* Adds a `name=value` line for everything on which the ranks of a run must agree. Parameters that
  * mean the same give the same text. */
