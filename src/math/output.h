@@ -1,0 +1,84 @@
+/* From raw scores to predictions. */
+#ifndef QW_MATH_OUTPUT_H
+#define QW_MATH_OUTPUT_H
+
+#include "math/exp.h"
+#include "params/choices.h"
+
+typedef enum qw_transform {
+    QW_TRANSFORM_NONE,
+    QW_TRANSFORM_SQUARE, /* keeping the sign: the inverse of `reg_sqrt` */
+    QW_TRANSFORM_EXP,
+    QW_TRANSFORM_SIGMOID, /* of `sigmoid` times the score */
+    QW_TRANSFORM_SOFTPLUS,
+    QW_TRANSFORM_SOFTMAX
+} qw_transform;
+
+/* objective/output.h makes these. */
+typedef struct qw_output {
+    qw_objective_kind objective;
+    qw_transform transform;
+    int32_t n_classes;
+    double sigmoid;
+} qw_output;
+
+QW_INLINE double qw_sigmoid(double x) {
+    return 1 / (1 + qw_exp(-x));
+}
+
+/* log(1 + e^x), which is x itself to the last bit long before e^x overflows. */
+QW_INLINE double qw_softplus(double x) {
+    const double smooth = qw_log1p(qw_exp(x));
+    return x > 40 ? x : smooth;
+}
+
+/* The prediction for one score, under any transform but softmax. */
+QW_INLINE double qw_output_one(const qw_output *output, double score) {
+    if (output->transform == QW_TRANSFORM_SQUARE) return fabs(score) * score;
+    if (output->transform == QW_TRANSFORM_EXP) return qw_exp(score);
+    if (output->transform == QW_TRANSFORM_SIGMOID) return qw_sigmoid(output->sigmoid * score);
+    if (output->transform == QW_TRANSFORM_SOFTPLUS) return qw_softplus(score);
+    return score;
+}
+
+/* Class j's probability is e^(score j - greatest) / total. */
+typedef struct qw_softmax {
+    double greatest;
+    double total;
+} qw_softmax;
+
+QW_INLINE double qw_greatest(const double *scores, int64_t count, int64_t stride) {
+    double greatest = scores[0];
+    for (int64_t i = 1; i < count; i++) greatest = QW_MAX(scores[i * stride], greatest);
+    return greatest;
+}
+
+QW_INLINE qw_softmax qw_softmax_of(const double *scores, int64_t count, int64_t stride) {
+    qw_softmax softmax = {qw_greatest(scores, count, stride), 0};
+    for (int64_t i = 0; i < count; i++)
+        softmax.total += qw_exp(scores[i * stride] - softmax.greatest);
+    return softmax;
+}
+
+QW_INLINE double qw_softmax_share(qw_softmax softmax, double score) {
+    return qw_exp(score - softmax.greatest) / softmax.total;
+}
+
+/* Transforms one row, whose classes lie `stride` apart in both arrays. `out` may be `scores`. */
+QW_INLINE void qw_output_row(const qw_output *output, const double *scores, int64_t stride,
+                             double *out) {
+    const int64_t end = output->n_classes * stride;
+    if (output->transform != QW_TRANSFORM_SOFTMAX) {
+        for (int64_t at = 0; at < end; at += stride) out[at] = qw_output_one(output, scores[at]);
+        return;
+    }
+    const double greatest = qw_greatest(scores, output->n_classes, stride);
+    double total = 0;
+    for (int64_t at = 0; at < end; at += stride) {
+        out[at] = qw_exp(scores[at] - greatest);
+        total += out[at];
+    }
+    for (int64_t at = 0; at < end; at += stride) out[at] /= total;
+}
+
+#endif

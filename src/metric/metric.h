@@ -1,0 +1,30 @@
+/* The metrics of one set of rows. They are computed on the back end, over the rows of all ranks,
+ * and give the same bits whatever the device and the number of ranks. */
+#ifndef QW_METRIC_METRIC_H
+#define QW_METRIC_METRIC_H
+
+#include "data/share.h"
+#include "params/params.h"
+
+typedef struct qw_metrics qw_metrics;
+
+typedef struct qw_metric_label {
+    char name[32]; /* "l2", "ndcg@5" */
+    bool higher_is_better;
+} qw_metric_label;
+
+/* The values that the parameters ask for, each cut-off of `eval_at` counting as one. */
+int32_t qw_metrics_count(const qw_params *params);
+qw_metric_label qw_metrics_label(const qw_params *params, int32_t index);
+
+/* Checks the labels, weights and queries. The share is borrowed and the parameters are not. All
+ * ranks call this together, as they do qw_metrics_evaluate(). */
+qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_metrics **out,
+                            qw_error *err);
+void qw_metrics_free(qw_metrics *metrics);
+
+/* `scores` are raw, in back-end memory, class after class. `out` is in host memory. */
+qw_status qw_metrics_evaluate(qw_metrics *metrics, const double *scores, double *out,
+                              qw_error *err);
+
+#endif

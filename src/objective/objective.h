@@ -1,0 +1,57 @@
+/* The loss that training minimises, on the rows of one share.
+ *
+ * Scores and gradients are in back-end memory, class after class: entry class * n_rows + row. All
+ * ranks make each call that returns a status together, and get the same bits whatever their number
+ * and device. */
+#ifndef QW_OBJECTIVE_OBJECTIVE_H
+#define QW_OBJECTIVE_OBJECTIVE_H
+
+#include "data/share.h"
+#include "math/gradient.h"
+#include "params/params.h"
+
+typedef struct qw_objective qw_objective;
+
+/* Checks the labels, weights and queries. The share is borrowed and the parameters are not; make a
+ * new objective when either changes. The custom objective gives one that has no gradients, starts
+ * from 0 and trains every class. */
+qw_status qw_objective_create(const qw_share *share, const qw_params *params, qw_objective **out,
+                              qw_error *err);
+void qw_objective_free(qw_objective *objective);
+
+/* The best constant score of each class, in host memory, whatever `boost_from_average` says. */
+qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_error *err);
+
+/* False for a class that no row has, or that all have: its trees are constant. */
+bool qw_objective_trains_class(const qw_objective *objective, int32_t class_number);
+bool qw_objective_has_constant_hessian(const qw_objective *objective);
+
+/* Queues the gradients of all classes. `round` counts from 0, the base model's rounds included. It
+ * keys the draws of rank_xendcg; and asking for the last round again, as after a failure or a
+ * rollback, first undoes what that round did to the position offsets. */
+qw_status qw_objective_gradients(qw_objective *objective, const double *scores, int64_t round,
+                                 qw_gradient *out, qw_error *err);
+
+/* Whether leaves take a percentile of their rows' residuals in place of the Newton step. */
+bool qw_objective_renews_leaves(const qw_objective *objective);
+
+typedef struct qw_renewal {
+    qw_row_leaves row_leaves; /* rows out of the bag do not count */
+    int32_t n_leaves;
+    const double *scores; /* before the tree; NULL if every row has `constant_score` */
+    double constant_score;
+} qw_renewal;
+
+/* Replaces the leaves' values, before shrinkage, in host memory. A leaf without rows keeps its. */
+qw_status qw_objective_renew(qw_objective *objective, const qw_renewal *renewal, double *values,
+                             qw_error *err);
+
+/* What continued training must carry besides the round: lambdarank's offset for each position, and
+ * nothing otherwise. The numbers are in host memory. Setting a state of another size does nothing.
+ * These concern one rank alone. */
+int32_t qw_objective_state_size(const qw_objective *objective);
+qw_status qw_objective_get_state(qw_objective *objective, float *out, qw_error *err);
+qw_status qw_objective_set_state(qw_objective *objective, const float *state, int32_t size,
+                                 qw_error *err);
+
+#endif
