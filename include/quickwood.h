@@ -403,6 +403,9 @@ QW_CALL qw_model_save(const qw_model *model, qw_model_format format, qw_rounds r
 /* The text ends in a NUL, which `*size_bytes` does not count, and is the caller's. */
 QW_CALL qw_model_to_text(const qw_model *model, qw_model_format format, qw_rounds rounds,
                          qw_importance importance, char **out, size_t *size_bytes, qw_error *err);
+
+/* A model of some of the rounds, which then changes on its own. */
+QW_CALL qw_model_copy(const qw_model *model, qw_rounds rounds, qw_model **out, qw_error *err);
 QW_API void qw_model_free(qw_model *model);
 
 QW_API qw_model_info qw_model_describe(const qw_model *model);

@@ -16,7 +16,8 @@ typedef struct parser {
     const char *start;
     const char *at;
     const char *end;
-    char *next_string; /* no string or spelling with its NUL outgrows its source and the next byte */
+    char
+        *next_string; /* no string or spelling with its NUL outgrows its source and the next byte */
     qw_error *err;
 } parser;
 

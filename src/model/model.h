@@ -1,7 +1,8 @@
 /* A model: trees, and what is needed to apply them and to train on.
  *
  * Handles count references. Any thread may read a model while another changes it: readers take a
- * snapshot, and each change is seen whole or not at all. Trees are numbered round after round. */
+ * copy, which shares the trees, and each change is seen whole or not at all. Trees are numbered
+ * round after round. */
 #ifndef QW_MODEL_MODEL_H
 #define QW_MODEL_MODEL_H
 
@@ -16,8 +17,7 @@ struct qw_schema;
 qw_status qw_model_create(const qw_dataset *dataset, const struct qw_params *params, qw_model **out,
                           qw_error *err);
 
-/* The same columns, settings, trees and record, which can then change on their own. */
-qw_status qw_model_copy(const qw_model *model, qw_model **out, qw_error *err);
+#define QW_ALL_ROUNDS ((qw_rounds){0, 0})
 
 /* Another handle, for qw_model_free(). */
 qw_model *qw_model_retain(const qw_model *model);
@@ -27,6 +27,12 @@ qw_status qw_model_set_params(qw_model *model, const struct qw_params *params, q
 
 /* Names and levels, which never change. */
 const struct qw_schema *qw_model_schema(const qw_model *model);
+
+/* LightGBM's files list the levels of a frame's columns without saying which columns those were.
+ * For such a model and a table with levels, `*out` is the caller's copy of the schema with the
+ * lists given to those columns in order. Otherwise it is NULL, and qw_model_schema() serves. */
+qw_status qw_model_schema_for(const qw_model *model, const qw_table *table, struct qw_schema **out,
+                              qw_error *err);
 
 /* Whether the output is the mean of the rounds, as a random forest's is. */
 bool qw_model_is_averaged(const qw_model *model);
