@@ -33,6 +33,9 @@ typedef struct qw_parts {
     size_t *starts;
 } qw_parts;
 
+/* A gather whose sizes all know: fills in the others' parts of `bytes`. */
+qw_status qw_cluster_fill_in(qw_cluster *cluster, void *bytes, const size_t *starts, qw_error *err);
+
 /* A gather of any sizes. `out` is zeroed on failure. */
 qw_status qw_cluster_gather_parts(qw_cluster *cluster, const void *own, size_t size_bytes,
                                   qw_parts *out, qw_error *err);
@@ -46,5 +49,15 @@ qw_status qw_cluster_agree(qw_cluster *cluster, const char *what, const char *te
  * others. After a success that made exchanges, waits to hear that the others succeeded too.
  * Operations do not nest: only the outermost caller settles. */
 qw_status qw_cluster_settle(qw_cluster *cluster, qw_status status, qw_error *err);
+
+/* Fails, without waiting, if another process has given up or is gone: for waits on other links. */
+qw_status qw_cluster_check(qw_cluster *cluster, qw_error *err);
+
+/* How many operations have failed. All processes reach the same count before their next exchange.
+ */
+int64_t qw_cluster_n_failures(const qw_cluster *cluster);
+
+/* The number that a launcher such as torchrun gave this process on its machine, or -1. */
+int32_t qw_cluster_local_rank(const qw_cluster *cluster);
 
 #endif
