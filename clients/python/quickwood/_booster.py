@@ -1,0 +1,310 @@
+"""``Booster``: a model, and the run that trains it."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import _cluster, _log, _params
+from ._dataset import Dataset
+from ._errors import LightGBMError
+from ._fitted import NO_LOCK, Fitted
+from ._model import ALL_ROUNDS, Model, rounds
+from ._native import ModelFormat
+from ._results import EvalResult
+from ._trainer import Metrics, Objective, Trainer
+
+_PLACEMENT = ("device_type", "gpu_device_id", "verbosity")
+_NETWORK = ("machines", "machine_list_filename", "num_machines", "local_listen_port")
+_NOT_SAVED = ("_model", "_trainer", "_lock", "_placement", "_placement_text", "train_set", "valid_sets")
+
+
+def _check_dataset(data: Any, role: str) -> None:
+    if not isinstance(data, Dataset):
+        raise TypeError(f"{role} data should be Dataset instance, met {type(data).__name__}")
+
+
+class Booster(Fitted):
+    """A model of boosted trees. ``train`` returns one; this class also trains round by round.
+
+    Give one of `train_set`, `model_file` and `model_str`.
+
+    Args:
+        params: Parameters for training. A loaded model has its own, and takes from these only
+            ``device_type``, ``gpu_device_id`` and ``verbosity``.
+        train_set: The data to train on.
+        model_file: The path of a model file, from Quickwood or LightGBM.
+        model_str: What such a file holds.
+
+    Attributes:
+        params: The parameters.
+        best_iteration: The round, from 1, that early stopping chose. Below 1 if there is none.
+        best_score: ``best_score[dataset][metric]`` at that round, or at the last.
+        device: Where it was trained, such as ``"cpu, 8 threads"``. None for a loaded model.
+    """
+
+    # onnxmltools reads LightGBM's private C handle unless a Booster says this.
+    is_mock = True
+
+    def __init__(
+        self,
+        params: Mapping[str, Any] | None = None,
+        train_set: Dataset | None = None,
+        model_file: str | os.PathLike[str] | None = None,
+        model_str: str | None = None,
+    ) -> None:
+        params = {} if params is None else copy.deepcopy(dict(params))
+        if train_set is not None:
+            self._start(params, train_set, None)
+            return
+        if model_file is not None:
+            self._hold(Model.load(model_file))
+        elif model_str is not None:
+            self._hold(Model.from_text(model_str))
+        else:
+            raise TypeError(
+                "Need at least one training dataset or model file or model string to create "
+                "Booster instance"
+            )
+        if _params.without(params, *_PLACEMENT):
+            _log.warning("Ignoring params argument, using the parameters saved with the model.")
+        self.params = self._model.params()
+        self._place(params)
+
+    def _hold(self, model: Model) -> None:
+        Fitted.__init__(self, model)
+        self.params: dict[str, Any] = {}
+        self.best_score: dict[str, dict[str, float]] = {}
+        self.device: str | None = None
+        self.train_set: Dataset | None = None
+        self.valid_sets: list[Dataset] = []
+        self.name_valid_sets: list[str] = []
+        self._train_data_name = "training"
+        self._trainer: Trainer | None = None
+
+    def _start(self, params: _params.Params, train_set: Dataset, base: Model | None) -> None:
+        _check_dataset(train_set, "Training")
+        train_set._update_params(params)
+        train_set._continue_from(base)
+        params = _params.merged(train_set._binning(), params)
+        params = _params.merged(params, train_set._categorical_params())
+        trainer = Trainer(train_set, params, base)
+        self._hold(trainer.model)
+        self._place(params)
+        self.params, self.train_set, self.device = params, train_set, trainer.device()
+        self._trainer, self._lock = trainer, trainer.lock
+
+    @classmethod
+    def _continuing(cls, params: _params.Params, train_set: Dataset, base: Model | None) -> Booster:
+        """Return a Booster that trains on after the trees of `base`, if there is one."""
+        booster = cls.__new__(cls)
+        booster._start(params, train_set, base)
+        return booster
+
+    def _training(self) -> Trainer:
+        if self._trainer is None:
+            raise LightGBMError(
+                "This Booster is not training. Pass keep_training_booster=True to train(), or "
+                "continue with train(..., init_model=booster)"
+            )
+        return self._trainer
+
+    def _cut(self, n_rounds: int) -> None:
+        """Drop the later rounds of a Booster that has stopped training."""
+        if 0 < n_rounds < self.current_iteration():
+            self._model = self._model.copy(rounds(0, n_rounds))
+
+    def update(self, train_set: Dataset | None = None, fobj: Objective | None = None) -> bool:
+        """Train one round.
+
+        Args:
+            train_set: Other data to train on from now on, with the same bins.
+            fobj: A custom objective, ``fobj(scores, train_set) -> (gradient, hessian)``. Scores
+                are raw, and have a column for each class if there are several.
+
+        Returns:
+            True if no tree could split, so that more rounds would add nothing.
+        """
+        trainer = self._training()
+        if train_set is not None:
+            _check_dataset(train_set, "Training")
+            self._share_bins(train_set)
+        trainer.use_dataset(train_set or trainer.sets[0])
+        self.train_set = trainer.sets[0]
+        return trainer.update() if fobj is None else trainer.update_with(fobj)
+
+    def rollback_one_iter(self) -> Booster:
+        """Remove the last round. Return this Booster."""
+        if self._trainer is not None:
+            self._trainer.rollback()
+        elif self.current_iteration() > 1:
+            self._cut(self.current_iteration() - 1)
+        return self
+
+    def reset_parameter(self, params: Mapping[str, Any]) -> Booster:
+        """Change parameters for the rounds to come. Return this Booster."""
+        if params and self._trainer is not None:
+            self._trainer.set_params(dict(params))
+        self.params = _params.merged(self.params, params)
+        self._place(_params.merged(self._placement, params))
+        return self
+
+    def _share_bins(self, data: Dataset) -> None:
+        if data._handle is None and data.reference is None:
+            data.set_reference(self._training().sets[0])
+
+    def add_valid(self, data: Dataset, name: str) -> Booster:
+        """Add a validation set under a name. Return this Booster."""
+        _check_dataset(data, "Validation")
+        self._share_bins(data)
+        self._training().add_validation(data)
+        self.valid_sets.append(data)
+        self.name_valid_sets.append(name)
+        return self
+
+    def set_train_data_name(self, name: str) -> Booster:
+        """Choose what results call the training data. Return this Booster."""
+        self._train_data_name = name
+        return self
+
+    def eval(self, data: Dataset, name: str, feval: Metrics = None) -> list[EvalResult]:
+        """Evaluate on `data`, which becomes a validation set if it is not yet known.
+
+        Args:
+            data: The Dataset.
+            name: Its name in the results.
+            feval: A custom metric or a list of them, each ``feval(predictions, data)`` returning
+                ``(name, value, higher_is_better)`` or a list of such tuples.
+        """
+        _check_dataset(data, "Evaluation")
+        trainer = self._training()
+        if data not in trainer.sets:
+            self.add_valid(data, name)
+        return trainer.evaluate(trainer.sets.index(data), name, feval)
+
+    def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
+        """Evaluate on the training data. `feval` is as for ``eval``."""
+        return self._training().evaluate(0, self._train_data_name, feval)
+
+    def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:
+        """Evaluate on every validation set. `feval` is as for ``eval``."""
+        if self._trainer is None:
+            return []
+        named = enumerate(self.name_valid_sets, 1)
+        return [item for index, name in named for item in self._trainer.evaluate(index, name, feval)]
+
+    def refit(
+        self,
+        data: Any,
+        label: Any,
+        decay_rate: float = 0.9,
+        reference: Dataset | None = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        feature_name: Iterable[str] | str = "auto",
+        categorical_feature: Iterable[str] | Iterable[int] | str = "auto",
+        dataset_params: Mapping[str, Any] | None = None,
+        free_raw_data: bool = True,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Booster:
+        """Return a Booster with the same splits, and leaf values fitted to new data.
+
+        Each leaf keeps `decay_rate` of its old value. `validate_features` and `kwargs` go to
+        ``predict``, and the other arguments to ``Dataset``.
+        """
+        leaves = self.predict(data, 0, -1, pred_leaf=True, validate_features=validate_features, **kwargs)
+        # A model file always says "cpu", for LightGBM's sake, and that is no wish of the user's.
+        params = _params.without(self.params, "device_type", "categorical_feature", *_NETWORK)
+        for overrides in (self._placement, dataset_params or {}, {"refit_decay_rate": decay_rate}):
+            params = _params.merged(params, overrides)
+        dataset = Dataset(
+            data,
+            label,
+            reference,
+            weight,
+            group,
+            init_score,
+            feature_name,
+            categorical_feature,
+            params,
+            free_raw_data,
+        )
+        base = self._snapshot()
+        dataset._continue_from(base, scored=False)
+        refitted = Booster._continuing(params, dataset, base)
+        refitted._training().refit(leaves)
+        return refitted.free_dataset()
+
+    def free_dataset(self) -> Booster:
+        """End training, releasing the Datasets and device memory. Return this Booster."""
+        with self._lock:
+            self._trainer, self.train_set, self.valid_sets = None, None, []
+        self._lock = NO_LOCK
+        return self
+
+    def model_from_string(self, model_str: str) -> Booster:
+        """Replace the model with the one in a text, ending any training. Return this Booster."""
+        model = Model.from_text(model_str)
+        self.free_dataset()._model = model
+        return self
+
+    def set_network(
+        self,
+        machines: Iterable[str] | str,
+        local_listen_port: int = 12400,
+        listen_time_out: int = 120,
+        num_machines: int = 1,
+    ) -> Booster:
+        """Connect to other machines, which then share the Datasets that this thread builds.
+
+        Args:
+            machines: Every rank's ``host:port``, in a list or joined by commas.
+            local_listen_port: This rank's port.
+            listen_time_out: How many minutes to wait for the others.
+            num_machines: The number of ranks.
+        """
+        _cluster.join(
+            {
+                "machines": machines if isinstance(machines, str | set) else list(machines),
+                "local_listen_port": local_listen_port,
+                "time_out": listen_time_out,
+                "num_machines": num_machines,
+            }
+        )
+        return self
+
+    def free_network(self) -> Booster:
+        """Undo ``set_network``. Return this Booster."""
+        _cluster.leave()
+        return self
+
+    def _attributes(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in _NOT_SAVED}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The machine that loads this may have other GPUs.
+        placement = _params.without(self._placement, "gpu_device_id")
+        text = self._text(ModelFormat.TEXT, ALL_ROUNDS)
+        return {**self._attributes(), "_handle": text, "_placement": placement}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        # LightGBM's pickles have the text under one of these keys, and can be read as well.
+        self._hold(Model.from_text(state.pop("_handle", None) or state.pop("handle")))
+        self._place(state.pop("_placement", {}))
+        state.pop("pandas_categorical", None)
+        vars(self).update(state)
+
+    def __deepcopy__(self, *args: Any, **kwargs: Any) -> Booster:
+        twin = type(self).__new__(type(self))
+        twin._hold(self._snapshot())
+        twin._place(self._placement)
+        vars(twin).update(copy.deepcopy(self._attributes()))
+        return twin
+
+    def __copy__(self) -> Booster:
+        return self.__deepcopy__()

@@ -1,0 +1,287 @@
+"""``Dataset``: rows that have been sorted into bins, with their labels."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _batches, _fields, _ingest, _log, _params, _tables, _vectors
+from ._calls import call
+from ._dataset_state import DatasetState
+from ._dtypes import HostArray
+from ._errors import LightGBMError
+from ._native import LevelType, encode_all, encode_path, lib
+
+_LEVEL_READERS = {
+    LevelType.TEXT: bytes.decode,
+    LevelType.INTEGER: int,
+    LevelType.REAL: float,
+    LevelType.BOOLEAN: b"true".__eq__,
+}
+
+
+class Dataset(DatasetState):
+    """Data for training or validation. It is binned when it is first needed.
+
+    Args:
+        data: The features. A NumPy, SciPy, CuPy, PyTorch or JAX matrix; a pandas, Polars or Arrow
+            table; a list of rows or of such parts; the path of a text file, a saved Dataset, or a
+            Parquet file or folder; a ``Sequence``; or a function that returns an iterable of
+            batches.
+        label: A target for each row. Like the other fields, it may be the name of a column of
+            `data`, which then is not a feature.
+        reference: The training Dataset whose bins a validation set must use.
+        weight: A weight for each row.
+        group: For ranking, the number of rows in each query. A column holds query ids instead.
+        init_score: Raw scores to start from, with a column for each class if there are several.
+        feature_name: The columns' names, or ``"auto"`` for those of `data`. For data read in
+            batches, a list of some of its columns selects them.
+        categorical_feature: The names or positions of the categorical columns. ``"auto"`` takes
+            string columns and unordered category columns.
+        params: Parameters, such as ``max_bin``.
+        free_raw_data: Whether to drop the reference to `data` once it is binned.
+        position: For ranking, where each row was shown, to correct for position bias.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        reference: Dataset | None = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        feature_name: Iterable[str] | str = "auto",
+        categorical_feature: Iterable[str] | Iterable[int] | str = "auto",
+        params: Mapping[str, Any] | None = None,
+        free_raw_data: bool = True,
+        position: Any = None,
+    ) -> None:
+        if reference is not None and not isinstance(reference, Dataset):
+            raise TypeError(f"reference must be a Dataset, not {type(reference).__name__}")
+        super().__init__(data, reference, params)
+        self.label, self.weight, self.group = label, weight, group
+        self.init_score, self.position = init_score, position
+        self.feature_name, self.categorical_feature = feature_name, categorical_feature
+        self.free_raw_data = free_raw_data
+
+    @property
+    def pandas_categorical(self) -> list[list[Any]] | None:
+        """The levels of each column that has any, or None if no column has."""
+        if self._handle is None:
+            return None
+        features = range(self.num_feature())
+        infos = (_ingest.feature_info(lib.qw_dataset_feature, self._handle, f) for f in features)
+        columns = [info.levels.contents for info in infos if info.levels]
+        return [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns] or None
+
+    def construct(self) -> Dataset:
+        """Bin the data now, if that has not been done. Return this Dataset."""
+        self._built()
+        return self
+
+    def create_valid(
+        self,
+        data: Any,
+        label: Any = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        params: Mapping[str, Any] | None = None,
+        position: Any = None,
+    ) -> Dataset:
+        """Return a validation set with this Dataset's bins. The arguments are ``Dataset``'s."""
+        return Dataset(
+            data,
+            label=label,
+            reference=self,
+            weight=weight,
+            group=group,
+            init_score=init_score,
+            params=params,
+            free_raw_data=self.free_raw_data,
+            position=position,
+        )
+
+    def subset(
+        self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None
+    ) -> Dataset:
+        """Return some of the rows, in ascending order, with their fields and the same bins."""
+        rows = _vectors.on_host(list(used_indices), "used_indices")
+        if rows.dtype.kind == "b" or not np.array_equal(rows, rows.astype(np.int64)):
+            raise TypeError("used_indices must be row numbers")
+        part = Dataset(
+            None,
+            reference=self,
+            feature_name=self.feature_name,
+            categorical_feature=self.categorical_feature,
+            params=self.params if params is None else params,
+            free_raw_data=self.free_raw_data,
+        )
+        part.used_indices = np.sort(rows.astype(np.int64)).tolist()
+        return part
+
+    def save_binary(self, filename: str | os.PathLike[str]) -> Dataset:
+        """Save the binned data, which ``Dataset(filename)`` reads back. Return this Dataset."""
+        call(lib.qw_dataset_save, self._built(), encode_path(filename))
+        return self
+
+    def add_features_from(self, other: Dataset) -> Dataset:
+        """Append the columns of `other`. Both must be constructed. Return this Dataset."""
+        if self._handle is None or other._handle is None:
+            raise ValueError(
+                "Both source and target Datasets must be constructed before adding features"
+            )
+        call(lib.qw_dataset_add_features, self._handle, other._handle)
+        if self.data is not None:
+            self.data = _tables.side_by_side(self.data, other.data)
+            if self.data is None:
+                _log.warning("The two Datasets' raw data cannot be joined, so it has been freed.")
+        self.feature_name = self._names()
+        features = range(self.num_feature())
+        infos = (_ingest.feature_info(lib.qw_dataset_feature, self._handle, f) for f in features)
+        chosen = [feature for feature, info in enumerate(infos) if info.is_categorical]
+        self.categorical_feature = chosen or "auto"
+        self._built_with = _params.without(self._built_with, "categorical_feature")
+        self.version += 1
+        return self
+
+    def set_field(self, field_name: str, data: Any) -> Dataset:
+        """Set a field of a constructed Dataset, or remove it with None. Return this Dataset.
+
+        Args:
+            field_name: ``label``, ``weight``, ``init_score``, ``group`` or ``position``.
+            data: The values.
+        """
+        if self._handle is None:
+            raise LightGBMError(f"Cannot set {field_name} before construct dataset")
+        setattr(self, _fields.main_name(field_name), data)
+        return self
+
+    def get_field(self, field_name: str) -> HostArray | None:
+        """Return a copy of a field of a constructed Dataset. ``group`` gives query boundaries."""
+        return _fields.read(self._built(field_name), _fields.main_name(field_name))
+
+    def set_label(self, label: Any) -> Dataset:
+        """Set the rows' targets. Return this Dataset."""
+        self.label = label
+        return self
+
+    def set_weight(self, weight: Any) -> Dataset:
+        """Set the rows' weights. Return this Dataset."""
+        self.weight = weight
+        return self
+
+    def set_init_score(self, init_score: Any) -> Dataset:
+        """Set the raw scores that training starts from. Return this Dataset."""
+        self.init_score = init_score
+        return self
+
+    def set_group(self, group: Any) -> Dataset:
+        """Set the number of rows in each query. Return this Dataset."""
+        self.group = group
+        return self
+
+    def set_position(self, position: Any) -> Dataset:
+        """Set where each row was shown. Return this Dataset."""
+        self.position = position
+        return self
+
+    def set_categorical_feature(
+        self, categorical_feature: Iterable[str] | Iterable[int] | str
+    ) -> Dataset:
+        """Choose the categorical columns, which means binning again. Return this Dataset."""
+        if _ingest.is_auto(categorical_feature):
+            return self
+        if list(categorical_feature) != list(self.categorical_feature or ()):
+            self._unbuild("categorical feature")
+            self.categorical_feature = categorical_feature
+        return self
+
+    def set_reference(self, reference: Dataset) -> Dataset:
+        """Use the bins of `reference`. Return this Dataset."""
+        if not self.get_ref_chain() & reference.get_ref_chain():
+            self._unbuild("reference")
+            self.reference = reference
+        return self
+
+    def set_feature_name(self, feature_name: Iterable[str] | str) -> Dataset:
+        """Name the columns. Return this Dataset."""
+        if _ingest.is_auto(feature_name):
+            return self
+        names = [str(name) for name in feature_name]
+        if self._handle is not None:
+            _ingest.check_name_count(names, self.num_feature())
+            call(lib.qw_dataset_set_feature_names, self._handle, encode_all(names), len(names))
+        self.feature_name = names
+        return self
+
+    def get_label(self) -> Any:
+        """Return the rows' targets. Labels given as a GPU array come back as that array."""
+        return self.label
+
+    def get_weight(self) -> Any:
+        """Return the rows' weights, or None."""
+        return self.weight
+
+    def get_init_score(self) -> Any:
+        """Return the raw scores that training starts from, or None."""
+        return self.init_score
+
+    def get_group(self) -> Any:
+        """Return the number of rows in each query, or None."""
+        return self.group
+
+    def get_position(self) -> Any:
+        """Return where each row was shown, or None."""
+        return self.position
+
+    def get_data(self) -> Any:
+        """Return the raw data of a Dataset that was constructed with ``free_raw_data=False``."""
+        self._built("data")
+        if self.data is None and self.used_indices is not None and not self.free_raw_data:
+            whole = self._parent().get_data()
+            self.data = _batches.take_rows(whole, np.array(self.used_indices, np.int64))
+        if self.data is None:
+            raise LightGBMError(
+                "Cannot call `get_data` after freed raw data, set free_raw_data=False when "
+                "construct Dataset to avoid this."
+            )
+        return self.data
+
+    def get_feature_name(self) -> list[str]:
+        """Return the names of a constructed Dataset's columns."""
+        self._built("feature_name")
+        return self._names()
+
+    def get_params(self) -> dict[str, Any]:
+        """Return those of the parameters that decide how the data is read and binned."""
+        chosen = _params.without(self.params, "categorical_feature")
+        return {key: value for key, value in chosen.items() if _params.group(key) == "dataset"}
+
+    def get_ref_chain(self, ref_limit: int = 100) -> set[Dataset]:
+        """Return this Dataset, its reference, that one's reference, and so on up to a limit."""
+        chain: set[Dataset] = set()
+        link: Dataset | None = self
+        while link is not None and link not in chain and len(chain) < ref_limit:
+            chain.add(link)
+            link = link.reference
+        return chain
+
+    def num_data(self) -> int:
+        """Return the number of rows of a constructed Dataset."""
+        return int(lib.qw_dataset_n_rows(self._built("num_data")))
+
+    def num_feature(self) -> int:
+        """Return the number of columns of a constructed Dataset."""
+        return int(lib.qw_dataset_n_features(self._built("num_feature")))
+
+    def feature_num_bin(self, feature: int | str) -> int:
+        """Return how many bins a column has, by position or name. An unused column has 0."""
+        handle = self._built("feature_num_bin")
+        if isinstance(feature, str):
+            feature = _ingest.position_of(feature, self._names())
+        return int(_ingest.feature_info(lib.qw_dataset_feature, handle, feature).n_bins)

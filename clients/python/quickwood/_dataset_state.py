@@ -1,0 +1,243 @@
+"""What lies behind a ``Dataset``: when it is built, from what, and when it must be built again."""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+from collections.abc import Mapping
+from ctypes import byref
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _batches, _cluster, _device, _fields, _ingest, _params, _tables, _vectors
+from ._calls import call
+from ._errors import LightGBMError
+from ._native import DatasetHandle, Memory, PredictKind, lib, view
+from ._predict import Prediction
+
+if TYPE_CHECKING:
+    from ._dataset import Dataset
+    from ._model import Model
+
+# What a prediction needs to know in order to read a Dataset's rows as the Dataset did.
+_READING = (
+    *("header", "label_column", "weight_column", "group_column", "ignore_column"),
+    *("device_type", "gpu_device_id", "num_threads", "verbosity"),
+)
+
+
+class Field:
+    """An attribute for one field. Once the Dataset is built, it stands for the library's copy."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, dataset: DatasetState | None, owner: type | None = None) -> Any:
+        if dataset is None:
+            return self
+        if self._name not in dataset._fields and dataset._handle is not None:
+            dataset._fields[self._name] = _fields.read_as_given(dataset._handle, self._name)
+        return dataset._fields.get(self._name)
+
+    def __set__(self, dataset: DatasetState, values: Any) -> None:
+        if dataset._handle is None:
+            dataset._fields[self._name] = values
+        else:
+            dataset._write(dataset._handle, self._name, values)
+            dataset._fields.pop(self._name, None)
+            dataset._fields.update(_on_gpu({self._name: values}))
+            dataset.version += 1
+
+
+def _on_gpu(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields that custom objectives and metrics should get back as GPU arrays."""
+    per_row = ("label", "weight")
+    return {name: fields[name] for name in per_row if _device.is_on_gpu(fields.get(name))}
+
+
+class DatasetState:
+    """The private half of ``Dataset``."""
+
+    label = Field()
+    weight = Field()
+    init_score = Field()
+    group = Field()
+    position = Field()
+
+    def __init__(self, data: Any, reference: Dataset | None, params: Mapping[str, Any] | None):
+        self.data = data
+        self.reference = reference
+        self.params: _params.Params = {} if params is None else copy.deepcopy(dict(params))
+        self.feature_name: Any = "auto"
+        self.categorical_feature: Any = "auto"
+        self.free_raw_data = True
+        self.used_indices: list[int] | None = None
+        self.version = 0
+        self._handle: DatasetHandle | None = None
+        self._fields: dict[str, Any] = {}
+        self._column_fields: dict[str, str] = {}  # those that name a column of the data
+        self._built_with: _params.Params = {}
+        self._cluster: _cluster.Cluster | None = None
+        self._runs: _cluster.Runs | None = None
+        self._base: Model | None = None  # the model being continued, and its scores for the rows
+        self._base_scores: Any = None
+
+    def _built(self, wanted: str | None = None) -> DatasetHandle:
+        """Return the handle. Build it if need be, unless `wanted` says what to complain of."""
+        if self._handle is not None:
+            return self._handle
+        if wanted is not None:
+            raise LightGBMError(f"Cannot get {wanted} before construct dataset")
+        handle, fields = self._from_rows() if self.used_indices is None else self._from_parent()
+        for name, values in fields.items():
+            if values is not None:
+                self._write(handle, name, values)
+        self._column_fields = {k: v for k, v in self._fields.items() if isinstance(v, str)}
+        self._handle, self._fields = handle, _on_gpu(fields)
+        self.feature_name = self._names()
+        self.version += 1
+        if self.used_indices is not None:
+            self._follow_parent_to_gpu()
+        if self.free_raw_data:
+            self.data = None
+        return handle
+
+    def _names(self) -> list[str]:
+        handle = self._built()
+        count = lib.qw_dataset_n_features(handle)
+        return _ingest.feature_names(lib.qw_dataset_feature, handle, count)
+
+    def _write(self, handle: DatasetHandle, name: str, values: Any) -> None:
+        # As in LightGBM, weights of 1 are no weights. Ranks cannot decide that one by one.
+        if name == "weight" and values is not None and self._cluster is None:
+            on_host = _vectors.on_host(values, name)
+            if len(on_host) == lib.qw_dataset_n_rows(handle) and np.all(on_host == 1):
+                values = None
+        _fields.write(handle, name, values)
+
+    def _from_rows(self) -> tuple[DatasetHandle, dict[str, Any]]:
+        recipe = _ingest.Recipe(dict(self.params), self.feature_name, self.categorical_feature)
+        if self.reference is not None:
+            recipe.reference = self.reference._built()
+            recipe.reference_names = self.reference._names()
+            recipe.params = _params.merged(self.params, self.reference._binning())
+            recipe.params = _params.merged(self.reference._built_with, recipe.params)
+            self._cluster = self._cluster or self.reference._cluster
+        elif self._cluster is None:
+            self._cluster, self._runs = _cluster.cluster_for(self.params), _cluster.current_runs()
+        recipe.base = None if self._base is None else self._base.handle
+        recipe.cluster, recipe.runs = self._cluster and self._cluster.handle, self._runs
+        built = _ingest.build(self.data, self._fields, recipe)
+        self._built_with = recipe.params
+        return built
+
+    def _binning(self) -> _params.Params:
+        """Return the parameters that training and validation sets must share with this one."""
+        fixed = {k: v for k, v in self._built_with.items() if _params.group(k) == "dataset"}
+        return _params.without(fixed, *_READING)
+
+    def _categorical_params(self) -> _params.Params:
+        """Return the categorical columns as they were settled, for the model's record."""
+        chosen = _params.get(self._built_with, "categorical_feature")
+        return {} if chosen is None else {"categorical_column": chosen}
+
+    def _parent(self) -> Dataset:
+        if self.reference is None:
+            raise LightGBMError("A subset needs the Dataset that it was taken from as its reference")
+        return self.reference
+
+    def _from_parent(self) -> tuple[DatasetHandle, dict[str, Any]]:
+        parent, handle = self._parent(), DatasetHandle()
+        parent._update_params(self.params)
+        rows = _vectors.vector(np.array(self.used_indices, np.int64), "used_indices")
+        call(lib.qw_dataset_subset, parent._built(), rows, byref(handle))
+        self._built_with, self._cluster = parent._built_with, parent._cluster
+        return handle, self._fields
+
+    def _follow_parent_to_gpu(self) -> None:
+        for name, values in _on_gpu(self._parent()._fields).items():
+            own = getattr(self, name)
+            if own is not None and not _device.is_on_gpu(own):
+                self._fields[name] = _device.family(values).upload(own)
+
+    def _unbuild(self, change: str) -> None:
+        """Forget the bins, so that the next use finds new ones."""
+        if self._handle is None:
+            return
+        if self.data is None or self.used_indices is not None:
+            raise LightGBMError(
+                f"Cannot set {change} after freed raw data, set free_raw_data=False when "
+                "construct Dataset to avoid this."
+            )
+        self._fields = {name: getattr(self, name) for name in _fields.NAMES} | self._column_fields
+        self._handle = None
+
+    def _update_params(self, params: Mapping[str, Any] | None) -> None:
+        """Apply training's parameters, building again if they call for other bins."""
+        if not params:
+            return
+        if self._handle is not None:
+            built = _params.without(self._built_with, "categorical_feature")
+            wanted = _params.merged(built, _params.without(params, "categorical_feature"))
+            try:
+                call(lib.qw_params_check_change, _params.to_text(built), _params.to_text(wanted))
+            except LightGBMError:
+                if self.data is None or self.used_indices is not None:
+                    raise
+                self._unbuild("parameters")
+            else:
+                return
+        self.params = _params.merged(self.params, copy.deepcopy(dict(params)))
+
+    def _distribute(self, cluster: _cluster.Cluster, runs: _cluster.Runs | None = None) -> None:
+        """Make this one rank's part of a Dataset. `runs` say where its rows belong."""
+        self._cluster, self._runs = cluster, runs
+
+    def _continue_from(self, base: Model | None, *, scored: bool = True) -> None:
+        """Build the Dataset, and score its rows with `base` while they are still there."""
+        is_done = base is self._base and self._handle is not None
+        if not is_done:
+            self._base, self._base_scores = base, None
+        if is_done or base is None or not scored:
+            self._built()
+        elif self.used_indices is not None:
+            self._parent()._update_params(self.params)
+            self._parent()._continue_from(base)
+            self._built()
+            if (scores := self._parent()._base_scores) is not None:
+                self._base_scores = _vectors.on_host(scores, "The scores")[self.used_indices]
+        else:
+            data = self.data
+            self._built()
+            self._base_scores = None if data is None else self._score(base, data)
+
+    def _score(self, base: Model, data: Any) -> Any:
+        if _ingest.is_saved_dataset(data):
+            return None
+        if self._column_fields:
+            data = _tables.narrowed(data, self._names())
+        params = _params.only(self._built_with, *_READING)
+        prediction = Prediction(base, PredictKind.RAW, 0, 0, params, exact=True)
+        if self.init_score is not None and _batches.is_file_for_library(data):
+            return prediction.run(data) + self.init_score
+        return prediction.run(data, self.init_score)
+
+    def _forget_base(self) -> None:
+        self._base = self._base_scores = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_base": None, "_base_scores": None, "_cluster": None}
+        if self._handle is not None:
+            memory, size = Memory(), ctypes.c_size_t()
+            call(lib.qw_dataset_to_bytes, self._handle, True, byref(memory), byref(size))
+            state.update(_handle=bytes(view(memory.value, size.value)), _fields={})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        saved = state["_handle"]
+        vars(self).update(state, _handle=None, _fields=dict(state["_fields"]))
+        if saved is not None:
+            handle = DatasetHandle()
+            call(lib.qw_dataset_from_bytes, saved, len(saved), byref(handle))
+            self._handle = handle

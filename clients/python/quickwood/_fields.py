@@ -1,0 +1,62 @@
+"""A built Dataset's labels, weights, initial scores, queries and positions."""
+
+from __future__ import annotations
+
+from ctypes import byref
+from typing import Any
+
+import numpy as np
+
+from . import _log, _vectors
+from ._calls import call
+from ._dtypes import HostArray
+from ._errors import LightGBMError
+from ._native import Array, DatasetHandle, lib
+
+# In the order of `qw_field`.
+NAMES = ("label", "weight", "init_score", "group", "position")
+
+
+def main_name(name: str) -> str:
+    """Check a field's name, and return it without its alias."""
+    name = "group" if name == "query" else name
+    if name not in NAMES:
+        raise LightGBMError(f"Field not found: {name!r}. The fields are {', '.join(NAMES)}")
+    return name
+
+
+def _check_shape(name: str, shape: tuple[int, ...], n_rows: int) -> None:
+    if len(shape) == 1:
+        return
+    if name == "init_score" and len(shape) == 2:
+        if shape[0] != n_rows:
+            raise ValueError(f"init_score has {shape[0]} rows, but the data has {n_rows}")
+    elif shape[1:] == (1,):
+        _log.warning(f"Converting column-vector to 1d array for {name}")
+    else:
+        raise TypeError(f"Wrong type for {name}: it must be 1-D, but its shape is {shape}")
+
+
+def write(handle: DatasetHandle, name: str, values: Any) -> None:
+    """Set a field, or remove it if `values` is None."""
+    vector = _vectors.vector([] if values is None else values, name, by_column=True)
+    _check_shape(name, vector.shape, lib.qw_dataset_n_rows(handle))
+    call(lib.qw_dataset_set_field, handle, NAMES.index(name), vector)
+
+
+def read(handle: DatasetHandle, name: str) -> HostArray | None:
+    """Return a copy of a field as the library keeps it, or None if it is not set."""
+    array = Array()
+    call(lib.qw_dataset_field, handle, NAMES.index(name), byref(array))
+    if not array.length:
+        return None
+    values, n_rows = _vectors.copy_of(array), lib.qw_dataset_n_rows(handle)
+    if name == "init_score" and len(values) > n_rows:
+        return values.reshape((n_rows, -1), order="F")
+    return values
+
+
+def read_as_given(handle: DatasetHandle, name: str) -> HostArray | None:
+    """Return a field as it is set: queries by their sizes rather than their boundaries."""
+    values = read(handle, name)
+    return np.diff(values) if name == "group" and values is not None else values

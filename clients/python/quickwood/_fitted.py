@@ -1,0 +1,255 @@
+"""The half of ``Booster`` that needs only trees: predicting, saving and looking inside."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from ctypes import byref, c_double
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import _ingest, _inspect, _params
+from ._calls import call
+from ._dataset import Dataset
+from ._dtypes import HostArray
+from ._model import ALL_ROUNDS, Model, rounds
+from ._native import ModelFormat, PredictKind, Rounds, lib
+from ._predict import FEW_CELLS, Prediction, predict_few
+
+Self = TypeVar("Self", bound="Fitted")
+
+NO_LOCK = contextlib.nullcontext()
+_NO_ROUNDS = rounds(2**31, 0)
+_KIND_PARAMETERS = {
+    "predict_contrib": PredictKind.CONTRIBUTION,
+    "predict_leaf_index": PredictKind.LEAF,
+    "predict_raw_score": PredictKind.RAW,
+}
+
+
+class Fitted:
+    """A model. ``Booster`` adds training to it."""
+
+    def __init__(self, model: Model) -> None:
+        self.best_iteration = -1
+        self._model = model
+        self._lock: contextlib.AbstractContextManager[Any] = NO_LOCK  # a trainer's, while it runs
+        self._place({})
+
+    def _place(self, params: _params.Params) -> None:
+        """Keep predictions off the GPUs that training was kept off, and as quiet."""
+        self._placement = _params.only(params, "gpu_device_id", "verbosity")
+        if str(_params.get(params, "device_type")).lower() == "cpu":
+            self._placement["device_type"] = "cpu"
+        self._placement_text = _params.to_text(self._placement)
+
+    def _count(self, start_iteration: int, num_iteration: int | None) -> int:
+        if num_iteration is None:
+            return self.best_iteration if start_iteration <= 0 else 0
+        return num_iteration
+
+    def predict(
+        self,
+        data: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        raw_score: bool = False,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        data_has_header: bool = False,
+        validate_features: bool = False,
+        *,
+        init_score: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Apply the model to rows.
+
+        Args:
+            data: Anything that a ``Dataset`` can be made from, apart from a saved Dataset.
+            start_iteration: The first round to use.
+            num_iteration: How many rounds to use; below 1 for all. None stops at the best round
+                when starting from the first.
+            raw_score: Return scores before the objective's transform.
+            pred_leaf: Return the leaf that each row reaches in each tree.
+            pred_contrib: Return each feature's SHAP value and then the expected value, for each
+                class. Sparse input gives a sparse matrix, or a list with one for each class.
+            data_has_header: Whether a text file begins with column names.
+            validate_features: Raise unless a frame's columns are the model's, in order.
+            init_score: Raw scores to start from, as given to the training Dataset.
+            **kwargs: Parameters, such as ``num_threads`` or ``device_type``.
+
+        Returns:
+            A value for each row, or a row of values. Input on a GPU gets them on that GPU.
+        """
+        count = self._count(start_iteration, num_iteration)
+        kind = PredictKind.RAW if raw_score else PredictKind.VALUE
+        if pred_leaf or pred_contrib:
+            kind = PredictKind.CONTRIBUTION if pred_contrib else PredictKind.LEAF
+        elif type(data) is np.ndarray and data.size <= FEW_CELLS and init_score is None and not kwargs:
+            with self._lock:
+                predictor = self._model.predictor(kind, start_iteration, count, self._placement_text)
+                if (out := predict_few(predictor, data)) is not None:
+                    return out
+        if isinstance(data, Dataset):
+            raise TypeError("Cannot use Dataset instance for prediction, please use raw data instead")
+        params = _params.merged(self._placement, kwargs) if kwargs else dict(self._placement)
+        if data_has_header:
+            params = _params.merged(params, {"header": True})
+        if kwargs:
+            kind = next((k for name, k in _KIND_PARAMETERS.items() if _params.is_on(params, name)), kind)
+            start_iteration = int(_params.get(params, "start_iteration_predict", start_iteration))
+            count = int(_params.get(params, "num_iteration_predict", count))
+        with self._lock:
+            request = Prediction(self._model, kind, start_iteration, count, params, validate_features)
+            return request.run(data, init_score)
+
+    def _range(self, start_iteration: int, num_iteration: int | None) -> Rounds:
+        return rounds(start_iteration, self.best_iteration if num_iteration is None else num_iteration)
+
+    def _text(self, form: ModelFormat, kept: Rounds, importance_type: str = "split") -> str:
+        with self._lock:
+            return self._model.to_text(form, kept, importance_type)
+
+    def save_model(
+        self: Self,
+        filename: str | os.PathLike[str],
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> Self:
+        """Write a model file, which LightGBM reads too. Return this Booster.
+
+        Args:
+            filename: The file, which is replaced whole or not at all.
+            num_iteration: How many rounds to save; below 1 for all. None stops at the best round.
+            start_iteration: The first round to save.
+            importance_type: Whether the file lists importances by ``"split"`` or by ``"gain"``.
+        """
+        with self._lock:
+            self._model.save(filename, self._range(start_iteration, num_iteration), importance_type)
+        return self
+
+    def model_to_string(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> str:
+        """Return the text that ``save_model`` would write."""
+        kept = self._range(start_iteration, num_iteration)
+        return self._text(ModelFormat.TEXT, kept, importance_type)
+
+    def dump_model(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+        object_hook: Callable[[dict[str, Any]], Any] | None = None,
+    ) -> dict[str, Any]:
+        """Return the model as nested dictionaries, laid out as LightGBM's.
+
+        `object_hook` is passed to ``json.loads``. The other arguments are ``save_model``'s.
+        """
+        kept = self._range(start_iteration, num_iteration)
+        text = self._text(ModelFormat.JSON, kept, importance_type)
+        dump: dict[str, Any] = json.loads(text, object_hook=object_hook)
+        return dump
+
+    @property
+    def pandas_categorical(self) -> list[list[Any]] | None:
+        """The levels of each column that had any in training, or None."""
+        levels: list[list[Any]] | None
+        levels = json.loads(self._text(ModelFormat.JSON, _NO_ROUNDS))["pandas_categorical"]
+        return levels
+
+    def trees_to_dataframe(self) -> Any:
+        """Return a pandas DataFrame with a row for each node of each tree.
+
+        Nodes are named ``TREE-S<split>`` and ``TREE-L<leaf>``. ``value``, ``weight`` and ``count``
+        are a node's output, its sum of Hessians and its number of training rows.
+        """
+        return _inspect.to_frame(self.dump_model()["tree_info"], self._model.names)
+
+    def get_split_value_histogram(
+        self, feature: int | str, bins: int | str | None = None, xgboost_style: bool = False
+    ) -> Any:
+        """Count the thresholds at which a numerical feature is split.
+
+        Args:
+            feature: Its position or name.
+            bins: As for ``numpy.histogram``. None gives as many as there are distinct thresholds.
+            xgboost_style: Return a table of the right edges and counts of the bins that are not
+                empty, rather than ``(counts, edges)``.
+        """
+        if isinstance(feature, str):
+            feature = _ingest.position_of(feature, self._model.names)
+        trees = self.dump_model()["tree_info"]
+        return _inspect.split_histogram(trees, feature, bins, as_table=xgboost_style)
+
+    def feature_importance(
+        self, importance_type: str = "split", iteration: int | None = None
+    ) -> HostArray:
+        """Return each feature's number of splits (``"split"``) or their total gain (``"gain"``).
+
+        Only the first `iteration` rounds count; below 1 means all, and None the best round.
+        """
+        with self._lock:
+            return self._model.importance(self._range(0, iteration), importance_type)
+
+    def feature_name(self) -> list[str]:
+        """Return the features' names."""
+        return list(self._model.names)
+
+    def num_feature(self) -> int:
+        """Return the number of features."""
+        return int(self._model.info().n_features)
+
+    def current_iteration(self) -> int:
+        """Return the number of rounds in the model."""
+        return int(self._model.info().n_rounds)
+
+    def num_model_per_iteration(self) -> int:
+        """Return the number of trees in a round."""
+        return int(self._model.info().n_trees_per_round)
+
+    def num_trees(self) -> int:
+        """Return the number of trees."""
+        return self.current_iteration() * self.num_model_per_iteration()
+
+    def lower_bound(self) -> float:
+        """Return the sum of the trees' least leaf values."""
+        with self._lock:
+            return self._model.bounds()[0]
+
+    def upper_bound(self) -> float:
+        """Return the sum of the trees' greatest leaf values."""
+        with self._lock:
+            return self._model.bounds()[1]
+
+    def get_leaf_output(self, tree_id: int, leaf_id: int) -> float:
+        """Return the value of a leaf."""
+        value = c_double()
+        with self._lock:
+            call(lib.qw_model_leaf_value, self._model.handle, tree_id, leaf_id, byref(value))
+        return value.value
+
+    def set_leaf_output(self: Self, tree_id: int, leaf_id: int, value: float) -> Self:
+        """Change the value of a leaf. Return this Booster."""
+        with self._lock:
+            call(lib.qw_model_set_leaf_value, self._model.handle, tree_id, leaf_id, value)
+        return self
+
+    def shuffle_models(self: Self, start_iteration: int = 0, end_iteration: int = -1) -> Self:
+        """Shuffle the rounds from the start up to the end, or the last. Return this Booster."""
+        first = max(start_iteration, 0)
+        if not 0 < end_iteration <= first:
+            with self._lock:
+                call(lib.qw_model_shuffle, self._model.handle, rounds(first, end_iteration - first))
+        return self
+
+    def _snapshot(self) -> Model:
+        with self._lock:
+            return self._model.copy(ALL_ROUNDS)

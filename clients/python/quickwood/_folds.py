@@ -1,0 +1,81 @@
+"""How ``cv`` divides the rows. For a given seed the folds are LightGBM's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _params
+from ._dataset import Dataset
+from ._dtypes import HostArray
+from ._errors import LightGBMError
+
+Fold = tuple[Any, Any]
+
+
+def _model_selection(purpose: str) -> Any:
+    try:
+        from sklearn import model_selection  # noqa: PLC0415 (optional)
+    except ImportError as error:
+        raise LightGBMError(f"scikit-learn is required for {purpose} cv") from error
+    return model_selection
+
+
+def _query_ids(dataset: Dataset) -> HostArray:
+    sizes = dataset.get_group()
+    if sizes is None:
+        return np.zeros(dataset.num_data(), np.int32)
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+@dataclass
+class Scheme:
+    """The arguments of ``cv`` that choose the folds."""
+
+    folds: Any
+    n_folds: int
+    stratified: bool
+    shuffle: bool
+    seed: int
+
+    def split(self, dataset: Dataset, params: _params.Params) -> Iterable[Fold]:
+        """Return each fold's training and validation rows."""
+        splitter = self._splitter(params) if self.folds is None else self.folds
+        if splitter is None:
+            return self._plain(dataset.num_data())
+        if not hasattr(splitter, "split"):
+            if isinstance(splitter, Iterable):
+                return splitter
+            raise AttributeError(
+                "folds should be a generator or iterator of (train_idx, test_idx) tuples or "
+                "scikit-learn splitter object with split method"
+            )
+        # Splitters that ignore groups warn when they are given any.
+        is_grouped = dataset.get_group() is not None or "Group" in type(splitter).__name__
+        folds: Iterable[Fold] = splitter.split(
+            X=np.empty(dataset.num_data()),
+            y=dataset.get_field("label"),
+            groups=_query_ids(dataset) if is_grouped else None,
+        )
+        return folds
+
+    def _splitter(self, params: _params.Params) -> Any:
+        if _params.resolved(params, "objective") in ("lambdarank", "rank_xendcg"):
+            return _model_selection("ranking").GroupKFold(self.n_folds)
+        if self.stratified:
+            seed = self.seed if self.shuffle else None
+            maker = _model_selection("stratified").StratifiedKFold
+            return maker(self.n_folds, shuffle=self.shuffle, random_state=seed)
+        return None
+
+    def _plain(self, n_rows: int) -> Iterator[Fold]:
+        if not 2 <= self.n_folds <= n_rows:
+            raise ValueError(f"nfold must be from 2 to the {n_rows} rows, but is {self.n_folds}")
+        rows = np.random.RandomState(self.seed).permutation(n_rows) if self.shuffle else np.arange(n_rows)
+        # As in LightGBM, the few rows that do not divide evenly are in no fold.
+        parts = rows[: n_rows - n_rows % self.n_folds].reshape(self.n_folds, -1)
+        for fold, part in enumerate(parts):
+            yield np.delete(parts, fold, axis=0).ravel(), part

@@ -1,0 +1,237 @@
+"""Builds the library's Dataset from a table in memory, from batches or from a file."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Iterator
+from ctypes import byref
+from dataclasses import dataclass
+from typing import Any
+
+from . import _batches, _log, _params, _roles, _tables
+from ._calls import call
+from ._native import (
+    DatasetHandle,
+    DatasetOptions,
+    FeatureInfo,
+    Handle,
+    RowRun,
+    Table,
+    encode_all,
+    encode_path,
+    lib,
+)
+from ._progress import Bar
+from ._rows import Rows
+
+
+def feature_info(describe: Any, handle: Handle, feature: int) -> FeatureInfo:
+    """Describe a feature of a Dataset or a model, with the library's function for that."""
+    info = FeatureInfo()
+    call(describe, handle, feature, byref(info))
+    return info
+
+
+def feature_names(describe: Any, handle: Handle, n_features: int) -> list[str]:
+    """Return the feature names of a Dataset or a model."""
+    infos = (feature_info(describe, handle, feature) for feature in range(n_features))
+    return [info.name.decode(errors="replace") for info in infos]
+
+
+def warn_if_reordered(expected: list[str], found: list[str] | None) -> None:
+    """Warn if a column has the name of a feature that belongs somewhere else."""
+    if found is None or found == expected:
+        return
+    known = set(expected)
+    for position, (wanted, name) in enumerate(zip(expected, found, strict=False)):
+        if name != wanted and name in known:
+            _log.warning(
+                f"Column {position} is {name!r}, but it was {wanted!r} in training. Columns are "
+                "taken by position, so put them in the order of the training data."
+            )
+            return
+
+
+def check_name_count(names: list[str], n_columns: int) -> None:
+    """Raise unless there is one name for each column."""
+    if len(names) != n_columns:
+        raise ValueError(
+            f"Length of feature_name({len(names)}) and num_feature({n_columns}) don't match"
+        )
+
+
+def position_of(name: str, names: list[str]) -> int:
+    """Return where a feature is."""
+    if name not in names:
+        raise ValueError(f"There is no feature named {name!r}")
+    return names.index(name)
+
+
+def is_saved_dataset(data: Any) -> bool:
+    """Say whether `data` is the path of a saved Dataset, which has no raw values."""
+    if not _batches.is_file_for_library(data):
+        return False
+    with open(data, "rb") as file:
+        return b"\0" in file.read(64)  # which text never holds
+
+
+def is_auto(value: Any) -> bool:
+    """Say whether an argument that takes a list is left for us to choose."""
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
+def _position(feature: Any, names: list[str] | None, n_columns: int | None) -> int:
+    if isinstance(feature, str) and names is not None and feature in names:
+        return names.index(feature)
+    if not isinstance(feature, numbers.Integral):
+        raise TypeError(
+            f"Wrong type({type(feature).__name__}) or unknown name({feature}) "
+            "in categorical_feature"
+        )
+    if int(feature) < 0 or (n_columns is not None and int(feature) >= n_columns):
+        raise ValueError(f"categorical_feature names column {feature}, which the data lacks")
+    return int(feature)
+
+
+@dataclass
+class Recipe:
+    """All that a Dataset is built with, apart from its rows."""
+
+    params: _params.Params
+    feature_name: Any
+    categorical_feature: Any
+    reference: DatasetHandle | None = None
+    reference_names: list[str] | None = None
+    base: Handle | None = None
+    cluster: Handle | None = None
+    runs: list[tuple[int, int]] | None = None
+
+    def given_names(self) -> list[str] | None:
+        """Return the names that the user chose, if any."""
+        return None if is_auto(self.feature_name) else [str(name) for name in self.feature_name]
+
+    def settle_categorical(self, names: list[str] | None, n_columns: int | None) -> None:
+        """Put the categorical features among the parameters, as positions."""
+        chosen = _params.get(self.params, "categorical_feature")
+        if not is_auto(self.categorical_feature):
+            if chosen is not None and list(self.categorical_feature) != chosen:
+                _log.warning(
+                    "categorical_feature is given both to the Dataset and in params. "
+                    "The Dataset's is used."
+                )
+            chosen = self.categorical_feature
+            chosen = [chosen] if isinstance(chosen, str | numbers.Integral) else list(chosen)
+        self.params = _params.without(self.params, "categorical_feature")
+        if is_auto(chosen):
+            return
+        if isinstance(chosen, Iterable) and not isinstance(chosen, str):
+            if n_columns is None and names is None and any(isinstance(c, str) for c in chosen):
+                chosen = "name:" + ",".join(map(str, chosen))  # the file's header has them
+            else:
+                chosen = sorted({_position(c, names, n_columns) for c in chosen}) or "none"
+        self.params["categorical_column"] = chosen
+
+    def options(self, rows: Rows | None, hidden: tuple[str, ...] = ()) -> DatasetOptions:
+        """Return the options for these first rows, or for a file. `hidden` are left out."""
+        names = self.given_names()
+        if rows is not None:
+            if names is not None:
+                check_name_count(names, rows.n_columns)
+            names = rows.names if names is None else names
+            if self.reference_names is not None:
+                warn_if_reordered(self.reference_names, rows.names)
+        if self.reference is None:
+            self.settle_categorical(names, None if rows is None else rows.n_columns)
+        text = _params.to_text(_params.without(self.params, *hidden))
+        options = DatasetOptions(text, None, self.reference, self.base, self.cluster)
+        if rows is not None and names is not None:
+            options.feature_names = encode_all(names)
+        if self.runs is not None:
+            options.runs, options.n_runs = (RowRun * len(self.runs))(*self.runs), len(self.runs)
+        return options
+
+
+def _from_file(path: Any, recipe: Recipe) -> DatasetHandle:
+    handle = DatasetHandle()
+    call(lib.qw_dataset_read, encode_path(path), byref(recipe.options(None)), byref(handle))
+    names = recipe.given_names()
+    if names is not None:
+        call(lib.qw_dataset_set_feature_names, handle, encode_all(names), len(names))
+    return handle
+
+
+def _from_memory(rows: Rows, recipe: Recipe) -> DatasetHandle:
+    handle = DatasetHandle()
+    tables = (Table * len(rows.tables))(*rows.tables)
+    options = recipe.options(rows, _roles.PARAMETERS)
+    call(lib.qw_dataset_create, tables, len(tables), byref(options), byref(handle))
+    return handle
+
+
+class _Passes:
+    """Bins batches in two passes: one for the sample that gives the bins, one for the rows."""
+
+    def __init__(self, batches: _batches.Batches, roles: _roles.Roles, recipe: Recipe) -> None:
+        self._batches, self._roles, self._recipe = batches, roles, recipe
+        self._handle = DatasetHandle()
+        self._first: Rows | None = None
+        self._n_rows = batches.n_rows
+        if self._n_rows is None:
+            self._n_rows = sum(rows.n_rows for rows in self._read(collect=False))
+
+    def _read(self, *, collect: bool) -> Iterator[Rows]:
+        wanted = self._recipe.given_names() or self._recipe.reference_names
+        for index, batch in enumerate(self._batches.read()):
+            features = self._roles.features_of(batch, collect=collect)
+            rows = _tables.rows_of(_tables.narrowed(features, wanted))
+            if self._first is None:
+                self._first = Rows([Table(n_columns=rows.n_columns)], None, rows.names)
+            _tables.check_same_columns(self._first, rows, f"Batch {index}")
+            yield rows
+
+    def _changed(self, n_rows: str) -> ValueError:
+        return ValueError(
+            f"The data should have {self._n_rows} rows, but reading it gave {n_rows}. "
+            "It must give the same rows every time"
+        )
+
+    def _feed(self, function: Any, stage: str, *, collect: bool) -> None:
+        done, total = 0, self._n_rows or 0
+        with Bar(quiet=_params.is_quiet(self._recipe.params)) as bar:
+            for rows in self._read(collect=collect):
+                if done + rows.n_rows > total:
+                    raise self._changed("more")
+                if not self._handle:
+                    options = self._recipe.options(rows, _roles.PARAMETERS)
+                    arguments = total, rows.n_columns, byref(options), byref(self._handle)
+                    call(lib.qw_dataset_begin, *arguments)
+                for table in rows.tables:
+                    call(function, self._handle, byref(table), done)
+                    done += table.n_rows
+                bar.show(stage, done, total)
+        if done != total:
+            raise self._changed(str(done))
+        if not self._handle:
+            raise ValueError("The data has no rows")
+
+    def run(self) -> DatasetHandle:
+        if self._recipe.reference is None:
+            self._feed(lib.qw_dataset_sample, "sampling", collect=False)
+        self._feed(lib.qw_dataset_push, "binning", collect=True)
+        call(lib.qw_dataset_finish, self._handle)
+        return self._handle
+
+
+def build(
+    data: Any, fields: dict[str, Any], recipe: Recipe
+) -> tuple[DatasetHandle, dict[str, Any]]:
+    """Bin `data`. Return the handle, and `fields` with column names replaced by their values."""
+    if _batches.is_file_for_library(data):
+        return _from_file(data, recipe), fields
+    batches = _batches.batches_of(data)
+    roles = _roles.Roles(fields, {} if batches is None else recipe.params)
+    if batches is None:
+        handle = _from_memory(_tables.rows_of(roles.features_of(data, collect=True)), recipe)
+    else:
+        handle = _Passes(batches, roles, recipe).run()
+    return handle, {**fields, **roles.collected()}

@@ -1,0 +1,111 @@
+"""What ``train`` and ``cv`` share: settling the parameters, and the loop over rounds."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _log, _params
+from ._booster import Booster
+from ._model import Model
+from ._progress import Bar
+from ._results import EvalResult, describe
+from ._trainer import Objective
+from .callback import Callback, CallbackEnv, EarlyStopException, early_stopping
+
+
+def base_model(init_model: Any) -> Model | None:
+    """Return a private copy of the trees that training is to continue from."""
+    if init_model is None:
+        return None
+    if isinstance(init_model, Booster):
+        return init_model._snapshot()
+    if isinstance(init_model, str | os.PathLike):
+        return Model.load(init_model)
+    if hasattr(init_model, "model_to_string"):  # LightGBM's own
+        return Model.from_text(init_model.model_to_string(num_iteration=-1))
+    raise TypeError(f"init_model must be a Booster or a path, not {type(init_model).__name__}")
+
+
+def _settle_rounds(params: _params.Params, num_boost_round: int) -> _params.Params:
+    given = {key: params[key] for key in _params.spellings("num_iterations") if key in params}
+    params = _params.settled(params, "num_iterations", num_boost_round)
+    n_rounds = params["num_iterations"] = int(params["num_iterations"])
+    if len(set(given.values()) - {None}) > 1:
+        listed = ", ".join(f"{key}={value}" for key, value in given.items())
+        _log.warning(
+            f"Found conflicting values for num_iterations provided via 'params': {listed}. "
+            f"Training will run up to {n_rounds} rounds."
+        )
+    if n_rounds <= 0:
+        raise ValueError(f"Number of boosting rounds must be greater than 0. Got {n_rounds}.")
+    return params
+
+
+def _stopper(params: _params.Params) -> list[Callback]:
+    patience = _params.get(params, "early_stopping_round")
+    if patience is None:
+        return []
+    callback = early_stopping(
+        patience,
+        first_metric_only=_params.is_on(params, "first_metric_only"),
+        verbose=int(_params.get(params, "verbosity", 1)) > 0,
+        min_delta=_params.get(params, "early_stopping_min_delta", 0.0),
+    )
+    return [callback] if callback.enabled else []
+
+
+@dataclass
+class Outcome:
+    """How a run ended."""
+
+    best_iteration: int = 0  # from 1, and only if a callback stopped the run
+    results: list[EvalResult] = field(default_factory=list)
+
+
+class Plan:
+    """The parameters and callbacks of one run."""
+
+    def __init__(
+        self, params: Mapping[str, Any], num_boost_round: int, callbacks: Iterable[Callback] | None
+    ) -> None:
+        objective = _params.get(params, "objective")
+        self.objective: Objective | None = objective if callable(objective) else None
+        settled = copy.deepcopy(_params.without(params, "objective"))
+        settled["objective"] = "none" if callable(objective) else objective
+        self.params = _settle_rounds(settled, num_boost_round)
+        ordered = sorted(
+            dict.fromkeys([*(callbacks or ()), *_stopper(self.params)]),
+            key=lambda callback: getattr(callback, "order", -1),
+        )
+        self._before = [item for item in ordered if getattr(item, "before_iteration", False)]
+        self._after = [item for item in ordered if not getattr(item, "before_iteration", False)]
+
+    def run(
+        self,
+        model: Any,
+        first: int,
+        update: Callable[[], object],
+        evaluate: Callable[[], list[EvalResult]],
+    ) -> Outcome:
+        """Train the rounds from `first` on. `model` is what callbacks are shown."""
+        params, results = self.params, []
+        end = first + params["num_iterations"]
+        with Bar(quiet=_params.is_quiet(params)) as bar:
+            for iteration in range(first, end):
+                for callback in self._before:
+                    callback(CallbackEnv(model, params, iteration, first, end, None))
+                update()
+                results = evaluate()
+                try:
+                    for callback in self._after:
+                        callback(CallbackEnv(model, params, iteration, first, end, results))
+                except EarlyStopException as stop:
+                    return Outcome(stop.best_iteration + 1, stop.best_score)
+                if bar.is_due():
+                    note = describe(results[-1], show_stdv=False) if results else ""
+                    bar.show("training", iteration + 1 - first, end - first, note)
+        return Outcome(results=results)

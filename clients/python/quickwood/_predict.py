@@ -1,0 +1,178 @@
+"""Runs a predictor over any kind of input, and gives the result LightGBM's shape."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from ctypes import byref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _batches, _device, _ingest, _params, _tables, _vectors
+from ._calls import call
+from ._dtypes import CODES, DTYPES, HostArray, address
+from ._model import Model
+from ._native import (
+    Array,
+    PredictKind,
+    PredictorHandle,
+    SparseResult,
+    encode_all,
+    encode_path,
+    lib,
+)
+from ._progress import Bar
+from ._rows import Rows
+
+FEW_CELLS = 4096
+_SCORES = (PredictKind.VALUE, PredictKind.RAW)
+
+
+def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None:
+    """Score a small matrix with the least overhead. Return None to leave it to ``Prediction``.
+
+    The call is too short to need Ctrl-C, and if it fails, the full path will find out why.
+    """
+    if data.ndim != 2 or data.dtype not in CODES or not data.flags.aligned:
+        return None
+    width = lib.qw_predictor_width(predictor)
+    out = np.empty(len(data) if width == 1 else (len(data), width))
+    table = _tables.dense_table(address(data), data)
+    failed = lib.qw_predictor_run(predictor, byref(table), None, address(out), out.size, None)
+    return None if failed else out
+
+
+def _slice(array: Array, start: int, length: int) -> Array:
+    data = (array.data or 0) + start * DTYPES[array.dtype].itemsize
+    return Array(data, array.dtype, length, array.place)
+
+
+@dataclass
+class Prediction:
+    """One request for predictions."""
+
+    model: Model
+    kind: PredictKind
+    first: int
+    count: int
+    params: _params.Params
+    validate_features: bool = False
+    exact: bool = False  # whether a result on a GPU must stay float64, which JAX would narrow
+
+    def __post_init__(self) -> None:
+        self._text = _params.to_text(self.params)
+        self._predictor = self.model.predictor(self.kind, self.first, self.count, self._text)
+        self._width: int = lib.qw_predictor_width(self._predictor)
+
+    def run(self, data: Any, init_score: Any = None) -> Any:
+        """Return the predictions for `data`, starting from `init_score` if that is given."""
+        if init_score is not None and self.kind not in _SCORES:
+            raise ValueError("init_score cannot be used with pred_leaf or pred_contrib")
+        offsets = None if init_score is None else _vectors.vector(init_score, "init_score")
+        batches = _batches.batches_of(data)
+        if batches is not None:
+            return self._from_batches(batches, offsets)
+        if _batches.is_path(data):
+            if offsets is not None:
+                raise ValueError("init_score cannot be used with a text file; load the rows first")
+            return self._from_file(data)
+        rows = _tables.rows_of(data)
+        self._check_names(rows)
+        if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
+            return self._sparse_contributions(rows, data)
+        self._check_offsets(offsets, rows.n_rows)
+        return self._from_rows(rows, offsets, 0)
+
+    def _shape(self, n_rows: int) -> tuple[int, ...]:
+        return (n_rows,) if self._width == 1 and self.kind in _SCORES else (n_rows, self._width)
+
+    def _on_host(self, out: HostArray) -> HostArray:
+        return out.astype(np.int32) if self.kind == PredictKind.LEAF else out
+
+    def _check_names(self, rows: Rows) -> None:
+        if rows.names is None:
+            return
+        if self.validate_features:
+            names = encode_all(rows.names)
+            call(lib.qw_model_check_names, self.model.handle, names, len(names))
+        else:
+            _ingest.warn_if_reordered(self.model.names, rows.names)
+
+    def _check_offsets(self, offsets: _vectors.Vector | None, n_rows: int) -> None:
+        shape = self._shape(n_rows)
+        if offsets is not None and offsets.shape not in (shape, (n_rows, self._width)):
+            raise ValueError(f"init_score must have the shape {shape}, but has {offsets.shape}")
+
+    def _from_rows(self, rows: Rows, offsets: _vectors.Vector | None, first_row: int) -> Any:
+        shape, width = self._shape(rows.n_rows), self._width
+        if rows.family is not None and self.exact:
+            rows.family = _device.Family(rows.family.gpu)
+        if rows.family is None:
+            out = np.empty(shape)
+            start = address(out)
+        else:
+            out = rows.family.empty(shape, "float64")
+            target = _device.view(out, "The result")
+            start = target.address
+        done = 0
+        for table in rows.tables:
+            length = table.n_rows * width
+            part = offsets and byref(_slice(offsets.array, (first_row + done) * width, length))
+            at = start + done * width * 8
+            call(lib.qw_predictor_run, self._predictor, byref(table), part, at, length)
+            done += table.n_rows
+        if rows.family is None:
+            return self._on_host(out)
+        return rows.family.deliver(out, as_int32=self.kind == PredictKind.LEAF)
+
+    def _parts(self, batches: _batches.Batches, offsets: _vectors.Vector | None) -> Iterator[Any]:
+        done = 0
+        with Bar(quiet=_params.is_quiet(self.params)) as bar:
+            for batch in batches.read():
+                rows = _tables.rows_of(_tables.narrowed(batch, self.model.names))
+                self._check_names(rows)
+                if offsets is not None and (done + rows.n_rows) * self._width > offsets.array.length:
+                    raise ValueError("init_score has fewer rows than the data")
+                part = self._from_rows(rows, offsets, done)
+                yield part if rows.family is None else _device.to_host(part, "The result")
+                done += rows.n_rows
+                bar.show("predicting", done, batches.n_rows or 0)
+        self._check_offsets(offsets, done)
+
+    def _from_batches(self, batches: _batches.Batches, offsets: _vectors.Vector | None) -> Any:
+        parts = list(self._parts(batches, offsets))
+        return np.concatenate(parts) if parts else self._on_host(np.empty(self._shape(0)))
+
+    def _from_file(self, path: str | os.PathLike[str]) -> HostArray:
+        import tempfile  # noqa: PLC0415 (slow to import, and seldom needed)
+
+        with tempfile.TemporaryDirectory() as folder:
+            result = os.path.join(folder, "predictions.tsv")
+            arguments = encode_path(path), self._text, encode_path(result)
+            call(lib.qw_predictor_run_file, self._predictor, *arguments)
+            out = np.loadtxt(result, ndmin=2) if os.path.getsize(result) else np.empty(0)
+        return self._on_host(out.reshape(self._shape(len(out))))
+
+    def _sparse_contributions(self, rows: Rows, data: Any) -> Any:
+        result, info, n_rows = SparseResult(), self.model.info(), rows.n_rows
+        n_classes = info.n_trees_per_round
+        try:
+            call(lib.qw_predictor_run_sparse, self._predictor, byref(rows.tables[0]), byref(result))
+            offsets = _copy(result.offsets, "int64", n_classes * n_rows + 1)
+            indices = _copy(result.indices, "int32", offsets[-1])
+            values = _copy(result.values, "float64", offsets[-1])
+        finally:
+            for memory in (result.offsets, result.indices, result.values):
+                lib.qw_free(memory)
+        shape = n_classes * n_rows, self._width // n_classes
+        stacked = sys.modules["scipy.sparse"].csr_matrix((values, indices, offsets), shape)
+        form = "csc" if data.format == "csc" else "csr"
+        parts = [stacked[k * n_rows : (k + 1) * n_rows].asformat(form) for k in range(n_classes)]
+        return parts[0] if n_classes == 1 else parts
+
+
+def _copy(start: int | None, dtype: str, length: int) -> HostArray:
+    return _vectors.copy_of(Array(start, CODES[np.dtype(dtype)], length))

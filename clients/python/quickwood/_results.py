@@ -1,0 +1,44 @@
+"""The value of one metric on one Dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+
+class _Members(NamedTuple):
+    dataset_name: str
+    metric_name: str
+    metric_value: float
+    maximize: bool
+    metric_std_dev: float | None = None
+
+
+class EvalResult(_Members):
+    """One metric on one Dataset. It unpacks into four values, or five in cross-validation.
+
+    Attributes:
+        dataset_name: The Dataset's name, such as ``"valid_0"``.
+        metric_name: The metric's name.
+        metric_value: Its value; in cross-validation, the mean over the folds.
+        maximize: Whether higher is better.
+        metric_std_dev: The standard deviation over the folds, or None.
+    """
+
+    __slots__ = ()
+
+    def is_cv_result(self) -> bool:
+        """Say whether this comes from cross-validation."""
+        return self.metric_std_dev is not None
+
+    def __len__(self) -> int:
+        return 5 if self.is_cv_result() else 4
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self[: len(self)])
+
+
+def describe(value: Any, show_stdv: bool = True) -> str:
+    """Return a result as it appears in the log."""
+    text = f"{value[0]}'s {value[1]}: {value[2]:g}"
+    return f"{text} + {value[4]:g}" if show_stdv and len(value) == 5 else text

@@ -1,0 +1,93 @@
+"""``train``: from a Dataset to a model."""
+
+from __future__ import annotations
+
+import os
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._booster import Booster
+from ._dataset import Dataset
+from ._loop import Plan, base_model
+from ._results import EvalResult
+from ._trainer import Metrics
+from .callback import Callback
+
+
+def _named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> list[tuple[Dataset, str]]:
+    sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
+    names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
+    for index, dataset in enumerate(sets):
+        if not isinstance(dataset, Dataset):
+            raise TypeError(
+                "Every item in valid_sets must be a Dataset object. "
+                f"Item {index} has type '{type(dataset).__name__}'."
+            )
+        if index >= len(names):
+            names.append("training" if dataset is train_set else f"valid_{index}")
+    return list(zip(sets, names, strict=False))
+
+
+def train(
+    params: Mapping[str, Any],
+    train_set: Dataset,
+    num_boost_round: int = 100,
+    valid_sets: Iterable[Dataset] | Dataset | None = None,
+    valid_names: Iterable[str] | str | None = None,
+    feval: Metrics = None,
+    init_model: str | os.PathLike[str] | Booster | None = None,
+    keep_training_booster: bool = False,
+    callbacks: Iterable[Callback] | None = None,
+) -> Booster:
+    """Train a model, on a GPU if there is one and the job repays it.
+
+    Args:
+        params: Parameters under LightGBM's names. ``objective`` may be a function
+            ``(scores, train_set) -> (gradient, hessian)``.
+        train_set: The data.
+        num_boost_round: How many rounds to train, unless `params` say.
+        valid_sets: Datasets to evaluate after each round. `train_set` may be among them.
+        valid_names: Their names in results.
+        feval: A custom metric or a list of them, each ``feval(predictions, dataset)`` returning
+            ``(name, value, higher_is_better)`` or a list of such tuples.
+        init_model: A model, or its file, to add the rounds to. It is not changed.
+        keep_training_booster: Keep the data and the device's memory, so that the result can
+            ``update`` and ``eval``, and keep the rounds after the best one.
+        callbacks: Functions to call each round; see ``quickwood.callback``.
+
+    Returns:
+        The model.
+    """
+    if not isinstance(train_set, Dataset):
+        raise TypeError(
+            f"train() only accepts Dataset object, train_set has type '{type(train_set).__name__}'."
+        )
+    named = _named_sets(valid_sets, valid_names, train_set)
+    plan = Plan(params, num_boost_round, callbacks)
+    booster = Booster._continuing(dict(plan.params), train_set, base_model(init_model))
+    booster.best_iteration = 0
+    watches_training = any(dataset is train_set for dataset, _ in named)
+
+    def evaluate() -> list[EvalResult]:
+        return (booster.eval_train(feval) if watches_training else []) + booster.eval_valid(feval)
+
+    try:
+        for dataset, name in named:
+            if dataset is train_set:
+                booster.set_train_data_name(name)
+            else:
+                booster.add_valid(dataset.set_reference(train_set), name)
+        first = booster.current_iteration()
+        outcome = plan.run(booster, first, lambda: booster.update(fobj=plan.objective), evaluate)
+    finally:
+        # After an error too: a notebook keeps the traceback, and with it the device's memory.
+        if not keep_training_booster:
+            booster.free_dataset()
+    booster.best_iteration = outcome.best_iteration
+    booster.best_score = defaultdict(OrderedDict)
+    for dataset_name, metric, value, *_ in outcome.results or ():
+        booster.best_score[dataset_name][metric] = value
+    if not keep_training_booster:
+        booster._cut(outcome.best_iteration)
+    return booster

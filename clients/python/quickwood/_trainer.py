@@ -1,0 +1,163 @@
+"""The library's trainer, with the Datasets that it scores."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from ctypes import byref, c_bool, c_double
+from typing import Any
+
+import numpy as np
+
+from . import _device, _params, _vectors
+from ._calls import call
+from ._dataset import Dataset
+from ._dtypes import address
+from ._model import Model
+from ._native import TrainerHandle, lib
+from ._results import EvalResult
+
+Objective = Callable[[Any, Dataset], tuple[Any, Any]]
+Metric = Callable[[Any, Dataset], Any]
+Metrics = Metric | Iterable[Metric] | None
+
+
+class Trainer:
+    """A run of training. It holds the device's memory for as long as it lives."""
+
+    def __init__(self, dataset: Dataset, params: _params.Params, base: Model | None) -> None:
+        self.lock = threading.RLock()  # the library leaves it to us to take turns
+        self.handle = TrainerHandle()
+        self.sets = [dataset]
+        self._base = base
+        self._is_custom = False
+        self._metrics: list[tuple[str, bool]] | None = None
+        scores = self._prepare(dataset)
+        self._rows = [dataset._built()]  # a Dataset gets a new handle if it is binned again
+        text = _params.to_text(params)
+        arguments = self._rows[0], text, base and base.handle, scores, byref(self.handle)
+        call(lib.qw_trainer_create, *arguments)
+        self.model = Model(lib.qw_trainer_model(self.handle))
+
+    def _prepare(self, dataset: Dataset) -> _vectors.Vector | None:
+        dataset._continue_from(self._base)
+        scores = dataset._base_scores
+        dataset._forget_base()
+        return None if scores is None else _vectors.vector(scores, "The scores")
+
+    def _call(self, function: Any, *arguments: Any) -> None:
+        with self.lock:
+            call(function, self.handle, *arguments)
+
+    def device(self) -> str:
+        """Return where the run takes place."""
+        return str(lib.qw_trainer_device(self.handle).decode())
+
+    def add_validation(self, dataset: Dataset) -> None:
+        """Keep scores for another Dataset."""
+        scores = self._prepare(dataset)
+        self._call(lib.qw_trainer_add_validation, dataset._built(), scores)
+        self.sets.append(dataset)
+        self._rows.append(dataset._built())
+
+    def use_dataset(self, dataset: Dataset) -> None:
+        """Train on `dataset` from now on, if it is not the present one."""
+        if dataset._handle is not self._rows[0]:
+            scores = self._prepare(dataset)
+            self._call(lib.qw_trainer_set_dataset, dataset._built(), scores)
+            self.sets[0], self._rows[0] = dataset, dataset._built()
+
+    def set_params(self, params: _params.Params) -> None:
+        """Change parameters for the rounds to come."""
+        self._call(lib.qw_trainer_set_params, _params.to_text(params))
+        self._metrics = None
+        if _params.get(params, "objective") is not None:
+            self._is_custom = False
+
+    def update(self) -> bool:
+        """Train a round. Return whether no tree could split."""
+        no_split = c_bool()
+        self._call(lib.qw_trainer_update, byref(no_split))
+        return no_split.value
+
+    def update_with(self, objective: Objective) -> bool:
+        """Train a round on the derivatives that `objective` gives."""
+        if not self._is_custom:
+            self.set_params({"objective": "custom"})
+            self._is_custom = True
+        gradients, hessians = objective(self.scores(0, raw=True), self.sets[0])
+        derivatives = self._flat(gradients, "gradient"), self._flat(hessians, "Hessian")
+        no_split = c_bool()
+        self._call(lib.qw_trainer_update_custom, *derivatives, byref(no_split))
+        return no_split.value
+
+    def _shape(self, index: int) -> tuple[int, int]:
+        return lib.qw_dataset_n_rows(self._rows[index]), self.model.info().n_trees_per_round
+
+    def _flat(self, values: Any, what: str) -> _vectors.Vector:
+        vector = _vectors.vector(values, what, by_column=True)
+        n_rows, n_classes = self._shape(0)
+        if vector.shape not in ((n_rows, n_classes), (n_rows * n_classes,)):
+            raise ValueError(
+                f"The {what} has the shape {vector.shape}, but the training data has {n_rows} rows "
+                f"and each round has {n_classes} trees"
+            )
+        return vector
+
+    def scores(self, index: int, *, raw: bool) -> Any:
+        """Return a set's present scores: on the GPU if its labels were given there."""
+        n_rows, n_classes = self._shape(index)
+        shape, length = (n_rows, n_classes) if n_classes > 1 else (n_rows,), n_rows * n_classes
+        label = self.sets[index]._fields.get("label")
+        if not _device.is_on_gpu(label):
+            out = np.empty(shape, order="F")
+            self._call(lib.qw_trainer_scores, index, raw, address(out), length, None)
+            return out
+        family = _device.family(label)
+        array = family.empty(shape, "float64", by_column=n_classes > 1)
+        target = _device.view(array, "The scores")
+        self._call(lib.qw_trainer_scores, index, raw, target.address, length, byref(target.place))
+        return family.deliver(array)
+
+    def _built_in_metrics(self) -> list[tuple[str, bool]]:
+        if self._metrics is None:
+            count = lib.qw_trainer_n_metrics(self.handle)
+            infos = (lib.qw_trainer_metric(self.handle, index) for index in range(count))
+            self._metrics = [(info.name.decode(), info.higher_is_better) for info in infos]
+        return self._metrics
+
+    def evaluate(self, index: int, name: str, custom: Metrics) -> list[EvalResult]:
+        """Return the built-in and then the custom metrics of one set."""
+        metrics = self._built_in_metrics()
+        values = (c_double * len(metrics))()
+        if metrics:
+            self._call(lib.qw_trainer_evaluate, index, values)
+        results = [
+            EvalResult(name, metric, value, maximize)
+            for (metric, maximize), value in zip(metrics, values, strict=True)
+        ]
+        for function in [custom] if callable(custom) else custom or ():
+            if function is not None:
+                answer = function(self.scores(index, raw=False), self.sets[index])
+                answers = answer if isinstance(answer, list) else [answer]
+                results += (_custom_result(name, item) for item in answers)
+        return results
+
+    def rollback(self) -> None:
+        """Remove the last round."""
+        self._call(lib.qw_trainer_rollback)
+
+    def refit(self, leaves: Any) -> None:
+        """Fit the base model's leaf values, given the leaf that each row falls in."""
+        self._call(lib.qw_trainer_refit, _vectors.vector(leaves, "The leaves"))
+
+
+def _custom_result(name: str, answer: Any) -> EvalResult:
+    try:
+        metric, value, maximize = answer
+        return EvalResult(name, metric, float(value), bool(maximize))
+    except (TypeError, ValueError):
+        raise ValueError(
+            "A custom metric must return (name, value, higher_is_better) or a list of such "
+            f"tuples, but it returned {answer!r}"
+        ) from None

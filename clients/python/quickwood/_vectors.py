@@ -1,0 +1,68 @@
+"""Labels, weights, scores and derivatives, as the library's ``qw_array``."""
+
+from __future__ import annotations
+
+import math
+from ctypes import byref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _device
+from ._dtypes import CODES, DTYPES, HostArray, address, readable
+from ._native import Array, view
+
+
+@dataclass
+class Vector:
+    """Consecutive numbers on the host or a GPU. Pass it to the library as it is."""
+
+    array: Array
+    shape: tuple[int, ...]  # of what it was made from
+    keeper: object
+
+    @property
+    def _as_parameter_(self) -> Any:
+        return byref(self.array)
+
+
+def on_host(values: Any, what: str) -> HostArray:
+    """Return anything like an array of numbers as a NumPy array."""
+    if _device.is_on_gpu(values):
+        return _device.to_host(values, what)
+    if getattr(values, "requires_grad", False):
+        values = values.detach()
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{what} is not a regular array: {error}") from None
+    if array.ndim == 0:
+        raise TypeError(
+            f"Wrong type({type(values).__name__}) for {what}. "
+            "It should be a list, an array or a series"
+        )
+    return readable(array, what)
+
+
+def vector(values: Any, what: str, *, by_column: bool = False) -> Vector:
+    """Flatten `values` row after row, or column after column, copying only if that is needed."""
+    if not _device.is_on_gpu(values):
+        host = on_host(values, what)
+        flat = host.ravel("F" if by_column else "C")
+        return Vector(Array(address(flat), CODES[flat.dtype], flat.size), host.shape, flat)
+    source = _device.view(values, what)
+    shape = source.shape
+    if not source.is_packed(by_column=by_column):
+        family = _device.family(values, source.place.gpu)
+        source = _device.view(family.packed(values, by_column=by_column), what)
+    array = Array(source.address, CODES[source.dtype], math.prod(shape), source.place)
+    return Vector(array, shape, source)
+
+
+def copy_of(array: Array) -> HostArray:
+    """Return a copy of numbers that the library lends in host memory."""
+    dtype = DTYPES[array.dtype]
+    if not array.length:
+        return np.empty(0, dtype)
+    return np.frombuffer(view(array.data, array.length * dtype.itemsize), dtype).copy()

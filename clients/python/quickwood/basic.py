@@ -1,0 +1,24 @@
+"""The classes that LightGBM keeps under this name."""
+
+from ._batches import Sequence
+from ._booster import Booster
+from ._dataset import Dataset
+from ._errors import LGBMDeprecationWarning, LightGBMError
+from ._log import register_logger
+from ._results import EvalResult
+from .compat import ZERO_THRESHOLD, _choose_param_value, _ConfigAliases, _log_info, _log_warning
+
+__all__ = [
+    "ZERO_THRESHOLD",
+    "Booster",
+    "Dataset",
+    "EvalResult",
+    "LGBMDeprecationWarning",
+    "LightGBMError",
+    "Sequence",
+    "_ConfigAliases",
+    "_choose_param_value",
+    "_log_info",
+    "_log_warning",
+    "register_logger",
+]

@@ -1,0 +1,267 @@
+"""Callbacks for ``train``, ``cv`` and the estimators' ``fit``.
+
+A callback is any function of one ``CallbackEnv``. It runs after each round, or before it if its
+``before_iteration`` attribute is true. Those with an ``order`` attribute run last, lowest first.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from . import _log, _params
+from ._results import EvalResult, describe
+from .compat import _format_eval_result
+
+__all__ = [
+    "CallbackEnv",
+    "EarlyStopException",
+    "EvalResult",
+    "_format_eval_result",
+    "early_stopping",
+    "log_evaluation",
+    "record_evaluation",
+    "reset_parameter",
+]
+
+History = dict[str, dict[str, list[float]]]
+
+
+class EarlyStopException(Exception):
+    """A callback raises this to end training.
+
+    Args:
+        best_iteration: The round to keep, counted from 0.
+        best_score: That round's results.
+    """
+
+    def __init__(self, best_iteration: int, best_score: list[Any]) -> None:
+        super().__init__(best_iteration, best_score)
+        self.best_iteration = best_iteration
+        self.best_score = best_score
+
+
+@dataclass
+class CallbackEnv:
+    """What a callback is told.
+
+    Attributes:
+        model: The ``Booster``, or in cross-validation the ``CVBooster``.
+        params: The run's parameters.
+        iteration: This round, counted from 0.
+        begin_iteration: The run's first round.
+        end_iteration: One more than its last round.
+        evaluation_result_list: This round's results, or None before the round.
+    """
+
+    model: Any
+    params: dict[str, Any]
+    iteration: int
+    begin_iteration: int
+    end_iteration: int
+    evaluation_result_list: list[EvalResult] | None
+
+
+Callback = Callable[[CallbackEnv], None]
+
+
+def _line(iteration: int, results: list[EvalResult], *, show_stdv: bool = True) -> str:
+    return "\t".join([f"[{iteration + 1}]", *(describe(item, show_stdv) for item in results)])
+
+
+class _LogEvaluationCallback:
+    order = 10
+    before_iteration = False
+
+    def __init__(self, period: int, show_stdv: bool) -> None:
+        self.period, self.show_stdv = period, show_stdv
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if self.period > 0 and env.evaluation_result_list and (env.iteration + 1) % self.period == 0:
+            _log.info(_line(env.iteration, env.evaluation_result_list, show_stdv=self.show_stdv))
+
+
+def log_evaluation(period: int = 1, show_stdv: bool = True) -> _LogEvaluationCallback:
+    """Return a callback that logs the results every `period` rounds.
+
+    `show_stdv` adds the standard deviation over the folds in cross-validation.
+    """
+    return _LogEvaluationCallback(period, show_stdv)
+
+
+class _RecordEvaluationCallback:
+    order = 20
+    before_iteration = False
+
+    def __init__(self, eval_result: History) -> None:
+        if not isinstance(eval_result, dict):
+            raise TypeError("eval_result should be a dictionary")
+        self.eval_result = eval_result
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if env.iteration == env.begin_iteration:
+            self.eval_result.clear()
+        for item in env.evaluation_result_list or ():
+            history = self.eval_result.setdefault(item[0], OrderedDict())
+            if len(item) == 5:
+                history.setdefault(f"{item[1]}-mean", []).append(item[2])
+                history.setdefault(f"{item[1]}-stdv", []).append(item[4] or 0.0)
+            else:
+                history.setdefault(item[1], []).append(item[2])
+
+
+def record_evaluation(eval_result: History) -> _RecordEvaluationCallback:
+    """Return a callback that lists each round's value in ``eval_result[dataset][metric]``.
+
+    The dictionary is emptied when training starts.
+    """
+    return _RecordEvaluationCallback(eval_result)
+
+
+class _ResetParameterCallback:
+    order = 10
+    before_iteration = True
+
+    def __init__(self, **kwargs: Any) -> None:
+        self.kwargs = kwargs
+
+    def _value(self, name: str, env: CallbackEnv) -> Any:
+        schedule, done = self.kwargs[name], env.iteration - env.begin_iteration
+        if callable(schedule):
+            return schedule(done)
+        if isinstance(schedule, str) or not hasattr(schedule, "__len__"):
+            raise ValueError(
+                f"Only list and callable values are supported as the schedule of {name!r}"
+            )
+        if len(schedule) != env.end_iteration - env.begin_iteration:
+            raise ValueError(f"Length of list {name!r} has to be equal to 'num_boost_round'.")
+        return schedule[done]
+
+    def __call__(self, env: CallbackEnv) -> None:
+        values = {name: self._value(name, env) for name in self.kwargs}
+        changes = {name: value for name, value in values.items() if value != env.params.get(name)}
+        if changes:
+            env.model.reset_parameter(changes)
+            env.params.update(changes)
+
+
+def reset_parameter(**kwargs: Any) -> _ResetParameterCallback:
+    """Return a callback that changes parameters before each round.
+
+    Args:
+        **kwargs: For each parameter, a list with a value for each round, or a function of the
+            number of rounds that this run has done.
+    """
+    return _ResetParameterCallback(**kwargs)
+
+
+@dataclass
+class _Watch:
+    """The best that one metric has been on one Dataset."""
+
+    position: int
+    min_delta: float
+    iteration: int
+    results: list[EvalResult]
+
+    def see(self, iteration: int, results: list[EvalResult]) -> None:
+        _, _, value, maximize, *_ = results[self.position]
+        best = self.results[self.position][2]
+        if value > best + self.min_delta if maximize else value < best - self.min_delta:
+            self.iteration, self.results = iteration, results
+
+
+class _EarlyStoppingCallback:
+    order = 30
+    before_iteration = False
+
+    def __init__(
+        self,
+        stopping_rounds: int,
+        first_metric_only: bool,
+        verbose: bool,
+        min_delta: float | list[float],
+    ) -> None:
+        if not isinstance(stopping_rounds, numbers.Integral):
+            raise TypeError(
+                f"early_stopping_round should be an integer. Got '{type(stopping_rounds).__name__}'"
+            )
+        self.enabled = stopping_rounds > 0
+        self.stopping_rounds, self.first_metric_only = stopping_rounds, first_metric_only
+        self.verbose, self.min_delta = verbose, min_delta
+        self._watches: list[_Watch] | None = None
+
+    def _deltas(self, metrics: list[str]) -> dict[str, float]:
+        given = self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]
+        if any(delta < 0 for delta in given):
+            raise ValueError("Early stopping min_delta must be non-negative.")
+        if len(given) <= 1:
+            return dict.fromkeys(metrics, given[0] if given else 0.0)
+        if len(given) != len(metrics):
+            raise ValueError("Must provide a single value for min_delta or as many as metrics.")
+        return dict(zip(metrics, given, strict=True))
+
+    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[_Watch]:
+        if _params.get(env.params, "boosting") == "dart":
+            _log.warning("Early stopping is not available in dart mode")
+            return []
+        if not results:
+            raise ValueError(
+                "For early stopping, at least one dataset and eval metric is required for evaluation"
+            )
+        training = "train" if len(results[0]) == 5 else env.model._train_data_name
+        deltas = self._deltas(list(dict.fromkeys(item[1] for item in results)))
+        watches = [
+            _Watch(position, deltas[item[1]], env.iteration, results)
+            for position, item in enumerate(results)
+            if item[0] != training and not (self.first_metric_only and item[1] != results[0][1])
+        ]
+        if not watches:
+            _log.warning("Only training set found, disabling early stopping.")
+        elif self.verbose:
+            _log.info(
+                f"Training until validation scores don't improve for {self.stopping_rounds} rounds"
+            )
+        return watches
+
+    def _stop(self, watch: _Watch, heading: str) -> EarlyStopException:
+        if self.verbose:
+            _log.info(f"{heading}\n{_line(watch.iteration, watch.results)}")
+            if self.first_metric_only:
+                _log.info(f"Evaluated only: {watch.results[0][1]}")
+        return EarlyStopException(watch.iteration, watch.results)
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if not self.enabled:
+            return
+        results = env.evaluation_result_list or []
+        if env.iteration == env.begin_iteration or self._watches is None:
+            self._watches = self._start(env, results)
+        for watch in self._watches:
+            watch.see(env.iteration, results)
+            if env.iteration - watch.iteration >= self.stopping_rounds:
+                raise self._stop(watch, "Early stopping, best iteration is:")
+            if env.iteration == env.end_iteration - 1:
+                raise self._stop(watch, "Did not meet early stopping. Best iteration is:")
+
+
+def early_stopping(
+    stopping_rounds: int,
+    first_metric_only: bool = False,
+    verbose: bool = True,
+    min_delta: float | list[float] = 0.0,
+) -> _EarlyStoppingCallback:
+    """Return a callback that stops training when a validation metric no longer improves.
+
+    The best round is then the model's ``best_iteration``. The training data never stops a run.
+
+    Args:
+        stopping_rounds: How many rounds any one metric may go without improving.
+        first_metric_only: Watch only the first metric.
+        verbose: Log the start and the outcome.
+        min_delta: How much counts as an improvement: one value, or one for each metric.
+    """
+    return _EarlyStoppingCallback(stopping_rounds, first_metric_only, verbose, min_delta)

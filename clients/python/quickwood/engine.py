@@ -1,0 +1,6 @@
+"""Training and cross-validation."""
+
+from ._cv import CVBooster, cv
+from ._train import train
+
+__all__ = ["CVBooster", "cv", "train"]
