@@ -45,7 +45,8 @@ endif()
 # ---- The library ---------------------------------------------------------------------------------
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-add_library(quickwood_objects OBJECT ${core_sources})
+include(cmake/kernels.cmake)
+add_library(quickwood_objects OBJECT ${core_sources} ${kernel_images})
 target_include_directories(quickwood_objects PUBLIC include src)
 target_link_libraries(quickwood_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -66,4 +67,5 @@ endforeach()
 if(QUICKWOOD_TESTS)
     enable_testing()
     add_subdirectory(tests/c)
+    add_subdirectory(tests/emulator)
 endif()

@@ -145,6 +145,16 @@ typedef struct qw_place {
     void *stream;
 } qw_place;
 
+/* GPU memory for clients that have no CUDA library at hand. Freeing waits for all work on the card.
+ * A copy's places may be NULL for the host. */
+QW_CALL qw_gpu_allocate(int32_t gpu, size_t size_bytes, void **out, qw_error *err);
+QW_API void qw_gpu_free(int32_t gpu, void *memory);
+QW_CALL qw_gpu_copy(void *to, const qw_place *to_place, const void *from,
+                    const qw_place *from_place, size_t size_bytes, qw_error *err);
+
+/* The GPU that holds an address. */
+QW_CALL qw_gpu_locate(const void *memory, int32_t *gpu, qw_error *err);
+
 /* Consecutive numbers. */
 typedef struct qw_array {
     const void *data;

@@ -111,7 +111,9 @@ qw_status qw_cuda_gather(qw_backend *backend, void *to, const qw_feed *feed, qw_
 
 /* ---- For libraries that work on the back end's stream, such as NCCL ------------------------- */
 
+/* A CUstream and a CUcontext. backend/cuda/driver.h has the calls. */
 void *qw_cuda_stream(const qw_backend *backend);
+void *qw_cuda_context(const qw_backend *backend);
 
 /* Between these two the back end's context is current on the calling thread. They may nest. */
 qw_status qw_cuda_enter(qw_backend *backend, qw_error *err);

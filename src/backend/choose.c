@@ -1,0 +1,140 @@
+#include "backend/choose.h"
+
+#include "backend/cuda/card.h"
+#include "backend/switches.h"
+#include "base/log.h"
+#include "math/portable.h"
+#include "params/params.h"
+
+/* Rough costs in seconds, which need only be right to within a factor of two or so: near the point
+ * where the choice flips, both devices take about as long. */
+#define CUDA_START_S 0.4
+#define GPU_JOB_S 3e-4            /* a back end, its blocks, a launch and a wait */
+#define GPU_WAVE_S 6e-5           /* a tree has about two waves for each doubling of its leaves */
+#define UPLOAD_VALUE_S 3e-10      /* four bytes */
+#define CPU_BIN_VALUE_S 1.5e-8    /* on one thread, like the rest */
+#define CPU_TREE_VALUE_S 4e-10    /* a value's share of one level's histograms */
+#define CPU_SEARCH_FEATURE_S 2e-6 /* one feature of one leaf */
+#define CPU_STEP_S 2e-9           /* a row going down one level of a tree */
+#define THREADS_PER_SM 3.0        /* an SM does the work of this many CPU threads */
+
+enum { USUAL_TREES = 100, USUAL_LEAVES = 31, LARGEST_CARD_SMS = 160 };
+
+typedef struct cost {
+    double one_thread_s; /* the work itself */
+    double gpu_extra_s;  /* what a GPU of any size adds to it */
+} cost;
+
+static cost cost_of(const qw_job *job) {
+    const double n_values = (double)job->n_values;
+    const double n_rows = (double)QW_MAX(job->n_rows, 1);
+    const double n_trees = (double)(job->n_trees > 0 ? job->n_trees : USUAL_TREES);
+    const int32_t n_leaves = job->n_leaves > 0 ? job->n_leaves : USUAL_LEAVES;
+    const double depth = 32 - __builtin_clz((unsigned)n_leaves);
+    cost total = {0, GPU_JOB_S + n_values * UPLOAD_VALUE_S};
+    if (job->kind == QW_JOB_PREDICT || job->kind == QW_JOB_EXPLAIN) {
+        const double steps = job->kind == QW_JOB_PREDICT ? depth : n_leaves * depth * depth;
+        total.one_thread_s = n_rows * n_trees * steps * CPU_STEP_S;
+        return total;
+    }
+    /* Bins are best made where the training that follows them will run. */
+    total.one_thread_s =
+        n_trees * n_values * (depth * CPU_TREE_VALUE_S + n_leaves * CPU_SEARCH_FEATURE_S / n_rows);
+    total.gpu_extra_s += n_trees * 2 * depth * GPU_WAVE_S;
+    if (job->kind == QW_JOB_BIN) total.one_thread_s += n_values * CPU_BIN_VALUE_S;
+    return total;
+}
+
+static bool repays(cost work, int32_t n_threads, int32_t n_sms, double start_s) {
+    const double gpu_s = start_s + work.gpu_extra_s + work.one_thread_s / (n_sms * THREADS_PER_SM);
+    return gpu_s < work.one_thread_s / n_threads;
+}
+
+/* CUDA is started only if the largest card would repay that. QUICKWOOD_AUTO_GPU=1 or 0 stands in
+ * for the estimate. */
+static bool is_worth_a_gpu(const qw_params *params, const qw_job *job, int32_t gpu) {
+    const int64_t forced = qw_switch("QUICKWOOD_AUTO_GPU", -1);
+    if (forced >= 0) return forced > 0;
+    const cost work = cost_of(job);
+    if (!repays(work, 1, LARGEST_CARD_SMS, 0)) return false;
+
+    const int32_t n_threads = qw_thread_count(params->num_threads);
+    const double start_s = qw_card_is_warm(gpu) ? 0 : CUDA_START_S;
+    qw_cuda_limits limits;
+    if (!repays(work, n_threads, LARGEST_CARD_SMS, start_s)) return false;
+    /* A card that cannot be asked is worth trying, so that the caller hears why not. */
+    return qw_card_limits(gpu, &limits, NULL) != QW_OK ||
+           repays(work, n_threads, limits.n_sms, start_s);
+}
+
+static bool names_gpus(const qw_params *params) {
+    return params->gpu_device_id >= 0 || params->gpu_device_id_list.count > 0 ||
+           params->num_gpu > 1;
+}
+
+static qw_status list_gpus(const qw_params *params, const qw_job *job, qw_devices *out,
+                           qw_error *err) {
+    const qw_param_int_list *list = &params->gpu_device_id_list;
+    const int32_t count = list->count > 0 ? list->count : params->num_gpu;
+    if (list->count > 0 && params->num_gpu > 1 && params->num_gpu != list->count)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "num_gpu is %d, but gpu_device_id_list names %d",
+                       params->num_gpu, list->count);
+    if (count > QW_MAX_GPUS)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "%d GPUs were asked for; the most is %d", count,
+                       QW_MAX_GPUS);
+    int64_t first = params->gpu_device_id;
+    if (first < 0) first = job->place.on_gpu && count == 1 ? job->place.gpu : 0;
+    for (int32_t i = 0; i < count; i++)
+        out->gpus[i] = list->count > 0 ? list->items[i] : (int32_t)QW_MIN(first + i, INT32_MAX);
+    out->count = count;
+    return QW_OK;
+}
+
+static qw_status check_gpus(const qw_devices *devices, qw_error *err) {
+    for (int32_t i = 0; i < devices->count; i++) QW_CHECK(qw_card_check(devices->gpus[i], err));
+    return QW_OK;
+}
+
+static void use_cpu(qw_devices *devices) {
+    devices->count = 1;
+    devices->gpus[0] = QW_CPU;
+}
+
+qw_status qw_devices_choose(const qw_params *params, const qw_job *job, qw_devices *out,
+                            qw_error *err) {
+    *out = (qw_devices){.count = 1, .gpus = {QW_CPU}};
+    if (job->place.on_gpu && job->kind != QW_JOB_TRAIN) {
+        out->gpus[0] = job->place.gpu;
+        return check_gpus(out, err);
+    }
+    if (params->device_type == QW_DEVICE_CPU) return QW_OK;
+    QW_CHECK(list_gpus(params, job, out, err));
+
+    /* Naming cards for training asks for them. Prediction only takes note of which. */
+    const bool is_training = job->kind == QW_JOB_BIN || job->kind == QW_JOB_TRAIN;
+    out->is_automatic =
+        params->device_type == QW_DEVICE_AUTO && !(is_training && names_gpus(params));
+    qw_error why;
+    if (!out->is_automatic) {
+        QW_CHECK(check_gpus(out, err));
+    } else if (!job->place.on_gpu && !is_worth_a_gpu(params, job, out->gpus[0])) {
+        use_cpu(out);
+    } else if (check_gpus(out, &why) != QW_OK) {
+        /* A machine without a driver is not meant to have a GPU, so that is not news. */
+        if (job->kind == QW_JOB_TRAIN)
+            qw_log(params->verbosity, qw_driver_version() ? QW_LOG_INFO : QW_LOG_DEBUG,
+                   "Training on the CPU. %s", why.message);
+        use_cpu(out);
+    }
+    if (job->kind != QW_JOB_TRAIN) out->count = 1;
+    return QW_OK;
+}
+
+bool qw_devices_fall_back(qw_devices *devices, qw_status status, const qw_error *err) {
+    if (!devices->is_automatic || devices->gpus[0] == QW_CPU) return false;
+    if (status != QW_ERROR_MEMORY && status != QW_ERROR_DEVICE) return false;
+    qw_log(QW_ALWAYS, QW_LOG_WARNING, "Using the CPU instead of GPU %d, with the same results. %s",
+           devices->gpus[0], err ? err->message : "The GPU failed");
+    use_cpu(devices);
+    return true;
+}

@@ -1,0 +1,185 @@
+#include "backend/cuda/card.h"
+
+#include "backend/choose.h"
+#include "backend/switches.h"
+#include "base/memory.h"
+#include "math/portable.h"
+
+enum { LEAST_SHARED_BYTES = 48 << 10, MOST_CACHED_MB = 1024, MOST_CACHED_PINNED_MB = 64 };
+
+static pthread_mutex_t cards_lock = PTHREAD_MUTEX_INITIALIZER;
+static qw_card cards[QW_MAX_GPUS];
+
+qw_status qw_gpu_count(int32_t *out, qw_error *err) {
+    *out = 0;
+    QW_CHECK(qw_driver_start(err));
+    int count = 0;
+    QW_CHECK(QW_CU(err, device_count, &count));
+    *out = QW_MIN(count, QW_MAX_GPUS);
+    return QW_OK;
+}
+
+static qw_status find_device(int32_t gpu, int *device, qw_error *err) {
+    int32_t count = 0;
+    QW_CHECK(qw_gpu_count(&count, err));
+    if (gpu < 0 || gpu >= count)
+        return QW_FAIL(err, QW_ERROR_DEVICE,
+                       "There is no GPU %d: this process sees %d, numbered from 0", gpu, count);
+    return QW_CU(err, device_get, device, gpu);
+}
+
+qw_status qw_card_limits(int32_t gpu, qw_cuda_limits *out, qw_error *err) {
+    int device = 0;
+    int32_t major = 0;
+    int32_t minor = 0;
+    const struct {
+        int attribute;
+        int32_t *value;
+    } questions[] = {
+        {QW_CU_DEVICE_MAJOR, &major},
+        {QW_CU_DEVICE_MINOR, &minor},
+        {QW_CU_DEVICE_N_SMS, &out->n_sms},
+        {QW_CU_DEVICE_THREADS_PER_SM, &out->threads_per_sm},
+        {QW_CU_DEVICE_SHARED_PER_BLOCK, &out->shared_bytes_per_block},
+        {QW_CU_DEVICE_SHARED_PER_SM, &out->shared_bytes_per_sm},
+        {QW_CU_DEVICE_L2_BYTES, &out->l2_bytes},
+    };
+    QW_CHECK(find_device(gpu, &device, err));
+    for (size_t i = 0; i < QW_COUNT_OF(questions); i++)
+        QW_CHECK(QW_CU(err, device_attribute, questions[i].value, questions[i].attribute, device));
+    out->architecture = 10 * major + minor;
+
+    const int64_t allowed_kb = qw_switch("QUICKWOOD_SHARED_KB", 0);
+    if (allowed_kb > 0 && allowed_kb < out->shared_bytes_per_block >> 10)
+        out->shared_bytes_per_block = (int32_t)allowed_kb << 10;
+    out->shared_bytes_per_block = QW_MAX(out->shared_bytes_per_block, LEAST_SHARED_BYTES);
+    return QW_CU(err, device_memory, &out->memory_bytes, device);
+}
+
+qw_status qw_gpu_describe(int32_t gpu, qw_gpu_info *out, qw_error *err) {
+    int device = 0;
+    qw_cuda_limits limits;
+    *out = (qw_gpu_info){0};
+    QW_CHECK(find_device(gpu, &device, err));
+    QW_CHECK(qw_card_limits(gpu, &limits, err));
+    out->architecture = limits.architecture;
+    out->memory_bytes = (int64_t)limits.memory_bytes;
+    return QW_CU(err, device_name, out->name, sizeof out->name - 1, device);
+}
+
+qw_status qw_card_check(int32_t gpu, qw_error *err) {
+    qw_gpu_info info;
+    const qw_image *image = NULL;
+    QW_CHECK(qw_gpu_describe(gpu, &info, err));
+    const qw_status status = qw_modules_best_image(info.architecture, &image, err);
+    if (status != QW_OK) qw_error_prefix(err, "GPU %d (%s)", gpu, info.name);
+    return status;
+}
+
+bool qw_card_is_warm(int32_t gpu) {
+    int device = 0;
+    unsigned flags = 0;
+    int is_active = 0;
+    return qw_driver_is_started() && find_device(gpu, &device, NULL) == QW_OK &&
+           qw_cu.context_state(device, &flags, &is_active) == QW_CU_OK && is_active;
+}
+
+static qw_status set_up(qw_card *card, int32_t gpu, qw_error *err) {
+    int device = 0;
+    qw_cuda_limits limits;
+    qw_cu_context *context = NULL;
+    QW_CHECK(qw_card_check(gpu, err));
+    QW_CHECK(qw_card_limits(gpu, &limits, err));
+    QW_CHECK(find_device(gpu, &device, err));
+    QW_CHECK(QW_CU(err, context_retain, &context, device));
+
+    /* Other libraries cannot ask for the cache back, so it stays a small part of the card. */
+    const int64_t usual_mb = QW_MIN((int64_t)(limits.memory_bytes >> 25), MOST_CACHED_MB);
+    const int64_t asked_mb = qw_switch("QUICKWOOD_GPU_CACHE_MB", usual_mb);
+    const size_t cached_mb = (size_t)QW_MIN(QW_MAX(asked_mb, 0), INT32_MAX);
+    *card = (qw_card){
+        .context = context,
+        .device_blocks = {.most_cached_bytes = cached_mb << 20, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .pinned_blocks = {.is_pinned = true,
+                          .most_cached_bytes = QW_MIN(cached_mb, MOST_CACHED_PINNED_MB) << 20,
+                          .lock = PTHREAD_MUTEX_INITIALIZER},
+        .modules = {.architecture = limits.architecture, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    return QW_OK;
+}
+
+qw_status qw_card_open(int32_t gpu, qw_card **out, qw_error *err) {
+    int device = 0;
+    *out = NULL;
+    QW_CHECK(find_device(gpu, &device, err));
+    pthread_mutex_lock(&cards_lock);
+    const qw_status status = cards[gpu].context ? QW_OK : set_up(&cards[gpu], gpu, err);
+    pthread_mutex_unlock(&cards_lock);
+    if (status == QW_OK) *out = &cards[gpu];
+    return status;
+}
+
+qw_status qw_card_enter(const qw_card *card, bool *pushed, qw_error *err) {
+    *pushed = false;
+    if (qw_driver_is_forked()) return qw_driver_start(err);
+    qw_cu_context *current = NULL;
+    if (qw_cu.context_current(&current) == QW_CU_OK && current == card->context) return QW_OK;
+    QW_CHECK(QW_CU(err, context_push, card->context));
+    *pushed = true;
+    return QW_OK;
+}
+
+void qw_card_leave(bool pushed) {
+    qw_cu_context *ours = NULL;
+    if (pushed) (void)qw_cu.context_pop(&ours);
+}
+
+/* Makes what is missing, so that a queue whose making failed can wait among the idle ones. */
+static qw_status complete_queue(qw_queue *queue, qw_error *err) {
+    qw_cu_stream **streams[] = {&queue->stream, &queue->copy_stream};
+    qw_cu_event **events[] = {&queue->handover, &queue->consumed[0], &queue->consumed[1]};
+    for (size_t i = 0; i < QW_COUNT_OF(streams); i++)
+        if (!*streams[i])
+            QW_CHECK(QW_CU(err, stream_create, streams[i], QW_CU_STREAM_NON_BLOCKING));
+    for (size_t i = 0; i < QW_COUNT_OF(events); i++)
+        if (!*events[i]) QW_CHECK(QW_CU(err, event_create, events[i], QW_CU_EVENT_UNTIMED));
+    return QW_OK;
+}
+
+qw_status qw_card_take_queue(qw_card *card, qw_queue **out, qw_error *err) {
+    *out = NULL;
+    pthread_mutex_lock(&card->lock);
+    qw_queue *queue = card->idle_queues;
+    if (queue) card->idle_queues = queue->next;
+    pthread_mutex_unlock(&card->lock);
+    if (!queue) QW_CHECK(QW_CALLOC(&queue, 1, err));
+    const qw_status status = complete_queue(queue, err);
+    if (status == QW_OK)
+        *out = queue;
+    else
+        qw_card_give_queue(card, queue);
+    return status;
+}
+
+void qw_card_give_queue(qw_card *card, qw_queue *queue) {
+    pthread_mutex_lock(&card->lock);
+    queue->next = card->idle_queues;
+    card->idle_queues = queue;
+    pthread_mutex_unlock(&card->lock);
+}
+
+qw_status qw_card_take_ring(qw_card *card, qw_ring **out, qw_error *err) {
+    pthread_mutex_lock(&card->lock);
+    *out = card->idle_rings;
+    if (*out) card->idle_rings = (*out)->next;
+    pthread_mutex_unlock(&card->lock);
+    return *out ? QW_OK : QW_CALLOC(out, 1, err);
+}
+
+void qw_card_give_ring(qw_card *card, qw_ring *ring) {
+    pthread_mutex_lock(&card->lock);
+    ring->next = card->idle_rings;
+    card->idle_rings = ring;
+    pthread_mutex_unlock(&card->lock);
+}

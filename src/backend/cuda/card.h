@@ -1,0 +1,39 @@
+/* What the process keeps for each GPU that it has used, until it ends. The context is the primary
+ * one, which PyTorch, CuPy and JAX share, so their arrays are ours to read. */
+#ifndef QW_BACKEND_CUDA_CARD_H
+#define QW_BACKEND_CUDA_CARD_H
+
+#include "backend/cuda/blocks.h"
+#include "backend/cuda/modules.h"
+
+typedef struct qw_card {
+    qw_cu_context *context;
+    qw_blocks device_blocks;
+    qw_blocks pinned_blocks;
+    qw_modules modules;
+    pthread_mutex_t lock; /* guards what follows */
+    qw_queue *idle_queues;
+    qw_ring *idle_rings;
+} qw_card;
+
+/* These two start CUDA but make no context, which would take memory on the card. The second fails
+ * if the card cannot run this build's kernels. */
+qw_status qw_card_limits(int32_t gpu, qw_cuda_limits *out, qw_error *err);
+qw_status qw_card_check(int32_t gpu, qw_error *err);
+
+/* Whether the process has a context on the card already, through any library. Starts nothing. */
+bool qw_card_is_warm(int32_t gpu);
+
+qw_status qw_card_open(int32_t gpu, qw_card **out, qw_error *err);
+
+/* Makes the card's context current; `*pushed` says whether qw_card_leave() has anything to undo. */
+qw_status qw_card_enter(const qw_card *card, bool *pushed, qw_error *err);
+void qw_card_leave(bool pushed);
+
+/* Taking needs the context. A queue must be empty when it is given back; a ring need not be. */
+qw_status qw_card_take_queue(qw_card *card, qw_queue **out, qw_error *err);
+void qw_card_give_queue(qw_card *card, qw_queue *queue);
+qw_status qw_card_take_ring(qw_card *card, qw_ring **out, qw_error *err);
+void qw_card_give_ring(qw_card *card, qw_ring *ring);
+
+#endif

@@ -1,0 +1,22 @@
+/* The compiled kernels, which tools/build_kernels.py embeds in the library. */
+#ifndef QW_BACKEND_CUDA_IMAGES_H
+#define QW_BACKEND_CUDA_IMAGES_H
+
+typedef enum qw_image_kind {
+    QW_IMAGE_MACHINE_CODE, /* runs on cards of its major version, from its minor up */
+    QW_IMAGE_PTX,          /* the driver compiles it for any card from its architecture up */
+    QW_IMAGE_EMULATED,     /* only the family's name, which is all that the emulator needs */
+} qw_image_kind;
+
+typedef struct qw_image {
+    const char *family;
+    qw_image_kind kind;
+    int architecture;
+    const char *bytes;
+} qw_image;
+
+/* Best first within a family: machine code before PTX, newer before older. Every family has the
+ * same targets. The last entry's family is NULL. */
+extern const qw_image qw_images[];
+
+#endif

@@ -1,0 +1,31 @@
+/* Loading a card's kernels, a family at a time. */
+#ifndef QW_BACKEND_CUDA_MODULES_H
+#define QW_BACKEND_CUDA_MODULES_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "backend/cuda/backend.h"
+#include "backend/cuda/driver.h"
+#include "backend/cuda/images.h"
+
+enum { QW_MAX_FAMILIES = 64 };
+
+typedef struct qw_modules {
+    int32_t architecture;
+    atomic_bool has_announced; /* that PTX is being compiled */
+    pthread_mutex_t lock;      /* guards what follows */
+    int32_t count;
+    const char *families[QW_MAX_FAMILIES];
+    qw_cu_module *loaded[QW_MAX_FAMILIES];
+} qw_modules;
+
+/* The image that a card tries first. Fails, with the remedy, if this build has none for it.
+ * QUICKWOOD_PTX=1 passes over machine code, and QUICKWOOD_PTX=60 also over PTX newer than that. */
+qw_status qw_modules_best_image(int32_t architecture, const qw_image **out, qw_error *err);
+
+/* Needs the card's context. Modules stay loaded until the process ends. */
+qw_status qw_modules_find(qw_modules *modules, qw_kernel kernel, int32_t verbosity,
+                          qw_cu_function **out, qw_error *err);
+
+#endif
