@@ -76,6 +76,8 @@ def batches_of(data: Any) -> Batches | None:
     """Return `data` as batches, or None if it is a table in memory or a text file."""
     if isinstance(data, np.ndarray | Mapping | bytes | set):
         return None
+    if isinstance(data, Batches):
+        return data
     if isinstance(data, Sequence) or is_path(data):
         return _from_list([data])
     if isinstance(data, list | tuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import weakref
+from collections.abc import Callable
 from ctypes import byref, c_int32, c_void_p
 from dataclasses import dataclass
 from typing import Any
@@ -162,6 +163,12 @@ class Family:
         # An unknown library offers no operations, so only the host can do this for it.
         values = to_host(array, "The array")
         return self.upload(values.ravel("F" if by_column else "C"))
+
+    def compute(self, function: Callable[..., Any], array: Any, *constants: HostArray) -> Any:
+        """Return ``function(namespace, array, *constants)`` as an array of this family."""
+        if self.namespace is None:
+            return self.upload(function(np, to_host(array, "The array"), *constants))
+        return function(self.namespace, array, *map(self.upload, constants))
 
     def upload(self, values: HostArray) -> Any:
         """Return a copy of a host array."""

@@ -22,7 +22,7 @@ from ._predict import FEW_CELLS, Prediction, predict_few
 Self = TypeVar("Self", bound="Fitted")
 
 NO_LOCK = contextlib.nullcontext()
-_NO_ROUNDS = rounds(2**31, 0)
+_NO_ROUNDS = rounds(2**31, 1)
 _KIND_PARAMETERS = {
     "predict_contrib": PredictKind.CONTRIBUTION,
     "predict_leaf_index": PredictKind.LEAF,
@@ -161,8 +161,8 @@ class Fitted:
     @property
     def pandas_categorical(self) -> list[list[Any]] | None:
         """The levels of each column that had any in training, or None."""
-        levels: list[list[Any]] | None
-        levels = json.loads(self._text(ModelFormat.JSON, _NO_ROUNDS))["pandas_categorical"]
+        last_line = self._text(ModelFormat.TEXT, _NO_ROUNDS).rstrip().rpartition("\n")[2]
+        levels: list[list[Any]] | None = json.loads(last_line.removeprefix("pandas_categorical:"))
         return levels
 
     def trees_to_dataframe(self) -> Any:

@@ -196,7 +196,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_gpu_copy": (_P, _P, _P, _P, c_size_t),
     "qw_system_report": (_P,),
     "qw_params_check_change": (_TEXT, _TEXT),
-    "qw_params_value": (_TEXT, _TEXT, _P),
+    "qw_params_value": (_TEXT, _TEXT, _P, _P),
     "qw_dataset_create": (_P, c_int64, _P, _P),
     "qw_dataset_begin": (c_int64, c_int32, _P, _P),
     "qw_dataset_sample": (_P, _P, c_int64),

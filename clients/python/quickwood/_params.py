@@ -82,7 +82,7 @@ def settled(params: Mapping[str, Any], name: str, default: Any) -> Params:
 def resolved(params: Mapping[str, Any], name: str) -> str:
     """Return one parameter's value as the library understands it: "l2" becomes "regression"."""
     text = Memory()
-    call(lib.qw_params_value, to_text(only(params, name)), encode(name), byref(text))
+    call(lib.qw_params_value, to_text(only(params, name)), encode(name), byref(text), None)
     return string_at(text).decode()
 
 

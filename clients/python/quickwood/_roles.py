@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from . import _params, _tables, _vectors
+from . import _batches, _params, _tables, _vectors
 from ._dtypes import HostArray
 
 _PARAMETERS = {"label": "label_column", "weight": "weight_column", "group": "group_column"}
@@ -60,7 +60,7 @@ class Roles:
         return frame.drop(self._dropped).to_native()
 
     def _collect(self, field: str, values: HostArray, what: str) -> None:
-        if field != "group":  # queries may be told apart by anything, strings too
+        if field not in ("group", "target"):  # queries and classes may be strings
             values = _vectors.on_host(values, f"{what} (the {field})")
         self._pieces[field].append(values.copy())  # a view would keep its whole batch alive
 
@@ -70,3 +70,19 @@ class Roles:
         if "group" in fields:
             fields["group"] = _run_lengths(fields["group"])
         return fields
+
+
+def split_off(data: Any, name: str) -> tuple[Any, HostArray]:
+    """Return a table without one column, and that column's values of whatever type."""
+    roles = Roles({"target": name}, {})
+    batches = _batches.batches_of(data)
+    if batches is None:
+        return roles.features_of(data, collect=True), roles.collected()["target"]
+    for batch in batches.read():
+        roles.features_of(batch, collect=True)
+    values = roles.collected()["target"]
+
+    def read() -> Iterator[Any]:
+        return (roles.features_of(batch, collect=False) for batch in batches.read())
+
+    return _batches.Batches(read, len(values)), values

@@ -106,7 +106,8 @@ def _from_pandas(frame: Any) -> Rows:
     return _pandas.rows_of(frame)
 
 
-def _is_table(data: Any) -> bool:
+def is_table(data: Any) -> bool:
+    """Say whether `data` has rows and columns."""
     return len(getattr(data, "shape", ())) == 2
 
 
@@ -120,7 +121,7 @@ def _from_parts(parts: list[Rows]) -> Rows:
 
 
 def _from_list(items: list[Any] | tuple[Any, ...]) -> Rows:
-    if items and all(map(_is_table, items)):
+    if items and all(map(is_table, items)):
         return _from_parts([rows_of(item) for item in items])
     try:
         array = np.array(items)
@@ -188,7 +189,7 @@ def take_rows(data: Any, rows: HostArray) -> Any:
 
 def side_by_side(left: Any, right: Any) -> Any:
     """Join two tables' columns, keeping the type of the first. Return None if that cannot be."""
-    if not (_is_table(left) and _is_table(right)) or any(map(_device.is_on_gpu, (left, right))):
+    if not (is_table(left) and is_table(right)) or any(map(_device.is_on_gpu, (left, right))):
         return None
     if is_sparse(left):
         sparse = sys.modules["scipy.sparse"]

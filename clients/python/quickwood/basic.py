@@ -22,3 +22,7 @@ __all__ = [
     "_log_warning",
     "register_logger",
 ]
+
+# Pickles name a class by this, so they outlive changes to our private modules.
+for _class in (Booster, Dataset, EvalResult, LGBMDeprecationWarning, LightGBMError, Sequence):
+    _class.__module__ = __name__

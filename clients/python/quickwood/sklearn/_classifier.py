@@ -1,0 +1,188 @@
+"""``LGBMClassifier``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import _device, _log, _params, _roles
+from .._dtypes import HostArray
+from ..callback import Callback
+from ._bases import ClassifierMixin
+from ._inputs import Sample
+from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
+
+_METRIC_KINDS = {
+    f"{prefix}{kind}": kind for kind in ("logloss", "error") for prefix in ("", "binary_", "multi_")
+}
+
+
+def _targets(sample: Sample) -> HostArray:
+    """Return a sample's targets on the host, taking them out of `X` if they are a column."""
+    if isinstance(sample.y, str):
+        sample.X, sample.y = _roles.split_off(sample.X, sample.y)
+    return _device.to_host(sample.y, "y") if _device.is_on_gpu(sample.y) else np.asarray(sample.y)
+
+
+class LGBMClassifier(ClassifierMixin, LGBMModel):
+    """Boosted trees that predict a class. The parameters are ``LGBMModel``'s."""
+
+    _classes: HostArray
+
+    @property
+    def classes_(self) -> HostArray:
+        """The classes, sorted: the order of the columns of ``predict_proba``."""
+        classes: HostArray = self._if_fitted("_classes")
+        return classes
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self.classes_)
+
+    def _find_classes(self, y: HostArray) -> HostArray:
+        from sklearn.utils.multiclass import check_classification_targets  # noqa: PLC0415
+
+        check_classification_targets(y)
+        return np.unique(y)
+
+    def _encode(self, sample: Sample, y: HostArray) -> None:
+        labels = np.searchsorted(self._classes, y).clip(max=len(self._classes) - 1)
+        unseen = y[self._classes[labels] != y]
+        if len(unseen):
+            raise ValueError(f"y contains previously unseen labels: {np.unique(unseen).tolist()}")
+        labels = labels.astype(np.float32)
+        sample.y = _device.family(sample.y).upload(labels) if _device.is_on_gpu(sample.y) else labels
+        if isinstance(sample.class_weight, dict):
+            positions = {value: index for index, value in enumerate(self._classes.tolist())}
+            if unknown := [key for key in sample.class_weight if key not in positions]:
+                raise ValueError(f"class_weight has {unknown}, which are not classes in y")
+            sample.class_weight = {positions[key]: w for key, w in sample.class_weight.items()}
+
+    def _encode_targets(self, training: Sample, validation: list[Sample]) -> None:
+        y = _targets(training)
+        self._classes = self._find_classes(y)
+        self._encode(training, y)
+        for sample in validation:
+            self._encode(sample, _targets(sample))
+
+    def _defaults(self) -> tuple[str | None, str | None]:
+        is_binary = len(self._classes) <= 2
+        return ("binary", "binary_logloss") if is_binary else ("multiclass", "multi_logloss")
+
+    def _training_params(self, objective: Any, fitting: Fitting) -> _params.Params:
+        name = "" if callable(objective) else _params.resolved({"objective": objective}, "objective")
+        is_multiclass = len(self._classes) > 2 or name.startswith("multiclass")
+        prefix = "multi_" if is_multiclass else "binary_"
+        fitting.eval_metric = [
+            prefix + _METRIC_KINDS[metric] if metric in _METRIC_KINDS else metric
+            for metric in as_list(fitting.eval_metric)
+        ]
+        params = super()._training_params(objective, fitting)
+        if len(self._classes) > 2:
+            return _params.merged(params, {"num_class": len(self._classes)})
+        return _params.merged({"num_class": 2}, params) if is_multiclass else params
+
+    def fit(  # type: ignore[override]
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        eval_set: Any = None,
+        eval_names: list[str] | None = None,
+        eval_sample_weight: Any = None,
+        eval_class_weight: Any = None,
+        eval_init_score: Any = None,
+        eval_metric: EvalMetric = None,
+        feature_name: Features = "auto",
+        categorical_feature: Features = "auto",
+        callbacks: Iterable[Callback] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> Self:
+        """Train, as ``LGBMModel.fit`` does, on targets of any type. Return this estimator.
+
+        In `eval_metric`, ``"logloss"`` and ``"error"`` suit any number of classes.
+        """
+        return LGBMModel.fit(**locals())
+
+    def predict(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return each row's likeliest class, or what the options of ``Booster.predict`` ask for."""
+        result = self.predict_proba(
+            X,
+            raw_score=raw_score,
+            start_iteration=start_iteration,
+            num_iteration=num_iteration,
+            pred_leaf=pred_leaf,
+            pred_contrib=pred_contrib,
+            validate_features=validate_features,
+            **kwargs,
+        )
+        if callable(self._objective) or raw_score or pred_leaf or pred_contrib:
+            return result
+        if not _device.is_on_gpu(result):
+            return self._classes[result.argmax(1)]
+        family = _device.family(result)
+        if self._classes.dtype.kind not in "fiub":  # a GPU array cannot hold them
+            return self._classes[_device.to_host(result, "The result").argmax(1)]
+        return family.compute(lambda _, p, classes: classes[p.argmax(1)], result, self._classes)
+
+    def predict_proba(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return a probability for each row and class. The options are ``Booster.predict``'s."""
+        options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
+        result = super().predict(X, *options, validate_features, **kwargs)
+        if raw_score or pred_leaf or pred_contrib:
+            return result
+        if callable(self._objective):
+            _log.warning(
+                "Cannot compute class probabilities or labels due to the usage of customized "
+                "objective function. Returning raw scores instead."
+            )
+            return result
+        if len(result.shape) == 2:
+            return result
+        if _device.is_on_gpu(result):
+            return _device.family(result).compute(_both_classes, result)
+        return _both_classes(np, result)
+
+    def decision_function(
+        self,
+        X: Any,
+        *,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return raw scores: one for each row, or with more than two classes, a row of them."""
+        options = start_iteration, num_iteration, False, False, validate_features
+        return super().predict(X, True, *options, **kwargs)
+
+
+def _both_classes(namespace: Any, probability: Any) -> Any:
+    return namespace.stack([1.0 - probability, probability], 1)

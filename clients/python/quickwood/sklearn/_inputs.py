@@ -1,0 +1,120 @@
+"""The arguments of ``fit`` and ``predict``, checked as scikit-learn expects."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _arrow, _batches, _device, _pandas, _tables
+from .._errors import LGBMDeprecationWarning, warn
+
+
+@dataclass
+class Sample:
+    """The rows of one Dataset, with their fields."""
+
+    X: Any
+    y: Any
+    weight: Any = None
+    init_score: Any = None
+    group: Any = None
+    class_weight: Any = None
+
+    def is_same_as(self, other: Sample) -> bool:
+        """Say whether both hold the very same objects, or `self` only lacks some."""
+        extras = ("weight", "init_score", "class_weight")
+        return (self.X is other.X and self.y is other.y) and all(
+            getattr(self, name) is None or getattr(self, name) is getattr(other, name)
+            for name in extras
+        )
+
+
+def is_plain(X: Any) -> bool:
+    """Say whether `X` is what scikit-learn's own checks understand: a host matrix, unnamed."""
+    if isinstance(X, np.ndarray) or _tables.is_sparse(X):
+        return not isinstance(X, np.ma.MaskedArray)
+    if isinstance(X, list | tuple) and X and _tables.is_table(X[0]):
+        return False
+    if _pandas.is_frame(X) or _arrow.is_arrow(X) or _device.is_on_gpu(X) or _batches.is_path(X):
+        return False
+    return _batches.batches_of(X) is None
+
+
+def checked_matrix(estimator: Any, X: Any, min_rows: int) -> Any:
+    """Return a plain `X` as an array or a sparse matrix, in its own number type."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub":
+        if len(X) >= min_rows and X.shape[1]:
+            return X
+    from sklearn.utils import check_array  # noqa: PLC0415 (optional)
+
+    is_recent = "ensure_all_finite" in inspect.signature(check_array).parameters
+    options = {"ensure_all_finite" if is_recent else "force_all_finite": False}
+    return check_array(
+        X, ["csr", "csc"], ensure_min_samples=min_rows, estimator=estimator, **options
+    )
+
+
+def checked_target(estimator: Any, y: Any) -> Any:
+    """Return a host `y` as a vector without gaps."""
+    from sklearn.utils import assert_all_finite, column_or_1d  # noqa: PLC0415 (optional)
+
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
+    if isinstance(y, str) or _device.is_on_gpu(y):
+        return y
+    y = column_or_1d(np.asarray(y), warn=True)
+    assert_all_finite(y, input_name="y")
+    return y
+
+
+def check_lengths(sample: Sample) -> None:
+    """Raise scikit-learn's kind of error if a plain sample's parts disagree."""
+    n_rows = sample.X.shape[0]
+    for name, values in (("y", sample.y), ("sample_weight", sample.weight)):
+        shape = None if values is None else np.shape(values)
+        if shape is not None and not isinstance(values, str) and tuple(shape) != (n_rows,):
+            raise ValueError(
+                f"Found input variables with inconsistent numbers of samples: X has {n_rows} "
+                f"rows, and {name} has the shape {shape}"
+            )
+
+
+def _pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[Any]:
+    if eval_set is not None:
+        warn(
+            "The argument 'eval_set' is deprecated, use 'eval_X' and 'eval_y' instead.",
+            LGBMDeprecationWarning,
+        )
+        if eval_X is not None or eval_y is not None:
+            raise ValueError("Specify either 'eval_set' or 'eval_X' and 'eval_y', but not both.")
+        return [eval_set] if isinstance(eval_set, tuple) else list(eval_set)
+    if (eval_X is None) != (eval_y is None):
+        raise ValueError("You must specify eval_X and eval_y, not just one of them.")
+    if not isinstance(eval_X, tuple) and not isinstance(eval_y, tuple):
+        return [] if eval_X is None else [(eval_X, eval_y)]
+    if not (isinstance(eval_X, tuple) and isinstance(eval_y, tuple) and len(eval_X) == len(eval_y)):
+        raise ValueError("If eval_X is a tuple, eval_y must be one of the same length, and vice versa.")
+    return list(zip(eval_X, eval_y, strict=True))
+
+
+def _item(collection: Any, index: int, name: str) -> Any:
+    if collection is None:
+        return None
+    if isinstance(collection, dict):
+        return collection.get(index)
+    if isinstance(collection, list | tuple):
+        return collection[index] if index < len(collection) else None
+    raise TypeError(f"{name} should be dict or list, with an item for each validation set")
+
+
+def validation_samples(eval_set: Any, eval_X: Any, eval_y: Any, **fields: Any) -> list[Sample]:
+    """Gather the ``eval_*`` arguments. `fields` are in the order of ``Sample``'s members."""
+    return [
+        Sample(X, y, *(_item(values, index, name) for name, values in fields.items()))
+        for index, (X, y) in enumerate(_pairs(eval_set, eval_X, eval_y))
+    ]

@@ -1,0 +1,39 @@
+"""``LGBMRegressor``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..callback import Callback
+from ._bases import RegressorMixin
+from ._model import EvalMetric, Features, LGBMModel, Self
+
+
+class LGBMRegressor(RegressorMixin, LGBMModel):
+    """Boosted trees that predict a number. The parameters are ``LGBMModel``'s."""
+
+    def _defaults(self) -> tuple[str | None, str | None]:
+        return "regression", "l2"
+
+    def fit(  # type: ignore[override]
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        eval_set: Any = None,
+        eval_names: list[str] | None = None,
+        eval_sample_weight: Any = None,
+        eval_init_score: Any = None,
+        eval_metric: EvalMetric = None,
+        feature_name: Features = "auto",
+        categorical_feature: Features = "auto",
+        callbacks: Iterable[Callback] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> Self:
+        """Train, as ``LGBMModel.fit`` does. Return this estimator."""
+        return LGBMModel.fit(**locals())
