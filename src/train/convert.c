@@ -1,0 +1,144 @@
+#include "train/convert.h"
+
+#include <stdlib.h>
+
+static int compare_categories(const void *a, const void *b) {
+    const int32_t x = *(const int32_t *)a;
+    const int32_t y = *(const int32_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* ---- From bins to values -------------------------------------------------------------------- */
+
+/* Counts the categories that go left, and lists them in order if `out` is not NULL. */
+static int32_t list_categories(const qw_input_bins *input, const uint32_t *set, int32_t *out) {
+    int32_t count = 0;
+    for (int32_t bin = 1; bin < input->n_bins; bin++) {
+        if (!qw_bit(set, bin)) continue;
+        if (out) out[count] = (int32_t)input->bounds[bin];
+        count++;
+    }
+    if (out) qsort(out, (size_t)count, sizeof *out, compare_categories);
+    return count;
+}
+
+static const qw_input_bins *input_of(const qw_binning *binning, const qw_rule *rule) {
+    return &binning->inputs[binning->features[rule->feature].input_column];
+}
+
+static int32_t count_categories(const qw_grown_tree *grown, const qw_binning *binning) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < grown->n_leaves - 1; i++) {
+        const qw_rule *rule = &grown->nodes[i].rule;
+        const qw_input_bins *input = input_of(binning, rule);
+        if (input->is_categorical)
+            count += list_categories(input, grown->sets + rule->threshold, NULL);
+    }
+    return count;
+}
+
+qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, int32_t n_terms,
+                             qw_tree **out, qw_error *err) {
+    const qw_tree_size size = {grown->n_leaves, count_categories(grown, binning), n_terms};
+    QW_CHECK(qw_tree_create(size, out, err));
+    qw_tree *tree = *out;
+    int32_t n_categories = 0;
+    for (int32_t i = 0; i < grown->n_leaves - 1; i++) {
+        const qw_grown_node *from = &grown->nodes[i];
+        const qw_input_bins *input = input_of(binning, &from->rule);
+        qw_tree_node *node = &tree->nodes[i];
+        node->column = binning->features[from->rule.feature].input_column;
+        memcpy(node->children, from->children, sizeof node->children);
+        node->missing = input->missing;
+        node->default_left = from->rule.default_left;
+        node->is_categorical = input->is_categorical;
+        node->gain = (float)from->gain;
+        node->value = from->value.output;
+        node->weight = from->value.weight;
+        node->count = from->value.count;
+        if (input->is_categorical) {
+            node->first_category = n_categories;
+            node->n_categories = list_categories(input, grown->sets + from->rule.threshold,
+                                                 tree->categories + n_categories);
+            n_categories += node->n_categories;
+        } else {
+            const double bound = input->bounds[from->rule.threshold];
+            node->threshold = isnan(bound) ? QW_INFINITY : bound;
+        }
+    }
+    for (int32_t i = 0; i < grown->n_leaves; i++) {
+        tree->leaves[i].value = grown->leaves[i].output;
+        tree->leaves[i].weight = grown->leaves[i].weight;
+        tree->leaves[i].count = grown->leaves[i].count;
+    }
+    return QW_OK;
+}
+
+/* ---- From values to bins -------------------------------------------------------------------- */
+
+static const qw_feature *feature_of(const qw_binning *binning, int32_t column) {
+    const int32_t feature = binning->inputs[column].feature;
+    return feature < 0 ? NULL : &binning->features[feature];
+}
+
+int64_t qw_tree_set_words(const qw_tree *tree, const qw_binning *binning) {
+    int64_t n_words = 0;
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
+        const qw_feature *feature = feature_of(binning, tree->nodes[i].column);
+        if (feature) n_words += qw_set_words(feature);
+    }
+    return n_words;
+}
+
+/* A category without a bin of its own is lost among the others, which go right. */
+static bool mark_categories(const qw_tree *tree, const qw_tree_node *node,
+                            const qw_input_bins *input, uint32_t *set) {
+    int32_t n_found = 0;
+    for (int32_t bin = 1; bin < input->n_bins; bin++) {
+        const int32_t category = (int32_t)input->bounds[bin];
+        if (!bsearch(&category, tree->categories + node->first_category, (size_t)node->n_categories,
+                     sizeof category, compare_categories))
+            continue;
+        set[bin >> 5] |= 1U << (bin & 31);
+        n_found++;
+    }
+    return n_found == node->n_categories;
+}
+
+static bool find_threshold(const qw_tree_node *node, const qw_input_bins *input, qw_rule *rule) {
+    int32_t low = 0;
+    for (int32_t high = input->n_bins - 1 - (input->missing == QW_MISSING_NAN); low < high;) {
+        const int32_t middle = (low + high) / 2;
+        if (input->bounds[middle] < node->threshold)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    rule->threshold = low;
+    if (input->bounds[low] != node->threshold) return false;
+    if (node->missing == input->missing) return true;
+    /* The two disagree on what is missing, which is harmless if it all goes where zero does. */
+    rule->default_left = node->threshold >= 0;
+    return node->missing == QW_MISSING_NONE || node->default_left == rule->default_left;
+}
+
+bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *rules,
+                      uint32_t *sets, int32_t first_word) {
+    for (int32_t i = 0; i < tree->n_terms; i++)
+        if (!feature_of(binning, tree->terms[i].column)) return false;
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
+        const qw_tree_node *node = &tree->nodes[i];
+        const qw_input_bins *input = &binning->inputs[node->column];
+        const qw_feature *feature = feature_of(binning, node->column);
+        if (!feature || feature->is_categorical != node->is_categorical) return false;
+        rules[i] = (qw_rule){input->feature, first_word, node->default_left};
+        if (!node->is_categorical) {
+            if (!find_threshold(node, input, &rules[i])) return false;
+            continue;
+        }
+        memset(sets + first_word, 0, (size_t)qw_set_words(feature) * sizeof *sets);
+        if (!mark_categories(tree, node, input, sets + first_word)) return false;
+        first_word += qw_set_words(feature);
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Splits in terms of bins, as they are grown, and in terms of values, as a model holds them. */
+#ifndef QW_TRAIN_CONVERT_H
+#define QW_TRAIN_CONVERT_H
+
+#include "data/binning.h"
+#include "model/tree.h"
+#include "train/grower.h"
+
+/* The tree before shrinkage, with room for `n_terms` linear terms. */
+qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, int32_t n_terms,
+                             qw_tree **out, qw_error *err);
+
+/* The words that the sets of the tree's categorical rules take. */
+int64_t qw_tree_set_words(const qw_tree *tree, const qw_binning *binning);
+
+/* Writes a rule for each node, and their sets from word `first_word` of `sets` on. False if the
+ * bins cannot tell the sides of some split apart, or lack a feature of a linear leaf. */
+bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *rules,
+                      uint32_t *sets, int32_t first_word);
+
+#endif

@@ -1,0 +1,113 @@
+#include "train/sample.h"
+
+#include "backend/steps.h"
+#include "base/memory.h"
+#include "math/steps_sample.h"
+
+#define GOSS_KEY 0x676F7373ULL /* sets these draws apart from others of one seed */
+
+enum { SIZE_BITS = 31, DIGIT_BITS = 11 };
+
+static bool is_balanced(const qw_params *params) {
+    return params->objective == QW_OBJECTIVE_BINARY && !params->bagging_by_query &&
+           (params->pos_bagging_fraction < 1 || params->neg_bagging_fraction < 1);
+}
+
+bool qw_is_bagging(const qw_params *params) {
+    return params->data_sample_strategy == QW_SAMPLING_BAGGING && params->bagging_freq > 0 &&
+           (params->bagging_fraction < 1 || is_balanced(params));
+}
+
+bool qw_bagging_differs(const qw_params *a, const qw_params *b) {
+    return qw_is_bagging(a) != qw_is_bagging(b) || is_balanced(a) != is_balanced(b) ||
+           a->bagging_fraction != b->bagging_fraction || a->bagging_freq != b->bagging_freq ||
+           a->pos_bagging_fraction != b->pos_bagging_fraction ||
+           a->neg_bagging_fraction != b->neg_bagging_fraction ||
+           a->bagging_seed != b->bagging_seed || a->bagging_by_query != b->bagging_by_query;
+}
+
+/* A state is an affine function of the seed, so the seeds 0 and 1 give it for every seed. */
+static void list_jumps(uint32_t n_earlier_draws, qw_lcg_jump *jumps) {
+    qw_lcg zero = {0};
+    qw_lcg one = {1};
+    qw_lcg_skip(&zero, n_earlier_draws);
+    qw_lcg_skip(&one, n_earlier_draws);
+    for (int32_t i = 0; i < QW_BAG_BLOCK; i++) {
+        jumps[i] = (qw_lcg_jump){one.state - zero.state, zero.state};
+        qw_lcg_next(&zero);
+        qw_lcg_next(&one);
+    }
+}
+
+static int32_t limit_of(double fraction) {
+    return (int32_t)ceil(fraction * 32768);
+}
+
+qw_status qw_draw_bag(const qw_share *share, const qw_params *params, int64_t number,
+                      uint8_t *in_bag, qw_error *err) {
+    qw_bag_args args = {.items = share->global_rows,
+                        .n_global_items = share->n_global_rows,
+                        .seed = (uint32_t)params->bagging_seed,
+                        .number = (uint32_t)number,
+                        .limits = {limit_of(params->bagging_fraction)}};
+    args.in_bag = in_bag;
+    qw_step_call call = QW_STEP(qw_bag_row, &args, share->n_rows);
+    if (params->bagging_by_query) {
+        args.items = share->global_queries;
+        args.n_global_items = share->n_global_queries;
+        args.query_starts = share->query_starts;
+        call = QW_STEP(qw_bag_query, &args, share->n_queries);
+    } else if (is_balanced(params)) {
+        args.labels = share->labels;
+        args.limits[0] = limit_of(params->neg_bagging_fraction);
+        args.limits[1] = limit_of(params->pos_bagging_fraction);
+    }
+    qw_lcg_jump jumps[QW_BAG_BLOCK];
+    list_jumps(args.number * QW_BAG_BLOCK, jumps);
+    QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &args.jumps, jumps, QW_BAG_BLOCK, err));
+    const qw_status status = qw_steps_run(share->backend, call, err);
+    QW_DEVICE_FREE(share->backend, args.jumps);
+    return status;
+}
+
+bool qw_is_goss_round(const qw_params *params, int32_t round) {
+    return params->data_sample_strategy == QW_SAMPLING_GOSS &&
+           round >= floor(1 / params->learning_rate);
+}
+
+/* Finds the size that has `n_above` others before it, digit by digit from the top. */
+static qw_status find_threshold(const qw_share *share, qw_goss_args *args, int64_t n_above,
+                                qw_error *err) {
+    int64_t counts[1 << DIGIT_BITS];
+    for (args->shift = SIZE_BITS; args->shift > 0;) {
+        args->n_digit_bits = QW_MIN(args->shift, DIGIT_BITS);
+        args->shift -= args->n_digit_bits;
+        uint32_t digit = (1U << args->n_digit_bits) - 1;
+        QW_CHECK(qw_steps_total(share->backend, share->ranks,
+                                QW_STEP(qw_goss_count, args, share->n_rows), counts, digit + 1,
+                                err));
+        for (; digit > 0 && n_above >= counts[digit]; digit--) n_above -= counts[digit];
+        args->threshold |= digit << args->shift;
+    }
+    return QW_OK;
+}
+
+qw_status qw_draw_goss(const qw_derivatives *derivatives, const qw_params *params, int64_t number,
+                       uint8_t *in_bag, qw_error *err) {
+    const qw_share *share = derivatives->share;
+    const double n_rows = (double)share->n_global_rows;
+    const double n_large = fmax(1, floor(n_rows * params->top_rate));
+    const double n_small = n_rows - n_large;
+    const double n_drawn = fmin(n_small, floor(n_rows * params->other_rate));
+    const uint64_t key = qw_random_bits(GOSS_KEY, (uint32_t)params->bagging_seed);
+    qw_goss_args args = {.gradients = derivatives->items,
+                         .n_rows = share->n_rows,
+                         .n_classes = derivatives->n_classes,
+                         .rows = share->global_rows,
+                         .key = qw_random_bits(key, (uint64_t)number),
+                         .chance = n_drawn > 0 ? (float)(n_drawn / n_small) : 0,
+                         .boost = n_drawn > 0 ? (float)n_small / (float)n_drawn : 1};
+    args.in_bag = in_bag;
+    QW_CHECK(find_threshold(share, &args, (int64_t)n_large - 1, err));
+    return qw_steps_run(share->backend, QW_STEP(qw_goss_draw, &args, share->n_rows), err);
+}

@@ -1,0 +1,147 @@
+#include "train/scale.h"
+
+#include "backend/steps.h"
+#include "base/memory.h"
+#include "math/steps_sample.h"
+
+enum {
+    SMALL_DATA_CELLS = 1000000, /* below this, more bits cost nothing that anyone would notice */
+    USUAL_BITS = 24,
+    PRECISE_BITS = 40,
+    MEDIAN_BITS = 8,
+    SUM_BITS = 62,
+    MIN_OUTLIERS = 64,
+    ROWS_PER_OUTLIER = 1024,
+    NOT_FINITE = QW_EXPONENT_CELLS - 1,
+    CLASS_CELLS = 2 * QW_EXPONENT_CELLS,
+};
+
+#define ROUNDING_KEY 0x7175616E74697A65ULL /* sets these draws apart from others of one seed */
+
+int32_t qw_gradient_bits(const qw_params *params, const qw_share *share) {
+    if (params->gradient_bits) return params->gradient_bits;
+    const bool is_small = (double)share->n_global_rows * share->n_input_columns < SMALL_DATA_CELLS;
+    return params->gpu_use_dp || is_small ? PRECISE_BITS : USUAL_BITS;
+}
+
+/* The e for which the value with `n_above` larger ones lies in [2^(e - 1), 2^e). */
+static int32_t exponent_at(const int64_t *counts, int64_t n_above) {
+    int32_t cell = NOT_FINITE - 1;
+    for (; n_above >= counts[cell]; cell--) n_above -= counts[cell];
+    return cell - QW_EXPONENT_BIAS;
+}
+
+qw_scale qw_scale_choose(const int64_t *counts, int32_t bits, int64_t n_global_rows) {
+    int64_t n_values = 0;
+    double bound = 0;
+    for (int32_t cell = 1; cell < NOT_FINITE; cell++) {
+        if (!counts[cell]) continue;
+        n_values += counts[cell];
+        bound += ldexp((double)counts[cell], cell - QW_EXPONENT_BIAS);
+    }
+    int32_t power = n_values ? SUM_BITS - 1 - ilogb(bound) : 0;
+    const int64_t n_outliers = QW_MAX(MIN_OUTLIERS, n_global_rows / ROWS_PER_OUTLIER);
+    if (n_values > n_outliers) {
+        const int32_t for_large = bits - exponent_at(counts, n_outliers);
+        const int32_t for_median = MEDIAN_BITS - exponent_at(counts, n_values / 2);
+        power = QW_MIN(power, QW_MAX(for_large, for_median));
+    }
+    return (qw_scale){{ldexpf(1, power / 2), ldexpf(1, power - power / 2)}, ldexp(1, -power)};
+}
+
+static qw_survey_args survey_of(const qw_derivatives *derivatives, int32_t class_number) {
+    const qw_share *share = derivatives->share;
+    return (qw_survey_args){derivatives->items + class_number * share->n_rows, derivatives->in_bag,
+                            share->global_rows};
+}
+
+static qw_status blame_row(const qw_derivatives *derivatives, int32_t class_number, qw_error *err) {
+    const qw_share *share = derivatives->share;
+    const qw_survey_args args = survey_of(derivatives, class_number);
+    uint64_t found = 0;
+    QW_CHECK(qw_steps_max(share->backend, share->ranks,
+                          QW_STEP(qw_find_non_finite, &args, share->n_rows), &found, err));
+    qw_error_set(err, "the %s of row %lld is NaN, or too large for float32",
+                 ~found & 1 ? "hessian" : "gradient", (long long)(~found / 2));
+    if (derivatives->n_classes > 1)
+        qw_error_prefix(err, "In round %d, class %d", derivatives->round + 1, class_number);
+    else
+        qw_error_prefix(err, "In round %d", derivatives->round + 1);
+    return QW_ERROR_ARGUMENT;
+}
+
+/* All classes share one wait. */
+static qw_status count_exponents(const qw_derivatives *derivatives, int64_t *counts,
+                                 qw_error *err) {
+    const qw_share *share = derivatives->share;
+    qw_backend *backend = share->backend;
+    const int64_t n_cells = (int64_t)derivatives->n_classes * CLASS_CELLS;
+    qw_status status = QW_OK;
+    int64_t *cells = NULL;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &cells, n_cells, err));
+    QW_TRY(QW_DEVICE_ZERO(backend, cells, n_cells, err));
+    for (int32_t i = 0; i < derivatives->n_classes; i++) {
+        const qw_survey_args args = survey_of(derivatives, i);
+        QW_TRY(qw_steps_add(backend, QW_STEP(qw_count_exponents, &args, share->n_rows),
+                            cells + (int64_t)i * CLASS_CELLS, CLASS_CELLS, err));
+    }
+    QW_TRY(qw_ranks_sum(share->ranks, cells, (size_t)n_cells, err));
+    QW_TRY(QW_DOWNLOAD(backend, counts, cells, n_cells, err));
+done:
+    QW_DEVICE_FREE(backend, cells);
+    return status;
+}
+
+qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_scales *out,
+                         qw_error *err) {
+    qw_status status = QW_OK;
+    int64_t *counts = NULL;
+    QW_CHECK(QW_MALLOC(&counts, (int64_t)derivatives->n_classes * CLASS_CELLS, err));
+    QW_TRY(count_exponents(derivatives, counts, err));
+    for (int32_t i = 0; i < derivatives->n_classes; i++) {
+        const int64_t *of_g = counts + (int64_t)i * CLASS_CELLS;
+        const int64_t *of_h = of_g + QW_EXPONENT_CELLS;
+        if (of_g[NOT_FINITE] || of_h[NOT_FINITE]) QW_TRY(blame_row(derivatives, i, err));
+        out[i].g = qw_scale_choose(of_g, bits, derivatives->share->n_global_rows);
+        out[i].h = qw_scale_choose(of_h, bits, derivatives->share->n_global_rows);
+    }
+done:
+    qw_free(counts);
+    return status;
+}
+
+static qw_scale quantized_scale(uint64_t largest_bits, int32_t n_steps) {
+    const uint32_t bits = (uint32_t)largest_bits;
+    float largest;
+    memcpy(&largest, &bits, sizeof largest);
+    return (qw_scale){{1, 1}, largest > 0 ? (double)largest / n_steps : 1};
+}
+
+qw_status qw_scales_quantize(const qw_derivatives *derivatives, const qw_quantization *quantization,
+                             qw_scales *out, qw_error *err) {
+    const qw_share *share = derivatives->share;
+    const qw_params *params = quantization->params;
+    const int32_t n_steps = params->num_grad_quant_bins;
+    const uint64_t key = qw_random_bits(ROUNDING_KEY, (uint32_t)params->seed);
+    for (int32_t i = 0; i < derivatives->n_classes; i++) {
+        const qw_survey_args survey = survey_of(derivatives, i);
+        uint64_t largest[2];
+        QW_CHECK(qw_steps_max(share->backend, share->ranks,
+                              QW_STEP(qw_find_largest, &survey, share->n_rows), largest, err));
+        if (QW_MAX(largest[0], largest[1]) >= QW_FLOAT_INFINITY_BITS)
+            return blame_row(derivatives, i, err);
+        out[i].g = quantized_scale(largest[0], n_steps / 2);
+        out[i].h = quantized_scale(largest[1], quantization->has_constant_hessian ? 1 : n_steps);
+        const qw_quantize_args args = {
+            .gradients = survey.gradients,
+            .out = quantization->out + i * share->n_rows,
+            .g_steps = 1 / out[i].g.unit,
+            .h_steps = 1 / out[i].h.unit,
+            .rows = share->global_rows,
+            .key = qw_random_bits(key, (uint64_t)(quantization->first_tree + i)),
+            .is_stochastic = params->stochastic_rounding,
+            .has_constant_hessian = quantization->has_constant_hessian};
+        QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_quantize, &args, share->n_rows), err));
+    }
+    return QW_OK;
+}
