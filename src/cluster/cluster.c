@@ -1,12 +1,11 @@
 #include "cluster/cluster.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/switches.h"
 #include "base/memory.h"
-#include "base/number.h"
 #include "cluster/transport.h"
 
 /* Below this much traffic a sum is one step, in which everybody gets everything. */
@@ -36,11 +35,9 @@ void qw_add_values(int64_t *to, const void *from, size_t count) {
 }
 
 double qw_time_out_s(int32_t minutes) {
-    const char *text = getenv("QUICKWOOD_TIME_OUT_S");
-    int64_t seconds = 0;
-    if (text && qw_scan_int64(text, text + strlen(text), &seconds) && seconds > 0)
-        return seconds < INT32_MAX ? (double)seconds : INT32_MAX;
-    return minutes < INT32_MAX / 60 ? 60.0 * minutes : INT32_MAX;
+    int64_t seconds = qw_switch("QUICKWOOD_TIME_OUT_S", 0);
+    if (seconds <= 0) seconds = (int64_t)minutes * 60;
+    return seconds < INT32_MAX ? (double)seconds : INT32_MAX;
 }
 
 qw_status qw_cluster_create(qw_transport *transport, int32_t local_rank, qw_cluster **out,
