@@ -37,11 +37,12 @@ typedef struct qw_step_call {
     const qw_step *step;
     const void *args; /* in host memory; may be reused as soon as the call returns */
     int64_t n_items;
+    int32_t item_rows; /* may be set where an item is several rows' work, to engage more threads */
 } qw_step_call;
 
 /* Names a step, and checks the type of its arguments: QW_STEP(qw_peel, &args, n_rows). */
 #define QW_STEP(name, args, n_items) \
-    ((qw_step_call){&name##_step, (const name##_step_args *){args}, n_items})
+    ((qw_step_call){&name##_step, (const name##_step_args *){args}, n_items, 1})
 
 /* Queues a MAP, HEAVY or WARP step. */
 qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err);
@@ -51,6 +52,11 @@ qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err);
 qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
                        qw_error *err);
 
+/* Sets `cells`, in back-end memory, to a step's sums over the items of all ranks, without waiting.
+ * All ranks call it together; `ranks` may be NULL. */
+qw_status qw_steps_tally(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
+                         int64_t *cells, int64_t n_cells, qw_error *err);
+
 /* These run a step on all ranks together, wait, and give the results over all their items in host
  * memory. `ranks` may be NULL. They are for SUM, for MAX, and for TOTAL and TALLY. */
 qw_status qw_steps_sum(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call, double *out,
@@ -59,6 +65,10 @@ qw_status qw_steps_max(qw_backend *backend, struct qw_ranks *ranks, qw_step_call
                        uint64_t *out, qw_error *err);
 qw_status qw_steps_total(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
                          int64_t *out, int64_t n_cells, qw_error *err);
+
+/* The same for a TALLY whose table is `n_slots` exact sums. */
+qw_status qw_steps_sum_slots(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
+                             double *out, int64_t n_slots, qw_error *err);
 
 /* A stable, ascending sort, in place, by bits `first_bit` to `end_bit - 1` of the keys. Segments
  * lie one after another, are of one length, and are sorted separately. */

@@ -1,6 +1,8 @@
 #include "objective/output.h"
 
+#include "backend/steps.h"
 #include "base/number.h"
+#include "math/steps_loss.h"
 
 static bool has_classes(qw_objective_kind objective) {
     return objective == QW_OBJECTIVE_MULTICLASS || objective == QW_OBJECTIVE_MULTICLASSOVA;
@@ -112,4 +114,21 @@ void qw_output_write(const qw_output *output, qw_text *text) {
         qw_text_short(text, output->sigmoid);
     }
     if (output->transform == QW_TRANSFORM_SQUARE) qw_text_add(text, " sqrt");
+}
+
+qw_status qw_output_transform(qw_backend *backend, const qw_output *output, const double *scores,
+                              int64_t n_rows, double *out, qw_error *err) {
+    const qw_output_args args = {*output, scores, out, n_rows};
+    const int64_t count = n_rows * output->n_classes;
+    qw_step_call call = QW_STEP(qw_output_rows, &args, n_rows);
+    switch (output->transform) {
+    case QW_TRANSFORM_NONE:
+        return out == scores ? QW_OK : QW_DEVICE_COPY(backend, out, scores, count, err);
+    case QW_TRANSFORM_SQUARE: call = QW_STEP(qw_output_squares, &args, count); break;
+    case QW_TRANSFORM_EXP: call = QW_STEP(qw_output_exps, &args, count); break;
+    case QW_TRANSFORM_SIGMOID: call = QW_STEP(qw_output_sigmoids, &args, count); break;
+    case QW_TRANSFORM_SOFTPLUS: call = QW_STEP(qw_output_softpluses, &args, count); break;
+    case QW_TRANSFORM_SOFTMAX: break;
+    }
+    return qw_steps_run(backend, call, err);
 }

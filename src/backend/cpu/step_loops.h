@@ -70,7 +70,7 @@
 #define QW_WHOLE(...) __VA_ARGS__
 
 #define QW_DEFINE_STEP(kind, name, args_type, n_terms)                                           \
-    _Static_assert(sizeof(args_type) <= QW_MAX_STEP_BYTES && (n_terms) <= QW_MAX_TERMS,          \
+    _Static_assert(sizeof(args_type) <= QW_MAX_STEP_BYTES && (int)(n_terms) <= QW_MAX_TERMS,          \
                    #name " has too many arguments or terms");                                    \
     QW_DEFINE_LOOP(name##_plain, false, args_type, QW_LOOP_##kind(name, n_terms))                \
     QW_DEFINE_AVX2_LOOP(name##_avx2, args_type, QW_LOOP_##kind(name, n_terms))                   \

@@ -105,7 +105,7 @@ static int64_t count_tasks(qw_step_call call, int64_t n_cells, int64_t n_threads
     if (n_threads == 1) return 1;
     if (call.step->kind == QW_STEP_HEAVY || call.step->kind == QW_STEP_WARP)
         return QW_MIN(call.n_items, n_threads * TASKS_PER_THREAD * 4);
-    const int64_t n_tasks = call.n_items / QW_MAX(MIN_TASK_ITEMS, n_cells / 4);
+    const int64_t n_tasks = call.n_items * call.item_rows / QW_MAX(MIN_TASK_ITEMS, n_cells / 4);
     return QW_MAX(1, QW_MIN(n_tasks, n_threads * TASKS_PER_THREAD));
 }
 

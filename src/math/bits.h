@@ -1,0 +1,31 @@
+/* Small moves between doubles and integers that objectives and metrics share. */
+#ifndef QW_MATH_BITS_H
+#define QW_MATH_BITS_H
+
+#include "math/portable.h"
+
+/* The inverse of qw_sort_key(). */
+QW_INLINE double qw_key_value(uint64_t key) {
+    return qw_bits_double(key >> 63 ? key ^ (uint64_t)1 << 63 : ~key);
+}
+
+/* For -1022 to 1023. */
+QW_INLINE double qw_power_of_two(int32_t exponent) {
+    return qw_bits_double((uint64_t)(exponent + 1023) << 52);
+}
+
+/* The greatest power of two that keeps `size` under 2^n_bits when multiplied by it, or 1 for 0. */
+QW_INLINE double qw_scale_under(double size, int32_t n_bits) {
+    return size > 0 ? qw_power_of_two(n_bits + 1022 - (int32_t)(qw_double_bits(size) >> 52)) : 1;
+}
+
+/* The number of a word's lowest set bit, which must exist. */
+QW_INLINE int32_t qw_lowest_set(uint32_t word) {
+#if defined(__CUDACC__)
+    return __ffs((int)word) - 1;
+#else
+    return __builtin_ctz(word);
+#endif
+}
+
+#endif

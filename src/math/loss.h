@@ -1,0 +1,218 @@
+/* The derivatives of the losses that take each row by itself. They are rounded to float32 where
+ * LightGBM rounds them, so that both libraries grow the same trees. */
+#ifndef QW_MATH_LOSS_H
+#define QW_MATH_LOSS_H
+
+#include "math/gradient.h"
+#include "math/labels.h"
+#include "math/output.h"
+
+typedef struct qw_loss_args {
+    const double *scores;
+    const float *labels;
+    const float *weights;
+    qw_gradient *out;
+    int64_t n_rows;
+    int32_t n_classes;
+    int32_t class_number;   /* that counts as positive */
+    double shape;           /* the loss's one parameter; each step says which */
+    double positive_factor; /* on a binary loss's weights */
+    double negative_factor;
+} qw_loss_args;
+
+QW_INLINE double qw_sign(double x) {
+    return (x > 0 ? 1.0 : 0.0) - (x < 0 ? 1.0 : 0.0);
+}
+
+QW_INLINE double qw_loss_error(const qw_loss_args *args, int64_t row) {
+    return args->scores[row] - args->labels[row];
+}
+
+/* The GPU writes the pair at once, and the CPU vectorises only the stores of its members. */
+QW_INLINE void qw_loss_store(qw_gradient *to, float g, float h) {
+    to->g = g;
+    to->h = h;
+}
+
+QW_INLINE void qw_loss_weigh(const qw_loss_args *args, int64_t row, double g, double h) {
+    const double weight = qw_weight(args->weights, row);
+    qw_loss_store(&args->out[row], (float)(g * weight), (float)(h * weight));
+}
+
+/* For losses whose hessian is the weight. */
+QW_INLINE void qw_loss_slope(const qw_loss_args *args, int64_t row, float slope) {
+    const float weight = qw_weight(args->weights, row);
+    qw_loss_store(&args->out[row], slope * weight, weight);
+}
+
+QW_INLINE void qw_l2_gradient(const qw_loss_args *args, int64_t row) {
+    qw_loss_slope(args, row, (float)qw_loss_error(args, row));
+}
+
+QW_INLINE void qw_l1_gradient(const qw_loss_args *args, int64_t row) {
+    qw_loss_slope(args, row, (float)qw_sign(qw_loss_error(args, row)));
+}
+
+/* shape: where the loss turns from a parabola into a line. */
+QW_INLINE void qw_huber_gradient(const qw_loss_args *args, int64_t row) {
+    const double error = qw_loss_error(args, row);
+    const double capped = error > args->shape ? args->shape : error;
+    qw_loss_weigh(args, row, capped < -args->shape ? -args->shape : capped, 1);
+}
+
+/* shape: fair_c. */
+QW_INLINE void qw_fair_gradient(const qw_loss_args *args, int64_t row) {
+    const double error = qw_loss_error(args, row);
+    const double c = args->shape;
+    const double divisor = fabs(error) + c;
+    qw_loss_weigh(args, row, c * error / divisor, c * c / (divisor * divisor));
+}
+
+/* shape: the level. */
+QW_INLINE void qw_quantile_gradient(const qw_loss_args *args, int64_t row) {
+    const float level = (float)args->shape;
+    qw_loss_slope(args, row, ((float)qw_loss_error(args, row) >= 0 ? 1.0F : 0.0F) - level);
+}
+
+QW_INLINE void qw_mape_gradient(const qw_loss_args *args, int64_t row) {
+    const float weight = qw_weight(args->weights, row);
+    const float size = 1 / qw_mape_divisor(args->labels[row]) * weight;
+    qw_loss_store(&args->out[row], (float)qw_sign(qw_loss_error(args, row)) * size, weight);
+}
+
+/* shape: the factor on the hessian. */
+QW_INLINE void qw_poisson_gradient(const qw_loss_args *args, int64_t row) {
+    const double mean = qw_exp(args->scores[row]);
+    qw_loss_weigh(args, row, mean - args->labels[row], mean * args->shape);
+}
+
+QW_INLINE void qw_gamma_gradient(const qw_loss_args *args, int64_t row) {
+    const double ratio = args->labels[row] * qw_exp(-args->scores[row]);
+    qw_loss_weigh(args, row, 1 - ratio, ratio);
+}
+
+/* shape: the variance power. */
+QW_INLINE void qw_tweedie_gradient(const qw_loss_args *args, int64_t row) {
+    const double label = args->labels[row];
+    const double low = 1 - args->shape;
+    const double high = 2 - args->shape;
+    const double a = qw_exp(low * args->scores[row]);
+    const double b = qw_exp(high * args->scores[row]);
+    qw_loss_weigh(args, row, -label * a + b, -label * low * a + high * b);
+}
+
+/* shape: the sigmoid's slope. */
+QW_INLINE void qw_logistic_gradient(const qw_loss_args *args, int64_t row, bool is_positive) {
+    const double slope = is_positive ? args->shape : -args->shape;
+    const double factor = is_positive ? args->positive_factor : args->negative_factor;
+    const double response = -slope / (1 + qw_exp(slope * args->scores[row]));
+    const double size = fabs(response);
+    qw_loss_weigh(args, row, response * factor, size * (args->shape - size) * factor);
+}
+
+QW_INLINE void qw_binary_gradient(const qw_loss_args *args, int64_t row) {
+    qw_logistic_gradient(args, row, (double)args->labels[row] > 0);
+}
+
+QW_INLINE void qw_one_class_gradient(const qw_loss_args *args, int64_t row) {
+    const double excess = (double)args->labels[row] - args->class_number;
+    const double least = args->class_number ? 0 : -1 + 1e-9; /* classes are truncated labels */
+    qw_logistic_gradient(args, row, (excess >= least) & (excess < 1));
+}
+
+/* Until its gradient is known, an entry of the output serves to hold a double. */
+QW_INLINE void qw_loss_park(qw_gradient *at, double value) {
+    qw_gradient parked;
+    memcpy(&parked, &value, sizeof parked);
+    *at = parked;
+}
+
+QW_INLINE double qw_loss_parked(const qw_gradient *at) {
+    const qw_gradient parked = *at;
+    double value;
+    memcpy(&value, &parked, sizeof value);
+    return value;
+}
+
+/* Parks e^(score - greatest) for `count` scores that lie `stride` apart, and returns their sum. */
+QW_INLINE double qw_loss_park_powers(const double *scores, int64_t count, int64_t stride,
+                                     qw_gradient *out) {
+    const double greatest = qw_greatest(scores, count, stride);
+    double total = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double power = qw_exp(scores[i * stride] - greatest);
+        qw_loss_park(&out[i * stride], power);
+        total += power;
+    }
+    return total;
+}
+
+/* shape: the factor on the hessian. */
+QW_INLINE void qw_softmax_gradient(const qw_loss_args *args, int64_t row) {
+    const double weight = qw_weight(args->weights, row);
+    const int32_t own_class = (int32_t)args->labels[row];
+    qw_gradient *out = args->out + row;
+    const double total =
+        qw_loss_park_powers(args->scores + row, args->n_classes, args->n_rows, out);
+    for (int32_t j = 0; j < args->n_classes; j++, out += args->n_rows) {
+        const double p = qw_loss_parked(out) / total;
+        qw_loss_store(out, (float)((p - (j == own_class)) * weight),
+                      (float)(args->shape * p * (1 - p) * weight));
+    }
+}
+
+/* Far below 0, e^-score would overflow, and the probability is e^score to the last bit. */
+QW_INLINE void qw_cross_entropy_gradient(const qw_loss_args *args, int64_t row) {
+    const double score = args->scores[row];
+    const float label = args->labels[row];
+    const double e = qw_exp(score > -37 ? -score : score);
+    const double g = ((1 - label) - label * e) / (1 + e);
+    const double h = e / ((1 + e) * (1 + e));
+    const double far_g = e - label;
+    qw_loss_weigh(args, row, score > -37 ? g : far_g, h);
+}
+
+QW_INLINE void qw_plain_lambda_gradient(const qw_loss_args *args, int64_t row) {
+    const double z = qw_sigmoid(args->scores[row]);
+    qw_loss_store(&args->out[row], (float)(z - args->labels[row]), (float)(z * (1 - z)));
+}
+
+/* The weight is an exposure: the probability is z = 1 - (1 + e^score)^-weight. Written in z, the
+ * hessian stays finite when z rounds to 1. */
+QW_INLINE void qw_weighted_lambda_gradient(const qw_loss_args *args, int64_t row) {
+    const double weight = args->weights[row];
+    const double label = args->labels[row];
+    const double e = qw_exp(args->scores[row]);
+    const double z = -qw_expm1(-weight * qw_log1p(e));
+    const double rate = weight * e / (1 + e);
+    const double curve = 1 + label * ((1 - z) * weight * e - z) / (z * z);
+    qw_loss_store(&args->out[row], (float)((1 - label / z) * rate),
+                  (float)(rate / (1 + e) * curve));
+}
+
+/* ---- Predictions ---------------------------------------------------------------------------- */
+
+typedef struct qw_output_args {
+    qw_output output;
+    const double *scores;
+    double *out;
+    int64_t n_rows;
+} qw_output_args;
+
+/* A step for each transform, so that the CPU's loops have no branch. */
+#define QW_OUTPUT_STEP(name, kind)                                    \
+    QW_INLINE void name(const qw_output_args *args, int64_t item) {   \
+        qw_output output = args->output;                              \
+        output.transform = kind;                                      \
+        args->out[item] = qw_output_one(&output, args->scores[item]); \
+    }
+QW_OUTPUT_STEP(qw_output_squares, QW_TRANSFORM_SQUARE)
+QW_OUTPUT_STEP(qw_output_exps, QW_TRANSFORM_EXP)
+QW_OUTPUT_STEP(qw_output_sigmoids, QW_TRANSFORM_SIGMOID)
+QW_OUTPUT_STEP(qw_output_softpluses, QW_TRANSFORM_SOFTPLUS)
+
+QW_INLINE void qw_output_rows(const qw_output_args *args, int64_t row) {
+    qw_output_row(&args->output, args->scores + row, args->n_rows, args->out + row);
+}
+
+#endif

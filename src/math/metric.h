@@ -1,0 +1,154 @@
+/* The metrics that are a mean of one loss for each row. */
+#ifndef QW_MATH_METRIC_H
+#define QW_MATH_METRIC_H
+
+#include "math/labels.h"
+#include "math/output.h"
+
+typedef struct qw_metric_args {
+    const double *predictions; /* raw scores for the multiclass metrics */
+    const float *labels;
+    const float *weights;
+    int64_t n_rows;
+    qw_output output;
+    double shape; /* the metric's one parameter; each loss says which */
+} qw_metric_args;
+
+/* Defines the step NAME, which sums the weighted values of NAME_loss(prediction, label, shape). */
+#define QW_METRIC_STEP(name)                                                             \
+    QW_INLINE void name(const qw_metric_args *args, int64_t row, double *terms) {        \
+        terms[0] = name##_loss(args->predictions[row], args->labels[row], args->shape) * \
+                   qw_weight(args->weights, row);                                        \
+    }
+
+/* Opens such a loss. */
+#define QW_METRIC(name)                                             \
+    QW_INLINE double name##_loss(double p, double y, double shape); \
+    QW_METRIC_STEP(name)                                            \
+    QW_INLINE double name##_loss(double p, double y, __attribute__((unused)) double shape)
+
+QW_INLINE double qw_at_least(double value, double least) {
+    return value < least ? least : value;
+}
+
+QW_METRIC(qw_l2_metric) {
+    return (p - y) * (p - y);
+}
+
+QW_METRIC(qw_l1_metric) {
+    return fabs(p - y);
+}
+
+/* shape: the level. */
+QW_METRIC(qw_quantile_metric) {
+    return (y < p ? shape - 1 : shape) * (y - p);
+}
+
+/* shape: where the loss turns from a parabola into a line. */
+QW_METRIC(qw_huber_metric) {
+    const double error = fabs(p - y);
+    const double bend = error <= shape ? error : shape;
+    return bend * (error - 0.5 * bend);
+}
+
+/* shape: fair_c. */
+QW_METRIC(qw_fair_metric) {
+    const double error = fabs(p - y);
+    return shape * error - shape * shape * qw_log1p(error / shape);
+}
+
+QW_METRIC(qw_poisson_metric) {
+    p = qw_at_least(p, 1e-10F);
+    return p - y * qw_log_e(p);
+}
+
+QW_METRIC(qw_mape_metric) {
+    return fabs(p - y) / qw_at_least(fabs(y), 1);
+}
+
+/* This and the next are infinite for a prediction below 0. */
+QW_METRIC(qw_gamma_metric) {
+    const double loss = y / p + qw_log_e(p);
+    return p <= 0 ? QW_INFINITY : loss;
+}
+
+QW_METRIC(qw_gamma_deviance_metric) {
+    const double ratio = y / (p + 1e-9);
+    return ratio - qw_log_e(qw_at_least(ratio, 0)) - 1;
+}
+
+/* shape: the variance power, which is above 1. */
+QW_METRIC(qw_tweedie_metric) {
+    p = qw_at_least(p, 1e-10F);
+    const double power = qw_exp((1 - shape) * qw_log_e(p));
+    return power * (p * (1 / (2 - shape)) - y * (1 / (1 - shape)));
+}
+
+QW_METRIC(qw_binary_logloss_metric) {
+    return -qw_log_e(qw_at_least(y > 0 ? p : 1 - p, QW_EPSILON));
+}
+
+QW_METRIC(qw_binary_error_metric) {
+    return fabs((p > 0.5 ? 1.0 : 0.0) - (y > 0 ? 1.0 : 0.0));
+}
+
+/* LightGBM takes 1 - y in float32. */
+QW_METRIC(qw_cross_entropy_metric) {
+    return -(y * qw_log_e(qw_at_least(p, 1e-12)) +
+             (1 - (float)y) * qw_log_e(qw_at_least(1 - p, 1e-12)));
+}
+
+/* The weight is an exposure, and does not weigh the loss. */
+QW_INLINE void qw_lambda_metric(const qw_metric_args *args, int64_t row, double *terms) {
+    const double p = 1 - qw_exp(-qw_weight(args->weights, row) * args->predictions[row]);
+    terms[0] = qw_cross_entropy_metric_loss(p, args->labels[row], 0);
+}
+
+/* What r2 and kullback_leibler take from the labels alone. shape: their mean. */
+QW_INLINE void qw_label_spread(const qw_metric_args *args, int64_t row, double *terms) {
+    terms[0] = qw_l2_metric_loss(args->shape, args->labels[row], 0) * qw_weight(args->weights, row);
+}
+
+QW_INLINE void qw_label_entropy(const qw_metric_args *args, int64_t row, double *terms) {
+    const double y = args->labels[row];
+    terms[0] = -(y * qw_log_e(y > 0 ? y : 1) + (1 - y) * qw_log_e(y < 1 ? 1 - y : 1)) *
+               qw_weight(args->weights, row);
+}
+
+/* ---- Several classes: predictions are made here, so that they need no array ------------------ */
+
+typedef struct qw_class_row {
+    const double *scores;
+    qw_softmax softmax;
+} qw_class_row;
+
+QW_INLINE qw_class_row qw_class_row_of(const qw_metric_args *args, int64_t row) {
+    qw_class_row own = {args->predictions + row, {0, 0}};
+    if (args->output.transform == QW_TRANSFORM_SOFTMAX)
+        own.softmax = qw_softmax_of(own.scores, args->output.n_classes, args->n_rows);
+    return own;
+}
+
+QW_INLINE double qw_class_prediction(const qw_metric_args *args, qw_class_row row, int32_t j) {
+    const double score = row.scores[j * args->n_rows];
+    if (args->output.transform == QW_TRANSFORM_SOFTMAX) return qw_softmax_share(row.softmax, score);
+    return qw_output_one(&args->output, score);
+}
+
+QW_INLINE void qw_multi_logloss_metric(const qw_metric_args *args, int64_t row, double *terms) {
+    const double p =
+        qw_class_prediction(args, qw_class_row_of(args, row), (int32_t)args->labels[row]);
+    terms[0] = qw_binary_logloss_metric_loss(p, 1, 0) * qw_weight(args->weights, row);
+}
+
+/* shape: how many classes may be predicted as strongly as the row's own, itself included. */
+QW_INLINE void qw_multi_error_metric(const qw_metric_args *args, int64_t row, double *terms) {
+    const qw_class_row own = qw_class_row_of(args, row);
+    const double p = qw_class_prediction(args, own, (int32_t)args->labels[row]);
+    int32_t n_rivals = 0;
+    for (int32_t j = 0; j < args->output.n_classes; j++)
+        n_rivals += qw_class_prediction(args, own, j) >= p;
+    if (n_rivals > args->shape) terms[0] = qw_weight(args->weights, row);
+}
+
+#endif

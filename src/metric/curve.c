@@ -1,0 +1,214 @@
+#include "metric/curve.h"
+
+#include "backend/steps.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "math/steps_metric.h"
+#include "objective/labels.h"
+
+/* A class's weight as an integer stays under 2^60, so two classes' doubled weights fit. */
+enum { WEIGHT_BITS = 60 };
+
+struct qw_curves {
+    const qw_share *share;
+    int32_t n_classes;
+    double *scales;        /* for each class, and then the rows of none */
+    int64_t *class_starts; /* in class_rows */
+    uint32_t *class_rows;  /* this rank's rows by class, in back-end memory like the costs */
+    double *costs;
+};
+
+/* ---- One curve ------------------------------------------------------------------------------ */
+
+static int64_t ladder_words(int64_t count) {
+    return 3 * count + 2;
+}
+
+static qw_ladder ladder_in(uint64_t *words, int64_t count) {
+    int64_t *sums = (int64_t *)words + count;
+    return (qw_ladder){words, sums, sums + count + 1, count};
+}
+
+static qw_status climb_others(const qw_share *share, qw_curve_args *args, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_backend *backend = share->backend;
+    const int32_t n_ranks = qw_ranks_size(share->ranks);
+    int64_t *counts = NULL;
+    uint64_t *words = NULL;
+    int64_t greatest = 0;
+    QW_TRY(QW_MALLOC(&counts, n_ranks, err));
+    QW_TRY(qw_ranks_gather_host(share->ranks, &args->own.count, sizeof *counts, counts, err));
+    for (int32_t rank = 0; rank < n_ranks; rank++) greatest = QW_MAX(greatest, counts[rank]);
+    QW_TRY(QW_DEVICE_ALLOC(backend, &words, ladder_words(greatest), err));
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args->among_others, args->own.count, err));
+    QW_TRY(QW_DEVICE_ZERO(backend, args->among_others, args->own.count, err));
+    for (int32_t rank = 0; rank < n_ranks; rank++) {
+        if (!counts[rank]) continue;
+        const bool is_own = rank == qw_ranks_self(share->ranks);
+        QW_TRY(qw_ranks_broadcast(share->ranks, rank, is_own ? args->own.keys : words,
+                                  (size_t)ladder_words(counts[rank]) * sizeof *words, err));
+        if (is_own) continue;
+        args->other = ladder_in(words, counts[rank]);
+        QW_TRY(qw_steps_run(backend, QW_STEP(qw_climb_other, args, args->own.count), err));
+    }
+done:
+    QW_DEVICE_FREE(backend, words);
+    qw_free(counts);
+    return status;
+}
+
+/* `make_keys` is a step on `contest`, whose classes are set. Gives the sums of qw_sum_curve(). */
+static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_contest_args *contest,
+                         double *sums, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_share *share = curves->share;
+    qw_backend *backend = share->backend;
+    const int64_t count = make_keys.n_items;
+    qw_curve_args args = {.weights = share->weights,
+                          .positive_scale = curves->scales[contest->classes[0]],
+                          .negative_scale = curves->scales[contest->classes[1]],
+                          .tolerance = curves->n_classes > 1 ? QW_EPSILON : 0};
+    args.negative_unit = args.positive_scale / args.negative_scale;
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.own.keys, ladder_words(count), err));
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.rows, count, err));
+    args.own = ladder_in(args.own.keys, count);
+    contest->keys = args.own.keys;
+    contest->rows = args.rows;
+    QW_TRY(qw_steps_run(backend, make_keys, err));
+    const qw_sort sort = {
+        .keys = args.own.keys, .values = args.rows, .n_items = count, .end_bit = 64};
+    QW_TRY(qw_steps_sort(backend, &sort, err));
+    QW_TRY(qw_steps_run(backend, QW_STEP(qw_weigh_ladder, &args, count), err));
+    if (count) QW_TRY(qw_steps_scan(backend, args.own.negatives, 2 * count + 2, err));
+    if (qw_ranks_size(share->ranks) > 1) QW_TRY(climb_others(share, &args, err));
+    QW_TRY(qw_steps_sum(backend, share->ranks, QW_STEP(qw_sum_curve, &args, count), sums, err));
+done:
+    QW_DEVICE_FREE(backend, args.own.keys);
+    QW_DEVICE_FREE(backend, args.rows);
+    QW_DEVICE_FREE(backend, args.among_others);
+    return status;
+}
+
+/* NaN if either class weighs nothing. */
+static double auc_of(const double *sums) {
+    const double all_pairs = 2 * sums[QW_CURVE_POSITIVE] * sums[QW_CURVE_NEGATIVE];
+    return all_pairs != 0 ? sums[QW_CURVE_PAIRS] / all_pairs : QW_NAN;
+}
+
+qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_areas *out,
+                           qw_error *err) {
+    const qw_share *share = curves->share;
+    qw_contest_args args = {.scores = scores, .labels = share->labels, .classes = {0, 1}};
+    double sums[QW_CURVE_TERMS];
+    QW_CHECK(measure(curves, QW_STEP(qw_binary_keys, &args, share->n_rows), &args, sums, err));
+    *out = (qw_areas){1, 1};
+    if (sums[QW_CURVE_POSITIVE] > 0 && sums[QW_CURVE_NEGATIVE] != 0)
+        *out = (qw_areas){auc_of(sums), sums[QW_CURVE_PRECISION] / sums[QW_CURVE_POSITIVE]};
+    return QW_OK;
+}
+
+qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double *out,
+                           qw_error *err) {
+    const int32_t n_classes = curves->n_classes;
+    const int64_t *starts = curves->class_starts;
+    const int64_t n_pairs = (int64_t)n_classes * (n_classes - 1) / 2;
+    qw_contest_args args = {.scores = scores,
+                            .n_rows = curves->share->n_rows,
+                            .n_classes = n_classes,
+                            .costs = curves->costs};
+    double total = 0;
+    int64_t n_done = 0;
+    for (int32_t i = 0; i < n_classes; i++) {
+        args.classes[0] = i;
+        args.class_rows[0] = curves->class_rows + starts[i];
+        args.n_positive = starts[i + 1] - starts[i];
+        for (int32_t j = i + 1; j < n_classes; j++) {
+            args.classes[1] = j;
+            args.class_rows[1] = curves->class_rows + starts[j];
+            const int64_t count = args.n_positive + starts[j + 1] - starts[j];
+            double sums[QW_CURVE_TERMS];
+            QW_CHECK(qw_progress("auc_mu", n_done++, n_pairs, err));
+            QW_CHECK(measure(curves, QW_STEP(qw_class_pair_keys, &args, count), &args, sums, err));
+            total += auc_of(sums);
+        }
+    }
+    *out = total / (double)n_pairs;
+    return QW_OK;
+}
+
+/* ---- Setting up ----------------------------------------------------------------------------- */
+
+static qw_status group_rows(qw_curves *curves, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_share *share = curves->share;
+    qw_backend *backend = share->backend;
+    const int64_t n_classes = curves->n_classes;
+    qw_share own = *share;
+    own.ranks = NULL;
+    QW_CHECK(QW_CALLOC(&curves->class_starts, n_classes + 2, err));
+    QW_CHECK(qw_labels_count_classes(&own, curves->n_classes, curves->class_starts + 1, err));
+    for (int64_t j = 0; j < n_classes; j++) curves->class_starts[j + 1] += curves->class_starts[j];
+
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &curves->class_rows, share->n_rows, err));
+    qw_contest_args args = {.labels = share->labels, .rows = curves->class_rows};
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &args.keys, share->n_rows, err));
+    QW_TRY(qw_steps_run(backend, QW_STEP(qw_class_keys, &args, share->n_rows), err));
+    qw_sort sort = {.keys = args.keys, .values = args.rows, .n_items = share->n_rows};
+    while ((n_classes - 1) >> sort.end_bit) sort.end_bit += 8;
+    QW_TRY(qw_steps_sort(backend, &sort, err));
+done:
+    QW_DEVICE_FREE(backend, args.keys);
+    return status;
+}
+
+static qw_status set_costs(qw_curves *curves, qw_param_double_list given, qw_error *err) {
+    const int64_t n_classes = curves->n_classes;
+    if (given.count != n_classes * n_classes)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "auc_mu_weights must have %lld elements for num_class=%d, but has %d",
+                       (long long)(n_classes * n_classes), curves->n_classes, given.count);
+    for (int64_t at = 0; at < given.count; at++)
+        if (at % (n_classes + 1) && fabs(given.items[at]) < QW_ZERO)
+            return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                           "auc_mu_weights must not be 0 off the diagonal, as element %lld is",
+                           (long long)at);
+    double *costs = NULL;
+    QW_CHECK(QW_DUPLICATE(&costs, given.items, given.count, err));
+    for (int64_t j = 0; j < n_classes; j++) costs[j * (n_classes + 1)] = 0;
+    const qw_status status =
+        QW_DEVICE_DUPLICATE(curves->share->backend, &curves->costs, costs, given.count, err);
+    qw_free(costs);
+    return status;
+}
+
+qw_status qw_curves_create(const qw_share *share, const qw_params *params, qw_curves **out,
+                           qw_error *err) {
+    qw_status status = QW_OK;
+    qw_curves *curves = NULL;
+    const int32_t n_classes = params->num_class;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&curves, 1, err));
+    curves->share = share;
+    curves->n_classes = n_classes;
+    QW_TRY(QW_MALLOC(&curves->scales, (int64_t)n_classes + 1, err));
+    QW_TRY(qw_labels_weigh_classes(share, n_classes, true, curves->scales, err));
+    for (int64_t j = 0; j <= n_classes; j++)
+        curves->scales[j] = share->weights ? qw_scale_under(curves->scales[j], WEIGHT_BITS) : 1;
+    if (n_classes > 1) QW_TRY(group_rows(curves, err));
+    if (n_classes > 1 && params->auc_mu_weights.count)
+        QW_TRY(set_costs(curves, params->auc_mu_weights, err));
+    *out = curves;
+    return QW_OK;
+done:
+    qw_curves_free(curves);
+    return status;
+}
+
+void qw_curves_free(qw_curves *curves) {
+    if (!curves) return;
+    QW_DEVICE_FREE(curves->share->backend, curves->class_rows);
+    QW_DEVICE_FREE(curves->share->backend, curves->costs);
+    qw_free(curves->class_starts);
+    qw_free(curves->scales);
+    qw_free(curves);
+}

@@ -1,0 +1,27 @@
+/* The metrics that sort the rows by score: auc, average_precision and auc_mu. All ranks make these
+ * calls together. */
+#ifndef QW_METRIC_CURVE_H
+#define QW_METRIC_CURVE_H
+
+#include "data/share.h"
+#include "params/params.h"
+
+typedef struct qw_curves qw_curves;
+
+typedef struct qw_areas {
+    double auc;
+    double average_precision;
+} qw_areas;
+
+/* With several classes, the labels must have been checked. */
+qw_status qw_curves_create(const qw_share *share, const qw_params *params, qw_curves **out,
+                           qw_error *err);
+void qw_curves_free(qw_curves *curves);
+
+/* For one class, and for several. */
+qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_areas *out,
+                           qw_error *err);
+qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double *out,
+                           qw_error *err);
+
+#endif

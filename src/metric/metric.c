@@ -1,0 +1,286 @@
+#include "metric/metric.h"
+
+#include <stdio.h>
+
+#include "backend/steps.h"
+#include "base/memory.h"
+#include "math/steps_metric.h"
+#include "math/steps_query.h"
+#include "metric/curve.h"
+#include "objective/labels.h"
+#include "objective/output.h"
+#include "objective/queries.h"
+
+/* A metric that is made from one sum over the rows; the others have no step. */
+typedef struct metric {
+    qw_metric_kind kind;
+    const qw_step *step;
+    double shape;
+    double of_labels; /* the spread for r2, the entropy for kullback_leibler */
+} metric;
+
+struct qw_metrics {
+    const qw_share *share;
+    qw_output output;
+    metric list[QW_N_METRICS];
+    int32_t count;
+    qw_label_sums labels;
+    qw_curves *curves;
+    qw_queries queries;
+    double query_weight; /* of all */
+};
+
+static const qw_step *const row_steps[QW_N_METRICS] = {
+    [QW_METRIC_L2] = &qw_l2_metric_step,
+    [QW_METRIC_RMSE] = &qw_l2_metric_step,
+    [QW_METRIC_R2] = &qw_l2_metric_step,
+    [QW_METRIC_L1] = &qw_l1_metric_step,
+    [QW_METRIC_QUANTILE] = &qw_quantile_metric_step,
+    [QW_METRIC_HUBER] = &qw_huber_metric_step,
+    [QW_METRIC_FAIR] = &qw_fair_metric_step,
+    [QW_METRIC_POISSON] = &qw_poisson_metric_step,
+    [QW_METRIC_MAPE] = &qw_mape_metric_step,
+    [QW_METRIC_GAMMA] = &qw_gamma_metric_step,
+    [QW_METRIC_GAMMA_DEVIANCE] = &qw_gamma_deviance_metric_step,
+    [QW_METRIC_TWEEDIE] = &qw_tweedie_metric_step,
+    [QW_METRIC_BINARY_LOGLOSS] = &qw_binary_logloss_metric_step,
+    [QW_METRIC_BINARY_ERROR] = &qw_binary_error_metric_step,
+    [QW_METRIC_MULTI_LOGLOSS] = &qw_multi_logloss_metric_step,
+    [QW_METRIC_MULTI_ERROR] = &qw_multi_error_metric_step,
+    [QW_METRIC_CROSS_ENTROPY] = &qw_cross_entropy_metric_step,
+    [QW_METRIC_CROSS_ENTROPY_LAMBDA] = &qw_lambda_metric_step,
+    [QW_METRIC_KULLBACK_LEIBLER] = &qw_cross_entropy_metric_step,
+};
+
+/* ---- Names ---------------------------------------------------------------------------------- */
+
+static bool has_cutoffs(qw_metric_kind kind) {
+    return kind == QW_METRIC_NDCG || kind == QW_METRIC_MAP;
+}
+
+static int32_t count_values(const qw_params *params, qw_metric_kind kind) {
+    return has_cutoffs(kind) ? params->eval_at.count : 1;
+}
+
+int32_t qw_metrics_count(const qw_params *params) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < params->metric.count; i++)
+        count += count_values(params, params->metric.items[i]);
+    return count;
+}
+
+qw_metric_label qw_metrics_label(const qw_params *params, int32_t index) {
+    qw_metric_label label = {.name = ""};
+    if (index < 0 || index >= qw_metrics_count(params)) return label;
+    const qw_metric_kind *kind = params->metric.items;
+    for (; index >= count_values(params, *kind); kind++) index -= count_values(params, *kind);
+    label.higher_is_better = !row_steps[*kind] || *kind == QW_METRIC_R2;
+    const char *name = qw_metric_name(*kind);
+    if (has_cutoffs(*kind))
+        (void)snprintf(label.name, sizeof label.name, "%s@%d", name, params->eval_at.items[index]);
+    else if (*kind == QW_METRIC_MULTI_ERROR && params->multi_error_top_k > 1)
+        (void)snprintf(label.name, sizeof label.name, "%s@%d", name, params->multi_error_top_k);
+    else
+        (void)snprintf(label.name, sizeof label.name, "%s", name);
+    return label;
+}
+
+/* ---- Setting up ----------------------------------------------------------------------------- */
+
+static qw_status check_data(const qw_share *share, const qw_params *params, qw_metric_kind kind,
+                            qw_error *err) {
+    const qw_asker asker = {"metric", qw_metric_name(kind)};
+    QW_CHECK(qw_labels_check(share, asker, QW_LABELS_PRESENT, err));
+    switch (kind) {
+    case QW_METRIC_GAMMA:
+    case QW_METRIC_GAMMA_DEVIANCE: return qw_labels_check(share, asker, QW_LABELS_POSITIVE, err);
+    case QW_METRIC_MULTI_LOGLOSS:
+    case QW_METRIC_MULTI_ERROR:
+    case QW_METRIC_AUC_MU: return qw_labels_check_classes(share, asker, params->num_class, err);
+    case QW_METRIC_CROSS_ENTROPY:
+    case QW_METRIC_KULLBACK_LEIBLER: return qw_labels_check_cross_entropy(share, asker, false, err);
+    case QW_METRIC_CROSS_ENTROPY_LAMBDA:
+        return qw_labels_check_cross_entropy(share, asker, true, err);
+    case QW_METRIC_NDCG:
+        QW_CHECK(qw_labels_check(share, asker, QW_QUERIES_PRESENT, err));
+        return qw_labels_check_grades(share, asker, params->label_gain.count, err);
+    case QW_METRIC_MAP: return qw_labels_check(share, asker, QW_QUERIES_PRESENT, err);
+    default: return QW_OK;
+    }
+}
+
+static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double *predictions,
+                          double *out, qw_error *err) {
+    const qw_share *share = metrics->share;
+    const qw_metric_args args = {.predictions = predictions,
+                                 .labels = share->labels,
+                                 .weights = share->weights,
+                                 .n_rows = share->n_rows,
+                                 .output = metrics->output,
+                                 .shape = summed.shape};
+    const qw_step_call call = {summed.step, &args, share->n_rows, metrics->output.n_classes};
+    return qw_steps_sum(share->backend, share->ranks, call, out, err);
+}
+
+static qw_status set_up_queries(qw_metrics *metrics, const qw_params *params, qw_error *err) {
+    const qw_share *share = metrics->share;
+    qw_cutoff_args *args = &metrics->queries.cutoffs;
+    if (metrics->queries.share) return QW_OK;
+    QW_CHECK(qw_queries_init(&metrics->queries, share, params->eval_at, err));
+    QW_CHECK(QW_DEVICE_ALLOC(share->backend, &args->query_weights, share->n_queries, err));
+    QW_CHECK(QW_DEVICE_ALLOC(share->backend, &args->n_hits, share->n_queries, err));
+    return qw_steps_sum(share->backend, share->ranks,
+                        QW_STEP(qw_survey_query, args, share->n_queries), &metrics->query_weight,
+                        err);
+}
+
+static qw_status set_up(qw_metrics *metrics, const qw_params *params, metric *added,
+                        qw_error *err) {
+    const double mean = metrics->labels.weighted_labels / metrics->labels.weight;
+    switch (added->kind) {
+    case QW_METRIC_QUANTILE:
+    case QW_METRIC_HUBER: added->shape = params->alpha; return QW_OK;
+    case QW_METRIC_FAIR: added->shape = params->fair_c; return QW_OK;
+    case QW_METRIC_MULTI_ERROR: added->shape = params->multi_error_top_k; return QW_OK;
+    case QW_METRIC_TWEEDIE:
+        /* At 1 the formula divides by 0; but for a constant, its limit is the Poisson loss. */
+        added->shape = params->tweedie_variance_power;
+        if (added->shape == 1) added->step = &qw_poisson_metric_step;
+        return QW_OK;
+    case QW_METRIC_R2:
+        return sum_rows(metrics, (metric){.step = &qw_label_spread_step, .shape = mean}, NULL,
+                        &added->of_labels, err);
+    case QW_METRIC_KULLBACK_LEIBLER:
+        return sum_rows(metrics, (metric){.step = &qw_label_entropy_step}, NULL, &added->of_labels,
+                        err);
+    case QW_METRIC_AUC:
+    case QW_METRIC_AVERAGE_PRECISION:
+    case QW_METRIC_AUC_MU:
+        return metrics->curves ? QW_OK
+                               : qw_curves_create(metrics->share, params, &metrics->curves, err);
+    case QW_METRIC_NDCG:
+        QW_CHECK(set_up_queries(metrics, params, err));
+        return qw_queries_set_gains(&metrics->queries, params->label_gain, err);
+    case QW_METRIC_MAP: return set_up_queries(metrics, params, err);
+    default: return QW_OK;
+    }
+}
+
+qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_metrics **out,
+                            qw_error *err) {
+    qw_status status = QW_OK;
+    qw_metrics *metrics = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&metrics, 1, err));
+    metrics->share = share;
+    metrics->output = qw_output_of(params);
+    metrics->count = params->metric.count;
+    for (int32_t i = 0; i < metrics->count; i++) {
+        const qw_metric_kind kind = params->metric.items[i];
+        QW_TRY(check_data(share, params, kind, err));
+        if (i == 0) QW_TRY(qw_labels_sum(share, share->labels, &metrics->labels, err));
+        metrics->list[i] = (metric){.kind = kind, .step = row_steps[kind]};
+        QW_TRY(set_up(metrics, params, &metrics->list[i], err));
+    }
+    *out = metrics;
+    return QW_OK;
+done:
+    qw_metrics_free(metrics);
+    return status;
+}
+
+void qw_metrics_free(qw_metrics *metrics) {
+    if (!metrics) return;
+    qw_queries_release(&metrics->queries);
+    qw_curves_free(metrics->curves);
+    qw_free(metrics);
+}
+
+/* ---- Evaluating ----------------------------------------------------------------------------- */
+
+/* What several metrics of one evaluation may have in common, each made when first needed. */
+typedef struct evaluation {
+    qw_metrics *metrics;
+    const double *scores;
+    double *predictions;
+    bool has_areas;
+    qw_areas areas;
+    bool has_order;
+} evaluation;
+
+static qw_status predict(evaluation *state, qw_metric_kind kind, const double **out,
+                         qw_error *err) {
+    const qw_share *share = state->metrics->share;
+    qw_output output = state->metrics->output;
+    if (output.objective == QW_OBJECTIVE_CUSTOM && kind == QW_METRIC_CROSS_ENTROPY_LAMBDA)
+        output.transform = QW_TRANSFORM_SOFTPLUS;
+    *out = state->scores;
+    if (output.n_classes > 1 || output.transform == QW_TRANSFORM_NONE) return QW_OK;
+    if (!state->predictions) {
+        QW_CHECK(QW_DEVICE_ALLOC(share->backend, &state->predictions, share->n_rows, err));
+        QW_CHECK(qw_output_transform(share->backend, &output, state->scores, share->n_rows,
+                                     state->predictions, err));
+    }
+    *out = state->predictions;
+    return QW_OK;
+}
+
+static double value_of(const qw_metrics *metrics, const metric *summed, double sum) {
+    switch (summed->kind) {
+    case QW_METRIC_RMSE: return sqrt(sum / metrics->labels.weight);
+    case QW_METRIC_GAMMA_DEVIANCE: return 2 * sum;
+    case QW_METRIC_R2:
+        if (fabs(summed->of_labels) < QW_ZERO) return fabs(sum) < QW_ZERO;
+        return 1 - sum / summed->of_labels;
+    case QW_METRIC_CROSS_ENTROPY_LAMBDA: return sum / (double)metrics->share->n_global_rows;
+    default: return (sum - summed->of_labels) / metrics->labels.weight;
+    }
+}
+
+static qw_status evaluate_rows(evaluation *state, const metric *summed, double *out,
+                               qw_error *err) {
+    const double *predictions = NULL;
+    double sum = 0;
+    QW_CHECK(predict(state, summed->kind, &predictions, err));
+    QW_CHECK(sum_rows(state->metrics, *summed, predictions, &sum, err));
+    *out = value_of(state->metrics, summed, sum);
+    return QW_OK;
+}
+
+static qw_status evaluate_queries(evaluation *state, qw_metric_kind kind, double *out,
+                                  qw_error *err) {
+    const qw_share *share = state->metrics->share;
+    qw_queries *queries = &state->metrics->queries;
+    if (!state->has_order) QW_CHECK(qw_queries_order(queries, state->scores, NULL, err));
+    state->has_order = true;
+    const qw_cutoff_args *args = &queries->cutoffs;
+    const qw_step_call call = {kind == QW_METRIC_NDCG ? &qw_sum_ndcg_step : &qw_sum_map_step, args,
+                               share->n_queries, args->n_cutoffs};
+    QW_CHECK(qw_steps_sum_slots(share->backend, share->ranks, call, out, args->n_cutoffs, err));
+    for (int32_t i = 0; i < args->n_cutoffs; i++) out[i] /= state->metrics->query_weight;
+    return QW_OK;
+}
+
+static qw_status evaluate(evaluation *state, const metric *wanted, double *out, qw_error *err) {
+    const qw_curves *curves = state->metrics->curves;
+    if (wanted->step) return evaluate_rows(state, wanted, out, err);
+    if (has_cutoffs(wanted->kind)) return evaluate_queries(state, wanted->kind, out, err);
+    if (wanted->kind == QW_METRIC_AUC_MU) return qw_curves_auc_mu(curves, state->scores, out, err);
+    if (!state->has_areas) QW_CHECK(qw_curves_binary(curves, state->scores, &state->areas, err));
+    state->has_areas = true;
+    *out = wanted->kind == QW_METRIC_AUC ? state->areas.auc : state->areas.average_precision;
+    return QW_OK;
+}
+
+qw_status qw_metrics_evaluate(qw_metrics *metrics, const double *scores, double *out,
+                              qw_error *err) {
+    qw_status status = QW_OK;
+    evaluation state = {.metrics = metrics, .scores = scores};
+    for (int32_t i = 0; i < metrics->count; i++) {
+        QW_TRY(evaluate(&state, &metrics->list[i], out, err));
+        out += has_cutoffs(metrics->list[i].kind) ? metrics->queries.cutoffs.n_cutoffs : 1;
+    }
+done:
+    QW_DEVICE_FREE(metrics->share->backend, state.predictions);
+    return status;
+}

@@ -1,0 +1,50 @@
+/* What objectives and metrics ask of a share's labels and weights. All ranks make these calls
+ * together, and the answers cover the rows of all. */
+#ifndef QW_OBJECTIVE_LABELS_H
+#define QW_OBJECTIVE_LABELS_H
+
+#include "data/share.h"
+
+/* Who is asking, for messages: "objective poisson". */
+typedef struct qw_asker {
+    const char *role;
+    const char *name;
+} qw_asker;
+
+typedef enum qw_demand {
+    QW_LABELS_PRESENT,
+    QW_LABELS_NOT_NEGATIVE,
+    QW_LABELS_POSITIVE,
+    QW_LABELS_PROBABILITIES,
+    QW_LABELS_EXPONENTS,
+    QW_WEIGHTS_NOT_NEGATIVE,
+    QW_WEIGHTS_POSITIVE,
+    QW_QUERIES_PRESENT
+} qw_demand;
+
+/* These fail naming the first row that offends, and its value. */
+qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_demand demand, qw_error *err);
+qw_status qw_labels_check_classes(const qw_share *share, qw_asker asker, int32_t n_classes,
+                                  qw_error *err);
+qw_status qw_labels_check_grades(const qw_share *share, qw_asker asker, int32_t n_grades,
+                                 qw_error *err);
+qw_status qw_labels_check_cross_entropy(const qw_share *share, qw_asker asker, bool is_lambda,
+                                        qw_error *err);
+
+typedef struct qw_label_sums {
+    double weight;
+    double weighted_labels;
+} qw_label_sums;
+
+/* `labels` stands in for the share's own. */
+qw_status qw_labels_sum(const qw_share *share, const float *labels, qw_label_sums *out,
+                        qw_error *err);
+
+/* These give `n_classes + 1` numbers, the last for the rows of no class. With one class, it is that
+ * of the positive labels. */
+qw_status qw_labels_count_classes(const qw_share *share, int32_t n_classes, int64_t *out,
+                                  qw_error *err);
+qw_status qw_labels_weigh_classes(const qw_share *share, int32_t n_classes, bool ignores_signs,
+                                  double *out, qw_error *err);
+
+#endif
