@@ -5,7 +5,7 @@
 
 #include "math/gradient.h"
 #include "math/labels.h"
-#include "math/output.h"
+#include "math/link.h"
 
 typedef struct qw_loss_args {
     const double *scores;
@@ -192,27 +192,27 @@ QW_INLINE void qw_weighted_lambda_gradient(const qw_loss_args *args, int64_t row
 
 /* ---- Predictions ---------------------------------------------------------------------------- */
 
-typedef struct qw_output_args {
-    qw_output output;
+typedef struct qw_link_args {
+    qw_link link;
     const double *scores;
     double *out;
     int64_t n_rows;
-} qw_output_args;
+} qw_link_args;
 
 /* A step for each transform, so that the CPU's loops have no branch. */
-#define QW_OUTPUT_STEP(name, kind)                                    \
-    QW_INLINE void name(const qw_output_args *args, int64_t item) {   \
-        qw_output output = args->output;                              \
-        output.transform = kind;                                      \
-        args->out[item] = qw_output_one(&output, args->scores[item]); \
+#define QW_LINK_STEP(name, kind)                                  \
+    QW_INLINE void name(const qw_link_args *args, int64_t item) { \
+        qw_link link = args->link;                                \
+        link.transform = kind;                                    \
+        args->out[item] = qw_link_one(&link, args->scores[item]); \
     }
-QW_OUTPUT_STEP(qw_output_squares, QW_TRANSFORM_SQUARE)
-QW_OUTPUT_STEP(qw_output_exps, QW_TRANSFORM_EXP)
-QW_OUTPUT_STEP(qw_output_sigmoids, QW_TRANSFORM_SIGMOID)
-QW_OUTPUT_STEP(qw_output_softpluses, QW_TRANSFORM_SOFTPLUS)
+QW_LINK_STEP(qw_link_squares, QW_TRANSFORM_SQUARE)
+QW_LINK_STEP(qw_link_exps, QW_TRANSFORM_EXP)
+QW_LINK_STEP(qw_link_sigmoids, QW_TRANSFORM_SIGMOID)
+QW_LINK_STEP(qw_link_softpluses, QW_TRANSFORM_SOFTPLUS)
 
-QW_INLINE void qw_output_rows(const qw_output_args *args, int64_t row) {
-    qw_output_row(&args->output, args->scores + row, args->n_rows, args->out + row);
+QW_INLINE void qw_link_rows(const qw_link_args *args, int64_t row) {
+    qw_link_row(&args->link, args->scores + row, args->n_rows, args->out + row);
 }
 
 #endif

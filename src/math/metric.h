@@ -3,14 +3,14 @@
 #define QW_MATH_METRIC_H
 
 #include "math/labels.h"
-#include "math/output.h"
+#include "math/link.h"
 
 typedef struct qw_metric_args {
     const double *predictions; /* raw scores for the multiclass metrics */
     const float *labels;
     const float *weights;
     int64_t n_rows;
-    qw_output output;
+    qw_link link;
     double shape; /* the metric's one parameter; each loss says which */
 } qw_metric_args;
 
@@ -124,15 +124,15 @@ typedef struct qw_class_row {
 
 QW_INLINE qw_class_row qw_class_row_of(const qw_metric_args *args, int64_t row) {
     qw_class_row own = {args->predictions + row, {0, 0}};
-    if (args->output.transform == QW_TRANSFORM_SOFTMAX)
-        own.softmax = qw_softmax_of(own.scores, args->output.n_classes, args->n_rows);
+    if (args->link.transform == QW_TRANSFORM_SOFTMAX)
+        own.softmax = qw_softmax_of(own.scores, args->link.n_classes, args->n_rows);
     return own;
 }
 
 QW_INLINE double qw_class_prediction(const qw_metric_args *args, qw_class_row row, int32_t j) {
     const double score = row.scores[j * args->n_rows];
-    if (args->output.transform == QW_TRANSFORM_SOFTMAX) return qw_softmax_share(row.softmax, score);
-    return qw_output_one(&args->output, score);
+    if (args->link.transform == QW_TRANSFORM_SOFTMAX) return qw_softmax_share(row.softmax, score);
+    return qw_link_one(&args->link, score);
 }
 
 QW_INLINE void qw_multi_logloss_metric(const qw_metric_args *args, int64_t row, double *terms) {
@@ -146,7 +146,7 @@ QW_INLINE void qw_multi_error_metric(const qw_metric_args *args, int64_t row, do
     const qw_class_row own = qw_class_row_of(args, row);
     const double p = qw_class_prediction(args, own, (int32_t)args->labels[row]);
     int32_t n_rivals = 0;
-    for (int32_t j = 0; j < args->output.n_classes; j++)
+    for (int32_t j = 0; j < args->link.n_classes; j++)
         n_rivals += qw_class_prediction(args, own, j) >= p;
     if (n_rivals > args->shape) terms[0] = qw_weight(args->weights, row);
 }

@@ -28,11 +28,11 @@
     STEP(MAP, qw_cross_entropy_gradient, qw_loss_args, 0)   \
     STEP(MAP, qw_plain_lambda_gradient, qw_loss_args, 0)    \
     STEP(MAP, qw_weighted_lambda_gradient, qw_loss_args, 0) \
-    STEP(MAP, qw_output_squares, qw_output_args, 0)         \
-    STEP(MAP, qw_output_exps, qw_output_args, 0)            \
-    STEP(MAP, qw_output_sigmoids, qw_output_args, 0)        \
-    STEP(MAP, qw_output_softpluses, qw_output_args, 0)      \
-    STEP(MAP, qw_output_rows, qw_output_args, 0)            \
+    STEP(MAP, qw_link_squares, qw_link_args, 0)             \
+    STEP(MAP, qw_link_exps, qw_link_args, 0)                \
+    STEP(MAP, qw_link_sigmoids, qw_link_args, 0)            \
+    STEP(MAP, qw_link_softpluses, qw_link_args, 0)          \
+    STEP(MAP, qw_link_rows, qw_link_args, 0)                \
     STEP(MAX, qw_greatest_weight, qw_percentile_args, 1)    \
     STEP(TALLY, qw_bound_weights, qw_percentile_args, 0)    \
     STEP(MAP, qw_scale_weights, qw_percentile_args, 0)      \

@@ -8,7 +8,7 @@
 #include "math/steps_query.h"
 #include "metric/curve.h"
 #include "objective/labels.h"
-#include "objective/output.h"
+#include "objective/link.h"
 #include "objective/queries.h"
 
 /* A metric that is made from one sum over the rows; the others have no step. */
@@ -21,7 +21,7 @@ typedef struct metric {
 
 struct qw_metrics {
     const qw_share *share;
-    qw_output output;
+    qw_link link;
     metric list[QW_N_METRICS];
     int32_t count;
     qw_label_sums labels;
@@ -116,9 +116,9 @@ static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double
                                  .labels = share->labels,
                                  .weights = share->weights,
                                  .n_rows = share->n_rows,
-                                 .output = metrics->output,
+                                 .link = metrics->link,
                                  .shape = summed.shape};
-    const qw_step_call call = {summed.step, &args, share->n_rows, metrics->output.n_classes};
+    const qw_step_call call = {summed.step, &args, share->n_rows, metrics->link.n_classes};
     return qw_steps_sum(share->backend, share->ranks, call, out, err);
 }
 
@@ -173,7 +173,7 @@ qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_m
     *out = NULL;
     QW_CHECK(QW_CALLOC(&metrics, 1, err));
     metrics->share = share;
-    metrics->output = qw_output_of(params);
+    metrics->link = qw_link_of(params);
     metrics->count = params->metric.count;
     for (int32_t i = 0; i < metrics->count; i++) {
         const qw_metric_kind kind = params->metric.items[i];
@@ -211,15 +211,15 @@ typedef struct evaluation {
 static qw_status predict(evaluation *state, qw_metric_kind kind, const double **out,
                          qw_error *err) {
     const qw_share *share = state->metrics->share;
-    qw_output output = state->metrics->output;
-    if (output.objective == QW_OBJECTIVE_CUSTOM && kind == QW_METRIC_CROSS_ENTROPY_LAMBDA)
-        output.transform = QW_TRANSFORM_SOFTPLUS;
+    qw_link link = state->metrics->link;
+    if (link.objective == QW_OBJECTIVE_CUSTOM && kind == QW_METRIC_CROSS_ENTROPY_LAMBDA)
+        link.transform = QW_TRANSFORM_SOFTPLUS;
     *out = state->scores;
-    if (output.n_classes > 1 || output.transform == QW_TRANSFORM_NONE) return QW_OK;
+    if (link.n_classes > 1 || link.transform == QW_TRANSFORM_NONE) return QW_OK;
     if (!state->predictions) {
         QW_CHECK(QW_DEVICE_ALLOC(share->backend, &state->predictions, share->n_rows, err));
-        QW_CHECK(qw_output_transform(share->backend, &output, state->scores, share->n_rows,
-                                     state->predictions, err));
+        QW_CHECK(qw_link_transform(share->backend, &link, state->scores, share->n_rows,
+                                   state->predictions, err));
     }
     *out = state->predictions;
     return QW_OK;

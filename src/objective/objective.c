@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "math/steps_loss.h"
 #include "objective/labels.h"
-#include "objective/output.h"
+#include "objective/link.h"
 #include "objective/percentile.h"
 #include "objective/ranking.h"
 
@@ -153,7 +153,7 @@ static qw_status set_up_classes(qw_objective *objective, int32_t verbosity, qw_e
 static qw_status set_up(qw_objective *objective, const qw_params *params, qw_error *err) {
     if (objective->kind == QW_OBJECTIVE_CUSTOM) return QW_OK;
     QW_CHECK(check(objective, QW_LABELS_PRESENT, err));
-    if (qw_output_of(params).transform == QW_TRANSFORM_SQUARE) {
+    if (qw_link_of(params).transform == QW_TRANSFORM_SQUARE) {
         QW_CHECK(derive(objective, &qw_root_labels_step, &objective->root_labels, err));
         objective->loss.labels = objective->root_labels;
     }

@@ -1,4 +1,4 @@
-#include "objective/output.h"
+#include "objective/link.h"
 
 #include "backend/steps.h"
 #include "base/number.h"
@@ -31,8 +31,8 @@ static qw_transform transform_of(qw_objective_kind objective, bool is_sqrt) {
     }
 }
 
-qw_output qw_output_of(const qw_params *params) {
-    return (qw_output){.objective = params->objective,
+qw_link qw_link_of(const qw_params *params) {
+    return (qw_link){.objective = params->objective,
                        .transform = transform_of(params->objective, params->reg_sqrt),
                        .n_classes = params->num_class,
                        .sigmoid = has_slope(params->objective) ? params->sigmoid : 1};
@@ -62,7 +62,7 @@ static const char *after(word whole, const char *prefix) {
 }
 
 /* Words that mean nothing to the objective are passed over, as LightGBM passes over them. */
-static qw_status read_setting(word setting, qw_output *out, qw_error *err) {
+static qw_status read_setting(word setting, qw_link *out, qw_error *err) {
     if (after(setting, "sqrt") == setting.end) out->transform = transform_of(out->objective, true);
 
     const char *slope = after(setting, "sigmoid:");
@@ -85,9 +85,9 @@ static qw_status read_setting(word setting, qw_output *out, qw_error *err) {
     return QW_OK;
 }
 
-qw_status qw_output_parse(const char *text, size_t size_bytes, int32_t n_classes, qw_output *out,
+qw_status qw_link_parse(const char *text, size_t size_bytes, int32_t n_classes, qw_link *out,
                           qw_error *err) {
-    *out = (qw_output){.objective = QW_OBJECTIVE_CUSTOM, .n_classes = n_classes, .sigmoid = 1};
+    *out = (qw_link){.objective = QW_OBJECTIVE_CUSTOM, .n_classes = n_classes, .sigmoid = 1};
     if (!size_bytes) return QW_OK;
     const char *end = text + size_bytes;
     const word name = next_word(text, end);
@@ -105,29 +105,29 @@ qw_status qw_output_parse(const char *text, size_t size_bytes, int32_t n_classes
     return QW_OK;
 }
 
-void qw_output_write(const qw_output *output, qw_text *text) {
-    qw_text_add(text, qw_objective_name(output->objective));
-    if (has_classes(output->objective)) qw_text_format(text, " num_class:%d", output->n_classes);
-    if (has_slope(output->objective)) {
+void qw_link_write(const qw_link *link, qw_text *text) {
+    qw_text_add(text, qw_objective_name(link->objective));
+    if (has_classes(link->objective)) qw_text_format(text, " num_class:%d", link->n_classes);
+    if (has_slope(link->objective)) {
         /* Every digit, where LightGBM keeps six, so that a saved model predicts the same. */
         qw_text_add(text, " sigmoid:");
-        qw_text_short(text, output->sigmoid);
+        qw_text_short(text, link->sigmoid);
     }
-    if (output->transform == QW_TRANSFORM_SQUARE) qw_text_add(text, " sqrt");
+    if (link->transform == QW_TRANSFORM_SQUARE) qw_text_add(text, " sqrt");
 }
 
-qw_status qw_output_transform(qw_backend *backend, const qw_output *output, const double *scores,
+qw_status qw_link_transform(qw_backend *backend, const qw_link *link, const double *scores,
                               int64_t n_rows, double *out, qw_error *err) {
-    const qw_output_args args = {*output, scores, out, n_rows};
-    const int64_t count = n_rows * output->n_classes;
-    qw_step_call call = QW_STEP(qw_output_rows, &args, n_rows);
-    switch (output->transform) {
+    const qw_link_args args = {*link, scores, out, n_rows};
+    const int64_t count = n_rows * link->n_classes;
+    qw_step_call call = QW_STEP(qw_link_rows, &args, n_rows);
+    switch (link->transform) {
     case QW_TRANSFORM_NONE:
         return out == scores ? QW_OK : QW_DEVICE_COPY(backend, out, scores, count, err);
-    case QW_TRANSFORM_SQUARE: call = QW_STEP(qw_output_squares, &args, count); break;
-    case QW_TRANSFORM_EXP: call = QW_STEP(qw_output_exps, &args, count); break;
-    case QW_TRANSFORM_SIGMOID: call = QW_STEP(qw_output_sigmoids, &args, count); break;
-    case QW_TRANSFORM_SOFTPLUS: call = QW_STEP(qw_output_softpluses, &args, count); break;
+    case QW_TRANSFORM_SQUARE: call = QW_STEP(qw_link_squares, &args, count); break;
+    case QW_TRANSFORM_EXP: call = QW_STEP(qw_link_exps, &args, count); break;
+    case QW_TRANSFORM_SIGMOID: call = QW_STEP(qw_link_sigmoids, &args, count); break;
+    case QW_TRANSFORM_SOFTPLUS: call = QW_STEP(qw_link_softpluses, &args, count); break;
     case QW_TRANSFORM_SOFTMAX: break;
     }
     return qw_steps_run(backend, call, err);

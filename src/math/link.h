@@ -1,6 +1,6 @@
 /* From raw scores to predictions. */
-#ifndef QW_MATH_OUTPUT_H
-#define QW_MATH_OUTPUT_H
+#ifndef QW_MATH_LINK_H
+#define QW_MATH_LINK_H
 
 #include "math/exp.h"
 #include "params/choices.h"
@@ -14,13 +14,13 @@ typedef enum qw_transform {
     QW_TRANSFORM_SOFTMAX
 } qw_transform;
 
-/* objective/output.h makes these. */
-typedef struct qw_output {
+/* objective/link.h makes these. */
+typedef struct qw_link {
     qw_objective_kind objective;
     qw_transform transform;
     int32_t n_classes;
     double sigmoid;
-} qw_output;
+} qw_link;
 
 QW_INLINE double qw_sigmoid(double x) {
     return 1 / (1 + qw_exp(-x));
@@ -33,11 +33,11 @@ QW_INLINE double qw_softplus(double x) {
 }
 
 /* The prediction for one score, under any transform but softmax. */
-QW_INLINE double qw_output_one(const qw_output *output, double score) {
-    if (output->transform == QW_TRANSFORM_SQUARE) return fabs(score) * score;
-    if (output->transform == QW_TRANSFORM_EXP) return qw_exp(score);
-    if (output->transform == QW_TRANSFORM_SIGMOID) return qw_sigmoid(output->sigmoid * score);
-    if (output->transform == QW_TRANSFORM_SOFTPLUS) return qw_softplus(score);
+QW_INLINE double qw_link_one(const qw_link *link, double score) {
+    if (link->transform == QW_TRANSFORM_SQUARE) return fabs(score) * score;
+    if (link->transform == QW_TRANSFORM_EXP) return qw_exp(score);
+    if (link->transform == QW_TRANSFORM_SIGMOID) return qw_sigmoid(link->sigmoid * score);
+    if (link->transform == QW_TRANSFORM_SOFTPLUS) return qw_softplus(score);
     return score;
 }
 
@@ -65,14 +65,14 @@ QW_INLINE double qw_softmax_share(qw_softmax softmax, double score) {
 }
 
 /* Transforms one row, whose classes lie `stride` apart in both arrays. `out` may be `scores`. */
-QW_INLINE void qw_output_row(const qw_output *output, const double *scores, int64_t stride,
+QW_INLINE void qw_link_row(const qw_link *link, const double *scores, int64_t stride,
                              double *out) {
-    const int64_t end = output->n_classes * stride;
-    if (output->transform != QW_TRANSFORM_SOFTMAX) {
-        for (int64_t at = 0; at < end; at += stride) out[at] = qw_output_one(output, scores[at]);
+    const int64_t end = link->n_classes * stride;
+    if (link->transform != QW_TRANSFORM_SOFTMAX) {
+        for (int64_t at = 0; at < end; at += stride) out[at] = qw_link_one(link, scores[at]);
         return;
     }
-    const double greatest = qw_greatest(scores, output->n_classes, stride);
+    const double greatest = qw_greatest(scores, link->n_classes, stride);
     double total = 0;
     for (int64_t at = 0; at < end; at += stride) {
         out[at] = qw_exp(scores[at] - greatest);
