@@ -481,6 +481,12 @@ QW_CALL qw_predictor_run_sparse(const qw_predictor *predictor, const qw_table *t
 QW_CALL qw_predictor_run_file(const qw_predictor *predictor, const char *data_path,
                               const char *params, const char *result_path, qw_error *err);
 
+/* Predicts the rows that `dataset` took from that text file, as `base_scores` and refitting need.
+ * The rows x width values are the caller's. */
+QW_CALL qw_predictor_run_source(const qw_predictor *predictor, const qw_dataset *dataset,
+                                const char *data_path, const char *params, double **out,
+                                qw_error *err);
+
 /* ---- Several machines ----------------------------------------------------------------------- */
 
 /* Connects to the ranks named by `machines` or by torchrun's environment. `token` is a secret that

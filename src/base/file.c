@@ -44,6 +44,11 @@ bool qw_file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
+bool qw_file_is_regular(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
 qw_status qw_input_open(const char *path, qw_input **out, qw_error *err) {
     qw_status status = QW_OK;
     qw_input *input = NULL;
@@ -90,6 +95,50 @@ qw_status qw_input_read(qw_input *input, void *buffer, size_t size_bytes, size_t
 qw_status qw_input_seek(qw_input *input, int64_t offset, qw_error *err) {
     if (lseek(input->file, offset, SEEK_SET) >= 0) return QW_OK;
     return fail_with_errno("go back in", input->path, err);
+}
+
+qw_status qw_input_read_at(const qw_input *input, int64_t offset, void *buffer, size_t size_bytes,
+                           size_t *n_read, qw_error *err) {
+    for (*n_read = 0; *n_read < size_bytes;) {
+        const ssize_t count = pread(input->file, (char *)buffer + *n_read,
+                                    transfer_size(size_bytes - *n_read), offset + (off_t)*n_read);
+        if (count == 0) break;
+        if (count < 0 && errno != EINTR) return fail_with_errno("read", input->path, err);
+        if (count > 0) *n_read += (size_t)count;
+    }
+    return QW_OK;
+}
+
+qw_status qw_input_temporary(const char *path, qw_input **out, qw_error *err) {
+    qw_status status = QW_OK;
+    const char *folder = getenv("TMPDIR");
+    qw_text name = {0};
+    qw_text description = {0};
+    QW_CHECK(QW_CALLOC(out, 1, err));
+    (*out)->file = -1;
+    if (!folder || !*folder) folder = "/tmp";
+    qw_text_format(&name, "%s/quickwood-XXXXXX", folder);
+    qw_text_format(&description, "a temporary copy of %s in %s", path, folder);
+    QW_TRY(qw_text_take(&description, &(*out)->path, err));
+    QW_TRY(qw_text_check(&name, err));
+    (*out)->file = mkstemp(name.data);
+    if ((*out)->file < 0) QW_TRY(fail_with_errno("write", (*out)->path, err));
+    (void)unlink(name.data);
+    (void)fcntl((*out)->file, F_SETFD, FD_CLOEXEC);
+done:
+    qw_text_free(&name);
+    if (status != QW_OK) {
+        qw_input_close(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+qw_status qw_input_extend(qw_input *input, const void *bytes, size_t size_bytes, qw_error *err) {
+    qw_output output = {.file = input->file, .path = input->path};
+    QW_CHECK(qw_output_write(&output, bytes, size_bytes, err));
+    input->size_bytes += (int64_t)size_bytes;
+    return QW_OK;
 }
 
 qw_status qw_file_read(const char *path, char **out, size_t *size_bytes, qw_error *err) {

@@ -8,6 +8,7 @@ typedef struct qw_input qw_input;
 typedef struct qw_output qw_output;
 
 bool qw_file_exists(const char *path);
+bool qw_file_is_regular(const char *path);
 
 qw_status qw_input_open(const char *path, qw_input **out, qw_error *err);
 void qw_input_close(qw_input *input);
@@ -19,6 +20,14 @@ int64_t qw_input_size(const qw_input *input);
 qw_status qw_input_read(qw_input *input, void *buffer, size_t size_bytes, size_t *n_read,
                         qw_error *err);
 qw_status qw_input_seek(qw_input *input, int64_t offset, qw_error *err);
+
+/* Reads from a place in a regular file. Several threads may do so at once. */
+qw_status qw_input_read_at(const qw_input *input, int64_t offset, void *buffer, size_t size_bytes,
+                           size_t *n_read, qw_error *err);
+
+/* An empty file without a name, in TMPDIR, to take a copy of `path`. Extending it fills it. */
+qw_status qw_input_temporary(const char *path, qw_input **out, qw_error *err);
+qw_status qw_input_extend(qw_input *input, const void *bytes, size_t size_bytes, qw_error *err);
 
 /* The whole file, followed by a NUL that `*size_bytes` does not count. */
 qw_status qw_file_read(const char *path, char **out, size_t *size_bytes, qw_error *err);

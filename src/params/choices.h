@@ -79,6 +79,8 @@ typedef enum qw_task {
     QW_TASK_SAVE_BINARY
 } qw_task;
 
+typedef enum qw_decimal { QW_DECIMAL_AUTO, QW_DECIMAL_POINT, QW_DECIMAL_COMMA } qw_decimal;
+
 typedef enum qw_toggle { QW_TOGGLE_OFF, QW_TOGGLE_ON, QW_TOGGLE_AUTO } qw_toggle;
 
 #endif

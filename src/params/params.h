@@ -16,6 +16,7 @@ typedef qw_device_type qw_param_device;
 typedef qw_monotone_method qw_param_monotone;
 typedef qw_tree_learner qw_param_learner;
 typedef qw_task qw_param_task;
+typedef qw_decimal qw_param_decimal;
 typedef qw_toggle qw_param_toggle;
 
 typedef struct qw_param_int_list {

@@ -66,6 +66,7 @@ static const qw_choice tasks[] = {{"train", "training"},
                                   {"convert_model", ""},
                                   {"refit", "refit_tree"},
                                   {"save_binary", ""}};
+static const qw_choice decimals[] = {{"auto", ""}, {"point", "."}, {"comma", ""}};
 static const qw_choice toggles[] = {{"false", "-,0"}, {"true", "+,1"}, {"auto", ""}};
 
 #define CHOICE(choices, listing) \
@@ -85,6 +86,7 @@ static const qw_param_type type_sampling = CHOICE(samplings, "bagging, goss");
 static const qw_param_type type_device = CHOICE(devices, "auto, cpu, gpu, cuda");
 static const qw_param_type type_monotone = CHOICE(methods, "basic, intermediate, advanced");
 static const qw_param_type type_learner = CHOICE(learners, "serial, feature, data, voting");
+static const qw_param_type type_decimal = CHOICE(decimals, "auto, point, comma");
 static const qw_param_type type_task =
     CHOICE(tasks, "train, predict, convert_model, refit, save_binary");
 static const qw_param_type type_objective =
