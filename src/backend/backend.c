@@ -1,0 +1,47 @@
+#include "backend/backend.h"
+
+#include <string.h>
+
+#include "backend/cpu/backend.h"
+#include "backend/cuda/backend.h"
+#include "base/memory.h"
+
+qw_status qw_backend_create(int32_t gpu, int32_t num_threads, int32_t verbosity, qw_backend **out,
+                            qw_error *err) {
+    const bool is_cpu = gpu == QW_CPU;
+    QW_CHECK(is_cpu ? qw_cpu_backend_create(num_threads, out, err)
+                    : qw_cuda_backend_create(gpu, num_threads, verbosity, out, err));
+    qw_backend *backend = *out;
+    backend->bin = is_cpu ? &qw_cpu_bin_ops : &qw_cuda_bin_ops;
+    backend->steps = is_cpu ? &qw_cpu_step_ops : &qw_cuda_step_ops;
+    backend->grow = is_cpu ? &qw_cpu_grow_ops : &qw_cuda_grow_ops;
+    backend->predict = is_cpu ? &qw_cpu_predict_ops : &qw_cuda_predict_ops;
+    return QW_OK;
+}
+
+void qw_backend_free(qw_backend *backend) {
+    if (backend) backend->memory->destroy(backend);
+}
+
+qw_status qw_backend_alloc(qw_backend *backend, void *out, size_t count, size_t size_bytes,
+                           qw_error *err) {
+    void *memory = NULL;
+    qw_status status = qw_size_mul(count, size_bytes, &size_bytes, err);
+    if (status == QW_OK) status = backend->memory->alloc(backend, size_bytes, &memory, err);
+    memcpy(out, &memory, sizeof memory);
+    return status;
+}
+
+qw_status qw_backend_duplicate(qw_backend *backend, void *out, const void *host, size_t count,
+                               size_t size_bytes, qw_error *err) {
+    void *memory = NULL;
+    qw_status status = qw_backend_alloc(backend, &memory, count, size_bytes, err);
+    if (status == QW_OK)
+        status = backend->memory->upload(backend, memory, host, count * size_bytes, err);
+    if (status != QW_OK) {
+        QW_DEVICE_FREE(backend, memory);
+        memory = NULL;
+    }
+    memcpy(out, &memory, sizeof memory);
+    return status;
+}

@@ -1,0 +1,65 @@
+/* The best set of a categorical feature's bins. */
+#include <stdlib.h>
+
+#include "backend/cpu/grow.h"
+
+static int compare_categories(const void *left, const void *right) {
+    const qw_category *a = left;
+    const qw_category *b = right;
+    return qw_category_precedes(b->key, b->bin, a->key, a->bin) -
+           qw_category_precedes(a->key, a->bin, b->key, b->bin);
+}
+
+static void add_to_set(uint32_t *set, int32_t bin) {
+    set[bin / 32] |= 1U << bin % 32;
+}
+
+static qw_split search_singly(const qw_scan *scan, int32_t index, uint32_t *set) {
+    qw_split best = qw_no_split();
+    for (int32_t bin = 1; bin < scan->rules->features[index].n_bins; bin++) {
+        const qw_split candidate = qw_onehot_candidate(scan, index, bin);
+        if (candidate.gain > best.gain) best = candidate;
+    }
+    add_to_set(set, best.rule.threshold);
+    return best;
+}
+
+static qw_split search_sorted(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch) {
+    const qw_feature *feature = &scan->rules->features[index];
+    qw_category *order = scratch->categories;
+    int32_t n_ordered = 0;
+    for (int32_t bin = 1; bin < feature->n_bins; bin++) {
+        order[n_ordered] = (qw_category){qw_category_key(scan, feature->first_cell + bin), bin};
+        n_ordered += order[n_ordered].key != 0;
+    }
+    qsort(order, (size_t)n_ordered, sizeof *order, compare_categories);
+
+    qw_split best = qw_no_split();
+    qw_stretch chosen = {0, 0};
+    for (int32_t from_back = 0; from_back < 2; from_back++) {
+        qw_walk walk = qw_walk_begin(scan, index, n_ordered);
+        for (int32_t n_taken = 1; walk.n_steps_left > 0; n_taken++) {
+            const int32_t bin = order[from_back ? n_ordered - n_taken : n_taken - 1].bin;
+            if (!qw_walk_step(scan, &walk, qw_cell_side(scan, feature->first_cell + bin))) continue;
+            const qw_split candidate = qw_categorical_candidate(scan, index, bin, walk.left);
+            if (!(candidate.gain > best.gain)) continue;
+            best = candidate;
+            chosen = (qw_stretch){from_back ? n_ordered - n_taken : 0, n_taken};
+        }
+    }
+    for (int32_t i = 0; i < chosen.count; i++)
+        add_to_set(scratch->set, order[chosen.first + i].bin);
+    return best;
+}
+
+qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch) {
+    const qw_feature *feature = &scan->rules->features[index];
+    memset(scratch->set, 0, (size_t)qw_set_words(feature) * sizeof *scratch->set);
+    qw_split best = qw_no_split();
+    qw_keep_sweep(&best,
+                  feature->n_bins > scan->rules->max_onehot_bins
+                      ? search_sorted(scan, index, scratch)
+                      : search_singly(scan, index, scratch->set),
+                  qw_categorical_shift(scan));
+    return best;
+}

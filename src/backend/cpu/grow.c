@@ -1,0 +1,82 @@
+#include "backend/cpu/grow.h"
+
+#include "backend/cpu/backend.h"
+#include "base/memory.h"
+
+static void destroy(qw_workspace *base) {
+    qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
+    for (int32_t i = 0; workspace->scratch && i < qw_pool_size(base->backend->pool); i++) {
+        qw_free(workspace->scratch[i].cells);
+        qw_free(workspace->scratch[i].categories);
+        qw_free(workspace->scratch[i].set);
+    }
+    qw_free(workspace->scratch);
+    qw_free(workspace->rows);
+    qw_free(workspace->spare_rows);
+    qw_free(workspace->groups);
+    qw_free(workspace->pieces);
+    qw_free(workspace->sets);
+    qw_free(workspace);
+}
+
+static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_workspace **out,
+                        qw_error *err) {
+    qw_status status = QW_OK;
+    qw_cpu_workspace *workspace = NULL;
+    const int32_t n_threads = qw_pool_size(backend->pool);
+    *out = NULL;
+    QW_CHECK(QW_MALLOC_ALIGNED(&workspace, 1, err));
+    memset(workspace, 0, sizeof *workspace);
+    workspace->base.backend = backend;
+    workspace->base.setup = *setup;
+    workspace->has_avx2 = qw_cpu_has_avx2();
+    QW_TRY(QW_MALLOC_ALIGNED(&workspace->rows, setup->layers[0].bins.n_rows, err));
+    QW_TRY(QW_MALLOC_ALIGNED(&workspace->spare_rows, setup->layers[0].bins.n_rows, err));
+    QW_TRY(QW_RESERVE(&workspace->groups, &workspace->groups_capacity, 1, err));
+    QW_TRY(QW_CALLOC(&workspace->scratch, n_threads, err));
+    for (int32_t i = 0; i < n_threads; i++) {
+        qw_cpu_scratch *scratch = &workspace->scratch[i];
+        QW_TRY(QW_MALLOC_ALIGNED(&scratch->cells, QW_SLAB_COLUMNS * QW_MAX_CODES, err));
+        QW_TRY(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32, err));
+        QW_TRY(QW_MALLOC(&scratch->set, setup->n_set_words, err));
+    }
+    *out = &workspace->base;
+    return QW_OK;
+done:
+    destroy(&workspace->base);
+    return status;
+}
+
+static qw_status begin(qw_workspace *base, qw_error *err) {
+    (void)err;
+    qw_cpu_list_rows((qw_cpu_workspace *)base);
+    return QW_OK;
+}
+
+static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
+                       qw_error *err) {
+    qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
+    *counts = workspace->counts;
+    QW_CHECK(qw_cpu_route(workspace, wave, err));
+    return qw_cpu_build_histograms(workspace, wave, err);
+}
+
+static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *counts,
+                        qw_wave_results *out, qw_error *err) {
+    qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
+    memcpy(workspace->all_counts, counts, (size_t)wave->n_tasks * sizeof *counts);
+    QW_CHECK(qw_cpu_search(workspace, wave, err));
+    *out = (qw_wave_results){workspace->counts, workspace->all_counts, workspace->splits,
+                             workspace->sets};
+    return QW_OK;
+}
+
+/* A wave costs the CPU little, so it works ahead only where the work is all but sure to count. */
+const qw_grow_ops qw_cpu_grow_ops = {
+    .policy = {.max_trees = 1, .patience_percent = 130, .reach_percent = 12},
+    .create = create,
+    .destroy = destroy,
+    .begin = begin,
+    .build = build,
+    .search = search,
+};

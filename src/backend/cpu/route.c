@@ -1,0 +1,145 @@
+/* Routing: each split group's rows are divided, in order, into those that stay and those that move.
+ * Threads first divide pieces of the lists into the spare array, then copy them back together. */
+#include "backend/cpu/grow.h"
+#include "base/memory.h"
+
+enum { PIECE_ROWS = 16384, PREFETCH_ROWS = 24 };
+
+typedef struct piece {
+    const qw_grow_task *task;
+    int32_t part; /* QW_IN_BAG or QW_OUT_OF_BAG */
+    qw_stretch rows;
+    int32_t n_moving;
+    int32_t stay_at; /* where its rows go in the new order */
+    int32_t move_at;
+} piece;
+
+typedef struct routing {
+    qw_cpu_workspace *workspace;
+    const qw_wave *wave;
+    piece *pieces;
+} routing;
+
+void qw_cpu_list_rows(qw_cpu_workspace *workspace) {
+    const uint8_t *in_bag = workspace->base.batch.in_bag;
+    const int32_t n_rows = (int32_t)workspace->base.setup.layers[0].bins.n_rows;
+    int32_t *rows = workspace->rows;
+    int32_t *spare = workspace->spare_rows;
+    int32_t n_in = 0;
+    if (!in_bag)
+        for (; n_in < n_rows; n_in++) rows[n_in] = n_in;
+    for (int32_t row = 0; in_bag && row < n_rows; row++) {
+        rows[n_in] = spare[row - n_in] = row;
+        n_in += in_bag[row] != 0;
+    }
+    memcpy(rows + n_in, spare, (size_t)(n_rows - n_in) * sizeof *rows);
+    workspace->groups[0] = (qw_group_rows){{{0, n_in}, {n_in, n_rows - n_in}}};
+}
+
+/* Rows that stay fill `out` from the front and rows that move from the back. Each row is written to
+ * both places, because a branch on its side could not be predicted. */
+static inline void place_row(int32_t row, bool moves, int32_t **stay, int32_t **move) {
+    **stay = **move = row;
+    *stay += !moves;
+    *move -= moves;
+}
+
+static void divide_piece(void *context, int64_t index, int32_t thread) {
+    (void)thread;
+    const routing *job = context;
+    piece *own = &job->pieces[index];
+    const qw_grow_task *task = own->task;
+    const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
+    const qw_feature *feature = &bins->features[task->rule.feature];
+    const int32_t *rows = job->workspace->rows + own->rows.first;
+    const int32_t count = own->rows.count;
+    int32_t *out = job->workspace->spare_rows + own->rows.first;
+    int32_t *stay = out;
+    int32_t *move = out + count - 1;
+
+    uint8_t of_code[QW_MAX_CODES];
+    qw_route_codes(bins, feature, task, job->wave->sets, of_code);
+    const int32_t column = QW_MAX(feature->column, 0);
+    const int64_t stride =
+        feature->column < 0 ? 0 : qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS);
+    const uint8_t *codes =
+        stride ? bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, column, 0) : of_code;
+    for (int32_t i = 0; i < count; i++) {
+        __builtin_prefetch(codes + rows[QW_MIN(i + PREFETCH_ROWS, count - 1)] * stride);
+        uint8_t route = of_code[codes[rows[i] * stride]];
+        if (route == QW_ROUTE_UNSURE)
+            route =
+                qw_task_moves(task, feature, job->wave->sets, qw_row_bin(bins, feature, rows[i]));
+        place_row(rows[i], route, &stay, &move);
+    }
+    own->n_moving = count - (int32_t)(stay - out);
+}
+
+static void gather_piece(void *context, int64_t index, int32_t thread) {
+    (void)thread;
+    const routing *job = context;
+    const piece *own = &job->pieces[index];
+    const qw_row_groups groups = job->workspace->base.batch.trees[0].groups;
+    const int32_t *divided = job->workspace->spare_rows + own->rows.first;
+    int32_t *rows = job->workspace->rows;
+    memcpy(rows + own->stay_at, divided, (size_t)(own->rows.count - own->n_moving) * sizeof *rows);
+    for (int32_t i = 0; i < own->n_moving; i++) {
+        const int32_t row = divided[own->rows.count - 1 - i];
+        rows[own->move_at + i] = row;
+        qw_row_set_group(groups, row, own->task->new_group, own->part == QW_IN_BAG);
+    }
+}
+
+static int64_t cut_pieces(const routing *job) {
+    int64_t n_pieces = 0;
+    for (const qw_grow_task *task = job->wave->tasks; task < job->wave->tasks + job->wave->n_tasks;
+         task++)
+        for (int32_t part = 0; task->rule.feature >= 0 && part < 2; part++) {
+            const qw_stretch all = job->workspace->groups[task->group].parts[part];
+            job->workspace->groups[task->new_group].parts[part] = (qw_stretch){0, 0};
+            for (int64_t done = 0; done < all.count; done += PIECE_ROWS) {
+                const qw_stretch rows = {all.first + (int32_t)done,
+                                         (int32_t)QW_MIN(all.count - done, PIECE_ROWS)};
+                job->pieces[n_pieces++] = (piece){.task = task, .part = part, .rows = rows};
+            }
+        }
+    return n_pieces;
+}
+
+/* Splits the stretch that pieces `first` up to `end` cover between the two groups. */
+static void place_pieces(qw_group_rows *groups, piece *first, const piece *end) {
+    qw_stretch *staying = &groups[first->task->group].parts[first->part];
+    qw_stretch *moving = &groups[first->task->new_group].parts[first->part];
+    for (const piece *next = first; next < end; next++) moving->count += next->n_moving;
+    staying->count -= moving->count;
+    moving->first = staying->first + staying->count;
+    int32_t stay_at = staying->first;
+    int32_t move_at = moving->first;
+    for (piece *next = first; next < end; next++) {
+        next->stay_at = stay_at;
+        next->move_at = move_at;
+        stay_at += next->rows.count - next->n_moving;
+        move_at += next->n_moving;
+    }
+}
+
+qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err) {
+    qw_pool *pool = workspace->base.backend->pool;
+    const int64_t max_pieces =
+        workspace->base.setup.layers[0].bins.n_rows / PIECE_ROWS + 2 * (int64_t)wave->n_tasks;
+    QW_CHECK(QW_RESERVE(&workspace->groups, &workspace->groups_capacity, wave->n_groups[0], err));
+    QW_CHECK(QW_RESERVE(&workspace->pieces, &workspace->pieces_capacity,
+                        (size_t)max_pieces * sizeof(piece), err));
+    routing job = {workspace, wave, (piece *)workspace->pieces};
+    const int64_t n_pieces = cut_pieces(&job);
+    qw_pool_run(pool, n_pieces, divide_piece, &job);
+    for (piece *first = job.pieces, *end = first; first < job.pieces + n_pieces; first = end) {
+        while (end < job.pieces + n_pieces && end->task == first->task && end->part == first->part)
+            end++;
+        place_pieces(workspace->groups, first, end);
+    }
+    qw_pool_run(pool, n_pieces, gather_piece, &job);
+    for (int32_t i = 0; i < wave->n_tasks; i++)
+        workspace->counts[i] = workspace->groups[wave->tasks[i].new_group].parts[QW_IN_BAG].count;
+    return QW_OK;
+}

@@ -1,0 +1,117 @@
+/* Split search. A piece of work is a run of features of one node, or of two siblings, whose cells
+ * are then read while they are still in the cache. */
+#include "backend/cpu/grow.h"
+#include "base/memory.h"
+
+enum { PIECES_PER_THREAD = 4 };
+
+typedef struct searching {
+    qw_cpu_workspace *workspace;
+    const qw_wave *wave;
+    int32_t n_runs;
+    qw_split *found; /* for each search and run */
+    uint32_t *sets;
+} searching;
+
+static void complete_plane(const qw_search *node, const qw_feature *feature, int32_t plane,
+                           qw_sum total) {
+    qw_sum *cells = node->cells + plane + feature->first_cell;
+    if (node->sibling) {
+        const qw_sum *sibling = node->sibling + plane + feature->first_cell;
+        for (int32_t bin = 0; bin < feature->n_bins; bin++)
+            cells[bin] = qw_sum_subtract(cells[bin], sibling[bin]);
+    }
+    if (feature->absent_bin < 0) return;
+    cells[feature->absent_bin] = (qw_sum){0, 0};
+    for (int32_t bin = 0; bin < feature->n_bins; bin++) total = qw_sum_subtract(total, cells[bin]);
+    cells[feature->absent_bin] = total;
+}
+
+static void complete_feature(const qw_scan *scan, int32_t index) {
+    const qw_split_rules *rules = scan->rules;
+    const qw_search *node = scan->node;
+    complete_plane(node, &rules->features[index], 0, node->total);
+    if (rules->count_plane)
+        complete_plane(node, &rules->features[index], rules->count_plane,
+                       (qw_sum){0, scan->total.count});
+    if (rules->unpaid_plane && node->sibling)
+        node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;
+}
+
+static void search_feature(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch,
+                           qw_split *best, uint32_t *best_set) {
+    const qw_search *node = scan->node;
+    const qw_feature *feature = &scan->rules->features[index];
+    const bool was_live = !node->was_live || node->was_live[index];
+    if (was_live || scan->rules->keeps_dead) complete_feature(scan, index);
+    if (node->scope != QW_SEARCH_ALL && node->scope != index) return;
+    qw_split split = qw_no_split();
+    if (was_live)
+        split = feature->is_categorical ? qw_cpu_search_categories(scan, index, scratch)
+                                        : qw_cpu_search_numbers(scan, index);
+    if (node->scope == QW_SEARCH_ALL) node->is_live[index] = split.rule.feature >= 0;
+    if (split.rule.feature < 0) return;
+    split.gain = qw_weigh_gain(scan, index, split.gain);
+    if (!(split.gain > best->gain)) return;
+    *best = split;
+    memcpy(best_set, scratch->set, (size_t)qw_set_words(feature) * sizeof *best_set);
+}
+
+static void search_piece(void *context, int64_t index, int32_t thread) {
+    const searching *job = context;
+    const qw_wave *wave = job->wave;
+    const int64_t first = index / job->n_runs;
+    const int64_t run = index % job->n_runs;
+    const qw_search *nodes = &wave->searches[first];
+    if (nodes[0].sibling) return; /* searched with the one before it */
+    const int32_t n_nodes = first + 1 < wave->n_searches && nodes[1].sibling ? 2 : 1;
+    const qw_tree_rules *tree = &nodes->tree;
+    qw_scan scans[2];
+    qw_split best[2] = {qw_no_split(), qw_no_split()};
+    for (int32_t i = 0; i < n_nodes; i++)
+        scans[i] = qw_scan_begin(wave->rules, &nodes[i], job->workspace->all_counts);
+    const int64_t end = tree->n_features * (run + 1) / job->n_runs;
+    for (int64_t at = tree->n_features * run / job->n_runs; at < end; at++)
+        for (int32_t i = 0; i < n_nodes; i++)
+            search_feature(
+                &scans[i], tree->features[at], &job->workspace->scratch[thread], &best[i],
+                job->sets + (index + (int64_t)i * job->n_runs) * wave->rules->n_set_words);
+    for (int32_t i = 0; i < n_nodes; i++) job->found[index + (int64_t)i * job->n_runs] = best[i];
+}
+
+static void choose_best(const searching *job, int32_t search) {
+    qw_cpu_workspace *workspace = job->workspace;
+    const size_t n_words = (size_t)job->wave->rules->n_set_words;
+    const size_t first = (size_t)search * (size_t)job->n_runs;
+    size_t best = first;
+    for (size_t i = first + 1; i < first + (size_t)job->n_runs; i++)
+        if (qw_split_beats(&job->found[i], &job->found[best])) best = i;
+    qw_split *split = &workspace->splits[search];
+    *split = job->found[best];
+    if (split->rule.feature < 0) return;
+    const qw_scan scan =
+        qw_scan_begin(job->wave->rules, &job->wave->searches[search], workspace->all_counts);
+    qw_split_set_outputs(&scan, split);
+    memcpy(workspace->sets + search * n_words, job->sets + best * n_words,
+           n_words * sizeof *job->sets);
+}
+
+qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err) {
+    qw_pool *pool = workspace->base.backend->pool;
+    const size_t n_words = (size_t)wave->rules->n_set_words;
+    QW_CHECK(
+        QW_RESERVE(&workspace->sets, &workspace->sets_capacity, wave->n_searches * n_words, err));
+    if (wave->n_searches == 0) return QW_OK;
+    const int64_t n_wanted =
+        qw_pool_size(pool) > 1 ? 2 * PIECES_PER_THREAD * qw_pool_size(pool) : 1;
+    const int64_t max_runs = QW_MAX(wave->searches->tree.n_features / 2, 1);
+    const int64_t n_runs = QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
+    const size_t n_pieces = (size_t)(n_runs * wave->n_searches);
+    QW_CHECK(QW_RESERVE(&workspace->pieces, &workspace->pieces_capacity,
+                        n_pieces * (sizeof(qw_split) + n_words * sizeof(uint32_t)), err));
+    qw_split *found = (qw_split *)workspace->pieces;
+    searching job = {workspace, wave, (int32_t)n_runs, found, (uint32_t *)(found + n_pieces)};
+    qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);
+    for (int32_t i = 0; i < wave->n_searches; i++) choose_best(&job, i);
+    return QW_OK;
+}

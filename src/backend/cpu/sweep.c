@@ -1,0 +1,39 @@
+/* The best threshold of a numerical feature, by trying every one: the rules at their plainest. */
+#include "backend/cpu/grow.h"
+
+static qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t position) {
+    const int32_t bin = qw_sweep_bin(sweep, position);
+    if (bin == sweep->skipped_bin) return (qw_side){{0, 0}, 0};
+    qw_side rows = qw_cell_side(scan, sweep->first_cell + bin);
+    if (position == 0 && sweep->derives_first_count) {
+        rows.count = scan->total.count;
+        for (int32_t other = 1; other <= sweep->length; other++)
+            rows.count -= qw_cell_side(scan, sweep->first_cell + other).count;
+    }
+    return rows;
+}
+
+static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep) {
+    qw_split best = qw_no_split();
+    qw_side near = {{0, 0}, 0};
+    for (int32_t position = 0; position < sweep->length; position++) {
+        const qw_side rows = rows_at(scan, sweep, position);
+        near = qw_side_add(near, rows);
+        if (!qw_counts_each_bin(scan->rules)) near.count = qw_estimate_count(scan, near.sum.h);
+        if (!qw_side_suffices(scan, near)) continue;
+        if (!qw_side_suffices(scan, qw_other_side(scan, near))) break;
+        if (!qw_sweep_tries(sweep, position, rows)) continue;
+        const qw_split candidate = qw_sweep_candidate(scan, sweep, position, near);
+        if (candidate.gain > best.gain) best = candidate;
+    }
+    return best;
+}
+
+qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature) {
+    qw_split best = qw_no_split();
+    for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
+        const qw_sweep sweep = qw_sweep_begin(scan, feature, i);
+        qw_keep_sweep(&best, run_sweep(scan, &sweep), scan->shift);
+    }
+    return best;
+}

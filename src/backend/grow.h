@@ -1,0 +1,130 @@
+/* What a back end does for tree growth: one wave of splits at a time, planned by train/grow/. */
+#ifndef QW_BACKEND_GROW_H
+#define QW_BACKEND_GROW_H
+
+#include "backend/backend.h"
+#include "math/rows.h"
+#include "math/split.h"
+
+enum {
+    QW_MAX_LAYERS = 3,
+    QW_MAX_WAVE_TREES = 16,
+    QW_MAX_WAVE_TASKS = 512,
+    QW_MAX_WAVE_SEARCHES = 2 * QW_MAX_WAVE_TASKS,
+    QW_MAX_NARROW_GROUPS = 8192, /* above this, group numbers are wide */
+    QW_GROUP_PADDING_ROWS = 8,   /* group numbers can be read this far past the last row */
+};
+
+/* Binned rows that fill one plane of a histogram. Layer 0 is the data and its gradients. */
+typedef struct qw_layer {
+    qw_bins bins;
+    const qw_code_range *columns; /* the host's copy */
+    int32_t first_cell;           /* of the plane */
+    bool counts_rows;             /* each row adds g = 0, h = 1 */
+} qw_layer;
+
+/* What stays the same for as long as a workspace lives. */
+typedef struct qw_grow_setup {
+    qw_layer layers[QW_MAX_LAYERS];
+    int32_t n_layers;
+    const qw_feature *features; /* the host's copy */
+    int32_t n_cells;            /* of a histogram, all planes together */
+    int32_t n_set_words;
+    int32_t n_trees; /* the most that grow at once */
+    int32_t gradient_bits;
+    int32_t verbosity;
+} qw_grow_setup;
+
+typedef struct qw_growing_tree {
+    const qw_gradient *gradients;
+    qw_scales scales;
+    qw_row_groups groups; /* all rows start in group 0 */
+} qw_growing_tree;
+
+/* Trees that are about to grow together. */
+typedef struct qw_batch {
+    qw_growing_tree trees[QW_MAX_WAVE_TREES];
+    int32_t n_trees;
+    const uint8_t *in_bag;       /* back-end memory, or NULL */
+    const uint8_t *used_columns; /* host: for each column of layer 0; others need not be summed */
+} qw_batch;
+
+/* Moves the rows of `group` that fall on one side of `rule` to `new_group`, counts those that are
+ * in the bag, and builds their histogram. With the feature -1 it takes all the group's rows, and
+ * `new_group` is `group`. */
+typedef struct qw_grow_task {
+    qw_rule rule;
+    bool moves_left;
+    int32_t tree;
+    int32_t group;
+    int32_t new_group;
+    int32_t n_rows;          /* of the group, in the bag, on this rank */
+    int32_t n_expected_rows; /* a guess at how many of them move */
+    qw_sum *cells;           /* overwritten, but for absent bins; NULL if no histogram is wanted */
+} qw_grow_task;
+
+static inline bool qw_task_moves(const qw_grow_task *task, const qw_feature *feature,
+                                 const uint32_t *sets, int32_t bin) {
+    return qw_goes_left(&task->rule, feature, sets, bin) == task->moves_left;
+}
+
+enum { QW_ROUTE_STAYS = 0, QW_ROUTE_MOVES = 1, QW_ROUTE_UNSURE = 2 };
+
+/* Says what a task does with a row for each code of its feature's first column. Rows for which that
+ * is unsure, as all are for a sparse feature, need qw_row_bin(). Only `bins` need not be the
+ * host's. */
+void qw_route_codes(const qw_bins *bins, const qw_feature *feature, const qw_grow_task *task,
+                    const uint32_t *sets, uint8_t routes[QW_MAX_CODES]);
+
+/* In host memory. Tasks are in the order of their trees, and no two have the same group. */
+typedef struct qw_wave {
+    const qw_split_rules *rules;
+    qw_grow_task *tasks;
+    qw_search *searches;
+    uint32_t *sets; /* of the tasks' rules */
+    int32_t n_tasks;
+    int32_t n_searches;
+    int32_t n_set_words;
+    int32_t n_groups[QW_MAX_WAVE_TREES]; /* with the new ones */
+} qw_wave;
+
+/* In host memory that the workspace lends until its next call. */
+typedef struct qw_wave_results {
+    int64_t *own_counts; /* for each task, on this rank */
+    int64_t *counts;     /* for each task, on all ranks */
+    qw_split *splits;    /* for each search */
+    uint32_t *sets;      /* n_set_words for each search */
+} qw_wave_results;
+
+/* How far ahead of best-first order it pays to work. None of it changes a tree. */
+typedef struct qw_grow_policy {
+    int32_t max_trees;
+    /* Nodes are split ahead of their turn if they gain this share of the last tree's least gain. */
+    int32_t patience_percent;
+    /* Below that, they may fill this share of the leaves that remain. */
+    int32_t reach_percent;
+} qw_grow_policy;
+
+/* Each back end's own state starts with this. */
+typedef struct qw_workspace {
+    qw_backend *backend;
+    qw_grow_setup setup;
+    qw_batch batch;
+} qw_workspace;
+
+typedef struct qw_grow_ops {
+    qw_grow_policy policy;
+    qw_status (*create)(qw_backend *backend, const qw_grow_setup *setup, qw_workspace **out,
+                        qw_error *err);
+    void (*destroy)(qw_workspace *workspace);
+    /* Readies the workspace for its `batch`, which the caller has just set. */
+    qw_status (*begin)(qw_workspace *workspace, qw_error *err);
+    /* Queues the wave's tasks. `*counts` is where their counts will be, in back-end memory. */
+    qw_status (*build)(qw_workspace *workspace, const qw_wave *wave, const int64_t **counts,
+                       qw_error *err);
+    /* Runs the searches of the wave just built, given its counts over all ranks, and waits. */
+    qw_status (*search)(qw_workspace *workspace, const qw_wave *wave, const int64_t *counts,
+                        qw_wave_results *out, qw_error *err);
+} qw_grow_ops;
+
+#endif

@@ -1,0 +1,77 @@
+/* Screening candidates in float32, so that only contenders are worked out in double.
+ *
+ * No constraint lets a leaf gain more than it does at its free optimum, so that gain, rounded
+ * generously upwards, bounds every candidate from above. The screen therefore decides only what is
+ * looked at, never what wins. It works in the units of the integer sums. */
+#ifndef QW_MATH_SCREEN_H
+#define QW_MATH_SCREEN_H
+
+#include "math/scan.h"
+
+/* Many times the error of the few float32 operations in a bound. */
+#define QW_SCREEN_MARGIN 2e-6F
+
+typedef struct qw_screen {
+    double to_units; /* from a gain */
+    float l1;
+    float l2;
+    float shift;
+    float count_factor;
+    bool is_tight; /* true gains are within a few margins of their bounds */
+} qw_screen;
+
+QW_INLINE float qw_screen_gain(const qw_screen *screen, double gain) {
+    return (float)QW_MAX(QW_MIN(gain * screen->to_units, 3e38), -3e38);
+}
+
+QW_INLINE qw_screen qw_screen_begin(const qw_scan *scan) {
+    const qw_tree_rules *tree = &scan->node->tree;
+    const qw_penalty *penalty = &scan->rules->penalty;
+    const double most = 1e20; /* lowering a penalty keeps the bound, and keeps it from underflow */
+    const double l2 = (QW_EPSILON + penalty->l2) / tree->h_unit;
+    qw_screen screen;
+    screen.to_units = tree->h_unit / (tree->g_unit * tree->g_unit);
+    screen.l1 = penalty->l1 > 0 ? (float)QW_MIN(penalty->l1 / tree->g_unit, most) : 0;
+    screen.l1 *= 1 - QW_SCREEN_MARGIN;
+    screen.l2 = (float)QW_MIN(l2, most);
+    screen.shift = qw_screen_gain(&screen, scan->shift);
+    screen.count_factor = (float)scan->count_factor;
+    screen.is_tight = scan->rules->is_plain && l2 < most;
+    return screen;
+}
+
+/* A side's bound is numerator / (h + screen->l2); a candidate's is qw_screen_total() of the two. */
+QW_INLINE float qw_screen_numerator(const qw_screen *screen, float g) {
+    const float size = fabsf(g) - screen->l1;
+    return size > 0 ? size * size : 0;
+}
+
+QW_INLINE float qw_screen_total(float left, float right) {
+    return (left + right) * (1 + QW_SCREEN_MARGIN);
+}
+
+/* What a candidate with this bound gains at least, if the screen is tight. */
+QW_INLINE float qw_screen_least(float bound) {
+    return bound * (1 - 2 * QW_SCREEN_MARGIN);
+}
+
+/* The bound below which a candidate cannot beat `rival`, the best split of the features so far. */
+QW_INLINE float qw_screen_rival(const qw_screen *screen, const qw_scan *scan, double rival_gain) {
+    if (!screen->is_tight) return 0;
+    return qw_screen_least(qw_screen_gain(screen, rival_gain + scan->shift));
+}
+
+/* Whether a sweep whose best bound is `top` surely keeps its feature live and surely loses. */
+QW_INLINE bool qw_screen_dismisses(const qw_screen *screen, float top, float rival) {
+    return top < rival && qw_screen_least(top) > screen->shift;
+}
+
+/* qw_estimate_count(), in float32 unless that lands too near the edge between two counts. */
+QW_INLINE int64_t qw_screen_count(const qw_screen *screen, const qw_scan *scan, int64_t h) {
+    const float count = (float)h * screen->count_factor + 0.5F;
+    const float whole = floorf(count);
+    const bool is_sure = count > 0 && fabsf(count - whole - 0.5F) < 0.5F - count * 5e-7F;
+    return is_sure ? (int32_t)whole : qw_estimate_count(scan, h);
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* The two ends of a tree's growth: its root, and the finished tree. */
+#include "backend/steps.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "math/random.h"
+#include "math/steps_grow.h"
+#include "train/grow/state.h"
+
+/* ---- Features ------------------------------------------------------------------------------- */
+
+/* Marks the features whose histograms the tree needs: those offered, and those forced on it. */
+static void mark_built(const qw_grower *grower, const qw_sapling *tree, uint8_t *is_built) {
+    for (int32_t i = 0; i < grower->n_features; i++) is_built[i] |= tree->offered[i];
+    for (int32_t i = 0; i < grower->rules.n_forced; i++)
+        if (grower->rules.forced[i].feature >= 0) is_built[grower->rules.forced[i].feature] = 1;
+}
+
+static qw_status list_searched(qw_grower *grower, qw_sapling *tree, qw_error *err) {
+    uint8_t *is_built = grower->room.marks;
+    memset(is_built, 0, (size_t)grower->n_features);
+    mark_built(grower, tree, is_built);
+    int32_t count = 0;
+    bool has_changed = false;
+    for (int32_t i = 0; i < grower->n_features; i++) {
+        if (!is_built[i] || !qw_exchange_owns(grower, i)) continue;
+        has_changed |= count >= tree->rules.n_features || tree->searched[count] != i;
+        tree->searched[count++] = i;
+    }
+    if (has_changed) {
+        tree->rules.n_features = 0; /* nothing can be relied on if the upload fails */
+        QW_CHECK(QW_UPLOAD(grower->backend, (int32_t *)tree->rules.features, tree->searched, count,
+                           err));
+    }
+    tree->rules.n_features = count;
+    return QW_OK;
+}
+
+static qw_status choose_features(qw_grower *grower, const qw_tree_request *requests,
+                                 qw_error *err) {
+    qw_room *room = &grower->room;
+    uint8_t *is_built = room->marks;
+    memset(is_built, 0, (size_t)grower->n_features);
+    for (int32_t t = 0; t < grower->n_trees; t++) {
+        qw_sapling *tree = &room->trees[t];
+        tree->n_offered = 0;
+        for (int32_t i = 0; i < grower->n_features; i++) {
+            tree->offered[i] = !requests[t].offered || requests[t].offered[i];
+            tree->n_offered += tree->offered[i];
+        }
+        mark_built(grower, tree, is_built);
+    }
+    memset(room->used_columns, 0, (size_t)grower->share->bins.n_columns);
+    for (int32_t i = 0; i < grower->n_features; i++) {
+        const qw_feature *feature = &grower->share->features[i];
+        for (int32_t part = 0; is_built[i] && part < qw_feature_n_columns(feature); part++)
+            room->used_columns[feature->column + part] = 1;
+    }
+    QW_CHECK(qw_exchange_begin(grower, is_built, err));
+    for (int32_t t = 0; t < grower->n_trees; t++)
+        QW_CHECK(list_searched(grower, &room->trees[t], err));
+    return QW_OK;
+}
+
+/* ---- Roots ---------------------------------------------------------------------------------- */
+
+typedef struct root_totals {
+    int64_t of_tree[QW_MAX_WAVE_TREES][QW_ROOT_TERMS];
+    int32_t n_own_rows;
+} root_totals;
+
+static qw_status sum_roots(qw_grower *grower, root_totals *out, qw_error *err) {
+    qw_backend *backend = grower->backend;
+    const qw_batch *batch = &grower->room.workspace->batch;
+    int64_t *totals = grower->room.root_totals;
+    const int64_t n_totals = (int64_t)batch->n_trees * QW_ROOT_TERMS;
+    QW_CHECK(QW_DEVICE_ZERO(backend, totals, n_totals, err));
+    for (int64_t t = 0; t < batch->n_trees; t++) {
+        const qw_growing_tree *tree = &batch->trees[t];
+        const qw_root_args args = {tree->gradients, batch->in_bag, tree->scales, tree->groups};
+        QW_CHECK(qw_steps_add(backend, QW_STEP(qw_plant_row, &args, grower->share->n_rows),
+                              totals + t * QW_ROOT_TERMS, QW_ROOT_TERMS, err));
+    }
+    QW_CHECK(QW_DOWNLOAD(backend, (int64_t *)out->of_tree, totals, n_totals, err));
+    out->n_own_rows = (int32_t)out->of_tree[0][QW_ROOT_COUNT];
+    return qw_ranks_sum_host(grower->share->ranks, (int64_t *)out->of_tree, (size_t)n_totals, err);
+}
+
+static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_sapling *tree) {
+    const qw_growth_rules *rules = &grower->rules;
+    tree->n_nodes = tree->n_groups = 1;
+    tree->n_set_words = tree->n_forced_done = 0;
+    tree->leaves.count = tree->holders.count = tree->pending.count = tree->forced.count = 0;
+    tree->queue_is_outdated = true;
+    tree->is_ordered = qw_costs_are_open(grower) ||
+                       (rules->split.is_monotone && !qw_monotone_is(rules, QW_MONOTONE_BASIC));
+    /* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
+    const bool takes_all = rules->max_depth < 31 && 1 << rules->max_depth <= rules->max_leaves;
+    tree->floor_gain =
+        takes_all ? 0 : tree->least_gain * grower->room.policy.patience_percent / 100;
+    tree->least_gain = QW_INFINITY;
+
+    const double min_h = ceil(rules->params->min_sum_hessian_in_leaf / scales->h.unit);
+    tree->rules.g_unit = scales->g.unit;
+    tree->rules.h_unit = scales->h.unit;
+    tree->rules.min_h = (int64_t)QW_MIN(QW_MAX(min_h, 1), 0x1p62);
+}
+
+static void plant_root(const qw_grower *grower, const qw_tree_request *request,
+                       const int64_t *totals, qw_sapling *tree) {
+    const qw_sum sum = {totals[QW_ROOT_G], totals[QW_ROOT_H]};
+    const double g = (double)sum.g * tree->rules.g_unit;
+    const double h = (double)sum.h * tree->rules.h_unit;
+    tree->nodes[0] = (qw_node){
+        .best = qw_no_split(),
+        .sum = sum,
+        .range = {-QW_INFINITY, QW_INFINITY},
+        .output = sum.h > 0 ? qw_unsmoothed_output(g, h, &grower->rules.split.penalty) : 0,
+        .path_key = qw_random_bits(0, (uint64_t)request->number),
+        .count = totals[QW_ROOT_COUNT],
+        .parent = -1,
+        .number = -1,
+    };
+    qw_list_add(&tree->leaves, 0);
+    if (sum.h <= 0 || tree->n_offered == 0) return;
+    qw_request_search(tree, 0, QW_SEARCH_ALL);
+    if (grower->rules.n_forced > 0) qw_list_add(&tree->forced, 0);
+}
+
+qw_status qw_batch_begin(qw_grower *grower, const qw_tree_request *requests, const uint8_t *in_bag,
+                         qw_error *err) {
+    qw_room *room = &grower->room;
+    qw_store_reset(&room->histograms);
+    qw_store_reset(&room->live_flags);
+    QW_CHECK(choose_features(grower, requests, err));
+
+    qw_batch *batch = &room->workspace->batch;
+    *batch = (qw_batch){
+        .n_trees = grower->n_trees, .in_bag = in_bag, .used_columns = room->used_columns};
+    for (int32_t t = 0; t < grower->n_trees; t++)
+        batch->trees[t] =
+            (qw_growing_tree){requests[t].gradients, requests[t].scales, room->trees[t].groups};
+    root_totals totals;
+    QW_CHECK(sum_roots(grower, &totals, err));
+    for (int32_t t = 0; t < grower->n_trees; t++) {
+        qw_sapling *tree = &room->trees[t];
+        QW_CHECK(QW_RESERVE(&tree->nodes, &tree->nodes_capacity, 1, err));
+        reset_sapling(grower, &requests[t].scales, tree);
+        plant_root(grower, &requests[t], totals.of_tree[t], tree);
+        tree->nodes[0].n_own_rows = totals.n_own_rows;
+    }
+    return grower->backend->grow->begin(room->workspace, err);
+}
+
+/* ---- Finished trees ------------------------------------------------------------------------- */
+
+static qw_grown_value value_of(const qw_sapling *tree, const qw_node *node) {
+    return (qw_grown_value){node->output, (double)node->sum.h * tree->rules.h_unit, node->count};
+}
+
+static int32_t child_of(const qw_node *child) {
+    return child->number >= 0 ? child->number : ~child->leaf;
+}
+
+static void note_short_tree(qw_grower *grower, qw_sapling *tree) {
+    if (tree->leaves.count == grower->rules.max_leaves) return;
+    tree->least_gain = 0;
+    qw_log(grower->rules.params->verbosity,
+           grower->has_stopped_short ? QW_LOG_DEBUG : QW_LOG_WARNING,
+           "No further splits with positive gain: a tree stopped at %d leaves", tree->leaves.count);
+    grower->has_stopped_short = true;
+}
+
+qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *out,
+                            qw_error *err) {
+    int32_t *leaf_of_group = grower->room.leaf_of_group;
+    for (int32_t i = 0; i < tree->n_nodes; i++) { /* parents come before their children */
+        qw_node *node = &tree->nodes[i];
+        if (i > 0 && tree->nodes[node->parent].number < 0)
+            node->leaf = tree->nodes[node->parent].leaf;
+        leaf_of_group[node->group] = node->leaf;
+        if (node->number < 0) continue;
+        const qw_node *children = &tree->nodes[node->left];
+        tree->grown_nodes[node->number] = (qw_grown_node){
+            .rule = node->best.rule,
+            .children = {child_of(&children[0]), child_of(&children[1])},
+            .gain = (float)(node->best.gain + grower->rules.split.min_gain),
+            .value = value_of(tree, node),
+        };
+    }
+    for (int32_t i = 0; i < tree->leaves.count; i++)
+        tree->grown_leaves[i] = value_of(tree, &tree->nodes[tree->leaves.items[i]]);
+    note_short_tree(grower, tree);
+    *out = (qw_grown_tree){.n_leaves = tree->leaves.count,
+                           .nodes = tree->grown_nodes,
+                           .leaves = tree->grown_leaves,
+                           .sets = tree->sets,
+                           .n_set_words = tree->n_set_words,
+                           .row_leaves = {tree->groups, tree->leaf_of_group}};
+    return QW_UPLOAD(grower->backend, tree->leaf_of_group, leaf_of_group, tree->n_groups, err);
+}

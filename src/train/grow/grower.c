@@ -1,0 +1,93 @@
+#include "train/grower.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "train/grow/state.h"
+
+/* QUICKWOOD_WAVE_WIDTH narrows the waves, so that tests can show that it changes no tree. */
+static qw_status agree_on_wave_width(qw_grower *grower, qw_error *err) {
+    const char *setting = getenv("QUICKWOOD_WAVE_WIDTH");
+    int64_t width = setting ? strtol(setting, NULL, 10) : 0;
+    if (width < 1 || width > QW_MAX_WAVE_TASKS) width = QW_MAX_WAVE_TASKS;
+    QW_CHECK(qw_ranks_least_host(grower->share->ranks, &width, err));
+    grower->max_wave_tasks = (int32_t)width;
+    return QW_OK;
+}
+
+qw_status qw_grower_create(const qw_share *share, const qw_params *params, int32_t gradient_bits,
+                           int32_t n_trees, qw_grower **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_grower *grower = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&grower, 1, err));
+    grower->share = share;
+    grower->backend = share->backend;
+    grower->n_features = share->bins.n_features;
+    grower->gradient_bits = gradient_bits;
+    grower->n_wanted_trees = n_trees;
+    QW_TRY(QW_CALLOC(&grower->is_used, grower->n_features, err));
+    QW_TRY(agree_on_wave_width(grower, err));
+    QW_TRY(qw_exchange_create(grower, err));
+    QW_TRY(qw_grower_set_params(grower, params, err));
+    *out = grower;
+    return QW_OK;
+done:
+    qw_grower_free(grower);
+    return status;
+}
+
+void qw_grower_free(qw_grower *grower) {
+    if (!grower) return;
+    qw_exchange_free(grower);
+    qw_room_free(grower->backend, &grower->room);
+    qw_growth_rules_free(grower->backend, &grower->rules);
+    qw_costs_free(grower);
+    qw_free(grower);
+}
+
+qw_status qw_grower_set_params(qw_grower *grower, const qw_params *params, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_growth_rules rules = {0};
+    qw_room room = {0};
+    QW_TRY(qw_growth_rules_build(grower, params, &rules, err));
+    QW_TRY(qw_costs_prepare(grower, &rules, err));
+    if (!qw_room_suits(&grower->room, &rules)) {
+        QW_TRY(qw_room_build(grower, &rules, &room, err));
+        qw_room_free(grower->backend, &grower->room);
+        grower->room = room;
+    }
+    qw_growth_rules_free(grower->backend, &grower->rules);
+    grower->rules = rules;
+    return QW_OK;
+done:
+    qw_room_free(grower->backend, &room);
+    qw_growth_rules_free(grower->backend, &rules);
+    return status;
+}
+
+int32_t qw_grower_capacity(const qw_grower *grower) {
+    return grower->room.policy.max_trees;
+}
+
+qw_status qw_grower_grow(qw_grower *grower, const qw_tree_request *requests, int32_t n_trees,
+                         const uint8_t *in_bag, qw_grown_tree *out, qw_error *err) {
+    qw_sapling *trees = grower->room.trees;
+    qw_wave *wave = &grower->room.wave;
+    grower->n_trees = n_trees;
+    QW_CHECK(qw_batch_begin(grower, requests, in_bag, err));
+    for (;;) {
+        grower->wave_number++;
+        wave->n_tasks = wave->n_searches = wave->n_set_words = 0;
+        for (int32_t i = 0; i < n_trees; i++) QW_CHECK(qw_plan_tree(grower, &trees[i], err));
+        if (wave->n_tasks == 0 && wave->n_searches == 0) break;
+        QW_CHECK(qw_wave_run(grower, err));
+        QW_CHECK(qw_progress("growing a tree", trees->leaves.count, grower->rules.max_leaves, err));
+    }
+    for (int32_t i = 0; i < n_trees; i++) {
+        QW_CHECK(qw_sapling_finish(grower, &trees[i], &out[i], err));
+        if (qw_grower_has_memory(grower)) QW_CHECK(qw_grower_replay(grower, &out[i], in_bag, err));
+    }
+    return QW_OK;
+}

@@ -1,0 +1,197 @@
+/* Monotone constraints: the ranges to which nodes' outputs are held.
+ *
+ * Two rows that differ only in a constrained feature part ways at a split on that feature. So a
+ * leaf must be ordered against its neighbours: the leaves on the far side of each such split above
+ * it that share some value, a missing one included, of every other feature.
+ *
+ *   basic         splits the range at the midpoint of the two children, once and for all
+ *   intermediate  holds each leaf to its neighbours' actual outputs, narrowing as they split
+ *   advanced      holds each child of a candidate split only to the neighbours that it keeps, and
+ *                 works ranges out afresh, so they also widen */
+#include "train/grow/state.h"
+
+bool qw_monotone_is(const qw_growth_rules *rules, qw_monotone_method method) {
+    return rules->split.is_monotone && rules->params->monotone_constraints_method == method;
+}
+
+/* 2^x by its series, since libm's differs between machines. Exact for whole x. */
+static double power_of_two(double x) {
+    const double whole = floor(x);
+    const double exponent = (x - whole) * 0.6931471805599453;
+    double sum = 1;
+    for (int32_t term = 24; term > 0; term--) sum = 1 + sum * exponent / term;
+    return ldexp(sum, (int)QW_MAX(whole, -2000));
+}
+
+double qw_monotone_factor(const qw_growth_rules *rules, int32_t depth) {
+    const double penalty = rules->params->monotone_penalty;
+    if (!rules->split.is_monotone) return 1;
+    if (penalty >= depth + 1) return QW_EPSILON;
+    if (penalty <= 1) return 1 - ldexp(penalty, -depth) + QW_EPSILON;
+    return 1 - power_of_two(penalty - 1 - depth) + QW_EPSILON;
+}
+
+/* ---- Neighbours ----------------------------------------------------------------------------- */
+
+typedef struct neighbour {
+    int32_t node;
+    int32_t feature; /* of the split that parts the two */
+    bool is_higher;  /* its output may not be the lower */
+} neighbour;
+
+typedef struct neighbourhood {
+    qw_grower *grower;
+    qw_sapling *tree;
+    int32_t leaf;
+    qw_child_ranges *ranges;
+} neighbourhood;
+
+typedef void visit_fn(const neighbourhood *around, neighbour other);
+
+static qw_extent narrowed(qw_extent extent, const qw_rule *rule, bool goes_left) {
+    if (goes_left)
+        extent.high = QW_MIN(extent.high, rule->threshold);
+    else
+        extent.low = QW_MAX(extent.low, rule->threshold + 1);
+    extent.has_missing &= rule->default_left == goes_left;
+    return extent;
+}
+
+/* Categorical features are left whole, which can only add neighbours. */
+static void find_extents(const neighbourhood *around, int32_t node, qw_extent *extents) {
+    const qw_feature *features = around->grower->share->features;
+    const qw_node *nodes = around->tree->nodes;
+    for (int32_t i = 0; i < around->grower->n_features; i++)
+        extents[i] =
+            (qw_extent){0, features[i].n_bins - 1 - (features[i].missing == QW_MISSING_NAN),
+                        features[i].missing != QW_MISSING_NONE};
+    for (; nodes[node].parent >= 0; node = nodes[node].parent) {
+        const qw_node *parent = &nodes[nodes[node].parent];
+        const qw_rule *rule = &parent->best.rule;
+        if (!features[rule->feature].is_categorical)
+            extents[rule->feature] = narrowed(extents[rule->feature], rule, node == parent->left);
+    }
+}
+
+/* Visits the leaves under `other.node` that overlap the extents in the room. */
+static void visit_subtree(const neighbourhood *around, neighbour other, visit_fn *visit) {
+    const qw_room *room = &around->grower->room;
+    qw_node_list stack = {room->stack, 0};
+    qw_list_add(&stack, other.node);
+    while (stack.count > 0) {
+        other.node = stack.items[--stack.count];
+        const qw_node *node = &around->tree->nodes[other.node];
+        if (!node->left) {
+            visit(around, other);
+            continue;
+        }
+        const qw_rule *rule = &node->best.rule;
+        const bool spans_both = rule->feature == other.feature ||
+                                around->grower->share->features[rule->feature].is_categorical;
+        for (int32_t side = 0; side < 2; side++) {
+            const qw_extent shared = narrowed(room->extents[rule->feature], rule, side == 0);
+            if (spans_both || shared.low <= shared.high || shared.has_missing)
+                qw_list_add(&stack, node->left + side);
+        }
+    }
+}
+
+static void visit_neighbours(const neighbourhood *around, visit_fn *visit) {
+    const qw_node *nodes = around->tree->nodes;
+    find_extents(around, around->leaf, around->grower->room.extents);
+    for (int32_t node = around->leaf; nodes[node].parent >= 0; node = nodes[node].parent) {
+        const qw_node *parent = &nodes[nodes[node].parent];
+        const int32_t feature = parent->best.rule.feature;
+        const int32_t direction = around->grower->rules.features[feature].direction;
+        const bool is_left = node == parent->left;
+        if (direction == 0) continue;
+        const neighbour far_side = {parent->left + is_left, feature, is_left == (direction > 0)};
+        visit_subtree(around, far_side, visit);
+    }
+}
+
+/* Keeps a range at or below `output`, or at or above it. True if that narrows it. */
+static bool limit(qw_range *range, double output, bool is_ceiling) {
+    if (is_ceiling ? output >= range->high : output <= range->low) return false;
+    *(is_ceiling ? &range->high : &range->low) = output;
+    return true;
+}
+
+/* ---- After a split -------------------------------------------------------------------------- */
+
+static void narrow_neighbour(const neighbourhood *around, neighbour other) {
+    qw_node *node = &around->tree->nodes[other.node];
+    if (limit(&node->range, around->tree->nodes[around->leaf].output, !other.is_higher) &&
+        qw_node_is_open(node))
+        qw_request_search(around->tree, other.node, QW_SEARCH_ALL);
+}
+
+/* It is searched again only if it comes to be the next to split. */
+static void outdate_neighbour(const neighbourhood *around, neighbour other) {
+    around->tree->nodes[other.node].is_outdated = true;
+}
+
+void qw_monotone_after_split(qw_grower *grower, qw_wave_node parent) {
+    const qw_growth_rules *rules = &grower->rules;
+    if (!rules->split.is_monotone) return;
+    const qw_node *node = qw_node_at(parent);
+    if (qw_monotone_is(rules, QW_MONOTONE_BASIC)) {
+        const int32_t direction = rules->features[node->best.rule.feature].direction;
+        const double middle = (node->best.outputs[0] + node->best.outputs[1]) / 2;
+        for (int32_t side = 0; direction != 0 && side < 2; side++)
+            limit(&parent.tree->nodes[node->left + side].range, middle, side == (direction < 0));
+        return;
+    }
+    const bool is_advanced = qw_monotone_is(rules, QW_MONOTONE_ADVANCED);
+    for (int32_t side = 0; side < 2; side++) {
+        const neighbourhood around = {grower, parent.tree, node->left + side, NULL};
+        visit_neighbours(&around, is_advanced ? outdate_neighbour : narrow_neighbour);
+    }
+}
+
+/* ---- Ranges for each threshold -------------------------------------------------------------- */
+
+/* A neighbour binds the left child from its own lowest bin upwards, and the right child from below
+ * its highest bin downwards. This marks those two thresholds; spread_limits() does the rest. */
+static void mark_limits(const neighbourhood *around, neighbour other) {
+    const qw_grower *grower = around->grower;
+    const double output = around->tree->nodes[other.node].output;
+    limit(&around->tree->nodes[around->leaf].range, output, other.is_higher);
+    if (!around->ranges) return;
+    const qw_extent *own = grower->room.extents;
+    qw_extent *theirs = grower->room.extents + grower->n_features;
+    find_extents(around, other.node, theirs);
+    for (int32_t i = 0; i < grower->n_features; i++) {
+        const qw_feature *feature = &grower->share->features[i];
+        qw_child_ranges *ranges = around->ranges + feature->first_cell;
+        const bool binds_all = i == other.feature || (own[i].has_missing && theirs[i].has_missing);
+        const int32_t first = binds_all ? 0 : theirs[i].low;
+        const int32_t last = binds_all ? feature->n_bins - 1 : theirs[i].high - 1;
+        if (first < feature->n_bins) limit(&ranges[first].left, output, other.is_higher);
+        if (last >= 0) limit(&ranges[last].right, output, other.is_higher);
+    }
+}
+
+static qw_range overlap(qw_range a, qw_range b) {
+    return (qw_range){QW_MAX(a.low, b.low), QW_MIN(a.high, b.high)};
+}
+
+static void spread_limits(qw_child_ranges *ranges, int32_t n_bins) {
+    for (int32_t i = 1, j = n_bins - 2; i < n_bins; i++, j--) {
+        ranges[i].left = overlap(ranges[i].left, ranges[i - 1].left);
+        ranges[j].right = overlap(ranges[j].right, ranges[j + 1].right);
+    }
+}
+
+void qw_monotone_ranges(qw_grower *grower, qw_wave_node at, qw_child_ranges *ranges) {
+    const qw_range open = {-QW_INFINITY, QW_INFINITY};
+    const neighbourhood around = {grower, at.tree, at.node, ranges};
+    qw_node_at(at)->range = open;
+    for (int32_t i = 0; ranges && i < grower->share->bins.n_cells; i++)
+        ranges[i] = (qw_child_ranges){open, open};
+    visit_neighbours(&around, mark_limits);
+    for (int32_t i = 0; ranges && i < grower->n_features; i++) {
+        const qw_feature *feature = &grower->share->features[i];
+        spread_limits(ranges + feature->first_cell, feature->n_bins);
+    }
+}

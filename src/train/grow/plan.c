@@ -1,0 +1,187 @@
+/* Chooses the nodes of the next wave.
+ *
+ * Best-first growth is sequential, and a GPU would idle through its hundreds of round trips. So
+ * after committing every split whose children are known, the planner replays the rest of the growth
+ * over the nodes that it knows, and expands together all those that the replay would split. Only
+ * commit() decides what enters the tree, and it follows best-first order exactly, so nothing else
+ * here can change a tree. */
+#include "base/log.h"
+#include "train/grow/state.h"
+
+static void enqueue(qw_queue *queue, const qw_sapling *tree, int32_t index) {
+    const qw_node *node = &tree->nodes[index];
+    if (node->best.gain > 0)
+        qw_queue_push(queue,
+                      (qw_queued){node->best.gain, node->best.rule.feature, node->leaf, index});
+}
+
+static void renew_queue(qw_sapling *tree) {
+    tree->queue.count = 0;
+    for (int32_t i = 0; i < tree->leaves.count; i++)
+        enqueue(&tree->queue, tree, tree->leaves.items[i]);
+    tree->queue_is_outdated = false;
+}
+
+static void commit(qw_sapling *tree, int32_t index) {
+    qw_node *node = &tree->nodes[index];
+    node->number = tree->leaves.count - 1;
+    tree->nodes[node->left].leaf = node->leaf;
+    tree->nodes[node->left + 1].leaf = tree->leaves.count;
+    tree->leaves.items[node->leaf] = node->left;
+    qw_list_add(&tree->leaves, node->left + 1);
+    tree->least_gain = QW_MIN(tree->least_gain, node->best.gain);
+}
+
+void qw_request_search(qw_sapling *tree, int32_t index, int32_t scope) {
+    qw_node *node = &tree->nodes[index];
+    if (!node->is_pending) qw_list_add(&tree->pending, index);
+    if (!node->is_pending || scope == QW_SEARCH_ALL) node->scope = scope;
+    node->is_pending = true;
+    tree->queue_is_outdated = true;
+}
+
+static qw_status plan_pending(qw_grower *grower, qw_sapling *tree, qw_error *err) {
+    for (bool is_added = true; is_added && tree->pending.count > 0;) {
+        const qw_wave_node at = {tree, tree->pending.items[tree->pending.count - 1]};
+        QW_CHECK(qw_wave_add_search(grower, at, qw_node_at(at)->scope, &is_added, err));
+        qw_node_at(at)->is_pending = !is_added;
+        tree->pending.count -= is_added;
+    }
+    return QW_OK;
+}
+
+/* Expands a node; or, if its histogram was dropped, rebuilds that for a later wave to do so. */
+static qw_status expand(qw_grower *grower, qw_wave_node at, bool is_last_split, bool *is_added,
+                        qw_error *err) {
+    const qw_node *node = qw_node_at(at);
+    const bool searches_children = !is_last_split && node->depth + 1 < grower->rules.max_depth;
+    if (searches_children && !node->cells)
+        return qw_wave_add_search(grower, at, QW_SEARCH_NONE, is_added, err);
+    QW_CHECK(qw_wave_add_split(grower, at, searches_children, is_added, err));
+    if (*is_added) qw_monotone_after_split(grower, at);
+    return QW_OK;
+}
+
+/* Makes the split that is certainly next, and has the leaves that it affects searched again. */
+static qw_status split_in_order(qw_grower *grower, qw_wave_node at, qw_error *err) {
+    const bool is_last_split = at.tree->leaves.count + 1 == grower->rules.max_leaves;
+    bool is_added = false;
+    QW_CHECK(expand(grower, at, is_last_split, &is_added, err));
+    if (!qw_node_at(at)->left) return QW_OK;
+    commit(at.tree, at.node);
+    at.tree->queue_is_outdated = true;
+    QW_CHECK(qw_costs_after_split(grower, at, err));
+    return is_last_split ? QW_OK : plan_pending(grower, at.tree, err);
+}
+
+/* A forced split that cannot be made ends them all, and `*is_planned` is false. */
+static qw_status plan_forced(qw_grower *grower, qw_sapling *tree, bool *is_planned, qw_error *err) {
+    const qw_wave_node at = {tree, tree->forced.items[tree->n_forced_done]};
+    *is_planned = qw_node_at(at)->depth < grower->rules.max_depth;
+    if (*is_planned && !qw_node_at(at)->cells) {
+        bool is_added = false;
+        return qw_wave_add_search(grower, at, QW_SEARCH_NONE, &is_added, err);
+    }
+    if (*is_planned) QW_CHECK(qw_forced_apply(grower, at, is_planned, err));
+    if (!*is_planned) {
+        qw_log(grower->rules.params->verbosity, QW_LOG_WARNING,
+               "Forced split %d and those after it are ignored in this tree: it gains nothing, "
+               "leaves a side empty, or breaks max_depth or a monotone constraint",
+               qw_node_at(at)->forced + 1);
+        tree->forced.count = tree->n_forced_done;
+        return QW_OK;
+    }
+    QW_CHECK(split_in_order(grower, at, err));
+    const qw_node *node = qw_node_at(at);
+    if (!node->left) return QW_OK;
+    tree->n_forced_done++;
+    for (int32_t side = 0; side < 2; side++) {
+        const int32_t next = grower->rules.forced[node->forced].children[side];
+        tree->nodes[node->left + side].forced = next;
+        if (next >= 0) qw_list_add(&tree->forced, node->left + side);
+    }
+    return QW_OK;
+}
+
+/* A node that the replay did not reach never will be: later waves only add rivals. */
+static void drop_unwanted_histograms(qw_grower *grower, qw_sapling *tree) {
+    int32_t n_kept = 0;
+    for (int32_t i = 0; i < tree->holders.count; i++) {
+        qw_node *node = &tree->nodes[tree->holders.items[i]];
+        if (node->wanted_in != grower->wave_number && node->busy_in != grower->wave_number)
+            qw_drop_histogram(&grower->room, node);
+        node->is_holder = node->cells != NULL;
+        if (node->is_holder) tree->holders.items[n_kept++] = tree->holders.items[i];
+    }
+    tree->holders.count = n_kept;
+}
+
+/* Lists the nodes that the replay splits but that have no children yet, as far as it pays to expand
+ * them now: those before the gains fall under the floor or, if there are none, a few after. */
+static qw_node_list replay(qw_grower *grower, qw_sapling *tree) {
+    qw_room *room = &grower->room;
+    const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
+    const int32_t n_spare_groups =
+        QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
+    int32_t limit = QW_MAX(n_spare_groups, 1);
+    bool is_above_floor = true;
+    qw_node_list wave = {room->stack, 0};
+    qw_queue *queue = &room->replay;
+    queue->count = tree->queue.count;
+    memcpy(queue->items, tree->queue.items, (size_t)queue->count * sizeof *queue->items);
+
+    for (int32_t i = 0; i < n_splits && queue->count > 0; i++) {
+        const qw_queued next = qw_queue_pop(queue);
+        qw_node *node = &tree->nodes[next.node];
+        if (is_above_floor && next.gain < tree->floor_gain) {
+            const int32_t reach = (n_splits - i) * room->policy.reach_percent / 100;
+            limit = wave.count > 0 ? wave.count : QW_MIN(limit, QW_MAX(reach, 1));
+            is_above_floor = false;
+        }
+        node->wanted_in = grower->wave_number;
+        if (node->left) {
+            enqueue(queue, tree, node->left);
+            enqueue(queue, tree, node->left + 1);
+        } else if (wave.count < limit) {
+            qw_list_add(&wave, next.node);
+        }
+    }
+    return wave;
+}
+
+static qw_status work_ahead(qw_grower *grower, qw_sapling *tree, qw_error *err) {
+    const qw_node_list wave = replay(grower, tree);
+    const bool is_last_split = tree->leaves.count + 1 == grower->rules.max_leaves;
+    drop_unwanted_histograms(grower, tree);
+    bool is_added = true;
+    for (int32_t i = 0; is_added && i < wave.count; i++)
+        QW_CHECK(
+            expand(grower, (qw_wave_node){tree, wave.items[i]}, is_last_split, &is_added, err));
+    return QW_OK;
+}
+
+qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err) {
+    const int32_t max_leaves = grower->rules.max_leaves;
+    if (tree->leaves.count == max_leaves) return QW_OK;
+    if (tree->pending.count > 0) return plan_pending(grower, tree, err);
+    if (tree->n_forced_done < tree->forced.count) {
+        bool is_planned = false;
+        QW_CHECK(plan_forced(grower, tree, &is_planned, err));
+        if (is_planned) return QW_OK;
+    }
+    if (tree->queue_is_outdated) renew_queue(tree);
+    while (tree->queue.count > 0 && tree->leaves.count < max_leaves) {
+        const qw_wave_node next = {tree, tree->queue.items[0].node};
+        const qw_node *node = qw_node_at(next);
+        if (node->is_outdated) {
+            qw_request_search(tree, next.node, QW_SEARCH_ALL);
+            return plan_pending(grower, tree, err);
+        }
+        if (!node->left && tree->is_ordered) return split_in_order(grower, next, err);
+        if (!node->left) return work_ahead(grower, tree, err);
+        commit(tree, qw_queue_pop(&tree->queue).node);
+        enqueue(&tree->queue, tree, node->left);
+        enqueue(&tree->queue, tree, node->left + 1);
+    }
+    return QW_OK;
+}

@@ -1,0 +1,46 @@
+/* Leaves in the order in which best-first growth splits them: a binary heap. */
+#ifndef QW_TRAIN_GROW_QUEUE_H
+#define QW_TRAIN_GROW_QUEUE_H
+
+#include "math/split.h"
+
+typedef struct qw_queued {
+    double gain;
+    int32_t feature;
+    int32_t leaf;
+    int32_t node;
+} qw_queued;
+
+typedef struct qw_queue {
+    qw_queued *items; /* the first is the next; there is room for every leaf */
+    int32_t count;
+} qw_queue;
+
+static inline bool qw_queued_before(const qw_queued *a, const qw_queued *b) {
+    if (a->gain == b->gain && a->feature == b->feature) return a->leaf < b->leaf;
+    return qw_gain_beats(a->gain, a->feature, b->gain, b->feature);
+}
+
+static inline void qw_queue_push(qw_queue *queue, qw_queued item) {
+    int32_t at = queue->count++;
+    for (; at > 0 && qw_queued_before(&item, &queue->items[(at - 1) / 2]); at = (at - 1) / 2)
+        queue->items[at] = queue->items[(at - 1) / 2];
+    queue->items[at] = item;
+}
+
+static inline qw_queued qw_queue_pop(qw_queue *queue) {
+    qw_queued *items = queue->items;
+    const qw_queued first = items[0];
+    const qw_queued last = items[--queue->count];
+    int32_t at = 0;
+    for (int32_t child = 1; child < queue->count; child = 2 * at + 1) {
+        if (child + 1 < queue->count && qw_queued_before(&items[child + 1], &items[child])) child++;
+        if (!qw_queued_before(&items[child], &last)) break;
+        items[at] = items[child];
+        at = child;
+    }
+    items[at] = last;
+    return first;
+}
+
+#endif

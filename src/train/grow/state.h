@@ -1,0 +1,249 @@
+/* The grower's state, shared by the files of this folder.
+ *
+ *   grower.c    the entry points, and the loop over waves
+ *   rules.c     parameters, as growth needs them
+ *   room.c      memory
+ *   batch.c     the roots of the trees, and the finished trees
+ *   plan.c      which nodes form the next wave
+ *   wave.c      describing a wave to the back end, and taking in its results
+ *   exchange.c  summing a wave over the ranks
+ *   features.c, monotone.c, costs.c, forced.c   the options that shape a tree
+ *
+ * A node that has children is expanded. It is committed once best-first order has reached it; those
+ * expanded ahead of their turn that it never reaches are left out of the tree. */
+#ifndef QW_TRAIN_GROW_STATE_H
+#define QW_TRAIN_GROW_STATE_H
+
+#include "backend/grow.h"
+#include "backend/staging.h"
+#include "train/grow/queue.h"
+#include "train/grow/store.h"
+#include "train/grower.h"
+
+/* Working ahead stops at this many groups for each leaf; what must be split adds one more. */
+enum { QW_SPECULATIVE_GROUPS_PER_LEAF = 3, QW_GROUPS_PER_LEAF = 4 };
+
+typedef struct qw_node {
+    qw_split best; /* a categorical rule points into the tree's sets */
+    qw_sum sum;
+    qw_range range;
+    double output;
+    uint64_t path_key; /* names the node by its tree and the turns that lead to it */
+    int64_t count;
+    qw_sum *cells; /* its histogram, or NULL */
+    uint8_t *live; /* or NULL before it is searched, and after its children are */
+    int32_t n_own_rows;
+    int32_t parent; /* -1 for the root */
+    int32_t left;   /* 0 for no children; the right child is the next node */
+    int32_t depth;
+    int32_t group;
+    int32_t leaf;       /* the number that it has, or had, as a leaf of the committed tree */
+    int32_t number;     /* of its split, once committed; otherwise -1 */
+    int32_t forced;     /* its forced split, or -1 */
+    int32_t scope;      /* of the search that it waits for, if it is pending */
+    uint32_t wanted_in; /* the last wave whose replay reached it */
+    uint32_t busy_in;   /* the last wave that used its histogram */
+    bool is_pending;
+    bool is_holder;   /* is in its tree's list of holders */
+    bool is_outdated; /* its neighbours have changed since it was searched */
+} qw_node;
+
+/* Numbers of nodes. */
+typedef struct qw_node_list {
+    int32_t *items;
+    int32_t count;
+} qw_node_list;
+
+typedef struct qw_sapling {
+    qw_node *nodes;
+    size_t nodes_capacity;
+    int32_t n_nodes;
+    int32_t n_groups;
+    uint32_t *sets;
+    size_t sets_capacity;
+    int32_t n_set_words;
+
+    qw_node_list leaves;  /* committed, by leaf number */
+    qw_node_list holders; /* all that have a histogram, and some that had */
+    qw_node_list pending; /* leaves that must be searched before growth goes on */
+    qw_node_list forced;  /* breadth first; those before n_forced_done are split */
+    int32_t n_forced_done;
+    qw_queue queue;
+    bool queue_is_outdated;
+    bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */
+    double least_gain;
+    double floor_gain; /* under this, working ahead is likely to be wasted */
+
+    qw_tree_rules rules;
+    uint8_t *offered; /* for each feature */
+    int32_t n_offered;
+    int32_t *searched; /* the host's copy of rules.features */
+
+    qw_row_groups groups;
+    int32_t *leaf_of_group;
+    qw_grown_node *grown_nodes;
+    qw_grown_value *grown_leaves;
+} qw_sapling;
+
+typedef struct qw_forced_split {
+    int32_t feature; /* -1 for a column that training does not use */
+    int32_t bin;     /* -1 for a category that has none */
+    int32_t children[2];
+} qw_forced_split;
+
+/* Everything that follows from the parameters. */
+typedef struct qw_growth_rules {
+    const qw_params *params;
+    qw_split_rules split;
+    qw_feature_rules *features; /* the host's copy */
+    qw_forced_split *forced;    /* breadth first */
+    int32_t n_forced;
+    uint8_t *interactions; /* for each set, a byte for each feature */
+    int32_t max_leaves;
+    int32_t max_depth;
+    bool has_lazy_costs;
+    bool has_coupled_costs;
+} qw_growth_rules;
+
+/* The bins of one feature that can reach a node. */
+typedef struct qw_extent {
+    int32_t low;
+    int32_t high;
+    bool has_missing;
+} qw_extent;
+
+/* A node of the wave. */
+typedef struct qw_wave_node {
+    qw_sapling *tree;
+    int32_t node;
+} qw_wave_node;
+
+/* Memory whose size follows from the parameters; rebuilt when a change of them outgrows it. */
+typedef struct qw_room {
+    int32_t max_leaves;
+    double pool_mb;
+    bool grows_singly;
+    bool counts_exactly;
+    qw_workspace *workspace;
+    qw_grow_policy policy;
+    qw_sapling *trees; /* policy.max_trees of them */
+    qw_store histograms;
+    qw_store live_flags;
+    qw_queue replay;
+    int32_t *stack;         /* for walking a tree */
+    int32_t *leaf_of_group; /* the host's copy, for one tree at a time */
+    qw_extent *extents;     /* two for each feature */
+    uint8_t *used_columns;
+    int64_t *root_totals; /* back-end memory */
+    uint8_t *marks;       /* scratch: a byte for each feature */
+
+    qw_wave wave;
+    size_t sets_capacity;
+    qw_wave_node *task_nodes; /* the node that each task builds */
+    qw_wave_node *search_nodes;
+    qw_staging flags;
+    qw_staging ranges;
+} qw_room;
+
+typedef struct qw_exchange qw_exchange;
+
+struct qw_grower {
+    const qw_share *share;
+    qw_backend *backend;
+    int32_t n_features;
+    int32_t gradient_bits;
+    int32_t n_wanted_trees;
+    qw_growth_rules rules;
+    qw_room room;
+    qw_exchange *exchange; /* NULL with one rank */
+
+    uint8_t *is_used;              /* for each feature: has any tree split on it? */
+    qw_bins unpaid;                /* for lazy costs: a column of 0 or 1 for each feature */
+    qw_code_range *unpaid_columns; /* the host's copy */
+
+    int32_t n_trees; /* that are growing */
+    int32_t max_wave_tasks;
+    uint32_t wave_number;
+    bool has_stopped_short;
+};
+
+/* rules.c */
+qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params,
+                                qw_growth_rules *out, qw_error *err);
+void qw_growth_rules_free(qw_backend *backend, qw_growth_rules *rules);
+
+/* room.c */
+qw_status qw_room_build(const qw_grower *grower, const qw_growth_rules *rules, qw_room *out,
+                        qw_error *err);
+bool qw_room_suits(const qw_room *room, const qw_growth_rules *rules);
+void qw_room_free(qw_backend *backend, qw_room *room);
+
+/* batch.c */
+qw_status qw_batch_begin(qw_grower *grower, const qw_tree_request *requests, const uint8_t *in_bag,
+                         qw_error *err);
+qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *out, qw_error *err);
+
+/* plan.c: adds a tree's next steps to the wave; none when it is finished. */
+qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err);
+void qw_request_search(qw_sapling *tree, int32_t node, int32_t scope);
+
+/* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
+qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,
+                            bool *is_added, qw_error *err);
+qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
+                             qw_error *err);
+qw_status qw_wave_run(qw_grower *grower, qw_error *err);
+void qw_drop_histogram(qw_room *room, qw_node *node);
+
+/* Keeps a categorical split's set with the tree, and points its rule there. */
+qw_status qw_keep_set(const qw_grower *grower, qw_sapling *tree, qw_split *split,
+                      const uint32_t *set, qw_error *err);
+
+/* features.c: a node's QW_FEATURE_ flags. */
+bool qw_uses_flags(const qw_growth_rules *rules);
+int32_t qw_feature_of_column(const qw_grower *grower, int32_t column); /* -1 if it is not used */
+void qw_node_flags(qw_grower *grower, qw_wave_node at, uint8_t *flags);
+qw_status qw_interactions_build(const qw_grower *grower, qw_growth_rules *rules, qw_error *err);
+
+/* monotone.c */
+bool qw_monotone_is(const qw_growth_rules *rules, qw_monotone_method method);
+double qw_monotone_factor(const qw_growth_rules *rules, int32_t depth);
+void qw_monotone_after_split(qw_grower *grower, qw_wave_node parent);
+
+/* The advanced method: renews a leaf's range and, unless it is NULL, those of all its thresholds.
+ */
+void qw_monotone_ranges(qw_grower *grower, qw_wave_node at, qw_child_ranges *ranges);
+
+/* costs.c */
+qw_status qw_costs_prepare(qw_grower *grower, const qw_growth_rules *rules, qw_error *err);
+void qw_costs_free(qw_grower *grower);
+bool qw_costs_are_open(const qw_grower *grower);
+qw_status qw_costs_after_split(qw_grower *grower, qw_wave_node parent, qw_error *err);
+double qw_coupled_cost(const qw_grower *grower, const qw_params *params, int32_t feature);
+
+/* forced.c: `*is_possible` says whether the node's best split is now its forced one. */
+qw_status qw_forced_load(const qw_grower *grower, qw_growth_rules *rules, qw_error *err);
+qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, bool *is_possible, qw_error *err);
+
+/* exchange.c: with one rank these change nothing. */
+qw_status qw_exchange_create(qw_grower *grower, qw_error *err);
+qw_status qw_exchange_begin(qw_grower *grower, const uint8_t *is_built, qw_error *err);
+void qw_exchange_free(qw_grower *grower);
+bool qw_exchange_owns(const qw_grower *grower, int32_t feature);
+qw_status qw_exchange_sums(qw_grower *grower, const int64_t **counts, qw_error *err);
+qw_status qw_exchange_splits(qw_grower *grower, qw_wave_results *results, qw_error *err);
+
+static inline qw_node *qw_node_at(qw_wave_node at) {
+    return &at.tree->nodes[at.node];
+}
+
+static inline void qw_list_add(qw_node_list *list, int32_t node) {
+    list->items[list->count++] = node;
+}
+
+/* Whether the node's split can still change: it has one, and has not been made. */
+static inline bool qw_node_is_open(const qw_node *node) {
+    return !node->left && node->best.rule.feature >= 0;
+}
+
+#endif
