@@ -8,8 +8,8 @@
 
 enum {
     QW_MAX_LAYERS = 3,
-    QW_MAX_WAVE_TREES = 16,
-    QW_MAX_WAVE_TASKS = 512,
+    QW_MAX_WAVE_TASKS = 1024,
+    QW_MAX_TREE_TASKS = 256, /* in one wave */
     QW_MAX_WAVE_SEARCHES = 2 * QW_MAX_WAVE_TASKS,
     QW_MAX_NARROW_GROUPS = 8192, /* above this, group numbers are wide */
     QW_GROUP_PADDING_ROWS = 8,   /* group numbers can be read this far past the last row */
@@ -20,6 +20,7 @@ typedef struct qw_layer {
     qw_bins bins;
     const qw_code_range *columns; /* the host's copy */
     int32_t first_cell;           /* of the plane */
+    bool is_data;                 /* its bins are those of layer 0 */
     bool counts_rows;             /* each row adds g = 0, h = 1 */
 } qw_layer;
 
@@ -30,7 +31,8 @@ typedef struct qw_grow_setup {
     const qw_feature *features; /* the host's copy */
     int32_t n_cells;            /* of a histogram, all planes together */
     int32_t n_set_words;
-    int32_t n_trees; /* the most that grow at once */
+    int32_t n_trees;      /* the most that grow at once */
+    int32_t max_searches; /* of a wave, and no fewer than its tasks */
     int32_t gradient_bits;
     int32_t verbosity;
 } qw_grow_setup;
@@ -67,8 +69,6 @@ static inline bool qw_task_moves(const qw_grow_task *task, const qw_feature *fea
                                  const uint32_t *sets, int32_t bin) {
     return qw_goes_left(&task->rule, feature, sets, bin) == task->moves_left;
 }
-
-enum { QW_ROUTE_STAYS = 0, QW_ROUTE_MOVES = 1, QW_ROUTE_UNSURE = 2 };
 
 /* Says what a task does with a row for each code of its feature's first column. Rows for which that
  * is unsure, as all are for a sparse feature, need qw_row_bin(). Only `bins` need not be the

@@ -56,6 +56,12 @@ QW_INLINE void qw_row_set_group(qw_row_groups groups, int64_t row, int32_t group
         ((uint16_t *)groups.numbers)[row] = (uint16_t)(group | (in_bag ? 0 : QW_OUT_OF_BAG_16));
 }
 
+/* Trees that grow together each have their own group numbers. */
+enum { QW_MAX_WAVE_TREES = 16 };
+
+/* What a split does with a row that has a given code; see qw_route_codes(). */
+enum { QW_ROUTE_STAYS = 0, QW_ROUTE_MOVES = 1, QW_ROUTE_UNSURE = 2 };
+
 /* The leaf of every training row, in or out of the bag. */
 typedef struct qw_row_leaves {
     qw_row_groups groups;

@@ -32,12 +32,11 @@ static inline qw_sum row_sum(const qw_growing_tree *tree, const qw_layer *layer,
 /* Lists the slab's columns that are to be summed, counted from its first. */
 static int32_t list_columns(const qw_cpu_workspace *workspace, const qw_layer *layer, int32_t slab,
                             int32_t *out) {
-    const bool is_data = layer->bins.features != NULL;
     int32_t count = 0;
     for (int32_t i = 0; i < qw_slab_width(layer->bins.n_columns, slab); i++) {
         const int32_t column = slab * QW_SLAB_COLUMNS + i;
         if (layer->columns[column].n_codes > 0 &&
-            (!is_data || workspace->base.batch.used_columns[column]))
+            (!layer->is_data || workspace->base.batch.used_columns[column]))
             out[count++] = i;
     }
     return count;

@@ -10,7 +10,7 @@ static qw_grow_setup setup_of(const qw_grower *grower, const qw_growth_rules *ru
     const qw_share *share = grower->share;
     const qw_split_rules *split = &rules->split;
     qw_grow_setup setup = {
-        .layers = {{share->bins, share->columns, 0, false}},
+        .layers = {{share->bins, share->columns, 0, true, false}},
         .n_layers = 1,
         .features = share->features,
         .n_cells = share->bins.n_cells + split->count_plane,
@@ -20,10 +20,10 @@ static qw_grow_setup setup_of(const qw_grower *grower, const qw_growth_rules *ru
     };
     if (split->count_plane)
         setup.layers[setup.n_layers++] =
-            (qw_layer){share->bins, share->columns, split->count_plane, true};
+            (qw_layer){share->bins, share->columns, split->count_plane, true, true};
     if (split->unpaid_plane) {
         setup.layers[setup.n_layers++] =
-            (qw_layer){grower->unpaid, grower->unpaid_columns, split->unpaid_plane, true};
+            (qw_layer){grower->unpaid, grower->unpaid_columns, split->unpaid_plane, false, true};
         setup.n_cells = split->unpaid_plane + grower->n_features;
     }
     return setup;
@@ -145,6 +145,7 @@ qw_status qw_room_build(const qw_grower *grower, const qw_growth_rules *rules, q
                      .counts_exactly = rules->split.count_plane > 0};
     QW_CHECK(choose_sizes(grower, histogram_bytes, out, &n_histograms, err));
     setup.n_trees = out->policy.max_trees;
+    setup.max_searches = QW_MIN(2 * out->max_leaves * setup.n_trees, QW_MAX_WAVE_SEARCHES);
 
     QW_CHECK(build_scratch(grower, out, err));
     QW_CHECK(QW_CALLOC(&out->trees, setup.n_trees, err));

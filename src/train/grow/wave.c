@@ -52,8 +52,11 @@ static qw_status find_histogram(qw_grower *grower, qw_node *node, qw_sum **out, 
 
 /* ---- Filling -------------------------------------------------------------------------------- */
 
-static bool wave_is_full(const qw_grower *grower) {
+static bool wave_is_full(const qw_grower *grower, const qw_sapling *tree) {
     const qw_wave *wave = &grower->room.wave;
+    if (wave->n_tasks >= QW_MAX_TREE_TASKS &&
+        grower->room.task_nodes[wave->n_tasks - QW_MAX_TREE_TASKS].tree == tree)
+        return true;
     return wave->n_tasks == grower->max_wave_tasks || wave->n_searches + 2 > QW_MAX_WAVE_SEARCHES;
 }
 
@@ -98,7 +101,7 @@ qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, 
                              qw_error *err) {
     qw_node *node = qw_node_at(at);
     *is_added = false;
-    if (wave_is_full(grower)) return QW_OK;
+    if (wave_is_full(grower, at.tree)) return QW_OK;
     if (!node->cells) {
         qw_sum *cells = NULL;
         QW_CHECK(find_histogram(grower, node, &cells, err));
@@ -176,7 +179,7 @@ qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searche
     qw_room *room = &grower->room;
     qw_sum *cells = NULL;
     *is_added = false;
-    if (wave_is_full(grower)) return QW_OK;
+    if (wave_is_full(grower, parent.tree)) return QW_OK;
     if (searches_children) QW_CHECK(find_histogram(grower, qw_node_at(parent), &cells, err));
     if (searches_children && !cells) return QW_OK;
     *is_added = true;

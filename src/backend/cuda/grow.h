@@ -1,0 +1,57 @@
+/* Tree growth on a GPU. A wave is one upload, four launches and one wait. */
+#ifndef QW_BACKEND_CUDA_GROW_H
+#define QW_BACKEND_CUDA_GROW_H
+
+#include "backend/cuda/backend.h"
+#include "backend/cuda/grow_args.h"
+#include "backend/grow.h"
+#include "backend/staging.h"
+
+/* The strips that the trees in hand are summed from. */
+typedef struct qw_strips {
+    qw_staging table; /* the strips; then, if packed, their columns' ranges and sources */
+    int32_t count;
+    size_t shared_bytes;
+    int64_t n_resident_blocks;
+    uint8_t *used_columns; /* for which they were made */
+    bool are_made;
+    uint8_t *packed_codes;
+    size_t packed_bytes;
+} qw_strips;
+
+/* A wave's tables, which travel in one piece. */
+typedef struct qw_wave_plan {
+    qw_search *searches;
+    qw_route *routes;
+    qw_device_task *tasks;
+    int64_t *counts;
+    qw_sum **cleared;
+    uint32_t *sets;
+    uint16_t *task_of_group; /* tree after tree */
+} qw_wave_plan;
+
+typedef struct qw_cuda_workspace {
+    qw_workspace base;
+    int32_t *rows;    /* n_rows for each tree */
+    uint8_t *columns; /* the column-major copy, or NULL if memory is short */
+    int64_t column_bytes;
+    qw_strips strips;
+    int64_t *rare_paths;
+
+    qw_staging plan_memory;
+    qw_wave_plan plan; /* on the device */
+    int64_t n_route_blocks;
+    int64_t max_search_warps;
+    qw_search_args search;
+} qw_cuda_workspace;
+
+/* strips.c */
+qw_status qw_cuda_copy_columns(qw_cuda_workspace *workspace, qw_error *err);
+qw_status qw_cuda_make_strips(qw_cuda_workspace *workspace, qw_error *err);
+void qw_cuda_free_strips(qw_cuda_workspace *workspace);
+
+/* wave.c */
+qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
+                             qw_error *err);
+
+#endif

@@ -1,0 +1,155 @@
+/* The arguments of the kernels that grow trees, shared with their launchers. */
+#ifndef QW_BACKEND_CUDA_GROW_ARGS_H
+#define QW_BACKEND_CUDA_GROW_ARGS_H
+
+#include "math/rows.h"
+#include "math/split.h"
+
+/* A qw_grow_task, as the kernels need it. */
+typedef struct qw_device_task {
+    qw_sum *cells; /* or NULL */
+    int32_t *rows; /* where its moved, in-bag rows are listed; NULL if it takes every row */
+    qw_rule rule;
+    int32_t tree;
+    bool moves_left;
+    bool is_whole; /* one block builds each of its strips, and clears it; see histogram.cu */
+} qw_device_task;
+
+/* ---- Columns -------------------------------------------------------------------------------- */
+
+enum { QW_COLUMN_THREADS = 256, QW_COLUMN_ROWS = 4 };
+
+/* Copies codes between slabs and column-major order, in either direction. */
+typedef struct qw_columns_args {
+    uint8_t *slabs;
+    uint8_t *columns;
+    const int32_t *sources; /* when packing: the column for each of the slabs', or -1 */
+    int64_t n_rows;
+    int64_t column_bytes; /* a multiple of QW_COLUMN_ROWS */
+    int32_t n_columns;    /* of the slabs */
+} qw_columns_args;
+
+QW_INLINE int64_t qw_columns_n_patches(const qw_columns_args *args) {
+    return args->column_bytes / QW_COLUMN_ROWS * 2 * qw_slab_count(args->n_columns);
+}
+
+/* ---- Routing -------------------------------------------------------------------------------- */
+
+enum { QW_ROUTE_THREADS = 512, QW_ROUTE_TILE_ROWS = 8 * QW_ROUTE_THREADS };
+
+typedef struct QW_ALIGNED(16) qw_route {
+    const uint8_t *codes; /* row r's is codes[r * stride] */
+    int32_t stride;
+    int32_t new_group;
+    uint32_t of_code[QW_MAX_CODES / 16]; /* two bits each: a QW_ROUTE_ value */
+} qw_route;
+
+typedef struct qw_route_tree {
+    qw_row_groups groups;
+    int32_t *rows;                 /* its tasks' lists are parts of this */
+    const uint16_t *task_of_group; /* counted from 1 within the tree; 0 for none */
+    int32_t n_groups;              /* 0 if no row has to be looked at */
+    int32_t first_task;
+    int32_t n_tasks;
+} qw_route_tree;
+
+typedef struct qw_route_args {
+    qw_bins bins;
+    const qw_device_task *tasks;
+    const qw_route *routes;
+    const uint32_t *sets;
+    int64_t *counts;
+    qw_sum *const *cleared; /* histograms to be zeroed */
+    int32_t n_cleared;
+    int32_t n_cells;
+    qw_route_tree trees[QW_MAX_WAVE_TREES];
+} qw_route_args;
+
+QW_INLINE uint32_t qw_route_shared_bytes(const qw_route_tree *tree) {
+    const uint32_t table_bytes = tree->groups.is_wide ? 0 : tree->n_groups * sizeof(uint16_t);
+    return tree->n_tasks * (sizeof(qw_route) + 2 * sizeof(int32_t)) + table_bytes;
+}
+
+/* ---- Histograms ----------------------------------------------------------------------------- */
+
+enum {
+    QW_HISTOGRAM_THREADS = 768,
+    QW_HISTOGRAM_STATIC_BYTES = 64, /* of shared memory, at most */
+    QW_FLUSH_ROWS = 1024, /* clearing and flushing a block's cells costs as much as these rows */
+    QW_MIN_SHARE_ROWS = 2 * QW_FLUSH_ROWS,
+    QW_MAX_WHOLE_BITS = 30, /* wider gradients are summed in two halves */
+    QW_LOW_HALF_BITS = 20,
+    QW_SPARSE_THREADS = 256,
+    QW_SPARSE_ROW_LANES = 8,
+};
+
+/* The columns that a block sums at once: a slab, or half of one where shared memory is short. */
+typedef struct qw_strip {
+    const uint8_t *codes; /* of row 0 */
+    const qw_code_range *columns;
+    int32_t first_cell; /* of the plane */
+    int16_t n_codes;    /* the most of any column */
+    uint8_t stride;
+    uint8_t n_columns; /* 16 or 32 */
+    uint8_t n_banks;   /* 32, or 16 to halve the shared memory of 16 columns */
+    bool counts_rows;
+} qw_strip;
+
+QW_INLINE uint32_t qw_strip_shared_bytes(int32_t n_codes, int32_t n_banks) {
+    return n_codes * n_banks * 2 * sizeof(uint32_t);
+}
+
+typedef struct qw_tree_gradients {
+    const qw_gradient *values;
+    qw_scales scales;
+} qw_tree_gradients;
+
+/* How often the rare paths ran, for the debugging log. */
+enum { QW_RARE_WRAPS, QW_RARE_OUTLIERS, QW_RARE_SHARED, QW_N_RARE_PATHS };
+
+typedef struct qw_histogram_args {
+    const qw_device_task *tasks;
+    const int64_t *counts;
+    const qw_strip *strips;
+    int64_t *rare_paths; /* or NULL */
+    int32_t n_tasks;
+    int32_t n_strips;
+    bool sums_halves;
+    qw_tree_gradients trees[QW_MAX_WAVE_TREES];
+} qw_histogram_args;
+
+typedef struct qw_sparse_histogram_args {
+    const qw_device_task *tasks;
+    const int64_t *counts;
+    const int64_t *offsets;
+    const int32_t *cells;
+    int32_t first_cell; /* of the plane */
+    bool counts_rows;
+    qw_tree_gradients trees[QW_MAX_WAVE_TREES];
+} qw_sparse_histogram_args;
+
+/* ---- Search --------------------------------------------------------------------------------- */
+
+enum { QW_SEARCH_WARPS = 4, QW_SEARCH_THREADS = 32 * QW_SEARCH_WARPS };
+
+/* Each search is shared among `n_runs` warps; warp w has search w % n_searches. */
+typedef struct qw_search_args {
+    qw_split_rules rules;
+    const qw_search *searches;
+    const int64_t *own_counts;
+    const int64_t *counts;
+    qw_split *found;      /* for each warp */
+    uint32_t *found_sets; /* rules.n_set_words for each warp */
+    uint64_t *keys;       /* 32 times as many */
+    int32_t n_searches;
+    int32_t n_runs;
+    int32_t n_tasks;
+
+    /* Pinned memory: a qw_wave_results. */
+    int64_t *host_own_counts;
+    int64_t *host_counts;
+    qw_split *host_splits;
+    uint32_t *host_sets;
+} qw_search_args;
+
+#endif

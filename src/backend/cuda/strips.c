@@ -1,0 +1,168 @@
+/* The layouts that growth derives from the slabs: strips for histograms, columns for routing. */
+#include "backend/cuda/grow.h"
+#include "base/memory.h"
+
+/* Packing a tree's columns into fewer slabs repays its cost below this share of all columns. */
+enum { MAX_PACKED_PERCENT = 60, COLUMN_ALIGNMENT = 128 };
+
+static qw_status run_columns_kernel(qw_backend *backend, qw_kernel kernel,
+                                    const qw_columns_args *args, qw_error *err) {
+    const qw_grid grid = qw_cuda_grid(backend, qw_columns_n_patches(args), QW_COLUMN_THREADS);
+    return QW_LAUNCH(backend, kernel, grid, args, err);
+}
+
+/* The copy is a luxury, so it is made only if it takes at most a third of the free memory. */
+qw_status qw_cuda_copy_columns(qw_cuda_workspace *workspace, qw_error *err) {
+    qw_backend *backend = workspace->base.backend;
+    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
+    workspace->column_bytes = qw_divide_up(bins->n_rows, COLUMN_ALIGNMENT) * COLUMN_ALIGNMENT;
+    const size_t size_bytes = (size_t)workspace->column_bytes * (size_t)bins->n_columns;
+    if (size_bytes == 0 || size_bytes > backend->memory->free_bytes(backend) / 3) return QW_OK;
+    const qw_status status = QW_DEVICE_ALLOC(backend, &workspace->columns, size_bytes, err);
+    if (status != QW_OK) return status == QW_ERROR_MEMORY ? QW_OK : status;
+    const qw_columns_args args = {.slabs = (uint8_t *)bins->codes,
+                                  .columns = workspace->columns,
+                                  .n_rows = bins->n_rows,
+                                  .column_bytes = workspace->column_bytes,
+                                  .n_columns = bins->n_columns};
+    return run_columns_kernel(backend, QW_KERNEL_OF(columns, qw_unpack_columns), &args, err);
+}
+
+static int16_t most_codes(const qw_code_range *columns, int32_t count) {
+    int16_t most = 1; /* padding holds code 0 */
+    for (int32_t i = 0; i < count; i++)
+        if (columns[i].n_codes > most) most = columns[i].n_codes;
+    return most;
+}
+
+/* Cuts a layer into strips, leaving out those with no column in `used`, unless that is NULL. */
+static void add_strips(qw_cuda_workspace *workspace, const qw_layer *layer, const uint8_t *used) {
+    const qw_bins *bins = &layer->bins;
+    qw_strips *strips = &workspace->strips;
+    const size_t room_bytes =
+        (size_t)qw_cuda_limits_of(workspace->base.backend)->shared_bytes_per_block -
+        QW_HISTOGRAM_STATIC_BYTES;
+    for (int32_t first = 0, width = 0; first < bins->n_columns; first += width) {
+        const int32_t stride = qw_slab_width(bins->n_columns, first / QW_SLAB_COLUMNS);
+        width = stride - first % QW_SLAB_COLUMNS;
+        if (qw_strip_shared_bytes(most_codes(layer->columns + first, width), 32) > room_bytes)
+            width = QW_NARROW_SLAB_COLUMNS;
+        if (used && !memchr(used + first, 1, (size_t)width)) continue;
+        const int16_t n_codes = most_codes(layer->columns + first, width);
+        const int32_t n_banks = qw_strip_shared_bytes(n_codes, 32) > room_bytes ? 16 : 32;
+        ((qw_strip *)strips->table.host)[strips->count++] = (qw_strip){
+            .codes = bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, first, 0),
+            .columns = bins->columns + first,
+            .first_cell = layer->first_cell,
+            .n_codes = n_codes,
+            .stride = (uint8_t)stride,
+            .n_columns = (uint8_t)width,
+            .n_banks = (uint8_t)n_banks,
+            .counts_rows = layer->counts_rows,
+        };
+        strips->shared_bytes =
+            QW_MAX(strips->shared_bytes, qw_strip_shared_bytes(n_codes, n_banks));
+    }
+}
+
+/* Sets `*n_packed` to the columns, with padding, of the slabs to be packed; to 0 if none are. */
+static qw_status reserve_packed(qw_cuda_workspace *workspace, int32_t *n_packed, qw_error *err) {
+    qw_backend *backend = workspace->base.backend;
+    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
+    qw_strips *strips = &workspace->strips;
+    int64_t count = 0;
+    for (int32_t i = 0; i < bins->n_columns; i++) count += workspace->base.batch.used_columns[i];
+    count = qw_divide_up(count, QW_NARROW_SLAB_COLUMNS) * QW_NARROW_SLAB_COLUMNS;
+    *n_packed = 0;
+    if (!workspace->columns || count * 100 > (int64_t)bins->n_columns * MAX_PACKED_PERCENT)
+        return QW_OK;
+    const size_t size_bytes = (size_t)(count * bins->n_rows);
+    if (size_bytes > strips->packed_bytes) {
+        QW_DEVICE_FREE(backend, strips->packed_codes);
+        strips->packed_bytes = 0;
+        const qw_status status = QW_DEVICE_ALLOC(backend, &strips->packed_codes, size_bytes, err);
+        if (status != QW_OK) return status == QW_ERROR_MEMORY ? QW_OK : status;
+        strips->packed_bytes = size_bytes;
+    }
+    *n_packed = (int32_t)count;
+    return QW_OK;
+}
+
+/* Describes the used columns as slabs of their own, in the table from `offset` on. */
+static qw_layer describe_packed(qw_cuda_workspace *workspace, size_t offset, int32_t n_packed) {
+    const qw_layer *data = &workspace->base.setup.layers[0];
+    const qw_strips *strips = &workspace->strips;
+    qw_code_range *ranges = (qw_code_range *)((char *)strips->table.host + offset);
+    int32_t *sources = (int32_t *)(ranges + n_packed);
+    for (int32_t i = 0, column = 0; i < n_packed; i++, column++) {
+        while (column < data->bins.n_columns && !workspace->base.batch.used_columns[column])
+            column++;
+        sources[i] = column < data->bins.n_columns ? column : -1;
+        ranges[i] = sources[i] < 0 ? (qw_code_range){0} : data->columns[column];
+    }
+    const qw_bins bins = {.n_rows = data->bins.n_rows,
+                          .n_columns = n_packed,
+                          .columns = (qw_code_range *)((char *)strips->table.device + offset),
+                          .codes = strips->packed_codes};
+    return (qw_layer){.bins = bins, .columns = ranges};
+}
+
+static qw_status make_strips(qw_cuda_workspace *workspace, qw_error *err) {
+    qw_backend *backend = workspace->base.backend;
+    const qw_grow_setup *setup = &workspace->base.setup;
+    qw_strips *strips = &workspace->strips;
+    int32_t n_packed = 0;
+    QW_CHECK(reserve_packed(workspace, &n_packed, err));
+    size_t strips_bytes = 0;
+    for (int32_t i = 0; i < setup->n_layers; i++)
+        strips_bytes += setup->layers[i].bins.n_columns / QW_NARROW_SLAB_COLUMNS * sizeof(qw_strip);
+    const size_t size_bytes = strips_bytes + n_packed * (sizeof(qw_code_range) + sizeof(int32_t));
+    QW_CHECK(qw_staging_reserve(backend, &strips->table, size_bytes, err));
+
+    qw_layer packed = describe_packed(workspace, strips_bytes, n_packed);
+    strips->count = 0;
+    strips->shared_bytes = 0;
+    for (const qw_layer *layer = setup->layers; layer < setup->layers + setup->n_layers; layer++) {
+        packed.first_cell = layer->first_cell;
+        packed.counts_rows = layer->counts_rows;
+        if (layer->is_data && n_packed > 0)
+            add_strips(workspace, &packed, NULL);
+        else
+            add_strips(workspace, layer,
+                       layer->is_data ? workspace->base.batch.used_columns : NULL);
+    }
+    QW_CHECK(qw_staging_upload(backend, &strips->table, size_bytes, err));
+    if (n_packed > 0) {
+        const qw_columns_args args = {.slabs = strips->packed_codes,
+                                      .columns = workspace->columns,
+                                      .sources = (const int32_t *)(packed.bins.columns + n_packed),
+                                      .n_rows = packed.bins.n_rows,
+                                      .column_bytes = workspace->column_bytes,
+                                      .n_columns = n_packed};
+        QW_CHECK(run_columns_kernel(backend, QW_KERNEL_OF(columns, qw_pack_columns), &args, err));
+    }
+    const qw_grid block = {.n_threads = QW_HISTOGRAM_THREADS, .shared_bytes = strips->shared_bytes};
+    return qw_cuda_resident_blocks(backend, QW_KERNEL_OF(histogram, qw_build_histograms), block,
+                                   &strips->n_resident_blocks, err);
+}
+
+qw_status qw_cuda_make_strips(qw_cuda_workspace *workspace, qw_error *err) {
+    qw_strips *strips = &workspace->strips;
+    const uint8_t *used = workspace->base.batch.used_columns;
+    const size_t n_columns = (size_t)workspace->base.setup.layers[0].bins.n_columns;
+    if (strips->are_made && memcmp(strips->used_columns, used, n_columns) == 0) return QW_OK;
+    strips->are_made = false;
+    if (!strips->used_columns) QW_CHECK(QW_MALLOC(&strips->used_columns, n_columns, err));
+    memcpy(strips->used_columns, used, n_columns);
+    QW_CHECK(make_strips(workspace, err));
+    strips->are_made = true;
+    return QW_OK;
+}
+
+void qw_cuda_free_strips(qw_cuda_workspace *workspace) {
+    qw_backend *backend = workspace->base.backend;
+    qw_staging_free(backend, &workspace->strips.table);
+    qw_free(workspace->strips.used_columns);
+    QW_DEVICE_FREE(backend, workspace->strips.packed_codes);
+    QW_DEVICE_FREE(backend, workspace->columns);
+}
