@@ -34,6 +34,9 @@ const struct qw_schema *qw_model_schema(const qw_model *model);
 qw_status qw_model_schema_for(const qw_model *model, const qw_table *table, struct qw_schema **out,
                               qw_error *err);
 
+/* The label's column in the text file that it was trained on, otherwise 0. */
+int32_t qw_model_label_index(const qw_model *model);
+
 /* Whether the output is the mean of the rounds, as a random forest's is. */
 bool qw_model_is_averaged(const qw_model *model);
 

@@ -43,6 +43,12 @@ void qw_tree_free(const qw_tree *tree) {
     if (tree && --((qw_tree *)tree)->n_references == 0) qw_free((void *)tree);
 }
 
+int32_t qw_tree_n_sets(const qw_tree *tree) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++) count += tree->nodes[i].is_categorical;
+    return count;
+}
+
 static double rounded(double value) {
     return fabs(value) <= QW_ZERO ? 0 : value;
 }

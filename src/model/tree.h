@@ -68,6 +68,9 @@ const qw_tree *qw_tree_retain(const qw_tree *tree);
 /* Drops a reference. Accepts NULL. */
 void qw_tree_free(const qw_tree *tree);
 
+/* How many of its nodes are categorical. */
+int32_t qw_tree_n_sets(const qw_tree *tree);
+
 /* Both apply to leaves, nodes and linear parts, and round what is within QW_ZERO of 0 to 0. Scaling
  * multiplies the shrinkage too; a bias sets it to 1. */
 void qw_tree_scale(qw_tree *tree, double rate);

@@ -1,0 +1,169 @@
+/* Making, copying and freeing models. */
+#include "base/memory.h"
+#include "data/dataset.h"
+#include "model/lock.h"
+#include "model/parts.h"
+#include "objective/link.h"
+
+static void free_columns(qw_model_columns *columns) {
+    if (!columns || --columns->n_references > 0) return;
+    for (int32_t i = 0; columns->ranges && i < columns->schema->n_columns; i++)
+        qw_free(columns->ranges[i].categories);
+    qw_free(columns->ranges);
+    qw_schema_free(columns->schema);
+    qw_free(columns->pandas_levels);
+    qw_free(columns);
+}
+
+static void free_settings(qw_model_settings *settings) {
+    if (!settings || --settings->n_references > 0) return;
+    qw_free(settings->monotone);
+    qw_free(settings->params_block);
+    qw_free(settings);
+}
+
+void qw_model_free(qw_model *model) {
+    if (!model || --model->n_references > 0) return;
+    for (int32_t i = 0; i < model->n_trees; i++) qw_tree_free(model->trees[i]);
+    qw_free((void *)model->trees);
+    qw_record_clear(&model->record);
+    free_columns(model->columns);
+    free_settings(model->settings);
+    qw_free(model);
+}
+
+qw_model *qw_model_retain(const qw_model *model) {
+    qw_model *handle = (qw_model *)model;
+    handle->n_references++;
+    return handle;
+}
+
+qw_status qw_model_new(qw_model **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_model *model = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&model, 1, err));
+    model->n_references = 1;
+    model->n_classes = 1;
+    QW_TRY(QW_CALLOC(&model->columns, 1, err));
+    model->columns->n_references = 1;
+    QW_TRY(QW_CALLOC(&model->settings, 1, err));
+    model->settings->n_references = 1;
+    *out = model;
+    return QW_OK;
+done:
+    qw_model_free(model);
+    return status;
+}
+
+qw_status qw_model_set_schema(qw_model *model, qw_schema *schema, qw_error *err) {
+    model->columns->schema = schema;
+    return QW_CALLOC(&model->columns->ranges, schema->n_columns, err);
+}
+
+static qw_status range_from_bins(const qw_input_bins *input, qw_column_range *out, qw_error *err) {
+    *out = (qw_column_range){
+        .is_used = input->n_bins > 0, .least = input->least, .greatest = input->greatest};
+    if (!out->is_used || !input->is_categorical) return QW_OK;
+    QW_CHECK(QW_MALLOC(&out->categories, input->n_bins, err));
+    out->n_categories = input->n_bins;
+    for (int32_t bin = 0; bin < input->n_bins; bin++)
+        out->categories[bin] = (int32_t)input->bounds[bin];
+    return QW_OK;
+}
+
+qw_status qw_model_create(const qw_dataset *dataset, const qw_params *params, qw_model **out,
+                          qw_error *err) {
+    qw_status status = QW_OK;
+    qw_model *model = NULL;
+    qw_schema *schema = NULL;
+    *out = NULL;
+    QW_CHECK(qw_model_new(&model, err));
+    model->n_classes = params->num_class;
+    model->columns->label_index = dataset->label_index;
+    QW_TRY(qw_schema_copy(dataset->schema, &schema, err));
+    QW_TRY(qw_model_set_schema(model, schema, err));
+    for (int32_t i = 0; i < schema->n_columns; i++)
+        QW_TRY(range_from_bins(&dataset->binning->inputs[i], &model->columns->ranges[i], err));
+    QW_TRY(qw_model_set_params(model, params, err));
+    *out = model;
+    return QW_OK;
+done:
+    qw_model_free(model);
+    return status;
+}
+
+static qw_status fill_settings(qw_model_settings *settings, const qw_params *params,
+                               int32_t n_columns, qw_error *err) {
+    settings->link = qw_link_of(params);
+    settings->is_averaged = params->boosting == QW_BOOSTING_RF;
+    if (params->monotone_constraints.count == n_columns)
+        QW_CHECK(
+            QW_DUPLICATE(&settings->monotone, params->monotone_constraints.items, n_columns, err));
+    qw_text block = {0};
+    qw_params_write_block(params, &block);
+    return qw_text_take(&block, &settings->params_block, err);
+}
+
+qw_status qw_model_set_params(qw_model *model, const qw_params *params, qw_error *err) {
+    if (params->num_class != model->n_classes)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change num_class from %d to %d",
+                       model->n_classes, params->num_class);
+    qw_model_settings *settings = NULL;
+    QW_CHECK(QW_CALLOC(&settings, 1, err));
+    settings->n_references = 1;
+    const qw_status status =
+        fill_settings(settings, params, qw_model_schema(model)->n_columns, err);
+    if (status == QW_OK) {
+        qw_lock(model);
+        qw_model_settings *old = model->settings;
+        model->settings = settings;
+        model->is_linear |= params->linear_tree;
+        model->version++;
+        qw_unlock(model);
+        settings = old;
+    }
+    free_settings(settings);
+    return status;
+}
+
+qw_rounds qw_rounds_clamp(qw_rounds rounds, int32_t n_rounds) {
+    const int32_t first = QW_MIN(QW_MAX(rounds.first, 0), n_rounds);
+    const int32_t rest = n_rounds - first;
+    return (qw_rounds){first, rounds.count > 0 ? QW_MIN(rounds.count, rest) : rest};
+}
+
+static qw_status copy_locked(const qw_model *model, qw_rounds rounds, qw_model *copy,
+                             qw_error *err) {
+    const qw_rounds kept = qw_rounds_clamp(rounds, model->n_trees / model->n_classes);
+    copy->version = model->version;
+    copy->n_classes = model->n_classes;
+    copy->is_linear = model->is_linear;
+    copy->first_round = kept.first;
+    copy->columns = model->columns;
+    copy->columns->n_references++;
+    copy->settings = model->settings;
+    copy->settings->n_references++;
+    QW_CHECK(qw_record_copy(&model->record, &copy->record, err));
+    qw_record_cut(&copy->record, kept);
+
+    const int32_t first_tree = kept.first * model->n_classes;
+    const int32_t n_trees = kept.count * model->n_classes;
+    QW_CHECK(QW_RESERVE(&copy->trees, &copy->capacity, n_trees, err));
+    for (; copy->n_trees < n_trees; copy->n_trees++)
+        copy->trees[copy->n_trees] = qw_tree_retain(model->trees[first_tree + copy->n_trees]);
+    return QW_OK;
+}
+
+qw_status qw_model_copy(const qw_model *model, qw_rounds rounds, qw_model **out, qw_error *err) {
+    QW_CHECK(QW_CALLOC(out, 1, err));
+    (*out)->n_references = 1;
+    qw_lock(model);
+    const qw_status status = copy_locked(model, rounds, *out, err);
+    qw_unlock(model);
+    if (status != QW_OK) {
+        qw_model_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
