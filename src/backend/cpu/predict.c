@@ -1,0 +1,204 @@
+/* Prediction on the CPU. A thread takes a block of rows and turns them into keys. It then passes
+ * the whole block through one tree after another, eight rows at a time, so that a tree is fetched
+ * once for hundreds of rows. A lone row walks eight trees at a time instead. */
+#include "backend/cpu/predict.h"
+
+#include "backend/cpu/backend.h"
+#include "base/memory.h"
+
+enum {
+    CACHE_LINE = 64,
+    BLOCK_BYTES = 256 << 10, /* of a thread's keys and working memory, to stay in its L2 cache */
+    FEWEST_FOR_LANES = 6,    /* rows */
+    STEPS_PER_BATCH = 100 << 20, /* for each thread */
+};
+
+typedef struct job {
+    const qw_plan *plan;
+    const qw_batch *batch;
+    int32_t block_rows;
+    int32_t lanes;
+    uint8_t *memory; /* for each thread: keys, working memory, entries; last, if it has begun */
+    size_t keys_bytes;
+    size_t room_bytes;
+    size_t thread_bytes;
+} job;
+
+/* ---- Keys ----------------------------------------------------------------------------------- */
+
+static void set_column(const qw_key_block *block, int32_t row, int32_t column, double value) {
+    const qw_plan *plan = block->plan;
+    uint64_t *keys = (uint64_t *)qw_block_keys(block, row).first;
+    for (int64_t slot = plan->first_slots[column]; slot < plan->first_slots[column + 1]; slot++)
+        keys[slot * block->lanes] = qw_slot_key(plan->forest.slots[slot].kind, value, 0);
+}
+
+static void zero_keys(const qw_key_block *block, int32_t n_rows) {
+    const qw_forest *forest = &block->plan->forest;
+    uint64_t zeros[QW_N_SLOT_KINDS];
+    for (int32_t kind = 0; kind < QW_N_SLOT_KINDS; kind++) zeros[kind] = qw_slot_key(kind, 0, 0);
+    uint64_t *next = block->keys;
+    for (int32_t row = 0; row < n_rows; row += block->lanes)
+        for (int32_t slot = 0; slot < forest->n_slots; slot++)
+            for (int32_t lane = 0; lane < block->lanes; lane++)
+                *next++ = zeros[forest->slots[slot].kind];
+}
+
+static void read_columns(const qw_key_block *block) {
+    const qw_plan *plan = block->plan;
+    const qw_source *source = block->batch->source;
+    const qw_row_block rows = {block->batch->first_row + block->first, block->n_rows, NULL};
+    double values[QW_MAX_BLOCK_ROWS];
+    for (int32_t i = 0; i < plan->n_inputs && plan->columns[i] < source->n_columns; i++) {
+        qw_source_column(source, plan->columns[i], rows, values, 1);
+        for (int32_t row = 0; row < block->n_rows; row++)
+            set_column(block, row, plan->columns[i], values[row]);
+    }
+}
+
+/* Sparse rows only touch the keys of what they store, and put the zeros back afterwards. */
+static void read_entries(const qw_key_block *block, qw_entry *entries, bool as_zeros) {
+    const int64_t first = block->batch->first_row + block->first;
+    for (int32_t row = 0; row < block->n_rows; row++) {
+        const int32_t count = qw_source_entries(block->batch->source, first + row, entries);
+        for (int32_t i = 0; i < count && entries[i].column < block->plan->n_columns; i++)
+            set_column(block, row, entries[i].column, as_zeros ? 0 : entries[i].value);
+    }
+}
+
+/* ---- Walks ---------------------------------------------------------------------------------- */
+
+/* Adds a tree's output to each row's sum. Spare lanes walk with the keys of earlier rows. */
+QW_SPECIALISED void add_tree(const qw_key_block *block, int32_t index, double *restrict sums,
+                             int32_t mode) {
+    const qw_forest forest = block->plan->forest;
+    const qw_packed_tree tree = forest.trees[index];
+    for (int32_t row = 0; row < block->n_rows; row += QW_LANES) {
+        const uint64_t *keys = block->keys + (int64_t)row * forest.n_slots;
+        uint32_t at[QW_LANES];
+        QW_EACH_LANE
+        for (int32_t lane = 0; lane < QW_LANES; lane++) at[lane] = tree.root;
+        for (uint32_t depth = (uint32_t)tree.depth, moved = 1; depth > 0 && moved; depth--) {
+            moved = 0;
+            QW_EACH_LANE
+            for (int32_t lane = 0; lane < QW_LANES; lane++)
+                moved |= qw_descend(&forest, (qw_keys){keys + lane, QW_LANES}, &at[lane], mode);
+        }
+        QW_EACH_LANE
+        for (int32_t lane = 0; lane < QW_LANES; lane++)
+            sums[row + lane] +=
+                qw_leaf_output(&forest, (qw_keys){keys + lane, QW_LANES}, at[lane], mode);
+    }
+}
+
+static void predict_by_tree(const qw_key_block *block) {
+    const qw_plan *plan = block->plan;
+    const bool lists = plan->scoring.lists_trees;
+    const int32_t n_trees = plan->model->n_trees;
+    const int32_t n_sums = lists ? n_trees : plan->forest.n_classes;
+    double sums[QW_MAX_BLOCK_ROWS] = {0};
+    for (int32_t k = 0; k < n_sums; k++) {
+        for (int32_t row = 0; row < block->n_rows; row++)
+            sums[row] = qw_first_score(&plan->scoring, qw_block_offset(block, row, k));
+        for (int64_t tree = k; tree < n_trees; tree += n_sums) {
+            if (plan->tree_modes[tree])
+                add_tree(block, (int32_t)tree, sums, QW_WALK_GENERAL);
+            else
+                add_tree(block, (int32_t)tree, sums, 0);
+        }
+        for (int32_t row = 0; row < block->n_rows; row++) qw_block_out(block, row)[k] = sums[row];
+    }
+    for (int32_t row = 0; row < block->n_rows && !lists; row++)
+        qw_finish_scores(&plan->scoring, qw_block_out(block, row));
+}
+
+static void predict_by_row(const qw_key_block *block) {
+    const qw_forest forest = block->plan->forest;
+    const qw_scoring *scoring = &block->plan->scoring;
+    for (int32_t row = 0; row < block->n_rows; row++) {
+        const qw_keys keys = {qw_block_keys(block, row).first, 1};
+        double *out = qw_block_out(block, row);
+        for (int32_t k = 0; k < forest.n_classes && !scoring->lists_trees; k++)
+            out[k] = qw_first_score(scoring, qw_block_offset(block, row, k));
+        if (block->plan->mode)
+            qw_predict_row(&forest, scoring, keys, out, QW_WALK_GENERAL);
+        else
+            qw_predict_row(&forest, scoring, keys, out, 0);
+    }
+}
+
+/* ---- Batches -------------------------------------------------------------------------------- */
+
+static void run_block(void *context, int64_t task, int32_t thread) {
+    const job *work = context;
+    const qw_batch *batch = work->batch;
+    uint8_t *memory = work->memory + (size_t)thread * work->thread_bytes;
+    qw_entry *entries = (qw_entry *)(memory + work->keys_bytes + work->room_bytes);
+    bool *has_begun = (bool *)(memory + work->thread_bytes - 1);
+    const int64_t first = task * work->block_rows;
+    const int32_t n_rows = (int32_t)QW_MIN(batch->n_rows - first, work->block_rows);
+    const qw_key_block block = {work->plan, batch, first, n_rows, work->lanes, (uint64_t *)memory};
+
+    if (!*has_begun) zero_keys(&block, work->block_rows);
+    *has_begun = true;
+    if (batch->source->is_sparse)
+        read_entries(&block, entries, false);
+    else
+        read_columns(&block);
+    if (work->plan->kind == QW_PREDICT_CONTRIBUTION)
+        qw_cpu_explain(&block, (double *)(memory + work->keys_bytes));
+    else if (block.lanes == 1)
+        predict_by_row(&block);
+    else
+        predict_by_tree(&block);
+    if (batch->source->is_sparse) read_entries(&block, entries, true);
+}
+
+/* Chooses the size of the blocks, and the memory that a thread needs for one. */
+static job plan_job(const qw_plan *plan, const qw_batch *batch, int32_t n_threads) {
+    const bool explains = plan->kind == QW_PREDICT_CONTRIBUTION;
+    const size_t keys_bytes = (size_t)plan->forest.n_slots * sizeof(uint64_t);
+    const size_t room_bytes = explains ? (size_t)qw_cpu_explain_room(plan) * sizeof(double) : 0;
+    const int64_t share = qw_divide_up(batch->n_rows, n_threads);
+    const bool by_row = explains || plan->scoring.stop_rounds || share < FEWEST_FOR_LANES;
+    job work = {.plan = plan, .batch = batch, .lanes = by_row ? 1 : QW_LANES};
+
+    const int64_t n_fit = QW_MAX(BLOCK_BYTES / (int64_t)(keys_bytes + room_bytes + 1), 1);
+    const int64_t most = QW_MIN(n_fit, explains ? QW_MAX_EXPLAINED_ROWS : QW_MAX_BLOCK_ROWS);
+    const int64_t even = qw_divide_up(share, qw_divide_up(share, most));
+    work.block_rows = (int32_t)qw_divide_up(even, work.lanes) * work.lanes;
+    work.keys_bytes = (size_t)work.block_rows * keys_bytes;
+    work.room_bytes = (size_t)work.block_rows * room_bytes;
+    const size_t n_entries = batch->source->is_sparse ? (size_t)batch->source->max_entries : 0;
+    const size_t used = work.keys_bytes + work.room_bytes + n_entries * sizeof(qw_entry);
+    work.thread_bytes = (used / CACHE_LINE + 1) * CACHE_LINE;
+    return work;
+}
+
+static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded, const qw_batch *batch,
+                     qw_error *err) {
+    const int32_t n_threads = qw_pool_size(backend->pool);
+    job work = plan_job(loaded->plan, batch, n_threads);
+    QW_CHECK(qw_alloc_aligned(&work.memory, (size_t)n_threads, work.thread_bytes, err));
+    for (size_t i = 1; i <= (size_t)n_threads; i++) work.memory[i * work.thread_bytes - 1] = false;
+    qw_pool_run(backend->pool, qw_divide_up(batch->n_rows, work.block_rows), run_block, &work);
+    qw_free(work.memory);
+    return QW_OK;
+}
+
+static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_batch *batch) {
+    const int64_t n_rows = STEPS_PER_BATCH / qw_batch_row_steps(plan, batch);
+    return QW_MAX(n_rows, 1) * qw_pool_size(backend->pool);
+}
+
+/* The plan is used as it is. */
+static qw_status load(qw_backend *backend, qw_loaded_plan *loaded, qw_error *err) {
+    (void)backend, (void)loaded, (void)err;
+    return QW_OK;
+}
+
+static void unload(qw_backend *backend, qw_loaded_plan *loaded) {
+    (void)backend, (void)loaded;
+}
+
+const qw_predict_ops qw_cpu_predict_ops = {load, unload, batch_rows, run};

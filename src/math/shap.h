@@ -1,0 +1,143 @@
+/* Path-dependent SHAP values by quadrature, on both devices.
+ *
+ * Take a leaf of value v. For each column j on its path let z_j be the share of the training rows
+ * that j's splits let through, and o_j be 1 if they all let this row through, else 0. With
+ * f_j(t) = z_j (1 - t) + o_j t, the leaf adds to column i's SHAP value
+ *
+ *     v * integral from 0 to 1 of  c(t) g_i(t) dt,   c = product of all f_j,  g_i = (o_i - z_i) /
+ * f_i.
+ *
+ * The integrand is a polynomial, so Gauss-Legendre quadrature gives it exactly from half as many
+ * points as the path has columns. Along an edge of the tree only one column's f and g change. So a
+ * depth-first tour carries c down, keeps the running sum of v c over the leaves passed, and credits
+ * each edge's column with its change of g times what that sum gained below the edge. A tree costs
+ * leaves x depth / 2, where the recursive algorithm costs leaves x depth^2 with divisions.
+ *
+ * The tour is the same for every row. A row only picks, at each stop, one of three sets of factors
+ * that are worked out once for many rows. */
+#ifndef QW_MATH_SHAP_H
+#define QW_MATH_SHAP_H
+
+#include "math/forest.h"
+
+enum {
+    QW_SHAP_POINTS = 4,                 /* of the quadrature, in one tour */
+    QW_SHAP_FRAME = QW_SHAP_POINTS + 1, /* doubles for each level: c, then the credit so far */
+};
+
+typedef enum qw_stop_kind { QW_STOP_ENTER, QW_STOP_LEAF, QW_STOP_LEAVE } qw_stop_kind;
+
+/* How a row stands to a column's splits, down to and including an edge. */
+enum { QW_LEFT_EARLIER, QW_LEAVES_HERE, QW_STILL_ON_PATH, QW_N_STANDINGS };
+
+/* A stop of the tour, at the edge into a node or a leaf. */
+typedef struct qw_stop {
+    qw_node parent;
+    double share;         /* of the parent's training rows that take this edge */
+    double earlier_share; /* z of the column, above this edge */
+    double value;         /* of a leaf */
+    int32_t input;        /* the column, among those that the forest uses */
+    int32_t level;        /* 1 for the root's children */
+    int32_t earlier;      /* the level of the last edge above on the same column, or 0 */
+    uint8_t kind;         /* a qw_stop_kind */
+    bool is_right;
+} qw_stop;
+
+typedef struct qw_point {
+    double place;
+    double weight;
+} qw_point;
+
+/* A tree's stops are passed once for every QW_SHAP_POINTS of its points. */
+typedef struct qw_tour {
+    int64_t first_stop;
+    int32_t n_stops;
+    int32_t first_point;
+    int32_t n_points;
+} qw_tour;
+
+/* The pointers are into the memory of one back end. */
+typedef struct qw_tours {
+    const qw_tour *tours; /* for each tree */
+    const qw_stop *stops;
+    const qw_point *points;
+    const double *expected; /* for each class */
+    int32_t n_levels;       /* the deepest, plus 1 */
+} qw_tours;
+
+typedef struct qw_factors {
+    double growth[QW_N_STANDINGS][QW_SHAP_POINTS]; /* of c */
+    double credit[QW_N_STANDINGS][QW_SHAP_POINTS]; /* the change of g, times the weight */
+} qw_factors;
+
+/* Works out the factors at point number `q`. Nothing is divided by a share, which may be 0. */
+QW_INLINE void qw_shap_factors(const qw_stop *stop, qw_point point, int32_t q, qw_factors *out) {
+    const double t = point.place;
+    const double z = stop->earlier_share * stop->share;
+    const double over_f_before = 1 / (stop->earlier_share * (1 - t) + t);
+    const double g_before = (1 - stop->earlier_share) * over_f_before;
+    const double f = z * (1 - t) + t;
+    out->growth[QW_LEFT_EARLIER][q] = stop->share;
+    out->credit[QW_LEFT_EARLIER][q] = 0;
+    out->growth[QW_LEAVES_HERE][q] = z * (1 - t) * over_f_before;
+    out->credit[QW_LEAVES_HERE][q] = point.weight * (1 / (t - 1) - g_before);
+    out->growth[QW_STILL_ON_PATH][q] = f * over_f_before;
+    out->credit[QW_STILL_ON_PATH][q] = point.weight * ((1 - z) / f - g_before);
+}
+
+/* One row's working memory. The items of each array lie `stride` apart. */
+typedef struct qw_shap_row {
+    qw_keys keys;
+    double *frames;     /* n_levels x QW_SHAP_FRAME */
+    uint8_t *standings; /* n_levels */
+    double *values;     /* the SHAP values, for each column that the forest uses */
+    int64_t stride;
+} qw_shap_row;
+
+/* Sets up level 0, which no tour changes. */
+QW_INLINE void qw_shap_prepare(const qw_shap_row *row) {
+    for (int32_t q = 0; q < QW_SHAP_POINTS; q++) row->frames[q * row->stride] = 1;
+    row->standings[0] = QW_STILL_ON_PATH;
+}
+
+QW_SPECIALISED double qw_shap_dot(const double *a, const double *b) {
+    return (a[0] * b[0] + a[2] * b[2]) + (a[1] * b[1] + a[3] * b[3]);
+}
+
+/* `sums` is the running sum at each point, 0 when a tour starts. `kind` is the stop's. */
+QW_SPECIALISED void qw_shap_visit(const qw_stop *stop, const qw_factors *factors,
+                                  const uint32_t *sets, const qw_shap_row *row, double *sums,
+                                  int32_t kind) {
+    const int64_t stride = row->stride;
+    double *const frame = row->frames + (int64_t)stop->level * QW_SHAP_FRAME * stride;
+    double *const value = &row->values[stop->input * stride];
+    if (kind == QW_STOP_LEAVE) {
+        const double *credit = factors->credit[row->standings[stop->level * stride]];
+        *value += qw_shap_dot(credit, sums) - frame[QW_SHAP_POINTS * stride];
+        return;
+    }
+    const bool was_on_path = row->standings[stop->earlier * stride] == QW_STILL_ON_PATH;
+    const bool follows =
+        qw_goes_right(stop->parent, sets, row->keys, QW_WALK_GENERAL) == stop->is_right;
+    const int32_t standing = was_on_path + (was_on_path & follows);
+    double c[QW_SHAP_POINTS];
+    QW_EACH_LANE
+    for (int32_t q = 0; q < QW_SHAP_POINTS; q++)
+        c[q] = frame[(q - QW_SHAP_FRAME) * stride] * factors->growth[standing][q];
+    if (kind == QW_STOP_ENTER) {
+        const double so_far = qw_shap_dot(factors->credit[standing], sums);
+        QW_EACH_LANE
+        for (int32_t q = 0; q < QW_SHAP_POINTS; q++) frame[q * stride] = c[q];
+        frame[QW_SHAP_POINTS * stride] = so_far;
+        row->standings[stop->level * stride] = (uint8_t)standing;
+        return;
+    }
+    QW_EACH_LANE
+    for (int32_t q = 0; q < QW_SHAP_POINTS; q++) c[q] *= stop->value;
+    const double gained = qw_shap_dot(factors->credit[standing], c);
+    QW_EACH_LANE
+    for (int32_t q = 0; q < QW_SHAP_POINTS; q++) sums[q] += c[q];
+    *value += gained;
+}
+
+#endif

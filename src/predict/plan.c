@@ -1,0 +1,254 @@
+#include "predict/plan.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "math/bits.h"
+
+/* A set is a list once its bits would take this many more words than the list does. */
+enum { MAX_SPARE_WORDS = 128 };
+
+static int32_t kind_of(const qw_tree_node *node) {
+    if (node->is_categorical) return QW_SLOT_CATEGORY;
+    if (node->missing == QW_MISSING_NONE) return QW_SLOT_NAN_IS_ZERO;
+    if (node->missing == QW_MISSING_NAN)
+        return node->default_left ? QW_SLOT_NAN_LEFT : QW_SLOT_NAN_RIGHT;
+    return node->default_left ? QW_SLOT_ZERO_LEFT : QW_SLOT_ZERO_RIGHT;
+}
+
+static uint32_t find_slot(const qw_plan *plan, int32_t column, int32_t kind) {
+    int32_t slot = plan->first_slots[column];
+    while (plan->forest.slots[slot].kind != kind) slot++;
+    return (uint32_t)slot;
+}
+
+/* ---- Sets ----------------------------------------------------------------------------------- */
+
+/* What the set's first word is. */
+static uint32_t set_count(const qw_tree *tree, const qw_tree_node *node) {
+    const int32_t count = node->n_categories;
+    if (count == 0) return 0;
+    const int32_t greatest = tree->categories[node->first_category + count - 1];
+    const bool is_list = greatest / 32 - MAX_SPARE_WORDS > count || greatest == INT32_MAX;
+    return is_list ? (uint32_t)count | QW_SET_IS_LIST : (uint32_t)greatest + 1;
+}
+
+static int64_t set_words(uint32_t count) {
+    return 1 + (int64_t)(count & QW_SET_IS_LIST ? count & ~QW_SET_IS_LIST : count / 32 + 1);
+}
+
+static uint64_t add_set(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
+    const int64_t start = plan->n_set_words;
+    uint32_t *set = (uint32_t *)plan->forest.sets + start;
+    set[0] = set_count(tree, node);
+    for (int32_t i = 0; i < node->n_categories; i++) {
+        const uint32_t category = (uint32_t)tree->categories[node->first_category + i];
+        if (set[0] & QW_SET_IS_LIST)
+            set[1 + i] = category;
+        else
+            set[1 + category / 32] |= 1U << category % 32;
+    }
+    plan->n_set_words += set_words(set[0]);
+    return (uint64_t)start;
+}
+
+qw_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
+    const uint32_t slot = find_slot(plan, node->column, kind_of(node));
+    if (node->is_categorical) return (qw_node){add_set(plan, tree, node), slot | QW_SET_NODE, 0};
+    return (qw_node){qw_sort_key(node->threshold), slot, 0};
+}
+
+/* ---- Slots ---------------------------------------------------------------------------------- */
+
+typedef struct survey {
+    uint8_t *kinds; /* for each column, a bit for each slot that it needs */
+    int64_t n_nodes;
+    int64_t n_set_words;
+    int64_t n_terms;
+    int32_t most_leaves;
+    bool is_linear;
+} survey;
+
+/* Returns the tree's mode. */
+static uint8_t survey_tree(const qw_tree *tree, bool wants_terms, survey *found) {
+    const bool is_linear = tree->is_linear && wants_terms;
+    const int64_t n_set_words = found->n_set_words;
+    for (const qw_tree_node *node = tree->nodes; node < tree->nodes + tree->n_leaves - 1; node++) {
+        found->kinds[node->column] |= 1 << kind_of(node);
+        if (node->is_categorical) found->n_set_words += set_words(set_count(tree, node));
+    }
+    for (int32_t i = 0; is_linear && i < tree->n_terms; i++, found->n_terms++)
+        found->kinds[tree->terms[i].column] |= 1 << QW_SLOT_VALUE;
+    found->n_nodes += 2 * (int64_t)tree->n_leaves - 1;
+    found->most_leaves = QW_MAX(found->most_leaves, tree->n_leaves);
+    found->is_linear |= is_linear;
+    return is_linear || found->n_set_words > n_set_words ? QW_WALK_GENERAL : 0;
+}
+
+static qw_status make_slots(qw_plan *plan, const uint8_t *kinds, qw_error *err) {
+    enum { MAX_SLOTS = 1 << 26 }; /* so that a warp's keys have 32-bit offsets */
+    int64_t n_slots = 0;
+    for (int32_t i = 0; i < plan->n_columns; i++) n_slots += __builtin_popcount(kinds[i]);
+    if (n_slots > MAX_SLOTS)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The trees use too many features to predict with");
+    qw_slot *slots = NULL;
+    QW_CHECK(QW_MALLOC(&slots, n_slots, err));
+    plan->forest.slots = slots;
+    QW_CHECK(QW_MALLOC(&plan->first_slots, (size_t)plan->n_columns + 1, err));
+    QW_CHECK(QW_MALLOC(&plan->columns, n_slots, err));
+    for (int32_t column = 0; column < plan->n_columns; column++) {
+        plan->first_slots[column] = plan->forest.n_slots;
+        for (uint32_t left = kinds[column]; left; left &= left - 1)
+            slots[plan->forest.n_slots++] = (qw_slot){column, plan->n_inputs, __builtin_ctz(left)};
+        if (kinds[column]) plan->columns[plan->n_inputs++] = column;
+    }
+    plan->first_slots[plan->n_columns] = plan->forest.n_slots;
+    return QW_OK;
+}
+
+/* ---- Nodes ---------------------------------------------------------------------------------- */
+
+static void pack_leaf(qw_plan *plan, const qw_tree *tree, int32_t index, int64_t at) {
+    const qw_forest *forest = &plan->forest;
+    const qw_tree_leaf *leaf = &tree->leaves[index];
+    ((qw_node *)forest->nodes)[at] = (qw_node){QW_HIGHEST_KEY, 0, 0};
+    ((double *)forest->values)[at] = plan->kind == QW_PREDICT_LEAF ? index : leaf->value;
+    if (!forest->linear) return;
+    ((qw_linear_leaf *)forest->linear)[at] =
+        (qw_linear_leaf){tree->is_linear ? leaf->constant : leaf->value, (uint32_t)plan->n_terms,
+                         tree->is_linear ? (uint32_t)leaf->n_terms : 0};
+    for (int32_t i = 0; tree->is_linear && i < leaf->n_terms; i++) {
+        const qw_tree_term *term = &tree->terms[leaf->first_term + i];
+        ((qw_packed_term *)forest->terms)[plan->n_terms++] =
+            (qw_packed_term){term->coefficient, find_slot(plan, term->column, QW_SLOT_VALUE)};
+    }
+}
+
+/* Level after level, so that the nodes which every row visits share a few cache lines. */
+static qw_packed_tree pack_tree(qw_plan *plan, const qw_tree *tree, int32_t *queue) {
+    qw_packed_tree packed = {(uint32_t)plan->n_nodes, 0};
+    qw_node *nodes = (qw_node *)plan->forest.nodes + packed.root;
+    int32_t n_queued = 1;
+    queue[0] = tree->n_leaves > 1 ? 0 : ~0;
+    for (int32_t i = 0, level_end = 1; i < n_queued; i++) {
+        if (i == level_end) {
+            packed.depth++;
+            level_end = n_queued;
+        }
+        if (queue[i] < 0) {
+            pack_leaf(plan, tree, ~queue[i], plan->n_nodes + i);
+            continue;
+        }
+        const qw_tree_node *node = &tree->nodes[queue[i]];
+        nodes[i] = qw_plan_pack_node(plan, tree, node);
+        nodes[i].child = (uint32_t)(n_queued - i);
+        queue[n_queued++] = node->children[0];
+        queue[n_queued++] = node->children[1];
+    }
+    plan->n_nodes += n_queued;
+    return packed;
+}
+
+static qw_status add_nodes(qw_plan *plan, const survey *found, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_forest *forest = &plan->forest;
+    const qw_model *model = plan->model;
+    int32_t *queue = NULL;
+    QW_TRY(QW_MALLOC(&queue, 2 * (size_t)found->most_leaves, err));
+    QW_TRY(QW_MALLOC(&forest->trees, model->n_trees, err));
+    QW_TRY(QW_MALLOC_ALIGNED(&forest->nodes, found->n_nodes, err));
+    QW_TRY(QW_CALLOC(&forest->values, found->n_nodes, err));
+    if (found->is_linear) {
+        QW_TRY(QW_CALLOC(&forest->linear, found->n_nodes, err));
+        QW_TRY(QW_CALLOC(&forest->terms, found->n_terms, err));
+    }
+    for (int32_t i = 0; i < model->n_trees; i++) {
+        QW_TRY(qw_progress("preparing the model", i, model->n_trees, err));
+        ((qw_packed_tree *)forest->trees)[i] = pack_tree(plan, model->trees[i], queue);
+        plan->steps_per_row += forest->trees[i].depth + 1;
+    }
+done:
+    qw_free(queue);
+    return status;
+}
+
+qw_status qw_plan_narrow_nodes(const qw_plan *plan, qw_narrow_node **out, qw_error *err) {
+    const qw_node *nodes = plan->forest.nodes;
+    bool fits = plan->forest.n_slots <= (int32_t)QW_NARROW_SET_NODE;
+    for (int64_t i = 0; i < plan->n_nodes; i++) fits &= nodes[i].child <= UINT16_MAX;
+    *out = NULL;
+    if (!fits) return QW_OK;
+    QW_CHECK(QW_MALLOC(out, plan->n_nodes, err));
+    for (int64_t i = 0; i < plan->n_nodes; i++) {
+        const bool has_set = nodes[i].slot & QW_SET_NODE;
+        (*out)[i].key = has_set || nodes[i].child == 0
+                            ? (uint32_t)nodes[i].key
+                            : qw_narrow_threshold(qw_key_value(nodes[i].key));
+        (*out)[i].link = nodes[i].child << 16 | (nodes[i].slot & ~QW_SET_NODE) |
+                         (has_set ? QW_NARROW_SET_NODE : 0);
+    }
+    return QW_OK;
+}
+
+/* ---- Plans ---------------------------------------------------------------------------------- */
+
+static qw_status fill_plan(qw_plan *plan, survey *found, qw_error *err) {
+    const qw_model *model = plan->model;
+    plan->n_columns = qw_model_schema(model)->n_columns;
+    plan->forest.n_classes = model->n_classes;
+    plan->forest.n_rounds = model->n_trees / model->n_classes;
+    QW_CHECK(QW_CALLOC(&found->kinds, plan->n_columns, err));
+    QW_CHECK(QW_MALLOC(&plan->tree_modes, model->n_trees, err));
+    for (int32_t i = 0; i < model->n_trees; i++) {
+        plan->tree_modes[i] = survey_tree(model->trees[i], plan->kind != QW_PREDICT_LEAF, found);
+        plan->mode |= plan->tree_modes[i];
+    }
+    if (QW_MAX(found->n_nodes, QW_MAX(found->n_set_words, found->n_terms)) > INT32_MAX)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "These %d trees are too large to predict with at once: take fewer rounds",
+                       model->n_trees);
+    QW_CHECK(make_slots(plan, found->kinds, err));
+    QW_CHECK(QW_CALLOC(&plan->forest.sets, found->n_set_words, err));
+    plan->steps_per_row = plan->forest.n_slots + plan->forest.n_classes;
+    if (plan->kind != QW_PREDICT_CONTRIBUTION) return add_nodes(plan, found, err);
+    if (found->is_linear)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Predicting SHAP feature contributions is not possible with linear trees");
+    return qw_plan_add_tours(plan, err);
+}
+
+qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,
+                         qw_plan **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_plan *plan = NULL;
+    survey found = {0};
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&plan, 1, err));
+    plan->n_references = 1;
+    plan->kind = kind;
+    QW_TRY(qw_model_copy(model, rounds, &plan->model, err));
+    QW_TRY(fill_plan(plan, &found, err));
+    *out = plan;
+    plan = NULL;
+done:
+    qw_free(found.kinds);
+    qw_plan_free(plan);
+    return status;
+}
+
+qw_plan *qw_plan_retain(qw_plan *plan) {
+    if (plan) plan->n_references++;
+    return plan;
+}
+
+void qw_plan_free(qw_plan *plan) {
+    if (!plan || --plan->n_references > 0) return;
+    const qw_forest *forest = &plan->forest;
+    const qw_tours *tours = &plan->tours;
+    const void *arrays[] = {forest->slots,     forest->trees,   forest->sets,    forest->terms,
+                            forest->nodes,     forest->values,  forest->linear,  tours->tours,
+                            tours->stops,      tours->points,   tours->expected, plan->columns,
+                            plan->first_slots, plan->tree_modes};
+    for (size_t i = 0; i < QW_COUNT_OF(arrays); i++) qw_free((void *)arrays[i]);
+    qw_model_free(plan->model);
+    qw_free(plan);
+}

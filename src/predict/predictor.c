@@ -1,0 +1,178 @@
+#include "predict/predictor.h"
+
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "model/lock.h"
+
+/* ---- Plans ---------------------------------------------------------------------------------- */
+
+/* Only where the order of the scores is what matters. */
+static bool can_stop_early(qw_predict_kind kind, qw_objective_kind objective) {
+    return (kind == QW_PREDICT_VALUE || kind == QW_PREDICT_RAW) &&
+           (objective == QW_OBJECTIVE_BINARY || objective == QW_OBJECTIVE_MULTICLASS ||
+            objective == QW_OBJECTIVE_MULTICLASSOVA || objective == QW_OBJECTIVE_LAMBDARANK ||
+            objective == QW_OBJECTIVE_RANK_XENDCG);
+}
+
+static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan) {
+    const qw_params *params = predictor->params;
+    const qw_model_settings *settings = plan->model->settings;
+    qw_scoring scoring = {
+        .lists_trees = predictor->kind == QW_PREDICT_LEAF,
+        .stop_margin = params->pred_early_stop_margin,
+        .divisor = 1,
+        .link = settings->link,
+    };
+    if (predictor->kind != QW_PREDICT_VALUE)
+        scoring.link.transform = QW_TRANSFORM_NONE;
+    else if (settings->is_averaged)
+        scoring.divisor = QW_MAX(plan->forest.n_rounds, 1);
+    if (!params->pred_early_stop) return scoring;
+    if (can_stop_early(predictor->kind, settings->link.objective))
+        scoring.stop_rounds = params->pred_early_stop_freq;
+    else
+        qw_log(params->verbosity, QW_LOG_WARNING,
+               "pred_early_stop has no effect here: it applies to the scores of binary, "
+               "multiclass and ranking models");
+    return scoring;
+}
+
+/* Threads that find the plan stale each make their own, rather than wait for a lock. */
+qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_error *err) {
+    qw_predictor *cache = (qw_predictor *)predictor;
+    qw_lock(cache);
+    const bool is_fresh =
+        cache->plan && qw_model_version(cache->plan->model) == qw_model_version(cache->model);
+    *out = is_fresh ? qw_plan_retain(cache->plan) : NULL;
+    qw_unlock(cache);
+    if (is_fresh) return QW_OK;
+
+    QW_CHECK(qw_plan_create(cache->model, cache->kind, cache->rounds, out, err));
+    (*out)->scoring = scoring_of(predictor, *out);
+    qw_lock(cache);
+    qw_plan *stale = cache->plan;
+    cache->plan = qw_plan_retain(*out);
+    qw_unlock(cache);
+    qw_plan_free(stale);
+    return QW_OK;
+}
+
+/* ---- Sessions ------------------------------------------------------------------------------- */
+
+static void unload(qw_session *session) {
+    if (!session->loaded.plan) return;
+    session->backend->predict->unload(session->backend, &session->loaded);
+    qw_plan_free((qw_plan *)session->loaded.plan);
+    session->loaded.plan = NULL;
+}
+
+/* A forked child must not touch its parent's GPU context, so it abandons such a session. */
+static void free_session(qw_session *session) {
+    if (!session || session->process != getpid()) return;
+    unload(session);
+    qw_backend_free(session->backend);
+    qw_free(session);
+}
+
+static qw_session *swap_idle(const qw_predictor *predictor, qw_session *session) {
+    qw_lock(predictor);
+    qw_session *idle = predictor->idle_gpu;
+    ((qw_predictor *)predictor)->idle_gpu = session;
+    qw_unlock(predictor);
+    return idle;
+}
+
+qw_status qw_session_open(const qw_predictor *predictor, qw_plan *plan, int32_t gpu,
+                          int32_t n_threads, qw_session **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_session *session = gpu == QW_CPU ? NULL : swap_idle(predictor, NULL);
+    *out = NULL;
+    if (!session || session->process != getpid() || session->backend->gpu != gpu) {
+        free_session(session);
+        QW_CHECK(QW_CALLOC(&session, 1, err));
+        session->process = getpid();
+        QW_TRY(qw_backend_create(gpu, n_threads, predictor->params->verbosity, &session->backend,
+                                 err));
+    }
+    if (session->loaded.plan != plan) {
+        unload(session);
+        session->loaded.plan = qw_plan_retain(plan);
+        QW_TRY(session->backend->predict->load(session->backend, &session->loaded, err));
+    }
+    *out = session;
+    return QW_OK;
+done:
+    free_session(session);
+    return status;
+}
+
+void qw_session_close(const qw_predictor *predictor, qw_session *session, bool has_failed) {
+    if (session && !has_failed && session->backend->gpu != QW_CPU)
+        session = swap_idle(predictor, session);
+    free_session(session);
+}
+
+/* ---- Predictors ----------------------------------------------------------------------------- */
+
+static qw_status check_options(qw_predict_kind kind, const qw_params *params, qw_error *err) {
+    if ((int)kind < QW_PREDICT_VALUE || kind > QW_PREDICT_CONTRIBUTION)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Unknown kind of prediction %d: it must be 0 (value), 1 (raw), 2 (leaf) or "
+                       "3 (contribution)",
+                       kind);
+    if (params->pred_early_stop &&
+        (params->pred_early_stop_freq <= 0 || !(params->pred_early_stop_margin >= 0)))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Check failed: pred_early_stop needs pred_early_stop_freq > 0 and "
+                       "pred_early_stop_margin >= 0");
+    return QW_OK;
+}
+
+qw_status qw_predictor_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,
+                              const char *params, qw_predictor **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_predictor *predictor = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&predictor, 1, err));
+    *predictor = (qw_predictor){.model = qw_model_retain(model), .kind = kind, .rounds = rounds};
+    QW_TRY(qw_params_parse(params, &predictor->params, err));
+    QW_TRY(check_options(kind, predictor->params, err));
+    QW_TRY(qw_backend_create(QW_CPU, 1, predictor->params->verbosity, &predictor->inline_cpu, err));
+    *out = predictor;
+    return QW_OK;
+done:
+    qw_predictor_free(predictor);
+    return status;
+}
+
+void qw_predictor_free(qw_predictor *predictor) {
+    if (!predictor) return;
+    free_session(predictor->idle_gpu);
+    qw_plan_free(predictor->plan);
+    qw_backend_free(predictor->inline_cpu);
+    qw_params_free(predictor->params);
+    qw_model_free(predictor->model);
+    qw_free(predictor);
+}
+
+const qw_model *qw_predictor_model(const qw_predictor *predictor) {
+    return predictor->model;
+}
+
+qw_predict_kind qw_predictor_kind(const qw_predictor *predictor) {
+    return predictor->kind;
+}
+
+int64_t qw_predictor_width_of(const qw_predictor *predictor, int32_t n_rounds) {
+    const int64_t n_classes = predictor->model->n_classes;
+    if (predictor->kind == QW_PREDICT_LEAF) return n_classes * n_rounds;
+    if (predictor->kind != QW_PREDICT_CONTRIBUTION) return n_classes;
+    return n_classes * ((int64_t)qw_model_schema(predictor->model)->n_columns + 1);
+}
+
+int64_t qw_predictor_width(const qw_predictor *predictor) {
+    const int32_t n_rounds = qw_model_describe(predictor->model).n_rounds;
+    return qw_predictor_width_of(predictor, qw_rounds_clamp(predictor->rounds, n_rounds).count);
+}

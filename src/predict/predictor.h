@@ -1,0 +1,60 @@
+/* A predictor: a model, a kind of prediction and its options, with what it keeps between calls. */
+#ifndef QW_PREDICT_PREDICTOR_H
+#define QW_PREDICT_PREDICTOR_H
+
+#include "backend/predict.h"
+#include "params/params.h"
+
+typedef struct qw_session qw_session;
+
+struct qw_predictor {
+    qw_model *model;
+    qw_predict_kind kind;
+    qw_rounds rounds;
+    qw_params *params;
+    qw_backend *inline_cpu; /* without threads, and so without state: all callers share it */
+
+    /* Under qw_lock(). */
+    qw_plan *plan;        /* NULL until the first call; made again when the model has changed */
+    qw_session *idle_gpu; /* or NULL */
+};
+
+/* A back end with a plan loaded, for one call at a time. */
+struct qw_session {
+    qw_backend *backend;
+    qw_loaded_plan loaded; /* holds a reference to its plan */
+    int64_t process;       /* the one whose GPU context this is */
+};
+
+const qw_model *qw_predictor_model(const qw_predictor *predictor);
+qw_predict_kind qw_predictor_kind(const qw_predictor *predictor);
+
+/* A reference to a plan for the model as it is now. */
+qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_error *err);
+
+/* Starting a GPU's back end and loading a plan take milliseconds, so one such session is kept for
+ * the next call. CPU threads are not: they start quickly, and an idle model should hold none. */
+qw_status qw_session_open(const qw_predictor *predictor, qw_plan *plan, int32_t gpu,
+                          int32_t n_threads, qw_session **out, qw_error *err);
+void qw_session_close(const qw_predictor *predictor, qw_session *session, bool has_failed);
+
+/* How many values a row gets from a model of this many rounds. */
+int64_t qw_predictor_width_of(const qw_predictor *predictor, int32_t n_rounds);
+
+/* Takes the compact contributions of some rows, in host memory. */
+typedef qw_status qw_sink_fn(void *context, const qw_plan *plan, const qw_batch *batch,
+                             qw_error *err);
+
+/* One call. Its results go to `sink` if there is one, and otherwise to `out`. */
+typedef struct qw_prediction {
+    const qw_table *table;
+    const qw_array *offsets;
+    double *out;
+    int64_t length;
+    qw_sink_fn *sink;
+    void *context;
+} qw_prediction;
+
+qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, qw_error *err);
+
+#endif

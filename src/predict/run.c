@@ -1,0 +1,179 @@
+/* One call of a predictor: checks it, chooses a device, and passes the rows in batches. */
+#include <inttypes.h>
+
+#include "backend/choose.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "predict/predictor.h"
+
+enum {
+    STEPS_PER_THREAD = 400000, /* some 0.3 ms: less work does not repay starting a thread */
+    SINK_VALUES = 4 << 20,     /* in a batch that is not written straight to the caller's array */
+};
+
+typedef struct progress {
+    const qw_predictor *predictor;
+    const qw_prediction *call;
+    qw_plan *plan;
+    qw_schema *own_schema; /* or NULL */
+    qw_source source;
+    qw_batch batch; /* the next rows */
+    double *buffer; /* for a sink */
+} progress;
+
+/* ---- Checks --------------------------------------------------------------------------------- */
+
+static qw_status check_offsets(const progress *run, qw_error *err) {
+    const qw_array *offsets = run->call->offsets;
+    const qw_table *table = run->call->table;
+    const int32_t n_classes = run->plan->forest.n_classes;
+    QW_CHECK(qw_array_check(offsets, "init_score", err));
+    if (run->plan->kind == QW_PREDICT_LEAF)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "init_score cannot be added to leaf indices");
+    if (offsets->length / n_classes != table->n_rows || offsets->length % n_classes != 0)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "init_score has %" PRId64 " values, but needs %d for each of %" PRId64
+                       " rows",
+                       offsets->length, n_classes, table->n_rows);
+    if (offsets->place.on_gpu && (!table->place.on_gpu || table->place.gpu != offsets->place.gpu))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "init_score is on GPU %d, but the rows are not",
+                       offsets->place.gpu);
+    return QW_OK;
+}
+
+static qw_status check_call(const progress *run, qw_error *err) {
+    const qw_prediction *call = run->call;
+    const qw_table *table = call->table;
+    const int64_t width = run->batch.width;
+    if (table->n_columns != run->plan->n_columns &&
+        !run->predictor->params->predict_disable_shape_check)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "The number of features in data (%d) is not the same as it was in training "
+                       "data (%d). If that is intended, set predict_disable_shape_check=true",
+                       table->n_columns, run->plan->n_columns);
+    if (call->offsets) QW_CHECK(check_offsets(run, err));
+    if (call->sink) return QW_OK;
+    int64_t length = 0;
+    if (__builtin_mul_overflow(table->n_rows, width, &length) || length != call->length)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "The output has room for %" PRId64 " values, but %" PRId64
+                       " rows get %" PRId64 " each",
+                       call->length, table->n_rows, width);
+    if (length == 0) return QW_OK;
+    const qw_array out = {call->out, QW_FLOAT64, length, table->place};
+    return qw_array_check(&out, "The output", err);
+}
+
+/* ---- Batches -------------------------------------------------------------------------------- */
+
+static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_plan *loaded,
+                             qw_error *err) {
+    const qw_prediction *call = run->call;
+    const int64_t n_rows = run->source.n_rows;
+    qw_batch *batch = &run->batch;
+    int64_t most_rows = backend->predict->batch_rows(backend, run->plan, batch);
+    if (call->sink) {
+        most_rows = QW_MIN(QW_MIN(most_rows, n_rows), SINK_VALUES / batch->width + 1);
+        QW_CHECK(QW_RESIZE(&run->buffer, most_rows * batch->width, err));
+    }
+    for (; batch->first_row < n_rows; batch->first_row += batch->n_rows) {
+        if (most_rows < n_rows) QW_CHECK(qw_progress("predicting", batch->first_row, n_rows, err));
+        batch->n_rows = QW_MIN(most_rows, n_rows - batch->first_row);
+        batch->out = call->sink ? run->buffer : call->out + batch->first_row * batch->width;
+        QW_CHECK(backend->predict->run(backend, loaded, batch, err));
+        if (call->sink) QW_CHECK(call->sink(call->context, run->plan, batch, err));
+    }
+    return QW_OK;
+}
+
+static qw_status await_inputs(progress *run, qw_backend *backend, qw_error *err) {
+    const qw_table *table = run->call->table;
+    const qw_array *offsets = run->call->offsets;
+    if (!table->place.on_gpu) return QW_OK;
+    QW_CHECK(backend->memory->follow(backend, table->place.stream, err));
+    if (offsets && offsets->place.on_gpu)
+        QW_CHECK(backend->memory->follow(backend, offsets->place.stream, err));
+    if (!run->source.is_sparse) return QW_OK;
+    return qw_source_check_on_gpu(&run->source, table, backend, err);
+}
+
+static qw_status run_on(progress *run, int32_t gpu, double n_useful_threads, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_session *session = NULL;
+    int32_t n_threads = qw_thread_count(run->predictor->params->num_threads);
+    if (gpu == QW_CPU && n_threads > n_useful_threads) n_threads = (int32_t)n_useful_threads;
+    QW_TRY(qw_session_open(run->predictor, run->plan, gpu, n_threads, &session, err));
+    QW_TRY(await_inputs(run, session->backend, err));
+    QW_TRY(run_batches(run, session->backend, &session->loaded, err));
+done:
+    qw_session_close(run->predictor, session, status != QW_OK);
+    return status;
+}
+
+static qw_job describe_job(const progress *run) {
+    const qw_table *table = run->call->table;
+    const qw_model *model = run->plan->model;
+    int64_t n_leaves = 0;
+    for (int32_t i = 0; i < model->n_trees; i++) n_leaves += model->trees[i]->n_leaves;
+    /* A GPU spells out the zeros of sparse rows, which the CPU need not. */
+    return (qw_job){
+        .kind = run->plan->kind == QW_PREDICT_CONTRIBUTION ? QW_JOB_EXPLAIN : QW_JOB_PREDICT,
+        .n_rows = table->n_rows,
+        .n_values = table->n_rows * run->plan->n_inputs,
+        .n_trees = model->n_trees,
+        .n_leaves = (int32_t)(n_leaves / QW_MAX(model->n_trees, 1)),
+        .place = table->place,
+    };
+}
+
+static qw_status run_anywhere(progress *run, qw_error *err) {
+    const qw_params *params = run->predictor->params;
+    const double n_rows = (double)run->source.n_rows;
+    const double n_steps = n_rows * (double)qw_batch_row_steps(run->plan, &run->batch);
+    const double n_useful_threads = QW_MAX(QW_MIN(n_steps / STEPS_PER_THREAD, n_rows), 1);
+    if (n_useful_threads < 2 && !run->source.place.on_gpu && params->device_type != QW_DEVICE_GPU)
+        return run_batches(run, run->predictor->inline_cpu, &(qw_loaded_plan){run->plan, NULL},
+                           err);
+
+    const qw_job job = describe_job(run);
+    qw_devices devices;
+    QW_CHECK(qw_devices_choose(params, &job, &devices, err));
+    const qw_status status = run_on(run, devices.gpus[0], n_useful_threads, err);
+    if (status == QW_OK || run->source.place.on_gpu || !qw_devices_fall_back(&devices, status, err))
+        return status;
+    return run_on(run, QW_CPU, n_useful_threads, err);
+}
+
+qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, qw_error *err) {
+    qw_status status = QW_OK;
+    progress run = {.predictor = predictor, .call = call};
+    QW_TRY(qw_table_check(call->table, err));
+    QW_TRY(qw_predictor_plan(predictor, &run.plan, err));
+    const qw_plan *plan = run.plan;
+    run.batch = (qw_batch){
+        .source = &run.source,
+        .offsets = call->offsets,
+        .width = call->sink ? ((int64_t)plan->n_inputs + 1) * plan->forest.n_classes
+                            : qw_predictor_width_of(predictor, plan->forest.n_rounds),
+        .out_on_gpu = call->table->place.on_gpu && !call->sink,
+        .is_compact = call->sink != NULL,
+    };
+    QW_TRY(check_call(&run, err));
+    QW_TRY(qw_model_schema_for(plan->model, call->table, &run.own_schema, err));
+    const qw_schema *schema = run.own_schema ? run.own_schema : qw_model_schema(plan->model);
+    QW_TRY(qw_source_open(&run.source, call->table, schema, NULL, err));
+    if (run.source.n_rows > 0 && run.batch.width > 0) QW_TRY(run_anywhere(&run, err));
+done:
+    qw_source_close(&run.source);
+    qw_free(run.buffer);
+    qw_schema_free(run.own_schema);
+    qw_plan_free(run.plan);
+    return status;
+}
+
+qw_status qw_predictor_run(const qw_predictor *predictor, const qw_table *table,
+                           const qw_array *offsets, double *out, int64_t length, qw_error *err) {
+    qw_prediction call = {.table = table, .offsets = offsets, .length = length};
+    call.out = out;
+    return qw_predict(predictor, &call, err);
+}
