@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 static int compare_categories(const void *a, const void *b) {
     const int32_t x = *(const int32_t *)a;
     const int32_t y = *(const int32_t *)b;
@@ -37,9 +39,9 @@ static int32_t count_categories(const qw_grown_tree *grown, const qw_binning *bi
     return count;
 }
 
-qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, int32_t n_terms,
-                             qw_tree **out, qw_error *err) {
-    const qw_tree_size size = {grown->n_leaves, count_categories(grown, binning), n_terms};
+qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, qw_tree **out,
+                             qw_error *err) {
+    const qw_tree_size size = {grown->n_leaves, count_categories(grown, binning), 0};
     QW_CHECK(qw_tree_create(size, out, err));
     qw_tree *tree = *out;
     int32_t n_categories = 0;
@@ -141,4 +143,14 @@ bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *r
         first_word += qw_set_words(feature);
     }
     return true;
+}
+
+qw_status qw_tree_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
+                        qw_error *err) {
+    QW_CHECK(QW_MALLOC(rules, tree->n_leaves + qw_tree_set_words(tree, binning), err));
+    if (qw_tree_to_rules(tree, binning, *rules, (uint32_t *)(*rules + tree->n_leaves), 0))
+        return QW_OK;
+    qw_free(*rules);
+    *rules = NULL;
+    return QW_OK;
 }

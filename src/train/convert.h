@@ -6,9 +6,9 @@
 #include "model/tree.h"
 #include "train/grower.h"
 
-/* The tree before shrinkage, with room for `n_terms` linear terms. */
-qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, int32_t n_terms,
-                             qw_tree **out, qw_error *err);
+/* The tree before shrinkage. */
+qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, qw_tree **out,
+                             qw_error *err);
 
 /* The words that the sets of the tree's categorical rules take. */
 int64_t qw_tree_set_words(const qw_tree *tree, const qw_binning *binning);
@@ -17,5 +17,10 @@ int64_t qw_tree_set_words(const qw_tree *tree, const qw_binning *binning);
  * bins cannot tell the sides of some split apart, or lack a feature of a linear leaf. */
 bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *rules,
                       uint32_t *sets, int32_t first_word);
+
+/* The same rules in an array that is the caller's, or NULL where that returns false. Their sets
+ * follow them, from `*rules + n_leaves`. */
+qw_status qw_tree_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
+                        qw_error *err);
 
 #endif

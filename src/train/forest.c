@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "math/steps_score.h"
 #include "train/convert.h"
+#include "train/linear.h"
 
 enum {
     PASS_LEAVES = 1 << 14, /* of the trees of one pass, whose nodes should stay in a cache */
@@ -87,15 +88,9 @@ static qw_status pack_splits(packing *pack, const qw_tree *tree, qw_error *err) 
 
 static qw_status pack_terms(packing *pack, const qw_tree *tree, double sign, qw_error *err) {
     for (int32_t i = 0; i < tree->n_terms; i++) {
-        const qw_tree_term *term = &tree->terms[i];
-        const int32_t feature = pack->share->binning->inputs[term->column].feature;
-        if (feature < 0 || (!pack->share->raw_values && pack->share->n_rows))
-            return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                           "The model's linear leaves need the raw values of column %d, which the "
-                           "Dataset does not keep; build it with linear_tree=true",
-                           term->column);
-        pack->forest.terms[pack->filled.n_terms + i] =
-            (qw_linear_term){sign * term->coefficient, feature};
+        qw_linear_term *term = &pack->forest.terms[pack->filled.n_terms + i];
+        term->coefficient = sign * tree->terms[i].coefficient;
+        QW_CHECK(qw_linear_feature(pack->share, tree->terms[i].column, &term->feature, err));
     }
     return QW_OK;
 }

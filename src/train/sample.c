@@ -8,18 +8,19 @@
 
 enum { SIZE_BITS = 31, DIGIT_BITS = 11 };
 
-static bool is_balanced(const qw_params *params) {
+bool qw_is_bagging_by_label(const qw_params *params) {
     return params->objective == QW_OBJECTIVE_BINARY && !params->bagging_by_query &&
+           params->data_sample_strategy == QW_SAMPLING_BAGGING &&
            (params->pos_bagging_fraction < 1 || params->neg_bagging_fraction < 1);
 }
 
 bool qw_is_bagging(const qw_params *params) {
     return params->data_sample_strategy == QW_SAMPLING_BAGGING && params->bagging_freq > 0 &&
-           (params->bagging_fraction < 1 || is_balanced(params));
+           (params->bagging_fraction < 1 || qw_is_bagging_by_label(params));
 }
 
 bool qw_bagging_differs(const qw_params *a, const qw_params *b) {
-    return qw_is_bagging(a) != qw_is_bagging(b) || is_balanced(a) != is_balanced(b) ||
+    return qw_is_bagging(a) != qw_is_bagging(b) || qw_is_bagging_by_label(a) != qw_is_bagging_by_label(b) ||
            a->bagging_fraction != b->bagging_fraction || a->bagging_freq != b->bagging_freq ||
            a->pos_bagging_fraction != b->pos_bagging_fraction ||
            a->neg_bagging_fraction != b->neg_bagging_fraction ||
@@ -57,7 +58,7 @@ qw_status qw_draw_bag(const qw_share *share, const qw_params *params, int64_t nu
         args.n_global_items = share->n_global_queries;
         args.query_starts = share->query_starts;
         call = QW_STEP(qw_bag_query, &args, share->n_queries);
-    } else if (is_balanced(params)) {
+    } else if (qw_is_bagging_by_label(params)) {
         args.labels = share->labels;
         args.limits[0] = limit_of(params->neg_bagging_fraction);
         args.limits[1] = limit_of(params->pos_bagging_fraction);

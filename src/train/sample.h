@@ -6,6 +6,9 @@
 
 bool qw_is_bagging(const qw_params *params);
 
+/* Whether a bag would take positive and negative rows at rates of their own. */
+bool qw_is_bagging_by_label(const qw_params *params);
+
 /* Whether the two give different bags for the same number. */
 bool qw_bagging_differs(const qw_params *a, const qw_params *b);
 

@@ -1,0 +1,158 @@
+/* What a run tells about its sets: metrics and scores. A validation set catches up with the model
+ * only when it is asked. */
+#include "backend/steps.h"
+#include "base/memory.h"
+#include "data/dataset.h"
+#include "math/steps_score.h"
+#include "objective/output.h"
+#include "train/arrays.h"
+#include "train/trainer.h"
+
+typedef struct set_job {
+    qw_trainer *trainer;
+    int32_t set;
+    double *metrics;
+
+    qw_destination destination;
+    bool is_raw;
+    qw_drop drop;
+} set_job;
+
+static qw_set_part *part_of(const set_job *job, const qw_member *member) {
+    return &job->trainer->sets[job->set]->parts[member->index];
+}
+
+static qw_status follow_model(const set_job *job, const qw_member *member, qw_error *err) {
+    const qw_trainer *trainer = job->trainer;
+    qw_set *set = trainer->sets[job->set];
+    QW_CHECK(qw_set_open(set, member, trainer->devices.count, err));
+    if (trainer->params->boosting == QW_BOOSTING_RF && set->init_scores)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, QW_FOREST_WITH_INIT_SCORE);
+    const bool may_subtract = job->set > 0 && trainer->params->boosting == QW_BOOSTING_DART;
+    return qw_set_follow(set, member->index, &trainer->trees, may_subtract, err);
+}
+
+static qw_status open_metrics(void *context, const qw_member *member, qw_error *err) {
+    const set_job *job = context;
+    qw_set_part *part = part_of(job, member);
+    QW_CHECK(follow_model(job, member, err));
+    if (part->metrics) return QW_OK;
+    return qw_metrics_create(part->share, job->trainer->params, &part->metrics, err);
+}
+
+qw_status qw_trainer_open_set(qw_trainer *trainer, int32_t set, qw_error *err) {
+    set_job job = {.trainer = trainer, .set = set};
+    return qw_trainer_perform(trainer, open_metrics, &job, err);
+}
+
+/* Turns a random forest's sums into means, in back-end memory that the caller frees. */
+static qw_status average(const qw_trainer *trainer, const qw_set_part *part, double **out,
+                         qw_error *err) {
+    const int32_t n_rounds = qw_trainer_n_rounds(trainer);
+    if (trainer->params->boosting != QW_BOOSTING_RF || n_rounds < 2) return QW_OK;
+    const int64_t count = part->rows.n_rows * trainer->n_classes;
+    QW_CHECK(QW_DEVICE_ALLOC(part->backend, out, count, err));
+    const qw_rescale_args args = {.scores = part->scores, .out = *out, .divisor = n_rounds};
+    return qw_steps_run(part->backend, QW_STEP(qw_divide_score, &args, count), err);
+}
+
+static qw_status evaluate(void *context, const qw_member *member, qw_error *err) {
+    const set_job *job = context;
+    const qw_set_part *part = part_of(job, member);
+    qw_status status = QW_OK;
+    double *means = NULL;
+    double *values = NULL;
+    QW_TRY(open_metrics(context, member, err));
+    QW_TRY(average(job->trainer, part, &means, err));
+    if (member->index > 0) QW_TRY(QW_MALLOC(&values, job->trainer->n_metrics, err));
+    QW_TRY(qw_metrics_evaluate(part->metrics, means ? means : part->scores,
+                               values ? values : job->metrics, err));
+done:
+    qw_free(values);
+    QW_DEVICE_FREE(member->backend, means);
+    return status;
+}
+
+static qw_status check_set(qw_trainer *trainer, int32_t set, qw_error *err) {
+    if (set < 0 || set >= trainer->n_sets)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "There is no set %d: the run has its training data, 0, and %d more", set,
+                       trainer->n_sets - 1);
+    return qw_trainer_refresh(trainer, err);
+}
+
+int32_t qw_trainer_n_metrics(const qw_trainer *trainer) {
+    return trainer ? trainer->n_metrics : 0;
+}
+
+qw_metric_info qw_trainer_metric(const qw_trainer *trainer, int32_t index) {
+    if (index < 0 || index >= qw_trainer_n_metrics(trainer)) return (qw_metric_info){NULL, false};
+    return (qw_metric_info){trainer->metrics[index].name, trainer->metrics[index].higher_is_better};
+}
+
+qw_status qw_trainer_evaluate(qw_trainer *trainer, int32_t set, double *out, qw_error *err) {
+    QW_CHECK(qw_trainer_check(trainer, err));
+    qw_status status = check_set(trainer, set, err);
+    if (status == QW_OK && trainer->n_metrics == 0) return QW_OK;
+    if (status == QW_OK && !out)
+        status = QW_FAIL(err, QW_ERROR_ARGUMENT, "The place for the metrics is NULL");
+    if (status != QW_OK) return qw_trainer_refuse(trainer, status, err);
+    set_job job = {.trainer = trainer, .set = set};
+    job.metrics = out;
+    return qw_trainer_perform(trainer, evaluate, &job, err);
+}
+
+static qw_status export_scores(void *context, const qw_member *member, qw_error *err) {
+    const set_job *job = context;
+    qw_trainer *trainer = job->trainer;
+    const qw_set_part *part = part_of(job, member);
+    const int64_t n_classes = trainer->n_classes;
+    const qw_output output = qw_output_of(trainer->params);
+    qw_status status = QW_OK;
+    double *changed = NULL;
+    QW_TRY(follow_model(job, member, err));
+    QW_TRY(average(trainer, part, &changed, err));
+    const double *scores = changed ? changed : part->scores;
+    if (job->drop.count) {
+        QW_TRY(qw_worker_prepare(trainer, member, err));
+        QW_TRY(qw_worker_drop(trainer, member->index, &job->drop, err));
+        scores = trainer->workers[member->index].undropped;
+    } else if (!job->is_raw && output.transform != QW_TRANSFORM_NONE) {
+        if (!changed)
+            QW_TRY(QW_DEVICE_ALLOC(part->backend, &changed, part->rows.n_rows * n_classes, err));
+        QW_TRY(qw_output_transform(part->backend, &output, scores, part->rows.n_rows, changed, err));
+        scores = changed;
+    }
+    QW_TRY(qw_scores_export(part->share, scores, trainer->n_classes, &job->destination, err));
+done:
+    QW_DEVICE_FREE(member->backend, changed);
+    return status;
+}
+
+static qw_status plan_export(set_job *job, int64_t length, qw_error *err) {
+    qw_trainer *trainer = job->trainer;
+    QW_CHECK(check_set(trainer, job->set, err));
+    const qw_array array = {job->destination.values, QW_FLOAT64, length, job->destination.place};
+    QW_CHECK(qw_array_expect(&array, "the place for the scores",
+                             trainer->sets[job->set]->dataset->n_rows, trainer->n_classes, err));
+    /* These are for the caller's objective, which must see what DART's coming round will fit. */
+    if (job->set > 0 || !job->is_raw || trainer->params->objective != QW_OBJECTIVE_CUSTOM)
+        return QW_OK;
+    qw_lcg drops = trainer->streams.drops;
+    return qw_dart_draw(&trainer->dart, trainer->params, &drops, &job->drop, err);
+}
+
+qw_status qw_trainer_scores(qw_trainer *trainer, int32_t set, bool raw, double *out, int64_t length,
+                            const qw_place *place, qw_error *err) {
+    QW_CHECK(qw_trainer_check(trainer, err));
+    set_job job = {.trainer = trainer, .set = set, .is_raw = raw};
+    job.destination.values = out;
+    if (place) job.destination.place = *place;
+    qw_status status = plan_export(&job, length, err);
+    if (status == QW_OK)
+        status = qw_trainer_perform(trainer, export_scores, &job, err);
+    else
+        status = qw_trainer_refuse(trainer, status, err);
+    qw_free(job.drop.rounds);
+    return status;
+}

@@ -1,0 +1,119 @@
+#include "train/leaves.h"
+
+#include "backend/steps.h"
+#include "base/memory.h"
+#include "math/gain.h"
+#include "math/steps_score.h"
+
+/* A node or a leaf. */
+typedef struct branch {
+    qw_sum sum;
+    int64_t count;
+    double output;
+    double low;
+    double high;
+} branch;
+
+typedef struct fitting {
+    const qw_params *params;
+    const qw_scales *scales;
+    qw_penalty penalty;
+    branch *branches; /* by child number, so from -n_leaves */
+} fitting;
+
+static qw_leaf_sums sums_of(const fitting *fit, const branch *at) {
+    return (qw_leaf_sums){(double)at->sum.g * fit->scales->g.unit,
+                          (double)at->sum.h * fit->scales->h.unit, at->count};
+}
+
+static void fit_children(const fitting *fit, const qw_tree_node *node, const branch *parent) {
+    branch *sides[2];
+    for (int side = 0; side < 2; side++) {
+        branch *child = sides[side] = &fit->branches[node->children[side]];
+        const double output = qw_leaf_output(sums_of(fit, child), parent->output, &fit->penalty);
+        child->low = parent->low;
+        child->high = parent->high;
+        child->output = fmin(fmax(output, child->low), child->high);
+    }
+    const qw_param_int_list *constraints = &fit->params->monotone_constraints;
+    const int32_t direction = node->column < constraints->count ? constraints->items[node->column] : 0;
+    if (direction == 0 || node->is_categorical) return;
+    branch *lower = sides[direction < 0];
+    branch *upper = sides[direction > 0];
+    lower->high = upper->low = (lower->output + upper->output) / 2;
+    if (lower->output > upper->output) lower->output = upper->output = lower->high;
+}
+
+/* Lists the nodes so that each comes after its parent. */
+static void order_nodes(const qw_tree *tree, int32_t *order) {
+    order[0] = 0;
+    for (int32_t next = 0, count = 1; next < tree->n_leaves - 1; next++)
+        for (int side = 0; side < 2; side++)
+            if (tree->nodes[order[next]].children[side] > 0)
+                order[count++] = tree->nodes[order[next]].children[side];
+}
+
+static void fit_branches(const fitting *fit, const qw_tree *tree, const int32_t *order) {
+    for (int32_t i = tree->n_leaves - 2; i >= 0; i--) {
+        const branch *left = &fit->branches[tree->nodes[order[i]].children[0]];
+        const branch *right = &fit->branches[tree->nodes[order[i]].children[1]];
+        fit->branches[order[i]].sum = qw_sum_add(left->sum, right->sum);
+        fit->branches[order[i]].count = left->count + right->count;
+    }
+    branch *root = &fit->branches[tree->n_leaves > 1 ? 0 : ~0];
+    const qw_leaf_sums sums = sums_of(fit, root);
+    root->output = qw_unsmoothed_output(sums.g, sums.h, &fit->penalty);
+    root->low = -QW_INFINITY;
+    root->high = QW_INFINITY;
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++)
+        fit_children(fit, &tree->nodes[order[i]], &fit->branches[order[i]]);
+}
+
+qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree *tree,
+                        qw_error *err) {
+    const qw_share *share = fit->share;
+    const qw_params *params = fit->params;
+    const int64_t n_leaves = tree->n_leaves;
+    qw_status status = QW_OK;
+    int64_t *cells = NULL;
+    branch *branches = NULL;
+    int32_t *order = NULL;
+    QW_TRY(QW_MALLOC(&cells, n_leaves * QW_LEAF_CELLS, err));
+    QW_TRY(QW_CALLOC(&branches, 2 * n_leaves, err));
+    QW_TRY(QW_MALLOC(&order, n_leaves, err));
+    const qw_leaf_sum_args args = {fit->gradients, *scales, fit->row_leaves};
+    QW_TRY(qw_steps_total(share->backend, share->ranks, QW_STEP(qw_sum_leaves, &args, share->n_rows),
+                          cells, n_leaves * QW_LEAF_CELLS, err));
+
+    const fitting state = {
+        params,
+        scales,
+        {params->lambda_l1, params->lambda_l2, params->max_delta_step, params->path_smooth},
+        branches + n_leaves};
+    for (int64_t i = 0; i < n_leaves; i++) {
+        const int64_t *own = cells + i * QW_LEAF_CELLS;
+        state.branches[~i] = (branch){.sum = {own[0], own[1]}, .count = own[2]};
+    }
+    order_nodes(tree, order);
+    fit_branches(&state, tree, order);
+    for (int64_t i = 0; i < n_leaves; i++) tree->leaves[i].value = state.branches[~i].output;
+done:
+    qw_free(order);
+    qw_free(branches);
+    qw_free(cells);
+    return status;
+}
+
+qw_status qw_leaves_renew(qw_objective *objective, const qw_renewal *renewal, qw_tree *tree,
+                          qw_error *err) {
+    if (!qw_objective_renews_leaves(objective)) return QW_OK;
+    qw_status status = QW_OK;
+    double *values = NULL;
+    QW_CHECK(QW_MALLOC(&values, tree->n_leaves, err));
+    for (int32_t i = 0; i < tree->n_leaves; i++) values[i] = tree->leaves[i].value;
+    QW_TRY(qw_objective_renew(objective, renewal, values, err));
+    for (int32_t i = 0; i < tree->n_leaves; i++) tree->leaves[i].value = values[i];
+done:
+    qw_free(values);
+    return status;
+}

@@ -1,0 +1,385 @@
+/* One round of boosting: gradients, rows, and a tree for each class. */
+#include "backend/steps.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "math/steps_score.h"
+#include "train/arrays.h"
+#include "train/convert.h"
+#include "train/forest.h"
+#include "train/linear.h"
+#include "train/sample.h"
+#include "train/trainer.h"
+
+typedef struct round_job {
+    qw_trainer *trainer;
+    const qw_round_request *request;
+    qw_streams streams; /* once the drop is drawn */
+    qw_drop drop;
+
+    /* From the first member. */
+    qw_finished_round finished;
+    bool has_split;
+    bool has_small_tree;
+} round_job;
+
+/* One member's work on a round. */
+typedef struct round_state {
+    const round_job *job;
+    const qw_params *params;
+    qw_worker *worker;
+    const qw_share *share;
+    int32_t n_classes;
+    bool is_forest;
+    int64_t number; /* keys random choices: the round, with the discarded ones counted in */
+    qw_streams streams;
+
+    double *scores;
+    const double *fitted_scores; /* what the trees correct; NULL in a random forest */
+    qw_derivatives derivatives;
+    const qw_gradient *grown_from; /* the derivatives, or their quantized form */
+
+    /* For each class. */
+    qw_start_score *starts;
+    qw_scales *scales;
+    qw_scales *true_scales; /* if leaves are renewed from unquantized gradients */
+    qw_tree **trees;
+} round_state;
+
+static void free_trees(qw_tree **trees, int32_t count) {
+    for (int32_t i = 0; trees && i < count; i++) qw_tree_free(trees[i]);
+    qw_free((void *)trees);
+}
+
+/* ---- Gradients ------------------------------------------------------------------------------ */
+
+static qw_status add_biases(const round_state *round, double *scores, qw_error *err) {
+    for (int32_t i = 0; i < round->n_classes; i++)
+        QW_CHECK(qw_scores_shift(round->share, scores + i * round->share->n_rows,
+                                 round->starts[i].bias, err));
+    return QW_OK;
+}
+
+/* Every tree of a random forest fits the gradients at the initial scores. */
+static qw_status fix_gradients(const round_state *round, qw_error *err) {
+    qw_backend *backend = round->share->backend;
+    const int64_t count = round->share->n_rows * round->n_classes;
+    qw_status status = QW_OK;
+    double *scores = NULL;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &scores, count, err));
+    QW_TRY(QW_DEVICE_ZERO(backend, scores, count, err));
+    QW_TRY(add_biases(round, scores, err));
+    QW_TRY(qw_objective_gradients(round->worker->objective, scores, 0, round->worker->fixed, err));
+    round->worker->has_fixed = true;
+done:
+    QW_DEVICE_FREE(backend, scores);
+    return status;
+}
+
+static qw_status find_gradients(const round_state *round, qw_error *err) {
+    const qw_worker *worker = round->worker;
+    const qw_array *given = round->job->request->derivatives;
+    if (given)
+        return qw_gradients_import(round->share, given, round->n_classes, worker->gradients, err);
+    if (!round->is_forest)
+        return qw_objective_gradients(worker->objective, round->fitted_scores,
+                                      round->derivatives.round, worker->gradients, err);
+    if (!worker->has_fixed) QW_CHECK(fix_gradients(round, err));
+    return QW_DEVICE_COPY(round->share->backend, worker->gradients, worker->fixed,
+                          round->share->n_rows * round->n_classes, err);
+}
+
+/* Leaves `scores` as they will be but for the new trees. */
+static qw_status prepare_scores(round_state *round, int32_t member, qw_error *err) {
+    qw_trainer *trainer = round->job->trainer;
+    const qw_drop *drop = &round->job->drop;
+    if (round->is_forest || round->derivatives.round == 0)
+        QW_CHECK(qw_worker_start_scores(trainer, member, round->starts, err));
+    if (round->is_forest) return QW_OK;
+    round->fitted_scores = round->scores;
+    if (drop->count == 0) return add_biases(round, round->scores, err);
+    QW_CHECK(qw_worker_drop(trainer, member, drop, err));
+    round->fitted_scores = round->worker->undropped;
+    const qw_return_args args = {round->scores, round->fitted_scores, drop->count / drop->divisor};
+    return qw_steps_run(round->share->backend,
+                        QW_STEP(qw_return_dropped, &args, round->share->n_rows * round->n_classes),
+                        err);
+}
+
+static qw_status sample_rows(round_state *round, qw_error *err) {
+    qw_worker *worker = round->worker;
+    if (qw_is_goss_round(round->params, round->derivatives.round)) {
+        worker->n_bags = 0;
+        QW_CHECK(
+            qw_draw_goss(&round->derivatives, round->params, round->number, worker->in_bag, err));
+    } else if (qw_is_bagging(round->params)) {
+        const int64_t bag =
+            qw_streams_next_bag(&round->streams, round->params, round->derivatives.round);
+        if (worker->n_bags != bag + 1)
+            QW_CHECK(qw_draw_bag(round->share, round->params, bag, worker->in_bag, err));
+        worker->n_bags = bag + 1;
+    } else {
+        return QW_OK;
+    }
+    round->derivatives.in_bag = worker->in_bag;
+    return QW_OK;
+}
+
+static qw_status find_scales(round_state *round, qw_error *err) {
+    const qw_params *params = round->params;
+    const qw_worker *worker = round->worker;
+    const int32_t bits = qw_gradient_bits(params, round->share);
+    round->grown_from = worker->gradients;
+    if (!params->use_quantized_grad)
+        return qw_scales_find(&round->derivatives, bits, round->scales, err);
+    if (params->quant_train_renew_leaf) {
+        QW_CHECK(QW_MALLOC(&round->true_scales, round->n_classes, err));
+        QW_CHECK(qw_scales_find(&round->derivatives, bits, round->true_scales, err));
+    }
+    const qw_quantization quantization = {
+        .params = params,
+        .has_constant_hessian = qw_objective_has_constant_hessian(worker->objective) &&
+                                params->data_sample_strategy != QW_SAMPLING_GOSS,
+        .first_tree = round->number * round->n_classes,
+        .out = worker->quantized ? worker->quantized : worker->gradients};
+    round->grown_from = quantization.out;
+    return qw_scales_quantize(&round->derivatives, &quantization, round->scales, err);
+}
+
+/* ---- Trees ---------------------------------------------------------------------------------- */
+
+static qw_status make_constant(const round_state *round, int32_t class_number, qw_error *err) {
+    const qw_start_score start = round->starts[class_number];
+    QW_CHECK(qw_tree_create((qw_tree_size){.n_leaves = 1}, &round->trees[class_number], err));
+    round->trees[class_number]->leaves[0] =
+        (qw_tree_leaf){.value = start.constant, .count = round->share->n_global_rows};
+    return qw_scores_shift(round->share, round->scores + class_number * round->share->n_rows,
+                           round->is_forest ? start.constant : start.constant - start.bias, err);
+}
+
+static qw_status fit_leaves(const round_state *round, int32_t class_number, qw_row_leaves row_leaves,
+                            qw_error *err) {
+    const int64_t first = class_number * round->share->n_rows;
+    const qw_leaf_fit fit = {round->share, round->params, round->derivatives.items + first,
+                             row_leaves};
+    qw_tree **tree = &round->trees[class_number];
+    if (round->true_scales)
+        QW_CHECK(qw_leaves_fit(&fit, &round->true_scales[class_number], *tree, err));
+    if (round->params->linear_tree && round->derivatives.round == 0 && !round->is_forest) {
+        qw_linear_set_constants(*tree);
+    } else if (round->params->linear_tree) {
+        QW_CHECK(qw_linear_add_terms(tree, err));
+        QW_CHECK(qw_linear_fit(&fit, *tree, err));
+        QW_CHECK(qw_linear_prune(tree, err));
+    }
+    const qw_renewal renewal = {row_leaves, (*tree)->n_leaves,
+                                round->fitted_scores ? round->fitted_scores + first : NULL,
+                                round->starts[class_number].bias};
+    return qw_leaves_renew(round->worker->objective, &renewal, *tree, err);
+}
+
+static qw_status finish_tree(const round_state *round, int32_t class_number,
+                             const qw_grown_tree *grown, qw_error *err) {
+    if (grown->n_leaves == 1) return make_constant(round, class_number, err);
+    QW_CHECK(qw_tree_from_grown(grown, round->share->binning, &round->trees[class_number], err));
+    QW_CHECK(fit_leaves(round, class_number, grown->row_leaves, err));
+    qw_tree *tree = round->trees[class_number];
+    qw_tree_scale(tree, round->job->drop.rate);
+
+    /* Boosting has put the bias into the scores already. */
+    const double bias = round->starts[class_number].bias;
+    if (bias != 0 && round->is_forest) qw_tree_add_bias(tree, bias);
+    QW_CHECK(qw_forest_add_leaves(round->share, tree, grown->row_leaves,
+                                  round->scores + class_number * round->share->n_rows, err));
+    if (bias != 0 && !round->is_forest) qw_tree_add_bias(tree, bias);
+    return QW_OK;
+}
+
+/* The class trees that grow together. */
+typedef struct tree_batch {
+    int32_t capacity;
+    int32_t count;
+    qw_tree_request *requests;
+    qw_grown_tree *grown;
+    uint8_t *offered; /* NULL if every tree may use every feature */
+} tree_batch;
+
+static qw_status request_tree(round_state *round, int32_t class_number, tree_batch *batch,
+                              qw_error *err) {
+    const int32_t n_features = round->share->bins.n_features;
+    if (n_features == 0 || !qw_objective_trains_class(round->worker->objective, class_number))
+        return make_constant(round, class_number, err);
+    uint8_t *offered = batch->offered ? batch->offered + (int64_t)batch->count * n_features : NULL;
+    batch->requests[batch->count++] = (qw_tree_request){
+        round->grown_from + class_number * round->share->n_rows, round->scales[class_number],
+        offered, round->number * round->n_classes + class_number};
+    return qw_streams_next_features(&round->streams, round->params, n_features, offered, err);
+}
+
+static qw_status grow_batch(const round_state *round, tree_batch *batch, qw_error *err) {
+    QW_CHECK(qw_grower_grow(round->worker->grower, batch->requests, batch->count,
+                            round->derivatives.in_bag, batch->grown, err));
+    for (int32_t i = 0; i < batch->count; i++) {
+        const int32_t class_number = (int32_t)(batch->requests[i].number % round->n_classes);
+        QW_CHECK(finish_tree(round, class_number, &batch->grown[i], err));
+    }
+    batch->count = 0;
+    return QW_OK;
+}
+
+static qw_status grow_trees(round_state *round, qw_error *err) {
+    qw_status status = QW_OK;
+    tree_batch batch = {.capacity = qw_grower_capacity(round->worker->grower)};
+    QW_TRY(QW_MALLOC(&batch.requests, batch.capacity, err));
+    QW_TRY(QW_MALLOC(&batch.grown, batch.capacity, err));
+    if (round->params->feature_fraction < 1)
+        QW_TRY(QW_MALLOC(&batch.offered, (int64_t)batch.capacity * round->share->bins.n_features,
+                         err));
+    for (int32_t i = 0; i < round->n_classes; i++) {
+        QW_TRY(request_tree(round, i, &batch, err));
+        if (batch.count == batch.capacity) QW_TRY(grow_batch(round, &batch, err));
+    }
+    if (batch.count) QW_TRY(grow_batch(round, &batch, err));
+done:
+    qw_free(batch.offered);
+    qw_free(batch.grown);
+    qw_free(batch.requests);
+    return status;
+}
+
+/* ---- The round ------------------------------------------------------------------------------ */
+
+static void free_finished(qw_finished_round *finished, int32_t n_classes) {
+    free_trees(finished->trees, n_classes);
+    qw_free(finished->objective_state);
+    *finished = (qw_finished_round){0};
+}
+
+/* A job that is run again, on another device, hands over again. */
+static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
+    qw_finished_round *finished = &job->finished;
+    free_finished(finished, round->n_classes);
+    finished->trees = round->trees;
+    round->trees = NULL;
+    finished->streams = round->streams;
+    for (int32_t i = 0; i < round->n_classes; i++) {
+        finished->has_bias |= round->starts[i].bias != 0;
+        job->has_split |= finished->trees[i]->n_leaves > 1;
+        job->has_small_tree |= finished->trees[i]->n_leaves < round->params->num_leaves;
+    }
+    const int32_t size = round->is_forest ? 0 : qw_objective_state_size(round->worker->objective);
+    if (size == 0) return QW_OK;
+    QW_CHECK(QW_MALLOC(&finished->objective_state, size, err));
+    finished->objective_state_size = size;
+    return qw_objective_get_state(round->worker->objective, finished->objective_state, err);
+}
+
+static qw_status run_round(void *context, const qw_member *member, qw_error *err) {
+    round_job *job = context;
+    qw_trainer *trainer = job->trainer;
+    QW_CHECK(qw_progress("training", job->request->n_done, job->request->n_total, err));
+    QW_CHECK(qw_worker_prepare(trainer, member, err));
+    QW_CHECK(qw_set_follow(trainer->sets[0], member->index, &trainer->trees, false, err));
+
+    qw_worker *worker = &trainer->workers[member->index];
+    const int32_t n_rounds = qw_trainer_n_rounds(trainer);
+    round_state round = {
+        .job = job,
+        .params = trainer->params,
+        .worker = worker,
+        .share = worker->share,
+        .n_classes = trainer->n_classes,
+        .is_forest = trainer->params->boosting == QW_BOOSTING_RF,
+        .number = n_rounds + job->streams.n_discarded,
+        .streams = job->streams,
+        .scores = trainer->sets[0]->parts[member->index].scores,
+        .derivatives = {worker->share, worker->gradients, trainer->n_classes, NULL, n_rounds}};
+    qw_status status = QW_OK;
+    QW_TRY(QW_CALLOC(&round.starts, round.n_classes, err));
+    QW_TRY(QW_CALLOC(&round.scales, round.n_classes, err));
+    QW_TRY(QW_CALLOC(&round.trees, round.n_classes, err));
+    QW_TRY(prepare_scores(&round, member->index, err));
+    QW_TRY(find_gradients(&round, err));
+    QW_TRY(sample_rows(&round, err));
+    QW_TRY(find_scales(&round, err));
+    QW_TRY(grow_trees(&round, err));
+    if (member->index == 0) QW_TRY(hand_over(&round, job, err));
+done:
+    worker->has_undropped = false;
+    free_trees(round.trees, round.n_classes);
+    qw_free(round.true_scales);
+    qw_free(round.scales);
+    qw_free(round.starts);
+    return status;
+}
+
+static void warn_of_small_trees(qw_trainer *trainer, const round_job *job) {
+    const qw_params *params = trainer->params;
+    if (job->has_small_tree && !trainer->has_warned_of_small_trees && trainer->binning->n_features) {
+        qw_log(params->verbosity, QW_LOG_WARNING,
+               "No further splits with positive gain: a tree has fewer leaves than num_leaves=%d "
+               "allows. This is said once",
+               params->num_leaves);
+        trainer->has_warned_of_small_trees = true;
+    }
+    if (!job->has_split && params->boosting != QW_BOOSTING_RF)
+        qw_log(params->verbosity, QW_LOG_WARNING,
+               "Stopped training because there are no more leaves that meet the split requirements");
+}
+
+/* A tree of a random forest has its vote even if it is one leaf. */
+static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_split, qw_error *err) {
+    const bool is_futile = !job->has_split && trainer->params->boosting != QW_BOOSTING_RF;
+    qw_status status = QW_OK;
+    if (is_futile && trainer->trees.count > 0) {
+        trainer->streams = job->finished.streams;
+        trainer->streams.n_discarded++;
+        for (int32_t i = 0; i < trainer->devices.count && job->drop.count; i++)
+            trainer->sets[0]->parts[i].has_scores = false;
+    } else {
+        job->finished.drop = job->drop;
+        status = qw_trainer_commit(trainer, &job->finished, err);
+        job->drop = job->finished.drop;
+        if (status == QW_OK)
+            qw_set_hold(trainer->sets[0], &trainer->trees);
+        else
+            qw_trainer_release(trainer);
+    }
+    if (status == QW_OK) warn_of_small_trees(trainer, job);
+    if (status == QW_OK && no_split) *no_split = is_futile;
+    return status;
+}
+
+static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) {
+    QW_CHECK(qw_trainer_refresh(trainer, err));
+    const qw_params *params = trainer->params;
+    const qw_array *given = job->request->derivatives;
+    if (!given && params->objective == QW_OBJECTIVE_CUSTOM)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "No objective function provided: objective=custom needs the caller's "
+                       "gradients in every round");
+    if (given && params->objective != QW_OBJECTIVE_CUSTOM)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "The caller's gradients need objective=custom, but objective=%s",
+                       qw_objective_name(params->objective));
+    const int64_t n_rows = trainer->sets[0]->dataset->n_rows;
+    for (int i = 0; given && i < 2; i++)
+        QW_CHECK(qw_array_expect(&given[i], i ? "the hessians" : "the gradients", n_rows,
+                                 trainer->n_classes, err));
+    if (trainer->trees.count > INT32_MAX - trainer->n_classes)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "A model holds at most %d trees", INT32_MAX);
+    job->streams = trainer->streams;
+    return qw_dart_draw(&trainer->dart, params, &job->streams.drops, &job->drop, err);
+}
+
+qw_status qw_trainer_round(qw_trainer *trainer, const qw_round_request *request, bool *no_split,
+                           qw_error *err) {
+    round_job job = {.trainer = trainer, .request = request};
+    qw_status status = plan_round(trainer, &job, err);
+    if (status != QW_OK) QW_TRY(qw_trainer_refuse(trainer, status, err));
+    QW_TRY(qw_trainer_perform(trainer, run_round, &job, err));
+    QW_TRY(settle_round(trainer, &job, no_split, err));
+done:
+    free_finished(&job.finished, trainer->n_classes);
+    qw_free(job.drop.rounds);
+    return status;
+}

@@ -1,0 +1,170 @@
+/* A run of training, as the files of the boosting loop share it.
+ *
+ * The model is the truth, and only the calling thread changes it, between jobs. In a job every
+ * member of the team runs the same program on its own rows and comes to the same trees; those of
+ * the first member go into the model. */
+#ifndef QW_TRAIN_TRAINER_H
+#define QW_TRAIN_TRAINER_H
+
+#include "objective/objective.h"
+#include "train/dart.h"
+#include "train/grower.h"
+#include "train/set.h"
+#include "train/streams.h"
+
+#define QW_FOREST_WITH_INIT_SCORE \
+    "boosting=rf cannot be used with init_score: a mean of trees has no offset"
+
+/* What one member needs to train. Like the parts of a set, it is built when first needed. */
+typedef struct qw_worker {
+    const qw_share *share; /* of the training set */
+    qw_objective *objective;
+    double *initial_scores; /* the objective's, on the host; NULL until asked for */
+    qw_grower *grower;
+    int32_t gradient_bits; /* that the grower was made for */
+
+    /* Back-end memory; NULL if the parameters have no use for it. */
+    qw_gradient *gradients;
+    qw_gradient *quantized; /* if leaves need the true gradients afterwards */
+    qw_gradient *fixed;     /* a random forest's, which all rounds start from */
+    double *undropped;      /* DART: the scores without the dropped trees */
+    uint8_t *in_bag;
+
+    bool has_fixed;
+    bool has_undropped; /* for the coming round */
+    int64_t n_bags;     /* `in_bag` is the last of so many; 0 if it is no bag */
+} qw_worker;
+
+struct qw_trainer {
+    qw_params *params;
+    qw_binning *binning;
+    qw_cluster *cluster; /* borrowed from the training set, or NULL */
+    int32_t n_classes;   /* trees in a round */
+    qw_metric_label *metrics;
+    int32_t n_metrics;
+
+    qw_model *model;
+    qw_tree_list trees;     /* the model's, as of `model_version` */
+    uint64_t model_version;
+    qw_tree_list base; /* the trees that the run started from */
+
+    /* What continued training needs besides the trees. */
+    qw_streams streams;
+    qw_dart dart;
+    float *objective_state;
+    int32_t objective_state_size;
+
+    /* One for each round that can be rolled back. */
+    qw_drop *history;
+    int32_t n_own_rounds;
+    size_t history_capacity;
+
+    bool has_warned_of_small_trees;
+
+    qw_set **sets; /* the training data first */
+    int32_t n_sets;
+
+    qw_devices devices;
+    qw_team *team;
+    qw_worker workers[QW_MAX_GPUS];
+    char device_name[256];
+};
+
+static inline int32_t qw_trainer_n_rounds(const qw_trainer *trainer) {
+    return trainer->trees.count / trainer->n_classes;
+}
+
+static inline qw_status qw_trainer_check(const qw_trainer *trainer, qw_error *err) {
+    return trainer ? QW_OK : QW_FAIL(err, QW_ERROR_ARGUMENT, "The trainer is NULL");
+}
+
+/* ---- job.c: for the calling thread ---------------------------------------------------------- */
+
+/* Takes in what the caller has done to the model and the Datasets since the last call. */
+qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err);
+
+/* Runs a job on the team, and again on the CPU if a GPU that nobody asked for lets it down. After a
+ * failure nothing is left on the devices. */
+qw_status qw_trainer_perform(qw_trainer *trainer, qw_job_fn *job, void *context, qw_error *err);
+
+/* Returns a failure that came before a job, and passes it to the processes that wait in that job.
+ */
+qw_status qw_trainer_refuse(qw_trainer *trainer, qw_status status, qw_error *err);
+
+void qw_trainer_release_workers(qw_trainer *trainer);
+void qw_trainer_release(qw_trainer *trainer);
+void qw_trainer_close_team(qw_trainer *trainer);
+
+/* ---- history.c: changing the model ---------------------------------------------------------- */
+
+qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *change, qw_error *err);
+
+/* Reads what the model records for continued training. */
+qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err);
+
+typedef struct qw_finished_round {
+    qw_tree **trees;
+    qw_streams streams;
+    qw_drop drop;
+    float *objective_state;
+    int32_t objective_state_size;
+    bool has_bias;
+} qw_finished_round;
+
+/* Adds the round to the model, or changes nothing. Takes the drop and the state, if it succeeds. */
+qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_error *err);
+
+/* Takes the last rounds out of the model. */
+qw_status qw_trainer_remove_rounds(qw_trainer *trainer, int32_t count, qw_error *err);
+void qw_trainer_forget_history(qw_trainer *trainer);
+
+/* The learning rate of the model's first round, which its bias hides; 0 if it is not recorded. */
+qw_status qw_trainer_first_rate(const qw_trainer *trainer, double *out, qw_error *err);
+
+/* ---- settings.c ----------------------------------------------------------------------------- */
+
+/* Gives a new trainer its parameters, checked against the Dataset. */
+qw_status qw_trainer_read_params(qw_trainer *trainer, const qw_dataset *dataset, const char *text,
+                                 qw_error *err);
+qw_status qw_trainer_choose_devices(const qw_trainer *trainer, qw_devices *out, qw_error *err);
+
+/* Fails unless the ranks have the same parameters and as many trees. For jobs. */
+qw_status qw_trainer_agree(const qw_trainer *trainer, const qw_member *member, qw_error *err);
+
+/* ---- worker.c: for jobs --------------------------------------------------------------------- */
+
+/* Builds whatever the member lacks, apart from scores. `trainer` makes it a qw_job_fn. */
+qw_status qw_worker_prepare(void *trainer, const qw_member *member, qw_error *err);
+void qw_worker_release(qw_worker *worker);
+void qw_worker_drop_objective(qw_worker *worker);
+
+/* What a first tree adds to its leaves, and what it gives if it has only one. */
+typedef struct qw_start_score {
+    double bias;
+    double constant;
+} qw_start_score;
+
+/* One for each class. All ranks call it together. */
+qw_status qw_worker_start_scores(qw_trainer *trainer, int32_t member, qw_start_score *out,
+                                 qw_error *err);
+
+/* Fills `undropped` from scores that follow the model, unless that has been done. */
+qw_status qw_worker_drop(qw_trainer *trainer, int32_t member, const qw_drop *drop, qw_error *err);
+
+/* ---- evaluate.c ----------------------------------------------------------------------------- */
+
+/* Puts a set on the devices, which shows whether the metrics accept its fields. */
+qw_status qw_trainer_open_set(qw_trainer *trainer, int32_t set, qw_error *err);
+
+/* ---- round.c -------------------------------------------------------------------------------- */
+
+typedef struct qw_round_request {
+    const qw_array *derivatives; /* the caller's gradients and hessians, or NULL */
+    int64_t n_done;              /* for reports of progress */
+    int64_t n_total;
+} qw_round_request;
+
+qw_status qw_trainer_round(qw_trainer *trainer, const qw_round_request *request, bool *no_split,
+                           qw_error *err);
+
+#endif
