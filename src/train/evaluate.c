@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "data/dataset.h"
 #include "math/steps_score.h"
-#include "objective/output.h"
+#include "objective/link.h"
 #include "train/arrays.h"
 #include "train/trainer.h"
 
@@ -107,7 +107,7 @@ static qw_status export_scores(void *context, const qw_member *member, qw_error 
     qw_trainer *trainer = job->trainer;
     const qw_set_part *part = part_of(job, member);
     const int64_t n_classes = trainer->n_classes;
-    const qw_output output = qw_output_of(trainer->params);
+    const qw_link link = qw_link_of(trainer->params);
     qw_status status = QW_OK;
     double *changed = NULL;
     QW_TRY(follow_model(job, member, err));
@@ -117,10 +117,10 @@ static qw_status export_scores(void *context, const qw_member *member, qw_error 
         QW_TRY(qw_worker_prepare(trainer, member, err));
         QW_TRY(qw_worker_drop(trainer, member->index, &job->drop, err));
         scores = trainer->workers[member->index].undropped;
-    } else if (!job->is_raw && output.transform != QW_TRANSFORM_NONE) {
+    } else if (!job->is_raw && link.transform != QW_TRANSFORM_NONE) {
         if (!changed)
             QW_TRY(QW_DEVICE_ALLOC(part->backend, &changed, part->rows.n_rows * n_classes, err));
-        QW_TRY(qw_output_transform(part->backend, &output, scores, part->rows.n_rows, changed, err));
+        QW_TRY(qw_link_transform(part->backend, &link, scores, part->rows.n_rows, changed, err));
         scores = changed;
     }
     QW_TRY(qw_scores_export(part->share, scores, trainer->n_classes, &job->destination, err));

@@ -2,6 +2,7 @@
 #include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/dataset.h"
 #include "math/steps_score.h"
 #include "train/arrays.h"
 #include "train/convert.h"
