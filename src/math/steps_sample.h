@@ -31,8 +31,8 @@ typedef struct qw_bag_args {
     int64_t n_global_items;
     const qw_lcg_jump *jumps; /* to just before this bag's draw, for each item of a full block */
     uint32_t seed;
-    uint32_t number;   /* of the bag */
-    int32_t limits[2]; /* an item is in if its 15 bits are less: [1] for a positive label */
+    uint32_t number;     /* of the bag */
+    int32_t limits[2];   /* an item is in if its 15 bits are less: [1] for a positive label */
     const float *labels; /* NULL if they make no difference */
     const int32_t *query_starts;
     uint8_t *in_bag;
@@ -126,7 +126,8 @@ QW_INLINE void qw_count_exponents(const qw_survey_args *args, int64_t row, qw_ta
     const qw_gradient gradient = args->gradients[row];
     const int32_t g = qw_exponent_cell(gradient.g);
     const int32_t h = qw_exponent_cell(gradient.h);
-    const bool counts = (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_EXPONENT_CELLS - 1);
+    const bool counts =
+        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_EXPONENT_CELLS - 1);
     qw_tally_count(tally, g & -(int32_t)counts);
     qw_tally_count(tally, QW_EXPONENT_CELLS + (h & -(int32_t)counts));
 }

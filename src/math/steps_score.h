@@ -199,15 +199,6 @@ QW_INLINE void qw_sum_systems(const qw_system_args *args, int64_t row, qw_tally 
     }
 }
 
-typedef struct qw_read_sum_args {
-    const qw_exact *sums;
-    double *out;
-} qw_read_sum_args;
-
-QW_INLINE void qw_read_sum(const qw_read_sum_args *args, int64_t slot) {
-    args->out[slot] = qw_exact_value(&args->sums[slot]);
-}
-
 #define QW_SCORE_STEPS(STEP)                        \
     STEP(MAP, qw_add_forest, qw_forest_args, 0)     \
     STEP(MAP, qw_add_leaves, qw_forest_args, 0)     \
@@ -216,8 +207,7 @@ QW_INLINE void qw_read_sum(const qw_read_sum_args *args, int64_t slot) {
     STEP(MAP, qw_divide_score, qw_rescale_args, 0)  \
     STEP(MAP, qw_return_dropped, qw_return_args, 0) \
     STEP(TALLY, qw_sum_leaves, qw_leaf_sum_args, 0) \
-    STEP(TALLY, qw_sum_systems, qw_system_args, 0)  \
-    STEP(HEAVY, qw_read_sum, qw_read_sum_args, 0)
+    STEP(TALLY, qw_sum_systems, qw_system_args, 0)
 QW_SCORE_STEPS(QW_DECLARE_STEP)
 
 #endif

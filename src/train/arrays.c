@@ -12,8 +12,8 @@ qw_status qw_array_expect(const qw_array *array, const char *what, int64_t n_row
     QW_CHECK(qw_array_check(array, what, err));
     if (array->length == n_rows * width) return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                   "The length of %s is %lld, but it must be %lld: %lld for each of %lld rows", what,
-                   (long long)array->length, (long long)(n_rows * width), (long long)width,
+                   "The length of %s is %lld, but it must be %lld: %lld for each of %lld rows",
+                   what, (long long)array->length, (long long)(n_rows * width), (long long)width,
                    (long long)n_rows);
 }
 

@@ -58,9 +58,9 @@ static void choose_rounds(const qw_dart *dart, const qw_params *params, qw_lcg *
     const double per_weight = dart->n_rounds / dart->total_weight;
     double chance = params->drop_rate;
     if (params->max_drop > 0)
-        chance = fmin(chance, params->uniform_drop
-                                  ? params->max_drop / (double)dart->n_rounds
-                                  : params->max_drop * per_weight / dart->total_weight);
+        chance =
+            fmin(chance, params->uniform_drop ? params->max_drop / (double)dart->n_rounds
+                                              : params->max_drop * per_weight / dart->total_weight);
     for (int32_t i = 0; i < dart->n_rounds; i++) {
         const double own = params->uniform_drop ? chance : chance * dart->weights[i] * per_weight;
         if (!(qw_lcg_uniform(lcg) < own)) continue;

@@ -8,7 +8,7 @@
 #include "train/linear.h"
 
 enum {
-    PASS_LEAVES = 1 << 14, /* of the trees of one pass, whose nodes should stay in a cache */
+    PASS_LEAVES = 1 << 14,  /* of the trees of one pass, whose nodes should stay in a cache */
     LAUNCH_WALKS = 1 << 24, /* rows times trees, between two reports of progress */
     PART_ALIGNMENT = 16,
 };
@@ -42,7 +42,8 @@ static void grow_size(forest_size *size, const packing *pack, const qw_tree *tre
 
 static void *carve(char *block, size_t *size_bytes, int64_t count, size_t item_bytes) {
     void *part = block ? block + *size_bytes : NULL;
-    *size_bytes += (size_t)qw_divide_up(count * (int64_t)item_bytes, PART_ALIGNMENT) * PART_ALIGNMENT;
+    *size_bytes +=
+        (size_t)qw_divide_up(count * (int64_t)item_bytes, PART_ALIGNMENT) * PART_ALIGNMENT;
     return part;
 }
 
@@ -81,7 +82,8 @@ static qw_status pack_splits(packing *pack, const qw_tree *tree, qw_error *err) 
         node->column = node->is_plain ? feature->column : first + i;
         node->threshold = (uint8_t)rule->threshold;
         const int32_t missing = qw_missing_bin(feature);
-        node->exception = (int16_t)((missing <= rule->threshold) != rule->default_left ? missing : -1);
+        node->exception =
+            (int16_t)((missing <= rule->threshold) != rule->default_left ? missing : -1);
     }
     return QW_OK;
 }
@@ -138,8 +140,10 @@ done:
 static qw_status walk_rows(const qw_share *share, qw_forest_args *args, qw_error *err) {
     const int64_t step = LAUNCH_WALKS / args->forest.n_trees;
     for (args->first_row = 0; args->first_row < share->n_rows; args->first_row += step) {
-        const int64_t n_rows = QW_MIN(step, share->n_rows - args->first_row);
-        QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_add_forest, args, n_rows), err));
+        qw_step_call call =
+            QW_STEP(qw_add_forest, args, QW_MIN(step, share->n_rows - args->first_row));
+        call.item_rows = 4 * args->forest.n_trees;
+        QW_CHECK(qw_steps_run(share->backend, call, err));
         QW_CHECK(qw_progress("training", 0, 0, err));
     }
     return QW_OK;

@@ -51,7 +51,8 @@ qw_status qw_trainer_first_rate(const qw_trainer *trainer, double *out, qw_error
     return QW_OK;
 }
 
-qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *change, qw_error *err) {
+qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *change,
+                                  qw_error *err) {
     QW_CHECK(qw_tree_list_apply(&trainer->trees, trainer->model, change, err));
     trainer->model_version = qw_model_version(trainer->model);
     for (int32_t i = 0; i < QW_MAX_GPUS; i++) trainer->workers[i].has_undropped = false;
@@ -62,7 +63,8 @@ static qw_status record_round(const qw_trainer *trainer, const qw_finished_round
                               const qw_dart *dart, qw_error *err) {
     qw_model *model = trainer->model;
     if (round->has_bias && trainer->params->boosting != QW_BOOSTING_RF)
-        QW_CHECK(qw_model_set_record(model, FIRST_RATE, QW_RECORD_START, &round->drop.rate, 1, err));
+        QW_CHECK(
+            qw_model_set_record(model, FIRST_RATE, QW_RECORD_START, &round->drop.rate, 1, err));
     QW_CHECK(qw_streams_record(&round->streams, trainer->params, model, err));
     QW_CHECK(qw_dart_record(dart, model, err));
     return record_objective_state(model, round->objective_state, round->objective_state_size, err);
@@ -101,9 +103,11 @@ static void swap_darts(qw_dart *a, qw_dart *b) {
 qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_error *err) {
     qw_status status = QW_OK;
     qw_reweighing next = {0};
-    QW_TRY(QW_RESERVE(&trainer->history, &trainer->history_capacity, trainer->n_own_rounds + 1, err));
+    QW_TRY(
+        QW_RESERVE(&trainer->history, &trainer->history_capacity, trainer->n_own_rounds + 1, err));
     if (trainer->params->boosting == QW_BOOSTING_DART)
-        QW_TRY(qw_dart_reweigh(&trainer->dart, &round->drop, QW_FORWARD, trainer->model, &next, err));
+        QW_TRY(
+            qw_dart_reweigh(&trainer->dart, &round->drop, QW_FORWARD, trainer->model, &next, err));
     QW_TRY(add_round(trainer, round, &next, err));
 
     swap_darts(&trainer->dart, &next.dart);
@@ -125,8 +129,8 @@ static qw_status remove_round(qw_trainer *trainer, qw_error *err) {
     const qw_drop *drop = &trainer->history[trainer->n_own_rounds - 1];
     if (trainer->params->boosting == QW_BOOSTING_DART)
         QW_TRY(qw_dart_reweigh(&trainer->dart, drop, QW_BACKWARD, trainer->model, &next, err));
-    QW_TRY(qw_trainer_change_model(trainer, &(qw_model_change){trainer->n_classes, next.swaps, next.n_swaps, NULL, 0},
-                 err));
+    QW_TRY(qw_trainer_change_model(
+        trainer, &(qw_model_change){trainer->n_classes, next.swaps, next.n_swaps, NULL, 0}, err));
     swap_darts(&trainer->dart, &next.dart);
     qw_free(drop->rounds);
     trainer->n_own_rounds--;

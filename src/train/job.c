@@ -74,7 +74,8 @@ qw_status qw_trainer_perform(qw_trainer *trainer, qw_job_fn *job, void *context,
         if (status == QW_OK) return QW_OK;
         /* The ranks got different distances, and must next build the same things together. */
         qw_trainer_release(trainer);
-        if (trainer->cluster || !qw_devices_fall_back(&trainer->devices, status, err)) return status;
+        if (trainer->cluster || !qw_devices_fall_back(&trainer->devices, status, err))
+            return status;
         qw_trainer_close_team(trainer);
         for (int32_t i = 0; i < trainer->n_sets; i++)
             QW_CHECK(qw_dataset_leave_gpus(trainer->sets[i]->dataset, err));

@@ -36,7 +36,8 @@ static void fit_children(const fitting *fit, const qw_tree_node *node, const bra
         child->output = fmin(fmax(output, child->low), child->high);
     }
     const qw_param_int_list *constraints = &fit->params->monotone_constraints;
-    const int32_t direction = node->column < constraints->count ? constraints->items[node->column] : 0;
+    const int32_t direction =
+        node->column < constraints->count ? constraints->items[node->column] : 0;
     if (direction == 0 || node->is_categorical) return;
     branch *lower = sides[direction < 0];
     branch *upper = sides[direction > 0];
@@ -82,8 +83,9 @@ qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree
     QW_TRY(QW_CALLOC(&branches, 2 * n_leaves, err));
     QW_TRY(QW_MALLOC(&order, n_leaves, err));
     const qw_leaf_sum_args args = {fit->gradients, *scales, fit->row_leaves};
-    QW_TRY(qw_steps_total(share->backend, share->ranks, QW_STEP(qw_sum_leaves, &args, share->n_rows),
-                          cells, n_leaves * QW_LEAF_CELLS, err));
+    QW_TRY(qw_steps_total(share->backend, share->ranks,
+                          QW_STEP(qw_sum_leaves, &args, share->n_rows), cells,
+                          n_leaves * QW_LEAF_CELLS, err));
 
     const fitting state = {
         params,

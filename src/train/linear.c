@@ -138,27 +138,6 @@ done:
     return status;
 }
 
-static qw_status sum_systems(const qw_share *share, const qw_system_args *args, int64_t n_sums,
-                             double *out, qw_error *err) {
-    qw_backend *backend = share->backend;
-    qw_status status = QW_OK;
-    qw_exact *sums = NULL;
-    double *values = NULL;
-    QW_TRY(QW_DEVICE_ALLOC(backend, &sums, n_sums, err));
-    QW_TRY(QW_DEVICE_ALLOC(backend, &values, n_sums, err));
-    QW_TRY(QW_DEVICE_ZERO(backend, sums, n_sums, err));
-    QW_TRY(qw_steps_add(backend, QW_STEP(qw_sum_systems, args, share->n_rows), (int64_t *)sums,
-                        n_sums * QW_EXACT_LIMBS, err));
-    QW_TRY(qw_ranks_sum(share->ranks, (int64_t *)sums, (size_t)n_sums * QW_EXACT_LIMBS, err));
-    const qw_read_sum_args read = {sums, values};
-    QW_TRY(qw_steps_run(backend, QW_STEP(qw_read_sum, &read, n_sums), err));
-    QW_TRY(QW_DOWNLOAD(backend, out, values, n_sums, err));
-done:
-    QW_DEVICE_FREE(backend, values);
-    QW_DEVICE_FREE(backend, sums);
-    return status;
-}
-
 /* Fits as many leaves from `*next` on as one pass takes, and moves `*next` past them. */
 static qw_status fit_some(const qw_leaf_fit *fit, qw_system_args args, qw_tree *tree, int32_t *next,
                           qw_error *err) {
@@ -176,7 +155,9 @@ static qw_status fit_some(const qw_leaf_fit *fit, qw_system_args args, qw_tree *
     }
     QW_TRY(QW_MALLOC(&sums, n_sums, err));
     QW_TRY(QW_DEVICE_DUPLICATE(fit->share->backend, &args.systems, systems, tree->n_leaves, err));
-    QW_TRY(sum_systems(fit->share, &args, n_sums, sums, err));
+    qw_step_call call = QW_STEP(qw_sum_systems, &args, fit->share->n_rows);
+    call.item_rows = (int32_t)QW_MIN(n_sums / tree->n_leaves + 1, PASS_SUMS);
+    QW_TRY(qw_steps_sum_slots(fit->share->backend, fit->share->ranks, call, sums, n_sums, err));
     for (int32_t i = first; i < *next; i++)
         QW_TRY(solve_leaf(tree, &tree->leaves[i], sums + systems[i].first_sum,
                           fit->params->linear_lambda, err));
@@ -190,7 +171,8 @@ done:
 qw_status qw_linear_fit(const qw_leaf_fit *fit, qw_tree *tree, qw_error *err) {
     const qw_share *share = fit->share;
     qw_status status = QW_OK;
-    qw_system_args args = {fit->gradients, share->raw_values, share->n_rows, fit->row_leaves, NULL, NULL};
+    qw_system_args args = {
+        fit->gradients, share->raw_values, share->n_rows, fit->row_leaves, NULL, NULL};
     int32_t *features = NULL;
     QW_TRY(QW_MALLOC(&features, tree->n_terms, err));
     for (int32_t i = 0; i < tree->n_terms; i++)

@@ -90,7 +90,8 @@ static qw_status fit_tree(const refit_state *refit, int32_t index, qw_tree *tree
                              refit->row_leaves};
     QW_CHECK(qw_leaves_fit(&fit, &refit->scales[class_number], tree, err));
     if (tree->is_linear) qw_linear_set_constants(tree);
-    if (tree->is_linear && (!is_first || refit->is_forest)) QW_CHECK(qw_linear_fit(&fit, tree, err));
+    if (tree->is_linear && (!is_first || refit->is_forest))
+        QW_CHECK(qw_linear_fit(&fit, tree, err));
     const qw_renewal renewal = {refit->row_leaves, tree->n_leaves, refit->scores + first, 0};
     QW_CHECK(qw_leaves_renew(refit->worker->objective, &renewal, tree, err));
 
@@ -124,10 +125,10 @@ static qw_status refit_round(const refit_state *refit, int32_t round, bool keeps
     const qw_worker *worker = refit->worker;
     QW_CHECK(qw_progress("refitting", round, qw_trainer_n_rounds(trainer), err));
     if (round == 0 || !refit->is_forest) {
-        const qw_derivatives derivatives = {refit->share, worker->gradients, trainer->n_classes, NULL,
-                                            round};
-        QW_CHECK(
-            qw_objective_gradients(worker->objective, refit->scores, round, worker->gradients, err));
+        const qw_derivatives derivatives = {refit->share, worker->gradients, trainer->n_classes,
+                                            NULL, round};
+        QW_CHECK(qw_objective_gradients(worker->objective, refit->scores, round, worker->gradients,
+                                        err));
         QW_CHECK(qw_scales_find(&derivatives, qw_gradient_bits(trainer->params, refit->share),
                                 refit->scales, err));
     }
@@ -152,14 +153,16 @@ static qw_status open_state(refit_state *refit, int32_t member, qw_error *err) {
     for (int32_t i = 0; i < trainer->trees.count; i++)
         most_leaves = QW_MAX(most_leaves, trainer->trees.items[i]->n_leaves);
     QW_CHECK(qw_row_leaves_create(refit->share, most_leaves, &refit->row_leaves, err));
-    QW_CHECK(QW_MALLOC(&refit->gathered, n_rows * QW_MIN(trainer->trees.count, GATHERED_TREES), err));
+    QW_CHECK(
+        QW_MALLOC(&refit->gathered, n_rows * QW_MIN(trainer->trees.count, GATHERED_TREES), err));
     QW_CHECK(QW_MALLOC(&refit->starts, trainer->n_classes, err));
     QW_CHECK(QW_MALLOC(&refit->scales, trainer->n_classes, err));
     QW_CHECK(qw_worker_start_scores(trainer, member, refit->starts, err));
     QW_CHECK(qw_set_clear_scores(trainer->sets[0], member, err));
     refit->scores = trainer->sets[0]->parts[member].scores;
     for (int32_t i = 0; i < trainer->n_classes; i++)
-        QW_CHECK(qw_scores_shift(refit->share, refit->scores + i * n_rows, refit->starts[i].bias, err));
+        QW_CHECK(
+            qw_scores_shift(refit->share, refit->scores + i * n_rows, refit->starts[i].bias, err));
     return QW_OK;
 }
 
@@ -203,9 +206,10 @@ static qw_status plan_refit(refit_job *job, const qw_array *leaves, void **copy,
     qw_trainer *trainer = job->trainer;
     QW_CHECK(qw_trainer_refresh(trainer, err));
     if (trainer->params->objective == QW_OBJECTIVE_CUSTOM)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "Cannot refit due to null objective function: it takes a built-in objective, "
-                       "not objective=custom");
+        return QW_FAIL(
+            err, QW_ERROR_ARGUMENT,
+            "Cannot refit due to null objective function: it takes a built-in objective, "
+            "not objective=custom");
     QW_CHECK(qw_array_expect(leaves, "the leaves", trainer->sets[0]->dataset->n_rows,
                              trainer->trees.count, err));
     QW_CHECK(qw_array_on_host(leaves, &job->leaves, copy, err));

@@ -157,8 +157,8 @@ static qw_status make_constant(const round_state *round, int32_t class_number, q
                            round->is_forest ? start.constant : start.constant - start.bias, err);
 }
 
-static qw_status fit_leaves(const round_state *round, int32_t class_number, qw_row_leaves row_leaves,
-                            qw_error *err) {
+static qw_status fit_leaves(const round_state *round, int32_t class_number,
+                            qw_row_leaves row_leaves, qw_error *err) {
     const int64_t first = class_number * round->share->n_rows;
     const qw_leaf_fit fit = {round->share, round->params, round->derivatives.items + first,
                              row_leaves};
@@ -315,7 +315,8 @@ done:
 
 static void warn_of_small_trees(qw_trainer *trainer, const round_job *job) {
     const qw_params *params = trainer->params;
-    if (job->has_small_tree && !trainer->has_warned_of_small_trees && trainer->binning->n_features) {
+    if (job->has_small_tree && !trainer->has_warned_of_small_trees &&
+        trainer->binning->n_features) {
         qw_log(params->verbosity, QW_LOG_WARNING,
                "No further splits with positive gain: a tree has fewer leaves than num_leaves=%d "
                "allows. This is said once",
@@ -323,8 +324,9 @@ static void warn_of_small_trees(qw_trainer *trainer, const round_job *job) {
         trainer->has_warned_of_small_trees = true;
     }
     if (!job->has_split && params->boosting != QW_BOOSTING_RF)
-        qw_log(params->verbosity, QW_LOG_WARNING,
-               "Stopped training because there are no more leaves that meet the split requirements");
+        qw_log(
+            params->verbosity, QW_LOG_WARNING,
+            "Stopped training because there are no more leaves that meet the split requirements");
 }
 
 /* A tree of a random forest has its vote even if it is one leaf. */

@@ -44,17 +44,19 @@ static void report(const run_state *run, int32_t set, int32_t round) {
     for (int32_t i = 0; i < run->n_metrics; i++) {
         char value[QW_NUMBER_BYTES];
         qw_format_double(value, run->values[i], 6);
-        qw_log(run->trainer->params->verbosity, QW_LOG_INFO, "Iteration:%d, %s %s : %s", round, name,
-               run->trainer->metrics[i].name, value);
+        qw_log(run->trainer->params->verbosity, QW_LOG_INFO, "Iteration:%d, %s %s : %s", round,
+               name, run->trainer->metrics[i].name, value);
     }
 }
 
 static void watch(run_state *run, int32_t set, int32_t round) {
     const qw_params *params = run->trainer->params;
-    const int32_t n_watched = params->first_metric_only ? QW_MIN(run->n_metrics, 1) : run->n_metrics;
+    const int32_t n_watched =
+        params->first_metric_only ? QW_MIN(run->n_metrics, 1) : run->n_metrics;
     for (int32_t i = 0; i < n_watched && !run->best_round; i++) {
         best_value *best = &run->bests[set * run->n_metrics + i];
-        const double merit = run->trainer->metrics[i].higher_is_better ? run->values[i] : -run->values[i];
+        const double merit =
+            run->trainer->metrics[i].higher_is_better ? run->values[i] : -run->values[i];
         if (best->round == 0 || merit > best->merit + params->early_stopping_min_delta ||
             (isnan(best->merit) && !isnan(merit)))
             *best = (best_value){merit, round};
@@ -94,7 +96,8 @@ static void advise(const qw_trainer *trainer) {
 
 static qw_status stop_early(const run_state *run, int32_t round, qw_error *err) {
     qw_log(run->trainer->params->verbosity, QW_LOG_INFO,
-           "Early stopping at iteration %d, the best iteration round is %d", round, run->best_round);
+           "Early stopping at iteration %d, the best iteration round is %d", round,
+           run->best_round);
     return qw_trainer_remove_rounds(run->trainer, round - run->best_round, err);
 }
 

@@ -20,7 +20,8 @@ bool qw_is_bagging(const qw_params *params) {
 }
 
 bool qw_bagging_differs(const qw_params *a, const qw_params *b) {
-    return qw_is_bagging(a) != qw_is_bagging(b) || qw_is_bagging_by_label(a) != qw_is_bagging_by_label(b) ||
+    return qw_is_bagging(a) != qw_is_bagging(b) ||
+           qw_is_bagging_by_label(a) != qw_is_bagging_by_label(b) ||
            a->bagging_fraction != b->bagging_fraction || a->bagging_freq != b->bagging_freq ||
            a->pos_bagging_fraction != b->pos_bagging_fraction ||
            a->neg_bagging_fraction != b->neg_bagging_fraction ||

@@ -155,8 +155,8 @@ qw_status qw_set_clear_scores(qw_set *set, int32_t member, qw_error *err) {
 }
 
 /* Turns scores for the trees `from` into scores for the trees `to`. */
-static qw_status add_difference(const qw_set *set, const qw_set_part *part, const qw_tree_list *from,
-                                const qw_tree_list *to, qw_error *err) {
+static qw_status add_difference(const qw_set *set, const qw_set_part *part,
+                                const qw_tree_list *from, const qw_tree_list *to, qw_error *err) {
     const int32_t first = qw_tree_list_common(from, to);
     qw_addend *addends = NULL;
     int64_t count = 0;

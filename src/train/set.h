@@ -17,7 +17,7 @@ typedef struct qw_set_part {
     qw_backend *backend;
     qw_share *share;
     qw_metrics *metrics;
-    double *scores; /* class after class; for a random forest, sums */
+    double *scores;  /* class after class; for a random forest, sums */
     qw_row_run rows; /* of the Dataset, that `scores` is for */
     bool has_scores; /* they are the set's start, changed from its trees to those of `held` */
     qw_tree_list held;
@@ -27,8 +27,8 @@ typedef struct qw_set {
     qw_dataset *dataset;
     uint64_t version; /* the Dataset's, when it was last looked at */
     int32_t n_classes;
-    double *init_scores;      /* the Dataset's at that time, or NULL */
-    double *start;            /* the caller's scores for `start_trees`, or NULL for none */
+    double *init_scores; /* the Dataset's at that time, or NULL */
+    double *start;       /* the caller's scores for `start_trees`, or NULL for none */
     qw_tree_list start_trees;
     qw_set_part parts[QW_MAX_GPUS];
 } qw_set;

@@ -104,8 +104,8 @@ done:
 static bool moves_team(const qw_params *before, const qw_params *after) {
     return before->device_type != after->device_type || before->num_gpu != after->num_gpu ||
            before->gpu_device_id != after->gpu_device_id ||
-           CHANGED(before, after, gpu_device_id_list) || before->num_threads != after->num_threads ||
-           before->time_out != after->time_out;
+           CHANGED(before, after, gpu_device_id_list) ||
+           before->num_threads != after->num_threads || before->time_out != after->time_out;
 }
 
 /* Making an objective takes passes over the rows, which a schedule of rates should not pay for. */

@@ -185,7 +185,9 @@ qw_status qw_trainer_update_custom(qw_trainer *trainer, const qw_array *gradient
     QW_CHECK(qw_trainer_check(trainer, err));
     if (!gradients || !hessians)
         return qw_trainer_refuse(
-            trainer, QW_FAIL(err, QW_ERROR_ARGUMENT, "The gradients or the hessians are NULL"), err);
+            trainer, QW_FAIL(err, QW_ERROR_ARGUMENT, "The gradients or the hessians are NULL"),
+            err);
     const qw_array derivatives[2] = {*gradients, *hessians};
-    return qw_trainer_round(trainer, &(qw_round_request){.derivatives = derivatives}, no_split, err);
+    return qw_trainer_round(trainer, &(qw_round_request){.derivatives = derivatives}, no_split,
+                            err);
 }

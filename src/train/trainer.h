@@ -44,7 +44,7 @@ struct qw_trainer {
     int32_t n_metrics;
 
     qw_model *model;
-    qw_tree_list trees;     /* the model's, as of `model_version` */
+    qw_tree_list trees; /* the model's, as of `model_version` */
     uint64_t model_version;
     qw_tree_list base; /* the trees that the run started from */
 
@@ -97,7 +97,8 @@ void qw_trainer_close_team(qw_trainer *trainer);
 
 /* ---- history.c: changing the model ---------------------------------------------------------- */
 
-qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *change, qw_error *err);
+qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *change,
+                                  qw_error *err);
 
 /* Reads what the model records for continued training. */
 qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err);

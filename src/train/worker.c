@@ -67,10 +67,9 @@ static qw_status allocate(qw_trainer *trainer, int32_t member, qw_error *err) {
     const bool lacks_undropped = params->boosting == QW_BOOSTING_DART && !worker->undropped;
     const bool lacks_quantized = params->use_quantized_grad && !worker->quantized &&
                                  (params->quant_train_renew_leaf || params->linear_tree);
-    QW_CHECK(check_room(trainer, worker->share,
-                        !worker->gradients + lacks_scores + lacks_fixed + lacks_undropped +
-                            lacks_quantized,
-                        err));
+    QW_CHECK(check_room(
+        trainer, worker->share,
+        !worker->gradients + lacks_scores + lacks_fixed + lacks_undropped + lacks_quantized, err));
     if (lacks_scores) QW_CHECK(qw_set_clear_scores(trainer->sets[0], member, err));
     if (!worker->gradients) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->gradients, count, err));
     if (lacks_fixed) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->fixed, count, err));
@@ -115,7 +114,8 @@ static qw_status replay_model(const qw_trainer *trainer, qw_worker *worker, qw_e
         QW_CHECK(qw_progress("training", 0, 0, err));
         if (in_bag)
             QW_CHECK(qw_draw_bag(worker->share, params,
-                                 i / trainer->n_classes / params->bagging_freq, worker->in_bag, err));
+                                 i / trainer->n_classes / params->bagging_freq, worker->in_bag,
+                                 err));
         QW_CHECK(replay_tree(worker, trainer->trees.items[i], in_bag, err));
     }
     return QW_OK;
@@ -129,7 +129,8 @@ static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker, qw
     qw_grower_free(worker->grower);
     worker->grower = NULL;
     worker->gradient_bits = bits;
-    QW_CHECK(qw_grower_create(worker->share, params, bits, trainer->n_classes, &worker->grower, err));
+    QW_CHECK(
+        qw_grower_create(worker->share, params, bits, trainer->n_classes, &worker->grower, err));
     return qw_grower_has_memory(worker->grower) ? replay_model(trainer, worker, err) : QW_OK;
 }
 
