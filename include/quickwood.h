@@ -511,6 +511,11 @@ typedef struct qw_collectives {
 /* Makes a cluster of the caller's exchanges. All ranks call it together. */
 QW_CALL qw_cluster_adopt(const qw_collectives *collectives, qw_cluster **out, qw_error *err);
 
+/* Gives every rank the bytes of each, end to end in rank order, with one size in `sizes` for each.
+ * `*all` is the caller's. For what a client must agree on, such as a classifier's classes. */
+QW_CALL qw_cluster_share(qw_cluster *cluster, const void *own, size_t size_bytes, void **all,
+                         size_t *sizes, qw_error *err);
+
 /* Tells the others that this rank has failed outside the library, so that their present or next
  * call fails with `reason`. Does nothing right after a call that has itself told them. */
 QW_API void qw_cluster_abort(qw_cluster *cluster, const char *reason);

@@ -205,6 +205,24 @@ done:
     return status;
 }
 
+qw_status qw_cluster_share(qw_cluster *cluster, const void *own, size_t size_bytes, void **all,
+                           size_t *sizes, qw_error *err) {
+    qw_parts parts = {0};
+    if (!all || !sizes || (!own && size_bytes))
+        return qw_cluster_settle(
+            cluster, QW_FAIL(err, QW_ERROR_ARGUMENT, "qw_cluster_share was given NULL"), err);
+    *all = NULL;
+    qw_status status = qw_cluster_gather_parts(cluster, own, size_bytes, &parts, err);
+    QW_TRY(qw_cluster_settle(cluster, status, err));
+    for (int32_t rank = 0; rank < qw_cluster_size(cluster); rank++)
+        sizes[rank] = parts.starts[rank + 1] - parts.starts[rank];
+    *all = parts.bytes;
+    parts.bytes = NULL;
+done:
+    qw_parts_free(&parts);
+    return status;
+}
+
 void qw_parts_free(qw_parts *parts) {
     qw_free(parts->bytes);
     qw_free(parts->starts);
