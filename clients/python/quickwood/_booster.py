@@ -17,7 +17,6 @@ from ._results import EvalResult
 from ._trainer import Metrics, Objective, Trainer
 
 _PLACEMENT = ("device_type", "gpu_device_id", "verbosity")
-_NETWORK = ("machines", "machine_list_filename", "num_machines", "local_listen_port")
 _NOT_SAVED = ("_model", "_trainer", "_lock", "_placement", "_placement_text", "train_set", "valid_sets")
 
 
@@ -218,7 +217,7 @@ class Booster(Fitted):
         """
         leaves = self.predict(data, 0, -1, pred_leaf=True, validate_features=validate_features, **kwargs)
         # A model file always says "cpu", for LightGBM's sake, and that is no wish of the user's.
-        params = _params.without(self.params, "device_type", "categorical_feature", *_NETWORK)
+        params = _params.without(self.params, "device_type", "categorical_feature", *_cluster.NETWORK)
         for overrides in (self._placement, dataset_params or {}, {"refit_decay_rate": decay_rate}):
             params = _params.merged(params, overrides)
         dataset = Dataset(

@@ -8,8 +8,10 @@ work, and raise it once the library has returned.
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
+from collections.abc import Iterator
 from ctypes import byref
 from typing import Any
 
@@ -20,6 +22,7 @@ from ._native import Error, LogFunction, ProgressFunction, lib
 
 class _Thread(threading.local):
     pending: BaseException | None = None
+    stop: threading.Event | None = None
 
 
 _thread = _Thread()
@@ -33,10 +36,20 @@ def _on_log(_context: int | None, level: int, message: bytes) -> None:
 
 
 def _on_progress(_context: int | None, stage: bytes, done: int, total: int) -> bool:
-    if _thread.pending is not None:
+    if _thread.pending is not None or (_thread.stop is not None and _thread.stop.is_set()):
         return False
     _progress.show_stage(stage.decode(errors="replace"), done, total)
     return True
+
+
+@contextlib.contextmanager
+def stopping_on(event: threading.Event) -> Iterator[None]:
+    """Cancel this thread's calls once another sets `event`, as Ctrl-C does the main thread's."""
+    _thread.stop = event
+    try:
+        yield
+    finally:
+        _thread.stop = None
 
 
 class _Hook:

@@ -56,6 +56,11 @@ def _on_gpu(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: fields[name] for name in per_row if _device.is_on_gpu(fields.get(name))}
 
 
+def _are_ones(handle: DatasetHandle, weights: Any) -> bool:
+    on_host = _vectors.on_host(weights, "weight")
+    return len(on_host) == lib.qw_dataset_n_rows(handle) and bool(np.all(on_host == 1))
+
+
 class DatasetState:
     """The private half of ``Dataset``."""
 
@@ -90,9 +95,12 @@ class DatasetState:
         if wanted is not None:
             raise LightGBMError(f"Cannot get {wanted} before construct dataset")
         handle, fields = self._from_rows() if self.used_indices is None else self._from_parent()
-        for name, values in fields.items():
-            if values is not None:
-                self._write(handle, name, values)
+        with _cluster.telling(self._cluster):
+            if self._cluster is not None and self._are_all_unweighted(handle, fields.get("weight")):
+                fields = {**fields, "weight": None}
+            for name, values in fields.items():
+                if values is not None:
+                    self._write(handle, name, values)
         self._column_fields = {k: v for k, v in self._fields.items() if isinstance(v, str)}
         self._handle, self._fields = handle, _on_gpu(fields)
         self.feature_name = self._names()
@@ -111,10 +119,12 @@ class DatasetState:
     def _write(self, handle: DatasetHandle, name: str, values: Any) -> None:
         # As in LightGBM, weights of 1 are no weights. Ranks cannot decide that one by one.
         if name == "weight" and values is not None and self._cluster is None:
-            on_host = _vectors.on_host(values, name)
-            if len(on_host) == lib.qw_dataset_n_rows(handle) and np.all(on_host == 1):
-                values = None
+            values = None if _are_ones(handle, values) else values
         _fields.write(handle, name, values)
+
+    def _are_all_unweighted(self, handle: DatasetHandle, weights: Any) -> bool:
+        is_unweighted = weights is None or _are_ones(handle, weights)
+        return bool(np.all(self._cluster and self._cluster.gather(is_unweighted)))
 
     def _from_rows(self) -> tuple[DatasetHandle, dict[str, Any]]:
         recipe = _ingest.Recipe(dict(self.params), self.feature_name, self.categorical_feature)
@@ -125,10 +135,11 @@ class DatasetState:
             recipe.params = _params.merged(self.reference._built_with, recipe.params)
             self._cluster = self._cluster or self.reference._cluster
         elif self._cluster is None:
-            self._cluster, self._runs = _cluster.cluster_for(self.params), _cluster.current_runs()
+            self._cluster = _cluster.cluster_for(self.params)
         recipe.base = None if self._base is None else self._base.handle
         recipe.cluster, recipe.runs = self._cluster and self._cluster.handle, self._runs
-        built = _ingest.build(self.data, self._fields, recipe)
+        with _cluster.telling(self._cluster):
+            built = _ingest.build(self.data, self._fields, recipe)
         self._built_with = recipe.params
         return built
 

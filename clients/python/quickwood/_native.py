@@ -240,6 +240,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_predictor_run_sparse": (_P, _P, _P),
     "qw_predictor_run_file": (_P, _TEXT, _TEXT, _TEXT),
     "qw_cluster_join": (_TEXT, _TEXT, _P),
+    "qw_cluster_share": (_P, _TEXT, c_size_t, _P, _P),
 }
 
 # The result and then the arguments of the other functions.

@@ -80,6 +80,10 @@ def train(
                 booster.add_valid(dataset.set_reference(train_set), name)
         first = booster.current_iteration()
         outcome = plan.run(booster, first, lambda: booster.update(fobj=plan.objective), evaluate)
+    except BaseException as error:
+        if train_set._cluster is not None:
+            train_set._cluster.abort(error)
+        raise
     finally:
         # After an error too: a notebook keeps the traceback, and with it the device's memory.
         if not keep_training_booster:

@@ -140,8 +140,16 @@ class Trainer:
             if function is not None:
                 answer = function(self.scores(index, raw=False), self.sets[index])
                 answers = answer if isinstance(answer, list) else [answer]
-                results += (_custom_result(name, item) for item in answers)
+                results += (self._pooled(index, _custom_result(name, item)) for item in answers)
         return results
+
+    def _pooled(self, index: int, result: EvalResult) -> EvalResult:
+        """Give all ranks one value of a custom metric, so that they stop in the same round."""
+        cluster = self.sets[index]._cluster
+        if cluster is None:
+            return result
+        value = cluster.mean(result[2], self._shape(index)[0])
+        return EvalResult(result[0], result[1], value, result[3])
 
     def rollback(self) -> None:
         """Remove the last round."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _device, _log, _params, _roles
+from .. import _cluster, _device, _log, _params, _roles
 from .._dtypes import HostArray
 from ..callback import Callback
 from ._bases import ClassifierMixin
@@ -45,6 +45,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
     def _find_classes(self, y: HostArray) -> HostArray:
         from sklearn.utils.multiclass import check_classification_targets  # noqa: PLC0415
 
+        if (cluster := _cluster.current()) is not None:
+            y = cluster.union(np.unique(y)).repeat(2)  # or scikit-learn warns that none recurs
         check_classification_targets(y)
         return np.unique(y)
 

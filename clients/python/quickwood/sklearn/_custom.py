@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .. import _device
+from .._cluster import Whole
 from .._dataset import Dataset
 
 
@@ -13,7 +15,7 @@ class OnDataset:
     """Lets ``function(y_true, y_pred[, weight[, group]])`` be called with scores and a Dataset."""
 
     def __init__(self, function: Callable[..., Any], role: str) -> None:
-        self._function = function
+        self._function, self._is_metric = function, role == "eval"
         parameters = inspect.signature(function).parameters.values()
         by_position = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
         self._n_arguments = sum(parameter.kind in by_position for parameter in parameters)
@@ -25,4 +27,18 @@ class OnDataset:
 
     def __call__(self, predictions: Any, dataset: Dataset) -> Any:
         extras = (dataset.get_weight, dataset.get_group)[: self._n_arguments - 2]
-        return self._function(dataset.get_label(), predictions, *(get() for get in extras))
+        arguments = [dataset.get_label(), predictions, *(get() for get in extras)]
+        if self._is_metric and dataset._cluster is not None:
+            whole = Whole(dataset._cluster, dataset._runs, dataset.num_data())
+            arguments = _of_all_ranks(arguments, whole)
+        return self._function(*arguments)
+
+
+def _of_all_ranks(arguments: list[Any], whole: Whole) -> list[Any]:
+    """Return a metric's arguments as one machine would have them, so that its value is exact."""
+    collected = []
+    for values, collect in zip(arguments, [whole.rows] * 3 + [whole.queries], strict=False):
+        is_on_gpu = _device.is_on_gpu(values)
+        every: Any = collect(_device.to_host(values, "A field") if is_on_gpu else values)
+        collected.append(_device.family(values).upload(every) if is_on_gpu else every)
+    return collected

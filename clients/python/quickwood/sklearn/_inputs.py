@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arrow, _batches, _device, _pandas, _tables
+from .._cluster import Runs
 from .._errors import LGBMDeprecationWarning, warn
 
 
@@ -22,6 +23,7 @@ class Sample:
     init_score: Any = None
     group: Any = None
     class_weight: Any = None
+    runs: Runs | None = None  # where a rank's rows belong, if not in the order of the ranks
 
     def is_same_as(self, other: Sample) -> bool:
         """Say whether both hold the very same objects, or `self` only lacks some."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _device, _log, _params, _vectors
+from .. import _cluster, _device, _log, _params, _vectors
 from .._dataset import Dataset
 from .._errors import LightGBMError
 from ..callback import Callback, History, record_evaluation
@@ -34,7 +34,8 @@ def as_list(value: Any) -> list[Any]:
     return [item for item in values if item is not None]
 
 
-def _seed(random_state: Any) -> Any:
+def draw_seed(random_state: Any) -> Any:
+    """Return a seed as it is, or one from a NumPy generator."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(_SEED_LIMIT))
     if isinstance(random_state, np.random.Generator):
@@ -184,7 +185,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
     def _training_params(self, objective: Any, fitting: Fitting) -> _params.Params:
         given = self.get_params(deep=False)
         params = {key: value for key, value in given.items() if key not in _NOT_PARAMETERS}
-        params["random_state"] = _seed(params["random_state"])
+        params["random_state"] = draw_seed(params["random_state"])
         params = _params.merged(fitting.params, _params.without(params, "objective"))
         params["objective"] = OnDataset(objective, "objective") if callable(objective) else objective
         metrics = as_list(self._defaults()[1] if callable(objective) else objective)
@@ -197,7 +198,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
     def _checked(self, sample: Sample, min_rows: int) -> Sample:
         sample = dataclasses.replace(sample, y=_inputs.checked_target(self, sample.y))
         if _inputs.is_plain(sample.X):
-            sample.X = _inputs.checked_matrix(self, sample.X, min_rows)
+            sample.X = _inputs.checked_matrix(self, sample.X, 0 if _cluster.current() else min_rows)
             if isinstance(sample.weight, int | float):
                 sample.weight = np.full(sample.X.shape[0], sample.weight)
             elif sample.weight is not None and not _device.is_on_gpu(sample.weight):
@@ -212,7 +213,15 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         """Return the weight that each row's class gives it."""
         from sklearn.utils import compute_sample_weight  # noqa: PLC0415 (optional)
 
-        return compute_sample_weight(sample.class_weight, _vectors.on_host(sample.y, "y"))
+        y, cluster = _vectors.on_host(sample.y, "y"), _cluster.current()
+        if cluster is None:
+            return compute_sample_weight(sample.class_weight, y)
+        classes = cluster.union(np.unique(y))
+        positions = np.searchsorted(classes, y)
+        if sample.class_weight != "balanced":
+            return compute_sample_weight(sample.class_weight, classes)[positions]
+        counts = sum(cluster.gather(np.bincount(positions, minlength=len(classes))))
+        return (np.sum(counts) / (len(classes) * counts))[positions]
 
     def _make_dataset(self, sample: Sample, **options: Any) -> Dataset:
         weight = sample.weight
@@ -222,9 +231,16 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             if _device.is_on_gpu(sample.y):
                 weight = _device.family(sample.y).upload(weight)
         fields = {"weight": weight, "group": sample.group, "init_score": sample.init_score}
-        return Dataset(sample.X, sample.y, **fields, **options)
+        dataset = Dataset(sample.X, sample.y, **fields, **options)
+        if (cluster := _cluster.current()) is not None:
+            dataset._distribute(cluster, sample.runs)
+        return dataset
 
     def _fit(self: Self, fitting: Fitting) -> Self:
+        with _cluster.using(_cluster.cluster_for(self.get_params(deep=False))):
+            return self._fit_own_rows(fitting)
+
+    def _fit_own_rows(self: Self, fitting: Fitting) -> Self:
         fitting.training.class_weight = self.class_weight
         is_training = [sample.is_same_as(fitting.training) for sample in fitting.validation]
         training = self._checked(fitting.training, min_rows=2)
