@@ -1,0 +1,130 @@
+"""The three estimators: the local ones, with ``fit`` and ``predict`` sent to the workers."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from .. import _params
+from .._cluster import NETWORK
+from ..sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
+from ..sklearn._bases import NotFittedError
+from ..sklearn._model import Fitting, draw_seed
+from . import _collections, _prediction, _training
+
+Self = TypeVar("Self", bound="_OnDask")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _on_workers(local: Method) -> Method:
+    """Return a method that hands a Dask collection's parts to `local`, and other data directly."""
+
+    @functools.wraps(local)
+    def method(self: _OnDask, *arguments: Any, **keywords: Any) -> Any:
+        options = inspect.signature(local).bind(self, *arguments, **keywords).arguments
+        if not _collections.is_collection(options["X"]):
+            return local(self, *arguments, **keywords)
+        _, features, extra = options.pop("self"), options.pop("X"), options.pop("kwargs", {})
+        return _prediction.predict(self.to_local(), local.__name__, features, options | extra)
+
+    return method  # type: ignore[return-value]
+
+
+def _learnt(estimator: LGBMModel) -> dict[str, Any]:
+    """Return the attributes that are not parameters."""
+    skipped = {*estimator.get_params(deep=False), "_other_params"}
+    return {name: value for name, value in vars(estimator).items() if name not in skipped}
+
+
+class _OnDask(LGBMModel):
+    _local_type: ClassVar[type[LGBMModel]]
+
+    def __init__(self, *, client: Any = None, **kwargs: Any) -> None:
+        _collections.need("distributed")
+        self.client = client
+        super().__init__(**kwargs)
+
+    @property
+    def client_(self) -> Any:
+        """The Dask client in use: `client`, or else the default one."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("Cannot access property client_ before calling fit().")
+        return self._client()
+
+    def _client(self) -> Any:
+        return self.client or _collections.need("distributed").default_client()
+
+    def _local_params(self) -> dict[str, Any]:
+        params = self.get_params(deep=False)
+        del params["client"]
+        return _params.without(params, *NETWORK)
+
+    def to_local(self) -> Any:
+        """Return the plain estimator with the same parameters and model. It needs no Dask."""
+        local = self._local_type(**self._local_params())
+        vars(local).update(_learnt(self))
+        return local
+
+    def _fit(self: Self, fitting: Fitting) -> Self:
+        local = self._local_type(**self._local_params())
+        local.set_params(random_state=draw_seed(self.random_state))
+        if isinstance(fitting.init_model, LGBMModel):
+            fitting.init_model = fitting.init_model.booster_
+        fitted = _training.train(self._client(), local, fitting, self.get_params(deep=False))
+        vars(self).update(_learnt(fitted))
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the client behind, since a connection cannot be saved."""
+        state = {**vars(self), "client": None}
+        state["_other_params"] = {k: v for k, v in self._other_params.items() if k != "client"}
+        return state
+
+    def __sklearn_clone__(self: Self) -> Self:
+        """Share the client, which scikit-learn would try to copy."""
+        params = self.get_params(deep=False)
+        client = params.pop("client")
+        clone = _collections.need("sklearn.base").clone
+        return type(self)(client=client, **{k: clone(v, safe=False) for k, v in params.items()})
+
+
+def _show_parameters() -> None:
+    """Give the constructor its full signature, from which scikit-learn learns the defaults."""
+    *named, others = inspect.signature(LGBMModel.__init__).parameters.values()
+    client = inspect.signature(_OnDask.__init__).parameters["client"]
+    vars(_OnDask.__init__)["__signature__"] = inspect.Signature([*named, client, others])
+
+
+_show_parameters()
+
+
+class DaskLGBMClassifier(_OnDask, LGBMClassifier):
+    """``LGBMClassifier`` for Dask arrays and frames.
+
+    ``fit`` trains on the workers that hold the features, and predictions are lazy Dask arrays.
+    `client` is the Dask client to use, or None for the default one.
+    """
+
+    _local_type = LGBMClassifier
+    predict = _on_workers(LGBMClassifier.predict)
+    predict_proba = _on_workers(LGBMClassifier.predict_proba)
+    decision_function = _on_workers(LGBMClassifier.decision_function)
+
+
+class DaskLGBMRegressor(_OnDask, LGBMRegressor):
+    """``LGBMRegressor`` for Dask arrays and frames, as ``DaskLGBMClassifier`` describes."""
+
+    _local_type = LGBMRegressor
+    predict = _on_workers(LGBMRegressor.predict)
+
+
+class DaskLGBMRanker(_OnDask, LGBMRanker):
+    """``LGBMRanker`` for Dask arrays and frames, as ``DaskLGBMClassifier`` describes.
+
+    Each partition holds whole queries, and `group` has a partition of query sizes for each.
+    """
+
+    _local_type = LGBMRanker
+    predict = _on_workers(LGBMRanker.predict)
