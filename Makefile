@@ -1,30 +1,128 @@
 # The daily commands. CONTRIBUTING.md describes them.
+#
+# They install what they need into .venv. Give PYTHON=python3 to use that interpreter and its
+# packages as they are instead, as a machine with no network must.
 
-JOBS ?= 1
-BUILD := build/dev
-PYTHON ?= python3
-QUICKWOOD_CUDA_ARCHS ?= none
+JOBS ?= $(shell nproc)
+BUILD ?= build/dev
+EMULATOR ?= build/emulator
+WERROR ?= OFF
+HAS_GPU := $(wildcard /dev/nvidiactl /dev/dxg)
+ARCHS ?= $(or $(QUICKWOOD_CUDA_ARCHS),$(if $(HAS_GPU),native,none))
 
-EMULATED := LD_LIBRARY_PATH=$(CURDIR)/build/emulator QUICKWOOD_TEST_GPU=emulator \
+ifdef PYTHON
+installed =
+else
+installed = .venv/$(1).installed
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+endif
+python := $(or $(PYTHON),python3)
+
+# The checkout's package with the library just built, on no GPU in particular or on the emulator's.
+# Without the cache of GPU memory, every block has its exact size and starts out poisoned.
+CHECKOUT = QUICKWOOD_LIBRARY=$(CURDIR)/$(BUILD)/libquickwood.so PYTHONPATH=$(CURDIR)/clients/python
+EMULATED = LD_LIBRARY_PATH=$(CURDIR)/$(EMULATOR) QUICKWOOD_TEST_GPU=emulator EMULATED_GPUS=4 \
     QUICKWOOD_GPU_CACHE_MB=0
+REAL = QUICKWOOD_TEST_GPU=real
+CTEST = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
+PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeout 900 $(ARGS)
+MAKEFLAGS += --no-print-directory
 
-.PHONY: all emulator clean
-all: $(BUILD)/archs-$(QUICKWOOD_CUDA_ARCHS)
-	@cmake --build $(BUILD) -j $(JOBS)
+.PHONY: all emulator everything set-up demo bench test test-quick test-gpu test-large \
+    test-sanitizers test-wheels c-tests lint format wheels clean
 
-$(BUILD)/archs-%:
-	cmake -S . -B $(BUILD) -G Ninja -DQUICKWOOD_TESTS=ON -DCMAKE_BUILD_TYPE=Dev \
-	    -DCMAKE_C_FLAGS_DEV="-O2 -g" -DCMAKE_C_LINKER_LAUNCHER=$(CURDIR)/tools/link_partial.sh \
-	    -DQUICKWOOD_CUDA_ARCHS=$* -DQUICKWOOD_EMULATOR_FOLDER=$(CURDIR)/build/emulator \
-	    -DPython_EXECUTABLE=$$(command -v $(PYTHON))
-	@rm -f $(BUILD)/archs-* && touch $@
+# ---- Building ------------------------------------------------------------------------------------
 
-emulator: $(BUILD)/archs-$(QUICKWOOD_CUDA_ARCHS)
-	@cmake --build $(BUILD) -j $(JOBS) --target emulator
+# Ninja is held back while the machine is busy with something else.
+CONFIGURED = $(BUILD)/configured-$(ARCHS)-$(WERROR)
+NINJA = cmake --build $(BUILD) -- -j $(JOBS) -l $(shell expr $(JOBS) + 1)
+OPTIMISE ?= -O3
 
-test_%: emulator
-	@cmake --build $(BUILD) -j $(JOBS) --target $@
-	$(EMULATED) $(BUILD)/tests/$@ $(ONLY)
+all: $(CONFIGURED)
+	@$(NINJA)
+
+emulator: $(CONFIGURED)
+	@$(NINJA) emulator
+
+everything: $(CONFIGURED)
+	@$(NINJA) all emulator c_tests
+
+$(CONFIGURED):
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Dev \
+	    -DCMAKE_C_FLAGS_DEV="$(OPTIMISE) -g" -DQUICKWOOD_TESTS=ON -DQUICKWOOD_WERROR=$(WERROR) \
+	    -DQUICKWOOD_SANITIZE=$(SANITIZE) -DQUICKWOOD_CUDA_ARCHS=$(ARCHS) \
+	    -DQUICKWOOD_EMULATOR_FOLDER=$(CURDIR)/$(EMULATOR) \
+	    -DCMAKE_C_LINKER_LAUNCHER=$(CURDIR)/tools/link_partial.sh \
+	    -DPython_EXECUTABLE="$$(command -v $(python))"
+	@rm -f $(BUILD)/configured-* && touch $@
+
+set-up: $(call installed,build)
+
+.venv/test.installed: tests/requirements.txt tools/requirements/build.txt
+	tools/set_up.sh $< dot:graphviz pkg-config:pkgconf
+	@touch $@
+
+.venv/%.installed: tools/requirements/%.txt tools/requirements/build.txt
+	tools/set_up.sh $< $(PROGRAMS)
+	@touch $@
+
+wheels: $(call installed,wheels)
+	$(python) tools/build_wheels.py
 
 clean:
-	rm -rf build dist
+	rm -rf build dist generated
+
+# ---- Running -------------------------------------------------------------------------------------
+
+demo: $(call installed,build)
+	@$(MAKE) all
+	@$(CHECKOUT) $(python) examples/demo.py
+
+bench: $(call installed,test)
+	@$(MAKE) all
+	$(CHECKOUT) $(python) bench/race.py $(or $(ARGS),$(if $(HAS_GPU),--device cuda quickwood, \
+	    --device cpu --scale 0.02 --growth leaves quickwood lightgbm))
+
+# ---- Testing -------------------------------------------------------------------------------------
+
+# With real images, so that the kernels are compiled as CUDA and the choice among them is tested.
+test: $(call installed,test)
+	@$(MAKE) everything ARCHS=90,ptx
+	$(EMULATED) $(CTEST)
+	$(EMULATED) $(if $(PYTHON),,QUICKWOOD_TEST_STRICT=1) $(PYTEST)
+
+test-quick: $(call installed,test)
+	@$(MAKE) c-tests
+	$(EMULATED) $(PYTEST) -m "not gpu" --exitfirst
+
+test-gpu: $(call installed,test)
+	@$(MAKE) everything ARCHS=native,ptx
+	$(REAL) $(CTEST)
+	$(REAL) $(PYTEST)
+
+test-large: $(call installed,test)
+	@$(MAKE) everything
+	$(if $(HAS_GPU),$(REAL),$(EMULATED)) $(PYTEST) --large -n 0 --timeout 0
+
+c-tests: everything
+	$(EMULATED) $(CTEST)
+
+# One C program: make test_launch ONLY=dialect
+test_%: emulator
+	@$(NINJA) $@
+	$(EMULATED) $(BUILD)/tests/$@ $(ONLY)
+
+SANITIZED = $(MAKE) c-tests ARCHS=none OPTIMISE=-O1 BUILD=build/$(1) EMULATOR=build/$(1)/emulator
+
+test-sanitizers: $(call installed,test)
+	@$(call SANITIZED,address) SANITIZE=address,undefined
+	@$(call SANITIZED,thread) SANITIZE=thread
+
+# ---- Style ---------------------------------------------------------------------------------------
+
+lint: $(call installed,lint)
+	@$(MAKE) everything WERROR=ON
+	$(python) tools/lint.py $(BUILD) $(ARGS)
+
+format: $(call installed,lint)
+	$(python) tools/lint.py --fix $(BUILD)
