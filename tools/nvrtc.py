@@ -61,7 +61,7 @@ def compile_source(source: Path, options: list[str], what: Literal["PTX", "CUBIN
     if library().nvrtcCreateProgram(ctypes.byref(program), text, name, 0, None, None):
         raise CompileError(f"NVRTC cannot start on {source}")
     try:
-        words = [os.fsencode(word) for word in (*options, "-Wno-deprecated-gpu-targets")]
+        words = [os.fsencode(word) for word in options]
         failed = library().nvrtcCompileProgram(
             program, len(words), (ctypes.c_char_p * len(words))(*words)
         )
