@@ -1,5 +1,4 @@
 /* Ranks in threads and processes, on CPUs and GPUs, over every route. */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "check.h"
+#include "emulated.h"
 #include "processes.h"
 #include "train/team.h"
 
@@ -252,18 +252,9 @@ static void set_variable(const char *name, const char *value) {
     CHECK((value ? setenv(name, value, 1) : unsetenv(name)) == 0);
 }
 
-static void set_peers(int64_t state) {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-    int (*set)(const char *, int64_t) = NULL;
-    *(void **)&set = dlsym(driver, "emulator_set");
-    dlclose(driver);
-    if (!set) check_skip("needs the emulator");
-    CHECK(set("peers", state));
-}
-
 static void use_emulator(const char *nccl, const char *fault, const char *time_out_s) {
-    check_needs_gpu();
-    set_peers(1);
+    check_needs_emulator();
+    emulated_set("peers", 1);
     set_variable("QUICKWOOD_PEER", NULL);
     set_variable("QUICKWOOD_NCCL", nccl);
     set_variable("EMULATED_NCCL_FAULT", fault);
@@ -285,7 +276,7 @@ TEST(cards_without_nccl_use_copies) {
     run((layout){{4}, {{0, 1, 2, 3}}}, exchange_and_fail);
     CHECK_HEARD("through device-to-device copies\n");
     run((layout){{3}, {{2, 1, 1}}}, exchange_and_fail);
-    set_peers(0);
+    emulated_set("peers", 0);
     run((layout){{2}, {{3, 0}}}, exchange_and_fail);
     set_variable("QUICKWOOD_PEER", "0");
     run((layout){{2}, {{0, 1}}}, exchange_and_fail);
@@ -328,14 +319,14 @@ TEST(nccl_that_does_not_work_is_passed_over) {
 
 TEST(a_link_that_stalls_from_the_start_is_passed_over) {
     use_emulator(NO_NCCL, NULL, "1");
-    set_peers(2);
+    emulated_set("peers", 2);
     run((layout){{3}, {{0, 1, 2}}}, exchange_once);
     CHECK_HEARD("stalls, so sums go through host memory");
 }
 
 static qw_status stall_midway(qw_team *team, qw_error *err) {
     QW_CHECK(exchange_once(team, err));
-    set_peers(2);
+    emulated_set("peers", 2);
     set_variable("EMULATED_NCCL_FAULT", "stall");
     EXPECT(err, exchange_once(team, err) != QW_OK);
     return strstr(err->message, "has stalled") ? QW_OK : QW_ERROR_FORMAT;
