@@ -37,6 +37,7 @@ typedef unsigned long uint64_t;
 #endif
 
 #define QW_ALIGNED(n_bytes) __attribute__((aligned(n_bytes)))
+#define QW_USUALLY(holds) __builtin_expect(holds, 1)
 #define QW_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define QW_MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -12,6 +12,7 @@
 /* A search in progress. */
 typedef struct qw_scan {
     qw_side total;
+    qw_side least; /* that a side may have, of h and of rows */
     const qw_split_rules *rules;
     const qw_search *node;
     double count_factor; /* rows for each unit of h */
@@ -27,7 +28,8 @@ QW_INLINE qw_leaf_sums qw_scan_sums(const qw_scan *scan, qw_side side) {
 /* `task_counts` are the wave's, over all ranks. */
 QW_INLINE qw_scan qw_scan_begin(const qw_split_rules *rules, const qw_search *node,
                                 const int64_t *task_counts) {
-    qw_scan scan = {{node->total, node->count}, rules, node, 0, 0};
+    qw_scan scan = {
+        {node->total, node->count}, {{0, node->tree.min_h}, rules->min_count}, rules, node, 0, 0};
     if (node->task >= 0) {
         const int64_t built = task_counts[node->task];
         scan.total.count = node->sibling ? node->count - built : built;
@@ -59,14 +61,25 @@ QW_INLINE qw_side qw_side_add(qw_side a, qw_side b) {
     return side;
 }
 
+QW_INLINE qw_side qw_side_subtract(qw_side a, qw_side b) {
+    const qw_side side = {qw_sum_subtract(a.sum, b.sum), a.count - b.count};
+    return side;
+}
+
 QW_INLINE qw_side qw_other_side(const qw_scan *scan, qw_side side) {
-    const qw_side other = {qw_sum_subtract(scan->total.sum, side.sum),
-                           scan->total.count - side.count};
-    return other;
+    return qw_side_subtract(scan->total, side);
+}
+
+QW_INLINE bool qw_side_is_empty(qw_side side) {
+    return (side.sum.g | side.sum.h | side.count) == 0;
+}
+
+QW_INLINE bool qw_side_reaches(qw_side side, qw_side least) {
+    return (side.count >= least.count) & (side.sum.h >= least.sum.h);
 }
 
 QW_INLINE bool qw_side_suffices(const qw_scan *scan, qw_side side) {
-    return side.count >= scan->rules->min_count && side.sum.h >= scan->node->tree.min_h;
+    return qw_side_reaches(side, scan->least);
 }
 
 /* ---- Gains ---------------------------------------------------------------------------------- */
@@ -138,9 +151,10 @@ QW_INLINE double qw_weigh_gain(const qw_scan *scan, int32_t feature, double gain
 }
 
 /* With extra_trees, the one choice out of `n_choices` that is tried. Otherwise -1. */
-QW_INLINE int32_t qw_only_choice(const qw_scan *scan, int32_t feature, int32_t n_choices) {
-    if (!scan->rules->is_random) return -1;
-    return qw_random_below(scan->node->random_key, (uint64_t)feature, QW_MAX(n_choices, 1));
+QW_INLINE int32_t qw_only_choice(const qw_split_rules *rules, const qw_search *node,
+                                 int32_t feature, int32_t n_choices) {
+    if (!rules->is_random) return -1;
+    return qw_random_below(node->random_key, (uint64_t)feature, QW_MAX(n_choices, 1));
 }
 
 /* ---- Numerical features --------------------------------------------------------------------- */
@@ -171,8 +185,8 @@ QW_INLINE bool qw_counts_each_bin(const qw_split_rules *rules) {
 }
 
 /* Sweep 0 goes down and sweep 1 up. */
-QW_INLINE qw_sweep qw_sweep_begin(const qw_scan *scan, int32_t index, int32_t number) {
-    const qw_split_rules *rules = scan->rules;
+QW_INLINE qw_sweep qw_sweep_begin(const qw_split_rules *rules, const qw_search *node, int32_t index,
+                                  int32_t number) {
     const qw_feature *feature = &rules->features[index];
     const bool has_nan = feature->missing == QW_MISSING_NAN;
     const bool has_two = qw_sweep_count(feature) == 2;
@@ -183,7 +197,7 @@ QW_INLINE qw_sweep qw_sweep_begin(const qw_scan *scan, int32_t index, int32_t nu
     sweep.step = number ? 1 : -1;
     sweep.length = number ? feature->n_bins - 1 : sweep.first_bin;
     sweep.skipped_bin = feature->missing == QW_MISSING_ZERO && has_two ? feature->zero_bin : -1;
-    const int32_t only = qw_only_choice(scan, index, feature->n_bins - 2);
+    const int32_t only = qw_only_choice(rules, node, index, feature->n_bins - 2);
     sweep.min_threshold = QW_MAX(only, 0);
     sweep.max_threshold = only < 0 ? feature->n_bins : only;
     /* Zero has a place in the order even when it is missing, so must go where its neighbours do. */
@@ -192,7 +206,7 @@ QW_INLINE qw_sweep qw_sweep_begin(const qw_scan *scan, int32_t index, int32_t nu
         sweep.max_threshold = QW_MIN(sweep.max_threshold, feature->zero_bin - 1);
     if (orders_zero && !number)
         sweep.min_threshold = QW_MAX(sweep.min_threshold, feature->zero_bin);
-    sweep.repeats_over_gaps = only < 0 && !orders_zero && !scan->node->ranges;
+    sweep.repeats_over_gaps = only < 0 && !orders_zero && !node->ranges;
     sweep.default_left = !number && (has_two || !has_nan);
     sweep.derives_first_count = number && has_nan && feature->frequent_bin == 0 &&
                                 !rules->is_quantized && !rules->count_plane;
@@ -209,7 +223,7 @@ QW_INLINE int32_t qw_sweep_threshold(const qw_sweep *sweep, int32_t position) {
 
 /* Whether a position, at which the sweep has just added `rows`, makes a new candidate. */
 QW_INLINE bool qw_sweep_tries(const qw_sweep *sweep, int32_t position, qw_side rows) {
-    if (sweep->repeats_over_gaps) return (rows.sum.g | rows.sum.h | rows.count) != 0;
+    if (sweep->repeats_over_gaps) return !qw_side_is_empty(rows);
     const int32_t threshold = qw_sweep_threshold(sweep, position);
     return qw_sweep_bin(sweep, position) != sweep->skipped_bin &&
            threshold >= sweep->min_threshold && threshold <= sweep->max_threshold;
@@ -252,7 +266,7 @@ QW_INLINE qw_split qw_categorical_candidate(const qw_scan *scan, int32_t feature
 /* One bin against the rest, for features of few bins. Of equal gains the lowest bin wins. */
 QW_INLINE qw_split qw_onehot_candidate(const qw_scan *scan, int32_t index, int32_t bin) {
     const qw_feature *feature = &scan->rules->features[index];
-    const int32_t only = qw_only_choice(scan, index, feature->n_bins - 1);
+    const int32_t only = qw_only_choice(scan->rules, scan->node, index, feature->n_bins - 1);
     const qw_side left = qw_cell_side(scan, feature->first_cell + bin);
     if ((only >= 0 && bin != only + 1) || !qw_side_suffices(scan, left) ||
         !qw_side_suffices(scan, qw_other_side(scan, left)))
@@ -283,7 +297,8 @@ typedef struct qw_walk {
 
 QW_INLINE qw_walk qw_walk_begin(const qw_scan *scan, int32_t feature, int32_t n_ordered) {
     const int32_t n_steps = QW_MIN(scan->rules->max_categories, (n_ordered + 1) / 2);
-    const qw_walk walk = {{{0, 0}, 0}, 0, n_steps, qw_only_choice(scan, feature, n_steps - 1)};
+    const qw_walk walk = {
+        {{0, 0}, 0}, 0, n_steps, qw_only_choice(scan->rules, scan->node, feature, n_steps - 1)};
     return walk;
 }
 

@@ -66,12 +66,12 @@ QW_INLINE bool qw_screen_dismisses(const qw_screen *screen, float top, float riv
     return top < rival && qw_screen_least(top) > screen->shift;
 }
 
-/* qw_estimate_count(), in float32 unless that lands too near the edge between two counts. */
-QW_INLINE int64_t qw_screen_count(const qw_screen *screen, const qw_scan *scan, int64_t h) {
-    const float count = (float)h * screen->count_factor + 0.5F;
+/* qw_estimate_count() in float32, or -1 if that lands too near the edge between two counts. */
+QW_INLINE int32_t qw_screen_count(float count_factor, float h) {
+    const float count = h * count_factor + 0.5F;
     const float whole = floorf(count);
-    const bool is_sure = count > 0 && fabsf(count - whole - 0.5F) < 0.5F - count * 5e-7F;
-    return is_sure ? (int32_t)whole : qw_estimate_count(scan, h);
+    const bool is_sure = fabsf(count - whole - 0.5F) < 0.5F - fabsf(count) * 5e-7F;
+    return is_sure && whole >= 0 ? (int32_t)whole : -1;
 }
 
 #endif

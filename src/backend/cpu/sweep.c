@@ -32,7 +32,7 @@ static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep) {
 qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature) {
     qw_split best = qw_no_split();
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
-        const qw_sweep sweep = qw_sweep_begin(scan, feature, i);
+        const qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
         qw_keep_sweep(&best, run_sweep(scan, &sweep), scan->shift);
     }
     return best;

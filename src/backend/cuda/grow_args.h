@@ -73,7 +73,7 @@ QW_INLINE uint32_t qw_route_shared_bytes(const qw_route_tree *tree) {
 /* ---- Histograms ----------------------------------------------------------------------------- */
 
 enum {
-    QW_HISTOGRAM_THREADS = 768,
+    QW_HISTOGRAM_THREADS = 512,
     QW_HISTOGRAM_STATIC_BYTES = 64, /* of shared memory, at most */
     QW_FLUSH_ROWS = 1024, /* clearing and flushing a block's cells costs as much as these rows */
     QW_MIN_SHARE_ROWS = 2 * QW_FLUSH_ROWS,

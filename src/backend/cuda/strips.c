@@ -44,9 +44,10 @@ static void add_strips(qw_cuda_workspace *workspace, const qw_layer *layer, cons
         QW_HISTOGRAM_STATIC_BYTES;
     for (int32_t first = 0, width = 0; first < bins->n_columns; first += width) {
         const int32_t stride = qw_slab_width(bins->n_columns, first / QW_SLAB_COLUMNS);
-        width = stride - first % QW_SLAB_COLUMNS;
-        if (qw_strip_shared_bytes(most_codes(layer->columns + first, width), 32) > room_bytes)
-            width = QW_NARROW_SLAB_COLUMNS;
+        const bool fits =
+            first % QW_SLAB_COLUMNS == 0 && stride == QW_SLAB_COLUMNS &&
+            qw_strip_shared_bytes(most_codes(layer->columns + first, stride), 32) <= room_bytes;
+        width = fits ? QW_SLAB_COLUMNS : QW_NARROW_SLAB_COLUMNS;
         if (used && !memchr(used + first, 1, (size_t)width)) continue;
         const int16_t n_codes = most_codes(layer->columns + first, width);
         const int32_t n_banks = qw_strip_shared_bytes(n_codes, 32) > room_bytes ? 16 : 32;

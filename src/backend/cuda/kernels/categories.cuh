@@ -69,15 +69,15 @@ QW_INLINE qw_split search_singly(const qw_scan *scan, int32_t index) {
     return warp_best(best, best.rule.threshold);
 }
 
-QW_INLINE qw_split search_categories(const qw_scan *scan, int32_t index, uint64_t *keys,
-                                     bool *is_from_back) {
-    qw_split best = qw_no_split();
-    qw_keep_sweep(&best,
-                  scan->rules->features[index].n_bins > scan->rules->max_onehot_bins
-                      ? search_sorted(scan, index, keys, is_from_back)
-                      : search_singly(scan, index),
-                  qw_categorical_shift(scan));
-    return best;
+/* Sets `self->of_feature`, and returns whether its bins were chosen from the back of the order. */
+QW_NO_INLINE bool search_categories(searcher *self, int32_t index) {
+    const qw_scan *scan = &self->scan;
+    bool is_from_back = false;
+    const qw_split found = scan->rules->features[index].n_bins > scan->rules->max_onehot_bins
+                               ? search_sorted(scan, index, qw_global(self->keys), &is_from_back)
+                               : search_singly(scan, index);
+    if (qw_lane() == 0) qw_keep_sweep(&self->of_feature, found, qw_categorical_shift(scan));
+    return is_from_back;
 }
 
 /* The set of the split that search_categories() has just returned. */

@@ -157,9 +157,12 @@ QW_ATOMICS(uint64_t, unsigned long long, unsigned long long)
 #define qw_load_once(at) __ldcs(at)
 #define qw_load_fresh(at) __ldcg(at)
 
-/* The same pointer, which must be to global memory. The compiler cannot tell that of one loaded from
- * memory, and would use slower instructions, for atomics above all. */
-#define qw_global(at) ((decltype((at) + 0))__cvta_global_to_generic(__cvta_generic_to_global(at)))
+/* The same pointer, which must be to global memory. The compiler cannot tell that of one loaded
+ * from memory, and would use slower instructions, for atomics above all. */
+template <typename T> QW_INLINE T *qw_global(T *at) {
+    __builtin_assume(__isGlobal(at));
+    return at;
+}
 
 /* Each of the selector's four low hex digits picks one of the eight bytes of (high, low). */
 #define qw_byte_perm(low, high, selector) __byte_perm(low, high, selector)

@@ -9,12 +9,15 @@
 /* Cells of g start in the middle of their range, so that they seldom wrap either way. */
 #define G_START 0x80000000U
 
-/* Some of one task's rows in one strip, and the part of their gradients that is being summed. */
+/* Some of one task's rows in one strip, and the part of their gradients that is being summed. It
+ * holds copies, since the compiler must assume that every atomic changes what is in memory. */
 typedef struct segment {
     const qw_histogram_args *args;
-    const qw_device_task *task;
-    const qw_strip *strip;
+    qw_strip strip;
+    const int32_t *rows;
+    qw_sum *totals;   /* of the strip's plane */
     uint32_t *shared; /* for each code: n_banks cells of g, then as many of h */
+    int32_t tree;
     int32_t first;
     int32_t end;
     int32_t shift; /* of the part within the whole value */
@@ -26,8 +29,8 @@ QW_INLINE void count_rare(const segment *at, int32_t path) {
 
 QW_INLINE qw_sum row_value(const segment *at, int32_t row) {
     const qw_sum one = {0, 1};
-    if (at->strip->counts_rows) return one;
-    const qw_tree_gradients *tree = &at->args->trees[at->task->tree];
+    if (at->strip.counts_rows) return one;
+    const qw_tree_gradients *tree = &at->args->trees[at->tree];
     const float2 pair = qw_load_constant((const float2 *)tree->values + row);
     const qw_gradient gradient = {pair.x, pair.y};
     qw_sum value = qw_gradient_scale(&tree->scales, gradient);
@@ -39,22 +42,30 @@ QW_INLINE qw_sum row_value(const segment *at, int32_t row) {
     return value;
 }
 
+QW_INLINE qw_code_range range_of(const segment *at, uint32_t column) {
+    return qw_global(at->strip.columns)[column];
+}
+
 /* Adds to a total in global memory. Some codes, and all those of padding, stand for no cell. */
 QW_INLINE void add_to_total(const segment *at, qw_code_range range, int32_t code, bool is_h,
                             int64_t value) {
     if (value == 0 || code < range.first_code || code >= range.n_codes) return;
-    qw_sum *cell = at->task->cells + at->strip->first_cell + range.first_cell + code;
+    qw_sum *cell = qw_global(at->totals) + (range.first_cell + code);
     qw_atomic_add(is_h ? &cell->h : &cell->g, (int64_t)((uint64_t)value << at->shift));
 }
 
-/* Sends on what a cell lost when `value` was added to `old`. */
-QW_INLINE void carry(const segment *at, uint32_t offset, bool is_h, uint32_t old, int64_t value) {
-    const int64_t lost = (value + old) & ~(int64_t)0xFFFFFFFF;
-    if (lost == 0) return;
+/* Sends on what the cells at `offset` lost when `value` was added to their `old` contents. */
+QW_INLINE void carry(const segment *at, uint32_t offset, qw_sum old, qw_sum value) {
+    const qw_sum sum = qw_sum_add(old, value);
+    const int64_t high = ~(int64_t)0xFFFFFFFF;
+    if (((sum.g | sum.h) & high) == 0) return;
     const uint32_t cell = offset / sizeof(uint32_t);
-    const int32_t code = (int32_t)(at->strip->n_banks == QW_WARP ? cell / 64 : cell / 32);
-    add_to_total(at, at->strip->columns[cell & (at->strip->n_columns - 1)], code, is_h, lost);
-    count_rare(at, value == (int32_t)value ? QW_RARE_WRAPS : QW_RARE_OUTLIERS);
+    const int32_t code = (int32_t)(at->strip.n_banks == QW_WARP ? cell / 64 : cell / 32);
+    const qw_code_range range = range_of(at, cell & (at->strip.n_columns - 1));
+    add_to_total(at, range, code, false, sum.g & high);
+    add_to_total(at, range, code, true, sum.h & high);
+    const bool fits = value.g == (int32_t)value.g && value.h == (int32_t)value.h;
+    count_rare(at, fits ? QW_RARE_WRAPS : QW_RARE_OUTLIERS);
 }
 
 /* Loads a row so that byte j of `words` is the code of column j XOR lane. */
@@ -84,7 +95,7 @@ QW_INLINE void load_row(const uint4 *row, uint32_t lane, int32_t n_words, uint32
 QW_INLINE void add_row(const segment *at, int32_t row, int32_t n_words, int32_t n_banks) {
     const uint32_t lane = (uint32_t)qw_lane() % n_banks;
     uint32_t words[8];
-    load_row((const uint4 *)(at->strip->codes + (int64_t)row * at->strip->stride), lane, n_words,
+    load_row((const uint4 *)(at->strip.codes + (int64_t)row * at->strip.stride), lane, n_words,
              words);
     const qw_sum value = row_value(at, row);
 
@@ -113,17 +124,18 @@ QW_INLINE void add_row(const segment *at, int32_t row, int32_t n_words, int32_t 
         const uint32_t least_g = QW_MIN(QW_MIN(old_g[0], old_g[1]), QW_MIN(old_g[2], old_g[3]));
         const uint32_t most_g = QW_MAX(QW_MAX(old_g[0], old_g[1]), QW_MAX(old_g[2], old_g[3]));
         const uint32_t most_h = QW_MAX(QW_MAX(old_h[0], old_h[1]), QW_MAX(old_h[2], old_h[3]));
-        if (!(is_odd | (least_g < g_least) | (most_g > g_most) | (most_h > ~h))) continue;
+        if (QW_USUALLY(!(is_odd | (least_g < g_least) | (most_g > g_most) | (most_h > ~h))))
+            continue;
         QW_UNROLL
         for (int32_t k = 0; k < 4; k++) {
-            carry(at, offsets[k], false, old_g[k], value.g);
-            carry(at, offsets[k], true, old_h[k], value.h);
+            const qw_sum old = {old_g[k], old_h[k]};
+            carry(at, offsets[k], old, value);
         }
     }
 }
 
 QW_INLINE void add_rows(const segment *at, int32_t n_words, int32_t n_banks) {
-    const int32_t *rows = at->task->rows;
+    const int32_t *rows = at->rows;
     uint32_t i = (uint32_t)at->first + threadIdx.x;
     int32_t row = rows && i < (uint32_t)at->end ? qw_load_constant(rows + i) : (int32_t)i;
     while (i < (uint32_t)at->end) {
@@ -138,12 +150,12 @@ QW_INLINE void add_rows(const segment *at, int32_t n_words, int32_t n_banks) {
 /* A warp sends g and h of 4 codes of 4 columns: runs of 64 bytes, at the price of bank conflicts.
  */
 QW_INLINE void flush(const segment *at) {
-    const int32_t n_columns = at->strip->n_columns;
-    const int32_t n_banks = at->strip->n_banks;
+    const int32_t n_columns = at->strip.n_columns;
+    const int32_t n_banks = at->strip.n_banks;
     const bool is_h = threadIdx.x & 1;
     const int32_t column = (int32_t)threadIdx.x / 8 & (n_columns - 1);
     const int32_t turn_threads = n_columns == QW_SLAB_COLUMNS ? 256 : 128;
-    const qw_code_range range = at->strip->columns[column];
+    const qw_code_range range = range_of(at, (uint32_t)column);
     const int64_t start = is_h ? 0 : G_START;
     for (int32_t code = (int32_t)(threadIdx.x / turn_threads * 4 + threadIdx.x / 2 % 4);
          code < range.n_codes; code += QW_HISTOGRAM_THREADS / turn_threads * 4) {
@@ -156,16 +168,16 @@ QW_INLINE void flush(const segment *at) {
 
 QW_INLINE void clear_totals(const segment *at) {
     const qw_sum zero = {0, 0};
-    for (int32_t i = qw_warp(); i < at->strip->n_columns; i += QW_HISTOGRAM_THREADS / QW_WARP) {
-        const qw_code_range range = at->strip->columns[i];
-        qw_sum *cells = at->task->cells + at->strip->first_cell + range.first_cell;
+    for (int32_t i = qw_warp(); i < at->strip.n_columns; i += QW_HISTOGRAM_THREADS / QW_WARP) {
+        const qw_code_range range = range_of(at, (uint32_t)i);
+        qw_sum *cells = qw_global(at->totals) + range.first_cell;
         for (int32_t code = range.first_code + qw_lane(); code < range.n_codes; code += QW_WARP)
             cells[code] = zero;
     }
 }
 
 QW_INLINE void sum_segment(segment *at) {
-    const qw_strip *strip = at->strip;
+    const qw_strip *strip = &at->strip;
     const int32_t last_shift = at->args->sums_halves && !strip->counts_rows ? QW_LOW_HALF_BITS : 0;
     for (at->shift = 0; at->shift <= last_shift; at->shift += QW_LOW_HALF_BITS) {
         QW_FOR_EACH_IN_BLOCK(i, strip->n_codes * strip->n_banks / 2) {
@@ -236,15 +248,16 @@ QW_KERNEL(qw_build_histograms, qw_histogram_args, QW_HISTOGRAM_THREADS, 2) {
     for (int32_t task = own.task; task < args.n_tasks && passed < own.to; task++) {
         const int64_t span = span_of(&args, task);
         if (span == 0) continue;
-        segment at = {&args, &args.tasks[task], NULL, shared, 0, 0, 0};
         const int32_t first_strip = task == own.task ? (int32_t)(own.from / span) : 0;
         passed += first_strip * span;
         for (int32_t i = first_strip; i < args.n_strips && passed < own.to; i++, passed += span) {
             const int32_t n_rows = (int32_t)args.counts[task];
-            at.strip = &args.strips[i];
+            const qw_device_task *built = &args.tasks[task];
+            segment at = {&args, args.strips[i], built->rows, NULL, shared, built->tree, 0, 0, 0};
+            at.totals = built->cells + at.strip.first_cell;
             at.first = (int32_t)QW_MIN(QW_MAX(own.from - passed, 0), n_rows);
             at.end = (int32_t)QW_MIN(own.to - passed, n_rows);
-            if (at.task->is_whole) {
+            if (built->is_whole) {
                 if (passed < own.from) continue;
                 at.end = n_rows;
                 clear_totals(&at);
@@ -273,7 +286,7 @@ QW_KERNEL(qw_build_sparse_histograms, qw_sparse_histogram_args, QW_SPARSE_THREAD
         /* Neighbouring lanes add a cell's two halves, which then travel as one sector. */
         for (int64_t i = args.offsets[row] + item % QW_SPARSE_ROW_LANES / 2; i < end;
              i += QW_SPARSE_ROW_LANES / 2) {
-            qw_sum *cell = task->cells + args.first_cell + args.cells[i];
+            qw_sum *cell = qw_global(task->cells) + args.first_cell + args.cells[i];
             qw_atomic_add(item & 1 ? &cell->h : &cell->g, item & 1 ? value.h : value.g);
         }
     }

@@ -5,12 +5,14 @@
 /* The sibling's warp may be writing its absent cell meanwhile, so that one is never read. */
 QW_INLINE void complete_plane(const qw_search *node, const qw_feature *feature, int32_t plane,
                               qw_sum total) {
-    qw_sum *cells = node->cells + plane + feature->first_cell;
-    const qw_sum *sibling = node->sibling ? node->sibling + plane + feature->first_cell : NULL;
+    qw_sum *cells = qw_global(node->cells) + plane + feature->first_cell;
+    const bool subtracts = node->sibling != NULL;
+    const qw_sum *sibling =
+        subtracts ? qw_global(node->sibling) + plane + feature->first_cell : cells;
     const int32_t n_bins = feature->n_bins;
     const int32_t absent_bin = feature->absent_bin;
     const qw_sum zero = {0, 0};
-    if (!sibling && absent_bin < 0) return;
+    if (!subtracts && absent_bin < 0) return;
     qw_sum others = zero;
     for (int32_t first = qw_lane(); first < n_bins; first += CHUNK_POSITIONS) {
         qw_sum loaded[LANE_POSITIONS]; /* all the loads go before any store, so they overlap */
@@ -18,11 +20,11 @@ QW_INLINE void complete_plane(const qw_search *node, const qw_feature *feature, 
         for (int32_t k = 0, bin = first; k < LANE_POSITIONS; k++, bin += QW_WARP) {
             const bool is_stored = bin < n_bins && bin != absent_bin;
             loaded[k] = qw_sum_subtract(is_stored ? cells[bin] : zero,
-                                        is_stored && sibling ? sibling[bin] : zero);
+                                        is_stored && subtracts ? sibling[bin] : zero);
         }
         QW_UNROLL
         for (int32_t k = 0, bin = first; k < LANE_POSITIONS; k++, bin += QW_WARP) {
-            if (sibling && bin < n_bins && bin != absent_bin) cells[bin] = loaded[k];
+            if (subtracts && bin < n_bins && bin != absent_bin) cells[bin] = loaded[k];
             others = qw_sum_add(others, loaded[k]);
         }
     }
@@ -31,9 +33,8 @@ QW_INLINE void complete_plane(const qw_search *node, const qw_feature *feature, 
     if (qw_lane() == 0) cells[absent_bin] = qw_sum_subtract(total, all_others);
 }
 
-QW_INLINE void complete_feature(const qw_scan *scan, int32_t index) {
-    const qw_split_rules *rules = scan->rules;
-    const qw_search *node = scan->node;
+QW_INLINE void complete_feature(const qw_split_rules *rules, const qw_scan *scan, int32_t index) {
+    const qw_search *node = qw_global(scan->node);
     const qw_sum count = {0, scan->total.count};
     QW_NO_UNROLL
     for (int32_t is_counts = 0; is_counts <= (rules->count_plane > 0); is_counts++)
@@ -44,51 +45,69 @@ QW_INLINE void complete_feature(const qw_scan *scan, int32_t index) {
     qw_sync_warp();
 }
 
+/* Weighs the best split of the feature in hand, and keeps it if it is the warp's best. */
+QW_NO_INLINE void keep_feature(searcher *self, const qw_search_args *args, bool is_from_back) {
+    qw_split split = self->of_feature;
+    const qw_feature *feature = &args->rules.features[split.rule.feature];
+    split.gain = qw_weigh_gain(&self->scan, split.rule.feature, split.gain);
+    const bool is_best = split.gain > self->best_gain;
+    qw_sync_warp();
+    if (!is_best) return;
+    if (qw_lane() == 0) {
+        args->found[self->warp] = split;
+        self->best_gain = split.gain;
+        self->rival = qw_screen_rival(&self->screen, &self->scan, split.gain);
+    }
+    if (feature->is_categorical)
+        write_set(feature, &split, self->keys, is_from_back,
+                  args->found_sets + (int64_t)self->warp * args->rules.n_set_words);
+}
+
+QW_NO_INLINE void begin_search(searcher *self, const qw_search_args *args, int32_t warp) {
+    self->scan =
+        qw_scan_begin(&args->rules, &args->searches[warp % args->n_searches], args->counts);
+    self->screen = qw_screen_begin(&self->scan);
+    self->keys = args->keys + (int64_t)warp * args->rules.n_set_words * QW_WARP;
+    self->warp = warp;
+    self->best_gain = -QW_INFINITY;
+    self->rival = 0;
+    args->found[warp] = qw_no_split();
+}
+
 /* Completes histograms and finds their best splits.
  * Mapping: warp = every n_runs-th feature of one node. Siblings' warps are neighbours, so the cells
  *          that both read are fetched once.
  * Traffic: 16 B for each cell, and 32 B more for each of a larger sibling's.
- * Shared:  one chunk of a sweep for each warp.
+ * Shared:  a searcher for each warp.
  * Order:   a run's features ascend, so of equal gains the first stays. */
-QW_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 4) {
-    QW_SHARED_ARRAY(qw_sum, stages, QW_SEARCH_WARPS * WARP_STAGE);
-    const uint32_t warp = blockIdx.x * QW_SEARCH_WARPS + qw_warp();
-    const int32_t run = (int32_t)(warp / args.n_searches);
+QW_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 5) {
+    QW_SHARED_ARRAY(searcher, searchers, QW_SEARCH_WARPS);
+    const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
+    const int32_t run = warp / args.n_searches;
     if (run >= args.n_runs) return;
     const qw_search *node = &args.searches[warp % args.n_searches];
-    uint32_t *set = args.found_sets + (int64_t)warp * args.rules.n_set_words;
-    uint64_t *keys = args.keys + (int64_t)warp * args.rules.n_set_words * QW_WARP;
-    searcher self;
-    self.scan = qw_scan_begin(&args.rules, node, args.counts);
-    self.screen = qw_screen_begin(&self.scan);
-    self.stage = stages + qw_warp() * WARP_STAGE;
-    self.rival = 0;
-    double best_gain = -QW_INFINITY;
+    searcher *self = &searchers[qw_warp()];
+    if (qw_lane() == 0) begin_search(self, &args, warp);
 
     for (int32_t i = run; i < node->tree.n_features; i += args.n_runs) {
-        const int32_t index = node->tree.features[i];
-        const qw_feature *feature = &args.rules.features[index];
-        const bool was_live = !node->was_live || node->was_live[index];
-        if (was_live || args.rules.keeps_dead) complete_feature(&self.scan, index);
+        const int32_t index = qw_global(node->tree.features)[i];
+        const bool was_live = !node->was_live || qw_global(node->was_live)[index];
+        qw_sync_warp();
+        if (qw_lane() == 0) self->of_feature = qw_no_split();
+        if (was_live || args.rules.keeps_dead) complete_feature(&args.rules, &self->scan, index);
         if (node->scope != QW_SEARCH_ALL && node->scope != index) continue;
-        qw_split split = qw_no_split();
+        bool is_dismissed = false;
         bool is_from_back = false;
-        self.is_live = false;
-        if (was_live)
-            split = feature->is_categorical
-                        ? search_categories(&self.scan, index, keys, &is_from_back)
-                        : search_numbers(&self, index);
+        if (was_live && args.rules.features[index].is_categorical)
+            is_from_back = search_categories(self, index);
+        else if (was_live)
+            is_dismissed = search_numbers(self, &args.rules, index);
+        qw_sync_warp();
+        const bool has_split = self->of_feature.rule.feature >= 0;
         if (node->scope == QW_SEARCH_ALL && qw_lane() == 0)
-            node->is_live[index] = self.is_live || split.rule.feature >= 0;
-        if (split.rule.feature < 0) continue;
-        split.gain = qw_weigh_gain(&self.scan, index, split.gain);
-        if (!(split.gain > best_gain)) continue;
-        best_gain = split.gain;
-        self.rival = qw_screen_rival(&self.screen, &self.scan, best_gain);
-        if (qw_lane() == 0) args.found[warp] = split;
-        if (feature->is_categorical) write_set(feature, &split, keys, is_from_back, set);
+            qw_global(node->is_live)[index] = is_dismissed || has_split;
+        if (has_split) keep_feature(self, &args, is_from_back);
     }
-    if (best_gain == -QW_INFINITY && qw_lane() == 0) args.found[warp] = qw_no_split();
 }
 
 /* Sends each node's best split, and the wave's counts, straight to the host's memory.

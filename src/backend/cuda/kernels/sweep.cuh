@@ -15,21 +15,22 @@ enum {
 
 #define NO_BOUND qw_as_float(0xFF800000U) /* -infinity */
 
+/* A warp's state, in shared memory. That keeps it out of the registers of the common path, and
+ * lets the rare paths be functions of their own. Lane 0 writes whatever the lanes have in common.
+ */
 typedef struct searcher {
+    qw_sum cells[WARP_STAGE]; /* the chunk in hand */
+    int64_t counts[WARP_STAGE];
     qw_scan scan;
+    qw_split of_sweep; /* the best so far */
+    qw_split of_feature;
     qw_screen screen;
-    qw_sum *stage; /* WARP_STAGE cells of shared memory */
-    float rival;   /* the screen's bound for the best feature so far */
-    bool is_live;  /* the feature in hand has a candidate, though it may have been dismissed */
+    qw_sweep sweep;
+    uint64_t *keys;   /* scratch for a categorical feature */
+    double best_gain; /* of the warp's features so far */
+    float rival;      /* the screen's bound for that */
+    int32_t warp;
 } searcher;
-
-/* A lane's positions of one chunk. */
-typedef struct lane_run {
-    qw_side before;
-    int64_t counts[LANE_POSITIONS];
-    float bounds[LANE_POSITIONS];
-    int32_t first;
-} lane_run;
 
 /* Bounds are not negative, so they compare as integers, which a warp reduces in one step. */
 QW_INLINE float warp_top(float bound) {
@@ -64,70 +65,105 @@ QW_INLINE qw_split warp_best(qw_split own, int32_t order) {
     return own;
 }
 
-QW_INLINE int64_t first_bin_count(const searcher *self, const qw_sweep *sweep) {
-    const qw_sum *cells = self->scan.node->cells + sweep->first_cell;
-    int64_t others = 0;
-    for (int32_t bin = 1 + qw_lane(); bin <= sweep->length; bin += QW_WARP)
-        others += qw_screen_count(&self->screen, &self->scan, cells[bin].h);
-    return self->scan.total.count - qw_warp_sum(others);
+/* ---- A chunk's rows ------------------------------------------------------------------------- */
+
+/* Where the lane's position number `k` is staged. */
+QW_INLINE int32_t own_slot(int32_t k) {
+    return qw_lane() * LANE_STAGE + k;
+}
+
+QW_INLINE qw_side own_rows(const searcher *self, int32_t k) {
+    const qw_side rows = {self->cells[own_slot(k)], self->counts[own_slot(k)]};
+    return rows;
+}
+
+QW_NO_INLINE int64_t count_in_double(const searcher *self, int64_t h) {
+    return qw_estimate_count(&self->scan, h);
 }
 
 /* Reads a chunk with coalesced loads, and leaves it where each lane finds its own positions. */
-QW_INLINE void stage_chunk(const searcher *self, const qw_sweep *sweep, int32_t start) {
-    const qw_sum *cells = self->scan.node->cells + sweep->first_cell;
+QW_INLINE void stage_chunk(searcher *self, int32_t start) {
+    const qw_sweep sweep = self->sweep;
+    const qw_sum *cells = qw_global(qw_global(self->scan.node)->cells) + sweep.first_cell;
     const qw_sum zero = {0, 0};
     qw_sum loaded[LANE_POSITIONS];
     QW_UNROLL
     for (int32_t k = 0; k < LANE_POSITIONS; k++) {
         const int32_t position = start + k * QW_WARP + qw_lane();
-        const int32_t bin = qw_sweep_bin(sweep, position);
-        loaded[k] = position < sweep->length && bin != sweep->skipped_bin ? cells[bin] : zero;
+        const int32_t bin = qw_sweep_bin(&sweep, position);
+        loaded[k] = position < sweep.length && bin != sweep.skipped_bin ? cells[bin] : zero;
     }
+    const float count_factor = self->screen.count_factor;
+    const int32_t first_slot = qw_lane() + qw_lane() / LANE_POSITIONS;
+    const int32_t slot_step = QW_WARP + QW_WARP / LANE_POSITIONS;
+    uint32_t unsure = 0;
     qw_sync_warp();
     QW_UNROLL
     for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-        const int32_t i = k * QW_WARP + qw_lane();
-        self->stage[i + i / LANE_POSITIONS] = loaded[k];
+        const int32_t count = qw_screen_count(count_factor, (float)loaded[k].h);
+        self->cells[first_slot + k * slot_step] = loaded[k];
+        self->counts[first_slot + k * slot_step] = count;
+        unsure |= (uint32_t)(count < 0) << k;
+    }
+    for (; unsure; unsure &= unsure - 1) {
+        const int32_t slot = first_slot + qw_lowest_bit(unsure) * slot_step;
+        self->counts[slot] = count_in_double(self, self->cells[slot].h);
     }
     qw_sync_warp();
 }
 
-QW_INLINE const qw_sum *lane_cells(const searcher *self) {
-    return self->stage + qw_lane() * LANE_STAGE;
-}
-
-/* Counts the rows at the lane's positions, and moves `passed` past the whole chunk. */
-QW_INLINE void sum_chunk(const searcher *self, const qw_sweep *sweep, qw_side *passed,
-                         lane_run *run) {
-    const qw_split_rules *rules = self->scan.rules;
-    qw_side own = {{0, 0}, 0};
-    QW_UNROLL
-    for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-        const qw_sum cell = lane_cells(self)[k];
-        run->counts[k] = qw_screen_count(&self->screen, &self->scan, cell.h);
-        own.sum = qw_sum_add(own.sum, cell);
-    }
-    if (rules->count_plane) {
-        const qw_sum *counts = self->scan.node->cells + rules->count_plane + sweep->first_cell;
-        QW_UNROLL
-        for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-            const int32_t bin = qw_sweep_bin(sweep, run->first + k);
-            const bool adds = run->first + k < sweep->length && bin != sweep->skipped_bin;
-            run->counts[k] = adds ? counts[bin].h : 0;
+/* Replaces the lane's counts where they are not each bin's own estimate. */
+QW_NO_INLINE void recount_chunk(searcher *self, int32_t start, int64_t passed_h) {
+    const qw_scan *scan = &self->scan;
+    const qw_sweep *sweep = &self->sweep;
+    if (scan->rules->count_plane) {
+        for (int32_t k = 0, position = start + qw_lane() * LANE_POSITIONS;
+             k < LANE_POSITIONS && position < sweep->length; k++, position++) {
+            const int32_t bin = qw_sweep_bin(sweep, position);
+            if (bin != sweep->skipped_bin)
+                self->counts[own_slot(k)] = qw_cell_side(scan, sweep->first_cell + bin).count;
         }
+    } else if (scan->rules->is_quantized) {
+        int64_t own_h = 0;
+        for (int32_t k = 0; k < LANE_POSITIONS; k++) own_h += self->cells[own_slot(k)].h;
+        int64_t h = passed_h + qw_warp_scan64(own_h) - own_h;
+        int64_t n_before = qw_estimate_count(scan, h);
+        for (int32_t k = 0; k < LANE_POSITIONS; k++) {
+            h += self->cells[own_slot(k)].h;
+            self->counts[own_slot(k)] = qw_estimate_count(scan, h) - n_before;
+            n_before += self->counts[own_slot(k)];
+        }
+    } else if (start == 0) {
+        int64_t others = 0;
+        for (int32_t bin = 1 + qw_lane(); bin <= sweep->length; bin += QW_WARP)
+            others += qw_cell_side(scan, sweep->first_cell + bin).count;
+        others = qw_warp_sum(others);
+        if (qw_lane() == 0) self->counts[0] = scan->total.count - others;
     }
-    if (sweep->derives_first_count && qw_shuffle(run->first, 0) == 0) {
-        const int64_t count = first_bin_count(self, sweep);
-        if (qw_lane() == 0) run->counts[0] = count;
-    }
-    QW_UNROLL
-    for (int32_t k = 0; k < LANE_POSITIONS; k++) own.count += run->counts[k];
+}
 
+/* The rows before the lane's first position; moves `passed` past the whole chunk. */
+QW_INLINE qw_side sum_chunk(const searcher *self, qw_side *passed) {
+    qw_side own = own_rows(self, 0);
+    QW_UNROLL
+    for (int32_t k = 1; k < LANE_POSITIONS; k++) own = qw_side_add(own, own_rows(self, k));
     const qw_side through = {{qw_warp_scan64(own.sum.g), qw_warp_scan64(own.sum.h)},
                              qw_warp_scan64(own.count)};
     const qw_side below = {qw_sum_subtract(through.sum, own.sum), through.count - own.count};
-    run->before = qw_side_add(*passed, below);
+    const qw_side before = qw_side_add(*passed, below);
     *passed = qw_side_add(*passed, side_of_lane(through, QW_WARP - 1));
+    return before;
+}
+
+/* ---- Its candidates ------------------------------------------------------------------------- */
+
+/* A bit for each of the lane's positions that the sweep tries, where that is not all but gaps. */
+QW_NO_INLINE uint32_t tried_positions(const searcher *self, int32_t start) {
+    uint32_t tried = 0;
+    for (int32_t k = 0, position = start + qw_lane() * LANE_POSITIONS;
+         k < LANE_POSITIONS && position < self->sweep.length; k++, position++)
+        tried |= (uint32_t)qw_sweep_tries(&self->sweep, position, own_rows(self, k)) << k;
+    return tried;
 }
 
 QW_INLINE float side_bound(const qw_screen *screen, qw_sum sum) {
@@ -135,101 +171,117 @@ QW_INLINE float side_bound(const qw_screen *screen, qw_sum sum) {
 }
 
 /* Bounds the lane's candidates. True if the sweep ends in this chunk. */
-QW_INLINE bool bound_chunk(const searcher *self, const qw_sweep *sweep, lane_run *run) {
-    const qw_scan *scan = &self->scan;
-    qw_side near = run->before;
-    bool has_ended = false;
+QW_INLINE bool bound_chunk(const searcher *self, int32_t start, qw_side near, float *bounds) {
+    const qw_screen screen = self->screen;
+    const qw_side total = self->scan.total;
+    const qw_side least = self->scan.least;
+    uint32_t tried = 0;
+    uint32_t too_near = 0;
+    uint32_t too_far = 0;
     QW_UNROLL
     for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-        const qw_side rows = {lane_cells(self)[k], run->counts[k]};
+        const qw_side rows = own_rows(self, k);
         near = qw_side_add(near, rows);
-        if (!qw_counts_each_bin(scan->rules))
-            near.count = qw_screen_count(&self->screen, scan, near.sum.h);
-        const qw_side far = qw_other_side(scan, near);
-        const bool near_suffices = run->first + k < sweep->length && qw_side_suffices(scan, near);
-        has_ended |= near_suffices && !qw_side_suffices(scan, far);
-        const float bound = qw_screen_total(side_bound(&self->screen, near.sum),
-                                            side_bound(&self->screen, far.sum));
-        const bool is_tried = qw_sweep_tries(sweep, run->first + k, rows);
-        run->bounds[k] = near_suffices && !has_ended && is_tried ? bound : NO_BOUND;
+        const qw_side far = qw_side_subtract(total, near);
+        if (!qw_side_is_empty(rows)) tried |= 1U << k;
+        if (!qw_side_reaches(near, least)) too_near |= 1U << k;
+        if (!qw_side_reaches(far, least)) too_far |= 1U << k;
+        bounds[k] = qw_screen_total(side_bound(&screen, near.sum), side_bound(&screen, far.sum));
     }
-    const uint32_t ended = qw_ballot(has_ended);
+    if (!self->sweep.repeats_over_gaps) tried = tried_positions(self, start);
+    const uint32_t ends = too_far & ~too_near;
+    const uint32_t ended_lanes = qw_ballot(ends != 0);
+    tried &= ended_lanes & qw_lanes_below() ? 0 : ~too_near & ~ends & (ends - 1);
     QW_UNROLL
     for (int32_t k = 0; k < LANE_POSITIONS; k++)
-        if (ended & qw_lanes_below()) run->bounds[k] = NO_BOUND;
-    return ended != 0;
+        if (!(tried >> k & 1)) bounds[k] = NO_BOUND;
+    return ended_lanes != 0;
 }
 
-/* Works out the lane's candidates whose bounds reach `least`, each only once. */
-QW_INLINE void try_contenders(const searcher *self, const qw_sweep *sweep, lane_run *run,
-                              float least, qw_split *best) {
-    uint32_t contenders = 0;
-    QW_UNROLL
-    for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-        if (!(run->bounds[k] >= least)) continue;
-        contenders |= 1U << k;
-        run->bounds[k] = NO_BOUND;
+/* Works out the lanes' contenders, a bit for each position, and keeps the sweep's best. Returns
+ * that one's gain in the screen's units. */
+QW_NO_INLINE float try_contenders(searcher *self, int32_t start, qw_side before,
+                                  uint32_t contenders) {
+    const qw_sweep *sweep = &self->sweep;
+    qw_split best = self->of_sweep;
+    for (int32_t k = 0; contenders; contenders &= contenders - 1) {
+        for (; k <= qw_lowest_bit(contenders); k++) before = qw_side_add(before, own_rows(self, k));
+        const int32_t position = start + qw_lane() * LANE_POSITIONS + k - 1;
+        const qw_split found = qw_sweep_candidate(&self->scan, sweep, position, before);
+        const bool is_earlier = (found.rule.threshold - best.rule.threshold) * sweep->step < 0;
+        if (found.gain > best.gain || (found.gain == best.gain && is_earlier)) best = found;
     }
-    for (; contenders; contenders &= contenders - 1) {
-        const int32_t last = qw_lowest_bit(contenders);
-        qw_side near = run->before;
-        QW_UNROLL
-        for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-            const qw_side rows = {lane_cells(self)[k], run->counts[k]};
-            if (k <= last) near = qw_side_add(near, rows);
-        }
-        if (!qw_counts_each_bin(self->scan.rules))
-            near.count = qw_estimate_count(&self->scan, near.sum.h);
-        const qw_split found = qw_sweep_candidate(&self->scan, sweep, run->first + last, near);
-        const bool is_earlier = (found.rule.threshold - best->rule.threshold) * sweep->step < 0;
-        if (found.gain > best->gain || (found.gain == best->gain && is_earlier)) *best = found;
-    }
-}
-
-QW_INLINE qw_split run_sweep(searcher *self, const qw_sweep *sweep) {
-    const qw_screen *screen = &self->screen;
-    qw_split best = qw_no_split();
-    qw_side passed = {{0, 0}, 0};
-    float known = screen->shift; /* a candidate bounded below this is of no interest */
-    bool has_tried = false;
-    bool has_ended = false;
-    for (int32_t start = 0; start < sweep->length && !has_ended; start += CHUNK_POSITIONS) {
-        lane_run run;
-        run.first = start + qw_lane() * LANE_POSITIONS;
-        stage_chunk(self, sweep, start);
-        sum_chunk(self, sweep, &passed, &run);
-        has_ended = bound_chunk(self, sweep, &run);
-        float top = NO_BOUND;
-        QW_UNROLL
-        for (int32_t k = 0; k < LANE_POSITIONS; k++) top = fmaxf(top, run.bounds[k]);
-        top = warp_top(top);
-        if (top < known) continue;
-        if (qw_screen_dismisses(screen, top, self->rival)) {
-            self->is_live = true;
-            continue;
-        }
-        /* Try those near the top. If constraints held them back, try all that could do better. */
-        has_tried = true;
-        for (float least = fmaxf(qw_screen_least(top), known);; least = known) {
-            try_contenders(self, sweep, &run, least, &best);
-            known = fmaxf(known, warp_top(qw_screen_gain(screen, best.gain)));
-            if (known >= least) break;
-        }
-    }
-    if (!has_tried) return best;
     best.rule.feature = sweep->feature;
     best.rule.default_left = sweep->default_left;
-    return warp_best(best, best.rule.threshold * sweep->step);
+    best = warp_best(best, best.rule.threshold * sweep->step);
+    qw_sync_warp();
+    if (qw_lane() == 0) self->of_sweep = best;
+    qw_sync_warp();
+    return qw_screen_gain(&self->screen, best.gain);
 }
 
-QW_INLINE qw_split search_numbers(searcher *self, int32_t feature) {
-    qw_split best = qw_no_split();
-    QW_NO_UNROLL
-    for (int32_t i = 0; i < qw_sweep_count(&self->scan.rules->features[feature]); i++) {
-        const qw_sweep sweep = qw_sweep_begin(&self->scan, feature, i);
-        qw_keep_sweep(&best, run_sweep(self, &sweep), self->scan.shift);
+/* Tries the candidates whose bounds are near the top and then, if constraints held those back, all
+ * that could still do better. Returns the bound under which a candidate is now of no interest. */
+QW_INLINE float settle_chunk(searcher *self, int32_t start, qw_side before, float *bounds,
+                             float least, float known) {
+    for (;; least = known) {
+        uint32_t contenders = 0;
+        QW_UNROLL
+        for (int32_t k = 0; k < LANE_POSITIONS; k++) {
+            if (!(bounds[k] >= least)) continue;
+            contenders |= 1U << k;
+            bounds[k] = NO_BOUND;
+        }
+        known = fmaxf(known, try_contenders(self, start, before, contenders));
+        if (known >= least) return known;
     }
-    return best;
+}
+
+/* True if it dismissed candidates that keep the feature live but cannot be the warp's best. */
+QW_INLINE bool run_sweep(searcher *self, const qw_split_rules *rules) {
+    qw_side passed = {{0, 0}, 0};
+    float known = self->screen.shift;
+    bool has_dismissed = false;
+    bool has_tried = false;
+    bool has_ended = false;
+    for (int32_t start = 0; start < self->sweep.length && !has_ended; start += CHUNK_POSITIONS) {
+        float bounds[LANE_POSITIONS];
+        stage_chunk(self, start);
+        if (rules->count_plane || rules->is_quantized || self->sweep.derives_first_count)
+            recount_chunk(self, start, passed.sum.h);
+        const qw_side before = sum_chunk(self, &passed);
+        has_ended = bound_chunk(self, start, before, bounds);
+        float top = bounds[0];
+        QW_UNROLL
+        for (int32_t k = 1; k < LANE_POSITIONS; k++) top = fmaxf(top, bounds[k]);
+        top = warp_top(top);
+        if (top < known) continue;
+        const bool is_dismissed = qw_screen_dismisses(&self->screen, top, self->rival);
+        if (!is_dismissed)
+            known = settle_chunk(self, start, before, bounds, fmaxf(qw_screen_least(top), known),
+                                 known);
+        has_dismissed |= is_dismissed;
+        has_tried |= !is_dismissed;
+    }
+    if (has_tried && qw_lane() == 0)
+        qw_keep_sweep(&self->of_feature, self->of_sweep, self->scan.shift);
+    return has_dismissed;
+}
+
+/* Sets `self->of_feature`, unless it finds nothing or, returning true, dismisses what it finds. */
+QW_INLINE bool search_numbers(searcher *self, const qw_split_rules *rules, int32_t feature) {
+    bool has_dismissed = false;
+    QW_NO_UNROLL
+    for (int32_t i = 0; i < qw_sweep_count(&rules->features[feature]); i++) {
+        qw_sync_warp();
+        if (qw_lane() == 0) {
+            self->sweep = qw_sweep_begin(rules, self->scan.node, feature, i);
+            self->of_sweep = qw_no_split();
+        }
+        qw_sync_warp();
+        has_dismissed |= run_sweep(self, rules);
+    }
+    return has_dismissed;
 }
 
 #endif
