@@ -50,7 +50,7 @@ class Producer:
         self.source, self.memory = Memory(gpu, content), Memory(gpu, b"\xff" * len(content))
         drive(gpu, "cuStreamCreate", byref(self.stream), NON_BLOCKING)
         pointers = self.memory.pointer, self.source.pointer
-        drive(gpu, "cuMemcpyDtoDAsync_v2", *pointers, c_size_t(len(content)), self.stream)
+        drive(gpu, "cuMemcpyAsync", *pointers, c_size_t(len(content)), self.stream)
 
     def __del__(self):
         drive(self.gpu, "cuStreamSynchronize", self.stream)
@@ -83,7 +83,9 @@ class Tensor(ctypes.Structure):
 
 def tensor_in(capsule):
     prototype = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return Tensor.from_address(prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor"))
+    return Tensor.from_address(
+        prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    )
 
 
 class DLPackArray(Producer):

@@ -29,7 +29,9 @@ def test_shap(booster, classifier):
     import shap
 
     explained = shap.TreeExplainer(booster)(X[:50])
-    np.testing.assert_allclose(explained.values.sum(1) + explained.base_values, booster.predict(X[:50]))
+    np.testing.assert_allclose(
+        explained.values.sum(1) + explained.base_values, booster.predict(X[:50])
+    )
     # With background data, shap walks the dumped trees itself.
     walked = shap.TreeExplainer(classifier, X[:40], feature_perturbation="interventional")(X[:9])
     raw = classifier.predict(X[:9], raw_score=True)
@@ -39,7 +41,9 @@ def test_shap(booster, classifier):
 def test_shap_on_categories():
     import shap
 
-    frame = pd.DataFrame({"x": X[:, 0], "town": pd.Categorical(np.where(X[:, 1] > 0, "up", "down"))})
+    frame = pd.DataFrame(
+        {"x": X[:, 0], "town": pd.Categorical(np.where(X[:, 1] > 0, "up", "down"))}
+    )
     model = lgb.LGBMRegressor(n_estimators=3, **QUIET).fit(frame, X[:, 0] + X[:, 1])
     explainer = shap.TreeExplainer(model)
     values = explainer.shap_values(frame)
@@ -97,7 +101,9 @@ def test_mlflow_logs_and_loads(mlflow, booster, classifier):
         loaded = mlflow.lightgbm.load_model(logged.model_uri)
         assert type(loaded) is type(model)
         np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
-        np.testing.assert_array_equal(mlflow.pyfunc.load_model(logged.model_uri).predict(X), model.predict(X))
+        np.testing.assert_array_equal(
+            mlflow.pyfunc.load_model(logged.model_uri).predict(X), model.predict(X)
+        )
 
 
 def test_mlflow_autologs(mlflow):
@@ -132,7 +138,9 @@ def test_onnx(booster, classifier):
     def run(model, **options):
         types = [("rows", FloatTensorType([None, 5]))]
         graph = onnxmltools.convert_lightgbm(model, initial_types=types, **options)
-        session = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            graph.SerializeToString(), providers=["CPUExecutionProvider"]
+        )
         return session.run(None, {"rows": rows})
 
     labels, chances = run(classifier, zipmap=False)

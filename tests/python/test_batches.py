@@ -79,7 +79,9 @@ def test_dictionaries_are_unified_across_files(table, whole, tmp_path):
 
 def test_partition_keys_are_columns(table, tmp_path):
     pq.write_to_dataset(table.drop_null(), tmp_path, partition_cols=["town"])
-    assert trees(fit(tmp_path, "y", params=SAMPLED)) == trees(fit(pq.read_table(tmp_path), "y", params=SAMPLED))
+    assert trees(fit(tmp_path, "y", params=SAMPLED)) == trees(
+        fit(pq.read_table(tmp_path), "y", params=SAMPLED)
+    )
 
 
 def test_columns_can_be_chosen(table, folder):
@@ -100,8 +102,12 @@ def test_validation_and_continued_training(table, folder, whole):
 def test_classifier_takes_its_target_from_a_column(table, folder):
     pytest.importorskip("sklearn")
     known = table.drop_null()
-    model = quickwood.LGBMClassifier(n_estimators=2, **QUIET).fit(lambda: known.to_batches(500), "town")
-    expected = quickwood.LGBMClassifier(n_estimators=2, **QUIET).fit(known.drop(["town"]), known["town"])
+    model = quickwood.LGBMClassifier(n_estimators=2, **QUIET).fit(
+        lambda: known.to_batches(500), "town"
+    )
+    expected = quickwood.LGBMClassifier(n_estimators=2, **QUIET).fit(
+        known.drop(["town"]), known["town"]
+    )
     assert model.predict(folder).tolist() == expected.predict(table.drop(["town"])).tolist()
 
 

@@ -38,7 +38,9 @@ def test_a_built_dataset_can_be_pickled():
 
 
 def test_cv_models_are_saved_and_loaded(tmp_path):
-    result = quickwood.cv(QUIET, quickwood.Dataset(X, Y), 2, stratified=False, return_cvbooster=True)
+    result = quickwood.cv(
+        QUIET, quickwood.Dataset(X, Y), 2, stratified=False, return_cvbooster=True
+    )
     models = result["cvbooster"].save_model(tmp_path / "folds.json")
     for twin in [quickwood.CVBooster(tmp_path / "folds.json"), pickle.loads(pickle.dumps(models))]:
         np.testing.assert_array_equal(twin.predict(X), models.predict(X))
@@ -51,7 +53,9 @@ def test_train_keeps_full_precision_when_it_cuts_the_model():
     def run(keep):
         stop, valid = quickwood.early_stopping(2, verbose=False), quickwood.Dataset(X, -Y)
         data = quickwood.Dataset(X, Y)
-        return quickwood.train(QUIET, data, 9, [valid], keep_training_booster=keep, callbacks=[stop])
+        return quickwood.train(
+            QUIET, data, 9, [valid], keep_training_booster=keep, callbacks=[stop]
+        )
 
     cut, kept = run(False), run(True)
     assert (cut.num_trees(), kept.num_trees()) == (1, 3)
@@ -145,7 +149,9 @@ def test_parameter_values_of_any_python_type(tmp_path):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_predict_starts_from_init_score(n_classes):
     rows, y = classes(n_classes)
-    params = {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": 3}
+    params = (
+        {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": 3}
+    )
     start = np.random.default_rng(0).normal(size=(len(y), 3) if n_classes == 3 else len(y))
     data, seen = quickwood.Dataset(rows, y, init_score=start), []
     model = quickwood.train(
@@ -165,8 +171,13 @@ def test_continuing_equals_one_run(tmp_path):
     whole = quickwood.train(params, quickwood.Dataset(X, Y, init_score=start), 6)
     used = quickwood.Dataset(X, Y, init_score=start)
     half = quickwood.train(params, used, 3).save_model(tmp_path / "half.txt")
-    for data, base in [(used, half), (quickwood.Dataset(X, Y, init_score=start), tmp_path / "half.txt")]:
-        np.testing.assert_array_equal(quickwood.train(params, data, 3, init_model=base).predict(X), whole.predict(X))
+    for data, base in [
+        (used, half),
+        (quickwood.Dataset(X, Y, init_score=start), tmp_path / "half.txt"),
+    ]:
+        np.testing.assert_array_equal(
+            quickwood.train(params, data, 3, init_model=base).predict(X), whole.predict(X)
+        )
 
 
 def test_text_and_saved_files(tmp_path):
@@ -181,7 +192,9 @@ def test_text_and_saved_files(tmp_path):
     quickwood.Dataset(X, Y, params=QUIET).save_binary(saved)
     longer = trees(fit(X, Y, 6))
     for data in [quickwood.Dataset(path, params=params), quickwood.Dataset(saved)]:
-        assert trees(quickwood.train({**QUIET, "num_leaves": 7}, data, 2, init_model=model)) == longer
+        assert (
+            trees(quickwood.train({**QUIET, "num_leaves": 7}, data, 2, init_model=model)) == longer
+        )
 
 
 def test_refit():
@@ -195,7 +208,9 @@ def test_short_path_gives_the_long_paths_answers():
     model = fit(*classes(3), params={"objective": "multiclass", "num_class": 3})
     for count in [1, 2, 3, 4, None, 1]:  # more than the predictors that are kept
         for rows in [X[:1], X[:9:2, ::-1], X[:3].astype("f4"), X[:0]]:
-            np.testing.assert_array_equal(model.predict(rows, 0, count), model.predict(rows, 0, count, num_threads=1))
+            np.testing.assert_array_equal(
+                model.predict(rows, 0, count), model.predict(rows, 0, count, num_threads=1)
+            )
 
 
 def test_threads_may_predict_while_another_trains():

@@ -71,7 +71,9 @@ def custom_run(put, objective, accuracy):
     rows, y = classes(3, 400)
     data = quickwood.Dataset(put(rows.astype("f4")), put(y.astype("f4")))
     params = {**QUIET, "objective": objective, "num_class": 3, "num_leaves": 5}
-    model = quickwood.train(params, data, 2, [data], feval=lambda p, d: ("hits", accuracy(p, d.get_label()), True))
+    model = quickwood.train(
+        params, data, 2, [data], feval=lambda p, d: ("hits", accuracy(p, d.get_label()), True)
+    )
     return trees(model), model.best_score["training"]["hits"]
 
 
@@ -111,7 +113,9 @@ def test_classifier():
     model = quickwood.LGBMClassifier(n_estimators=2, num_leaves=4, class_weight="balanced", **QUIET)
     labels, chances = model.fit(rows, y * 7).predict(rows), model.predict_proba(rows)
     data = InterfaceArray(rows)
-    np.testing.assert_array_equal(model.fit(data, InterfaceArray(y * 7)).predict(data).to_numpy(), labels)
+    np.testing.assert_array_equal(
+        model.fit(data, InterfaceArray(y * 7)).predict(data).to_numpy(), labels
+    )
     np.testing.assert_array_equal(model.predict_proba(data).to_numpy(), chances)
 
 
@@ -163,7 +167,12 @@ def test_real_library_gives_numpys_model(name):
         assert type(found) is type(table)
         assert found.__dlpack_device__() == table.__dlpack_device__()
         wanted = expected.predict(rows[:5000, 1:], **{kind: True})
-        np.testing.assert_allclose(get(found), wanted.astype(get(found).dtype), rtol=0, atol=1e-6 if name == "jax" else 1e-12)
+        np.testing.assert_allclose(
+            get(found),
+            wanted.astype(get(found).dtype),
+            rtol=0,
+            atol=1e-6 if name == "jax" else 1e-12,
+        )
 
 
 @pytest.mark.real_gpu
@@ -179,7 +188,9 @@ def test_real_library_in_custom_objectives_and_estimators(name):
     rows, y = classes(2)
     rows, model = rows.astype("f4"), quickwood.LGBMClassifier(n_estimators=3, **QUIET)
     expected = model.fit(rows, y * 7).predict(rows)
-    np.testing.assert_array_equal(get(model.fit(put(rows), put(y * 7)).predict(put(rows))), expected)
+    np.testing.assert_array_equal(
+        get(model.fit(put(rows), put(y * 7)).predict(put(rows))), expected
+    )
 
 
 @pytest.mark.real_gpu

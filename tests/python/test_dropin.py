@@ -22,7 +22,8 @@ if __name__ == "__main__":
     X = np.random.default_rng(0).normal(size=(200, 2))
     model = lgb.train({}, lgb.Dataset(X, X[:, 0]), 3)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(sys.argv[1:], lgb.__version__, pool.apply(work, [model.model_to_string()]), sys.greeted)
+        answer = pool.apply(work, [model.model_to_string()])
+    print(sys.argv[1:], lgb.__version__, answer, sys.greeted)
     sys.exit(7)
 """
 

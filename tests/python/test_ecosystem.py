@@ -12,7 +12,15 @@ from pathlib import Path
 
 import pytest
 
-PACKAGES = ["shap", "optuna", "optuna_integration", "mlflow", "treelite", "onnxmltools", "onnxruntime"]
+PACKAGES = [
+    "shap",
+    "optuna",
+    "optuna_integration",
+    "mlflow",
+    "treelite",
+    "onnxmltools",
+    "onnxruntime",
+]
 
 
 def test_packages_work_on_the_drop_in(tmp_path):
@@ -22,7 +30,17 @@ def test_packages_work_on_the_drop_in(tmp_path):
     checks = Path(__file__).with_name("ecosystem_checks.py")
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
     done = subprocess.run(
-        [sys.executable, "-m", "quickwood.dropin", "-m", "pytest", "-q", "-p", "no:cacheprovider", checks],
+        [
+            sys.executable,
+            "-m",
+            "quickwood.dropin",
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "no:cacheprovider",
+            checks,
+        ],
         env={**os.environ, **quiet},
         cwd=tmp_path,
         capture_output=True,

@@ -25,7 +25,9 @@ VALID = regression(300, seed=1)
 @pytest.mark.parametrize("name", ["LGBMClassifier", "LGBMRegressor"])
 def test_scikit_learns_checks_pass_wherever_they_do_for_lightgbm(name):
     def failures(library):
-        estimator = getattr(library, name)(n_estimators=15, min_child_samples=2, num_leaves=7, verbose=-1, n_jobs=1)
+        estimator = getattr(library, name)(
+            n_estimators=15, min_child_samples=2, num_leaves=7, verbose=-1, n_jobs=1
+        )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             results = checks.check_estimator(estimator, on_fail=None)
@@ -45,7 +47,13 @@ def assert_same_fit(run, rows=X):
                 np.testing.assert_allclose(found, wanted, rtol=1e-6, atol=1e-7)
             else:
                 np.testing.assert_array_equal(found, wanted)
-    for name in ["n_features_in_", "best_iteration_", "n_estimators_", "feature_name_", "feature_importances_"]:
+    for name in [
+        "n_features_in_",
+        "best_iteration_",
+        "n_estimators_",
+        "feature_name_",
+        "feature_importances_",
+    ]:
         np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
     assert list(ours.evals_result_) == list(theirs.evals_result_)
     for name, history in theirs.evals_result_.items():
@@ -77,7 +85,9 @@ def test_regressor_matches():
 def test_custom_objective_and_continuing_match():
     def run(library):
         first = library.LGBMRegressor(**SMALL).fit(*VALID)
-        model = library.LGBMRegressor(**SMALL, objective=lambda y, p: (np.tanh(p - y), np.ones(len(y))))
+        model = library.LGBMRegressor(
+            **SMALL, objective=lambda y, p: (np.tanh(p - y), np.ones(len(y)))
+        )
         return model.fit(X, Y, init_model=first, eval_X=VALID[0], eval_y=VALID[1])
 
     assert_same_fit(run)
@@ -109,14 +119,18 @@ def test_ranker_matches():
 
     def run(library):
         options = {"eval_X": rows[:300], "eval_y": grades[:300], "eval_group": [[30] * 10]}
-        return library.LGBMRanker(**SMALL).fit(rows, grades, group=[20] * 50, eval_at=[2, 7], **options)
+        return library.LGBMRanker(**SMALL).fit(
+            rows, grades, group=[20] * 50, eval_at=[2, 7], **options
+        )
 
     assert_same_fit(run)
 
 
 def test_grid_search_over_a_pipeline_in_two_processes():
     def search(library, n_jobs):
-        steps = pipeline.make_pipeline(preprocessing.StandardScaler(), library.LGBMRegressor(**SMALL))
+        steps = pipeline.make_pipeline(
+            preprocessing.StandardScaler(), library.LGBMRegressor(**SMALL)
+        )
         grid = {"lgbmregressor__num_leaves": [2, 6], "lgbmregressor__max_bin": [3, 63]}
         return selection.GridSearchCV(steps, grid, cv=2, n_jobs=n_jobs).fit(X, Y).cv_results_
 
@@ -128,7 +142,9 @@ def test_grid_search_over_a_pipeline_in_two_processes():
 def test_metadata_routing():
     weight = 1 + 9 * (Y > 0)
     with sklearn.config_context(enable_metadata_routing=True):
-        model = quickwood.LGBMRegressor(**SMALL).set_fit_request(sample_weight=True, eval_X=True, eval_y=True)
+        model = quickwood.LGBMRegressor(**SMALL).set_fit_request(
+            sample_weight=True, eval_X=True, eval_y=True
+        )
         scaler = preprocessing.StandardScaler().set_fit_request(sample_weight=False)
         steps = pipeline.Pipeline([("scale", scaler), ("trees", model)], transform_input=["eval_X"])
         steps.fit(X * 50, Y, sample_weight=weight, eval_X=VALID[0] * 50, eval_y=VALID[1])

@@ -51,11 +51,15 @@ FORMS = {
     "coo": sparse.coo_matrix,
     "lil": sparse.lil_matrix,
     "pandas": lambda a: pd.DataFrame(a, columns=NAMES),
-    "pandas_mixed": lambda a: pd.DataFrame(a, columns=NAMES).astype({"a": "i1", "b": "f4", "c": "O"}),
+    "pandas_mixed": lambda a: pd.DataFrame(a, columns=NAMES).astype(
+        {"a": "i1", "b": "f4", "c": "O"}
+    ),
     "pandas_sparse": lambda a: pd.DataFrame(a).astype(pd.SparseDtype("float64", 0)),
-    "pandas_chunked": lambda a: pa.concat_tables([arrow(a[:7]), arrow(a[7:])]).to_pandas(
-        types_mapper=pd.ArrowDtype
-    ).astype({"b": "float32"}),
+    "pandas_chunked": lambda a: (
+        pa.concat_tables([arrow(a[:7]), arrow(a[7:])])
+        .to_pandas(types_mapper=pd.ArrowDtype)
+        .astype({"b": "float32"})
+    ),
     "polars": lambda a: pl.DataFrame(a, NAMES),
     "arrow": arrow,
     "arrow_sliced": lambda a: arrow(np.vstack([a[:3], a]))[3:],
@@ -74,12 +78,21 @@ def plain():
 def test_any_form_gives_the_same_model_and_predictions(form, plain):
     model = fit(FORMS[form](WHOLE), TARGET)
     assert trees(model) == trees(plain)
-    np.testing.assert_array_equal(model.predict(FORMS[form](WHOLE)), plain.predict(WHOLE.astype(float)))
+    np.testing.assert_array_equal(
+        model.predict(FORMS[form](WHOLE)), plain.predict(WHOLE.astype(float))
+    )
 
 
 @pytest.mark.parametrize(
     "convert",
-    [list, pd.Series, pl.Series, pa.array, lambda y: pa.chunked_array([y[:9], y[9:]]), lambda y: pd.array(y, "Int64")],
+    [
+        list,
+        pd.Series,
+        pl.Series,
+        pa.array,
+        lambda y: pa.chunked_array([y[:9], y[9:]]),
+        lambda y: pd.array(y, "Int64"),
+    ],
 )
 def test_any_form_of_label(convert, plain):
     assert trees(fit(WHOLE, convert(TARGET.astype(int)))) == trees(plain)
@@ -110,7 +123,9 @@ LEVEL_FORMS = {
     "str": lambda words, _: pd.DataFrame({"word": pd.array(words, "string")}),
     "object": lambda words, _: pd.DataFrame({"word": pd.Series(words, dtype=object)}),
     "pandas_dictionary": lambda *a: pa.table(coded(*a)).to_pandas(types_mapper=pd.ArrowDtype),
-    "pandas_arrow_string": lambda words, _: pa.table({"word": words}).to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas_arrow_string": lambda words, _: pa.table({"word": words}).to_pandas(
+        types_mapper=pd.ArrowDtype
+    ),
     "arrow_dictionary": lambda *a: pa.table(coded(*a)),
     "arrow_string": lambda words, _: pa.table({"word": words}),
     "polars_categorical": lambda words, _: pl.DataFrame({"word": words}, {"word": pl.Categorical}),

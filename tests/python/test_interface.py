@@ -61,7 +61,11 @@ def test_objects_have_lightgbms_attributes():
     def objects(library):
         dataset = library.Dataset(*regression(), params=QUIET)
         booster = library.train(QUIET, dataset, 1, keep_training_booster=True)
-        callbacks = library.log_evaluation(), library.record_evaluation({}), library.reset_parameter()
+        callbacks = (
+            library.log_evaluation(),
+            library.record_evaluation({}),
+            library.reset_parameter(),
+        )
         return dataset, booster, library.CVBooster(), *callbacks
 
     for ours, theirs in zip(objects(quickwood), objects(lightgbm), strict=True):
@@ -83,7 +87,11 @@ def test_internal_names_that_other_packages_use():
         for method in ["get", "get_sorted", "get_by_alias"]:
             expected = getattr(theirs._ConfigAliases, method)(name)
             assert getattr(ours._ConfigAliases, method)(name) == expected
-    for params in [{}, {"n_estimators": 1, "nrounds": 2}, {"num_iterations": 3, "n_iter": 4, "a": 0}]:
+    for params in [
+        {},
+        {"n_estimators": 1, "nrounds": 2},
+        {"num_iterations": 3, "n_iter": 4, "a": 0},
+    ]:
         arguments = "num_iterations", params, 5
         assert ours._choose_param_value(*arguments) == theirs._choose_param_value(*arguments)
     for name in ["pd_DataFrame", "_LGBMStratifiedKFold", "SKLEARN_INSTALLED", "PANDAS_INSTALLED"]:
@@ -95,7 +103,8 @@ def test_import_loads_no_optional_package_and_no_driver(run_python):
         import sys, numpy
         before = set(sys.modules)
         import quickwood
-        print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+        packages = {name.partition(".")[0] for name in set(sys.modules) - before}
+        print(*packages - sys.stdlib_module_names)
         print("libcuda" in open("/proc/self/maps").read())
     """)
     assert set(loaded.split()) - {"numpy"} == {"quickwood", "False"}
@@ -104,9 +113,10 @@ def test_import_loads_no_optional_package_and_no_driver(run_python):
 def test_works_with_numpy_alone(run_python):
     output = run_python("""
         import sys
-        sys.modules.update(dict.fromkeys(["scipy", "pandas", "pyarrow", "sklearn", "matplotlib", "dask"]))
+        for name in ["scipy", "pandas", "pyarrow", "sklearn", "matplotlib", "dask"]:
+            sys.modules[name] = None
         import numpy as np
-        from quickwood import Dataset, LGBMRegressor, train
+        from quickwood import *
         X = np.arange(100.0).reshape(-1, 1)
         model = train({"verbosity": -1, "learning_rate": 1}, Dataset(X, X[:, 0] >= 50), 1)
         print(*model.predict([[0], [99]]).round(6))

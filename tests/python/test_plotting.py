@@ -31,7 +31,9 @@ def model():
 
 
 def test_importance(model):
-    ax = quickwood.plot_importance(model, importance_type="gain", precision=1, xlabel="@importance_type@")
+    ax = quickwood.plot_importance(
+        model, importance_type="gain", precision=1, xlabel="@importance_type@"
+    )
     gains = np.sort(model.feature_importance("gain"))[2:]
     assert [bar.get_width() for bar in ax.patches] == gains.tolist()
     assert [text.get_text() for text in ax.texts] == [f"{gain:.1f}" for gain in gains]
@@ -59,7 +61,9 @@ def test_metric(model):
         name: history["l1"] for name, history in fitted.evals_result_.items()
     }
     with pytest.warns(UserWarning, match="More than one metric"):
-        assert len(quickwood.plot_metric(fitted.evals_result_, dataset_names=["training"]).lines) == 1
+        assert (
+            len(quickwood.plot_metric(fitted.evals_result_, dataset_names=["training"]).lines) == 1
+        )
     with pytest.raises(TypeError, match="record_evaluation"):
         quickwood.plot_metric(model)
 
@@ -80,7 +84,9 @@ def test_tree_highlights_the_path_of_a_row():
 def test_tree_shortens_lists_of_categories():
     codes = np.arange(4000) % 20
     model = fit(codes[:, None], codes % 2, 1, categorical_feature=[0])
-    source = quickwood.create_tree_digraph(model, show_info=["data_percentage"], max_category_values=4).source
+    source = quickwood.create_tree_digraph(
+        model, show_info=["data_percentage"], max_category_values=4
+    ).source
     assert re.search(r"<B>\d\|\|\d\|\|\.\.\.\|\|1\d</B>", source)
     assert "50.00% of data" in source
 
@@ -88,7 +94,9 @@ def test_tree_shortens_lists_of_categories():
 @pytest.mark.skipif(shutil.which("dot") is None, reason="needs the Graphviz program")
 def test_tree_is_drawn(model):
     wide, tall = (
-        quickwood.plot_tree(model, tree_index=9, orientation=way, show_info=["leaf_count"]).images[0].get_array()
+        quickwood.plot_tree(model, tree_index=9, orientation=way, show_info=["leaf_count"])
+        .images[0]
+        .get_array()
         for way in ("horizontal", "vertical")
     )
     assert wide.shape != tall.shape

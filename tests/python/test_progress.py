@@ -89,7 +89,9 @@ def test_pipes_and_quiet_runs_get_no_bar(screen, monkeypatch):
 
 def test_cv_and_predictions_show_bars(screen):
     params, model = {"verbosity": 0, "num_leaves": 3}, train()
-    assert "3/3" in screen(lambda: quickwood.cv(params, quickwood.Dataset(X, Y), 3, stratified=False))
+    assert "3/3" in screen(
+        lambda: quickwood.cv(params, quickwood.Dataset(X, Y), 3, stratified=False)
+    )
     assert "predicting 600 " in screen(lambda: model.predict(lambda: [X[:9], X[9:]]))
     many = np.tile(X, (200, 1))
     assert "/120,000 " in screen(lambda: model.predict(many, pred_contrib=True, device_type="cpu"))
@@ -124,7 +126,9 @@ def default_handler():
 
 @pytest.fixture(scope="module")
 def deep():
-    return fit(*regression(5000, 20), 30, {"num_leaves": 200, "min_data_in_leaf": 2, "device_type": "cpu"})
+    return fit(
+        *regression(5000, 20), 30, {"num_leaves": 200, "min_data_in_leaf": 2, "device_type": "cpu"}
+    )
 
 
 def endless_explanation(model):

@@ -39,7 +39,10 @@ def assert_same(ours, theirs):
         # LightGBM's have been through its model text, which keeps six digits.
         pd.testing.assert_frame_equal(ours, theirs, check_dtype=False, rtol=2e-5, atol=1e-7)
     elif isinstance(theirs, np.ndarray | float):
-        assert (np.shape(ours), np.asarray(ours).dtype) == (np.shape(theirs), np.asarray(theirs).dtype)
+        assert (np.shape(ours), np.asarray(ours).dtype) == (
+            np.shape(theirs),
+            np.asarray(theirs).dtype,
+        )
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
     else:
         assert ours == theirs
@@ -116,7 +119,9 @@ def stopping_from_params(lgb):
 def learning_rate_schedules(lgb):
     schedules = [lambda done: 0.5 * 0.8**done, [0.3, 0.3, 0.2, 0.1, 0.1]]
     return [
-        lgb.train(BASE, lgb.Dataset(X, Y), 5, callbacks=[lgb.reset_parameter(learning_rate=s)]).predict(X)
+        lgb.train(
+            BASE, lgb.Dataset(X, Y), 5, callbacks=[lgb.reset_parameter(learning_rate=s)]
+        ).predict(X)
         for s in schedules
     ]
 
@@ -131,7 +136,9 @@ def continued_training(lgb):
         3,
         [lgb.Dataset(X, Y)],
         init_model=first,
-        callbacks=[lambda env: seen.append((env.iteration, env.begin_iteration, env.end_iteration))],
+        callbacks=[
+            lambda env: seen.append((env.iteration, env.begin_iteration, env.end_iteration))
+        ],
     )
     return model.predict(X), model.best_score, seen, first.num_trees(), model.predict(X, 2, 3)
 
@@ -142,7 +149,9 @@ def round_by_round(lgb):
     model = lgb.Booster(BASE, data).add_valid(data.create_valid(VALID_X, VALID_Y), "held out")
     done = [model.update() for _ in range(3)]
     model.rollback_one_iter().reset_parameter({"num_leaves": 3}).update()
-    results = model.eval_train(worst) + model.eval_valid() + model.eval(data.create_valid(X, -Y), "x")
+    results = (
+        model.eval_train(worst) + model.eval_valid() + model.eval(data.create_valid(X, -Y), "x")
+    )
     return done, [list(item) for item in results], model.current_iteration(), model.predict(X)
 
 
@@ -175,8 +184,12 @@ def categorical_frames(lgb):
 @program
 def cv_plain_and_stratified(lgb):
     return [
-        lgb.cv(BASE, lgb.Dataset(X, Y), 3, nfold=4, stratified=False, seed=3, eval_train_metric=True),
-        lgb.cv(BASE, lgb.Dataset(X, Y), 2, stratified=False, shuffle=False, metrics="l1", feval=worst),
+        lgb.cv(
+            BASE, lgb.Dataset(X, Y), 3, nfold=4, stratified=False, seed=3, eval_train_metric=True
+        ),
+        lgb.cv(
+            BASE, lgb.Dataset(X, Y), 2, stratified=False, shuffle=False, metrics="l1", feval=worst
+        ),
         lgb.cv({**BASE, "objective": "binary"}, lgb.Dataset(*classes(2, 2000)), 1, nfold=3, seed=1),
     ]
 
@@ -225,10 +238,20 @@ def kinds_of_prediction(lgb):
     start = np.random.default_rng(0).normal(size=4000)
     for params, data, rounds in [
         (BASE, lgb.Dataset(X, Y), 1),
-        ({**BASE, "objective": "multiclass", "num_class": 4}, lgb.Dataset(*GRADES, init_score=start), 2),
+        (
+            {**BASE, "objective": "multiclass", "num_class": 4},
+            lgb.Dataset(*GRADES, init_score=start),
+            2,
+        ),
     ]:
         model = lgb.train(params, data, rounds)
-        for rows in [thin, thin[:1], sparse.csr_matrix(thin), sparse.csc_matrix(thin), thin.tolist()]:
+        for rows in [
+            thin,
+            thin[:1],
+            sparse.csr_matrix(thin),
+            sparse.csc_matrix(thin),
+            thin.tolist(),
+        ]:
             for kind in ["validate_features", "raw_score", "pred_leaf", "pred_contrib"]:
                 outcomes.append(model.predict(rows, **{kind: True}))
     return outcomes
@@ -284,8 +307,12 @@ MISTAKES = {
     "other_bins": lambda lgb: lgb.train({"max_bin": 7}, lgb.Dataset(X, Y).construct()),
     "odd_parameter": lambda lgb: lgb.train({"eta": {1: 2}}, lgb.Dataset(X, Y)),
     "nothing_to_watch": lambda lgb: lgb.train({"early_stopping_round": 2}, lgb.Dataset(X, Y)),
-    "short_schedule": lambda lgb: lgb.train(BASE, lgb.Dataset(X, Y), callbacks=[lgb.reset_parameter(eta=[1])]),
-    "short_gradient": lambda lgb: lgb.train({"objective": lambda s, _: (s[1:], s)}, lgb.Dataset(X, Y)),
+    "short_schedule": lambda lgb: lgb.train(
+        BASE, lgb.Dataset(X, Y), callbacks=[lgb.reset_parameter(eta=[1])]
+    ),
+    "short_gradient": lambda lgb: lgb.train(
+        {"objective": lambda s, _: (s[1:], s)}, lgb.Dataset(X, Y)
+    ),
     "narrow_prediction": lambda lgb: lgb.train(BASE, lgb.Dataset(X, Y), 1).predict(X[:3, :2]),
     "dataset_prediction": lambda lgb: lgb.train(BASE, lgb.Dataset(X, Y), 1).predict(lgb.Dataset(X)),
     "odd_importance": lambda lgb: lgb.train(BASE, lgb.Dataset(X, Y), 1).feature_importance("x"),
@@ -298,7 +325,9 @@ MISTAKES = {
 def test_mistake_raises_lightgbms_type_of_exception(name):
     raised = []
     for library in (lightgbm, quickwood):
-        with pytest.raises((library.basic.LightGBMError, AttributeError, KeyError, TypeError, ValueError)) as caught:
+        with pytest.raises(
+            (library.basic.LightGBMError, AttributeError, KeyError, TypeError, ValueError)
+        ) as caught:
             MISTAKES[name](library)
         raised.append(caught.type.__name__)
     assert raised[0] == raised[1]

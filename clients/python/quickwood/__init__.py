@@ -68,7 +68,9 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f".{name}", __package__)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "dask" if name.startswith("Dask") else "sklearn" if name.startswith("LGBM") else "plotting"
+    home = (
+        "dask" if name.startswith("Dask") else "sklearn" if name.startswith("LGBM") else "plotting"
+    )
     value = globals()[name] = getattr(__getattr__(home), name)
     return value
 

@@ -103,7 +103,11 @@ def rows_of(data: Any) -> Rows:
     names = [(field.name or b"").decode() for field in fields]
     tables = [
         Table(
-            TableKind.ARROW, batch.length, n_columns, schema=addressof(schema), batch=addressof(batch)
+            TableKind.ARROW,
+            batch.length,
+            n_columns,
+            schema=addressof(schema),
+            batch=addressof(batch),
         )
         for batch in batches
     ]

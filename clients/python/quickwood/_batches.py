@@ -104,7 +104,9 @@ def take_rows(data: Any, rows: HostArray) -> Any:
     if all(isinstance(part, Sequence) for part in parts):
         starts = np.cumsum([0, *map(len, parts)])
         owners = np.searchsorted(starts, rows, side="right") - 1
-        return np.array([parts[k][int(row - starts[k])] for k, row in zip(owners, rows, strict=True)])
+        return np.array(
+            [parts[k][int(row - starts[k])] for k, row in zip(owners, rows, strict=True)]
+        )
     if is_path(data) or batches_of(data) is not None:
         raise TypeError("Rows cannot be taken from data that is read from files or in batches")
     return _tables.take_rows(data, rows)

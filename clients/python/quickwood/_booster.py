@@ -17,7 +17,15 @@ from ._results import EvalResult
 from ._trainer import Metrics, Objective, Trainer
 
 _PLACEMENT = ("device_type", "gpu_device_id", "verbosity")
-_NOT_SAVED = ("_model", "_trainer", "_lock", "_placement", "_placement_text", "train_set", "valid_sets")
+_NOT_SAVED = (
+    "_model",
+    "_trainer",
+    "_lock",
+    "_placement",
+    "_placement_text",
+    "train_set",
+    "valid_sets",
+)
 
 
 def _check_dataset(data: Any, role: str) -> None:
@@ -47,6 +55,8 @@ class Booster(Fitted):
     # onnxmltools reads LightGBM's private C handle unless a Booster says this.
     is_mock = True
 
+    params: dict[str, Any]
+
     def __init__(
         self,
         params: Mapping[str, Any] | None = None,
@@ -74,7 +84,7 @@ class Booster(Fitted):
 
     def _hold(self, model: Model) -> None:
         Fitted.__init__(self, model)
-        self.params: dict[str, Any] = {}
+        self.params = {}
         self.best_score: dict[str, dict[str, float]] = {}
         self.device: str | None = None
         self.train_set: Dataset | None = None
@@ -192,7 +202,9 @@ class Booster(Fitted):
         if self._trainer is None:
             return []
         named = enumerate(self.name_valid_sets, 1)
-        return [item for index, name in named for item in self._trainer.evaluate(index, name, feval)]
+        return [
+            item for index, name in named for item in self._trainer.evaluate(index, name, feval)
+        ]
 
     def refit(
         self,
@@ -215,9 +227,13 @@ class Booster(Fitted):
         Each leaf keeps `decay_rate` of its old value. `validate_features` and `kwargs` go to
         ``predict``, and the other arguments to ``Dataset``.
         """
-        leaves = self.predict(data, 0, -1, pred_leaf=True, validate_features=validate_features, **kwargs)
+        leaves = self.predict(
+            data, 0, -1, pred_leaf=True, validate_features=validate_features, **kwargs
+        )
         # A model file always says "cpu", for LightGBM's sake, and that is no wish of the user's.
-        params = _params.without(self.params, "device_type", "categorical_feature", *_cluster.NETWORK)
+        params = _params.without(
+            self.params, "device_type", "categorical_feature", *_cluster.NETWORK
+        )
         for overrides in (self._placement, dataset_params or {}, {"refit_decay_rate": decay_rate}):
             params = _params.merged(params, overrides)
         dataset = Dataset(

@@ -97,7 +97,7 @@ class CVBooster:
 def _summarise(by_fold: list[list[EvalResult]]) -> list[EvalResult]:
     alike: dict[tuple[str, str, bool], list[float]] = {}
     for results in by_fold:
-        for dataset_name, metric, value, maximize in results:
+        for dataset_name, metric, value, maximize, *_ in results:
             alike.setdefault((dataset_name, metric, maximize), []).append(value)
     return [
         EvalResult(dataset_name, metric, float(np.mean(values)), maximize, float(np.std(values)))
@@ -192,12 +192,14 @@ def cv(
         results = _summarise([evaluate_fold(booster) for booster in models.boosters])
         for dataset_name, metric, mean, _, deviation in results:
             history.setdefault(f"{dataset_name} {metric}-mean", []).append(mean)
-            history.setdefault(f"{dataset_name} {metric}-stdv", []).append(deviation)
+            history.setdefault(f"{dataset_name} {metric}-stdv", []).append(deviation or 0.0)
         return results
 
     earlier = models.boosters[0].current_iteration()
     try:
-        best = plan.run(models, 0, lambda: models.update(fobj=plan.objective), evaluate).best_iteration
+        best = plan.run(
+            models, 0, lambda: models.update(fobj=plan.objective), evaluate
+        ).best_iteration
     finally:
         if not return_cvbooster:
             models.free_dataset()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ._dtypes import HostArray
 from ._errors import LightGBMError
 from ._native import LevelType, encode_all, encode_path, lib
 
-_LEVEL_READERS = {
+_LEVEL_READERS: dict[int, Callable[[bytes], Any]] = {
     LevelType.TEXT: bytes.decode,
     LevelType.INTEGER: int,
     LevelType.REAL: float,

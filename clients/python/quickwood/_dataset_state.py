@@ -155,7 +155,9 @@ class DatasetState:
 
     def _parent(self) -> Dataset:
         if self.reference is None:
-            raise LightGBMError("A subset needs the Dataset that it was taken from as its reference")
+            raise LightGBMError(
+                "A subset needs the Dataset that it was taken from as its reference"
+            )
         return self.reference
 
     def _from_parent(self) -> tuple[DatasetHandle, dict[str, Any]]:

@@ -95,7 +95,9 @@ class DeviceArray:
         step = -1 if by_column else 1
         strides = _packed_strides(shape[::step], self.dtype.itemsize)[::step]
         memory = c_void_p()
-        call(lib.qw_gpu_allocate, gpu, max(math.prod(shape), 1) * self.dtype.itemsize, byref(memory))
+        call(
+            lib.qw_gpu_allocate, gpu, max(math.prod(shape), 1) * self.dtype.itemsize, byref(memory)
+        )
         weakref.finalize(self, lib.qw_gpu_free, gpu, memory).atexit = False
         # There is no stream to name: the library's work is complete when its call returns.
         self.__cuda_array_interface__ = {

@@ -88,26 +88,41 @@ class Fitted:
         kind = PredictKind.RAW if raw_score else PredictKind.VALUE
         if pred_leaf or pred_contrib:
             kind = PredictKind.CONTRIBUTION if pred_contrib else PredictKind.LEAF
-        elif type(data) is np.ndarray and data.size <= FEW_CELLS and init_score is None and not kwargs:
+        elif (
+            type(data) is np.ndarray
+            and data.size <= FEW_CELLS
+            and init_score is None
+            and not kwargs
+        ):
             with self._lock:
-                predictor = self._model.predictor(kind, start_iteration, count, self._placement_text)
+                predictor = self._model.predictor(
+                    kind, start_iteration, count, self._placement_text
+                )
                 if (out := predict_few(predictor, data)) is not None:
                     return out
         if isinstance(data, Dataset):
-            raise TypeError("Cannot use Dataset instance for prediction, please use raw data instead")
+            raise TypeError(
+                "Cannot use Dataset instance for prediction, please use raw data instead"
+            )
         params = _params.merged(self._placement, kwargs) if kwargs else dict(self._placement)
         if data_has_header:
             params = _params.merged(params, {"header": True})
         if kwargs:
-            kind = next((k for name, k in _KIND_PARAMETERS.items() if _params.is_on(params, name)), kind)
+            kind = next(
+                (k for name, k in _KIND_PARAMETERS.items() if _params.is_on(params, name)), kind
+            )
             start_iteration = int(_params.get(params, "start_iteration_predict", start_iteration))
             count = int(_params.get(params, "num_iteration_predict", count))
         with self._lock:
-            request = Prediction(self._model, kind, start_iteration, count, params, validate_features)
+            request = Prediction(
+                self._model, kind, start_iteration, count, params, validate_features
+            )
             return request.run(data, init_score)
 
     def _range(self, start_iteration: int, num_iteration: int | None) -> Rounds:
-        return rounds(start_iteration, self.best_iteration if num_iteration is None else num_iteration)
+        return rounds(
+            start_iteration, self.best_iteration if num_iteration is None else num_iteration
+        )
 
     def _text(self, form: ModelFormat, kept: Rounds, importance_type: str = "split") -> str:
         with self._lock:

@@ -18,7 +18,7 @@ Fold = tuple[Any, Any]
 
 def _model_selection(purpose: str) -> Any:
     try:
-        from sklearn import model_selection  # noqa: PLC0415 (optional)
+        from sklearn import model_selection  # optional
     except ImportError as error:
         raise LightGBMError(f"scikit-learn is required for {purpose} cv") from error
     return model_selection
@@ -74,7 +74,11 @@ class Scheme:
     def _plain(self, n_rows: int) -> Iterator[Fold]:
         if not 2 <= self.n_folds <= n_rows:
             raise ValueError(f"nfold must be from 2 to the {n_rows} rows, but is {self.n_folds}")
-        rows = np.random.RandomState(self.seed).permutation(n_rows) if self.shuffle else np.arange(n_rows)
+        rows = (
+            np.random.RandomState(self.seed).permutation(n_rows)
+            if self.shuffle
+            else np.arange(n_rows)
+        )
         # As in LightGBM, the few rows that do not divide evenly are in no fold.
         parts = rows[: n_rows - n_rows % self.n_folds].reshape(self.n_folds, -1)
         for fold, part in enumerate(parts):

@@ -147,7 +147,8 @@ class Recipe:
         if rows is not None and names is not None:
             options.feature_names = encode_all(names)
         if self.runs is not None:
-            options.runs, options.n_runs = (RowRun * len(self.runs))(*self.runs), len(self.runs)
+            runs = [RowRun(*run) for run in self.runs]
+            options.runs, options.n_runs = (RowRun * len(runs))(*runs), len(runs)
         return options
 
 

@@ -39,7 +39,11 @@ def walk(root: Node) -> Iterator[Visit]:
 def _label(tree: int, node: Node | None) -> str | None:
     if node is None:
         return None
-    return f"{tree}-S{node['split_index']}" if is_split(node) else f"{tree}-L{node.get('leaf_index', 0)}"
+    return (
+        f"{tree}-S{node['split_index']}"
+        if is_split(node)
+        else f"{tree}-L{node.get('leaf_index', 0)}"
+    )
 
 
 def _record(tree: int, visit: Visit, names: list[str]) -> dict[str, Any]:
@@ -68,7 +72,7 @@ def _record(tree: int, visit: Visit, names: list[str]) -> dict[str, Any]:
 def to_frame(trees: list[Node], names: list[str]) -> Any:
     """Return a pandas DataFrame with a row for each node."""
     try:
-        import pandas  # noqa: PLC0415 (optional)
+        import pandas  # optional
     except ImportError as error:
         raise LightGBMError("trees_to_dataframe needs pandas: pip install pandas") from error
     if not trees:
@@ -100,7 +104,7 @@ def split_histogram(trees: list[Node], feature: int, bins: Any, *, as_table: boo
         return counts, edges
     table = np.column_stack([edges[1:], counts])[counts > 0]
     try:
-        import pandas  # noqa: PLC0415 (optional)
+        import pandas  # optional
     except ImportError:
         return table
     return pandas.DataFrame(table, columns=["SplitValue", "Count"])

@@ -105,7 +105,13 @@ class Model:
     def importance(self, kept: Rounds, importance_type: str) -> HostArray:
         """Return each feature's number of splits, or their total gain."""
         values = np.empty(self.info().n_features)
-        call(lib.qw_model_importance, self.handle, kept, _importance(importance_type), address(values))
+        call(
+            lib.qw_model_importance,
+            self.handle,
+            kept,
+            _importance(importance_type),
+            address(values),
+        )
         return values.astype(np.int32) if importance_type == "split" else values
 
     def bounds(self) -> tuple[float, float]:
@@ -114,7 +120,9 @@ class Model:
         lib.qw_model_bounds(self.handle, byref(lower), byref(upper))
         return lower.value, upper.value
 
-    def predictor(self, kind: PredictKind, first: int, count: int, params: bytes) -> PredictorHandle:
+    def predictor(
+        self, kind: PredictKind, first: int, count: int, params: bytes
+    ) -> PredictorHandle:
         """Return a predictor, prepared now or on a recent call."""
         key = kind, first, count, params
         handle = self._predictors.get(key)

@@ -132,4 +132,6 @@ def rows_of(frame: Any) -> Rows:
     """Return a frame's rows."""
     names = names_of(frame)
     named = zip(frame.items(), names, strict=True)
-    return _columns.rows_of([_column(series, name) for (_, series), name in named], len(frame), names)
+    return _columns.rows_of(
+        [_column(series, name) for (_, series), name in named], len(frame), names
+    )

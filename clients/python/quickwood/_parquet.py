@@ -28,7 +28,7 @@ class Parquet:
 
     def __init__(self, paths: list[str]) -> None:
         try:
-            import pyarrow.dataset  # noqa: PLC0415 (optional)
+            import pyarrow.dataset  # optional
         except ImportError as error:
             raise ImportError("Reading Parquet needs pyarrow: pip install pyarrow") from error
         partitioning = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True)
@@ -55,8 +55,8 @@ class Parquet:
 
     def _read(self, source: Any, fragment: Any) -> Iterator[Any]:
         # pyarrow's own scanner reads ahead without a bound when its consumer is the slower.
-        import pyarrow.dataset  # noqa: PLC0415
-        import pyarrow.parquet  # noqa: PLC0415
+        import pyarrow.dataset
+        import pyarrow.parquet
 
         keys = pyarrow.dataset.get_partition_keys(fragment.partition_expression)
         stored = [name for name in self._names if name not in keys]
@@ -76,7 +76,7 @@ class Parquet:
 
 
 def _key_column(source: Any, name: str, value: Any, n_rows: int) -> Any:
-    import pyarrow  # noqa: PLC0415
+    import pyarrow
 
     levels = source.partitioning.dictionaries[source.partitioning.schema.names.index(name)]
     code = None if value is None else levels.to_pylist().index(value)

@@ -134,7 +134,10 @@ class Prediction:
             for batch in batches.read():
                 rows = _tables.rows_of(_tables.narrowed(batch, self.model.names))
                 self._check_names(rows)
-                if offsets is not None and (done + rows.n_rows) * self._width > offsets.array.length:
+                if (
+                    offsets is not None
+                    and (done + rows.n_rows) * self._width > offsets.array.length
+                ):
                     raise ValueError("init_score has fewer rows than the data")
                 part = self._from_rows(rows, offsets, done)
                 yield part if rows.family is None else _device.to_host(part, "The result")
@@ -147,7 +150,7 @@ class Prediction:
         return np.concatenate(parts) if parts else self._on_host(np.empty(self._shape(0)))
 
     def _from_file(self, path: str | os.PathLike[str]) -> HostArray:
-        import tempfile  # noqa: PLC0415 (slow to import, and seldom needed)
+        import tempfile  # slow to import, and seldom needed
 
         with tempfile.TemporaryDirectory() as folder:
             result = os.path.join(folder, "predictions.tsv")

@@ -25,7 +25,7 @@ def is_sparse(data: Any) -> bool:
 
 def as_frame(data: Any) -> Any:
     """Return `data` as a narwhals DataFrame, or None if it is no kind of frame."""
-    import narwhals.stable.v2 as nw  # noqa: PLC0415 (it takes longer to import than we do)
+    import narwhals.stable.v2 as nw  # it takes longer to import than we do
 
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(data, pyarrow.RecordBatch):
@@ -60,11 +60,13 @@ def _from_numpy(array: HostArray) -> Rows:
     return Rows([dense_table(address(array), array)], array)
 
 
-def _from_masked(array: np.ma.MaskedArray[Any, Any]) -> Rows:
+def _from_masked(array: HostArray) -> Rows:
     _check_shape(array.shape)
     values = readable(np.ma.getdata(array), "The input").T
     masks = np.ascontiguousarray(np.ma.getmaskarray(array).T)
-    columns = [_columns.Chunked([_columns.Chunk(*pair)]) for pair in zip(values, masks, strict=True)]
+    columns = [
+        _columns.Chunked([_columns.Chunk(*pair)]) for pair in zip(values, masks, strict=True)
+    ]
     return _columns.rows_of(columns, len(array), None)
 
 

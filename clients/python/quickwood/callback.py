@@ -6,11 +6,12 @@ A callback is any function of one ``CallbackEnv``. It runs after each round, or 
 
 from __future__ import annotations
 
-import numbers
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from . import _log, _params
 from ._results import EvalResult, describe
@@ -80,7 +81,11 @@ class _LogEvaluationCallback:
         self.period, self.show_stdv = period, show_stdv
 
     def __call__(self, env: CallbackEnv) -> None:
-        if self.period > 0 and env.evaluation_result_list and (env.iteration + 1) % self.period == 0:
+        if (
+            self.period > 0
+            and env.evaluation_result_list
+            and (env.iteration + 1) % self.period == 0
+        ):
             _log.info(_line(env.iteration, env.evaluation_result_list, show_stdv=self.show_stdv))
 
 
@@ -185,7 +190,7 @@ class _EarlyStoppingCallback:
         verbose: bool,
         min_delta: float | list[float],
     ) -> None:
-        if not isinstance(stopping_rounds, numbers.Integral):
+        if not isinstance(stopping_rounds, int | np.integer):
             raise TypeError(
                 f"early_stopping_round should be an integer. Got '{type(stopping_rounds).__name__}'"
             )
@@ -210,7 +215,8 @@ class _EarlyStoppingCallback:
             return []
         if not results:
             raise ValueError(
-                "For early stopping, at least one dataset and eval metric is required for evaluation"
+                "For early stopping, at least one dataset and eval metric is required "
+                "for evaluation"
             )
         training = "train" if len(results[0]) == 5 else env.model._train_data_name
         deltas = self._deltas(list(dict.fromkeys(item[1] for item in results)))

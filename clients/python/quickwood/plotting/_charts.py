@@ -61,7 +61,9 @@ def plot_importance(
     if not shown:
         raise ValueError("No feature has any importance, since no tree has a split.")
     ax = axes_for(ax, figsize, dpi)
-    bars = ax.barh(range(len(shown)), values[shown], **{"align": "center", "height": height, **kwargs})
+    bars = ax.barh(
+        range(len(shown)), values[shown], **{"align": "center", "height": height, **kwargs}
+    )
     digits = precision if importance_type == "gain" else None
     labels = [number(values[feature], digits) for feature in shown]
     ax.bar_label(bars, labels, padding=3)
@@ -97,7 +99,7 @@ def plot_split_value_histogram(
     counts, edges = booster_of(booster).get_split_value_histogram(feature, bins)
     if not counts.any():
         raise ValueError(
-            f"Cannot plot split value histogram, because feature {feature} was not used in splitting"
+            f"Cannot plot split value histogram: feature {feature} was not used in splitting"
         )
     ax = axes_for(ax, figsize, dpi)
     options = {"align": "center", "width": width_coef * np.diff(edges), **kwargs}

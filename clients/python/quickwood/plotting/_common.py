@@ -89,4 +89,8 @@ class Frame:
 
 def whole_ticks(axis: Any) -> None:
     """Put an axis's ticks on integers."""
-    axis.set_major_locator(need("matplotlib.ticker", "matplotlib").MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    axis.set_major_locator(
+        need("matplotlib.ticker", "matplotlib").MaxNLocator(
+            "auto", steps=[1, 2, 5, 10], integer=True
+        )
+    )

@@ -29,7 +29,7 @@ def _name(node: Node) -> str:
 
 
 def _count(node: Node) -> int:
-    return int(node.get("internal_count", node.get("leaf_count", 0)))
+    return int(node.get("internal_count") or node.get("leaf_count") or 0)
 
 
 @dataclass

@@ -43,7 +43,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         return len(self.classes_)
 
     def _find_classes(self, y: HostArray) -> HostArray:
-        from sklearn.utils.multiclass import check_classification_targets  # noqa: PLC0415
+        from sklearn.utils.multiclass import check_classification_targets
 
         if (cluster := _cluster.current()) is not None:
             y = cluster.union(np.unique(y)).repeat(2)  # or scikit-learn warns that none recurs
@@ -56,7 +56,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         if len(unseen):
             raise ValueError(f"y contains previously unseen labels: {np.unique(unseen).tolist()}")
         labels = labels.astype(np.float32)
-        sample.y = _device.family(sample.y).upload(labels) if _device.is_on_gpu(sample.y) else labels
+        sample.y = (
+            _device.family(sample.y).upload(labels) if _device.is_on_gpu(sample.y) else labels
+        )
         if isinstance(sample.class_weight, dict):
             positions = {value: index for index, value in enumerate(self._classes.tolist())}
             if unknown := [key for key in sample.class_weight if key not in positions]:
@@ -75,7 +77,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         return ("binary", "binary_logloss") if is_binary else ("multiclass", "multi_logloss")
 
     def _training_params(self, objective: Any, fitting: Fitting) -> _params.Params:
-        name = "" if callable(objective) else _params.resolved({"objective": objective}, "objective")
+        name = (
+            "" if callable(objective) else _params.resolved({"objective": objective}, "objective")
+        )
         is_multiclass = len(self._classes) > 2 or name.startswith("multiclass")
         prefix = "multi_" if is_multiclass else "binary_"
         fitting.eval_metric = [
@@ -111,7 +115,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
 
         In `eval_metric`, ``"logloss"`` and ``"error"`` suit any number of classes.
         """
-        return LGBMModel.fit(**locals())
+        LGBMModel.fit(**locals())
+        return self
 
     def predict(
         self,

@@ -44,7 +44,9 @@ class FittedAttributes:
     @property
     def n_features_in_(self) -> int:
         """The number of columns that ``fit`` was given."""
-        return self.n_features_ if self._n_features_in < 0 else int(self._if_fitted("_n_features_in"))
+        return (
+            self.n_features_ if self._n_features_in < 0 else int(self._if_fitted("_n_features_in"))
+        )
 
     @n_features_in_.setter
     def n_features_in_(self, value: int) -> None:

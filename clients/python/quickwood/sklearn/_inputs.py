@@ -47,10 +47,10 @@ def is_plain(X: Any) -> bool:
 
 def checked_matrix(estimator: Any, X: Any, min_rows: int) -> Any:
     """Return a plain `X` as an array or a sparse matrix, in its own number type."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub":
-        if len(X) >= min_rows and X.shape[1]:
-            return X
-    from sklearn.utils import check_array  # noqa: PLC0415 (optional)
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub"
+    if is_matrix and len(X) >= min_rows and X.shape[1]:
+        return X  # scikit-learn's checks take longer than predicting a row
+    from sklearn.utils import check_array  # optional
 
     is_recent = "ensure_all_finite" in inspect.signature(check_array).parameters
     options = {"ensure_all_finite" if is_recent else "force_all_finite": False}
@@ -61,7 +61,7 @@ def checked_matrix(estimator: Any, X: Any, min_rows: int) -> Any:
 
 def checked_target(estimator: Any, y: Any) -> Any:
     """Return a host `y` as a vector without gaps."""
-    from sklearn.utils import assert_all_finite, column_or_1d  # noqa: PLC0415 (optional)
+    from sklearn.utils import assert_all_finite, column_or_1d  # optional
 
     if y is None:
         raise ValueError(
@@ -100,7 +100,9 @@ def _pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[Any]:
     if not isinstance(eval_X, tuple) and not isinstance(eval_y, tuple):
         return [] if eval_X is None else [(eval_X, eval_y)]
     if not (isinstance(eval_X, tuple) and isinstance(eval_y, tuple) and len(eval_X) == len(eval_y)):
-        raise ValueError("If eval_X is a tuple, eval_y must be one of the same length, and vice versa.")
+        raise ValueError(
+            "If eval_X is a tuple, eval_y must be one of the same length, and vice versa."
+        )
     return list(zip(eval_X, eval_y, strict=True))
 
 

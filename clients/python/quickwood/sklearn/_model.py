@@ -175,7 +175,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
     def _choose_objective(self, params: _params.Params) -> Any:
         for alias in _params.spellings("objective")[1:]:
             if params.get(alias) is not None:
-                _log.warning(f"Found '{alias}' in params. Will use it instead of 'objective' argument")
+                _log.warning(
+                    f"Found '{alias}' in params. Will use it instead of 'objective' argument"
+                )
                 return params[alias]
         objective = self.objective or self._defaults()[0]
         if objective is None:
@@ -187,7 +189,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         params = {key: value for key, value in given.items() if key not in _NOT_PARAMETERS}
         params["random_state"] = draw_seed(params["random_state"])
         params = _params.merged(fitting.params, _params.without(params, "objective"))
-        params["objective"] = OnDataset(objective, "objective") if callable(objective) else objective
+        params["objective"] = (
+            OnDataset(objective, "objective") if callable(objective) else objective
+        )
         metrics = as_list(self._defaults()[1] if callable(objective) else objective)
         if any(key in params for key in _params.spellings("metric")):
             metrics = as_list(_params.get(params, "metric"))
@@ -211,7 +215,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
 
     def _class_weights(self, sample: Sample) -> Any:
         """Return the weight that each row's class gives it."""
-        from sklearn.utils import compute_sample_weight  # noqa: PLC0415 (optional)
+        from sklearn.utils import compute_sample_weight  # optional
 
         y, cluster = _vectors.on_host(sample.y, "y"), _cluster.current()
         if cluster is None:
@@ -339,7 +343,11 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             value = getattr(self, name)
             # "cuda" is left behind, so that a model from a GPU machine predicts on any other.
             is_cpu = _params.main_name(name) == "device_type" and value == "cpu"
-            if is_cpu or _params.group(name) == "predict" or name in _params.spellings("num_threads"):
+            if (
+                is_cpu
+                or _params.group(name) == "predict"
+                or name in _params.spellings("num_threads")
+            ):
                 params[name] = value
         params = _with_threads(_params.merged(params, overrides))
         return params if params["num_threads"] else _params.without(params, "num_threads")

@@ -36,4 +36,5 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
         eval_y: Any = None,
     ) -> Self:
         """Train, as ``LGBMModel.fit`` does. Return this estimator."""
-        return LGBMModel.fit(**locals())
+        LGBMModel.fit(**locals())
+        return self
