@@ -72,6 +72,15 @@ static bool names_gpus(const qw_params *params) {
            params->num_gpu > 1;
 }
 
+/* torchrun numbers the processes that it starts on a machine, and each takes its own cards. They
+ * wrap around, since a launcher may also show each process only its own. */
+static int64_t first_gpu(const qw_params *params, int32_t count) {
+    const int64_t local_rank = params->num_machines > 1 ? qw_switch("LOCAL_RANK", 0) : 0;
+    int32_t n_gpus = 0;
+    if (local_rank <= 0 || qw_gpu_count(&n_gpus, NULL) != QW_OK || n_gpus < count) return 0;
+    return local_rank % (n_gpus / count) * count;
+}
+
 static qw_status list_gpus(const qw_params *params, const qw_job *job, qw_devices *out,
                            qw_error *err) {
     const qw_param_int_list *list = &params->gpu_device_id_list;
@@ -83,7 +92,8 @@ static qw_status list_gpus(const qw_params *params, const qw_job *job, qw_device
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "%d GPUs were asked for; the most is %d", count,
                        QW_MAX_GPUS);
     int64_t first = params->gpu_device_id;
-    if (first < 0) first = job->place.on_gpu && count == 1 ? job->place.gpu : 0;
+    if (first < 0)
+        first = job->place.on_gpu && count == 1 ? job->place.gpu : first_gpu(params, count);
     for (int32_t i = 0; i < count; i++)
         out->gpus[i] = list->count > 0 ? list->items[i] : (int32_t)QW_MIN(first + i, INT32_MAX);
     out->count = count;

@@ -188,7 +188,7 @@ static qw_status create(const qw_collectives *calls, qw_cluster **out, qw_error 
     *self = (adopted){.transport = {&adopted_ops, calls->rank, calls->size}, .calls = *calls};
     QW_TRY(QW_CALLOC(&self->tags, calls->size, err));
     QW_TRY(QW_CALLOC(&self->reasons, calls->size, err));
-    return qw_cluster_create(&self->transport, -1, out, err);
+    return qw_cluster_create(&self->transport, out, err);
 done:
     if (self)
         destroy(&self->transport);

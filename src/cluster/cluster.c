@@ -17,7 +17,6 @@ struct qw_cluster {
     atomic_int n_references;
     qw_transport *transport;
     pid_t owner;
-    int32_t local_rank;
     size_t *starts; /* room for one call's parts */
     int64_t n_failures;
     bool has_exchanged; /* in this operation */
@@ -40,8 +39,7 @@ double qw_time_out_s(int32_t minutes) {
     return seconds < INT32_MAX ? (double)seconds : INT32_MAX;
 }
 
-qw_status qw_cluster_create(qw_transport *transport, int32_t local_rank, qw_cluster **out,
-                            qw_error *err) {
+qw_status qw_cluster_create(qw_transport *transport, qw_cluster **out, qw_error *err) {
     qw_status status = QW_OK;
     qw_cluster *cluster = NULL;
     *out = NULL;
@@ -50,7 +48,6 @@ qw_status qw_cluster_create(qw_transport *transport, int32_t local_rank, qw_clus
     cluster->n_references = 1;
     cluster->transport = transport;
     cluster->owner = getpid();
-    cluster->local_rank = local_rank;
     *out = cluster;
     return QW_OK;
 done:
@@ -82,10 +79,6 @@ int32_t qw_cluster_size(const qw_cluster *cluster) {
 
 int64_t qw_cluster_n_failures(const qw_cluster *cluster) {
     return cluster ? cluster->n_failures : 0;
-}
-
-int32_t qw_cluster_local_rank(const qw_cluster *cluster) {
-    return cluster ? cluster->local_rank : -1;
 }
 
 /* ---- Exchanges ------------------------------------------------------------------------------ */

@@ -57,7 +57,4 @@ qw_status qw_cluster_check(qw_cluster *cluster, qw_error *err);
  */
 int64_t qw_cluster_n_failures(const qw_cluster *cluster);
 
-/* The number that a launcher such as torchrun gave this process on its machine, or -1. */
-int32_t qw_cluster_local_rank(const qw_cluster *cluster);
-
 #endif

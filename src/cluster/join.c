@@ -302,7 +302,7 @@ qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster
     QW_TRY(qw_roster_read(params, &join.roster, err));
     join.time_out_s = qw_time_out_s(params->time_out);
     QW_TRY(qw_mesh_create(&join.roster, join.time_out_s, &join.mesh, err));
-    QW_TRY(qw_cluster_create(qw_mesh_transport(join.mesh), join.roster.local_rank, &cluster, err));
+    QW_TRY(qw_cluster_create(qw_mesh_transport(join.mesh), &cluster, err));
     if (join.roster.size > 1) {
         join.token = choose_token(token, params);
         status = connect_mesh(&join, err);

@@ -144,8 +144,6 @@ static qw_status read_environment(const qw_params *params, qw_roster *roster, qw
                        "or torchrun's MASTER_ADDR, MASTER_PORT, WORLD_SIZE and RANK");
     QW_CHECK(read_variable("WORLD_SIZE", 1, QW_MAX_PROCESSES, &roster->size, err));
     QW_CHECK(read_variable("RANK", 0, roster->size - 1, &roster->rank, err));
-    if (getenv("LOCAL_RANK"))
-        QW_CHECK(read_variable("LOCAL_RANK", 0, roster->size - 1, &roster->local_rank, err));
     if (QW_GIVEN(params, num_machines) && params->num_machines != roster->size)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "num_machines is %d, but WORLD_SIZE is %d",
                        params->num_machines, roster->size);
@@ -161,7 +159,7 @@ static qw_status read_environment(const qw_params *params, qw_roster *roster, qw
 }
 
 qw_status qw_roster_read(const qw_params *params, qw_roster *out, qw_error *err) {
-    *out = (qw_roster){.rank = -1, .local_rank = -1};
+    *out = (qw_roster){.rank = -1};
     if (params->machines[0] || params->machine_list_filename[0]) return read_list(params, out, err);
     return read_environment(params, out, err);
 }

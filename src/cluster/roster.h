@@ -14,7 +14,6 @@ typedef struct qw_roster {
     qw_address *addresses;
     /* Only rank 0's address is known. The others listen on the one from which they reach it. */
     bool is_from_launcher;
-    int32_t local_rank; /* the launcher's number for this process on its machine, or -1 */
 } qw_roster;
 
 /* `addresses` is the caller's, also after a failure. */

@@ -29,8 +29,7 @@ struct qw_transport {
 };
 
 /* Takes over the transport, also when it fails. */
-qw_status qw_cluster_create(qw_transport *transport, int32_t local_rank, qw_cluster **out,
-                            qw_error *err);
+qw_status qw_cluster_create(qw_transport *transport, qw_cluster **out, qw_error *err);
 
 /* Sums wrap around. `from` need not be aligned. */
 void qw_add_values(int64_t *to, const void *from, size_t count);
