@@ -14,7 +14,6 @@ import textwrap
 
 import pytest
 
-OPTIONAL_MARKERS = ("large", "packaging")
 PACKAGES_OF_GPU_MACHINES = ("cupy", "torch", "jax", "cudf", "numba")
 
 
@@ -32,8 +31,7 @@ if driver.cuInit(0) == 0:
 
 
 def pytest_addoption(parser):
-    for marker in OPTIONAL_MARKERS:
-        parser.addoption(f"--{marker}", action="store_true", help=f"run only the {marker} tests")
+    parser.addoption("--large", action="store_true", help="run the large tests, and only those")
 
 
 def pytest_configure(config):
@@ -54,10 +52,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(name)
         if item.get_closest_marker("emulator") or item.get_closest_marker("real_gpu"):
             item.add_marker("gpu")
-        fits = all(
-            bool(item.get_closest_marker(marker)) == config.getoption(marker)
-            for marker in OPTIONAL_MARKERS
-        )
+        fits = bool(item.get_closest_marker("large")) == config.getoption("large")
         (chosen if fits else others).append(item)
     config.hook.pytest_deselected(items=others)
     items[:] = chosen

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Literal
@@ -68,7 +69,7 @@ def compile_source(source: Path, options: list[str], what: Literal["PTX", "CUBIN
         log = result_of(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
         if failed:
             raise CompileError(f"{source.name} does not compile with {' '.join(options)}:\n{log}")
-        sys.stderr.write(log)
+        sys.stderr.write(re.sub(r"nvrtc: warning: Architectures prior to .*\n", "", log))
         return result_of(program, what)
     finally:
         library().nvrtcDestroyProgram(ctypes.byref(program))
