@@ -29,7 +29,7 @@ PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeou
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all emulator everything set-up demo bench test test-quick test-gpu test-large \
-    test-sanitizers test-wheels c-tests lint format wheels clean
+    test-sanitizers test-wheels test-wheel-gpu c-tests lint format wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
 
@@ -59,11 +59,16 @@ $(CONFIGURED):
 set-up: $(call installed,build)
 
 .venv/test.installed: tests/requirements.txt tools/requirements/build.txt
-	tools/set_up.sh $< dot:graphviz pkg-config:pkgconf
+	tools/set_up.sh $< dot:graphviz
+	@touch $@
+
+.venv/packaging.installed: tests/packaging/requirements.txt
+	tools/set_up.sh $< git:git pkg-config:pkgconf qemu-aarch64:qemu-user \
+	    /usr/aarch64-linux-gnu/lib/libc.so.6:libc6-arm64-cross
 	@touch $@
 
 .venv/%.installed: tools/requirements/%.txt tools/requirements/build.txt
-	tools/set_up.sh $< $(PROGRAMS)
+	tools/set_up.sh $<
 	@touch $@
 
 wheels: $(call installed,wheels)
@@ -117,6 +122,13 @@ SANITIZED = $(MAKE) c-tests ARCHS=none OPTIMISE=-O1 BUILD=build/$(1) EMULATOR=bu
 test-sanitizers: $(call installed,test)
 	@$(call SANITIZED,address) SANITIZE=address,undefined
 	@$(call SANITIZED,thread) SANITIZE=thread
+
+test-wheels: $(call installed,packaging) wheels
+	@$(MAKE) all emulator
+	$(python) -m pytest -q tests/packaging $(ARGS)
+
+test-wheel-gpu: $(call installed,test)
+	PYTHON=$(python) tools/test_wheel_on_gpu.sh dist/*$$(uname -m).whl $(ARGS)
 
 # ---- Style ---------------------------------------------------------------------------------------
 

@@ -1,0 +1,35 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  version:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: The tag is the version in the header
+        run: grep -Fx "#define QW_VERSION \"${GITHUB_REF_NAME#v}\"" include/quickwood.h
+
+  tests:
+    needs: version
+    uses: ./.github/workflows/tests.yml
+
+  # Publishes the very files that the tests examined.
+  publish:
+    needs: tests
+    runs-on: ubuntu-24.04
+    environment:
+      name: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: dist/
+      - uses: pypa/gh-action-pypi-publish@release/v1

@@ -1,0 +1,74 @@
+"""Build the sdist and the manylinux wheels into dist/, on any Linux and without containers.
+
+Zig's C compiler carries the symbol versions of every glibc for every processor, so one
+machine builds both wheels against a glibc far older than its own.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+DIST = ROOT / "dist"
+PROCESSORS = ("x86_64", "aarch64")
+GLIBC = "2.17"
+
+
+def run_module(*arguments: str | Path, **variables: str) -> None:
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path, **variables}
+    subprocess.run([sys.executable, "-m", *arguments], cwd=ROOT, env=environment, check=True)
+
+
+def write_compiler(folder: Path, processor: str) -> Path:
+    import ziglang
+
+    zig = Path(ziglang.__file__).with_name("zig")
+    compiler = folder / "cc"
+    command = f'{shlex.quote(str(zig))} cc -target {processor}-linux-gnu.{GLIBC} "$@"'
+    compiler.write_text(f"#!/bin/sh\nexec {command}\n")
+    compiler.chmod(0o755)
+    return compiler
+
+
+def build_wheel(processor: str) -> None:
+    folder = ROOT / "build" / f"wheel-{processor}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    run_module(
+        *("build", "--wheel", "--no-isolation", "--outdir", folder),
+        "-Cinstall.strip=false",  # this machine's strip knows only its own processor
+        "-Ccmake.define.CCACHE=OFF",  # Zig has its own cache
+        CC=str(write_compiler(folder, processor)),
+        CFLAGS="-g0",
+        LDFLAGS="-s",
+        QUICKWOOD_CUDA_ARCHS="all",
+        _PYTHON_HOST_PLATFORM=f"linux_{processor}",
+    )
+    # This gives the wheel its tag, and fails if it needs anything that the tag does not promise.
+    run_module("auditwheel", "repair", "--wheel-dir", DIST, *folder.glob("*.whl"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    everything = ["sdist", *PROCESSORS]
+    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
+    wanted = parser.parse_args().only
+    shutil.rmtree(DIST, ignore_errors=True)
+    if "sdist" in wanted:
+        run_module("build", "--sdist", "--no-isolation", "--outdir", DIST)
+    for processor in PROCESSORS:
+        if processor in wanted:
+            build_wheel(processor)
+    for path in sorted(DIST.iterdir()):
+        print(f"{path.stat().st_size / 1e6:6.2f} MB  {path.relative_to(ROOT)}")
+
+
+if __name__ == "__main__":
+    main()

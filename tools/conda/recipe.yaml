@@ -1,0 +1,51 @@
+# rattler-build build --recipe tools/conda --channel conda-forge
+context:
+  version: "0.1.0"
+
+package:
+  name: quickwood
+  version: ${{ version }}
+
+source:
+  path: ../..
+
+build:
+  number: 0
+  skip: not linux
+  python:
+    version_independent: true # the library is loaded through ctypes
+  script:
+    env:
+      QUICKWOOD_CUDA_ARCHS: all
+    content:
+      - export QUICKWOOD_NVRTC="$BUILD_PREFIX/lib"
+      - python -m pip install . --no-deps --no-build-isolation
+
+requirements:
+  build:
+    - ${{ compiler("c") }}
+    - ${{ stdlib("c") }}
+    - cmake >=3.20
+    - cuda-nvrtc 12.9.*
+    - ninja
+  host:
+    - pip
+    - python 3.10.*
+    - scikit-build-core >=0.11
+  run:
+    - narwhals >=1.15
+    - numpy >=1.23
+    - python >=3.10
+  ignore_run_exports:
+    by_name: [cuda-nvrtc, python_abi] # the kernels' compiler is not needed to run them
+
+tests:
+  - script:
+      - python -m quickwood info | grep "Quickwood ${{ version }}"
+      - python -m quickwood info | grep "sm_90"
+      - quickwood --help
+
+about:
+  summary: Gradient-boosted trees on GPUs and CPUs, with LightGBM's interface and model files
+  license: MIT
+  license_file: LICENSE
