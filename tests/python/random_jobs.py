@@ -1,0 +1,187 @@
+"""Seeded training jobs of odd shapes, with random combinations of the learning parameters."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+import quickwood
+
+REGRESSIONS = ["regression", "huber", "fair", "poisson", "gamma", "tweedie"]
+RENEWED = ["regression_l1", "quantile", "mape"]
+BINARIES = ["binary", "binary", "cross_entropy", "cross_entropy_lambda"]
+MULTICLASS = ["multiclass", "multiclassova"]
+RANKINGS = ["lambdarank", "rank_xendcg"]
+
+# Each is set in about one job out of six.
+CHOICES = {
+    "max_depth": [1, 3, 6],
+    "min_sum_hessian_in_leaf": [0, 0.5, 5],
+    "lambda_l1": [0.01, 2],
+    "lambda_l2": [0.1, 30],
+    "min_gain_to_split": [0.01, 1],
+    "max_delta_step": [0.05, 1],
+    "path_smooth": [0.5, 40],
+    "max_bin": [2, 15, 63, 256, 700, 5000],
+    "min_data_in_bin": [1, 10],
+    "bin_construct_sample_cnt": [300],
+    "use_missing": [False],
+    "enable_bundle": [False],
+    "feature_fraction": [0.1, 0.5, 0.9],
+    "feature_fraction_bynode": [0.3, 0.8],
+    "extra_trees": [True],
+    "exact_leaf_counts": [True],
+    "max_cat_to_onehot": [1, 40],
+    "max_cat_threshold": [2, 100],
+    "cat_smooth": [0, 2],
+    "cat_l2": [0, 1],
+    "histogram_pool_size": [0.001, 0.3],
+    "cegb_penalty_split": [1e-5],
+    "boost_from_average": [False],
+}
+
+
+@dataclass
+class Job:
+    x: object
+    y: np.ndarray
+    params: dict
+    dataset: dict
+    rounds: int
+
+    def train(self, **more):
+        params = {**self.params, **more}
+        return quickwood.train(
+            params, quickwood.Dataset(self.x, self.y, **self.dataset), self.rounds
+        )
+
+
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def draw_table(rng, n_rows, n_columns):
+    x = rng.standard_normal((n_rows, n_columns))
+    categorical = []
+    exclusive = rng.integers(0, n_columns + 1, n_rows)
+    for i in range(n_columns):
+        kind = rng.integers(9)
+        if kind == 0:
+            x[:, i] = np.rint(x[:, i] * pick(rng, [0.5, 3]))
+        elif kind == 1:
+            x[:, i] = np.abs(x[:, i])
+        elif kind == 2:
+            x[:, i] *= rng.random(n_rows) < pick(rng, [0.01, 0.2])
+        elif kind == 3:
+            x[:, i] = (exclusive == i) * rng.integers(1, 5, n_rows)
+        elif kind == 4:
+            x[:, i] = np.floor(pick(rng, [2, 4, 30, 400]) * rng.random(n_rows) ** 2)
+            categorical.append(i)
+        elif kind == 5 and i - 1 not in categorical:
+            x[:, i] = x[:, i - 1]
+        if rng.random() < 0.25:
+            x[rng.random(n_rows) < pick(rng, [0.02, 0.5, 0.9]), i] = np.nan
+    return x, categorical
+
+
+def draw_labels(rng, x, params, dataset):
+    used = np.nan_to_num(x[:, rng.integers(0, x.shape[1], 6)], nan=1.5)
+    target = np.sin(used).sum(axis=1) + np.tanh(used[:, 0] * used[:, 1])
+    target += 0.3 * rng.standard_normal(len(x)) - np.median(target)
+    objective = params["objective"]
+    if objective in MULTICLASS:
+        params["num_class"] = pick(rng, [2, 3, 5, 18])
+        return np.floor(3 * np.abs(target)) % params["num_class"]
+    if objective in RANKINGS:
+        cuts = np.sort(rng.integers(0, len(x), 1 + len(x) // pick(rng, [8, 200])))
+        dataset["group"] = np.diff(cuts, prepend=0, append=len(x))
+        if rng.random() < 0.3:
+            dataset["position"] = rng.integers(0, 6, len(x))
+        return np.clip(np.floor(target + 1), 0, 4)
+    if objective in BINARIES:
+        return target > 0
+    if objective == "regression" and rng.random() < 0.5:
+        target[rng.integers(0, len(x), 3)] *= 1e5
+    return np.exp(target / 3) if objective in ("poisson", "gamma", "tweedie") else target
+
+
+def draw_mode(rng, params):
+    """Sampling, the kind of ensemble, and what else rules other things out."""
+    sampling = rng.integers(6)
+    if sampling == 0:
+        params.update(data_sample_strategy="goss", learning_rate=0.6)
+    elif sampling <= 2:
+        params.update(bagging_fraction=pick(rng, [0.3, 0.8]), bagging_freq=pick(rng, [1, 2]))
+        params["bagging_by_query"] = params["objective"] in RANKINGS and rng.random() < 0.5
+        if params["objective"] == "binary" and rng.random() < 0.5:
+            params.update(pos_bagging_fraction=0.5, neg_bagging_fraction=0.9)
+        if rng.random() < 0.2:
+            params["boosting"] = "rf"
+    if "boosting" not in params and rng.random() < 0.15:
+        params.update(boosting="dart", drop_rate=0.5, skip_drop=0.1)
+    extra = rng.integers(10)
+    if extra == 0 and params["objective"] not in RENEWED:
+        params.update(linear_tree=True, linear_lambda=pick(rng, [0.01, 1]))
+    elif extra == 1:
+        params["zero_as_missing"] = True
+    elif extra == 2:
+        params.update(use_quantized_grad=True, num_grad_quant_bins=pick(rng, [4, 30]))
+        params.update(stochastic_rounding=rng.random() < 0.5)
+        params.update(quant_train_renew_leaf=rng.random() < 0.5)
+
+
+def draw_constraints(rng, n_columns, categorical, params, folder):
+    may_order = params["objective"] not in RENEWED and not (
+        params.get("linear_tree") or params.get("quant_train_renew_leaf")
+    )
+    if may_order and rng.random() < 0.25:
+        directions = rng.integers(-1, 2, n_columns)
+        directions[categorical] = 0
+        params["monotone_constraints"] = directions.tolist()
+        params["monotone_constraints_method"] = pick(rng, ["basic", "intermediate", "advanced"])
+        params["monotone_penalty"] = pick(rng, [0, 0.5, 2.5])
+    for name, size in (
+        ("feature_contri", 2),
+        ("cegb_penalty_feature_lazy", 1e-3),
+        ("cegb_penalty_feature_coupled", 1),
+    ):
+        if rng.random() < 0.1:
+            params[name] = (size * rng.random(n_columns)).round(6).tolist()
+    if rng.random() < 0.1:
+        sets = [np.unique(rng.integers(0, n_columns, 1 + n_columns // 2)) for _ in range(3)]
+        params["interaction_constraints"] = [columns.tolist() for columns in sets]
+    if rng.random() < 0.1:
+        a, b, c = ({"feature": int(i), "threshold": 0} for i in rng.integers(0, n_columns, 3))
+        path = folder / "forced.json"
+        path.write_text(json.dumps({**a, "left": b, "right": c}))
+        params["forcedsplits_filename"] = str(path)
+
+
+def draw_job(seed, folder, scale=1):
+    """`scale` multiplies the largest number of rows."""
+    rng = np.random.default_rng(seed)
+    n_columns = pick(rng, [1, 3, 9, 16, 17, 33, 70])
+    n_rows = pick(rng, [50, 333, 1025, 4097, 9001 * scale])
+    x, categorical = draw_table(rng, n_rows, n_columns)
+    params = {
+        "objective": pick(rng, REGRESSIONS + RENEWED + BINARIES + MULTICLASS + RANKINGS),
+        "num_leaves": pick(rng, [2, 5, 12, 31, 70]),
+        "min_data_in_leaf": pick(rng, [0, 1, 5, 20]),
+        "min_data_per_group": pick(rng, [1, 10, 100]),
+        "gradient_bits": pick(rng, [16, 24, 40]),
+        "seed": seed,
+        "verbose": -1,
+        **{name: pick(rng, values) for name, values in CHOICES.items() if rng.random() < 1 / 6},
+    }
+    dataset = {"categorical_feature": categorical}
+    y = draw_labels(rng, x, params, dataset)
+    draw_mode(rng, params)
+    draw_constraints(rng, n_columns, categorical, params, folder)
+    if rng.random() < 0.3:
+        dataset["weight"] = np.exp(pick(rng, [0.5, 3]) * rng.standard_normal(n_rows))
+    if params.get("boosting") != "rf" and rng.random() < 0.15:
+        dataset["init_score"] = 0.1 * rng.standard_normal(n_rows * params.get("num_class", 1))
+    forms = [np.asarray, np.float32, np.asfortranarray, scipy.sparse.csr_matrix]
+    rounds = 1 if params.get("num_class", 1) > 5 else 3
+    return Job(pick(rng, forms)(x), y, params, dataset, rounds)

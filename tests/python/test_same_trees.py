@@ -1,0 +1,84 @@
+"""One model everywhere: the device, the threads and the shape of the waves change no bit."""
+
+import re
+
+import numpy as np
+import pytest
+from oracle import assert_same_trees, mixed_data, trees_of
+from random_jobs import Job, draw_job
+
+N_EMULATED_JOBS = 100
+N_REAL_JOBS = 400
+JOBS_PER_TEST = 10
+
+
+def check_job(job, seed, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("QUICKWOOD_SIMD", "0")
+        patch.setenv("QUICKWOOD_WAVE_WIDTH", "1")
+        reference = job.train(device_type="cpu", num_threads=1, histogram_pool_size=-1)
+    assert_same_trees(job.train(device_type="cpu", num_threads=2), reference)
+    with monkeypatch.context() as patch:
+        patch.setenv("QUICKWOOD_WAVE_WIDTH", ["0", "0", "0", "3"][seed % 4])
+        model = job.train(device_type="cuda")
+    assert not model.device.startswith("cpu")
+    assert_same_trees(model, reference)
+    return sum(int(tree["num_leaves"]) - 1 for tree in trees_of(reference))
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        pytest.param(first, marks=[pytest.mark.real_gpu] * (first >= N_EMULATED_JOBS))
+        for first in range(0, N_REAL_JOBS, JOBS_PER_TEST)
+    ],
+)
+def test_random_jobs(gpu, first, tmp_path, monkeypatch):
+    n_splits = 0
+    for seed in range(first, first + JOBS_PER_TEST):
+        job = draw_job(seed, tmp_path, scale=1 if first < N_EMULATED_JOBS else 8)
+        print(seed, job.x.shape, job.params)
+        n_splits += check_job(job, seed, monkeypatch)
+    assert n_splits > 5 * JOBS_PER_TEST
+
+
+@pytest.mark.parametrize("gradient_bits", [16, 24, 40])
+def test_wraps_outliers_and_shared_nodes(gpu, gradient_bits, capsys, monkeypatch):
+    """Narrow gradients wrap a cell only if they are large, as the wild weights make some."""
+    x, target = mixed_data(30_000)
+    weight = np.ones(len(x))
+    weight[:40] = 2.0**15
+    weight[40:44] = 2.0**20
+    params = {"gradient_bits": gradient_bits, "num_leaves": 15, "verbose": 2}
+    check_job(Job(x, target, params, {"weight": weight}, 2), 0, monkeypatch)
+    report = r"(\d+) cell wraps, (\d+) outliers and (\d+) nodes shared"
+    counts = [int(count) for count in re.search(report, capsys.readouterr().out).groups()]
+    assert min(counts) > 0, counts
+
+
+def test_negative_hessians(gpu, monkeypatch):
+    x, target = mixed_data(4000)
+    curvature = np.random.default_rng(0).uniform(-1, 2, len(x))
+    params = {"objective": lambda scores, _: (scores - target, curvature), "verbose": -1}
+    assert check_job(Job(x, target, params, {"categorical_feature": [8]}, 2), 0, monkeypatch) > 20
+
+
+def test_thousands_of_leaves(gpu, monkeypatch):
+    """Group numbers become wide, and waves reach their greatest width."""
+    x, target = mixed_data(6000)
+    params = {"num_leaves": 2500, "min_data_in_leaf": 1, "max_bin": 31, "verbose": -1}
+    assert check_job(Job(x[:, :4], target, params, {}, 1), 0, monkeypatch) > 600
+
+
+@pytest.mark.parametrize("shared_kb", [48, 64])
+def test_little_shared_memory(gpu, shared_kb, run_python):
+    code = """
+        import numpy as np, quickwood
+        x = np.random.default_rng(0).standard_normal((6000, 40))
+        for device in "cpu", "cuda":
+            params = {"device_type": device, "num_leaves": 8, "verbose": -1}
+            model = quickwood.train(params, quickwood.Dataset(x, x[:, 3] * x[:, 20] + x[:, 39]), 2)
+            print(model.predict(x).tobytes().hex())
+    """
+    on_cpu, on_gpu = run_python(code, QUICKWOOD_SHARED_KB=shared_kb).split()
+    assert on_cpu == on_gpu
