@@ -19,12 +19,13 @@ void *emulator_global(const void *memory, const char *place) {
 #if EMULATOR_CHECKS_ACCESSES
 
 /* This library holds the static shared memory and the kernels' constants. */
-extern const Elf64_Ehdr library __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+extern const char library[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 static size_t library_bytes;
 
 __attribute__((constructor)) static void measure_library(void) {
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)((uintptr_t)&library + library.e_phoff);
-    for (int i = 0; i < library.e_phnum; i++)
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)library;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(library + header->e_phoff);
+    for (int i = 0; i < header->e_phnum; i++)
         if (segments[i].p_type == PT_LOAD)
             library_bytes = segments[i].p_vaddr + segments[i].p_memsz;
 }
@@ -54,8 +55,8 @@ static inline void check(const void *memory, size_t size_bytes, const char *verb
     if (offset < emulated_device_memory.size_bytes) {
         const emulated_page page = emulated_device_memory.pages[offset / EMULATED_PAGE_BYTES];
         if (offset + size_bytes <= page.end && page.device == emulated_running->device) return;
-    } else if (address - emulated_stacks.start < emulated_stacks.size_bytes ||
-               address - (uintptr_t)&library < library_bytes ||
+    } else if (address - (uintptr_t)emulated_stacks.start < emulated_stacks.size_bytes ||
+               address - (uintptr_t)library < library_bytes ||
                is_within(address, size_bytes, (uintptr_t)emulated_dynamic_shared,
                          emulated_running->shared_bytes)) {
         return;

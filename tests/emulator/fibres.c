@@ -80,7 +80,7 @@ static _Noreturn void run_threads(void);
 static void *fresh_stack(void) {
     /* Staggered, or the tops of all the stacks would compete for the same cache sets. */
     const size_t number = block.n_stacks++;
-    char *top = (char *)emulated_stacks.start + (number + 1) * STACK_BYTES - number * 320 % 16384;
+    char *top = emulated_stacks.start + (number + 1) * STACK_BYTES - number * 320 % 16384;
     return emulator_fresh_stack(top, run_threads);
 }
 
@@ -193,7 +193,7 @@ static bool map_stacks(void) {
     const size_t size_bytes = (size_t)EMULATED_MAX_THREADS * STACK_BYTES;
     char *memory = emulator_map(size_bytes + EMULATED_MAX_SHARED_BYTES);
     if (!memory) return false;
-    emulated_stacks = (emulated_range){(uintptr_t)memory, size_bytes};
+    emulated_stacks = (emulated_range){memory, size_bytes};
     /* Aligned no better than is promised, and with room on both sides for overruns to show. */
     emulated_dynamic_shared = memory + size_bytes + 4096 + 16;
     emulator_forbid(memory + size_bytes, EMULATED_MAX_SHARED_BYTES);
@@ -217,6 +217,6 @@ bool emulator_run(const emulated_launch *launch) {
         if (!run_block(launch, qw_random_bits(key, i))) break;
     }
     emulator_forbid(emulated_dynamic_shared, launch->shared_bytes + 8);
-    if (has_faulted) emulator_allow((void *)emulated_stacks.start, emulated_stacks.size_bytes);
+    if (has_faulted) emulator_allow(emulated_stacks.start, emulated_stacks.size_bytes);
     return !has_faulted;
 }

@@ -58,7 +58,7 @@ _Noreturn void emulator_fault(const char *format, ...) __attribute__((format(pri
 /* ---- For the checks of memory accesses ------------------------------------------------------ */
 
 typedef struct emulated_range {
-    uintptr_t start;
+    char *start;
     size_t size_bytes;
 } emulated_range;
 

@@ -85,7 +85,7 @@ static void perform(const step *work, qw_cu_context *device) {
 /* False if a stalled link keeps the stream from getting there. */
 static bool reach(point goal) { /* NOLINT(misc-no-recursion): as deep as streams follow streams */
     qw_cu_stream *stream = goal.stream;
-    while (stream && stream->n_run < goal.count) {
+    while (stream && stream->first && stream->n_run < goal.count) {
         step *work = stream->first;
         if (work->is_between_peers && emulated.peers == 2) return false;
         if (work->kind == FOLLOW && !reach(work->leader)) return false;

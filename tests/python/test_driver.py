@@ -33,7 +33,8 @@ def report():
     results = {device: train(device) for device in sys.argv[1:]}
     driver = ctypes.CDLL("libcuda.so.1")
     if hasattr(driver, "emulator_get"):
-        results |= {n: driver.emulator_get(n.encode(), -1) for n in ("ptx_loads", "machine_code_loads")}
+        for name in ("ptx_loads", "machine_code_loads"):
+            results[name] = driver.emulator_get(name.encode(), -1)
     print(json.dumps(results), flush=True)
 """
 INFO = "import runpy; runpy.run_module('quickwood', run_name='__main__')"

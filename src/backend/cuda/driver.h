@@ -60,7 +60,7 @@ enum {
 #define QW_CU_LAUNCH_BUFFER_SIZE ((void *)2)
 
 typedef struct qw_driver {
-#define CALL(name, symbol, parameters) qw_cu_result(*name) parameters; /* NOLINT: a declarator */
+#define CALL(name, symbol, parameters) qw_cu_result(*name) parameters;
 #include "backend/cuda/driver.def"
 #undef CALL
 } qw_driver;
