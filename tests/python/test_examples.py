@@ -1,6 +1,7 @@
-"""Every example runs, and learns something."""
+"""Every example runs and learns something, and the Python docs are true to the package."""
 
 import importlib.util
+import inspect
 import re
 import runpy
 import shutil
@@ -9,7 +10,10 @@ from pathlib import Path
 
 import pytest
 
+import quickwood
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
+DOCS = EXAMPLES.with_name("docs")
 
 # The packages that each needs, and the score that it must print at least.
 SCORED = {
@@ -52,3 +56,27 @@ def test_plots_are_drawn(run, tmp_path):
     pytest.importorskip("matplotlib").use("Agg")
     run("plots.py", ["sklearn", "pandas", "graphviz"])
     assert (tmp_path / "plots.png").stat().st_size > 30_000
+
+
+def test_quick_start_runs(tmp_path, monkeypatch):
+    for package in ["pandas", "pyarrow", "sklearn"]:
+        pytest.importorskip(package)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (DOCS / "quickstart.md").read_text(), re.DOTALL):
+        exec(code, names)
+    assert names["model"].feature_name() == ["town", "area"]
+
+
+def test_reference_has_every_name_and_the_true_signatures():
+    text = (DOCS / "python.md").read_text()
+    members = {*dir(quickwood.Booster), *dir(quickwood.Dataset)} - {"is_mock"}
+    public = {name for name in members if name[0] != "_"} | set(quickwood.__all__)
+    assert public - set(re.findall(r"\w+", text)) == set()
+    signatures = re.findall(r"^`(\w+)(\(.*\))`$", text, re.MULTILINE)
+    assert len(signatures) == 6
+    for name, written in signatures:
+        function = getattr(quickwood, name, None) or getattr(quickwood.Booster, name)
+        parameters = inspect.signature(function).parameters.values()
+        bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+        assert written == str(inspect.Signature(bare))

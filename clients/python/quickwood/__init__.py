@@ -1,12 +1,13 @@
 """Quickwood: gradient-boosted trees on GPUs and CPUs, with LightGBM's interface.
 
->>> import quickwood as lgb
->>> model = lgb.train({"objective": "binary"}, lgb.Dataset(X, y))  # doctest: +SKIP
+import quickwood as lgb
+model = lgb.train({"objective": "binary"}, lgb.Dataset(X, y))
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ._device import DeviceArray
 from ._native import lib as _lib
 from .basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from .callback import (
@@ -38,6 +39,7 @@ __all__ = [
     "DaskLGBMRanker",
     "DaskLGBMRegressor",
     "Dataset",
+    "DeviceArray",
     "EarlyStopException",
     "EvalResult",
     "LGBMClassifier",

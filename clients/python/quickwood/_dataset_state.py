@@ -124,7 +124,7 @@ class DatasetState:
 
     def _are_all_unweighted(self, handle: DatasetHandle, weights: Any) -> bool:
         is_unweighted = weights is None or _are_ones(handle, weights)
-        return bool(np.all(self._cluster and self._cluster.gather(is_unweighted)))
+        return self._cluster is not None and bool(np.all(self._cluster.gather(is_unweighted)))
 
     def _from_rows(self) -> tuple[DatasetHandle, dict[str, Any]]:
         recipe = _ingest.Recipe(dict(self.params), self.feature_name, self.categorical_feature)
@@ -137,7 +137,8 @@ class DatasetState:
         elif self._cluster is None:
             self._cluster = _cluster.cluster_for(self.params)
         recipe.base = None if self._base is None else self._base.handle
-        recipe.cluster, recipe.runs = self._cluster and self._cluster.handle, self._runs
+        if self._cluster is not None:
+            recipe.cluster, recipe.runs = self._cluster.handle, self._runs
         with _cluster.telling(self._cluster):
             built = _ingest.build(self.data, self._fields, recipe)
         self._built_with = recipe.params
