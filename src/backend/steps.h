@@ -15,7 +15,9 @@ typedef enum qw_step_kind {
     QW_STEP_SUM,
     QW_STEP_TOTAL,
     QW_STEP_MAX,
-    QW_STEP_TALLY
+    QW_STEP_TALLY,
+    QW_STEP_BATCH = QW_STEP_MAP,
+    QW_STEP_BATCH_SUM = QW_STEP_SUM
 } qw_step_kind;
 
 enum { QW_MAX_STEP_BYTES = 2048 }; /* of arguments */
@@ -44,7 +46,7 @@ typedef struct qw_step_call {
 #define QW_STEP(name, args, n_items) \
     ((qw_step_call){&name##_step, (const name##_step_args *){args}, n_items, 1})
 
-/* Queues a MAP, HEAVY or WARP step. */
+/* Queues a MAP, BATCH, HEAVY or WARP step. */
 qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err);
 
 /* Queues a step of another kind, which adds its results to `cells`, or raises them. These are in

@@ -34,8 +34,8 @@ QW_LOOKUP uint64_t qw_exp_fractions[64] = {
 /* e^x = 2^(n / 64) e^r, with |r| <= ln 2 / 128. */
 QW_INLINE double qw_exp(double x) {
     const double shifter = 6755399441055744.0; /* 1.5 x 2^52: adding it rounds to an integer */
-    x = x < -746 ? -746 : x;
-    x = x > 710 ? 710 : x;
+    const double limit = qw_bits_double(qw_double_bits(746) | (qw_double_bits(x) & 1ULL << 63));
+    x = fabs(x) > 746 ? limit : x;
     const double shifted = x * 92.33248261689366 + shifter;
     const double n = shifted - shifter;
     const double r = x - n * 0.010830424695996044 - n * 2.5310172166650877e-13;

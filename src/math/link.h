@@ -41,32 +41,14 @@ QW_INLINE double qw_link_one(const qw_link *link, double score) {
     return score;
 }
 
-/* Class j's probability is e^(score j - greatest) / total. */
-typedef struct qw_softmax {
-    double greatest;
-    double total;
-} qw_softmax;
-
 QW_INLINE double qw_greatest(const double *scores, int64_t count, int64_t stride) {
     double greatest = scores[0];
     for (int64_t i = 1; i < count; i++) greatest = QW_MAX(scores[i * stride], greatest);
     return greatest;
 }
 
-QW_INLINE qw_softmax qw_softmax_of(const double *scores, int64_t count, int64_t stride) {
-    qw_softmax softmax = {qw_greatest(scores, count, stride), 0};
-    for (int64_t i = 0; i < count; i++)
-        softmax.total += qw_exp(scores[i * stride] - softmax.greatest);
-    return softmax;
-}
-
-QW_INLINE double qw_softmax_share(qw_softmax softmax, double score) {
-    return qw_exp(score - softmax.greatest) / softmax.total;
-}
-
 /* Transforms one row, whose classes lie `stride` apart in both arrays. `out` may be `scores`. */
-QW_INLINE void qw_link_row(const qw_link *link, const double *scores, int64_t stride,
-                             double *out) {
+QW_INLINE void qw_link_row(const qw_link *link, const double *scores, int64_t stride, double *out) {
     const int64_t end = link->n_classes * stride;
     if (link->transform != QW_TRANSFORM_SOFTMAX) {
         for (int64_t at = 0; at < end; at += stride) out[at] = qw_link_one(link, scores[at]);

@@ -121,43 +121,56 @@ QW_INLINE void qw_one_class_gradient(const qw_loss_args *args, int64_t row) {
 }
 
 /* Until its gradient is known, an entry of the output serves to hold a double. */
-QW_INLINE void qw_loss_park(qw_gradient *at, double value) {
-    qw_gradient parked;
-    memcpy(&parked, &value, sizeof parked);
-    *at = parked;
-}
+typedef double __attribute__((may_alias)) qw_parked;
 
-QW_INLINE double qw_loss_parked(const qw_gradient *at) {
-    const qw_gradient parked = *at;
-    double value;
-    memcpy(&value, &parked, sizeof value);
-    return value;
-}
+/* The softmax of a batch of rows. Class j's probability is e^(score j - greatest) / total. */
+typedef struct qw_softmax {
+    double greatest[QW_BATCH];
+    double totals[QW_BATCH];
+} qw_softmax;
 
-/* Parks e^(score - greatest) for `count` scores that lie `stride` apart, and returns their sum. */
-QW_INLINE double qw_loss_park_powers(const double *scores, int64_t count, int64_t stride,
-                                     qw_gradient *out) {
-    const double greatest = qw_greatest(scores, count, stride);
-    double total = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const double power = qw_exp(scores[i * stride] - greatest);
-        qw_loss_park(&out[i * stride], power);
-        total += power;
+/* `scores` starts at the batch's first row. `powers` is NULL, or laid out alike to keep the powers.
+ */
+QW_INLINE void qw_softmax_of(const double *scores, int64_t n_rows, int64_t n_classes, int32_t count,
+                             qw_parked *powers, qw_softmax *out) {
+    for (int32_t i = 0; i < count; i++) {
+        out->greatest[i] = scores[i];
+        out->totals[i] = 0;
     }
-    return total;
+    for (int64_t j = 1; j < n_classes; j++)
+        for (int32_t i = 0; i < count; i++)
+            out->greatest[i] = QW_MAX(scores[j * n_rows + i], out->greatest[i]);
+    for (int64_t j = 0; j < n_classes; j++) {
+        double power[QW_BATCH];
+        for (int32_t i = 0; i < count; i++) {
+            power[i] = qw_exp(scores[j * n_rows + i] - out->greatest[i]);
+            out->totals[i] += power[i];
+        }
+        if (powers)
+            for (int32_t i = 0; i < count; i++) powers[j * n_rows + i] = power[i];
+    }
+}
+
+QW_INLINE double qw_softmax_share(const qw_softmax *softmax, int32_t i, double score) {
+    return qw_exp(score - softmax->greatest[i]) / softmax->totals[i];
 }
 
 /* shape: the factor on the hessian. */
-QW_INLINE void qw_softmax_gradient(const qw_loss_args *args, int64_t row) {
-    const double weight = qw_weight(args->weights, row);
-    const int32_t own_class = (int32_t)args->labels[row];
-    qw_gradient *out = args->out + row;
-    const double total =
-        qw_loss_park_powers(args->scores + row, args->n_classes, args->n_rows, out);
-    for (int32_t j = 0; j < args->n_classes; j++, out += args->n_rows) {
-        const double p = qw_loss_parked(out) / total;
-        qw_loss_store(out, (float)((p - (j == own_class)) * weight),
-                      (float)(args->shape * p * (1 - p) * weight));
+QW_INLINE void qw_softmax_gradient(const qw_loss_args *args, int64_t first, int32_t count) {
+    qw_softmax softmax;
+    qw_parked *powers = (qw_parked *)args->out;
+    qw_softmax_of(args->scores + first, args->n_rows, args->n_classes, count, powers + first,
+                  &softmax);
+    for (int32_t j = 0; j < args->n_classes; j++) {
+        const int64_t start = j * args->n_rows + first;
+        double p[QW_BATCH];
+        for (int32_t i = 0; i < count; i++) p[i] = powers[start + i] / softmax.totals[i];
+        for (int32_t i = 0; i < count; i++) {
+            const double weight = qw_weight(args->weights, first + i);
+            const double wanted = (int32_t)args->labels[first + i] == j;
+            qw_loss_store(&args->out[start + i], (float)((p[i] - wanted) * weight),
+                          (float)(args->shape * p[i] * (1 - p[i]) * weight));
+        }
     }
 }
 

@@ -2,8 +2,7 @@
 #ifndef QW_MATH_METRIC_H
 #define QW_MATH_METRIC_H
 
-#include "math/labels.h"
-#include "math/link.h"
+#include "math/loss.h"
 
 typedef struct qw_metric_args {
     const double *predictions; /* raw scores for the multiclass metrics */
@@ -117,38 +116,51 @@ QW_INLINE void qw_label_entropy(const qw_metric_args *args, int64_t row, double 
 
 /* ---- Several classes: predictions are made here, so that they need no array ------------------ */
 
-typedef struct qw_class_row {
-    const double *scores;
-    qw_softmax softmax;
-} qw_class_row;
+/* Turns one score of each row of a batch into its prediction. */
+QW_INLINE void qw_class_predict(const qw_link *link, const qw_softmax *softmax, int32_t count,
+                                double *values) {
+    if (link->transform == QW_TRANSFORM_SOFTMAX)
+        for (int32_t i = 0; i < count; i++) values[i] = qw_softmax_share(softmax, i, values[i]);
+    if (link->transform == QW_TRANSFORM_SIGMOID)
+        for (int32_t i = 0; i < count; i++) values[i] = qw_sigmoid(link->sigmoid * values[i]);
+}
 
-QW_INLINE qw_class_row qw_class_row_of(const qw_metric_args *args, int64_t row) {
-    qw_class_row own = {args->predictions + row, {0, 0}};
+/* The prediction for each row's own class. Fills `softmax` if the link has one. */
+QW_INLINE void qw_class_predict_own(const qw_metric_args *args, int64_t first, int32_t count,
+                                    qw_softmax *softmax, double *out) {
+    const double *scores = args->predictions + first;
     if (args->link.transform == QW_TRANSFORM_SOFTMAX)
-        own.softmax = qw_softmax_of(own.scores, args->link.n_classes, args->n_rows);
-    return own;
+        qw_softmax_of(scores, args->n_rows, args->link.n_classes, count, NULL, softmax);
+    for (int32_t i = 0; i < count; i++)
+        out[i] = scores[(int32_t)args->labels[first + i] * args->n_rows + i];
+    qw_class_predict(&args->link, softmax, count, out);
 }
 
-QW_INLINE double qw_class_prediction(const qw_metric_args *args, qw_class_row row, int32_t j) {
-    const double score = row.scores[j * args->n_rows];
-    if (args->link.transform == QW_TRANSFORM_SOFTMAX) return qw_softmax_share(row.softmax, score);
-    return qw_link_one(&args->link, score);
-}
-
-QW_INLINE void qw_multi_logloss_metric(const qw_metric_args *args, int64_t row, double *terms) {
-    const double p =
-        qw_class_prediction(args, qw_class_row_of(args, row), (int32_t)args->labels[row]);
-    terms[0] = qw_binary_logloss_metric_loss(p, 1, 0) * qw_weight(args->weights, row);
+QW_INLINE void qw_multi_logloss_metric(const qw_metric_args *args, int64_t first, int32_t count,
+                                       double *terms) {
+    qw_softmax softmax;
+    qw_class_predict_own(args, first, count, &softmax, terms);
+    for (int32_t i = 0; i < count; i++)
+        terms[i] =
+            qw_binary_logloss_metric_loss(terms[i], 1, 0) * qw_weight(args->weights, first + i);
 }
 
 /* shape: how many classes may be predicted as strongly as the row's own, itself included. */
-QW_INLINE void qw_multi_error_metric(const qw_metric_args *args, int64_t row, double *terms) {
-    const qw_class_row own = qw_class_row_of(args, row);
-    const double p = qw_class_prediction(args, own, (int32_t)args->labels[row]);
-    int32_t n_rivals = 0;
-    for (int32_t j = 0; j < args->link.n_classes; j++)
-        n_rivals += qw_class_prediction(args, own, j) >= p;
-    if (n_rivals > args->shape) terms[0] = qw_weight(args->weights, row);
+QW_INLINE void qw_multi_error_metric(const qw_metric_args *args, int64_t first, int32_t count,
+                                     double *terms) {
+    qw_softmax softmax;
+    double own[QW_BATCH];
+    qw_class_predict_own(args, first, count, &softmax, own);
+    for (int32_t i = 0; i < count; i++) terms[i] = 0;
+    for (int64_t j = 0; j < args->link.n_classes; j++) {
+        double rival[QW_BATCH];
+        for (int32_t i = 0; i < count; i++)
+            rival[i] = args->predictions[j * args->n_rows + first + i];
+        qw_class_predict(&args->link, &softmax, count, rival);
+        for (int32_t i = 0; i < count; i++) terms[i] += rival[i] >= own[i] ? 1.0 : 0.0;
+    }
+    for (int32_t i = 0; i < count; i++)
+        terms[i] = (terms[i] > args->shape ? 1.0 : 0.0) * qw_weight(args->weights, first + i);
 }
 
 #endif

@@ -81,10 +81,11 @@ QW_INLINE void qw_order_runs(const qw_order_args *args, int64_t row) {
     args->to.rows[place] = (int32_t)row;
 }
 
-/* `keys` ascend, and there is at least one. */
+/* `keys` ascend, and there is at least one. A mask stands in for a branch that would be a toss-up.
+ */
 QW_INLINE int32_t qw_count_below(const int64_t *keys, int32_t count, int64_t limit) {
     int32_t low = 0;
-    for (; count > 1; count -= count / 2) low += keys[low + count / 2 - 1] < limit ? count / 2 : 0;
+    for (; count > 1; count -= count / 2) low += count / 2 & -(keys[low + count / 2 - 1] < limit);
     return low + (keys[low] < limit);
 }
 

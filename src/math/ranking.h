@@ -96,24 +96,27 @@ typedef struct qw_pull {
     float h;
 } qw_pull;
 
-/* All zeros if the labels are equal, since the gains then are. */
-QW_INLINE qw_pull qw_pair_pull(const qw_lambda_args *args, const qw_lambda_query *query,
-                               qw_ranked upper, qw_ranked lower) {
-    const bool is_right = upper.label > lower.label;
+/* e to the power of `sigmoid` times the better-labelled row's lead. */
+QW_INLINE double qw_pair_power(const qw_lambda_args *args, qw_ranked upper, qw_ranked lower) {
     const double gap = upper.score - lower.score;
-    double stair = ((is_right ? gap : -gap) + args->stair_shift) * args->stair_scale;
+    double stair =
+        ((upper.label > lower.label ? gap : -gap) + args->stair_shift) * args->stair_scale;
     stair = stair > 0 ? stair : 0;
     const int32_t step = (int32_t)(stair < QW_STAIRS - 1 ? stair : QW_STAIRS - 1);
-    const double e = args->powers[step >> QW_STAIR_HALF_BITS] *
-                     args->powers[QW_STAIR_ENTRIES + (step & (QW_STAIR_ENTRIES - 1))];
+    return args->powers[step >> QW_STAIR_HALF_BITS] *
+           args->powers[QW_STAIR_ENTRIES + (step & (QW_STAIR_ENTRIES - 1))];
+}
 
+/* `e` is the pair's power. All zeros if the labels are equal, since the gains then are. */
+QW_INLINE qw_pull qw_pair_pull(const qw_lambda_args *args, const qw_lambda_query *query,
+                               qw_ranked upper, qw_ranked lower, double e) {
     /* One division serves both the sigmoid, 1 / (1 + e), and the gap. */
-    const double divisor = query->gap_base + query->gap_share * gap;
+    const double divisor = query->gap_base + query->gap_share * (upper.score - lower.score);
     const double inverse = 1 / ((1 + e) * divisor);
     const double change =
         (upper.gain - lower.gain) * (upper.discount - lower.discount) * query->inverse_ideal;
     const double push = args->sigmoid * change * inverse;
-    const double size = is_right ? push : -push;
+    const double size = upper.label > lower.label ? push : -push;
     const qw_pull pull = {size, -(float)push,
                           (float)(size * args->sigmoid * (e * inverse * divisor))};
     return pull;
@@ -146,9 +149,12 @@ QW_INLINE double qw_lambda_row(const qw_lambda_args *args, const qw_lambda_query
         double sizes[QW_PULL_BATCH];
         float gs[QW_PULL_BATCH];
         float hs[QW_PULL_BATCH];
+        double powers[QW_PULL_BATCH];
+        for (int64_t i = 0; i < count; i++)
+            powers[i] = qw_pair_power(args, upper, qw_ranked_at(args, query->start, first + i));
         for (int64_t i = 0; i < count; i++) {
-            const qw_pull pull =
-                qw_pair_pull(args, query, upper, qw_ranked_at(args, query->start, first + i));
+            const qw_pull pull = qw_pair_pull(
+                args, query, upper, qw_ranked_at(args, query->start, first + i), powers[i]);
             sizes[i] = pull.size;
             gs[i] = pull.g;
             hs[i] = pull.h;
@@ -157,6 +163,8 @@ QW_INLINE double qw_lambda_row(const qw_lambda_args *args, const qw_lambda_query
             own.size += sizes[i];
             own.g += gs[i];
             own.h += hs[i];
+        }
+        for (int64_t i = 0; i < count; i++) {
             g[first + i] -= gs[i];
             h[first + i] += hs[i];
         }
@@ -250,13 +258,18 @@ QW_INLINE void qw_xendcg(const qw_xendcg_args *args, int64_t query) {
     qw_lcg stream = {args->seed + (uint32_t)qw_global_index(args->global_queries, query)};
     qw_lcg_skip(&stream, args->round * (uint32_t)(end - start));
 
-    const double total =
-        qw_loss_park_powers(args->scores + start, end - start, 1, args->out + start);
+    qw_parked *shares = (qw_parked *)args->out;
+    const double greatest = qw_greatest(args->scores + start, end - start, 1);
+    double total = 0;
+    for (int32_t row = start; row < end; row++) {
+        shares[row] = qw_exp(args->scores[row] - greatest);
+        total += shares[row];
+    }
     qw_lcg draws = stream;
     double total_gain = 0;
     for (int32_t row = start; row < end; row++) {
         total_gain += qw_noisy_gain(args->labels[row], &draws);
-        qw_loss_park(&args->out[row], qw_loss_parked(&args->out[row]) / total);
+        shares[row] /= total;
     }
     const double inverse_gain = 1 / QW_MAX(total_gain, QW_EPSILON);
 
@@ -264,7 +277,7 @@ QW_INLINE void qw_xendcg(const qw_xendcg_args *args, int64_t query) {
     for (int32_t n_terms = 1; n_terms <= 3; n_terms++) {
         draws = stream;
         for (int32_t row = start; row < end; row++) {
-            const double p = qw_loss_parked(&args->out[row]);
+            const double p = shares[row];
             const double wanted = qw_noisy_gain(args->labels[row], &draws) * inverse_gain;
             float g = 0;
             sums[n_terms - 1] += qw_xendcg_terms(p, wanted, sums, n_terms, &g);

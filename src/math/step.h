@@ -8,13 +8,16 @@
  *   MAP    (const ARGS *, int64_t item)                    light items, such as rows
  *   HEAVY  (const ARGS *, int64_t item)                    items that loop, such as leaves
  *   WARP   as HEAVY, but on a GPU a whole warp calls NAME_warp(), which the family's .cu defines
+ *   BATCH  (const ARGS *, int64_t first, int32_t count)    up to QW_BATCH light items at once
  *   SUM    (const ARGS *, int64_t item, double *terms)     N exact sums (math/exact.h)
  *   TOTAL  (const ARGS *, int64_t item, int64_t *terms)    N sums of integers
  *   MAX    (const ARGS *, int64_t item, uint64_t *terms)   N maxima; see qw_sort_key()
  *   TALLY  (const ARGS *, int64_t item, qw_tally tally)    adds to the cells of a table of any size
  *
  * The N `terms`, at most QW_MAX_TERMS, start at 0. A step of any kind may also write its own item's
- * results, which saves a pass.
+ * results, which saves a pass. BATCH is for items with a short loop inside, such as over classes:
+ * with the items innermost, the CPU can vectorise. BATCH_SUM also takes `double *terms`, and sets
+ * a term of its one sum for each item.
  *
  * Steps come in families, each a module of kernels and made of three files:
  *
@@ -45,6 +48,8 @@ enum { QW_NEAR_CELLS = 6144 };
 #if defined(QW_KERNELS_DEVICE_CUH)
 
 #define QW_DECLARE_STEP(kind, name, args_type, n_terms)
+
+enum { QW_BATCH = 1 };
 
 /* A near cell is two 32-bit halves, since shared memory has no 64-bit addition. */
 typedef struct qw_tally {
@@ -85,6 +90,8 @@ QW_INLINE void qw_step_raise(uint64_t *at, uint64_t value) {
 #define QW_DECLARE_STEP(kind, name, args_type, n_terms) \
     extern const struct qw_step name##_step;            \
     typedef args_type name##_step_args;
+
+enum { QW_BATCH = 128 };
 
 /* Each thread has a table of its own. */
 typedef struct qw_tally {

@@ -24,7 +24,7 @@
     STEP(MAP, qw_tweedie_gradient, qw_loss_args, 0)         \
     STEP(MAP, qw_binary_gradient, qw_loss_args, 0)          \
     STEP(MAP, qw_one_class_gradient, qw_loss_args, 0)       \
-    STEP(MAP, qw_softmax_gradient, qw_loss_args, 0)         \
+    STEP(BATCH, qw_softmax_gradient, qw_loss_args, 0)       \
     STEP(MAP, qw_cross_entropy_gradient, qw_loss_args, 0)   \
     STEP(MAP, qw_plain_lambda_gradient, qw_loss_args, 0)    \
     STEP(MAP, qw_weighted_lambda_gradient, qw_loss_args, 0) \

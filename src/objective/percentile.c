@@ -5,11 +5,19 @@
 #include "base/memory.h"
 #include "math/steps_loss.h"
 
-enum { MIN_DIGIT_BITS = 4, MAX_DIGIT_BITS = 6, WARP_BITS = 5 };
+enum { MIN_DIGIT_BITS = 4, MAX_DIGIT_BITS = 8, ROWS_PER_BUCKET = 6, WARP_BITS = 5 };
 
 qw_status qw_percentile_prepare(qw_percentile *percentile, qw_error *err) {
-    if (!percentile->weights) return QW_OK;
     const qw_share *share = percentile->share;
+
+    /* Wider digits save passes. The limit is shared memory on a GPU, and on a CPU the time that
+     * each thread takes to clear its table. */
+    const int64_t thread_rows = share->n_rows / qw_pool_size(share->backend->pool);
+    percentile->max_buckets = QW_NEAR_CELLS;
+    if (share->backend->gpu == QW_CPU) percentile->max_buckets = thread_rows / ROWS_PER_BUCKET;
+    QW_CHECK(qw_ranks_least_host(share->ranks, &percentile->max_buckets, err));
+
+    if (!percentile->weights) return QW_OK;
     const qw_percentile_args args = {.weights = percentile->weights};
     uint64_t greatest = 0;
     QW_CHECK(qw_steps_max(share->backend, share->ranks,
@@ -18,10 +26,9 @@ qw_status qw_percentile_prepare(qw_percentile *percentile, qw_error *err) {
     return QW_OK;
 }
 
-/* As wide as keeps every leaf's buckets in a GPU's shared memory. */
-static int32_t choose_digit_bits(int64_t n_leaves) {
+static int32_t choose_digit_bits(int64_t n_leaves, int64_t max_buckets) {
     int32_t bits = MAX_DIGIT_BITS;
-    while (bits > MIN_DIGIT_BITS && n_leaves << bits > QW_NEAR_CELLS) bits--;
+    while (bits > MIN_DIGIT_BITS && n_leaves << bits > max_buckets) bits--;
     return bits;
 }
 
@@ -40,7 +47,7 @@ static qw_status find_pivots(const qw_share *share, qw_percentile_args args, int
     args.lane_bits = backend->gpu == QW_CPU ? 0 : WARP_BITS;
     const int64_t n_bundles = qw_divide_up(args.n_rows, (int64_t)QW_BUNDLE_ROWS << args.lane_bits)
                               << args.lane_bits;
-    args.digit_bits = choose_digit_bits(n_leaves);
+
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.matching, n_bundles, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.buckets, n_leaves << args.digit_bits, err));
     QW_TRY(QW_DEVICE_ZERO(backend, args.buckets, n_leaves << args.digit_bits, err));
@@ -126,6 +133,7 @@ static qw_status find(const qw_percentile *percentile, const qw_renewal *renewal
                                .global_rows = share->global_rows,
                                .n_rows = share->n_rows,
                                .level = percentile->level,
+                               .digit_bits = choose_digit_bits(n_leaves, percentile->max_buckets),
                                .rough_scale = percentile->rough_scale};
 
     /* One block, for one download: the pivots, then each rank's neighbours. */

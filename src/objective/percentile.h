@@ -10,6 +10,7 @@ typedef struct qw_percentile {
     const float *weights; /* or NULL, which is not the same as weights of 1 */
     float level;
     double rough_scale;
+    int64_t max_buckets;
 } qw_percentile;
 
 /* Completes a percentile whose first four members are set. There is nothing to free. */

@@ -8,6 +8,8 @@
 #if defined(__GNUC__) && !defined(__clang__) && defined(__OPTIMIZE__)
 #pragma GCC optimize("tree-vectorize", "vect-cost-model=dynamic", "unswitch-loops", \
                      "no-trapping-math", "no-math-errno")
+/* These three passes move work into branches, which then cannot become vector selects. */
+#pragma GCC optimize("no-thread-jumps", "no-tree-pre", "no-tree-sink")
 #define QW_INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define QW_INDEPENDENT
@@ -36,6 +38,17 @@
             qw_cpu_sum_batch((qw_exact *)cells + i, batch[i], count, has_avx2); \
     }
 
+#define QW_EACH_BATCH(first, end)                                                     \
+    for (int64_t start = (first), count; (count = QW_MIN((end)-start, QW_BATCH)) > 0; \
+         start += count)
+#define QW_LOOP_BATCH(name, n_terms) QW_EACH_BATCH(first, end) name(&args, start, (int32_t)count);
+#define QW_LOOP_BATCH_SUM(name, n_terms)                             \
+    QW_EACH_BATCH(first, end) {                                      \
+        double terms[QW_BATCH];                                      \
+        name(&args, start, (int32_t)count, terms);                   \
+        qw_cpu_sum_batch((qw_exact *)cells, terms, count, has_avx2); \
+    }
+
 #define QW_LOOP_FOLD(name, n_terms, type, fold)                                          \
     type results[n_terms];                                                               \
     memcpy(results, cells, sizeof results);                                              \
@@ -49,6 +62,10 @@
 #define QW_LOOP_TOTAL(name, n_terms) QW_LOOP_FOLD(name, n_terms, int64_t, QW_PLUS)
 #define QW_LOOP_MAX(name, n_terms) QW_LOOP_FOLD(name, n_terms, uint64_t, QW_MAX)
 
+/* A family may redefine this as a test of the arguments that its steps make for every item, such as
+ * whether there are weights. Each outcome then gets a loop of its own, free of the test. */
+#define QW_LOOP_VARIANT(args) false
+
 /* The arguments are copied so that the compiler knows that no store changes them. */
 #define QW_DEFINE_LOOP(loop, is_avx2, args_type, body)                                       \
     __attribute__((flatten)) static void loop(const void *given, int64_t first, int64_t end, \
@@ -56,7 +73,11 @@
         const args_type args = *(const args_type *)given;                                    \
         const bool has_avx2 = is_avx2;                                                       \
         (void)cells, (void)has_avx2;                                                         \
-        body                                                                                 \
+        if (QW_LOOP_VARIANT(args)) {                                                         \
+            body                                                                             \
+        } else {                                                                             \
+            body                                                                             \
+        }                                                                                    \
     }
 
 #if defined(__x86_64__)
@@ -70,7 +91,7 @@
 #define QW_WHOLE(...) __VA_ARGS__
 
 #define QW_DEFINE_STEP(kind, name, args_type, n_terms)                                           \
-    _Static_assert(sizeof(args_type) <= QW_MAX_STEP_BYTES && (int)(n_terms) <= QW_MAX_TERMS,          \
+    _Static_assert(sizeof(args_type) <= QW_MAX_STEP_BYTES && (int)(n_terms) <= QW_MAX_TERMS,     \
                    #name " has too many arguments or terms");                                    \
     QW_DEFINE_LOOP(name##_plain, false, args_type, QW_LOOP_##kind(name, n_terms))                \
     QW_DEFINE_AVX2_LOOP(name##_avx2, args_type, QW_LOOP_##kind(name, n_terms))                   \

@@ -12,7 +12,9 @@ enum {
     QW_SUM_THREADS = 256,
     QW_TOTAL_THREADS = 256,
     QW_MAX_THREADS = 256,
-    QW_TALLY_THREADS = 512
+    QW_TALLY_THREADS = 512,
+    QW_BATCH_THREADS = QW_MAP_THREADS,
+    QW_BATCH_SUM_THREADS = QW_SUM_THREADS
 };
 
 /* A step's kernel takes this, followed by the step's own arguments. */

@@ -36,8 +36,9 @@ QW_INLINE double qw_lambda_sweep(const qw_lambda_args *args, const qw_lambda_que
             own.h = passing.h;
         }
         if (rank > own_rank && rank < end) {
+            const qw_ranked lower = qw_ranked_at(args, query->start, rank);
             const qw_pull pull =
-                qw_pair_pull(args, query, upper, qw_ranked_at(args, query->start, rank));
+                qw_pair_pull(args, query, upper, lower, qw_pair_power(args, upper, lower));
             own.size += pull.size;
             own.g += pull.g;
             own.h += pull.h;

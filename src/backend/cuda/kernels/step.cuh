@@ -71,37 +71,43 @@ QW_INLINE void qw_window_flush(qw_window *window, int64_t *block_sum) {
 
 /* ---- The kinds ------------------------------------------------------------------------------ */
 
+/* Other warps hide the latency, so unrolling would only make the modules larger. */
+#define QW_EACH_ITEM QW_NO_UNROLL QW_FOR_EACH(item, args.extent.n_items)
+#define QW_EACH_CELL(count) QW_NO_UNROLL QW_FOR_EACH_IN_BLOCK(cell, count)
 #define QW_EACH_TERM(n_terms) QW_UNROLL for (int32_t i = 0; i < (n_terms); i++)
 
-#define QW_BODY_MAP(name, n_terms) QW_FOR_EACH(item, args.extent.n_items) name(&args.step, item);
+#define QW_BODY_MAP(name, n_terms) QW_EACH_ITEM name(&args.step, item);
 #define QW_BODY_HEAVY QW_BODY_MAP
+#define QW_BODY_BATCH(name, n_terms) QW_EACH_ITEM name(&args.step, item, 1);
 
 #define QW_BODY_WARP(name, n_terms)                                             \
     for (int64_t item = qw_grid_thread() / QW_WARP; item < args.extent.n_items; \
          item += qw_grid_threads() / QW_WARP)                                   \
         name##_warp(&args.step, item);
 
-#define QW_BODY_SUM(name, n_terms)                                                             \
+#define QW_BODY_SUM(name, n_terms) QW_BODY_EXACT(name(&args.step, item, terms), n_terms)
+#define QW_BODY_BATCH_SUM(name, n_terms) QW_BODY_EXACT(name(&args.step, item, 1, terms), 1)
+#define QW_BODY_EXACT(call, n_terms)                                                           \
     QW_SHARED_ARRAY(int64_t, sums, (n_terms)*QW_EXACT_LIMBS);                                  \
-    QW_FOR_EACH_IN_BLOCK(cell, (n_terms)*QW_EXACT_LIMBS) sums[cell] = 0;                       \
+    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS) sums[cell] = 0;                                     \
     qw_sync_block();                                                                           \
     qw_window windows[n_terms] = {{{0}, 0}};                                                   \
-    QW_FOR_EACH(item, args.extent.n_items) {                                                   \
+    QW_EACH_ITEM {                                                                             \
         double terms[n_terms] = {0};                                                           \
-        name(&args.step, item, terms);                                                         \
+        call;                                                                                  \
         QW_EACH_TERM(n_terms) qw_window_add(&windows[i], terms[i], &sums[i * QW_EXACT_LIMBS]); \
     }                                                                                          \
     QW_EACH_TERM(n_terms) qw_window_flush(&windows[i], &sums[i * QW_EXACT_LIMBS]);             \
     qw_sync_block();                                                                           \
-    QW_FOR_EACH_IN_BLOCK(cell, (n_terms)*QW_EXACT_LIMBS)                                       \
+    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS)                                                     \
     if (sums[cell]) qw_atomic_add(args.extent.cells + cell, sums[cell]);
 
 #define QW_BODY_FOLD(name, n_terms, type, fold, fold_warp, fold_memory)    \
     QW_SHARED_ARRAY(type, of_block, n_terms);                              \
-    QW_FOR_EACH_IN_BLOCK(cell, n_terms) of_block[cell] = 0;                \
+    QW_EACH_CELL(n_terms) of_block[cell] = 0;                              \
     qw_sync_block();                                                       \
     type own[n_terms] = {0};                                               \
-    QW_FOR_EACH(item, args.extent.n_items) {                               \
+    QW_EACH_ITEM {                                                         \
         type terms[n_terms] = {0};                                         \
         name(&args.step, item, terms);                                     \
         QW_EACH_TERM(n_terms) own[i] = fold(own[i], terms[i]);             \
@@ -111,7 +117,7 @@ QW_INLINE void qw_window_flush(qw_window *window, int64_t *block_sum) {
         if (qw_lane() == 0 && of_warp) fold_memory(&of_block[i], of_warp); \
     }                                                                      \
     qw_sync_block();                                                       \
-    QW_FOR_EACH_IN_BLOCK(cell, n_terms)                                    \
+    QW_EACH_CELL(n_terms)                                                  \
     if (of_block[cell]) fold_memory((type *)args.extent.cells + cell, of_block[cell]);
 #define QW_PLUS(a, b) ((a) + (b))
 #define QW_BODY_TOTAL(name, n_terms) \
@@ -123,11 +129,11 @@ QW_INLINE void qw_window_flush(qw_window *window, int64_t *block_sum) {
     QW_SHARED_DYNAMIC(uint32_t, halves);                                                     \
     const int32_t n_near = args.extent.n_near_cells;                                         \
     const qw_tally tally = {args.extent.cells, halves, halves + n_near, n_near};             \
-    QW_FOR_EACH_IN_BLOCK(half, 2 * n_near) halves[half] = 0;                                 \
+    QW_EACH_CELL(2 * n_near) halves[cell] = 0;                                               \
     qw_sync_block();                                                                         \
-    QW_FOR_EACH(item, args.extent.n_items) name(&args.step, item, tally);                    \
+    QW_EACH_ITEM name(&args.step, item, tally);                                              \
     qw_sync_block();                                                                         \
-    QW_FOR_EACH_IN_BLOCK(cell, n_near) {                                                     \
+    QW_EACH_CELL(n_near) {                                                                   \
         const int64_t value = (int64_t)((uint64_t)tally.high[cell] << 32 | tally.low[cell]); \
         if (value) qw_atomic_add(tally.cells + cell, value);                                 \
     }
