@@ -148,12 +148,15 @@ static qw_status adopt_params(void *context, const qw_member *member, qw_error *
     return qw_worker_prepare(trainer, member, err);
 }
 
+/* Apart from the length of the run. */
 static qw_status have_same_meaning(const qw_params *a, const qw_params *b, bool *out,
                                    qw_error *err) {
     qw_status status = QW_OK;
     qw_text texts[2] = {{0}, {0}};
     qw_params_write_canonical(a, &texts[0]);
-    qw_params_write_canonical(b, &texts[1]);
+    qw_params alike = *b;
+    alike.num_iterations = a->num_iterations;
+    qw_params_write_canonical(&alike, &texts[1]);
     QW_TRY(qw_text_check(&texts[0], err));
     QW_TRY(qw_text_check(&texts[1], err));
     *out = strcmp(texts[0].data, texts[1].data) == 0;

@@ -1,0 +1,271 @@
+/* Whole runs through the public API: early stopping, cancelling, and calls that Python cannot make.
+ */
+#include "check.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "base/memory.h"
+#include "math/random.h"
+
+enum { N_ROWS = 600, N_COLUMNS = 4, MOST_ROUNDS = 200, N_METRICS = 2 };
+
+#define COMMON "device_type=cpu num_threads=1 min_data_in_leaf=5 "
+
+static qw_dataset *noisy_rows(uint64_t seed, const char *params, const qw_dataset *reference) {
+    float values[N_ROWS][N_COLUMNS];
+    float labels[N_ROWS];
+    uint64_t draw = 0;
+    for (int row = 0; row < N_ROWS; row++) {
+        for (int i = 0; i < N_COLUMNS; i++) values[row][i] = qw_random_uniform(seed, draw++);
+        labels[row] = values[row][0] + values[row][1] * values[row][2] + qw_random_uniform(seed, draw++) > 1.25F;
+    }
+    const qw_table table = {.n_rows = N_ROWS,
+                            .n_columns = N_COLUMNS,
+                            .values = values,
+                            .row_stride_bytes = sizeof values[0],
+                            .column_stride_bytes = sizeof(float)};
+    const qw_dataset_options options = {.params = params, .reference = reference};
+    qw_dataset *dataset = NULL;
+    CHECK_OK(qw_dataset_create(&table, 1, &options, &dataset, ERR));
+    CHECK_OK(qw_dataset_set_field(dataset, QW_FIELD_LABEL,
+                                  &(qw_array){.data = labels, .length = N_ROWS}, ERR));
+    return dataset;
+}
+
+/* A trainer with one validation set. It outlives the handles of its Datasets. */
+static qw_trainer *start(const char *params) {
+    qw_dataset *training = noisy_rows(1, params, NULL);
+    qw_dataset *validation = noisy_rows(2, params, training);
+    qw_trainer *trainer = NULL;
+    CHECK_OK(qw_trainer_create(training, params, NULL, NULL, &trainer, ERR));
+    CHECK_OK(qw_trainer_add_validation(trainer, validation, NULL, ERR));
+    qw_dataset_free(training);
+    qw_dataset_free(validation);
+    return trainer;
+}
+
+static int32_t count_rounds(qw_trainer *trainer) {
+    qw_model *model = qw_trainer_model(trainer);
+    const int32_t n_rounds = qw_model_describe(model).n_rounds;
+    qw_model_free(model);
+    return n_rounds;
+}
+
+/* Frees the trainer. */
+static char *final_text(qw_trainer *trainer) {
+    qw_model *model = qw_trainer_model(trainer);
+    qw_trainer_free(trainer);
+    char *text = NULL;
+    size_t size_bytes = 0;
+    CHECK_OK(qw_model_to_text(model, QW_FORMAT_TEXT, (qw_rounds){0}, QW_IMPORTANCE_SPLIT, &text,
+                              &size_bytes, ERR));
+    qw_model_free(model);
+    return text;
+}
+
+/* ---- Early stopping ------------------------------------------------------------------------- */
+
+#define WATCHED COMMON "objective=binary metric=binary_logloss,auc num_iterations=200 "
+
+typedef struct curves {
+    double values[MOST_ROUNDS + 1][N_METRICS];
+    int32_t n_rounds;
+} curves;
+
+static bool note_round(void *context, qw_trainer *trainer, int32_t round) {
+    curves *seen = context;
+    CHECK_INT(round, ++seen->n_rounds);
+    CHECK_OK(qw_trainer_evaluate(trainer, 1, seen->values[round], ERR));
+    return true;
+}
+
+/* The best round of one metric if it stops the run, and the round in which it does. */
+static int32_t best_of(const curves *all, int metric, double min_delta, int32_t *last) {
+    const double sign = metric == 0 ? -1 : 1;
+    int32_t best = 1;
+    for (*last = 1; *last - best < 5;) {
+        CHECK(++*last <= MOST_ROUNDS);
+        if (sign * (all->values[*last][metric] - all->values[best][metric]) > min_delta) best = *last;
+    }
+    return best;
+}
+
+static int32_t check_stop(const curves *all, const char *params, int n_watched, double min_delta) {
+    int32_t expected = 0;
+    int32_t stop = INT32_MAX;
+    for (int metric = 0; metric < n_watched; metric++) {
+        int32_t last = 0;
+        const int32_t best = best_of(all, metric, min_delta, &last);
+        if (last < stop) expected = best;
+        stop = QW_MIN(stop, last);
+    }
+    qw_trainer *trainer = start(params);
+    int32_t best_round = 0;
+    double values[N_METRICS];
+    CHECK_OK(qw_trainer_run(trainer, NULL, NULL, &best_round, ERR));
+    CHECK_INT(best_round, expected);
+    CHECK_INT(count_rounds(trainer), expected);
+    CHECK_OK(qw_trainer_evaluate(trainer, 1, values, ERR));
+    CHECK_BYTES(values, all->values[expected], sizeof values);
+    qw_trainer_free(trainer);
+    return best_round;
+}
+
+TEST(early_stopping_cuts_the_model_back_to_its_best_round) {
+    static curves all;
+    qw_trainer *trainer = start(WATCHED);
+    int32_t best_round = -1;
+    CHECK_OK(qw_trainer_run(trainer, note_round, &all, &best_round, ERR));
+    CHECK_INT(best_round, 0);
+    CHECK_INT(all.n_rounds, MOST_ROUNDS);
+    qw_trainer_free(trainer);
+
+#define STOPPING WATCHED "early_stopping_round=5 "
+    const int32_t by_both = check_stop(&all, STOPPING, 2, 0);
+    const int32_t by_first = check_stop(&all, STOPPING "first_metric_only=true", 1, 0);
+    const int32_t by_much =
+        check_stop(&all, STOPPING "first_metric_only=true early_stopping_min_delta=0.02", 1, 0.02);
+    CHECK(by_both < by_first && by_much < by_first);
+}
+
+static char heard[1 << 14];
+
+static void hear(void *context, qw_log_level level, const char *message) {
+    (void)context, (void)level;
+    const size_t used = strlen(heard);
+    snprintf(heard + used, sizeof heard - used, "%s\n", message);
+}
+
+static int32_t run_aloud(const char *params) {
+    heard[0] = 0;
+    qw_set_log_callback(hear, NULL);
+    qw_trainer *trainer = start(params);
+    CHECK_OK(qw_trainer_run(trainer, NULL, NULL, NULL, ERR));
+    qw_set_log_callback(NULL, NULL);
+    const int32_t n_rounds = count_rounds(trainer);
+    qw_trainer_free(trainer);
+    return n_rounds;
+}
+
+TEST(a_run_logs_lightgbms_lines) {
+    run_aloud(COMMON "objective=binary learning_rate=1 early_stopping_round=3 metric_freq=2 "
+                     "is_provide_training_metric=true");
+    CHECK(strstr(heard, "Iteration:2, training binary_logloss : 0."));
+    CHECK(strstr(heard, "Iteration:2, valid_1 binary_logloss : 0."));
+    CHECK(!strstr(heard, "Iteration:1,"));
+    CHECK(strstr(heard, " seconds elapsed, finished iteration 1\n"));
+    CHECK(strstr(heard, "Early stopping at iteration 4, the best iteration round is 1\n"));
+}
+
+TEST(dart_does_not_stop_early) {
+    CHECK_INT(run_aloud(COMMON "boosting=dart eta=1 early_stopping_round=1 num_iterations=20"), 20);
+    CHECK(strstr(heard, "Early stopping is not available in dart mode"));
+}
+
+TEST(a_run_ends_when_nothing_splits) {
+    const int32_t n_rounds = run_aloud(COMMON "min_gain_to_split=3");
+    CHECK(n_rounds > 1 && n_rounds < 100);
+    CHECK(strstr(heard, "Stopped training because there are no more leaves"));
+}
+
+static bool stop_at_three(void *context, qw_trainer *trainer, int32_t round) {
+    (void)context, (void)trainer;
+    return round < 3;
+}
+
+TEST(the_callback_can_end_a_run) {
+    qw_trainer *trainer = start(COMMON);
+    CHECK_OK(qw_trainer_run(trainer, stop_at_three, NULL, NULL, ERR));
+    CHECK_INT(count_rounds(trainer), 3);
+    qw_trainer_free(trainer);
+}
+
+/* ---- Cancelling ----------------------------------------------------------------------------- */
+
+/* Progress is heard twenty times a second, so this waits until the next report will be heard too. */
+static bool cancel_later(void *context, const char *stage, int64_t done, int64_t total) {
+    (void)stage, (void)done, (void)total;
+    nanosleep(&(struct timespec){.tv_nsec = 55000000}, NULL);
+    return --*(int *)context != 0;
+}
+
+TEST(a_cancelled_round_leaves_no_trace) {
+    const char *params = COMMON "objective=multiclass num_class=2 num_leaves=3 feature_fraction=0.5 "
+                                "bagging_fraction=0.5 bagging_freq=1 linear_tree=true "
+                                "cegb_penalty_feature_coupled=1,1,1,1";
+    char *texts[2] = {NULL, NULL};
+    int n_cancelled = 0;
+    for (int is_cancelled = 0; is_cancelled < 2; is_cancelled++) {
+        qw_trainer *trainer = start(params);
+        for (int round = 0; round < 8; round++) {
+            int n_reports = round + 1;
+            if (is_cancelled) qw_set_progress_callback(cancel_later, &n_reports);
+            const qw_status status = qw_trainer_update(trainer, NULL, ERR);
+            qw_set_progress_callback(NULL, NULL);
+            if (status == QW_OK) continue;
+            CHECK_INT(status, QW_ERROR_CANCELLED);
+            CHECK_INT(count_rounds(trainer), round);
+            CHECK_OK(qw_trainer_update(trainer, NULL, ERR));
+            n_cancelled++;
+        }
+        texts[is_cancelled] = final_text(trainer);
+    }
+    CHECK(n_cancelled >= 3);
+    CHECK_TEXT(texts[1], texts[0]);
+    qw_free(texts[0]);
+    qw_free(texts[1]);
+}
+
+/* ---- Bad calls ------------------------------------------------------------------------------ */
+
+TEST(bad_calls_change_nothing) {
+    static double values[2 * N_ROWS];
+    const qw_array right = {.data = values, .dtype = QW_FLOAT64, .length = N_ROWS};
+    const qw_array wrong = {.data = values, .dtype = QW_FLOAT64, .length = N_ROWS + 1};
+    const qw_status bad = QW_ERROR_ARGUMENT;
+    qw_trainer *trainer = start(COMMON);
+    qw_dataset *unrelated = noisy_rows(3, NULL, NULL);
+    qw_trainer *other = NULL;
+    CHECK_OK(qw_trainer_update(trainer, NULL, NULL));
+
+    CHECK_FAILS(qw_trainer_create(NULL, NULL, NULL, NULL, &other, ERR), bad, "Dataset is NULL");
+    CHECK_FAILS(qw_trainer_create(unrelated, NULL, NULL, &wrong, &other, ERR), bad, "base_scores");
+    CHECK_FAILS(qw_trainer_update(NULL, NULL, ERR), bad, "trainer is NULL");
+    CHECK_FAILS(qw_trainer_update_custom(trainer, &right, &right, NULL, ERR), bad, "custom");
+    CHECK_FAILS(qw_trainer_update_custom(trainer, &right, NULL, NULL, ERR), bad, "NULL");
+    CHECK_FAILS(qw_trainer_add_validation(trainer, unrelated, NULL, ERR), bad, "reference");
+    CHECK_FAILS(qw_trainer_set_dataset(trainer, unrelated, NULL, ERR), bad, "reference");
+    CHECK_FAILS(qw_trainer_evaluate(trainer, 2, values, ERR), bad, "no set 2");
+    CHECK_FAILS(qw_trainer_evaluate(trainer, -1, values, ERR), bad, "no set -1");
+    CHECK_FAILS(qw_trainer_evaluate(trainer, 0, NULL, ERR), bad, "NULL");
+    CHECK_FAILS(qw_trainer_scores(trainer, 1, true, values, 7, NULL, ERR), bad, "must be 600");
+    CHECK_FAILS(qw_trainer_refit(trainer, &wrong, ERR), bad, "must be 600");
+    values[9] = 31;
+    CHECK_FAILS(qw_trainer_refit(trainer, &right, ERR), bad, "Row 9 is said to be in leaf 31");
+    CHECK_INT(qw_trainer_refit(trainer, &right, NULL), bad);
+    CHECK(!other && !qw_trainer_metric(trainer, 1).name);
+
+    other = start(COMMON);
+    CHECK_OK(qw_trainer_update(other, NULL, ERR));
+    CHECK_OK(qw_trainer_update(other, NULL, ERR));
+    CHECK_OK(qw_trainer_update(trainer, NULL, ERR));
+    char *texts[2] = {final_text(trainer), final_text(other)};
+    CHECK_TEXT(texts[0], texts[1]);
+    qw_free(texts[0]);
+    qw_free(texts[1]);
+    qw_dataset_free(unrelated);
+}
+
+TEST(custom_derivatives_must_cover_the_rows) {
+    static float values[N_ROWS];
+    const qw_array right = {.data = values, .length = N_ROWS};
+    const qw_array wrong = {.data = values, .length = N_ROWS - 1};
+    qw_trainer *trainer = start(COMMON "objective=custom");
+    CHECK_FAILS(qw_trainer_update_custom(trainer, &right, &wrong, NULL, ERR), QW_ERROR_ARGUMENT,
+                "length of the hessians is 599");
+    bool no_split = false;
+    CHECK_OK(qw_trainer_update_custom(trainer, &right, &right, &no_split, ERR));
+    CHECK(no_split);
+    qw_trainer_free(trainer);
+}
