@@ -112,6 +112,14 @@ typedef struct qw_workspace {
     qw_batch batch;
 } qw_workspace;
 
+/* When trees use few of the columns, it pays to pack those into slabs of their own first. This is
+ * how many columns these slabs have, with padding, or 0 if it does not pay. */
+int32_t qw_packed_column_count(const qw_workspace *workspace);
+
+/* For each of them: its codes, and the column that it copies, or -1. */
+void qw_list_packed_columns(const qw_workspace *workspace, int32_t count, qw_code_range *ranges,
+                            int32_t *sources);
+
 typedef struct qw_grow_ops {
     qw_grow_policy policy;
     qw_status (*create)(qw_backend *backend, const qw_grow_setup *setup, qw_workspace **out,

@@ -81,10 +81,14 @@ done:
     return status;
 }
 
+bool qw_cpu_uses_vectors(void) {
+    const char *setting = getenv("QUICKWOOD_SIMD");
+    return !setting || strcmp(setting, "0") != 0;
+}
+
 bool qw_cpu_has_avx2(void) {
 #if defined(__x86_64__)
-    const char *setting = getenv("QUICKWOOD_SIMD");
-    return __builtin_cpu_supports("avx2") && !(setting && strcmp(setting, "0") == 0);
+    return __builtin_cpu_supports("avx2") && qw_cpu_uses_vectors();
 #else
     return false;
 #endif

@@ -13,6 +13,7 @@ qw_status qw_cpu_backend_create(int32_t num_threads, qw_backend **out, qw_error 
 
 /* Vector code is chosen when the program runs. NEON is part of every aarch64, so needs no test.
  * QUICKWOOD_SIMD=0 selects the plain code, for tests. */
+bool qw_cpu_uses_vectors(void);
 bool qw_cpu_has_avx2(void);
 
 #if defined(__x86_64__)

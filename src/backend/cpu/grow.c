@@ -6,11 +6,13 @@
 static void destroy(qw_workspace *base) {
     qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
     for (int32_t i = 0; workspace->scratch && i < qw_pool_size(base->backend->pool); i++) {
+        qw_free(workspace->scratch[i].block);
         qw_free(workspace->scratch[i].cells);
         qw_free(workspace->scratch[i].categories);
         qw_free(workspace->scratch[i].set);
     }
     qw_free(workspace->scratch);
+    qw_cpu_free_packed(&workspace->packed);
     qw_free(workspace->rows);
     qw_free(workspace->spare_rows);
     qw_free(workspace->groups);
@@ -29,13 +31,14 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
     memset(workspace, 0, sizeof *workspace);
     workspace->base.backend = backend;
     workspace->base.setup = *setup;
-    workspace->has_avx2 = qw_cpu_has_avx2();
+    workspace->bound = qw_cpu_bound_function();
     QW_TRY(QW_MALLOC_ALIGNED(&workspace->rows, setup->layers[0].bins.n_rows, err));
     QW_TRY(QW_MALLOC_ALIGNED(&workspace->spare_rows, setup->layers[0].bins.n_rows, err));
     QW_TRY(QW_RESERVE(&workspace->groups, &workspace->groups_capacity, 1, err));
     QW_TRY(QW_CALLOC(&workspace->scratch, n_threads, err));
     for (int32_t i = 0; i < n_threads; i++) {
         qw_cpu_scratch *scratch = &workspace->scratch[i];
+        QW_TRY(QW_MALLOC_ALIGNED(&scratch->block, 1, err));
         QW_TRY(QW_MALLOC_ALIGNED(&scratch->cells, QW_SLAB_COLUMNS * QW_MAX_CODES, err));
         QW_TRY(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32, err));
         QW_TRY(QW_MALLOC(&scratch->set, setup->n_set_words, err));
@@ -48,9 +51,8 @@ done:
 }
 
 static qw_status begin(qw_workspace *base, qw_error *err) {
-    (void)err;
     qw_cpu_list_rows((qw_cpu_workspace *)base);
-    return QW_OK;
+    return qw_cpu_pack_columns((qw_cpu_workspace *)base, err);
 }
 
 static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **counts,

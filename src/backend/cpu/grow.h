@@ -23,16 +23,42 @@ typedef struct qw_category {
     int32_t bin;
 } qw_category;
 
+enum {
+    QW_BLOCK_ROWS = 2048,
+    QW_WORD_COLUMNS = 4,
+    QW_SLAB_WORDS = QW_SLAB_COLUMNS / QW_WORD_COLUMNS
+};
+
+/* One slab of some rows, gathered. The padding keeps the words' arrays in different cache sets. */
+typedef struct qw_row_block {
+    qw_sum sums[QW_BLOCK_ROWS];
+    uint32_t words[QW_SLAB_WORDS][QW_BLOCK_ROWS + 16];
+} qw_row_block;
+
 /* What one thread works in. */
 typedef struct qw_cpu_scratch {
+    qw_row_block *block;
     qw_sum *cells;           /* one slab's histogram, QW_MAX_CODES for each column */
     qw_category *categories; /* the bins of the largest categorical feature */
     uint32_t *set;
 } qw_cpu_scratch;
 
+/* An upper bound on the sum of the children's gains over a numerical feature's thresholds. */
+typedef double qw_bound_fn(const qw_scan *scan, const qw_feature *feature);
+
+/* The columns that the tree in hand uses, as slabs of their own. */
+typedef struct qw_packed {
+    int32_t n_columns; /* 0 if the tree reads the Dataset's slabs */
+    int32_t capacity;  /* in columns */
+    uint8_t *codes;
+    qw_code_range *ranges;
+    int32_t *sources;
+} qw_packed;
+
 typedef struct qw_cpu_workspace {
     qw_workspace base;
-    bool has_avx2;
+    qw_bound_fn *bound; /* NULL to search every feature in full */
+    qw_packed packed;
     qw_cpu_scratch *scratch; /* for each thread */
 
     int32_t *rows;       /* group after group */
@@ -54,7 +80,12 @@ typedef struct qw_cpu_workspace {
 void qw_cpu_list_rows(qw_cpu_workspace *workspace);
 qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
-/* histogram.c */
+/* pack.c */
+qw_status qw_cpu_pack_columns(qw_cpu_workspace *workspace, qw_error *err);
+void qw_cpu_free_packed(qw_packed *packed);
+
+/* histogram.c and sparse.c, which needs the histograms zeroed. */
+void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer);
 qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
 /* search.c */
@@ -63,5 +94,19 @@ qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_err
 /* sweep.c and categories.c: a feature's best split, its gain less the shift but not yet weighed. */
 qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature);
 qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t feature, qw_cpu_scratch *scratch);
+
+/* Whether qw_cpu_search_numbers() would find a split, which is seldom far to seek. */
+bool qw_cpu_has_split(const qw_scan *scan, int32_t feature);
+
+/* bound.c: the version for this processor. */
+qw_bound_fn *qw_cpu_bound_function(void);
+
+/* A sum as one vector, so that adding to a cell is a single load, addition and store. */
+typedef uint64_t qw_sum_vector __attribute__((vector_size(16), may_alias));
+
+static inline qw_sum qw_row_sum(const qw_growing_tree *tree, const qw_layer *layer, int32_t row) {
+    if (layer->counts_rows) return (qw_sum){0, 1};
+    return qw_gradient_scale(&tree->scales, tree->gradients[row]);
+}
 
 #endif

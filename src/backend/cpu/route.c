@@ -59,6 +59,7 @@ static void divide_piece(void *context, int64_t index, int32_t thread) {
 
     uint8_t of_code[QW_MAX_CODES];
     qw_route_codes(bins, feature, task, job->wave->sets, of_code);
+    /* A sparse feature has no column and is unsure of every code, so any byte will do. */
     const int32_t column = QW_MAX(feature->column, 0);
     const int64_t stride =
         feature->column < 0 ? 0 : qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS);

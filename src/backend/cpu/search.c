@@ -3,7 +3,7 @@
 #include "backend/cpu/grow.h"
 #include "base/memory.h"
 
-enum { PIECES_PER_THREAD = 4 };
+enum { PIECES_PER_THREAD = 4, BATCH_FEATURES = 32 };
 
 typedef struct searching {
     qw_cpu_workspace *workspace;
@@ -18,8 +18,8 @@ static void complete_plane(const qw_search *node, const qw_feature *feature, int
     qw_sum *cells = node->cells + plane + feature->first_cell;
     if (node->sibling) {
         const qw_sum *sibling = node->sibling + plane + feature->first_cell;
-        for (int32_t bin = 0; bin < feature->n_bins; bin++)
-            cells[bin] = qw_sum_subtract(cells[bin], sibling[bin]);
+        for (int32_t bin = 0, n_bins = feature->n_bins; bin < n_bins; bin++)
+            *(qw_sum_vector *)&cells[bin] -= *(const qw_sum_vector *)&sibling[bin];
     }
     if (feature->absent_bin < 0) return;
     cells[feature->absent_bin] = (qw_sum){0, 0};
@@ -38,23 +38,60 @@ static void complete_feature(const qw_scan *scan, int32_t index) {
         node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;
 }
 
-static void search_feature(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch,
-                           qw_split *best, uint32_t *best_set) {
+/* One node's search of a run of features. */
+typedef struct searcher {
+    qw_scan scan;
+    qw_split best;
+    uint32_t *best_set;
+    qw_cpu_scratch *scratch;
+    double bounds[BATCH_FEATURES]; /* on the batch's gains; -infinity for one that has no split */
+} searcher;
+
+static double bound_gain(const qw_scan *scan, int32_t index, qw_bound_fn *bound) {
     const qw_search *node = scan->node;
     const qw_feature *feature = &scan->rules->features[index];
     const bool was_live = !node->was_live || node->was_live[index];
     if (was_live || scan->rules->keeps_dead) complete_feature(scan, index);
-    if (node->scope != QW_SEARCH_ALL && node->scope != index) return;
-    qw_split split = qw_no_split();
-    if (was_live)
-        split = feature->is_categorical ? qw_cpu_search_categories(scan, index, scratch)
-                                        : qw_cpu_search_numbers(scan, index);
-    if (node->scope == QW_SEARCH_ALL) node->is_live[index] = split.rule.feature >= 0;
-    if (split.rule.feature < 0) return;
+    if (!was_live || (node->scope != QW_SEARCH_ALL && node->scope != index)) return -QW_INFINITY;
+    if (!bound || feature->is_categorical) return QW_INFINITY;
+    if (scan->total.count < 2 * scan->least.count) return -QW_INFINITY;
+    const double top = bound(scan, feature);
+    return top > scan->shift ? top - scan->shift : -QW_INFINITY;
+}
+
+/* Searches a feature as far as its bound makes necessary, and returns whether it has a split. */
+static bool search_feature(searcher *self, int32_t index, double bound) {
+    const qw_scan *scan = &self->scan;
+    const qw_feature *feature = &scan->rules->features[index];
+    if (bound == -QW_INFINITY) return false;
+    if (bound < QW_INFINITY && scan->rules->feature_rules[index].contribution >= 0 &&
+        qw_weigh_gain(scan, index, bound) < self->best.gain)
+        return qw_cpu_has_split(scan, index);
+    qw_split split = feature->is_categorical ? qw_cpu_search_categories(scan, index, self->scratch)
+                                             : qw_cpu_search_numbers(scan, index);
+    if (split.rule.feature < 0) return false;
     split.gain = qw_weigh_gain(scan, index, split.gain);
-    if (!(split.gain > best->gain)) return;
-    *best = split;
-    memcpy(best_set, scratch->set, (size_t)qw_set_words(feature) * sizeof *best_set);
+    if (split.gain > -QW_INFINITY && qw_split_beats(&split, &self->best)) {
+        self->best = split;
+        memcpy(self->best_set, self->scratch->set,
+               (size_t)qw_set_words(feature) * sizeof(uint32_t));
+    }
+    return true;
+}
+
+/* The likeliest winner goes first, so that the bounds rule out most of the others. */
+static void search_batch(searcher *self, const int32_t *features, int32_t count) {
+    const qw_search *node = self->scan.node;
+    int32_t first = 0;
+    for (int32_t i = 1; i < count; i++)
+        if (self->bounds[first] == QW_INFINITY ||
+            (self->bounds[i] > self->bounds[first] && self->bounds[i] < QW_INFINITY))
+            first = i;
+    for (int32_t turn = 0; turn < count; turn++) {
+        const int32_t i = turn == 0 ? first : turn - (turn <= first);
+        const bool has_split = search_feature(self, features[i], self->bounds[i]);
+        if (node->scope == QW_SEARCH_ALL) node->is_live[features[i]] = has_split;
+    }
 }
 
 static void search_piece(void *context, int64_t index, int32_t thread) {
@@ -64,19 +101,26 @@ static void search_piece(void *context, int64_t index, int32_t thread) {
     const int64_t run = index % job->n_runs;
     const qw_search *nodes = &wave->searches[first];
     if (nodes[0].sibling) return; /* searched with the one before it */
-    const int32_t n_nodes = first + 1 < wave->n_searches && nodes[1].sibling ? 2 : 1;
+    const int64_t n_nodes = first + 1 < wave->n_searches && nodes[1].sibling ? 2 : 1;
+    searcher searchers[2];
+    for (int64_t i = 0; i < n_nodes; i++) {
+        searchers[i].scan = qw_scan_begin(wave->rules, &nodes[i], job->workspace->all_counts);
+        searchers[i].best = qw_no_split();
+        searchers[i].best_set = job->sets + (index + i * job->n_runs) * wave->rules->n_set_words;
+        searchers[i].scratch = &job->workspace->scratch[thread];
+    }
     const qw_tree_rules *tree = &nodes->tree;
-    qw_scan scans[2];
-    qw_split best[2] = {qw_no_split(), qw_no_split()};
-    for (int32_t i = 0; i < n_nodes; i++)
-        scans[i] = qw_scan_begin(wave->rules, &nodes[i], job->workspace->all_counts);
     const int64_t end = tree->n_features * (run + 1) / job->n_runs;
-    for (int64_t at = tree->n_features * run / job->n_runs; at < end; at++)
-        for (int32_t i = 0; i < n_nodes; i++)
-            search_feature(
-                &scans[i], tree->features[at], &job->workspace->scratch[thread], &best[i],
-                job->sets + (index + (int64_t)i * job->n_runs) * wave->rules->n_set_words);
-    for (int32_t i = 0; i < n_nodes; i++) job->found[index + (int64_t)i * job->n_runs] = best[i];
+    for (int64_t at = tree->n_features * run / job->n_runs; at < end; at += BATCH_FEATURES) {
+        const int32_t count = (int32_t)QW_MIN(end - at, BATCH_FEATURES);
+        for (int32_t k = 0; k < count; k++)
+            for (int64_t i = 0; i < n_nodes; i++)
+                searchers[i].bounds[k] =
+                    bound_gain(&searchers[i].scan, tree->features[at + k], job->workspace->bound);
+        for (int64_t i = 0; i < n_nodes; i++)
+            search_batch(&searchers[i], tree->features + at, count);
+    }
+    for (int64_t i = 0; i < n_nodes; i++) job->found[index + i * job->n_runs] = searchers[i].best;
 }
 
 static void choose_best(const searching *job, int32_t search) {

@@ -13,7 +13,8 @@ static qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t posit
     return rows;
 }
 
-static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep) {
+/* Stops early at a candidate that gains more than `enough`. */
+static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep, double enough) {
     qw_split best = qw_no_split();
     qw_side near = {{0, 0}, 0};
     for (int32_t position = 0; position < sweep->length; position++) {
@@ -25,6 +26,7 @@ static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep) {
         if (!qw_sweep_tries(sweep, position, rows)) continue;
         const qw_split candidate = qw_sweep_candidate(scan, sweep, position, near);
         if (candidate.gain > best.gain) best = candidate;
+        if (candidate.gain > enough) break;
     }
     return best;
 }
@@ -33,7 +35,15 @@ qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature) {
     qw_split best = qw_no_split();
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
         const qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
-        qw_keep_sweep(&best, run_sweep(scan, &sweep), scan->shift);
+        qw_keep_sweep(&best, run_sweep(scan, &sweep, QW_INFINITY), scan->shift);
     }
     return best;
+}
+
+bool qw_cpu_has_split(const qw_scan *scan, int32_t feature) {
+    for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
+        const qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
+        if (run_sweep(scan, &sweep, scan->shift).gain > scan->shift) return true;
+    }
+    return false;
 }

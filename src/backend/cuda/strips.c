@@ -2,8 +2,7 @@
 #include "backend/cuda/grow.h"
 #include "base/memory.h"
 
-/* Packing a tree's columns into fewer slabs repays its cost below this share of all columns. */
-enum { MAX_PACKED_PERCENT = 60, COLUMN_ALIGNMENT = 128 };
+enum { COLUMN_ALIGNMENT = 128 };
 
 static qw_status run_columns_kernel(qw_backend *backend, qw_kernel kernel,
                                     const qw_columns_args *args, qw_error *err) {
@@ -71,12 +70,8 @@ static qw_status reserve_packed(qw_cuda_workspace *workspace, int32_t *n_packed,
     qw_backend *backend = workspace->base.backend;
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     qw_strips *strips = &workspace->strips;
-    int64_t count = 0;
-    for (int32_t i = 0; i < bins->n_columns; i++) count += workspace->base.batch.used_columns[i];
-    count = qw_divide_up(count, QW_NARROW_SLAB_COLUMNS) * QW_NARROW_SLAB_COLUMNS;
+    const int32_t count = workspace->columns ? qw_packed_column_count(&workspace->base) : 0;
     *n_packed = 0;
-    if (!workspace->columns || count * 100 > (int64_t)bins->n_columns * MAX_PACKED_PERCENT)
-        return QW_OK;
     const size_t size_bytes = (size_t)(count * bins->n_rows);
     if (size_bytes > strips->packed_bytes) {
         QW_DEVICE_FREE(backend, strips->packed_codes);
@@ -85,7 +80,7 @@ static qw_status reserve_packed(qw_cuda_workspace *workspace, int32_t *n_packed,
         if (status != QW_OK) return status == QW_ERROR_MEMORY ? QW_OK : status;
         strips->packed_bytes = size_bytes;
     }
-    *n_packed = (int32_t)count;
+    *n_packed = count;
     return QW_OK;
 }
 
@@ -94,13 +89,7 @@ static qw_layer describe_packed(qw_cuda_workspace *workspace, size_t offset, int
     const qw_layer *data = &workspace->base.setup.layers[0];
     const qw_strips *strips = &workspace->strips;
     qw_code_range *ranges = (qw_code_range *)((char *)strips->table.host + offset);
-    int32_t *sources = (int32_t *)(ranges + n_packed);
-    for (int32_t i = 0, column = 0; i < n_packed; i++, column++) {
-        while (column < data->bins.n_columns && !workspace->base.batch.used_columns[column])
-            column++;
-        sources[i] = column < data->bins.n_columns ? column : -1;
-        ranges[i] = sources[i] < 0 ? (qw_code_range){0} : data->columns[column];
-    }
+    qw_list_packed_columns(&workspace->base, n_packed, ranges, (int32_t *)(ranges + n_packed));
     const qw_bins bins = {.n_rows = data->bins.n_rows,
                           .n_columns = n_packed,
                           .columns = (qw_code_range *)((char *)strips->table.device + offset),

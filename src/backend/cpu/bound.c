@@ -1,0 +1,139 @@
+/* Bounds a feature's gains with vector arithmetic, so that few features need a full search.
+ *
+ * No constraint lets a leaf gain more than at its free optimum, and leaving out the limits on
+ * counts only adds candidates. So the bound decides what is searched, never what wins. The vectors
+ * are the compiler's own, which become AVX2, SSE2 or NEON. */
+#include "backend/cpu/backend.h"
+#include "backend/cpu/grow.h"
+
+enum { LANES = 4, CHUNK_BINS = 256 };
+
+typedef double doubles __attribute__((vector_size(32)));
+typedef int64_t integers __attribute__((vector_size(32), aligned(16), may_alias));
+
+#if defined(__clang__)
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (integers){__VA_ARGS__})
+#endif
+
+#define IN_PLACE static inline __attribute__((always_inline))
+
+/* An integer of size under 2^51, added to the bits of 1.5 x 2^52, reads as a double that much
+ * larger. This stands in for the conversion that AVX2 lacks. */
+#define MAGIC 0x1.8p52
+#define MAGIC_BITS 0x4338000000000000LL
+#define MAX_SUM (1LL << 50)
+
+#define MARGIN 1e-12 /* far more than the rounding of a gain */
+
+/* In the units of the integer sums. */
+typedef struct bounding {
+    doubles top;
+    integers stray_bits; /* have some of the top 12 set if a sum was out of range */
+    double total_g;
+    double total_h;
+    double min_h;
+    double l1;
+    double l2;
+} bounding;
+
+/* `prefixes` hold the magic bits plus each threshold's left sums, to which `extra` is added. */
+IN_PLACE void bound_thresholds(bounding *self, const qw_sum *prefixes, int32_t count, qw_sum extra,
+                               bool has_l1) {
+    const double g_zero = MAGIC - (double)extra.g;
+    const double h_zero = MAGIC - (double)extra.h;
+    doubles top = self->top;
+    for (int32_t i = 0; i < count; i += LANES) {
+        const integers low = *(const integers *)&prefixes[i];
+        const integers high = *(const integers *)&prefixes[i + 2];
+        self->stray_bits |= (low ^ MAGIC_BITS) | (high ^ MAGIC_BITS);
+        doubles left_g = (doubles)SHUFFLE(low, high, 0, 4, 2, 6) - g_zero;
+        doubles left_h = (doubles)SHUFFLE(low, high, 1, 5, 3, 7) - h_zero;
+        doubles right_g = self->total_g - left_g;
+        doubles right_h = self->total_h - left_h;
+        const integers suffices = (left_h >= self->min_h) & (right_h >= self->min_h);
+        if (has_l1) {
+            left_g = (doubles)((integers)left_g & INT64_MAX) - self->l1;
+            right_g = (doubles)((integers)right_g & INT64_MAX) - self->l1;
+            left_g = (doubles)((integers)left_g & (left_g > 0));
+            right_g = (doubles)((integers)right_g & (right_g > 0));
+        }
+        left_h += self->l2;
+        right_h += self->l2;
+        const doubles gain =
+            (left_g * left_g * right_h + right_g * right_g * left_h) / (left_h * right_h);
+        const doubles allowed = (doubles)((integers)gain & suffices);
+        const integers is_higher = allowed > top;
+        top = (doubles)(((integers)allowed & is_higher) | ((integers)top & ~is_higher));
+    }
+    self->top = top;
+}
+
+static bool is_in_range(qw_sum sum) {
+    return sum.g < MAX_SUM && sum.g > -MAX_SUM && sum.h < MAX_SUM && sum.h > -MAX_SUM;
+}
+
+/* Writes the running sums of bins `first` up to `end`. */
+IN_PLACE qw_sum_vector add_bins(qw_sum_vector sum, const qw_sum *cells, int32_t first, int32_t end,
+                                qw_sum *out) {
+#pragma GCC unroll 4
+    for (int32_t bin = first; bin < end; bin++) {
+        sum += *(const qw_sum_vector *)&cells[bin];
+        *(qw_sum_vector *)out++ = sum;
+    }
+    return sum;
+}
+
+IN_PLACE double bound_feature(const qw_scan *scan, const qw_feature *feature, bool has_l1) {
+    const qw_tree_rules *tree = &scan->node->tree;
+    const qw_sum *cells = scan->node->cells + feature->first_cell;
+    const int32_t missing_bin = qw_missing_bin(feature);
+    const qw_sum none = {0, 0};
+    const qw_sum missing = missing_bin >= 0 ? cells[missing_bin] : none;
+    if (!is_in_range(scan->total.sum) || !is_in_range(missing)) return QW_INFINITY;
+    bounding self = {
+        .total_g = (double)scan->total.sum.g,
+        .total_h = (double)scan->total.sum.h,
+        .min_h = (double)tree->min_h,
+        .l1 = has_l1 ? scan->rules->penalty.l1 / tree->g_unit * (1 - MARGIN) : 0,
+        .l2 = QW_MIN((QW_EPSILON + scan->rules->penalty.l2) / tree->h_unit, 1e100),
+    };
+    qw_sum prefixes[CHUNK_BINS + LANES];
+    qw_sum_vector sum = {MAGIC_BITS, MAGIC_BITS};
+    for (int32_t first = 0; first < feature->n_bins; first += CHUNK_BINS) {
+        const int32_t end = QW_MIN(first + CHUNK_BINS, feature->n_bins);
+        const bool has_gap = missing_bin >= first && missing_bin < end;
+        const int32_t gap = has_gap ? missing_bin : end;
+        const int32_t count = end - first - has_gap;
+        sum = add_bins(sum, cells, first, gap, prefixes);
+        sum = add_bins(sum, cells, gap + 1, end, prefixes + (gap - first));
+        for (int32_t i = 0; i < LANES; i++) prefixes[count + i] = (qw_sum){MAGIC_BITS, MAGIC_BITS};
+        bound_thresholds(&self, prefixes, count, none, has_l1);
+        if (missing.g | missing.h) bound_thresholds(&self, prefixes, count, missing, has_l1);
+    }
+    double top = 0;
+    for (int32_t i = 0; i < LANES; i++) {
+        if (self.stray_bits[i] >> 52) return QW_INFINITY;
+        top = QW_MAX(top, self.top[i]);
+    }
+    return top * (tree->g_unit * tree->g_unit / tree->h_unit) * (1 + MARGIN);
+}
+
+IN_PLACE double bound_any(const qw_scan *scan, const qw_feature *feature) {
+    return scan->rules->penalty.l1 > 0 ? bound_feature(scan, feature, true)
+                                       : bound_feature(scan, feature, false);
+}
+
+static double bound_baseline(const qw_scan *scan, const qw_feature *feature) {
+    return bound_any(scan, feature);
+}
+
+QW_AVX2 static double bound_avx2(const qw_scan *scan, const qw_feature *feature) {
+    return bound_any(scan, feature);
+}
+
+qw_bound_fn *qw_cpu_bound_function(void) {
+    if (!qw_cpu_uses_vectors()) return NULL;
+    return qw_cpu_has_avx2() ? bound_avx2 : bound_baseline;
+}

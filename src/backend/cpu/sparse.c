@@ -1,0 +1,66 @@
+/* Histograms of the sparse store. Each thread takes a range of the cells and passes over all of a
+ * task's rows, so that no two write the same cell and none needs a histogram of its own. */
+#include "backend/cpu/grow.h"
+
+/* Cells lie far apart in a large histogram, so additions wait in a queue while theirs is fetched.
+ */
+enum { QUEUE_LENGTH = 32, PREFETCH_ROWS = 4 };
+
+typedef struct adding {
+    const qw_cpu_workspace *workspace;
+    const qw_wave *wave;
+    const qw_layer *layer;
+    int32_t n_parts;
+} adding;
+
+static const int32_t *first_not_below(const int32_t *cells, const int32_t *end, int32_t cell) {
+    for (int64_t count = end - cells; count > 0;) {
+        const int64_t half = count / 2;
+        const bool is_below = cells[half] < cell;
+        cells += is_below ? count - half : 0;
+        count = half;
+    }
+    return cells;
+}
+
+static void add_part(void *context, int64_t index, int32_t thread) {
+    (void)thread;
+    const adding *job = context;
+    const qw_grow_task *task = &job->wave->tasks[index / job->n_parts];
+    if (!task->cells) return;
+    const qw_bins *bins = &job->layer->bins;
+    const int64_t *offsets = bins->sparse_offsets;
+    const int32_t first = (int32_t)(bins->n_cells * (index % job->n_parts) / job->n_parts);
+    const int32_t end = (int32_t)(bins->n_cells * (index % job->n_parts + 1) / job->n_parts);
+    const qw_stretch stretch = job->workspace->groups[task->new_group].parts[QW_IN_BAG];
+    const int32_t *rows = job->workspace->rows + stretch.first;
+    qw_sum_vector *cells = (qw_sum_vector *)(task->cells + job->layer->first_cell);
+
+    qw_sum_vector nowhere = {0, 0};
+    qw_sum_vector *targets[QUEUE_LENGTH];
+    qw_sum_vector values[QUEUE_LENGTH] = {{0, 0}};
+    for (int32_t i = 0; i < QUEUE_LENGTH; i++) targets[i] = &nowhere;
+    for (uint32_t r = 0, slot = 0, last = (uint32_t)stretch.count - 1; r != last + 1; r++) {
+        __builtin_prefetch(&offsets[rows[QW_MIN(r + 2 * PREFETCH_ROWS, last)]]);
+        const int32_t ahead = rows[QW_MIN(r + PREFETCH_ROWS, last)];
+        for (int64_t i = offsets[ahead]; i < offsets[ahead + 1]; i += 16)
+            __builtin_prefetch(&bins->sparse_cells[i]);
+        const int32_t *row_end = bins->sparse_cells + offsets[rows[r] + 1];
+        const int32_t *cell =
+            first_not_below(bins->sparse_cells + offsets[rows[r]], row_end, first);
+        const qw_sum sum = qw_row_sum(job->workspace->base.batch.trees, job->layer, rows[r]);
+        for (; cell < row_end && *cell < end; cell++, slot = (slot + 1) % QUEUE_LENGTH) {
+            *targets[slot] += values[slot];
+            targets[slot] = &cells[*cell];
+            values[slot] = (qw_sum_vector){(uint64_t)sum.g, (uint64_t)sum.h};
+            __builtin_prefetch(targets[slot], 1);
+        }
+    }
+    for (int32_t i = 0; i < QUEUE_LENGTH; i++) *targets[i] += values[i];
+}
+
+void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer) {
+    qw_pool *pool = workspace->base.backend->pool;
+    adding job = {workspace, wave, layer, qw_pool_size(pool)};
+    qw_pool_run(pool, (int64_t)wave->n_tasks * job.n_parts, add_part, &job);
+}
