@@ -59,7 +59,11 @@ static qw_status finish_step(qw_ranks *ranks, qw_status status, qw_error *err) {
                          "A copy to GPU %d from another GPU has stalled. Set QUICKWOOD_PEER=0 to "
                          "go through host memory instead",
                          ranks->backend->gpu);
-    return qw_group_meet(ranks, status, err);
+    if (has_stalled) ranks->group->has_stalled_copy = true;
+    status = qw_group_meet(ranks, status, err);
+    /* The copy may yet read any member's memory, so none of that may be freed. */
+    if (status != QW_OK && ranks->group->has_stalled_copy) qw_cuda_abandon(ranks->backend);
+    return status;
 }
 
 /* The inbox is all the device memory that exchanges take. */

@@ -57,6 +57,7 @@ struct qw_group {
     double time_out_s;
     int64_t epoch; /* changes, on all ranks alike, with each failure */
     qw_traffic traffic;
+    atomic_bool has_stalled_copy;
 
     pthread_mutex_t lock; /* for what follows */
     pthread_cond_t changed;

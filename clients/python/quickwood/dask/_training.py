@@ -1,4 +1,4 @@
-"""The client's side of ``fit``: finds where the parts are, and starts a rank on each such worker."""
+"""The client's side of ``fit``: starts a rank on each worker that holds some of the parts."""
 
 from __future__ import annotations
 
@@ -96,8 +96,8 @@ def _machines(client: Any, run_id: str, workers: list[str], params: Mapping[str,
     elif (port := _params.get(params, "local_listen_port")) is not None:
         if len(set(hosts)) < len(hosts):
             raise LightGBMError(
-                "'local_listen_port' was provided, but a machine has multiple Dask worker processes "
-                "running on it. Leave it out, or list a port for each in 'machines'"
+                "'local_listen_port' was provided, but a machine has multiple Dask worker "
+                "processes running on it. Leave it out, or list a port for each in 'machines'"
             )
         ports = [port] * len(hosts)
     else:  # the other ranks take any free port, and tell the first
