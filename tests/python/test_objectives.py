@@ -1,0 +1,208 @@
+"""Training with every objective: against LightGBM, between devices, and in awkward cases."""
+
+import numpy as np
+import pytest
+from oracle import assert_same_trees, tree_text
+
+import quickwood
+
+QUIET = {"verbose": -1, "num_threads": 1, "force_row_wise": True}
+QUERY = [5, 15, 30, 50]
+
+CASES = {
+    "regression": ("real", {}),
+    "regression sqrt": ("real", {"reg_sqrt": True}),
+    "regression_l1": ("real", {}),
+    "huber": ("real", {"alpha": 2}),
+    "fair": ("real", {"fair_c": 3}),
+    "quantile": ("real", {"alpha": 0.3}),
+    "quantile bagged": ("real", {"reg_sqrt": True, "bagging_fraction": 0.6, "bagging_freq": 1}),
+    "mape": ("positive", {}),
+    "mape sqrt": ("positive", {"reg_sqrt": True}),
+    "poisson": ("positive", {"poisson_max_delta_step": 0.4}),
+    "gamma": ("positive", {}),
+    "tweedie": ("positive", {"tweedie_variance_power": 1.3}),
+    "binary": ("binary", {"sigmoid": 1.5, "scale_pos_weight": 2}),
+    "binary unbalanced": ("binary", {"is_unbalance": True}),
+    "multiclass": ("classes", {"num_class": 3}),
+    "multiclassova": ("classes", {"num_class": 3, "is_unbalance": True, "sigmoid": 0.7}),
+    "cross_entropy": ("shares", {}),
+    "cross_entropy_lambda": ("shares", {}),
+    "lambdarank": ("grades", {}),
+    "lambdarank plain": (
+        "grades",
+        {
+            "lambdarank_norm": False,
+            "lambdarank_truncation_level": 40,
+            "sigmoid": 1.3,
+            "label_gain": [0, 1, 5, 6],
+        },
+    ),
+    "lambdarank biased": ("positions", {"lambdarank_position_bias_regularization": 0.01}),
+    "rank_xendcg": ("grades", {"objective_seed": 3}),
+}
+every_case = pytest.mark.parametrize("case", CASES)
+with_and_without_weights = pytest.mark.parametrize("weighted", [False, True])
+
+
+def params_of(case):
+    return {**QUIET, "objective": case.split()[0], **CASES[case][1]}
+
+
+def rows_of(case, n_rows, weighted=False, seed=0):
+    """Arguments for a Dataset."""
+    kind = CASES[case][0]
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((n_rows, 5))
+    noisy = x[:, 0] + x[:, 1] * x[:, 2] + rng.standard_normal(n_rows)
+    grades = np.digitize(noisy, (0, 1.5, 3))
+    labels = {
+        "real": 3 * noisy + 1,
+        "positive": 5 * np.exp(noisy / 2),
+        "binary": noisy > 1,
+        "classes": np.digitize(noisy, (-1, 0.5)),
+        "shares": np.clip(0.15 * noisy + 0.4, 0, 1),
+    }
+    rows = {"data": x, "label": labels.get(kind, grades)}
+    if kind not in labels:
+        rows["group"] = QUERY * (n_rows // sum(QUERY))
+    if kind == "positions":
+        rows["position"] = (grades + rng.integers(0, 6, n_rows)).astype(np.int32)
+    if weighted:
+        rows["weight"] = rng.uniform(0.5, 2, n_rows)
+    return rows
+
+
+def train(library, params, rows, n_rounds, **options):
+    return library.train(params, library.Dataset(**rows), n_rounds, **options)
+
+
+@every_case
+@with_and_without_weights
+def test_first_trees_are_lightgbms(case, weighted):
+    """With few, large leaves no tie parts the two, so any slip in a formula shows."""
+    lightgbm = pytest.importorskip("lightgbm")
+    rows = rows_of(case, 4000, weighted)
+    params = {**params_of(case), "num_leaves": 4, "learning_rate": 0.3, "min_data_in_leaf": 100}
+    ours, theirs = (train(library, params, rows, 6) for library in (quickwood, lightgbm))
+    assert_same_trees(ours, theirs, ("split_feature", "threshold", "leaf_count"))
+    np.testing.assert_allclose(
+        ours.predict(rows["data"]), theirs.predict(rows["data"]), rtol=1e-8, atol=1e-8
+    )
+
+
+@every_case
+def test_held_out_loss_is_lightgbms(case):
+    lightgbm = pytest.importorskip("lightgbm")
+    rows, held_out = rows_of(case, 20_000), rows_of(case, 20_000, seed=1)
+    params = {**params_of(case), "eval_at": [10], "learning_rate": 0.2}
+    losses = []
+    for library in quickwood, lightgbm:
+        data = library.Dataset(**rows)
+        booster = library.train(params, data, 25, keep_training_booster=True)
+        (result,) = booster.eval(library.Dataset(**held_out, reference=data), "held out")
+        losses.append(result[2])
+    assert losses[0] == pytest.approx(losses[1], rel=0.003)
+
+
+@every_case
+def test_devices_grow_the_same_trees(gpu, case):
+    rows = rows_of(case, 1000, weighted=len(case) % 2)
+    places = (
+        {"device_type": "cpu"},
+        {"device_type": "cpu", "num_threads": 2},
+        {"device_type": "cuda"},
+    )
+    params = {**params_of(case), "num_leaves": 6}
+    first, *others = (tree_text(train(quickwood, params | place, rows, 3)) for place in places)
+    assert "split_feature" in first
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize("case", ["lambdarank biased", "rank_xendcg"])
+def test_ranking_continues_where_it_stopped(case):
+    rows, params = rows_of(case, 1000), params_of(case)
+    saved = quickwood.Booster(model_str=train(quickwood, params, rows, 3).model_to_string())
+    continued = train(quickwood, params, rows, 3, init_model=saved)
+    assert tree_text(continued) == tree_text(train(quickwood, params, rows, 6))
+
+
+def test_a_query_of_12000_rows_is_learnt(device):
+    data = quickwood.Dataset(**rows_of("lambdarank", 12_000) | {"group": [12_000]})
+    params = {**params_of("lambdarank"), "device_type": device, "eval_at": [1000], "num_leaves": 8}
+    booster = quickwood.Booster(params, data)
+    before = booster.eval_train()[0][2]
+    for _ in range(3):
+        booster.update()
+    assert booster.eval_train()[0][2] > before + 0.2
+
+
+@pytest.mark.parametrize("case", ["lambdarank", "rank_xendcg"])
+def test_empty_queries_add_nothing(device, case):
+    rows = rows_of(case, 40)
+    params = {**params_of(case), "device_type": device, "min_data_in_leaf": 3}
+    # rank_xendcg draws by the query's number, so there the full queries keep theirs.
+    sizes = [0, 20, 0, 0, 20] if case == "lambdarank" else [20, 20, 0, 0]
+    plain = tree_text(train(quickwood, params, rows | {"group": [20, 20]}, 3))
+    assert "split_feature" in plain
+    assert tree_text(train(quickwood, params, rows | {"group": sizes}, 3)) == plain
+
+
+def test_weighted_median_of_four_labels(device):
+    rows = {"data": np.ones((4, 1)), "label": [2, 3, 4, 5], "weight": [4, 3, 2, 1]}
+    booster = train(quickwood, {**QUIET, "objective": "l1", "device_type": device}, rows, 3)
+    assert booster.predict(rows["data"]) == pytest.approx([7 / 3] * 4)
+
+
+def test_mape_with_wild_weights_and_bagging():
+    params = {
+        **params_of("mape"),
+        "bagging_fraction": 0.7,
+        "bagging_freq": 1,
+        "min_data_in_leaf": 0,
+        "min_sum_hessian_in_leaf": 1e-9,
+        "min_data_in_bin": 1,
+    }
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((65, 10))
+        weight = rng.uniform(0, 1000, 65) * (rng.random(65) > 0.3)
+        rows = {"data": x, "label": x[:, 0] + x[:, 1] * x[:, 2], "weight": weight}
+        booster = train(quickwood, params | {"seed": seed}, rows, 60)
+        assert booster.num_trees() > 1
+        assert np.isfinite(booster.predict(x)).all()
+        leaves = booster.predict(x, pred_leaf=True)
+        for tree, info in enumerate(booster.dump_model()["tree_info"]):
+            assert len(set(leaves[:, tree])) == info["num_leaves"]
+
+
+@pytest.mark.parametrize(
+    ("params", "label", "message"),
+    [
+        ({"objective": "poisson"}, -0.1, "negative for objective poisson, but row 77 has -0.1$"),
+        (
+            {"objective": "multiclass", "num_class": 3},
+            3,
+            r"Label must be in \[0, 3\).*row 77 has 3",
+        ),
+        ({"objective": "cross_entropy"}, 1.5, "row 77 has 1.5"),
+        ({"objective": "lambdarank"}, 31, "label_gain.*row 77 has 31"),
+    ],
+)
+def test_bad_labels_are_named(device, params, label, message):
+    rows = rows_of("lambdarank", 100) | {"label": np.where(np.arange(100) == 77, label, 1)}
+    with pytest.raises(quickwood.LightGBMError, match=message):
+        train(quickwood, {**QUIET, **params, "device_type": device}, rows, 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "objective", "message"),
+    [
+        ("cross_entropy", "mape", "labels are smaller than 1"),
+        ("gamma", "binary", "Contains only one class"),
+        ("lambdarank biased", "rank_xendcg", "positions have no effect"),
+    ],
+)
+def test_warnings(capsys, case, objective, message):
+    train(quickwood, {"objective": objective, "verbose": 0}, rows_of(case, 100), 1)
+    assert message in capsys.readouterr().out
