@@ -16,8 +16,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import quickwood
 from workloads import WORKLOADS, generate, query_sizes, signal
+
+import quickwood
 
 Params = dict[str, Any]
 HIGGS = WORKLOADS["higgs"]

@@ -154,3 +154,15 @@ qw_status qw_tree_rules(const qw_tree *tree, const qw_binning *binning, qw_rule 
     *rules = NULL;
     return QW_OK;
 }
+
+qw_status qw_trees_fit_bins(const qw_tree *const *trees, int32_t count, const qw_binning *binning,
+                            bool *out, qw_error *err) {
+    *out = true;
+    for (int32_t i = 0; i < count && *out; i++) {
+        qw_rule *rules = NULL;
+        QW_CHECK(qw_tree_rules(trees[i], binning, &rules, err));
+        *out = rules != NULL;
+        qw_free(rules);
+    }
+    return QW_OK;
+}

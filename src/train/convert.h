@@ -23,4 +23,8 @@ bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *r
 qw_status qw_tree_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
                         qw_error *err);
 
+/* Whether the bins can follow all of these trees. */
+qw_status qw_trees_fit_bins(const qw_tree *const *trees, int32_t count, const qw_binning *binning,
+                            bool *out, qw_error *err);
+
 #endif

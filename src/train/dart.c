@@ -28,12 +28,10 @@ qw_status qw_dart_resume(const qw_model *model, const qw_tree_list *trees,
     QW_CHECK(qw_model_record(model, RECORD_NAME, &record, &count, err));
     if (!is_valid(record, count, info.n_rounds)) goto done;
     const int32_t n_rounds = (int32_t)count - 1;
-    for (int32_t i = trees->count - n_rounds * info.n_trees_per_round; i < trees->count; i++) {
-        qw_rule *rules = NULL;
-        QW_TRY(qw_tree_rules(trees->items[i], binning, &rules, err));
-        if (!rules) goto done;
-        qw_free(rules);
-    }
+    const int32_t n_trees = n_rounds * info.n_trees_per_round;
+    bool fits = false;
+    QW_TRY(qw_trees_fit_bins(trees->items + trees->count - n_trees, n_trees, binning, &fits, err));
+    if (!fits) goto done;
     *out = (qw_dart){info.n_rounds - n_rounds, n_rounds, record[0], record};
     memmove(record, record + 1, (size_t)n_rounds * sizeof *record);
     return QW_OK;

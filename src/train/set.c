@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/dataset.h"
 #include "train/arrays.h"
+#include "train/convert.h"
 #include "train/forest.h"
 
 static qw_status read_init_scores(const qw_set *set, double **out, qw_error *err) {
@@ -19,7 +20,6 @@ static qw_status read_init_scores(const qw_set *set, double **out, qw_error *err
 
 static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) {
     const int64_t n_rows = set->dataset->n_rows;
-    QW_CHECK(qw_array_expect(scores, "base_scores", n_rows, set->n_classes, err));
     QW_CHECK(QW_MALLOC(&set->start, scores->length, err));
     qw_array values;
     void *copy = NULL;
@@ -31,6 +31,15 @@ static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) 
     return QW_OK;
 }
 
+/* Training gives linear leaves float32 values, and prediction those of the input. So only scores
+ * from the Dataset itself continue such a run to the bit. */
+static qw_status prefers_own_scores(const qw_set *set, const qw_tree_list *trees, bool *out,
+                                    qw_error *err) {
+    *out = false;
+    if (!set->dataset->params->linear_tree || set->init_scores || trees->count == 0) return QW_OK;
+    return qw_trees_fit_bins(trees->items, trees->count, set->dataset->binning, out, err);
+}
+
 qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
                         const qw_tree_list *trees, qw_set **out, qw_error *err) {
     qw_status status = QW_OK;
@@ -40,7 +49,12 @@ qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *
     set->version = dataset->version;
     set->n_classes = n_classes;
     QW_TRY(read_init_scores(set, &set->init_scores, err));
+    bool is_own = !scores;
     if (scores) {
+        QW_TRY(qw_array_expect(scores, "base_scores", dataset->n_rows, n_classes, err));
+        QW_TRY(prefers_own_scores(set, trees, &is_own, err));
+    }
+    if (!is_own) {
         QW_TRY(read_start(set, scores, err));
         QW_TRY(qw_tree_list_assign(&set->start_trees, trees, err));
     }

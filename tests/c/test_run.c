@@ -18,7 +18,9 @@ static qw_dataset *noisy_rows(uint64_t seed, const char *params, const qw_datase
     uint64_t draw = 0;
     for (int row = 0; row < N_ROWS; row++) {
         for (int i = 0; i < N_COLUMNS; i++) values[row][i] = qw_random_uniform(seed, draw++);
-        labels[row] = values[row][0] + values[row][1] * values[row][2] + qw_random_uniform(seed, draw++) > 1.25F;
+        labels[row] =
+            values[row][0] + values[row][1] * values[row][2] + qw_random_uniform(seed, draw++) >
+            1.25F;
     }
     const qw_table table = {.n_rows = N_ROWS,
                             .n_columns = N_COLUMNS,
@@ -86,7 +88,8 @@ static int32_t best_of(const curves *all, int metric, double min_delta, int32_t 
     int32_t best = 1;
     for (*last = 1; *last - best < 5;) {
         CHECK(++*last <= MOST_ROUNDS);
-        if (sign * (all->values[*last][metric] - all->values[best][metric]) > min_delta) best = *last;
+        if (sign * (all->values[*last][metric] - all->values[best][metric]) > min_delta)
+            best = *last;
     }
     return best;
 }
@@ -183,7 +186,8 @@ TEST(the_callback_can_end_a_run) {
 
 /* ---- Cancelling ----------------------------------------------------------------------------- */
 
-/* Progress is heard twenty times a second, so this waits until the next report will be heard too. */
+/* Progress is heard twenty times a second, so this waits until the next report will be heard too.
+ */
 static bool cancel_later(void *context, const char *stage, int64_t done, int64_t total) {
     (void)stage, (void)done, (void)total;
     nanosleep(&(struct timespec){.tv_nsec = 55000000}, NULL);
@@ -191,9 +195,10 @@ static bool cancel_later(void *context, const char *stage, int64_t done, int64_t
 }
 
 TEST(a_cancelled_round_leaves_no_trace) {
-    const char *params = COMMON "objective=multiclass num_class=2 num_leaves=3 feature_fraction=0.5 "
-                                "bagging_fraction=0.5 bagging_freq=1 linear_tree=true "
-                                "cegb_penalty_feature_coupled=1,1,1,1";
+    const char *params =
+        COMMON "objective=multiclass num_class=2 num_leaves=3 feature_fraction=0.5 "
+               "bagging_fraction=0.5 bagging_freq=1 linear_tree=true "
+               "cegb_penalty_feature_coupled=1,1,1,1";
     char *texts[2] = {NULL, NULL};
     int n_cancelled = 0;
     for (int is_cancelled = 0; is_cancelled < 2; is_cancelled++) {

@@ -35,7 +35,8 @@ TEST(cells_follow_the_exponent) {
     CHECK_INT(qw_exponent_cell(-0.0F), 0);
     for (int exponent = -149; exponent <= 127; exponent++) {
         CHECK_INT(qw_exponent_cell(-ldexpf(1, exponent)), exponent + 1 + QW_EXPONENT_BIAS);
-        CHECK_INT(qw_exponent_cell(nextafterf(ldexpf(1, exponent), 0)), exponent + QW_EXPONENT_BIAS);
+        CHECK_INT(qw_exponent_cell(nextafterf(ldexpf(1, exponent), 0)),
+                  exponent + QW_EXPONENT_BIAS);
     }
     CHECK_INT(qw_exponent_cell(INFINITY), QW_EXPONENT_CELLS - 1);
     CHECK_INT(qw_exponent_cell(NAN), QW_EXPONENT_CELLS - 1);

@@ -83,7 +83,9 @@ def assert_alike(ours, theirs, tolerance, keys=("leaf_value",)):
         for key in keys:
             expected = numbers(b, key)
             margin = tolerance * np.abs(expected).max(initial=0)
-            np.testing.assert_allclose(numbers(a, key), expected, 0, margin, True, f"{key} {number}")
+            np.testing.assert_allclose(
+                numbers(a, key), expected, 0, margin, True, f"{key} {number}"
+            )
 
 
 def assert_rises_with_first_column(booster, x):

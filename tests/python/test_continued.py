@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from boosting import QUIET, assert_alike, assert_identical, assert_rises_with_first_column, both, fit, labelled, mixed, plain, squared_error, whole_numbers
+from boosting import (
+    QUIET,
+    assert_alike,
+    assert_identical,
+    assert_rises_with_first_column,
+    both,
+    fit,
+    labelled,
+    mixed,
+    plain,
+    squared_error,
+    whole_numbers,
+)
 from oracle import tree_text, trees_of
 
 import quickwood
@@ -13,7 +25,11 @@ RUNS = {
     "sampled": SAMPLED,
     "multiclass": {"objective": "multiclass", **SAMPLED},
     "custom": {"objective": whole_numbers, **SAMPLED},
-    "keyed draws": {"extra_trees": True, "feature_fraction_bynode": 0.5, "use_quantized_grad": True},
+    "keyed draws": {
+        "extra_trees": True,
+        "feature_fraction_bynode": 0.5,
+        "use_quantized_grad": True,
+    },
     "goss": {"data_sample_strategy": "goss", "learning_rate": 0.3},
     "forest": {"boosting": "rf", **SAMPLED},
     "linear": {"linear_tree": True},
@@ -59,7 +75,9 @@ def test_a_continued_run_gives_the_model_of_an_unbroken_one(name, keeps_rows):
 
 @pytest.mark.parametrize("keeps_rows", [True, False])
 def test_continued_dart_drops_the_earlier_trees_too(keeps_rows):
-    train = trainer_of({"boosting": "dart", "drop_rate": 0.4, "skip_drop": 0.2}, keeps_rows=keeps_rows)
+    train = trainer_of(
+        {"boosting": "dart", "drop_rate": 0.4, "skip_drop": 0.2}, keeps_rows=keeps_rows
+    )
     assert_alike(train(8, reloaded(train(8))), train(16), 1e-7)
 
 
@@ -188,4 +206,4 @@ def test_a_refit_keeps_monotone_constraints():
     x, y = plain()
     booster = fit(quickwood, {"monotone_constraints": [1, 0, 0, 0, 0]}, x, y, 20)
     refitted = booster.refit(x, y + 3 * np.sin(4 * x[:, 0]), decay_rate=0.2)
-    assert_rises_with_first_column(booster, x)
+    assert_rises_with_first_column(refitted, x)

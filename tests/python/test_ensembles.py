@@ -2,7 +2,20 @@
 
 import numpy as np
 import pytest
-from boosting import advance, assert_alike, assert_identical, both, fit, labelled, mixed, numbers, plain, squared_error, start, whole_numbers
+from boosting import (
+    advance,
+    assert_alike,
+    assert_identical,
+    both,
+    fit,
+    labelled,
+    mixed,
+    numbers,
+    plain,
+    squared_error,
+    start,
+    whole_numbers,
+)
 from oracle import trees_of
 
 import quickwood
@@ -85,7 +98,9 @@ def test_a_forests_tree_that_cannot_split_votes_for_the_mean():
 def test_goss_starts_afresh_for_each_tree_of_a_forest():
     x, y = plain(10_000)
     params = {"boosting": "rf", "data_sample_strategy": "goss", "learning_rate": 1, "num_leaves": 2}
-    weights = [numbers(tree, "leaf_weight").sum() for tree in trees_of(fit(quickwood, params, x, y, 8))]
+    weights = [
+        numbers(tree, "leaf_weight").sum() for tree in trees_of(fit(quickwood, params, x, y, 8))
+    ]
     np.testing.assert_allclose(weights, 10_000, rtol=0.1)
 
 

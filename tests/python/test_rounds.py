@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from boosting import QUIET, advance, assert_alike, assert_identical, both, fit, labelled, mixed, plain, start, whole_numbers
+from boosting import (
+    QUIET,
+    advance,
+    assert_alike,
+    assert_identical,
+    both,
+    fit,
+    labelled,
+    mixed,
+    plain,
+    start,
+    whole_numbers,
+)
 from oracle import tree_text, trees_of
 
 import quickwood
@@ -97,7 +109,10 @@ def test_the_size_of_gradients_does_not_matter(factor):
         return fit(quickwood, params, x, y, 1, lambda *_: derivatives)
 
     ours, unscaled = trees_of(first_tree(factor))[0], trees_of(first_tree(1))[0]
-    assert (ours["threshold"], ours["leaf_count"]) == (unscaled["threshold"], unscaled["leaf_count"])
+    assert (ours["threshold"], ours["leaf_count"]) == (
+        unscaled["threshold"],
+        unscaled["leaf_count"],
+    )
 
 
 def test_one_wild_label_does_not_flatten_the_rest():
@@ -172,8 +187,15 @@ def test_rollback_leaves_no_trace(params):
 
 def test_bags_and_columns_move_on_after_a_rollback():
     x, y = mixed()
-    params = {"objective": "none", "bagging_fraction": 0.6, "bagging_freq": 2, "colsample_bytree": 0.5}
-    boosters = [fit(library, params, x, y, 3, whole_numbers).rollback_one_iter() for library in both()]
+    params = {
+        "objective": "none",
+        "bagging_fraction": 0.6,
+        "bagging_freq": 2,
+        "colsample_bytree": 0.5,
+    }
+    boosters = [
+        fit(library, params, x, y, 3, whole_numbers).rollback_one_iter() for library in both()
+    ]
     assert_identical(*(advance(booster, 3, whole_numbers) for booster in boosters))
 
 
@@ -191,9 +213,16 @@ def test_bags_and_columns_move_on_after_a_rollback():
 )
 def test_parameters_change_as_they_do_in_lightgbm(change):
     x, y = mixed()
-    params = {"objective": "none", "bagging_fraction": 0.7, "bagging_freq": 2, "feature_fraction": 0.5}
+    params = {
+        "objective": "none",
+        "bagging_fraction": 0.7,
+        "bagging_freq": 2,
+        "feature_fraction": 0.5,
+    }
     boosters = [fit(library, params, x, y, 3, whole_numbers) for library in both()]
-    assert_identical(*(advance(each.reset_parameter(change), 4, whole_numbers) for each in boosters))
+    assert_identical(
+        *(advance(each.reset_parameter(change), 4, whole_numbers) for each in boosters)
+    )
 
 
 def test_a_new_objective_takes_over_and_the_metric_stays():
@@ -222,7 +251,9 @@ def test_training_moves_to_other_rows_as_in_lightgbm():
     params = {"objective": "none", "bagging_fraction": 0.7, "bagging_freq": 2}
     boosters = [fit(library, params, x, y, 3, whole_numbers) for library in both()]
     for library, booster in zip(both(), boosters, strict=True):
-        dataset = library.Dataset(*other, reference=booster.train_set, params=booster.train_set.params)
+        dataset = library.Dataset(
+            *other, reference=booster.train_set, params=booster.train_set.params
+        )
         booster.update(dataset, whole_numbers)
     assert_identical(*(advance(booster, 3, whole_numbers) for booster in boosters))
 

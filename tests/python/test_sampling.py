@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from boosting import assert_alike, assert_identical, assert_rises_with_first_column, both, fit, labelled, mixed, numbers, plain, squared_error, whole_numbers
+from boosting import (
+    assert_alike,
+    assert_identical,
+    assert_rises_with_first_column,
+    both,
+    fit,
+    labelled,
+    mixed,
+    numbers,
+    plain,
+    squared_error,
+    whole_numbers,
+)
 from oracle import tree_text, trees_of
 
 import quickwood
@@ -119,7 +131,9 @@ def test_stochastic_rounding_has_no_bias():
     gradients = np.where(side, 0.1, -0.3)
     gradients[0] = -1
     params = {"objective": "none", "use_quantized_grad": True, "learning_rate": 1}
-    booster = fit(quickwood, params, side[:, None] * 1.0, side, 2, lambda *_: (gradients, side + 1.3))
+    booster = fit(
+        quickwood, params, side[:, None] * 1.0, side, 2, lambda *_: (gradients, side + 1.3)
+    )
     first, second = (numbers(tree, "leaf_value") for tree in trees_of(booster))
     np.testing.assert_allclose(first, (0.3 / 1.3, -0.1 / 2.3), atol=0.005)
     assert (first != second).all()

@@ -14,7 +14,11 @@ SMALL = {"num_leaves": 4}
 @pytest.mark.parametrize(
     ("params", "fields", "names"),
     [
-        ({"boosting": "goss", "subsample": 0.5, "bagging_freq": 1}, {}, ("goss", "bagging_fraction")),
+        (
+            {"boosting": "goss", "subsample": 0.5, "bagging_freq": 1},
+            {},
+            ("goss", "bagging_fraction"),
+        ),
         ({"boosting": "goss", "top_rate": 0.7, "other_rate": 0.4}, {}, ("top_rate", "other_rate")),
         ({"boosting": "rf"}, {}, ("boosting=rf", "bagging_freq", "feature_fraction")),
         ({"boosting": "rf", "feature_fraction": 0.5, "objective": "none"}, {}, ("rf", "custom")),
@@ -108,7 +112,9 @@ def test_a_refused_change_of_parameters_changes_nothing(change, message):
     booster = fit(quickwood, params, x, y, 2)
     with pytest.raises(LightGBMError, match=message):
         booster.reset_parameter(change)
-    assert advance(booster, 2).model_to_string() == fit(quickwood, params, x, y, 4).model_to_string()
+    assert (
+        advance(booster, 2).model_to_string() == fit(quickwood, params, x, y, 4).model_to_string()
+    )
 
 
 def test_a_bad_label_set_during_a_run_can_be_put_right():
@@ -119,7 +125,9 @@ def test_a_bad_label_set_during_a_run_can_be_put_right():
     with pytest.raises(LightGBMError, match=r"Label must be in \[0, 3\)"):
         booster.update()
     booster.train_set.set_label(fields["label"])
-    assert tree_text(advance(booster, 2)) == tree_text(fit(quickwood, params, x, rounds=4, **fields))
+    assert tree_text(advance(booster, 2)) == tree_text(
+        fit(quickwood, params, x, rounds=4, **fields)
+    )
 
 
 def test_a_refused_validation_set_is_not_added():
@@ -197,6 +205,6 @@ def bytes_of_a_round(emulator, params, rows):
 )
 def test_what_a_round_copies_does_not_grow_with_the_rows(params, emulator):
     few, many = (bytes_of_a_round(emulator, params, rows) for rows in (1000, 21_000))
-    # Trees of other shapes take other waves. A single bit for each further row would be 2,500 bytes.
-    assert 0 < few
+    # Trees of other shapes take other waves. One bit for each further row would be 2,500 bytes.
+    assert few > 0
     assert many - few < 2000
