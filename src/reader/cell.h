@@ -1,0 +1,38 @@
+/* What the text of one field means. */
+#ifndef QW_READER_CELL_H
+#define QW_READER_CELL_H
+
+#include "base/text.h"
+#include "reader/record.h"
+
+typedef enum qw_cell_meaning {
+    QW_CELL_MISSING,
+    QW_CELL_FAULT,     /* a spreadsheet's #DIV/0! and the like */
+    QW_CELL_NUMBER,    /* the same with either decimal mark: 12, 1e3, true */
+    QW_CELL_POINT,     /* a number if the mark is a point: 1.5 and 1,234.5 */
+    QW_CELL_COMMA,     /* a number if the mark is a comma: 1,5 and 1.234,5 */
+    QW_CELL_ONE_POINT, /* 1.234, a different number with each */
+    QW_CELL_ONE_COMMA, /* 1,234, likewise */
+    QW_CELL_DRESSED,   /* a number with signs that we do not guess at: 5%, $5, (5) */
+    QW_CELL_WORD,
+    QW_N_CELL_KINDS
+} qw_cell_meaning;
+
+qw_cell_meaning qw_cell_classify(qw_span text);
+bool qw_cell_is_missing(qw_span text);
+
+static inline bool qw_kind_is_number(qw_cell_meaning kind) {
+    return kind >= QW_CELL_NUMBER && kind <= QW_CELL_DRESSED;
+}
+
+/* Also reads true, false, the typographic minus, and thousands in groups of three. */
+bool qw_cell_number(qw_span text, char mark, double *out);
+
+/* A name or level in the one form in which they are compared: quotes undoubled, line ends LF, and
+ * Latin accents composed. The result may lie in `scratch`, which the caller must check. */
+qw_span qw_cell_text(qw_cell cell, qw_text *scratch);
+
+/* Whether two names differ at most in case and in what stands between their words. */
+bool qw_names_alike(qw_span a, qw_span b);
+
+#endif

@@ -1,0 +1,322 @@
+/* Which field of the file is the label, which the weight and the query, and which column each of
+ * the others fills. */
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "reader/reader.h"
+
+#define REFUSE(...) QW_FAIL(err, QW_ERROR_ARGUMENT, __VA_ARGS__)
+
+static void list_names(const qw_reader *reader, qw_error *list) {
+    size_t size = 0;
+    list->message[0] = '\0';
+    for (int32_t i = 0; i < reader->n_filled_fields && size < 300; i++) {
+        const qw_error so_far = *list;
+        qw_error_set(list, "%s%s%.*s", so_far.message, i > 0 ? ", " : "",
+                     QW_SPAN(qw_span_of(reader->fields[i].name)));
+        size = strlen(list->message);
+    }
+    if (size >= 300) memcpy(list->message + size, ", ...", sizeof ", ...");
+}
+
+/* A field of this name that has no column yet, looking first at `likely`; otherwise -1. */
+static int32_t find_name(const qw_reader *reader, const char *name, int32_t likely, bool exactly) {
+    for (int32_t i = 0; i < reader->n_fields && *name; i++) {
+        const int32_t field = (int32_t)(((int64_t)likely + i) % reader->n_fields);
+        const char *own = reader->fields[field].name;
+        if (reader->fields[field].column >= 0) continue;
+        if (exactly ? strcmp(own, name) == 0 : qw_names_alike(qw_span_of(own), qw_span_of(name))) {
+            return field;
+        }
+    }
+    return -1;
+}
+
+/* The field that a parameter names. Indices do not count the label, once that is known. */
+static qw_status find_field(const qw_reader *reader, const char *key, const char *value,
+                            int32_t *out, qw_error *err) {
+    qw_span text = qw_span_of(value);
+    int64_t index;
+    if (qw_span_skip(&text, "name:")) {
+        qw_error names;
+        if (!reader->has_header) {
+            return REFUSE("%s=%s needs a header, and %s is read without one", key, value,
+                          reader->path);
+        }
+        *out = find_name(reader, text.at, 0, true);
+        if (*out < 0) *out = find_name(reader, text.at, 0, false);
+        if (*out >= 0) return QW_OK;
+        list_names(reader, &names);
+        return REFUSE("%s has no column \"%s\" for %s. Its columns are %s", reader->path, text.at,
+                      key, names.message);
+    }
+    if (!qw_span_int64(text, &index)) {
+        return REFUSE("%s should be a number or name:NAME, but is \"%s\"", key, value);
+    }
+    const bool skips_label = reader->label_field >= 0;
+    if (index < 0 || index >= reader->n_fields - skips_label) {
+        return REFUSE("%s=%s, but %s has %d columns%s, numbered from 0", key, value, reader->path,
+                      reader->n_fields - skips_label, skips_label ? " besides the label" : "");
+    }
+    *out = (int32_t)index + (skips_label && index >= reader->label_field);
+    return QW_OK;
+}
+
+static qw_status give_role(qw_reader *reader, const char *key, const char *value, qw_role role,
+                           qw_error *err) {
+    int32_t field;
+    QW_CHECK(find_field(reader, key, value, &field, err));
+    if (reader->fields[field].role >= QW_ROLE_LABEL) {
+        return REFUSE("%s=%s names a column that is already the %s", key, value,
+                      field == reader->label_field ? "label" : "weight");
+    }
+    reader->fields[field].role = role;
+    if (role == QW_ROLE_LABEL) reader->label_field = field;
+    if (field >= reader->n_filled_fields) reader->n_filled_fields = field + 1;
+    return QW_OK;
+}
+
+/* What pandas and R write before the columns of a frame. */
+static bool has_row_names(const qw_reader *reader) {
+    return reader->params->header == QW_TOGGLE_AUTO && reader->has_header &&
+           !*reader->fields[0].name && reader->n_filled_fields > 1;
+}
+
+static qw_status give_roles(qw_reader *reader, qw_error *err) {
+    const qw_params *params = reader->params;
+    if (!*params->label_column && has_row_names(reader)) {
+        return REFUSE("The first column of %s has no name, so it is unlikely to be the label. Say "
+                      "which is, with label_column",
+                      reader->path);
+    }
+    QW_CHECK(give_role(reader, "label_column", *params->label_column ? params->label_column : "0",
+                       QW_ROLE_LABEL, err));
+    reader->has_weights = *params->weight_column;
+    reader->has_groups = *params->group_column;
+    if (reader->has_weights) {
+        QW_CHECK(give_role(reader, "weight_column", params->weight_column, QW_ROLE_WEIGHT, err));
+    }
+    if (!reader->has_groups) return QW_OK;
+    return give_role(reader, "group_column", params->group_column, QW_ROLE_GROUP, err);
+}
+
+static void clear_roles(qw_reader *reader) {
+    for (int32_t i = 0; i < reader->n_fields; i++) {
+        reader->fields[i].role = QW_ROLE_SKIP;
+        reader->fields[i].column = -1;
+    }
+}
+
+/* Numbers the fields in order, passing over one. */
+static int32_t number_fields(qw_reader *reader, int32_t label_field, int32_t max_columns) {
+    int32_t n_columns = 0;
+    for (int32_t i = 0; i < reader->n_filled_fields && n_columns < max_columns; i++) {
+        if (i != label_field) reader->fields[i].column = n_columns++;
+    }
+    for (int32_t i = reader->n_filled_fields; i < reader->n_fields; i++) {
+        reader->fields[i].role = QW_ROLE_EMPTY;
+    }
+    return n_columns;
+}
+
+static qw_status map_libsvm(qw_reader *reader, bool reads_labels, qw_error *err) {
+    const qw_params *params = reader->params;
+    if (!reads_labels) return QW_OK;
+    reader->label_field = 0;
+    if (*params->label_column && strcmp(params->label_column, "0") != 0) {
+        return REFUSE("label_column=%s, but %s is LibSVM, whose label comes first",
+                      params->label_column, reader->path);
+    }
+    /* Here the parameters name indices. */
+    int64_t weight = -1;
+    int64_t group = -1;
+    if ((*params->weight_column && !qw_span_int64(qw_span_of(params->weight_column), &weight)) ||
+        (*params->group_column && !qw_span_int64(qw_span_of(params->group_column), &group)) ||
+        weight >= reader->n_columns || group >= reader->n_columns) {
+        return REFUSE("weight_column and group_column must be indices that occur in %s",
+                      reader->path);
+    }
+    reader->weight_index = (int32_t)weight;
+    reader->group_index = (int32_t)group;
+    reader->has_weights = weight >= 0;
+    reader->has_groups = group >= 0 || reader->has_query_ids;
+    return QW_OK;
+}
+
+qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *err) {
+    *out = NULL;
+    if (!reader->has_header) return QW_OK;
+    QW_CHECK(QW_CALLOC(out, reader->n_columns, err));
+    for (int32_t i = 0; i < reader->n_fields; i++) {
+        const qw_file_field *field = &reader->fields[i];
+        if (field->column >= 0) (*out)[field->column] = field->name;
+    }
+    return QW_OK;
+}
+
+static qw_status choose_features(qw_reader *reader, const char *const *names, qw_error *err) {
+    qw_status status = QW_OK;
+    const int32_t n_columns = reader->n_columns;
+    bool *ignored = NULL;
+    QW_CHECK(QW_CALLOC(&ignored, 2 * (size_t)n_columns, err));
+    bool *categorical = ignored + n_columns;
+    QW_TRY(qw_params_mark_columns(reader->params, QW_PARAM_ignore_column, names, n_columns, ignored,
+                                  err));
+    QW_TRY(qw_params_mark_columns(reader->params, QW_PARAM_categorical_feature, names, n_columns,
+                                  categorical, err));
+    for (int32_t i = 0; i < reader->n_fields; i++) {
+        qw_file_field *field = &reader->fields[i];
+        if (field->column < 0 || field->role != QW_ROLE_SKIP || ignored[field->column]) continue;
+        if (i == 0 && has_row_names(reader)) {
+            qw_reader_warn(reader, reader->first_line, 0,
+                           "this column has no name, so it is taken for row names and not used");
+            continue;
+        }
+        field->role = QW_ROLE_NUMBER;
+        field->may_be_text = true;
+        field->is_categorical = categorical[field->column];
+    }
+done:
+    qw_free(ignored);
+    return status;
+}
+
+qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_error *err) {
+    if (reader->dialect.is_libsvm) return map_libsvm(reader, true, err);
+    const char **header = NULL;
+    clear_roles(reader);
+    QW_CHECK(qw_reader_find_filled(reader, err));
+    QW_CHECK(give_roles(reader, err));
+    reader->n_columns = number_fields(reader, reader->label_field, INT32_MAX);
+    if (reader->n_columns == 0) {
+        return QW_FAIL_AT(reader, reader->first_line, -1, err,
+                          "there is only one column, but training needs a label and features, "
+                          "separated by commas, tabs or semicolons");
+    }
+    QW_CHECK(qw_reader_names(reader, &header, err));
+    const qw_status status = choose_features(reader, names ? names : header, err);
+    qw_free((void *)header);
+    return status;
+}
+
+/* ---- Columns that are known ----------------------------------------------------------------- */
+
+/* Exact names are matched first, so that those that are merely alike cannot take their fields. */
+static int32_t match_names(qw_reader *reader, const qw_schema *schema, bool *is_found) {
+    int32_t n_found = 0;
+    for (int pass = 0; pass < 3; pass++) {
+        int32_t likely = 0;
+        for (int32_t column = 0; column < schema->n_columns; column++) {
+            if (is_found[column]) continue;
+            const char *name = (pass == 1 ? schema->plain_names : schema->names)[column];
+            const int32_t field = find_name(reader, name, likely, pass < 2);
+            if (field < 0 || field == reader->label_field) continue;
+            reader->fields[field].column = column;
+            is_found[column] = true;
+            likely = field + 1;
+            n_found++;
+        }
+        if (n_found == 0 && !schema->has_names) break;
+    }
+    return n_found;
+}
+
+static qw_status check_absent(const qw_reader *reader, const qw_known_columns *known,
+                              const bool *is_found, qw_error *err) {
+    const qw_params *params = reader->params;
+    /* LightGBM only warns when it predicts, and header=true asks for its ways. */
+    const bool allowed = !known->reads_labels &&
+                         (params->predict_disable_shape_check || params->header == QW_TOGGLE_ON);
+    for (int32_t column = 0; column < known->schema->n_columns; column++) {
+        if (is_found[column] || !known->is_used[column]) continue;
+        const qw_span name = qw_span_of(known->schema->names[column]);
+        qw_error names;
+        if (allowed) {
+            qw_log(params->verbosity, QW_LOG_WARNING,
+                   "%s has no column \"%.*s\", so that feature is read as 0", reader->path,
+                   QW_SPAN(name));
+            continue;
+        }
+        list_names(reader, &names);
+        return QW_FAIL(err, QW_ERROR_FORMAT,
+                       "%s has no feature \"%.*s\", which training used. Its columns are %s",
+                       reader->path, QW_SPAN(name), names.message);
+    }
+    return QW_OK;
+}
+
+/* Without labels to read, the number of fields tells whether the file has them. */
+static qw_status match_positions(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
+    const int32_t n_columns = reader->n_columns;
+    int32_t label_field = reader->label_field;
+    QW_CHECK(qw_reader_find_filled(reader, err));
+    const int32_t least = n_columns + known->reads_labels;
+    if (reader->n_filled_fields < least && reader->n_fields >= least)
+        reader->n_filled_fields = least;
+    if (!known->reads_labels && reader->n_filled_fields == n_columns &&
+        reader->n_fields == n_columns + 1 && known->label_index < n_columns) {
+        qw_reader_warn(reader, reader->first_line, n_columns,
+                       "this column is empty throughout, so the file is taken to have no labels");
+    }
+    if (!known->reads_labels && reader->n_filled_fields != n_columns) {
+        label_field = known->label_index;
+        if (*reader->params->label_column) {
+            QW_CHECK(find_field(reader, "label_column", reader->params->label_column, &label_field,
+                                err));
+        }
+    }
+    const int32_t n_given =
+        reader->n_filled_fields - (label_field >= 0 && label_field < reader->n_filled_fields);
+    if (n_given != n_columns &&
+        (known->reads_labels || !reader->params->predict_disable_shape_check)) {
+        return QW_FAIL_AT(reader, reader->first_line, -1, err,
+                          "The number of features in data (%d) is not the same as it was in "
+                          "training data (%d), one of the %d columns being taken for the label",
+                          n_given, n_columns, reader->n_filled_fields);
+    }
+    number_fields(reader, label_field, n_columns);
+    return QW_OK;
+}
+
+static qw_status match_columns(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
+    const qw_schema *schema = known->schema;
+    if (!reader->has_header) return match_positions(reader, known, err);
+    bool *is_found;
+    QW_CHECK(QW_CALLOC(&is_found, schema->n_columns, err));
+    const int32_t n_found = match_names(reader, schema, is_found);
+    const bool by_position = n_found == 0 && !schema->has_names;
+    const qw_status status = by_position ? match_positions(reader, known, err)
+                                         : check_absent(reader, known, is_found, err);
+    qw_free(is_found);
+    for (int32_t i = reader->n_filled_fields; i < reader->n_fields; i++) {
+        reader->fields[i].role = QW_ROLE_EMPTY;
+    }
+    return status;
+}
+
+qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
+    const int32_t n_columns = known->schema->n_columns;
+    if (reader->dialect.is_libsvm) {
+        QW_CHECK(map_libsvm(reader, known->reads_labels, err));
+        if (reader->n_columns > n_columns) {
+            qw_log(
+                reader->params->verbosity, QW_LOG_WARNING,
+                "%s has indices up to %d; those that training did not have, from %d, are left out",
+                reader->path, reader->n_columns - 1, n_columns);
+        }
+        reader->n_columns = n_columns;
+        return QW_OK;
+    }
+    clear_roles(reader);
+    reader->n_columns = n_columns;
+    reader->notes_unseen = true;
+    if (known->reads_labels) QW_CHECK(give_roles(reader, err));
+    QW_CHECK(match_columns(reader, known, err));
+    for (int32_t i = 0; i < reader->n_fields; i++) {
+        qw_file_field *field = &reader->fields[i];
+        if (field->column < 0 || field->role != QW_ROLE_SKIP) continue;
+        if (known->is_used[field->column]) field->role = QW_ROLE_NUMBER;
+    }
+    return qw_reader_use_levels(reader, known->schema, err);
+}

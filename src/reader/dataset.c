@@ -1,0 +1,323 @@
+/* qw_dataset_read(): from a file to a Dataset, in a pass for the sample and a pass for the rows. */
+#include "data/dataset.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "cluster/cluster.h"
+#include "math/portable.h"
+#include "reader/reader.h"
+
+typedef struct loader {
+    qw_reader reader;
+    qw_dataset_options options;
+    qw_dataset *dataset;
+    bool shares_file;  /* the ranks all read this file, and each keeps a part */
+    qw_selection rows; /* this rank's */
+    qw_parsed batch;
+    qw_side_file sides[QW_N_FIELDS];
+} loader;
+
+/* ---- Columns -------------------------------------------------------------------------------- */
+
+static qw_status map_to_reference(qw_reader *reader, const qw_dataset *reference, qw_error *err) {
+    qw_status status = QW_OK;
+    const int32_t n_columns = qw_dataset_n_features(reference);
+    bool *is_used;
+    QW_CHECK(QW_CALLOC(&is_used, n_columns, err));
+    for (int32_t column = 0; column < n_columns; column++) {
+        qw_feature_info feature;
+        QW_TRY(qw_dataset_feature(reference, column, &feature, err));
+        is_used[column] = feature.n_bins > 0;
+    }
+    const qw_known_columns known = {reference->schema, is_used, .reads_labels = true};
+    status = qw_reader_map_known(reader, &known, err);
+done:
+    qw_free(is_used);
+    return status;
+}
+
+/* A LibSVM file does not say how many columns it has, so another's may have more. */
+static qw_status widen(loader *job, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_reader *reader = &job->reader;
+    qw_cluster *cluster = job->options.cluster;
+    int32_t *widths;
+    if (job->options.base) {
+        reader->n_columns =
+            QW_MAX(reader->n_columns, qw_model_describe(job->options.base).n_features);
+    }
+    if (cluster) {
+        QW_CHECK(QW_CALLOC(&widths, qw_cluster_size(cluster), err));
+        status = qw_cluster_gather(cluster, &reader->n_columns, sizeof *widths, widths, err);
+        for (int32_t rank = 0; rank < qw_cluster_size(cluster); rank++) {
+            reader->n_columns = QW_MAX(reader->n_columns, widths[rank]);
+        }
+        qw_free(widths);
+    }
+    return status;
+}
+
+static qw_status choose_columns(loader *job, qw_error *err) {
+    qw_reader *reader = &job->reader;
+    if (job->options.reference) {
+        QW_CHECK(map_to_reference(reader, job->options.reference, err));
+    } else {
+        if (reader->dialect.is_libsvm) QW_CHECK(widen(job, err));
+        QW_CHECK(qw_reader_map_new(reader, job->options.feature_names, err));
+    }
+    return qw_reader_survey(reader, err);
+}
+
+/* ---- Rows ----------------------------------------------------------------------------------- */
+
+/* A new query starts wherever the id changes. */
+static qw_status sizes_from_ids(const uint64_t *ids, int64_t n_rows, qw_side_file *out,
+                                qw_error *err) {
+    size_t capacity = 0;
+    for (int64_t row = 0; row < n_rows; row++) {
+        if (row == 0 || ids[row] != ids[row - 1]) {
+            QW_CHECK(QW_RESERVE(&out->values, &capacity, out->n_rows + 1, err));
+            out->values[out->n_rows++] = 0;
+        }
+        out->values[out->n_rows - 1]++;
+    }
+    return QW_OK;
+}
+
+static qw_status find_all_queries(loader *job, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_reader *reader = &job->reader;
+    qw_parsed batch = {0};
+    QW_TRY(QW_MALLOC(&batch.groups, reader->n_rows, err));
+    QW_TRY(qw_reader_stream(reader, qw_all_rows(reader), &batch, &(qw_taker){0}, err));
+    status = sizes_from_ids(batch.groups, reader->n_rows, &job->sides[QW_FIELD_GROUP], err);
+done:
+    qw_free(batch.groups);
+    qw_parsed_free(&batch);
+    return status;
+}
+
+/* Takes this rank's part of the file, and keeps the sizes of the queries that start in it. */
+static qw_status choose_rows(loader *job, qw_error *err) {
+    const int64_t n_rows = job->reader.n_rows;
+    job->rows = qw_all_rows(&job->reader);
+    if (!job->shares_file) return QW_OK;
+
+    qw_cluster *cluster = job->options.cluster;
+    char shape[QW_NUMBER_BYTES];
+    qw_format_int64(shape, n_rows);
+    QW_CHECK(
+        qw_cluster_agree(cluster, "numbers of rows, though pre_partition is false", shape, err));
+    const int64_t first = n_rows * qw_cluster_rank(cluster) / qw_cluster_size(cluster);
+    const int64_t last = n_rows * (qw_cluster_rank(cluster) + 1) / qw_cluster_size(cluster);
+    job->rows = (qw_selection){first, last, NULL};
+    if (job->reader.has_groups) QW_CHECK(find_all_queries(job, err));
+
+    qw_side_file *queries = &job->sides[QW_FIELD_GROUP];
+    if (!queries->values) return QW_OK;
+    int64_t n_kept = 0;
+    job->rows = (qw_selection){0};
+    for (int64_t query = 0, start = 0; query < queries->n_rows; query++) {
+        const int64_t end = start + (int64_t)queries->values[query];
+        if (start < first) job->rows.first = end;
+        if (start < last) job->rows.last = end;
+        if (start >= first && (start < last || last == n_rows)) {
+            queries->values[n_kept++] = queries->values[query];
+        }
+        start = end;
+    }
+    queries->n_rows = n_kept;
+    return QW_OK;
+}
+
+static qw_status begin(loader *job, qw_error *err) {
+    const qw_reader *reader = &job->reader;
+    qw_dataset_options options = job->options;
+    const char **header = NULL;
+    if (!options.feature_names && !options.reference) {
+        QW_CHECK(qw_reader_names(reader, &header, err));
+        options.feature_names = header;
+    }
+    const qw_status status = qw_dataset_begin(job->rows.last - job->rows.first, reader->n_columns,
+                                              &options, &job->dataset, err);
+    if (status == QW_OK) job->dataset->label_index = reader->label_field;
+    qw_free((void *)header);
+    return status;
+}
+
+static qw_status sample_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
+    const loader *job = context;
+    return qw_dataset_sample(job->dataset, table, first - job->rows.first, err);
+}
+
+static qw_status push_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
+    const loader *job = context;
+    return qw_dataset_push(job->dataset, table, first - job->rows.first, err);
+}
+
+/* A level that the sample lacks would share a bin with missing values, so only the sample's are
+ * learnt. That also bounds the memory for a column of identifiers. */
+static qw_status sample_rows(loader *job, qw_selection picked, qw_error *err) {
+    qw_reader *reader = &job->reader;
+    qw_cluster *cluster = job->options.cluster;
+    qw_cluster *with_other_rows = job->shares_file ? NULL : cluster;
+    const qw_status status = qw_reader_learn_levels(reader, with_other_rows ? job->rows : picked,
+                                                    with_other_rows, job->dataset->schema, err);
+    QW_CHECK(qw_cluster_settle(cluster, status, err));
+
+    /* Holding the sample as one table pays only if it spares most of the rows. */
+    if (cluster || picked.last * 2 > reader->n_rows) {
+        return qw_reader_stream(reader, job->rows, &job->batch, &(qw_taker){sample_batch, job, 0},
+                                err);
+    }
+    qw_parsed sample = {0};
+    qw_status parsed = qw_reader_parse(reader, picked, &sample, err);
+    const qw_table table = qw_parsed_table(reader, &sample);
+    if (parsed == QW_OK) parsed = qw_dataset_set_sample(job->dataset, &table, err);
+    qw_parsed_free(&sample);
+    return parsed;
+}
+
+static qw_status sample(loader *job, qw_error *err) {
+    int64_t *rows = NULL;
+    int64_t count = 0;
+    qw_text params = {0};
+    qw_text_format(&params, "bin_construct_sample_cnt=%d data_random_seed=%d",
+                   job->dataset->params->bin_construct_sample_cnt,
+                   job->dataset->params->data_random_seed);
+    qw_status status = qw_text_check(&params, err);
+    if (status == QW_OK) {
+        status = qw_dataset_sample_rows(job->reader.n_rows, params.data, &rows, &count, err);
+    }
+    if (status == QW_OK) status = sample_rows(job, (qw_selection){0, count, rows}, err);
+    qw_text_free(&params);
+    qw_free(rows);
+    return status;
+}
+
+static qw_status push(loader *job, qw_error *err) {
+    qw_reader *reader = &job->reader;
+    qw_parsed *batch = &job->batch;
+    const int64_t n_rows = job->rows.last - job->rows.first;
+    const bool needs_ids = reader->has_groups && !job->shares_file;
+    batch->origin = job->rows.first;
+    QW_CHECK(QW_MALLOC(&batch->labels, n_rows, err));
+    if (reader->has_weights) QW_CHECK(QW_MALLOC(&batch->weights, n_rows, err));
+    if (needs_ids) QW_CHECK(QW_MALLOC(&batch->groups, n_rows, err));
+    qw_reader_report(reader, true);
+    QW_CHECK(qw_reader_stream(reader, job->rows, batch, &(qw_taker){push_batch, job, 0}, err));
+    qw_reader_report(reader, false);
+    return needs_ids ? sizes_from_ids(batch->groups, n_rows, &job->sides[QW_FIELD_GROUP], err)
+                     : QW_OK;
+}
+
+/* ---- Fields --------------------------------------------------------------------------------- */
+
+static qw_status set_side_field(loader *job, qw_field field, qw_error *err) {
+    const qw_side_file *side = &job->sides[field];
+    if (field == QW_FIELD_GROUP) {
+        const qw_array sizes = {side->values, QW_FLOAT64, side->n_rows, {0}};
+        return qw_dataset_set_field(job->dataset, field, &sizes, err);
+    }
+    const int64_t n_rows = job->rows.last - job->rows.first;
+    const double *rows = side->values + job->rows.first * side->n_columns;
+    double *values;
+    QW_CHECK(QW_MALLOC(&values, n_rows * side->n_columns, err));
+    for (int64_t row = 0; row < n_rows; row++) {
+        for (int32_t k = 0; k < side->n_columns; k++) values[k * n_rows + row] = *rows++;
+    }
+    const qw_array array = {values, QW_FLOAT64, n_rows * side->n_columns, {0}};
+    const qw_status status = qw_dataset_set_field(job->dataset, field, &array, err);
+    qw_free(values);
+    return status;
+}
+
+static qw_status set_fields(loader *job, qw_error *err) {
+    const int64_t n_rows = job->rows.last - job->rows.first;
+    const qw_array labels = {job->batch.labels, QW_FLOAT64, n_rows, {0}};
+    const qw_array weights = {job->batch.weights, QW_FLOAT32, n_rows, {0}};
+    QW_CHECK(qw_dataset_set_field(job->dataset, QW_FIELD_LABEL, &labels, err));
+    if (weights.data) QW_CHECK(qw_dataset_set_field(job->dataset, QW_FIELD_WEIGHT, &weights, err));
+    for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
+        if (job->sides[field].values) QW_CHECK(set_side_field(job, field, err));
+    }
+    return QW_OK;
+}
+
+/* ---- The whole ------------------------------------------------------------------------------ */
+
+static qw_status prepare(loader *job, const char *path, const qw_params *params, qw_error *err) {
+    const qw_dataset *reference = job->options.reference;
+    const qw_reader_options options = {params, reference ? reference->schema : NULL, false, false};
+    QW_CHECK(qw_reader_open(&job->reader, path, &options, err));
+    QW_CHECK(choose_columns(job, err));
+    for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
+        QW_CHECK(qw_side_file_read(&job->reader, field, &job->sides[field], err));
+    }
+    return choose_rows(job, err);
+}
+
+static qw_status build(loader *job, qw_error *err) {
+    QW_CHECK(begin(job, err));
+    if (!job->options.reference) QW_CHECK(sample(job, err));
+    QW_CHECK(push(job, err));
+    QW_CHECK(qw_dataset_finish(job->dataset, err));
+    return set_fields(job, err);
+}
+
+static qw_status read_text(const char *path, const qw_dataset_options *options,
+                           const qw_params *params, qw_dataset **out, qw_error *err) {
+    qw_status status = QW_OK;
+    loader job = {.options = *options, .shares_file = options->cluster && !params->pre_partition};
+    if (job.shares_file && options->runs) {
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Runs of rows need pre_partition=true");
+    }
+    QW_TRY(qw_cluster_settle(options->cluster, prepare(&job, path, params, err), err));
+    QW_TRY(build(&job, err));
+    *out = job.dataset;
+    job.dataset = NULL;
+done:
+    for (int field = 0; field < QW_N_FIELDS; field++) qw_free(job.sides[field].values);
+    qw_free(job.batch.labels);
+    qw_free(job.batch.weights);
+    qw_free(job.batch.groups);
+    qw_parsed_free(&job.batch);
+    qw_dataset_free(job.dataset);
+    qw_reader_close(&job.reader);
+    return status;
+}
+
+/* FILE.bin stands in only for a FILE that is gone: it could be older than the text. */
+static qw_status read_saved(const char *path, const qw_dataset_options *options, qw_dataset **out,
+                            qw_error *err) {
+    if (qw_file_is_regular(path)) return qw_dataset_load(path, options, out, err);
+    qw_text saved = {0};
+    qw_text_format(&saved, "%s.bin", path);
+    qw_status status = qw_text_check(&saved, err);
+    if (status == QW_OK && !qw_file_exists(path) && qw_file_is_regular(saved.data)) {
+        status = qw_dataset_load(saved.data, options, out, err);
+    }
+    qw_text_free(&saved);
+    return status;
+}
+
+qw_status qw_dataset_read(const char *path, const qw_dataset_options *options, qw_dataset **out,
+                          qw_error *err) {
+    static const qw_dataset_options defaults;
+    if (!path || !out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The path or the result is NULL");
+    qw_status status = QW_OK;
+    qw_params *params = NULL;
+    qw_error own_error;
+    *out = NULL;
+    if (!options) options = &defaults;
+    if (!err) err = &own_error;
+    QW_TRY(qw_params_parse_quietly(options->params, &params, err));
+    QW_TRY(read_saved(path, options, out, err));
+    if (!*out) status = read_text(path, options, params, out, err);
+done:
+    if (status != QW_OK && options->cluster) qw_cluster_abort(options->cluster, err->message);
+    qw_params_free(params);
+    return status;
+}

@@ -1,0 +1,177 @@
+/* Predicting the rows of a text file, batch by batch. */
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "data/dataset.h"
+#include "math/portable.h"
+#include "model/model.h"
+#include "predict/predictor.h"
+#include "reader/reader.h"
+
+enum { VALUES_PER_TASK = 4096 };
+
+typedef struct file_run {
+    const qw_predictor *predictor;
+    int64_t width;
+    qw_params *params;
+    qw_reader reader;
+    qw_parsed batch;
+
+    double *results; /* of one batch when they are written, otherwise of all rows */
+    size_t result_capacity;
+    int64_t first_row;
+
+    qw_output *output;
+    qw_text *parts; /* the text of each task's results */
+    size_t n_parts;
+    int64_t n_results;
+} file_run;
+
+/* A column on which no tree splits need not be there, nor hold numbers. */
+static qw_status map_to_model(qw_reader *reader, const qw_model *model, qw_error *err) {
+    const qw_schema *schema = qw_model_schema(model);
+    bool *is_used = NULL;
+    QW_CHECK(QW_CALLOC(&is_used, schema->n_columns, err));
+    for (int32_t index = 0; index < qw_model_n_trees(model); index++) {
+        const qw_tree *tree = qw_model_tree(model, index);
+        if (!tree) break;
+        for (int32_t i = 0; i + 1 < tree->n_leaves; i++) is_used[tree->nodes[i].column] = true;
+        for (int32_t i = 0; i < tree->n_terms; i++) is_used[tree->terms[i].column] = true;
+        qw_tree_free(tree);
+    }
+    const qw_known_columns known = {schema, is_used, qw_model_label_index(model), false};
+    const qw_status status = qw_reader_map_known(reader, &known, err);
+    qw_free(is_used);
+    return status;
+}
+
+static qw_status start(file_run *run, const char *path, const char *params, bool as_training,
+                       qw_error *err) {
+    if (!run->predictor || !path) {
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The predictor or the path is NULL");
+    }
+    const qw_model *model = qw_predictor_model(run->predictor);
+    run->width = qw_predictor_width(run->predictor);
+    QW_CHECK(qw_params_parse_quietly(params, &run->params, err));
+    const qw_reader_options options = {
+        .params = run->params,
+        .known = qw_model_schema(model),
+        .keeps_empty_rows = !as_training && run->params->header != QW_TOGGLE_AUTO,
+    };
+    QW_CHECK(qw_reader_open(&run->reader, path, &options, err));
+    QW_CHECK(map_to_model(&run->reader, model, err));
+    return qw_reader_survey(&run->reader, err);
+}
+
+static void finish(file_run *run) {
+    for (size_t i = 0; i < run->n_parts; i++) qw_text_free(&run->parts[i]);
+    qw_free(run->parts);
+    qw_output_close(run->output);
+    qw_free(run->results);
+    qw_parsed_free(&run->batch);
+    qw_reader_close(&run->reader);
+    qw_params_free(run->params);
+}
+
+/* ---- To a file ------------------------------------------------------------------------------ */
+
+static void format_task(void *context, int64_t task, int32_t thread) {
+    const file_run *run = context;
+    qw_text text = run->parts[task];
+    const int64_t last = QW_MIN((task + 1) * VALUES_PER_TASK, run->n_results);
+    (void)thread;
+    text.size_bytes = 0;
+    for (int64_t i = task * VALUES_PER_TASK; i < last; i++) {
+        char number[QW_NUMBER_BYTES];
+        const size_t length = qw_format_double(number, run->results[i], 17);
+        number[length] = (i + 1) % run->width == 0 ? '\n' : '\t';
+        qw_text_append(&text, number, length + 1);
+    }
+    run->parts[task] = text;
+}
+
+static qw_status write_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
+    file_run *run = context;
+    (void)first;
+    run->n_results = table->n_rows * run->width;
+    QW_CHECK(QW_RESERVE(&run->results, &run->result_capacity, run->n_results + 1, err));
+    QW_CHECK(qw_predictor_run(run->predictor, table, NULL, run->results, run->n_results, err));
+
+    const size_t n_tasks = (size_t)qw_divide_up(run->n_results, VALUES_PER_TASK);
+    if (n_tasks > run->n_parts) QW_CHECK(QW_RESIZE(&run->parts, n_tasks, err));
+    while (run->n_parts < n_tasks) run->parts[run->n_parts++] = (qw_text){0};
+    qw_pool_run(run->reader.pool, (int64_t)n_tasks, format_task, run);
+    for (size_t i = 0; i < n_tasks; i++) {
+        QW_CHECK(qw_text_check(&run->parts[i], err));
+        QW_CHECK(qw_output_write(run->output, run->parts[i].data, run->parts[i].size_bytes, err));
+    }
+    return QW_OK;
+}
+
+qw_status qw_predictor_run_file(const qw_predictor *predictor, const char *data_path,
+                                const char *params, const char *result_path, qw_error *err) {
+    if (!result_path) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The path of the result is NULL");
+    qw_status status = QW_OK;
+    file_run run = {.predictor = predictor};
+    qw_reader *reader = &run.reader;
+    QW_TRY(start(&run, data_path, params, false, err));
+    QW_TRY(qw_output_open(result_path, &run.output, err));
+    const qw_taker taker = {write_batch, &run, run.width};
+    QW_TRY(qw_reader_stream(reader, qw_all_rows(reader), &run.batch, &taker, err));
+    qw_reader_report(reader, false);
+    if (reader->empty_rows.count > 0) {
+        qw_reader_warn(reader, reader->empty_rows.line, -1,
+                       "a row without any value gets no prediction (%" PRId64 " such rows in all). "
+                       "To predict them too, give header=%s",
+                       reader->empty_rows.count, reader->has_header ? "true" : "false");
+    }
+    status = qw_output_commit(run.output, err);
+done:
+    finish(&run);
+    return status;
+}
+
+/* ---- To memory ------------------------------------------------------------------------------ */
+
+static qw_status keep_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
+    const file_run *run = context;
+    double *results = run->results + (first - run->first_row) * run->width;
+    return qw_predictor_run(run->predictor, table, NULL, results, table->n_rows * run->width, err);
+}
+
+static qw_status rows_of(const qw_reader *reader, const qw_dataset *dataset, qw_selection *out,
+                         qw_error *err) {
+    *out = qw_all_rows(reader);
+    if (reader->n_rows == dataset->n_rows) return QW_OK;
+    if (reader->n_rows != dataset->n_global_rows || dataset->n_runs > 1) {
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "%s has %" PRId64 " rows, but the Dataset has %" PRId64, reader->path,
+                       reader->n_rows, dataset->n_rows);
+    }
+    out->first = dataset->n_runs > 0 ? dataset->runs[0].first_row : 0;
+    out->last = out->first + dataset->n_rows;
+    return QW_OK;
+}
+
+qw_status qw_predictor_run_source(const qw_predictor *predictor, const qw_dataset *dataset,
+                                  const char *data_path, const char *params, double **out,
+                                  qw_error *err) {
+    if (!dataset || !out)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset or the result is NULL");
+    qw_status status = QW_OK;
+    file_run run = {.predictor = predictor};
+    qw_selection rows;
+    size_t n_results;
+    *out = NULL;
+    QW_TRY(start(&run, data_path, params, true, err));
+    QW_TRY(rows_of(&run.reader, dataset, &rows, err));
+    QW_TRY(qw_size_mul((size_t)dataset->n_rows, (size_t)run.width, &n_results, err));
+    QW_TRY(QW_MALLOC(&run.results, n_results, err));
+    run.first_row = rows.first;
+    QW_TRY(qw_reader_stream(&run.reader, rows, &run.batch, &(qw_taker){keep_batch, &run, 0}, err));
+    *out = run.results;
+    run.results = NULL;
+done:
+    finish(&run);
+    return status;
+}

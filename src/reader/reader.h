@@ -1,0 +1,258 @@
+/* The reader of CSV, TSV and LibSVM files.
+ *
+ *   open     layout.c   finds the dialect, the header and the first row, from the head of the file
+ *            chunks.c   cuts the file into chunks of whole rows, and counts them
+ *   map      columns.c  gives each field a role, for a new Dataset or for known columns
+ *   survey   survey.c   tells text from numbers, and finds each field's decimal mark
+ *            levels.c   collects the levels of text fields
+ *   parse    parse.c    turns chunks into batches of numbers
+ *
+ * A *field* is a column of the file, and a *column* one of the Dataset's or the model's. Each pass
+ * reads its chunks again, on all threads, so the text is never in memory as a whole. */
+#ifndef QW_READER_READER_H
+#define QW_READER_READER_H
+
+#include "base/number.h"
+#include "base/pool.h"
+#include "data/schema.h"
+#include "params/params.h"
+#include "reader/cell.h"
+#include "reader/lexicon.h"
+#include "reader/stream.h"
+
+typedef enum qw_role {
+    QW_ROLE_SKIP,  /* not read; its column, if it has one, is zero */
+    QW_ROLE_EMPTY, /* what a delimiter at the end of each row leaves; rows may lack it */
+    QW_ROLE_NUMBER,
+    QW_ROLE_TEXT,
+    QW_ROLE_LABEL,
+    QW_ROLE_WEIGHT,
+    QW_ROLE_GROUP,
+} qw_role;
+
+typedef struct qw_file_field {
+    char *name; /* NULL without a header */
+    qw_role role;
+    int32_t column;      /* -1 if it has none */
+    bool may_be_text;    /* the survey decides between the roles of number and text */
+    bool is_categorical; /* so a single word makes it text */
+    char mark;           /* the decimal mark */
+    qw_level_type level_type;
+    qw_lexicon levels;
+} qw_file_field;
+
+typedef struct qw_chunk {
+    int64_t start; /* bytes */
+    int64_t end;
+    int64_t first_line;
+    int64_t first_row;
+    int64_t n_rows;
+    int64_t n_colons; /* LibSVM: no fewer than its entries */
+} qw_chunk;
+
+/* Something that the user should hear of: how often, and where first. */
+typedef struct qw_sighting {
+    int64_t count;
+    int64_t line;
+    int32_t field;
+    char text[128];
+} qw_sighting;
+
+typedef enum qw_note { QW_NOTE_FAULT, QW_NOTE_UNSEEN, QW_N_NOTES } qw_note;
+
+/* One thread's own. */
+typedef struct qw_reader_thread {
+    int32_t thread;
+    qw_window window;
+    qw_text scratch;
+    qw_sighting notes[QW_N_NOTES];
+    qw_status status; /* of the earliest chunk that failed */
+    int64_t failed_chunk;
+    qw_error error;
+} qw_reader_thread;
+
+typedef struct qw_reader {
+    const char *path;
+    const qw_params *params;
+    qw_stream stream;
+    qw_pool *pool;
+    qw_reader_thread *workers;
+
+    qw_dialect dialect;
+    int64_t first_byte; /* of the rows */
+    int64_t first_line;
+    bool has_header;
+    bool has_commas;       /* other than as delimiters, possibly */
+    qw_file_field *fields; /* none in LibSVM */
+    int32_t n_fields;
+    int32_t n_filled_fields; /* without those at the end that have neither a name nor a value */
+
+    qw_chunk *chunks;
+    int64_t n_chunks;
+    int64_t n_rows;
+    qw_sighting empty_rows; /* of bare delimiters, which were left out */
+
+    int32_t n_columns;   /* LibSVM: set on opening, from the greatest index */
+    int32_t label_field; /* -1 if labels are not read */
+    bool has_weights;
+    bool has_groups;
+    bool has_query_ids;   /* LibSVM: its rows have a qid */
+    int32_t weight_index; /* LibSVM: the entries that hold these, or -1 */
+    int32_t group_index;
+    bool notes_unseen; /* the levels are another file's, so text that is not among them is news */
+} qw_reader;
+
+typedef struct qw_reader_options {
+    const qw_params *params; /* borrowed until the reader is closed, as is the path */
+    const qw_schema *known;  /* names by which a header can be told from a row; may be NULL */
+    bool keeps_empty_rows;
+    bool has_one_field; /* so a comma is no delimiter */
+} qw_reader_options;
+
+/* `reader` is all zeros, and must be closed even if this fails. */
+qw_status qw_reader_open(qw_reader *reader, const char *path, const qw_reader_options *options,
+                         qw_error *err);
+void qw_reader_close(qw_reader *reader);
+
+/* Parts of opening. */
+qw_status qw_reader_find_layout(qw_reader *reader, const qw_schema *known, qw_error *err);
+qw_status qw_reader_find_chunks(qw_reader *reader, qw_error *err);
+
+/* "PATH, line 7, column 3 (NAME): ...", counting from 1 as editors do. `field` may be -1. */
+void qw_reader_locate(const qw_reader *reader, int64_t line, int32_t field, qw_error *err);
+#define QW_FAIL_AT(reader, line, field, err, ...) \
+    (qw_error_set(err, __VA_ARGS__), qw_reader_locate(reader, line, field, err), QW_ERROR_FORMAT)
+
+void qw_reader_warn(const qw_reader *reader, int64_t line, int32_t field, const char *format, ...)
+    QW_PRINTF(4);
+void qw_sighting_note(qw_sighting *sighting, int64_t line, int32_t field, qw_span text);
+void qw_sighting_merge(qw_sighting *into, const qw_sighting *from);
+
+/* Copies a name or a level as UTF-8. `*was_recoded` is set if it was not that already. */
+qw_status qw_reader_copy_text(qw_span text, char **out, bool *was_recoded, qw_error *err);
+
+/* ---- Going through the rows ----------------------------------------------------------------- */
+
+/* Rows `first` up to `last` of the file, or, if `list` is not NULL, those that it has there. */
+typedef struct qw_selection {
+    int64_t first;
+    int64_t last;
+    const int64_t *list; /* ascending */
+} qw_selection;
+
+static inline qw_selection qw_all_rows(const qw_reader *reader) {
+    return (qw_selection){0, reader->n_rows, NULL};
+}
+
+/* The selected rows of one chunk. */
+typedef struct qw_cursor {
+    const qw_chunk *chunk;
+    qw_records records;
+    qw_selection left;
+    int64_t row; /* the one that `records` has next */
+} qw_cursor;
+
+/* False after the last. */
+bool qw_cursor_next(qw_cursor *cursor, qw_file_record *out);
+
+/* Runs on any thread, and reports into worker->error. */
+typedef qw_status qw_visit_fn(void *context, qw_reader_thread *worker, qw_cursor *cursor);
+
+/* Visits each chunk that has selected rows. Of several failures, gives the earliest. */
+qw_status qw_reader_visit(qw_reader *reader, qw_selection rows, qw_visit_fn *visit, void *context,
+                          qw_error *err);
+
+/* Cuts off the front of `rows` as much as makes one batch: some chunks for each thread, and about
+ * `max_rows` at most. False when none are left. */
+bool qw_reader_next_batch(const qw_reader *reader, qw_selection *rows, int64_t max_rows,
+                          qw_selection *batch);
+
+/* The chunk that holds selected row number `index`. */
+const qw_chunk *qw_reader_chunk_of(const qw_reader *reader, qw_selection rows, int64_t index);
+
+/* ---- Roles and types ------------------------------------------------------------------------ */
+
+/* Columns that a model or a reference already has. */
+typedef struct qw_known_columns {
+    const qw_schema *schema;
+    const bool *is_used;
+    int32_t label_index;
+    bool reads_labels; /* and weights and groups */
+} qw_known_columns;
+
+/* Each field but the label becomes a column. `names` is NULL, or stands in for the header's. */
+qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_error *err);
+qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, qw_error *err);
+
+/* The header's names by column, or NULL. The array is the caller's, and the names the reader's. */
+qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *err);
+
+/* Settles n_filled_fields, which the head of a file without a header may leave too low. */
+qw_status qw_reader_find_filled(qw_reader *reader, qw_error *err);
+qw_status qw_reader_survey(qw_reader *reader, qw_error *err);
+
+/* Makes the fields of columns that have levels read as those. */
+qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err);
+
+/* Adds to the schema's levels, in sorted order, the text in these rows of all the cluster's ranks,
+ * and then uses them. */
+qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluster *cluster,
+                                 qw_schema *schema, qw_error *err);
+
+/* The position of a cell among its field's levels, or -1. */
+int32_t qw_field_level(const qw_file_field *field, qw_cell cell, qw_text *scratch);
+
+/* ---- Parsing -------------------------------------------------------------------------------- */
+
+/* Parsed rows. All zeros is an empty one, and emptying one keeps its memory. */
+typedef struct qw_parsed {
+    int64_t n_rows;
+    int64_t n_values;
+    double *values;   /* row after row, or LibSVM's entries */
+    int32_t *indices; /* LibSVM */
+    int64_t *offsets;
+    size_t value_capacity;
+    size_t index_capacity;
+    size_t offset_capacity;
+
+    /* The caller's arrays, which start at the selection's row `origin`. Each may be NULL. */
+    int64_t origin;
+    double *labels;
+    float *weights;
+    uint64_t *groups; /* equal for equal query ids */
+} qw_parsed;
+
+/* Adds the rows to the batch. */
+qw_status qw_reader_parse(qw_reader *reader, qw_selection rows, qw_parsed *batch, qw_error *err);
+qw_table qw_parsed_table(const qw_reader *reader, const qw_parsed *batch);
+void qw_parsed_free(qw_parsed *batch);
+
+typedef struct qw_taker {
+    /* Is given each batch in order, with its place in the selection. May be NULL. */
+    qw_status (*take)(void *context, const qw_table *table, int64_t first, qw_error *err);
+    void *context;
+    int64_t width; /* the values that it makes of each row, which limits a batch's size */
+} qw_taker;
+
+/* Parses the rows batch by batch. */
+qw_status qw_reader_stream(qw_reader *reader, qw_selection rows, qw_parsed *batch,
+                           const qw_taker *taker, qw_error *err);
+
+/* Warns of what parsing has noted since the last call, unless `is_quiet`. */
+void qw_reader_report(qw_reader *reader, bool is_quiet);
+
+/* ---- Side files ----------------------------------------------------------------------------- */
+
+/* The numbers of FILE.weight or its like, row after row. */
+typedef struct qw_side_file {
+    double *values; /* the caller's */
+    int64_t n_rows;
+    int32_t n_columns;
+} qw_side_file;
+
+/* Reads the side file for any field but the label, and checks it against the data's rows. Leaves
+ * `out` alone if there is none. */
+qw_status qw_side_file_read(const qw_reader *data, qw_field field, qw_side_file *out,
+                            qw_error *err);
+
+#endif

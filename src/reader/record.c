@@ -1,0 +1,130 @@
+#include "reader/record.h"
+
+#include <string.h>
+
+static const char *find(const char *at, const char *end, char c) {
+    const char *found = memchr(at, c, (size_t)(end - at));
+    return found ? found : end;
+}
+
+static bool has_lone_cr(qw_span text) {
+    for (const char *at = text.at; (at = find(at, text.end, '\r')) < text.end;) {
+        if (++at == text.end || *at != '\n') return true;
+    }
+    return false;
+}
+
+qw_records qw_records_open(qw_dialect dialect, qw_span text, int64_t first_line) {
+    const bool has_quotes = !dialect.is_libsvm && find(text.at, text.end, '"') < text.end;
+    return (qw_records){.dialect = dialect,
+                        .rest = text,
+                        .line = first_line,
+                        .is_plain = !has_quotes && !has_lone_cr(text)};
+}
+
+/* From just after an opening quote to the one that closes it, or to `end`. */
+static const char *closing_quote(const char *at, const char *end) {
+    for (; at < end; at++) {
+        if (*at != '"') continue;
+        if (at + 1 == end || at[1] != '"') break;
+        at++;
+    }
+    return at;
+}
+
+static int64_t count_line_ends(const char *at, const char *end) {
+    int64_t count = 0;
+    for (; at < end; at++)
+        count += *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+    return count;
+}
+
+/* A quote counts only as the first thing in a field: 5" is text. */
+static const char *record_end(qw_records *records) {
+    const char *end = records->rest.end;
+    const char *at = records->rest.at;
+    bool at_field_start = true;
+    for (; at < end && *at != '\n' && *at != '\r'; at++) {
+        if (*at == '"' && at_field_start && !records->dialect.is_libsvm) {
+            const char *opening = at;
+            at = closing_quote(at + 1, end);
+            records->line += count_line_ends(opening, at);
+            records->is_in_quotes = at == end;
+            if (at == end) break;
+        }
+        at_field_start =
+            *at == records->dialect.delimiter || (at_field_start && (*at == ' ' || *at == '\t'));
+    }
+    return at;
+}
+
+bool qw_records_next(qw_records *records, qw_file_record *out) {
+    qw_span *rest = &records->rest;
+    if (rest->at == rest->end) return false;
+    out->line = records->line++;
+    const char *stop = records->is_plain ? find(rest->at, rest->end, '\n') : record_end(records);
+    out->text = (qw_span){rest->at, stop};
+    records->is_cut = stop == rest->end || (*stop == '\r' && stop + 1 == rest->end);
+    rest->at = records->is_cut ? rest->end : stop + 1 + (*stop == '\r' && stop[1] == '\n');
+    if (out->text.at < stop && stop[-1] == '\r') out->text.end--;
+    return true;
+}
+
+bool qw_record_is_blank(qw_dialect dialect, qw_span record) {
+    bool has_fields = false;
+    for (const char *at = record.at; at < record.end; at++) {
+        if (*at == '#' && dialect.is_libsvm) break;
+        if (*at == '"' && at + 1 < record.end && at[1] == '"') {
+            has_fields = true;
+            at++;
+        } else if (*at == dialect.delimiter && *at != ' ') {
+            has_fields = true;
+        } else if (!qw_is_space(*at) && *at != '\x1A') { /* DOS ends files with Ctrl-Z */
+            return false;
+        }
+    }
+    return !(has_fields && dialect.keeps_empty_rows);
+}
+
+qw_span qw_trim_blanks(qw_span text) {
+    for (size_t size = 0; size != qw_span_size(text);) {
+        size = qw_span_size(text);
+        text = qw_span_trim(text);
+        if (text.at == text.end) break;
+        if (text.end[-1] == '\0' || text.end[-1] == '\x1A') text.end--;
+        if (qw_span_size(text) < 2) continue;
+        if (text.end[-1] == '\xA0' && text.end[-2] == '\xC2') text.end -= 2;
+        if (text.at < text.end && *text.at == '\xC2') qw_span_skip(&text, "\xC2\xA0");
+    }
+    return text;
+}
+
+qw_splitter qw_splitter_open(qw_dialect dialect, qw_span record) {
+    return (qw_splitter){dialect.delimiter == ' ' ? qw_span_trim(record) : record,
+                         dialect.delimiter, false};
+}
+
+bool qw_splitter_next(qw_splitter *cells, qw_cell *out) {
+    if (cells->is_done) return false;
+    const char *at = cells->rest.at;
+    const char *end = cells->rest.end;
+    while (at < end && (*at == ' ' || (*at == '\t' && cells->delimiter != '\t'))) at++;
+
+    out->is_quoted = at < end && *at == '"';
+    const char *closing = out->is_quoted ? closing_quote(at + 1, end) : at;
+    const char *stop = closing;
+    while (stop < end && *stop != cells->delimiter) stop++;
+    out->text = qw_trim_blanks((qw_span){at, stop});
+    out->is_damaged = out->is_quoted && out->text.end - 1 != closing;
+    if (out->is_quoted && !out->is_damaged) out->text = qw_trim_blanks((qw_span){at + 1, closing});
+
+    cells->is_done = stop == end;
+    cells->rest.at = cells->is_done ? end : stop + 1;
+    return true;
+}
+
+int64_t qw_splitter_count(qw_splitter cells) {
+    int64_t count = 0;
+    for (qw_cell cell; qw_splitter_next(&cells, &cell);) count++;
+    return count;
+}

@@ -1,0 +1,201 @@
+#include "reader/stream.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "math/portable.h"
+
+enum { BLOCK_BYTES = 1 << 16, MAGIC_BYTES = 64 };
+
+typedef struct signature {
+    const char *bytes;
+    size_t size_bytes;
+    const char *meaning;
+} signature;
+
+#define SIGNATURE(bytes, meaning) \
+    { bytes, sizeof(bytes) - 1, meaning }
+
+static const signature foreign_files[] = {
+    SIGNATURE("\x1F\x8B", "compressed with gzip: unpack it first"),
+    SIGNATURE("BZh91AY", "compressed with bzip2: unpack it first"),
+    SIGNATURE("\xFD"
+              "7zXZ",
+              "compressed with xz: unpack it first"),
+    SIGNATURE("\x28\xB5\x2F\xFD", "compressed with zstd: unpack it first"),
+    SIGNATURE("PK\x03\x04", "a ZIP archive or a spreadsheet: unpack it, or save it as CSV"),
+    SIGNATURE("\xD0\xCF\x11\xE0", "a spreadsheet: save it as CSV"),
+    SIGNATURE("PAR1\x15", "a Parquet file: load it in Python, or save it as CSV"),
+    SIGNATURE("ARROW1\0", "an Arrow file: load it in Python, or save it as CSV"),
+    SIGNATURE("\x93NUMPY", "a NumPy file: load it in Python, or save it as CSV"),
+    SIGNATURE("tree\nversion=", "a model"),
+    SIGNATURE("______LightGBM_Binary", "a binary Dataset of LightGBM: use the text it came from"),
+};
+
+static const signature byte_order_marks[] = {
+    SIGNATURE("\xFF\xFE\0\0", "UTF-32LE"),
+    SIGNATURE("\0\0\xFE\xFF", "UTF-32BE"),
+    SIGNATURE("\xFF\xFE", "UTF-16LE"),
+    SIGNATURE("\xFE\xFF", "UTF-16BE"),
+};
+
+static const char *match(const signature *list, size_t count, qw_span start) {
+    for (size_t i = 0; i < count; i++) {
+        if (qw_span_size(start) < list[i].size_bytes) continue;
+        if (memcmp(start.at, list[i].bytes, list[i].size_bytes) == 0) return list[i].meaning;
+    }
+    return NULL;
+}
+
+/* NULL for UTF-8. Without a mark, UTF-16 shows by the zeros in its first two characters. */
+static const char *find_encoding(qw_span start) {
+    const char *marked = match(byte_order_marks, QW_COUNT_OF(byte_order_marks), start);
+    const char *at = start.at;
+    if (marked || qw_span_size(start) < 4) return marked;
+    if (at[0] && !at[1] && at[2] && !at[3]) return "UTF-16LE";
+    return !at[0] && at[1] && !at[2] && at[3] ? "UTF-16BE" : NULL;
+}
+
+static bool is_open(iconv_t converter) {
+    return (intptr_t)converter != -1;
+}
+
+typedef struct copy {
+    const char *path;
+    const char *encoding; /* NULL to copy the bytes as they are */
+    iconv_t converter;
+    qw_input *to;
+    char bytes[BLOCK_BYTES];
+    char converted[2 * BLOCK_BYTES];
+    size_t n_held;
+} copy;
+
+/* Passes on what is held, except for a character that is not yet whole. */
+static qw_status pass_on(copy *job, bool is_last, qw_error *err) {
+    char *from = job->bytes;
+    char *to = job->converted;
+    size_t room = sizeof job->converted;
+    if (!job->encoding) {
+        const size_t size_bytes = job->n_held;
+        job->n_held = 0;
+        return qw_input_extend(job->to, from, size_bytes, err);
+    }
+    if (iconv(job->converter, &from, &job->n_held, &to, &room) == (size_t)-1 &&
+        (errno != EINVAL || is_last)) {
+        return QW_FAIL(err, QW_ERROR_FORMAT, "%s starts as %s, but is damaged or cut short",
+                       job->path, job->encoding);
+    }
+    memmove(job->bytes, from, job->n_held);
+    return qw_input_extend(job->to, job->converted, (size_t)(to - job->converted), err);
+}
+
+static qw_status copy_rest(copy *job, qw_input *from, qw_error *err) {
+    QW_CHECK(qw_input_temporary(job->path, &job->to, err));
+    for (bool is_last = false; !is_last;) {
+        const size_t room = BLOCK_BYTES - job->n_held;
+        size_t n_read;
+        QW_CHECK(qw_progress("reading", qw_input_size(job->to), 0, err));
+        QW_CHECK(qw_input_read(from, job->bytes + job->n_held, room, &n_read, err));
+        job->n_held += n_read;
+        is_last = n_read < room;
+        QW_CHECK(pass_on(job, is_last, err));
+    }
+    return QW_OK;
+}
+
+/* Replaces the stream's input, of which `start` has been read, with a temporary copy. */
+static qw_status use_copy(qw_stream *stream, const char *path, qw_span start, qw_error *err) {
+    qw_status status = QW_OK;
+    copy *job = NULL;
+    QW_CHECK(QW_CALLOC(&job, 1, err));
+    job->path = path;
+    job->encoding = find_encoding(start);
+    job->n_held = qw_span_size(start);
+    memcpy(job->bytes, start.at, job->n_held);
+    if (job->encoding) job->converter = iconv_open("UTF-8", job->encoding);
+    if (job->encoding && !is_open(job->converter)) {
+        QW_TRY(QW_FAIL(err, QW_ERROR_FORMAT,
+                       "%s is %s, which this system's C library cannot convert: save it as UTF-8",
+                       path, job->encoding));
+    }
+    status = copy_rest(job, stream->input, err);
+    if (job->encoding) (void)iconv_close(job->converter);
+    qw_input_close(stream->input);
+    stream->input = job->to;
+done:
+    qw_free(job);
+    return status;
+}
+
+qw_status qw_stream_open(qw_stream *stream, const char *path, qw_error *err) {
+    char magic[MAGIC_BYTES];
+    size_t n_read;
+    QW_CHECK(qw_input_open(path, &stream->input, err));
+    QW_CHECK(qw_input_read(stream->input, magic, sizeof magic, &n_read, err));
+    qw_span start = {magic, magic + n_read};
+    const char *foreign = match(foreign_files, QW_COUNT_OF(foreign_files), start);
+    if (foreign) {
+        return QW_FAIL(err, QW_ERROR_FORMAT, "%s is not CSV, TSV or LibSVM text, but %s", path,
+                       foreign);
+    }
+    if (find_encoding(start) || qw_input_size(stream->input) < 0) {
+        QW_CHECK(use_copy(stream, path, start, err));
+        QW_CHECK(qw_input_read_at(stream->input, 0, magic, sizeof magic, &n_read, err));
+        start.end = magic + n_read;
+    }
+    while (qw_span_skip(&start, "\xEF\xBB\xBF")) stream->start += 3;
+    stream->end = qw_input_size(stream->input);
+    return QW_OK;
+}
+
+void qw_stream_close(qw_stream *stream) {
+    qw_input_close(stream->input);
+}
+
+qw_status qw_stream_read(const qw_stream *stream, int64_t first, int64_t last, qw_window *window,
+                         qw_span *out, qw_error *err) {
+    const size_t size_bytes = (size_t)QW_MAX(QW_MIN(last, stream->end) - first, 0);
+    size_t n_read;
+    QW_CHECK(QW_RESERVE(&window->bytes, &window->capacity, size_bytes + 1, err));
+    QW_CHECK(qw_input_read_at(stream->input, first, window->bytes, size_bytes, &n_read, err));
+    if (n_read < size_bytes) return QW_FAIL(err, QW_ERROR_FILE, "The file shrank as it was read");
+    *out = (qw_span){window->bytes, window->bytes + size_bytes};
+    return QW_OK;
+}
+
+bool qw_is_utf8(qw_span text) {
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    while (text.at < text.end) {
+        const uint8_t lead = (uint8_t)*text.at++;
+        if (lead < 0x80) continue;
+        const int n_more = lead >= 0xF0 ? 3 : 1 + (lead >= 0xE0);
+        uint32_t code = lead & (0x3FU >> n_more);
+        if (lead < 0xC2 || lead > 0xF4 || text.end - text.at < n_more) return false;
+        for (int i = 0; i < n_more; i++, text.at++) {
+            if ((*text.at & 0xC0) != 0x80) return false;
+            code = code << 6 | (*text.at & 0x3FU);
+        }
+        if (code < least[n_more] || code > 0x10FFFF || (code >> 11) == 0x1B) return false;
+    }
+    return true;
+}
+
+bool qw_add_windows_text(qw_text *text, qw_span bytes) {
+    iconv_t converter = iconv_open("UTF-8", "WINDOWS-1252");
+    if (!is_open(converter)) return false;
+    char *from = (char *)bytes.at;
+    size_t n_left = qw_span_size(bytes);
+    bool fits = true;
+    while (fits && n_left > 0) {
+        char block[256];
+        char *to = block;
+        size_t room = sizeof block;
+        fits = iconv(converter, &from, &n_left, &to, &room) != (size_t)-1 || errno == E2BIG;
+        qw_text_append(text, block, (size_t)(to - block));
+    }
+    (void)iconv_close(converter);
+    return fits;
+}
