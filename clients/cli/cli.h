@@ -1,0 +1,94 @@
+/* The quickwood program. It runs one job and ends, so any failure goes straight to fail(), after
+ * the library has removed what it had half written. */
+#ifndef QW_CLI_H
+#define QW_CLI_H
+
+#include "quickwood.h"
+
+#define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+enum { EXIT_USAGE = 2 };
+
+/* What the command line asks for. */
+typedef struct job {
+    const char *command; /* NULL in LightGBM's form, where `task` says what to do */
+    char *params;        /* the command line's, then the config file's */
+    const char **valid;  /* files given with --valid, which may have commas in their names */
+    int n_valid;
+    const char *output; /* -o */
+    const char *format; /* --format */
+    const char *topic;  /* the operand of info and params */
+    bool resume;
+} job;
+
+/* ---- arguments.c ---------------------------------------------------------------------------- */
+
+/* Serves --help and --version itself. */
+job parse_arguments(int argc, char **argv);
+
+/* By its name or an alias. */
+bool find_parameter(const char *name, qw_param_info *out);
+
+/* ---- settings.c ----------------------------------------------------------------------------- */
+
+/* Text that lasts until the program ends. */
+char *format(const char *pattern, ...) PRINTF(1);
+void *allocate(size_t count, size_t size_bytes);
+
+/* A parameter's value after aliases, defaults and rules. */
+const char *setting(const job *task, const char *name);
+int setting_int(const job *task, const char *name);
+bool is_given(const job *task, const char *name);
+
+/* Fails, saying that the task needs it, if the value is empty. */
+const char *required(const job *task, const char *name);
+
+/* A value that yields to those already there. */
+void add_setting(job *task, const char *name, const char *value);
+void set_default(job *task, const char *name, const char *value);
+
+/* A value that beats those already there. `name` is a main name. */
+void set_override(job *task, const char *name, const char *value);
+
+/* The output's path: -o, or else the parameter. Fails now if it could not be written later, or is
+ * the data. */
+const char *output_path(const job *task, const char *name);
+
+/* ---- console.c ------------------------------------------------------------------------------ */
+
+/* Takes the library's messages and progress, and Ctrl-C. */
+void console_start(const job *task);
+void console_rounds(int32_t done, int32_t total);
+
+/* For when results are about to go to standard output, which may be the same terminal. */
+void console_hide_bar(void);
+
+/* On standard error, if `verbosity` admits it. */
+void tell(const char *pattern, ...) PRINTF(1);
+
+/* On standard output. */
+void print(const char *pattern, ...) PRINTF(1);
+
+_Noreturn void fail(int exit_status, const char *pattern, ...) PRINTF(2);
+_Noreturn void finish(void);
+
+/* For the library to report into: check(qw_call(..., &failure)). */
+extern qw_error failure;
+void check(qw_status status);
+
+/* Its other ranks hear of a failure here. */
+extern qw_cluster *cluster;
+
+/* ---- The tasks ------------------------------------------------------------------------------ */
+
+void run_train(job *task);
+void run_refit(job *task);
+void run_save_binary(job *task);
+void run_predict(job *task);
+void run_convert(job *task);
+void run_info(job *task);
+void run_params(job *task);
+
+qw_model *load_model(const char *path);
+
+#endif
