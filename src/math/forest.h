@@ -131,7 +131,8 @@ QW_INLINE bool qw_list_has(const uint32_t *list, uint32_t count, uint32_t catego
 QW_SPECIALISED bool qw_set_has(const uint32_t *set, uint32_t category) {
     const uint32_t count = set[0];
     if (count & QW_SET_IS_LIST) return qw_list_has(set + 1, count & ~QW_SET_IS_LIST, category);
-    return qw_bit(set + 1, (int32_t)QW_MIN(category, count));
+    const uint32_t bit = QW_MIN(category, count);
+    return set[1 + bit / 32] >> bit % 32 & 1;
 }
 
 QW_SPECIALISED bool qw_goes_right(qw_node node, const uint32_t *sets, qw_keys keys, int32_t mode) {
@@ -239,13 +240,16 @@ QW_SPECIALISED double qw_add_trees(const qw_forest *forest, qw_keys keys, qw_tre
     for (int32_t done = 0; done < run.count; done += QW_LANES) {
         const qw_tree_run rest = {run.first + done * run.step, run.step, run.count - done};
         uint32_t at[QW_LANES];
+        double outputs[QW_LANES];
         qw_walk_trees(forest, keys, rest, at, mode);
         QW_EACH_LANE
+        for (int32_t lane = 0; lane < QW_LANES; lane++)
+            outputs[lane] = qw_leaf_output(forest, keys, at[lane], mode);
+        QW_EACH_LANE
         for (int32_t lane = 0; lane < QW_LANES; lane++) {
-            const double output = qw_leaf_output(forest, keys, at[lane], mode);
             if (lane >= rest.count) continue;
-            sum += output;
-            if (each) each[done + lane] = output;
+            sum += outputs[lane];
+            if (each) each[done + lane] = outputs[lane];
         }
     }
     return sum;

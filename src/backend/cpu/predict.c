@@ -1,6 +1,6 @@
 /* Prediction on the CPU. A thread takes a block of rows and turns them into keys. It then passes
- * the whole block through one tree after another, eight rows at a time, so that a tree is fetched
- * once for hundreds of rows. A lone row walks eight trees at a time instead. */
+ * the whole block through one tree after another, so that a tree is fetched once for hundreds of
+ * rows. A lone row walks eight trees at a time instead. */
 #include "backend/cpu/predict.h"
 
 #include "backend/cpu/backend.h"
@@ -68,11 +68,10 @@ static void read_entries(const qw_key_block *block, qw_entry *entries, bool as_z
 
 /* ---- Walks ---------------------------------------------------------------------------------- */
 
-/* Adds a tree's output to each row's sum. Spare lanes walk with the keys of earlier rows. */
-QW_SPECIALISED void add_tree(const qw_key_block *block, int32_t index, double *restrict sums,
-                             int32_t mode) {
+/* Adds a numerical tree's output to each row's sum. Spare lanes walk with the keys of earlier rows.
+ */
+static void walk_in_lanes(const qw_key_block *block, qw_packed_tree tree, double *restrict sums) {
     const qw_forest forest = block->plan->forest;
-    const qw_packed_tree tree = forest.trees[index];
     for (int32_t row = 0; row < block->n_rows; row += QW_LANES) {
         const uint64_t *keys = block->keys + (int64_t)row * forest.n_slots;
         uint32_t at[QW_LANES];
@@ -82,12 +81,72 @@ QW_SPECIALISED void add_tree(const qw_key_block *block, int32_t index, double *r
             moved = 0;
             QW_EACH_LANE
             for (int32_t lane = 0; lane < QW_LANES; lane++)
-                moved |= qw_descend(&forest, (qw_keys){keys + lane, QW_LANES}, &at[lane], mode);
+                moved |= qw_descend(&forest, (qw_keys){keys + lane, QW_LANES}, &at[lane], 0);
         }
         QW_EACH_LANE
-        for (int32_t lane = 0; lane < QW_LANES; lane++)
-            sums[row + lane] +=
-                qw_leaf_output(&forest, (qw_keys){keys + lane, QW_LANES}, at[lane], mode);
+        for (int32_t lane = 0; lane < QW_LANES; lane++) sums[row + lane] += forest.values[at[lane]];
+    }
+}
+
+typedef struct member {
+    uint32_t first_key;
+    uint32_t row;
+} member;
+
+/* The rows that have reached a node. They lie in one of two lists, and are sorted into the other.
+ */
+typedef struct crowd {
+    uint32_t at;
+    uint16_t first; /* plus QW_MAX_BLOCK_ROWS in the second list */
+    uint16_t count;
+} crowd;
+
+/* Returns how many go left. Those fill `to` from the front, and the others from the back. */
+QW_SPECIALISED int32_t sort_rows(const qw_key_block *block, qw_node node, const member *from,
+                                 int32_t count, member *restrict to, int32_t mode) {
+    const uint32_t *sets = block->plan->forest.sets;
+    const uint64_t *keys = block->keys;
+    member *left = to;
+    for (const member *end = from + count; from < end; from++) {
+        const member next = *from;
+        *left = next;
+        left[end - from - 1] = next;
+        left += !qw_goes_right(node, sets, (qw_keys){keys + next.first_key, QW_LANES}, mode);
+    }
+    return (int32_t)(left - to);
+}
+
+/* The same for any tree, node by node: in lanes, the branch on a node's kind would be a guess. */
+static void walk_in_crowds(const qw_key_block *block, qw_packed_tree tree, double *restrict sums) {
+    const qw_forest *forest = &block->plan->forest;
+    member lists[2 * QW_MAX_BLOCK_ROWS];
+    crowd waiting[QW_MAX_BLOCK_ROWS + 1]; /* they are not empty and share no row */
+    for (int32_t row = 0; row < block->n_rows; row++) {
+        const uint64_t *keys = qw_block_keys(block, row).first;
+        lists[row] = (member){(uint32_t)(keys - block->keys), (uint32_t)row};
+    }
+    waiting[0] = (crowd){tree.root, 0, (uint16_t)block->n_rows};
+    for (int32_t n_waiting = 1; n_waiting > 0;) {
+        const crowd here = waiting[--n_waiting];
+        const qw_node node = forest->nodes[here.at];
+        const member *rows = lists + here.first;
+        if (node.child == 0) {
+            for (int32_t i = 0; i < here.count; i++) {
+                const qw_keys keys = {block->keys + rows[i].first_key, QW_LANES};
+                sums[rows[i].row] += qw_leaf_output(forest, keys, here.at, QW_WALK_GENERAL);
+            }
+            continue;
+        }
+        const uint16_t first = here.first ^ QW_MAX_BLOCK_ROWS;
+        const int32_t n_left =
+            node.slot & QW_SET_NODE
+                ? sort_rows(block, node, rows, here.count, lists + first, QW_WALK_GENERAL)
+                : sort_rows(block, node, rows, here.count, lists + first, 0);
+        waiting[n_waiting] = (crowd){here.at + node.child + 1, (uint16_t)(first + n_left),
+                                     (uint16_t)(here.count - n_left)};
+        n_waiting += n_left < here.count;
+        waiting[n_waiting] = (crowd){here.at + node.child, first, (uint16_t)n_left};
+        n_waiting += n_left > 0;
     }
 }
 
@@ -100,12 +159,9 @@ static void predict_by_tree(const qw_key_block *block) {
     for (int32_t k = 0; k < n_sums; k++) {
         for (int32_t row = 0; row < block->n_rows; row++)
             sums[row] = qw_first_score(&plan->scoring, qw_block_offset(block, row, k));
-        for (int64_t tree = k; tree < n_trees; tree += n_sums) {
-            if (plan->tree_modes[tree])
-                add_tree(block, (int32_t)tree, sums, QW_WALK_GENERAL);
-            else
-                add_tree(block, (int32_t)tree, sums, 0);
-        }
+        for (int64_t tree = k; tree < n_trees; tree += n_sums)
+            (plan->tree_modes[tree] ? walk_in_crowds
+                                    : walk_in_lanes)(block, plan->forest.trees[tree], sums);
         for (int32_t row = 0; row < block->n_rows; row++) qw_block_out(block, row)[k] = sums[row];
     }
     for (int32_t row = 0; row < block->n_rows && !lists; row++)
