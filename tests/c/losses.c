@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "check.h"
+#include "emulated.h"
 #include "math/random.h"
 #include "metric/metric.h"
 #include "objective/objective.h"
@@ -184,7 +185,9 @@ qw_status loss_run(site where, const loss_rows *rows, const char *params, loss_r
     job->rows = rows;
     const int32_t n_ranks = qw_team_size(team);
     for (int32_t i = 0; i < n_ranks; i++) set_up_rank(job, qw_team_member(team, i), n_ranks);
+    if (rows->failing_call) emulated_set("fail_call", rows->failing_call);
     const qw_status status = qw_team_run(team, run_rank, job, ERR);
+    if (rows->failing_call) emulated_set("fail_call", 0);
     qw_params_free(parsed);
 
     *out = job->ranks[0].results;

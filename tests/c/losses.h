@@ -23,6 +23,7 @@ typedef struct loss_rows {
     int32_t n_leaves;
     const int64_t *rounds; /* whose gradients are asked for, in order; NULL for round 0 alone */
     int32_t n_rounds;
+    int64_t failing_call; /* of the emulated driver, counted from when the rows are in place */
 } loss_rows;
 
 typedef struct loss_results {

@@ -37,6 +37,7 @@ TEST(lines_are_written_and_read_back) {
         CHECK(read.objective == made.objective && read.transform == made.transform &&
               read.sigmoid == made.sigmoid);
         double scores[] = {-2, 0, 0};
+        CHECK(read.n_classes >= 1 && read.n_classes <= 3);
         qw_link_row(&read, scores, 1, scores);
         CHECK_NEAR(scores[0], cases[i].prediction, 1e-7);
     }

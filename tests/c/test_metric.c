@@ -128,8 +128,8 @@ TEST(hand_worked_means) {
 
 TEST(means_are_alike_everywhere) {
     static const char *const cases[] = {
-        "objective=poisson "
-        "metric=l2,l1,quantile,huber,fair,poisson,mape,gamma,gamma_deviance,tweedie,r2",
+        "objective=poisson metric=l2,l1,quantile,huber,fair,mape,r2",
+        "objective=poisson metric=poisson,gamma_deviance,gamma,tweedie",
         "objective=xentropy metric=binary_logloss,binary_error,xentropy,kldiv,auc",
         "objective=custom metric=xentlambda,l2",
         "objective=multiclass num_class=4 multi_error_top_k=2 metric=multi_logloss,multi_error",

@@ -16,7 +16,7 @@ static loss_rows awkward_queries(void) {
 }
 
 static double gain(float label) {
-    return exp2(label) - 1;
+    return exp2f(label) - 1;
 }
 
 static double discount(int32_t rank) {
@@ -175,7 +175,7 @@ static void check_xendcg(const loss_rows *rows, int32_t query, qw_lcg draws,
     for (int32_t i = 0; i < rows->rounds[0] * n; i++) qw_lcg_next(&draws);
     for (int32_t i = 0; i < n; i++) {
         p[i] = exp(rows->scores[start + i]);
-        phi[i] = exp2(rows->labels[start + i]) - qw_lcg_uniform(&draws);
+        phi[i] = gain(rows->labels[start + i]) + 1 - qw_lcg_uniform(&draws);
     }
     const double total = sum_of(p, n);
     for (int32_t i = 0; i < n; i++) p[i] /= total;

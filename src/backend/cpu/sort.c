@@ -51,7 +51,7 @@ static void settle(range sorted) {
     if (!sorted.must_move) return;
     const size_t count = (size_t)sorted.count;
     memcpy(sorted.there.keys, sorted.here.keys, count * sizeof(uint64_t));
-    if (sorted.here.values)
+    if (sorted.here.values && sorted.there.values)
         memcpy(sorted.there.values, sorted.here.values, count * sizeof(uint32_t));
 }
 
@@ -59,7 +59,7 @@ static void insert_each(range small) {
     const items to = small.must_move ? small.there : small.here;
     for (int64_t i = 0; i < small.count; i++) {
         const uint64_t key = small.here.keys[i];
-        const uint32_t value = to.values ? small.here.values[i] : 0;
+        const uint32_t value = small.here.values ? small.here.values[i] : 0;
         int64_t at = i;
         for (; at > 0 && (to.keys[at - 1] & small.mask) > (key & small.mask); at--) {
             to.keys[at] = to.keys[at - 1];
