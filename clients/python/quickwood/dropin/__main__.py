@@ -8,21 +8,23 @@ import sys
 from ._alias import pass_to_children
 
 _USAGE = """\
-usage: python -m quickwood.dropin SCRIPT [ARGUMENT ...]
-       python -m quickwood.dropin -m MODULE [ARGUMENT ...]
+usage: python -m quickwood.dropin [--engine] SCRIPT [ARGUMENT ...]
+       python -m quickwood.dropin [--engine] -m MODULE [ARGUMENT ...]
 
-Runs a program, and the processes it starts, with `import lightgbm` giving Quickwood."""
+Runs a program, and the processes it starts, with `import lightgbm` giving Quickwood.
+With --engine, it gives the official package running on Quickwood's library."""
 
 
 def main() -> None:
     """Replace this process with the program, so that it sees nothing else that is unusual."""
-    arguments = sys.argv[1:]
+    keeps_package = sys.argv[1:2] == ["--engine"]
+    arguments = sys.argv[1 + keeps_package :]
     if not arguments:
         sys.exit(_USAGE)
     if arguments[0] in ("-h", "--help"):
         print(_USAGE)
         return
-    pass_to_children("package")
+    pass_to_children("engine" if keeps_package else "package")
     os.execv(sys.executable, [sys.executable, *arguments])
 
 

@@ -15,19 +15,23 @@ from typing import Any
 
 
 class _Interceptor:
-    """Both the finder and the loader of ``lightgbm``."""
+    """Both the finder and the loader of one module, which a module of ours fills."""
+
+    def __init__(self, name: str, filler: str) -> None:
+        self.name = name
+        self.filler = filler
 
     def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
-        if name != "lightgbm":
+        if name != self.name:
             return None
         loader: Any = self
-        return importlib.machinery.ModuleSpec(name, loader, is_package=True)
+        return importlib.machinery.ModuleSpec(name, loader, is_package=name == "lightgbm")
 
     def create_module(self, _spec: object) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        importlib.import_module("quickwood.dropin._alias").fill(module)
+        importlib.import_module(f"quickwood.dropin.{self.filler}").fill(module)
 
 
 def _run_the_one_we_hide() -> None:
@@ -38,7 +42,8 @@ def _run_the_one_we_hide() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-if os.environ.get("QUICKWOOD_DROPIN") == "package":
-    _finder: Any = _Interceptor()
+_MODES = {"package": ("lightgbm", "_alias"), "engine": ("lightgbm.libpath", "_engine")}
+if os.environ.get("QUICKWOOD_DROPIN") in _MODES:
+    _finder: Any = _Interceptor(*_MODES[os.environ["QUICKWOOD_DROPIN"]])
     sys.meta_path.insert(0, _finder)
 _run_the_one_we_hide()
