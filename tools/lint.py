@@ -91,11 +91,17 @@ def check_symbols(scope: Scope) -> str:
     return "".join(f"{line}\n" for line in sorted(lines))
 
 
+def check_parameter_docs(scope: Scope) -> str:
+    library = scope.build / "libquickwood.so"
+    return complaints(sys.executable, "tools/parameter_docs.py", library, "--check")
+
+
 CHECKS: dict[str, Callable[[Scope], str]] = {
     "clang-format": check_format,
     "ruff": check_ruff,
     "mypy": check_mypy,
     "symbols": check_symbols,
+    "parameter-docs": check_parameter_docs,
     "clang-tidy": check_tidy,
 }
 
