@@ -190,6 +190,12 @@ static qw_status open_temporary(qw_output *output, qw_error *err) {
 
 /* A file that is replaced keeps its permissions, and a link to it stays a link. */
 static qw_status open_output(qw_output *output, const char *path, qw_error *err) {
+    /* Standard output may be a file that the shell opened for appending, or a socket. */
+    if (strcmp(path, "/dev/stdout") == 0) {
+        QW_CHECK(qw_string_copy(&output->path, path, err));
+        output->file = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+        return output->file >= 0 ? QW_OK : fail_with_errno("write", path, err);
+    }
     struct stat info;
     const bool exists = stat(path, &info) == 0;
     if (exists && S_ISREG(info.st_mode)) {
