@@ -10,6 +10,9 @@
 #include "data/schema.h"
 #include "math/values.h"
 
+/* Keeps sums of row counts, and sizes in bytes, far from overflowing. */
+#define QW_MAX_ROWS ((int64_t)1 << 44)
+
 /* A table that was checked. Reading does not change it, so many threads may read at once. */
 typedef struct qw_source {
     int64_t n_rows;
@@ -40,20 +43,13 @@ qw_status qw_array_check(const qw_array *array, const char *what, qw_error *err)
 qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
                          qw_pool *pool, qw_error *err);
 
-/* Checks a CSR table's offsets and indices with the back end of its GPU, and sets max_entries. */
+/* Makes the back end of the table's GPU wait for the table's stream. If the table is CSR, also
+ * checks its offsets and indices there, and sets max_entries. */
 qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_backend *backend,
                                  qw_error *err);
 
 /* Accepts a source that is all zeros, or whose opening failed. */
 void qw_source_close(qw_source *source);
-
-/* Rows first to first + count - 1, or, if `list` is not NULL, first + list[0], first + list[1]...
- */
-typedef struct qw_row_block {
-    int64_t first;
-    int32_t count;
-    const int64_t *list;
-} qw_row_block;
 
 /* Row after row, n_columns values each. Any kind of table. */
 void qw_source_rows(const qw_source *source, qw_row_block rows, double *out);
@@ -65,5 +61,20 @@ void qw_source_column(const qw_source *source, int32_t column, qw_row_block rows
 /* A row's values by ascending column, each column once; those left out are 0. Returns how many.
  * Any kind of table, but quick only for sparse ones. */
 int32_t qw_source_entries(const qw_source *source, int64_t row, qw_entry *out);
+
+/* Whether it is a matrix whose rows lie closer together in memory than its columns do. */
+bool qw_source_is_row_major(const qw_source *source);
+
+typedef struct qw_packing {
+    int32_t first_column;
+    int32_t n_columns;
+    int32_t dtype; /* float64; float32 if the source is narrow; or qw_source_packed_type() */
+} qw_packing;
+
+/* The type in which rows are packed quickest without loss. */
+int32_t qw_source_packed_type(const qw_source *source);
+
+/* Copies some columns of the rows, row after row, on their way to a GPU. Not for sparse tables. */
+void qw_source_pack(const qw_source *source, qw_row_block rows, qw_packing packing, void *to);
 
 #endif

@@ -45,6 +45,11 @@ QW_INLINE bool qw_type_is_narrow(int32_t dtype) {
     return dtype == QW_TYPE_FLOAT32 || qw_type_size(dtype) <= 2;
 }
 
+/* Whether float32 holds the value. */
+QW_INLINE bool qw_fits_float(double value) {
+    return (double)(float)value == value || value != value;
+}
+
 QW_INLINE double qw_half_value(uint16_t bits) {
     const uint64_t exponent = bits >> 10 & 31;
     const uint64_t fraction = bits & 1023;
@@ -86,6 +91,28 @@ QW_INLINE int64_t qw_load_index(const void *items, bool is_wide, int64_t index) 
     return QW_LOAD_AS(int32_t, (const uint8_t *)items + 4 * index);
 }
 
+/* Rows first to first + count - 1, or, if `list` is not NULL, first + list[0], first + list[1]...
+ */
+typedef struct qw_row_block {
+    int64_t first;
+    int32_t count;
+    const int64_t *list;
+} qw_row_block;
+
+QW_INLINE int64_t qw_block_row(qw_row_block rows, int64_t index) {
+    return rows.first + (rows.list ? rows.list[index] : index);
+}
+
+/* Up to `count` of the block's rows, from its `start`-th. */
+QW_INLINE qw_row_block qw_block_part(qw_row_block rows, int64_t start, int64_t count) {
+    rows.count = (int32_t)QW_MIN(count, rows.count - start);
+    if (rows.list)
+        rows.list += start;
+    else
+        rows.first += start;
+    return rows;
+}
+
 /* ---- Dense ---------------------------------------------------------------------------------- */
 
 typedef struct qw_matrix {
@@ -111,6 +138,15 @@ typedef struct qw_csr {
     bool has_wide_indices;
 } qw_csr;
 
+/* What a check of a sparse matrix found. A place is QW_NOWHERE if nothing is wrong. */
+typedef struct qw_sparse_findings {
+    int64_t bad_line;  /* the first whose offsets are out of order or out of range */
+    int64_t bad_value; /* the first whose index is out of range */
+    int64_t longest;
+} qw_sparse_findings;
+
+#define QW_NOWHERE 0x7FFFFFFFFFFFFFFFLL
+
 typedef struct qw_entry {
     int32_t column;
     int32_t order; /* among the row's stored values, so that repeats add up in one order */
@@ -123,6 +159,21 @@ QW_INLINE int64_t qw_csr_start(const qw_csr *csr, int64_t row) {
 
 QW_INLINE int32_t qw_csr_column(const qw_csr *csr, int64_t at) {
     return (int32_t)qw_load_index(csr->indices, csr->has_wide_indices, at);
+}
+
+/* Adds one line of a matrix that is not yet trusted to the findings. */
+QW_INLINE void qw_csr_check_line(const qw_csr *csr, int64_t line, int64_t n_values,
+                                 int64_t n_indices, qw_sparse_findings *findings) {
+    const int64_t start = qw_csr_start(csr, line);
+    const int64_t end = qw_csr_start(csr, line + 1);
+    if (start < 0 || end < start || end > n_values) {
+        findings->bad_line = QW_MIN(findings->bad_line, line);
+        return;
+    }
+    findings->longest = QW_MAX(findings->longest, end - start);
+    for (int64_t at = start; at < end; at++)
+        if ((uint64_t)qw_load_index(csr->indices, csr->has_wide_indices, at) >= (uint64_t)n_indices)
+            findings->bad_value = QW_MIN(findings->bad_value, at);
 }
 
 /* Repeats add up as SciPy adds them: float32 in float32. */
