@@ -46,14 +46,20 @@ qw_status qw_binning_create(int32_t n_inputs, qw_binning **out, qw_error *err);
 qw_binning *qw_binning_retain(qw_binning *binning);
 void qw_binning_free(qw_binning *binning);
 
+/* Sets an unused input column to a copy of another. */
+qw_status qw_input_copy(qw_input_bins *to, const qw_input_bins *from, qw_error *err);
+
 /* Numbers the features, and gives them their columns and cells. */
 qw_status qw_binning_arrange(qw_binning *binning, qw_error *err);
+
+/* The feature of each cell, in an array that is the caller's. */
+qw_status qw_binning_cell_features(const qw_binning *binning, int32_t **out, qw_error *err);
 
 /* Whether rows binned by one can stand for rows binned by the other. */
 bool qw_binning_equal(const qw_binning *a, const qw_binning *b);
 
-/* The bin of any value, NaN included, in a column that is used. For a few values: rows are binned
- * through data/encoder.h. */
+/* The bin of a value or a threshold, NaN included, in a column that is used. For a few of them:
+ * rows are binned through data/book.h. */
 int32_t qw_input_bin(const qw_input_bins *input, double value);
 
 #endif

@@ -66,6 +66,18 @@ qw_status qw_dataset_load(const char *path, const qw_dataset_options *options, q
 /* An object with one reference and nothing in it. */
 qw_status qw_dataset_new(qw_dataset **out, qw_error *err);
 
+/* Ends a call that all ranks make together, as qw_cluster_settle() does, and frees what it has made
+ * if any of them failed. */
+qw_status qw_dataset_settle(qw_cluster *cluster, qw_status status, qw_dataset **made,
+                            qw_error *err);
+
+/* New parameters: `text` on top of `built`, except for all that shaped its bins. */
+qw_status qw_params_inherit(const qw_params *built, const char *text, qw_params **out,
+                            qw_error *err);
+
+/* New parameters: only those that shaped the bins. */
+qw_status qw_params_of_bins(const qw_params *built, qw_params **out, qw_error *err);
+
 /* The lock, which also serves callers that hold a const pointer. */
 qw_dataset *qw_dataset_lock(const qw_dataset *dataset);
 void qw_dataset_unlock(qw_dataset *dataset);
