@@ -115,7 +115,9 @@ static void wake_sleepers(qw_pool *pool) {
 /* Workers block all signals, which belong to the host program's own threads. */
 static void start_workers(qw_pool *pool) {
     pool->owner = getpid();
-    pool->n_started = pool->n_inside = pool->n_asleep = 0;
+    pool->n_started = 0;
+    pool->n_inside = 0;
+    pool->n_asleep = 0;
     pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     sigset_t all;
