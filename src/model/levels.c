@@ -1,0 +1,156 @@
+/* Category levels as JSON, and LightGBM's `pandas_categorical`: a list of levels for each column of
+ * a frame that had any, in order, with nothing to say which columns those were. */
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "data/frame.h"
+#include "data/table.h"
+#include "model/formats.h"
+
+static bool is_spelt_whole(const char *number) {
+    return strspn(number, "-0123456789") == strlen(number);
+}
+
+/* Spelt afresh, since JSON allows fewer spellings than our callers may use. A real keeps its point,
+ * which tells its type. */
+static void write_number(const char *level, qw_level_type type, qw_text *text) {
+    int64_t whole = 0;
+    double real = 0;
+    if (type == QW_LEVEL_INTEGER && qw_span_int64(qw_span_of(level), &whole)) {
+        qw_text_int(text, whole);
+    } else if (type == QW_LEVEL_INTEGER && *level && is_spelt_whole(level)) {
+        qw_text_add(text, level);
+    } else if (qw_span_double(qw_span_of(level), &real)) {
+        qw_json_add_number(text, real);
+        if (is_spelt_whole(qw_spell(real).text)) qw_text_add(text, ".0");
+    } else {
+        qw_json_add_string(text, level);
+    }
+}
+
+void qw_write_levels(const qw_levels *levels, qw_text *text) {
+    qw_text_add(text, "[");
+    for (int32_t i = 0; i < levels->count; i++) {
+        const char *level = levels->values[i];
+        if (i > 0) qw_text_add(text, ", ");
+        if (levels->type == QW_LEVEL_TEXT)
+            qw_json_add_string(text, level);
+        else if (levels->type == QW_LEVEL_BOOLEAN)
+            qw_text_add(text, strcmp(level, "true") == 0 ? "true" : "false");
+        else
+            write_number(level, levels->type, text);
+    }
+    qw_text_add(text, "]");
+}
+
+void qw_write_pandas_levels(const qw_model *model, qw_text *text) {
+    const qw_schema *schema = qw_model_schema(model);
+    const char *as_read = model->columns->pandas_levels;
+    int32_t n_written = 0;
+    for (int32_t i = 0; i < schema->n_columns; i++) {
+        const qw_levels *levels = qw_schema_levels(schema, i);
+        if (!levels) continue;
+        qw_text_add(text, n_written++ ? ", " : "[");
+        qw_write_levels(levels, text);
+    }
+    if (n_written)
+        qw_text_add(text, "]");
+    else
+        qw_text_add(text, as_read ? as_read : "null");
+}
+
+static qw_level_type type_of(const qw_json *list) {
+    int32_t n_booleans = 0;
+    int32_t n_numbers = 0;
+    int32_t n_whole = 0;
+    for (int32_t i = 0; i < list->count; i++) {
+        const qw_json *value = &list->items[i];
+        n_booleans += value->type == QW_JSON_BOOLEAN;
+        n_numbers += value->type == QW_JSON_NUMBER;
+        n_whole += value->type == QW_JSON_NUMBER && is_spelt_whole(value->text);
+    }
+    if (list->count == 0) return QW_LEVEL_TEXT;
+    if (n_booleans == list->count) return QW_LEVEL_BOOLEAN;
+    if (n_whole == list->count) return QW_LEVEL_INTEGER;
+    return n_numbers == list->count ? QW_LEVEL_REAL : QW_LEVEL_TEXT;
+}
+
+qw_status qw_read_levels(const qw_json *list, bool ordered, qw_schema *schema, int32_t column,
+                         qw_error *err) {
+    for (int32_t i = 0; i < list->count; i++)
+        if (!list->items[i].text)
+            return QW_FAIL(err, QW_ERROR_FORMAT,
+                           "level %d of column '%s' is not a string, a number or a boolean", i,
+                           schema->names[column]);
+    const char **values = NULL;
+    QW_CHECK(QW_MALLOC(&values, list->count, err));
+    for (int32_t i = 0; i < list->count; i++) values[i] = list->items[i].text;
+    const qw_levels levels = {values, list->count, type_of(list), ordered};
+    const qw_status status = qw_schema_set_levels(schema, column, &levels, err);
+    qw_free((void *)values);
+    return status;
+}
+
+static qw_status parse_lists(qw_span json, qw_json **out, qw_error *err) {
+    QW_CHECK(qw_json_parse(json.at, qw_span_size(json), out, err));
+    bool is_valid = qw_json_is(*out, QW_JSON_ARRAY) || qw_json_is(*out, QW_JSON_NULL);
+    for (int32_t i = 0; i < (*out)->count; i++) is_valid &= (*out)->items[i].type == QW_JSON_ARRAY;
+    return is_valid ? QW_OK : QW_FAIL(err, QW_ERROR_FORMAT, "it is not a list of lists");
+}
+
+qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err) {
+    qw_json *lists = NULL;
+    const qw_status status = parse_lists(json, &lists, err);
+    qw_json_free(lists);
+    if (status != QW_OK) qw_error_prefix(err, "pandas_categorical");
+    if (status != QW_OK || qw_schema_has_levels(qw_model_schema(model))) return status;
+    return qw_span_copy(&model->columns->pandas_levels, json, err);
+}
+
+/* Of a frame that was checked. */
+static bool has_levels(const qw_table *table, int32_t column) {
+    qw_frame_column described;
+    return qw_frame_describe(table, column, &described, NULL) == QW_OK &&
+           (described.has_codes || qw_cells_are_text(&described.cells));
+}
+
+static qw_status place_lists(const qw_model *model, const qw_json *lists, const qw_table *table,
+                             qw_schema *schema, qw_error *err) {
+    for (int32_t i = 0, next = 0; next < lists->count; i++) {
+        if (!has_levels(table, i)) continue;
+        const qw_column_range *range = &model->columns->ranges[i];
+        const bool ordered = range->is_used && range->n_categories == 0;
+        QW_CHECK(qw_read_levels(&lists->items[next++], ordered, schema, i, err));
+    }
+    return QW_OK;
+}
+
+qw_status qw_model_schema_for(const qw_model *model, const qw_table *table, qw_schema **out,
+                              qw_error *err) {
+    const char *json = model->columns->pandas_levels;
+    *out = NULL;
+    if (!json || !qw_table_is_frame(table)) return QW_OK;
+    QW_CHECK(qw_table_check(table, err));
+    const int32_t n_columns = QW_MIN(table->n_columns, qw_model_schema(model)->n_columns);
+    int32_t n_with_levels = 0;
+    for (int32_t i = 0; i < n_columns; i++) n_with_levels += has_levels(table, i);
+    if (n_with_levels == 0) return QW_OK;
+
+    qw_status status = QW_OK;
+    qw_json *lists = NULL;
+    qw_schema *schema = NULL;
+    QW_TRY(parse_lists(qw_span_of(json), &lists, err));
+    if (lists->count != n_with_levels)
+        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "train and valid dataset categorical_feature do not match: the model was "
+                       "trained on a frame with %d category columns, and this one has %d",
+                       lists->count, n_with_levels));
+    QW_TRY(qw_schema_copy(qw_model_schema(model), &schema, err));
+    QW_TRY(place_lists(model, lists, table, schema, err));
+    *out = schema;
+    schema = NULL;
+done:
+    qw_schema_free(schema);
+    qw_json_free(lists);
+    return status;
+}
