@@ -22,7 +22,7 @@ _NOT_SAVED = (
     "_trainer",
     "_lock",
     "_placement",
-    "_placement_text",
+    "_known_options",
     "train_set",
     "valid_sets",
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ CODES[np.dtype(bool)] = CODES[np.dtype(np.uint8)]
 
 def address(array: HostArray) -> int:
     """Return where the array's first element is."""
+    if array.flags.carray and array.size:  # a third of the time, which counts for a single row
+        return addressof(c_char.from_buffer(array))
     start: int = array.__array_interface__["data"][0]
     return start
 

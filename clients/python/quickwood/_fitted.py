@@ -17,17 +17,13 @@ from ._dataset import Dataset
 from ._dtypes import HostArray
 from ._model import ALL_ROUNDS, Model, rounds
 from ._native import ModelFormat, PredictKind, Rounds, lib
-from ._predict import FEW_CELLS, Prediction, predict_few
+from ._predict import Options, Prediction, predict_few
 
 Self = TypeVar("Self", bound="Fitted")
 
 NO_LOCK = contextlib.nullcontext()
 _NO_ROUNDS = rounds(2**31, 1)
-_KIND_PARAMETERS = {
-    "predict_contrib": PredictKind.CONTRIBUTION,
-    "predict_leaf_index": PredictKind.LEAF,
-    "predict_raw_score": PredictKind.RAW,
-}
+_VALUE, _RAW = PredictKind.VALUE, PredictKind.RAW  # members are slow to look up
 
 
 class Fitted:
@@ -44,12 +40,19 @@ class Fitted:
         self._placement = _params.only(params, "gpu_device_id", "verbosity")
         if str(_params.get(params, "device_type")).lower() == "cpu":
             self._placement["device_type"] = "cpu"
-        self._placement_text = _params.to_text(self._placement)
+        self._known_options: dict[tuple[Any, ...], Options] = {}
 
-    def _count(self, start_iteration: int, num_iteration: int | None) -> int:
-        if num_iteration is None:
-            return self.best_iteration if start_iteration <= 0 else 0
-        return num_iteration
+    def _options(self, kwargs: _params.Params) -> Options:
+        """Return the parameters of a prediction, which a server repeats for every row."""
+        try:
+            key = tuple(kwargs.items())
+            return self._known_options[key]
+        except KeyError:
+            options = Options(_params.merged(self._placement, kwargs))
+            self._known_options = {key: options}
+            return options
+        except TypeError:  # a value is a list
+            return Options(_params.merged(self._placement, kwargs))
 
     def predict(
         self,
@@ -84,40 +87,24 @@ class Fitted:
         Returns:
             A value for each row, or a row of values. Input on a GPU gets them on that GPU.
         """
-        count = self._count(start_iteration, num_iteration)
-        kind = PredictKind.RAW if raw_score else PredictKind.VALUE
+        options = self._options(kwargs)
+        kind = _RAW if raw_score else _VALUE
         if pred_leaf or pred_contrib:
             kind = PredictKind.CONTRIBUTION if pred_contrib else PredictKind.LEAF
-        elif (
-            type(data) is np.ndarray
-            and data.size <= FEW_CELLS
-            and init_score is None
-            and not kwargs
-        ):
-            with self._lock:
-                predictor = self._model.predictor(
-                    kind, start_iteration, count, self._placement_text
-                )
-                if (out := predict_few(predictor, data)) is not None:
-                    return out
-        if isinstance(data, Dataset):
-            raise TypeError(
-                "Cannot use Dataset instance for prediction, please use raw data instead"
-            )
-        params = _params.merged(self._placement, kwargs) if kwargs else dict(self._placement)
-        if data_has_header:
-            params = _params.merged(params, {"header": True})
-        if kwargs:
-            kind = next(
-                (k for name, k in _KIND_PARAMETERS.items() if _params.is_on(params, name)), kind
-            )
-            start_iteration = int(_params.get(params, "start_iteration_predict", start_iteration))
-            count = int(_params.get(params, "num_iteration_predict", count))
+        if num_iteration is None:
+            num_iteration = self.best_iteration if start_iteration <= 0 else 0
+        what = kind, start_iteration, num_iteration
+        if options.has_overrides:
+            what = options.override(*what)
         with self._lock:
-            request = Prediction(
-                self._model, kind, start_iteration, count, params, validate_features
-            )
-            return request.run(data, init_score)
+            if type(data) is np.ndarray and init_score is None and what[0] <= _RAW:
+                out = predict_few(self._model.predictor(*what, options.text), data)
+                if out is not None:
+                    return out
+            if isinstance(data, Dataset):
+                raise TypeError("Cannot use Dataset instance for prediction; pass the raw data")
+            params = _params.merged(options.params, {"header": True} if data_has_header else {})
+            return Prediction(self._model, *what, params, validate_features).run(data, init_score)
 
     def _range(self, start_iteration: int, num_iteration: int | None) -> Rounds:
         return rounds(

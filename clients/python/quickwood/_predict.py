@@ -27,8 +27,31 @@ from ._native import (
 from ._progress import Bar
 from ._rows import Rows
 
-FEW_CELLS = 4096
+_FEW_CELLS = 4096
+_KIND_PARAMETERS = {
+    "predict_contrib": PredictKind.CONTRIBUTION,
+    "predict_leaf_index": PredictKind.LEAF,
+    "predict_raw_score": PredictKind.RAW,
+}
 _SCORES = (PredictKind.VALUE, PredictKind.RAW)
+
+
+class Options:
+    """The parameters of a prediction. Some repeat arguments of ``predict``, and win over them."""
+
+    def __init__(self, params: _params.Params) -> None:
+        self.params, self.text = params, _params.to_text(params)
+        names = *_KIND_PARAMETERS, "start_iteration_predict", "num_iteration_predict"
+        self.has_overrides = bool(_params.only(params, *names))
+
+    def override(self, kind: PredictKind, first: int, count: int) -> tuple[PredictKind, int, int]:
+        """Return the kind of prediction and the rounds to use, given those of the arguments."""
+        kinds = (k for name, k in _KIND_PARAMETERS.items() if _params.is_on(self.params, name))
+        return (
+            next(kinds, kind),
+            int(_params.get(self.params, "start_iteration_predict", first)),
+            int(_params.get(self.params, "num_iteration_predict", count)),
+        )
 
 
 def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None:
@@ -36,7 +59,12 @@ def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None
 
     The call is too short to need Ctrl-C, and if it fails, the full path will find out why.
     """
-    if data.ndim != 2 or data.dtype not in CODES or not data.flags.aligned:
+    if (
+        data.size > _FEW_CELLS
+        or data.ndim != 2
+        or data.dtype not in CODES
+        or not data.flags.aligned
+    ):
         return None
     width = lib.qw_predictor_width(predictor)
     out = np.empty(len(data) if width == 1 else (len(data), width))

@@ -10,10 +10,11 @@ import numpy as np
 
 from . import _arrow, _columns, _device, _pandas
 from ._dtypes import CODES, HostArray, address, readable
-from ._native import Table, TableKind
+from ._native import Place, Table, TableKind
 from ._rows import Rows
 
 _FEW_CELLS = 1 << 16  # copying a frame this small is quicker than visiting its columns
+_HOST = Place()
 _INDEX_DTYPES = (np.dtype(np.int32), np.dtype(np.int64))
 
 
@@ -43,10 +44,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 def dense_table(start: int, array: HostArray | _device.View) -> Table:
     """Describe a matrix whose first element is at `start`."""
-    table = Table(TableKind.DENSE, *array.shape)
-    table.values, table.dtype = start, CODES[array.dtype]
-    table.row_stride_bytes, table.column_stride_bytes = array.strides
-    return table
+    return Table(TableKind.DENSE, *array.shape, _HOST, start, CODES[array.dtype], *array.strides)
 
 
 def _from_numpy(array: HostArray) -> Rows:
