@@ -62,9 +62,9 @@ qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *ch
 static qw_status record_round(const qw_trainer *trainer, const qw_finished_round *round,
                               const qw_dart *dart, qw_error *err) {
     qw_model *model = trainer->model;
-    if (round->has_bias && trainer->params->boosting != QW_BOOSTING_RF)
+    if (round->hidden_rate > 0)
         QW_CHECK(
-            qw_model_set_record(model, FIRST_RATE, QW_RECORD_START, &round->drop.rate, 1, err));
+            qw_model_set_record(model, FIRST_RATE, QW_RECORD_START, &round->hidden_rate, 1, err));
     QW_CHECK(qw_streams_record(&round->streams, trainer->params, model, err));
     QW_CHECK(qw_dart_record(dart, model, err));
     return record_objective_state(model, round->objective_state, round->objective_state_size, err);
@@ -100,20 +100,20 @@ static void swap_darts(qw_dart *a, qw_dart *b) {
     *b = held;
 }
 
-qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_error *err) {
+qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_drop *drop,
+                            qw_error *err) {
     qw_status status = QW_OK;
     qw_reweighing next = {0};
     QW_TRY(
         QW_RESERVE(&trainer->history, &trainer->history_capacity, trainer->n_own_rounds + 1, err));
     if (trainer->params->boosting == QW_BOOSTING_DART)
-        QW_TRY(
-            qw_dart_reweigh(&trainer->dart, &round->drop, QW_FORWARD, trainer->model, &next, err));
+        QW_TRY(qw_dart_reweigh(&trainer->dart, drop, QW_FORWARD, trainer->model, &next, err));
     QW_TRY(add_round(trainer, round, &next, err));
 
     swap_darts(&trainer->dart, &next.dart);
     trainer->streams = round->streams;
-    trainer->history[trainer->n_own_rounds++] = round->drop;
-    round->drop.rounds = NULL;
+    trainer->history[trainer->n_own_rounds++] = *drop;
+    drop->rounds = NULL;
     qw_free(trainer->objective_state);
     trainer->objective_state = round->objective_state;
     trainer->objective_state_size = round->objective_state_size;

@@ -60,7 +60,7 @@ static qw_status attempt(qw_trainer *trainer, qw_job_fn *job, void *context, qw_
                                          .time_out = trainer->params->time_out,
                                          .cluster = trainer->cluster};
         QW_CHECK(qw_team_create(&options, &trainer->team, err));
-        snprintf(trainer->device_name, sizeof trainer->device_name, "%s",
+        snprintf(trainer->device.text, sizeof trainer->device.text, "%s",
                  qw_team_name(trainer->team));
     }
     return qw_team_run(trainer->team, job, context, err);

@@ -263,7 +263,7 @@ static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
     round->trees = NULL;
     finished->streams = round->streams;
     for (int32_t i = 0; i < round->n_classes; i++) {
-        finished->has_bias |= round->starts[i].bias != 0;
+        if (round->starts[i].bias != 0 && !round->is_forest) finished->hidden_rate = job->drop.rate;
         job->has_split |= finished->trees[i]->n_leaves > 1;
         job->has_small_tree |= finished->trees[i]->n_leaves < round->params->num_leaves;
     }
@@ -329,27 +329,36 @@ static void warn_of_small_trees(qw_trainer *trainer, const round_job *job) {
             "Stopped training because there are no more leaves that meet the split requirements");
 }
 
+/* Nothing of the round stays but its draws, so that the next one tries something else. */
+static qw_status discard_round(qw_trainer *trainer, round_job *job, qw_error *err) {
+    for (int32_t i = 0; i < trainer->devices.count && job->drop.count; i++)
+        trainer->sets[0]->parts[i].has_scores = false;
+    qw_streams *streams = &job->finished.streams;
+    streams->n_discarded++;
+    QW_CHECK(qw_streams_record(streams, trainer->params, trainer->model, err));
+    trainer->streams = *streams;
+    return QW_OK;
+}
+
+static qw_status keep_round(qw_trainer *trainer, round_job *job, qw_error *err) {
+    const qw_status status = qw_trainer_commit(trainer, &job->finished, &job->drop, err);
+    if (status == QW_OK)
+        qw_set_hold(trainer->sets[0], &trainer->trees);
+    else
+        qw_trainer_release(trainer);
+    return status;
+}
+
 /* A tree of a random forest has its vote even if it is one leaf. */
 static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_split, qw_error *err) {
     const bool is_futile = !job->has_split && trainer->params->boosting != QW_BOOSTING_RF;
-    qw_status status = QW_OK;
-    if (is_futile && trainer->trees.count > 0) {
-        trainer->streams = job->finished.streams;
-        trainer->streams.n_discarded++;
-        for (int32_t i = 0; i < trainer->devices.count && job->drop.count; i++)
-            trainer->sets[0]->parts[i].has_scores = false;
-    } else {
-        job->finished.drop = job->drop;
-        status = qw_trainer_commit(trainer, &job->finished, err);
-        job->drop = job->finished.drop;
-        if (status == QW_OK)
-            qw_set_hold(trainer->sets[0], &trainer->trees);
-        else
-            qw_trainer_release(trainer);
-    }
-    if (status == QW_OK) warn_of_small_trees(trainer, job);
-    if (status == QW_OK && no_split) *no_split = is_futile;
-    return status;
+    if (is_futile && trainer->trees.count > 0)
+        QW_CHECK(discard_round(trainer, job, err));
+    else
+        QW_CHECK(keep_round(trainer, job, err));
+    warn_of_small_trees(trainer, job);
+    if (no_split) *no_split = is_futile;
+    return QW_OK;
 }
 
 static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) {

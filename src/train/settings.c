@@ -222,11 +222,13 @@ qw_status qw_trainer_set_params(qw_trainer *trainer, const char *params, qw_erro
     if (status != QW_OK) QW_TRY(qw_trainer_refuse(trainer, status, err));
 
     const qw_devices devices = trainer->devices;
+    const qw_device_name device = trainer->device;
     swap_settings(trainer, &other);
     status = put_into_force(trainer, other.params, err);
     if (status != QW_OK) {
         qw_trainer_close_team(trainer);
         trainer->devices = devices;
+        trainer->device = device;
         swap_settings(trainer, &other);
     } else if (qw_bagging_differs(other.params, trainer->params) ||
                CHANGED(other.params, trainer->params, monotone_constraints)) {

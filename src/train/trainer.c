@@ -75,7 +75,7 @@ static void describe(const qw_trainer *trainer) {
     qw_log(verbosity, QW_LOG_INFO,
            "Number of data points in the train set: %lld, number of used features: %d",
            (long long)trainer->sets[0]->dataset->n_global_rows, binning->n_features);
-    qw_log(verbosity, QW_LOG_INFO, "Training on %s", trainer->device_name);
+    qw_log(verbosity, QW_LOG_INFO, "Training on %s", trainer->device.text);
 }
 
 qw_status qw_trainer_create(qw_dataset *dataset, const char *params, const qw_model *base,
@@ -122,7 +122,7 @@ qw_model *qw_trainer_model(qw_trainer *trainer) {
 }
 
 const char *qw_trainer_device(const qw_trainer *trainer) {
-    return trainer ? trainer->device_name : "";
+    return trainer ? trainer->device.text : "";
 }
 
 /* ---- More data ------------------------------------------------------------------------------ */

@@ -35,6 +35,10 @@ typedef struct qw_worker {
     int64_t n_bags;     /* `in_bag` is the last of so many; 0 if it is no bag */
 } qw_worker;
 
+typedef struct qw_device_name {
+    char text[256];
+} qw_device_name;
+
 struct qw_trainer {
     qw_params *params;
     qw_binning *binning;
@@ -67,7 +71,7 @@ struct qw_trainer {
     qw_devices devices;
     qw_team *team;
     qw_worker workers[QW_MAX_GPUS];
-    char device_name[256];
+    qw_device_name device; /* outlasts the team */
 };
 
 static inline int32_t qw_trainer_n_rounds(const qw_trainer *trainer) {
@@ -106,14 +110,14 @@ qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err);
 typedef struct qw_finished_round {
     qw_tree **trees;
     qw_streams streams;
-    qw_drop drop;
     float *objective_state;
     int32_t objective_state_size;
-    bool has_bias;
+    double hidden_rate; /* the trees' rate if a bias has reset their shrinkage, otherwise 0 */
 } qw_finished_round;
 
 /* Adds the round to the model, or changes nothing. Takes the drop and the state, if it succeeds. */
-qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_error *err);
+qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_drop *drop,
+                            qw_error *err);
 
 /* Takes the last rounds out of the model. */
 qw_status qw_trainer_remove_rounds(qw_trainer *trainer, int32_t count, qw_error *err);
