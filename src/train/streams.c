@@ -1,9 +1,8 @@
 #include "train/streams.h"
 
 #include "base/memory.h"
+#include "data/pick.h"
 #include "train/sample.h"
-
-qw_status qw_pick(qw_lcg *lcg, int64_t n, int64_t k, int64_t *out, qw_error *err);
 
 #define RECORD_NAME "streams"
 
