@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctypes import addressof, c_char
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ CODES[np.dtype(bool)] = CODES[np.dtype(np.uint8)]
 def address(array: HostArray) -> int:
     """Return where the array's first element is."""
     if array.flags.carray and array.size:  # a third of the time, which counts for a single row
-        return addressof(c_char.from_buffer(array))
+        return addressof(c_char.from_buffer(cast(Any, array)))
     start: int = array.__array_interface__["data"][0]
     return start
 
