@@ -132,7 +132,7 @@ def test_parameter_values_of_any_python_type(tmp_path):
     bins.write_text('[{"feature": 0, "bin_upper_bound": [0.25]}]')
     params = {
         "forcedbins_filename": bins,
-        "max_bin_by_feature": np.array([2, 9, 9, 9, 9]),
+        "max_bin_by_feature": np.array([4, 9, 9, 9, 9]),
         "interaction_constraints": [[0], (1, 2)],
         "learning_rate": np.float32(0.5),
         "use_missing": np.False_,
@@ -140,7 +140,7 @@ def test_parameter_values_of_any_python_type(tmp_path):
         "max_depth": None,
     }
     model = quickwood.Booster(model_str=fit(X, Y, 5, params).model_to_string())
-    assert model.dump_model()["tree_info"][0]["tree_structure"]["threshold"] == 0.25
+    assert model.get_split_value_histogram(0)[1][-1] == 0.25
     assert model.params["interaction_constraints"] == [[0], [1, 2]]
     assert (model.params["learning_rate"], model.params["metric"]) == (0.5, ["l1", "l2"])
     assert model.params["use_missing"] is False

@@ -158,7 +158,7 @@ def test_levels_of_other_types(levels):
 
 
 def test_any_column_name(tmp_path):
-    names = ["size, m", "a[0]:b", "цена", "p\\q", "two\nlines", "a b", "a_b", 'say "x"', ""]
+    names = ["size, m", "a[0]:b", "цена", "p\\q", "two\nlines", "a b", "a_b", "a b", 'say "x"', ""]
     X, _ = regression(n_columns=len(names))
     frame = pd.DataFrame(X, columns=names)
     fit(frame, X.sum(1), 20).save_model(tmp_path / "model.txt")
@@ -230,7 +230,6 @@ UNUSABLE = {
     "nul_level": (pd.DataFrame({"w": ["a\0b"]}), "'w'.*NUL"),
     "arrow_lists": (pa.table({"a": [1], "nested": [[1]]}), "nested"),
     "polars_dates": (pl.DataFrame({"day": [0]}, {"day": pl.Date}), "day"),
-    "twins": (pd.DataFrame([[1, 2]], columns=["a", "a"]), "a.*(more than|twice)"),
     "words": (np.array([[1, "x"]], object), "Column 1.*'x'"),
     "complex": (np.ones((2, 2), complex), "complex"),
     "ragged": ([[1, 2], [3]], "same length"),

@@ -37,6 +37,17 @@ def assert_same_signature(ours, theirs, where):
     assert found == expected, where
 
 
+def spelt_out(class_name, method):
+    """LightGBM's Dask `fit` leaves the local one's later arguments to **kwargs; ours names them."""
+    if not (class_name.startswith("Dask") and method.__name__ == "fit"):
+        return method
+    local = getattr(lightgbm, class_name.removeprefix("Dask")).fit
+    positional = [item for item in shape_of(method)[:-1] if item[1] != KEYWORD_ONLY]
+    assert shape_of(local)[: len(positional)] == positional
+    assert all(item in shape_of(local) for item in shape_of(method)[:-1])
+    return local
+
+
 @pytest.mark.parametrize(("suffix", "name"), list(public_names()))
 def test_public_name_has_lightgbms_signatures(suffix, name):
     theirs = getattr(importlib.import_module(f"lightgbm{suffix}"), name)
@@ -54,7 +65,7 @@ def test_public_name_has_lightgbms_signatures(suffix, name):
         if not member.startswith("_"):
             assert hasattr(ours, member), f"{name}.{member}"
             if inspect.isfunction(value):
-                assert_same_signature(getattr(ours, member), value, f"{name}.{member}")
+                assert_same_signature(getattr(ours, member), spelt_out(name, value), f"{name}.{member}")
 
 
 def test_objects_have_lightgbms_attributes():

@@ -112,6 +112,11 @@ class Booster(Fitted):
         booster._start(params, train_set, base)
         return booster
 
+    @property
+    def train_set_version(self) -> int:
+        """The ``version`` of the training Dataset, which counts its changes. 0 if there is none."""
+        return 0 if self.train_set is None else self.train_set.version
+
     def _training(self) -> Trainer:
         if self._trainer is None:
             raise LightGBMError(
@@ -311,7 +316,8 @@ class Booster(Fitted):
         # LightGBM's pickles have the text under one of these keys, and can be read as well.
         self._hold(Model.from_text(state.pop("_handle", None) or state.pop("handle")))
         self._place(state.pop("_placement", {}))
-        state.pop("pandas_categorical", None)
+        for derived in ("pandas_categorical", "train_set_version"):
+            state.pop(derived, None)
         vars(self).update(state)
 
     def __deepcopy__(self, *args: Any, **kwargs: Any) -> Booster:

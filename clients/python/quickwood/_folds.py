@@ -79,7 +79,5 @@ class Scheme:
             if self.shuffle
             else np.arange(n_rows)
         )
-        # As in LightGBM, the few rows that do not divide evenly are in no fold.
-        parts = rows[: n_rows - n_rows % self.n_folds].reshape(self.n_folds, -1)
-        for fold, part in enumerate(parts):
-            yield np.delete(parts, fold, axis=0).ravel(), part
+        for part in np.array_split(rows, self.n_folds):
+            yield np.setdiff1d(rows, part, assume_unique=True), part

@@ -131,8 +131,8 @@ class Recipe:
                 chosen = sorted({_position(c, names, n_columns) for c in chosen}) or "none"
         self.params["categorical_column"] = chosen
 
-    def options(self, rows: Rows | None, hidden: tuple[str, ...] = ()) -> DatasetOptions:
-        """Return the options for these first rows, or for a file. `hidden` are left out."""
+    def options(self, rows: Rows | None) -> DatasetOptions:
+        """Return the options for these first rows, or for a file."""
         names = self.given_names()
         if rows is not None:
             if names is not None:
@@ -142,7 +142,7 @@ class Recipe:
                 warn_if_reordered(self.reference_names, rows.names)
         if self.reference is None:
             self.settle_categorical(names, None if rows is None else rows.n_columns)
-        text = _params.to_text(_params.without(self.params, *hidden))
+        text = _params.to_text(self.params)
         options = DatasetOptions(text, None, self.reference, self.base, self.cluster)
         if rows is not None and names is not None:
             options.feature_names = encode_all(names)
@@ -164,7 +164,7 @@ def _from_file(path: Any, recipe: Recipe) -> DatasetHandle:
 def _from_memory(rows: Rows, recipe: Recipe) -> DatasetHandle:
     handle = DatasetHandle()
     tables = (Table * len(rows.tables))(*rows.tables)
-    options = recipe.options(rows, _roles.PARAMETERS)
+    options = recipe.options(rows)
     call(lib.qw_dataset_create, tables, len(tables), byref(options), byref(handle))
     return handle
 
@@ -203,7 +203,7 @@ class _Passes:
                 if done + rows.n_rows > total:
                     raise self._changed("more")
                 if not self._handle:
-                    options = self._recipe.options(rows, _roles.PARAMETERS)
+                    options = self._recipe.options(rows)
                     arguments = total, rows.n_columns, byref(options), byref(self._handle)
                     call(lib.qw_dataset_begin, *arguments)
                 for table in rows.tables:

@@ -11,7 +11,6 @@ from . import _batches, _params, _tables, _vectors
 from ._dtypes import HostArray
 
 _PARAMETERS = {"label": "label_column", "weight": "weight_column", "group": "group_column"}
-PARAMETERS = tuple(_PARAMETERS.values())
 
 
 def _name_in(params: Mapping[str, Any], key: str) -> str:
