@@ -38,6 +38,8 @@ def pytest_configure(config):
     expected = os.environ.get("QUICKWOOD_TEST_GPU")
     if expected and gpu_kind() != expected:
         raise pytest.UsageError(f"QUICKWOOD_TEST_GPU is {expected}, but the GPU is {gpu_kind()}")
+    if gpu_kind() == "emulator":  # it looks like a small card, but is far slower than the CPU
+        os.environ.setdefault("QUICKWOOD_AUTO_GPU", "0")
 
 
 def pytest_report_header():

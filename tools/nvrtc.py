@@ -62,6 +62,8 @@ def compile_source(source: Path, options: list[str], what: Literal["PTX", "CUBIN
     if library().nvrtcCreateProgram(ctypes.byref(program), text, name, 0, None, None):
         raise CompileError(f"NVRTC cannot start on {source}")
     try:
+        # Its own cache would start whatever driver it finds, the emulator included.
+        options = [*options, *(["--no-cache"] if nvrtc_version() >= (12, 9) else [])]
         words = [os.fsencode(word) for word in options]
         failed = library().nvrtcCompileProgram(
             program, len(words), (ctypes.c_char_p * len(words))(*words)

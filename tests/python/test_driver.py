@@ -143,7 +143,7 @@ sys.exit(os.wait()[1] != 0)
 
 def test_importing_and_small_jobs_leave_cuda_alone(run_python):
     code = TRAIN + "train('auto'); print('libcuda' in open('/proc/self/maps').read())"
-    assert run_python(code).splitlines()[-1] == "False"
+    assert run_python(code, QUICKWOOD_AUTO_GPU="").splitlines()[-1] == "False"
 
 
 def test_info_lists_the_driver_the_cards_and_the_images(images):
