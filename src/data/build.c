@@ -24,6 +24,7 @@ static qw_status open_table(qw_builder *builder, qw_source *source, const qw_tab
 static qw_status take_rows(qw_builder *builder, qw_error *err) {
     qw_dataset *dataset = builder->dataset;
     QW_CHECK(qw_filler_finish(builder->filler, &dataset->stores, err));
+    qw_builder_lap(builder, "Binning the rows");
     dataset->builder = NULL;
     dataset->has_rows = true;
     return QW_OK;

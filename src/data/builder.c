@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "data/format.h"
 #include "data/pick.h"
@@ -28,6 +29,13 @@ void qw_builder_free(qw_builder *builder) {
     qw_free(builder->pushed);
     pthread_mutex_destroy(&builder->lock);
     qw_free(builder);
+}
+
+void qw_builder_lap(qw_builder *builder, const char *stage) {
+    const double now_s = qw_seconds();
+    qw_log(builder->dataset->params->verbosity, QW_LOG_DEBUG, "%s took %" PRId64 " microseconds",
+           stage, (int64_t)((now_s - builder->lap_start_s) * 1e6));
+    builder->lap_start_s = now_s;
 }
 
 /* ---- Beginning ------------------------------------------------------------------------------ */
@@ -144,6 +152,7 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
     qw_builder *builder = dataset->builder;
     builder->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     builder->dataset = dataset;
+    builder->lap_start_s = qw_seconds();
     QW_TRY(qw_crew_start(&builder->crew, dataset->params, err));
     if (!dataset->binning) QW_TRY(begin_sampling(builder, options->base, err));
     *out = dataset;
@@ -258,11 +267,14 @@ static qw_status survey(qw_builder *builder, const qw_sample *sample, qw_binning
 static qw_status find_bins(qw_builder *builder, const qw_sample *sample, qw_error *err) {
     qw_status status = QW_OK;
     qw_binning *binning = NULL;
+    qw_builder_lap(builder, "Sampling");
     QW_CHECK(survey(builder, sample, &binning, err));
+    qw_builder_lap(builder, "Finding bins");
     const qw_storage_job job = {binning, qw_finder_facts(builder->finder), sample, &builder->crew};
     QW_TRY(qw_storage_choose(&job, err));
     QW_TRY(qw_binning_arrange(binning, err));
     builder->dataset->binning = qw_binning_retain(binning);
+    qw_builder_lap(builder, "Choosing storage");
 done:
     qw_binning_free(binning);
     return status;

@@ -12,6 +12,7 @@ typedef struct qw_builder {
     pthread_mutex_t lock; /* held during each call */
     qw_dataset *dataset;
     qw_crew crew;
+    double lap_start_s;
     qw_devices devices; /* none until the first table is met */
     qw_model *base;     /* or NULL */
 
@@ -37,6 +38,9 @@ typedef struct qw_builder {
 qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_options *options,
                            qw_dataset **out, qw_error *err);
 void qw_builder_free(qw_builder *builder);
+
+/* Logs, for debugging, how long it has been since the last stage ended. */
+void qw_builder_lap(qw_builder *builder, const char *stage);
 
 /* Checks a table's shape. The first one also decides the devices, and the levels that a base lends.
  */
