@@ -64,7 +64,9 @@ def test_finer_monotone_methods_fit_better():
 
 def test_a_categorical_feature_cannot_be_monotone():
     x, target = mixed_data(500)
-    with pytest.raises(quickwood.LightGBMError, match=r"monotone_constraints and categorical.* 8"):
+    with pytest.raises(
+        quickwood.basic.LightGBMError, match=r"monotone_constraints and categorical.* 8"
+    ):
         train({"monotone_constraints": [0] * 8 + [1, 0]}, x, target, categorical_feature=[8])
 
 
@@ -76,7 +78,7 @@ def test_max_depth(device):
 
 def test_interaction_constraints():
     x, target = mixed_data(3000)
-    sets = [{0, 1, 2}, {2, 3}, {4, 5}]
+    sets = [{0, 1, 2}, {2, 3, 4}]
     model = train({"interaction_constraints": [sorted(s) for s in sets]}, x, target)
     used = [set(path) for path in all_paths(model)]
     assert all(any(path <= allowed for allowed in sets) for path in used)
@@ -132,5 +134,5 @@ def test_bad_forced_splits(tmp_path, text, cause):
     x, target = mixed_data(200)
     path = tmp_path / "forced.json"
     path.write_text(text)
-    with pytest.raises(quickwood.LightGBMError, match=f"forced.json.*{cause}"):
+    with pytest.raises(quickwood.basic.LightGBMError, match=f"forced.json.*{cause}"):
         train({"forcedsplits_filename": str(path)}, x, target)

@@ -93,7 +93,7 @@ qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_err
 
 /* sweep.c and categories.c: a feature's best split, its gain less the shift but not yet weighed. */
 qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature);
-qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t feature, qw_cpu_scratch *scratch);
+qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch);
 
 /* Whether qw_cpu_search_numbers() would find a split, which is seldom far to seek. */
 bool qw_cpu_has_split(const qw_scan *scan, int32_t feature);

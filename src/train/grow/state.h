@@ -185,7 +185,7 @@ qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *
 
 /* plan.c: adds a tree's next steps to the wave; none when it is finished. */
 qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err);
-void qw_request_search(qw_sapling *tree, int32_t node, int32_t scope);
+void qw_request_search(qw_sapling *tree, int32_t index, int32_t scope);
 
 /* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
 qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,
