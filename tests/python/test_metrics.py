@@ -68,8 +68,13 @@ def test_metrics_equal_lightgbms(device, kind, params, variant):
     fields = {"label": labels_of(kind, scores[:, 0], rng), "init_score": scores.squeeze()}
     if variant != "plain":
         fields["weight"] = rng.uniform(0.1, 3, N_ROWS)
+    if variant != "plain" and ENTROPY in params["metric"]:
+        # LightGBM adds these metrics' weights in float32, which is exact only for such weights.
+        fields["weight"] = np.rint(256 * fields["weight"]) / 256
     if variant == "ties":
-        fields["init_score"] = np.rint(2 * scores.squeeze()) / 2
+        # Its gamma metric is NaN where a prediction is 0.
+        shift = 0.25 if kind == "positive" else 0
+        fields["init_score"] = np.rint(2 * scores.squeeze()) / 2 + shift
     if kind == "grades":
         fields["group"] = [1, 2, 3, 4, 990] + [20] * 100
 

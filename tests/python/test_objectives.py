@@ -191,7 +191,7 @@ def test_mape_with_wild_weights_and_bagging():
 )
 def test_bad_labels_are_named(device, params, label, message):
     rows = rows_of("lambdarank", 100) | {"label": np.where(np.arange(100) == 77, label, 1)}
-    with pytest.raises(quickwood.LightGBMError, match=message):
+    with pytest.raises(quickwood.basic.LightGBMError, match=message):
         train(quickwood, {**QUIET, **params, "device_type": device}, rows, 1)
 
 
