@@ -163,15 +163,6 @@ done:
 
 static qw_status set_costs(qw_curves *curves, qw_param_double_list given, qw_error *err) {
     const int64_t n_classes = curves->n_classes;
-    if (given.count != n_classes * n_classes)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "auc_mu_weights must have %lld elements for num_class=%d, but has %d",
-                       (long long)(n_classes * n_classes), curves->n_classes, given.count);
-    for (int64_t at = 0; at < given.count; at++)
-        if (at % (n_classes + 1) && fabs(given.items[at]) < QW_ZERO)
-            return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                           "auc_mu_weights must not be 0 off the diagonal, as element %lld is",
-                           (long long)at);
     double *costs = NULL;
     QW_CHECK(QW_DUPLICATE(&costs, given.items, given.count, err));
     for (int64_t j = 0; j < n_classes; j++) costs[j * (n_classes + 1)] = 0;

@@ -13,7 +13,7 @@ typedef struct qw_areas {
     double average_precision;
 } qw_areas;
 
-/* With several classes, the labels must have been checked. */
+/* With several classes, the labels and `auc_mu_weights` must have been checked. */
 qw_status qw_curves_create(const qw_share *share, const qw_params *params, qw_curves **out,
                            qw_error *err);
 void qw_curves_free(qw_curves *curves);

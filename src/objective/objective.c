@@ -88,7 +88,8 @@ static qw_status set_up_quantile(qw_objective *objective, double alpha, qw_error
     if (!((float)alpha > 0 && (float)alpha < 1))
         return QW_FAIL(
             err, QW_ERROR_ARGUMENT,
-            "Check failed: alpha must lie between 0 and 1 for objective quantile, got %s",
+            "Check failed: alpha must lie between 0 and 1, also as a float32, for objective "
+            "quantile, but is %s",
             qw_spell(alpha).text);
     return set_up_percentile(objective, (float)alpha, objective->share->weights, err);
 }

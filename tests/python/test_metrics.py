@@ -93,3 +93,13 @@ def test_degenerate_sets_equal_lightgbms(score):
     values = [value for _, value, _ in evaluate(quickwood, params, fields)]
     assert values == [value for _, value, _ in evaluate(lightgbm, params, fields)]
     assert values[0] == 1 - score
+
+
+def test_auc_mu_ties_what_differs_only_by_rounding(device):
+    """0.3 - 0.1 and 0.2 - 0.0 are not the same double."""
+    rng = np.random.default_rng(0)
+    fields = {"label": np.arange(600) % 3, "init_score": 0.1 * rng.integers(-4, 5, (600, 3))}
+    params = {"objective": "multiclass", "num_class": 3, "metric": "auc_mu"}
+    ((_, ours, _),) = evaluate(quickwood, {**params, "device_type": device}, fields)
+    ((_, theirs, _),) = evaluate(lightgbm, params, fields)
+    assert ours == pytest.approx(theirs, abs=1e-12)
