@@ -9,8 +9,9 @@
 /* Rough costs in seconds, which need only be right to within a factor of two or so: near the point
  * where the choice flips, both devices take about as long. */
 #define CUDA_START_S 0.4
-#define GPU_JOB_S 3e-4            /* a back end, its blocks, a launch and a wait */
+#define GPU_JOB_S 1e-3            /* a back end, its blocks, a launch and a wait */
 #define GPU_WAVE_S 6e-5           /* a tree has about two waves for each doubling of its leaves */
+#define UPLOAD_LEAF_S 3e-8        /* packing and sending a model */
 #define UPLOAD_VALUE_S 3e-10      /* four bytes */
 #define CPU_BIN_VALUE_S 1.5e-8    /* on one thread, like the rest */
 #define CPU_TREE_VALUE_S 4e-10    /* a value's share of one level's histograms */
@@ -35,6 +36,7 @@ static cost cost_of(const qw_job *job) {
     if (job->kind == QW_JOB_PREDICT || job->kind == QW_JOB_EXPLAIN) {
         const double steps = job->kind == QW_JOB_PREDICT ? depth : n_leaves * depth * depth;
         total.one_thread_s = n_rows * n_trees * steps * CPU_STEP_S;
+        total.gpu_extra_s += n_trees * n_leaves * UPLOAD_LEAF_S;
         return total;
     }
     /* Bins are best made where the training that follows them will run. */
@@ -45,26 +47,36 @@ static cost cost_of(const qw_job *job) {
     return total;
 }
 
-static bool repays(cost work, int32_t n_threads, int32_t n_sms, double start_s) {
-    const double gpu_s = start_s + work.gpu_extra_s + work.one_thread_s / (n_sms * THREADS_PER_SM);
-    return gpu_s < work.one_thread_s / n_threads;
+/* What a running GPU would save; negative if it would be slower. */
+static double saving_s(cost work, int32_t n_threads, int32_t n_sms) {
+    const double gpu_s = work.gpu_extra_s + work.one_thread_s / (n_sms * THREADS_PER_SM);
+    return work.one_thread_s / n_threads - gpu_s;
 }
 
-/* CUDA is started only if the largest card would repay that. QUICKWOOD_AUTO_GPU=1 or 0 stands in
- * for the estimate. */
+/* Starting CUDA is like buying instead of renting: no job of a long search may repay it alone, so
+ * it is done once the savings passed up so far would have. */
+static bool repays_starting(double saved_s) {
+    static atomic_int_fast64_t passed_up_us;
+    const int64_t saved_us = (int64_t)(1e6 * QW_MIN(saved_s, CUDA_START_S));
+    return (double)(passed_up_us += saved_us) >= 1e6 * CUDA_START_S;
+}
+
+/* The driver is not touched unless the largest card would be worth it. QUICKWOOD_AUTO_GPU=1 or 0
+ * stands in for the estimate. */
 static bool is_worth_a_gpu(const qw_params *params, const qw_job *job, int32_t gpu) {
     const int64_t forced = qw_switch("QUICKWOOD_AUTO_GPU", -1);
     if (forced >= 0) return forced > 0;
     const cost work = cost_of(job);
-    if (!repays(work, 1, LARGEST_CARD_SMS, 0)) return false;
+    if (saving_s(work, 1, LARGEST_CARD_SMS) <= 0) return false; /* spares counting the CPUs */
 
     const int32_t n_threads = qw_thread_count(params->num_threads);
-    const double start_s = qw_card_is_warm(gpu) ? 0 : CUDA_START_S;
-    qw_cuda_limits limits;
-    if (!repays(work, n_threads, LARGEST_CARD_SMS, start_s)) return false;
+    const double best_s = saving_s(work, n_threads, LARGEST_CARD_SMS);
+    if (best_s <= 0 || (!qw_card_is_warm(gpu) && !repays_starting(best_s))) return false;
+
     /* A card that cannot be asked is worth trying, so that the caller hears why not. */
+    qw_cuda_limits limits;
     return qw_card_limits(gpu, &limits, NULL) != QW_OK ||
-           repays(work, n_threads, limits.n_sms, start_s);
+           saving_s(work, n_threads, limits.n_sms) > 0;
 }
 
 static bool names_gpus(const qw_params *params) {

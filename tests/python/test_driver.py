@@ -25,7 +25,7 @@ def train(device):
         model = quickwood.train(params, quickwood.Dataset(x, y, categorical_feature=[0]), 2)
         result = model.model_to_string().split("end of trees")[0].encode()
         result += model.predict(x[:100], pred_contrib=True, device_type=device).tobytes()
-    except quickwood.LightGBMError as error:
+    except quickwood.basic.LightGBMError as error:
         return {"error": str(error)}
     return {"device": model.device, "trees": hashlib.sha256(result).hexdigest()}
 
@@ -149,3 +149,24 @@ def test_importing_and_small_jobs_leave_cuda_alone(run_python):
 def test_info_lists_the_driver_the_cards_and_the_images(images):
     for fragment in ("Quickwood", "Driver: CUDA 1", "GPU 0: ", " MiB, runs ", "Kernel images: "):
         assert fragment in images
+
+
+@pytest.mark.emulator
+def test_auto_takes_a_card_that_another_library_has_started(run_python):
+    code = """
+    import ctypes, sys
+    import numpy as np
+    import quickwood
+
+    if sys.argv[1] == "warm":
+        driver = ctypes.CDLL("libcuda.so.1")
+        assert driver.cuInit(0) == 0
+        assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+    x = np.random.default_rng(0).integers(0, 3, (2000, 30))
+    params = {"num_threads": 1, "verbosity": -1}
+    data = quickwood.Dataset(x, x[:, 0], params=params)
+    print(quickwood.Booster(params, data).device)
+    """
+    settings = {"QUICKWOOD_AUTO_GPU": "", "EMULATED_SMS": 20}
+    assert run_python(code, "cold", **settings).startswith("cpu")
+    assert run_python(code, "warm", **settings).startswith("Emulated")

@@ -129,8 +129,21 @@ qw_status qw_driver_start(qw_error *err) {
     return start_status;
 }
 
+/* Until cuInit, and again after a fork, the driver refuses even to count its devices. */
+static bool is_started_by_another_library(void) {
+    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    if (!library) return false;
+    qw_driver theirs;
+    int count = 0;
+    void *function = dlsym(library, "cuDeviceGetCount");
+    memcpy((void *)&theirs.device_count, (const void *)&function, sizeof function);
+    const bool answers = function && theirs.device_count(&count) == QW_CU_OK;
+    (void)dlclose(library);
+    return answers;
+}
+
 bool qw_driver_is_started(void) {
-    return is_started && !is_forked;
+    return !is_forked && (is_started || is_started_by_another_library());
 }
 
 bool qw_driver_is_forked(void) {

@@ -71,7 +71,7 @@ extern qw_driver qw_cu;
 /* Opens the driver and starts CUDA, once. A failure says why there is no GPU and what to do. */
 qw_status qw_driver_start(qw_error *err);
 
-/* Whether CUDA is running, so that using it costs no start-up. This starts nothing. */
+/* Whether any library has started CUDA in this process. This starts nothing. */
 bool qw_driver_is_started(void);
 
 /* In a process forked after CUDA started, no driver call may be made and no lock of this layer
