@@ -216,7 +216,7 @@ def test_a_frame_is_not_copied(dtype):
     cells = np.random.default_rng(0).integers(0, 9, (50_000, 40), np.int8)
     frame = pd.DataFrame(cells).astype(dtype)
     tracemalloc.start()
-    dataset = quickwood.Dataset(frame, params=QUIET).construct()
+    dataset = quickwood.Dataset(frame, params={**QUIET, "device_type": "cpu"}).construct()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert dataset.num_data() == 50_000

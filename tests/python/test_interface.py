@@ -65,7 +65,9 @@ def test_public_name_has_lightgbms_signatures(suffix, name):
         if not member.startswith("_"):
             assert hasattr(ours, member), f"{name}.{member}"
             if inspect.isfunction(value):
-                assert_same_signature(getattr(ours, member), spelt_out(name, value), f"{name}.{member}")
+                assert_same_signature(
+                    getattr(ours, member), spelt_out(name, value), f"{name}.{member}"
+                )
 
 
 def test_objects_have_lightgbms_attributes():

@@ -94,6 +94,9 @@ def test_cv_and_predictions_show_bars(screen):
     )
     assert "predicting 600 " in screen(lambda: model.predict(lambda: [X[:9], X[9:]]))
     many = np.tile(X, (200, 1))
+    model.predict(
+        X, pred_contrib=True, device_type="cpu"
+    )  # so that preparing is not the stage shown
     assert "/120,000 " in screen(lambda: model.predict(many, pred_contrib=True, device_type="cpu"))
 
 
@@ -154,7 +157,7 @@ def test_other_signal_handlers_may_raise_too(deep):
 
 
 def test_ctrl_c_stops_binning_and_leaves_the_dataset_usable():
-    wide = np.broadcast_to(regression(200_000, 1)[0], (200_000, 2000))
+    wide = np.broadcast_to(regression(200_000)[0][:, :1], (200_000, 2000))
     data = quickwood.Dataset(wide, params={**QUIET, "device_type": "cpu"})
     assert interrupt(data.construct) < 2
     assert data.data is wide

@@ -15,6 +15,7 @@ from ._calls import call
 from ._errors import LightGBMError
 from ._native import DatasetHandle, Memory, PredictKind, lib, view
 from ._predict import Prediction
+from ._progress import hush
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
@@ -94,7 +95,8 @@ class DatasetState:
             return self._handle
         if wanted is not None:
             raise LightGBMError(f"Cannot get {wanted} before construct dataset")
-        handle, fields = self._from_rows() if self.used_indices is None else self._from_parent()
+        with hush(_params.is_quiet(self.params or getattr(self.reference, "params", {}))):
+            handle, fields = self._from_rows() if self.used_indices is None else self._from_parent()
         with _cluster.telling(self._cluster):
             if self._cluster is not None and self._are_all_unweighted(handle, fields.get("weight")):
                 fields = {**fields, "weight": None}

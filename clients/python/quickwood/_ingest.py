@@ -198,7 +198,7 @@ class _Passes:
 
     def _feed(self, function: Any, stage: str, *, collect: bool) -> None:
         done, total = 0, self._n_rows or 0
-        with Bar(quiet=_params.is_quiet(self._recipe.params)) as bar:
+        with Bar() as bar:
             for rows in self._read(collect=collect):
                 if done + rows.n_rows > total:
                     raise self._changed("more")
@@ -217,7 +217,7 @@ class _Passes:
 
     def run(self) -> DatasetHandle:
         if self._recipe.reference is None:
-            self._feed(lib.qw_dataset_sample, "sampling", collect=False)
+            self._feed(lib.qw_dataset_sample, "finding bins", collect=False)
         self._feed(lib.qw_dataset_push, "binning", collect=True)
         call(lib.qw_dataset_finish, self._handle)
         return self._handle

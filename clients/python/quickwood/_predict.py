@@ -24,7 +24,7 @@ from ._native import (
     encode_path,
     lib,
 )
-from ._progress import Bar
+from ._progress import Bar, hush
 from ._rows import Rows
 
 _FEW_CELLS = 4096
@@ -97,6 +97,10 @@ class Prediction:
 
     def run(self, data: Any, init_score: Any = None) -> Any:
         """Return the predictions for `data`, starting from `init_score` if that is given."""
+        with hush(_params.is_quiet(self.params)):
+            return self._run(data, init_score)
+
+    def _run(self, data: Any, init_score: Any) -> Any:
         if init_score is not None and self.kind not in _SCORES:
             raise ValueError("init_score cannot be used with pred_leaf or pred_contrib")
         offsets = None if init_score is None else _vectors.vector(init_score, "init_score")
@@ -158,7 +162,7 @@ class Prediction:
 
     def _parts(self, batches: _batches.Batches, offsets: _vectors.Vector | None) -> Iterator[Any]:
         done = 0
-        with Bar(quiet=_params.is_quiet(self.params)) as bar:
+        with Bar() as bar:
             for batch in batches.read():
                 rows = _tables.rows_of(_tables.narrowed(batch, self.model.names))
                 self._check_names(rows)

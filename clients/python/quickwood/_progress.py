@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
@@ -99,6 +100,11 @@ class Bar:
         if self._width:
             print("\r" + " " * self._width + "\r", end="", file=sys.stderr, flush=True)
             self._width = 0
+
+
+def hush(quiet: bool) -> contextlib.AbstractContextManager[object]:
+    """Return a context in which no bar is drawn, or if `quiet` is false, one that does nothing."""
+    return Bar(quiet=True) if quiet else contextlib.nullcontext()
 
 
 def clear() -> None:

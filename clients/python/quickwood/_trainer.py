@@ -15,6 +15,7 @@ from ._dataset import Dataset
 from ._dtypes import address
 from ._model import Model
 from ._native import TrainerHandle, lib
+from ._progress import hush
 from ._results import EvalResult
 
 Objective = Callable[[Any, Dataset], tuple[Any, Any]]
@@ -30,13 +31,15 @@ class Trainer:
         self.handle = TrainerHandle()
         self.sets = [dataset]
         self._base = base
+        self._hush = hush(_params.is_quiet(params))
         self._is_custom = False
         self._metrics: list[tuple[str, bool]] | None = None
         scores = self._prepare(dataset)
         self._rows = [dataset._built()]  # a Dataset gets a new handle if it is binned again
         text = _params.to_text(params)
         arguments = self._rows[0], text, base and base.handle, scores, byref(self.handle)
-        call(lib.qw_trainer_create, *arguments)
+        with self._hush:
+            call(lib.qw_trainer_create, *arguments)
         self.model = Model(lib.qw_trainer_model(self.handle))
 
     def _prepare(self, dataset: Dataset) -> _vectors.Vector | None:
@@ -46,7 +49,7 @@ class Trainer:
         return None if scores is None else _vectors.vector(scores, "The scores")
 
     def _call(self, function: Any, *arguments: Any) -> None:
-        with self.lock:
+        with self.lock, self._hush:
             call(function, self.handle, *arguments)
 
     def device(self) -> str:

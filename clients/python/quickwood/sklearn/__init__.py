@@ -2,6 +2,7 @@
 
 from ..basic import Booster, Dataset, LightGBMError
 from ..engine import train  # `fit` looks it up here, where MLflow's autologging replaces it
+from ._bases import BaseEstimator as _LGBMModelBase  # MLflow finds the estimators by this
 from ._classifier import LGBMClassifier
 from ._model import LGBMModel
 from ._ranker import LGBMRanker
@@ -15,6 +16,7 @@ __all__ = [
     "LGBMRanker",
     "LGBMRegressor",
     "LightGBMError",
+    "_LGBMModelBase",
     "train",
 ]
 

@@ -36,5 +36,21 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
         eval_y: Any = None,
     ) -> Self:
         """Train, as ``LGBMModel.fit`` does. Return this estimator."""
-        LGBMModel.fit(**locals())
-        return self
+        return LGBMModel.fit(
+            self,
+            X,
+            y,
+            sample_weight=sample_weight,
+            init_score=init_score,
+            eval_set=eval_set,
+            eval_names=eval_names,
+            eval_sample_weight=eval_sample_weight,
+            eval_init_score=eval_init_score,
+            eval_metric=eval_metric,
+            feature_name=feature_name,
+            categorical_feature=categorical_feature,
+            callbacks=callbacks,
+            init_model=init_model,
+            eval_X=eval_X,
+            eval_y=eval_y,
+        )
