@@ -16,7 +16,7 @@
 #define CPU_BIN_VALUE_S 1.5e-8    /* on one thread, like the rest */
 #define CPU_TREE_VALUE_S 4e-10    /* a value's share of one level's histograms */
 #define CPU_SEARCH_FEATURE_S 2e-6 /* one feature of one leaf */
-#define CPU_STEP_S 2e-9           /* a row going down one level of a tree */
+#define CPU_STEP_S 1.4e-9         /* a row going down one level of a tree */
 #define THREADS_PER_SM 3.0        /* an SM does the work of this many CPU threads */
 
 enum { USUAL_TREES = 100, USUAL_LEAVES = 31, LARGEST_CARD_SMS = 160 };
@@ -34,7 +34,7 @@ static cost cost_of(const qw_job *job) {
     const double depth = 32 - __builtin_clz((unsigned)n_leaves);
     cost total = {0, GPU_JOB_S + n_values * UPLOAD_VALUE_S};
     if (job->kind == QW_JOB_PREDICT || job->kind == QW_JOB_EXPLAIN) {
-        const double steps = job->kind == QW_JOB_PREDICT ? depth : n_leaves * depth * depth;
+        const double steps = job->kind == QW_JOB_PREDICT ? depth : n_leaves * depth;
         total.one_thread_s = n_rows * n_trees * steps * CPU_STEP_S;
         total.gpu_extra_s += n_trees * n_leaves * UPLOAD_LEAF_S;
         return total;
