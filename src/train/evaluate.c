@@ -96,7 +96,7 @@ qw_status qw_trainer_evaluate(qw_trainer *trainer, int32_t set, double *out, qw_
     if (status == QW_OK && trainer->n_metrics == 0) return QW_OK;
     if (status == QW_OK && !out)
         status = QW_FAIL(err, QW_ERROR_ARGUMENT, "The place for the metrics is NULL");
-    if (status != QW_OK) return qw_trainer_refuse(trainer, status, err);
+    QW_CHECK(qw_trainer_gate(trainer, status, err));
     set_job job = {.trainer = trainer, .set = set};
     job.metrics = out;
     return qw_trainer_perform(trainer, evaluate, &job, err);
@@ -148,11 +148,8 @@ qw_status qw_trainer_scores(qw_trainer *trainer, int32_t set, bool raw, double *
     set_job job = {.trainer = trainer, .set = set, .is_raw = raw};
     job.destination.values = out;
     if (place) job.destination.place = *place;
-    qw_status status = plan_export(&job, length, err);
-    if (status == QW_OK)
-        status = qw_trainer_perform(trainer, export_scores, &job, err);
-    else
-        status = qw_trainer_refuse(trainer, status, err);
+    qw_status status = qw_trainer_gate(trainer, plan_export(&job, length, err), err);
+    if (status == QW_OK) status = qw_trainer_perform(trainer, export_scores, &job, err);
     qw_free(job.drop.rounds);
     return status;
 }

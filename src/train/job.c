@@ -60,8 +60,8 @@ static qw_status attempt(qw_trainer *trainer, qw_job_fn *job, void *context, qw_
                                          .time_out = trainer->params->time_out,
                                          .cluster = trainer->cluster};
         QW_CHECK(qw_team_create(&options, &trainer->team, err));
-        snprintf(trainer->device.text, sizeof trainer->device.text, "%s",
-                 qw_team_name(trainer->team));
+        (void)snprintf(trainer->device.text, sizeof trainer->device.text, "%s",
+                       qw_team_name(trainer->team));
     }
     return qw_team_run(trainer->team, job, context, err);
 }
@@ -82,8 +82,8 @@ qw_status qw_trainer_perform(qw_trainer *trainer, qw_job_fn *job, void *context,
     }
 }
 
-qw_status qw_trainer_refuse(qw_trainer *trainer, qw_status status, qw_error *err) {
-    if (!trainer->cluster) return status;
+void qw_trainer_tell_ranks(qw_trainer *trainer, qw_status status, qw_error *err) {
+    if (!trainer->cluster) return;
     qw_trainer_release(trainer);
-    return qw_cluster_settle(trainer->cluster, status, err);
+    qw_cluster_settle(trainer->cluster, status, err);
 }

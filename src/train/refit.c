@@ -222,8 +222,8 @@ qw_status qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error
     QW_CHECK(qw_trainer_check(trainer, err));
     refit_job job = {.trainer = trainer};
     void *copy = NULL;
-    qw_status status = plan_refit(&job, leaves, &copy, err);
-    if (status != QW_OK) QW_TRY(qw_trainer_refuse(trainer, status, err));
+    qw_status status = QW_OK;
+    QW_TRY(qw_trainer_gate(trainer, plan_refit(&job, leaves, &copy, err), err));
     QW_TRY(qw_trainer_perform(trainer, run_refit, &job, err));
     const qw_model_change change = {.swaps = job.result.swaps, .n_swaps = job.result.n_swaps};
     QW_TRY(qw_trainer_change_model(trainer, &change, err));

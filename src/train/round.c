@@ -386,8 +386,8 @@ static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) 
 qw_status qw_trainer_round(qw_trainer *trainer, const qw_round_request *request, bool *no_split,
                            qw_error *err) {
     round_job job = {.trainer = trainer, .request = request};
-    qw_status status = plan_round(trainer, &job, err);
-    if (status != QW_OK) QW_TRY(qw_trainer_refuse(trainer, status, err));
+    qw_status status = QW_OK;
+    QW_TRY(qw_trainer_gate(trainer, plan_round(trainer, &job, err), err));
     QW_TRY(qw_trainer_perform(trainer, run_round, &job, err));
     QW_TRY(settle_round(trainer, &job, no_split, err));
 done:

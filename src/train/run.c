@@ -40,7 +40,7 @@ static qw_status make_room(run_state *run, qw_error *err) {
 
 static void report(const run_state *run, int32_t set, int32_t round) {
     char name[32] = "training";
-    if (set > 0) snprintf(name, sizeof name, "valid_%d", set);
+    if (set > 0) (void)snprintf(name, sizeof name, "valid_%d", set);
     for (int32_t i = 0; i < run->n_metrics; i++) {
         char value[QW_NUMBER_BYTES];
         qw_format_double(value, run->values[i], 6);

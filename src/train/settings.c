@@ -183,7 +183,7 @@ static qw_status put_into_force(qw_trainer *trainer, const qw_params *before, qw
     if (moves_team(before, trainer->params)) {
         qw_trainer_close_team(trainer);
         const qw_status status = qw_trainer_choose_devices(trainer, &trainer->devices, err);
-        if (status != QW_OK) return qw_trainer_refuse(trainer, status, err);
+        QW_CHECK(qw_trainer_gate(trainer, status, err));
     }
     drop_outdated(trainer, before);
     QW_CHECK(qw_trainer_perform(trainer, adopt_params, trainer, err));
@@ -218,8 +218,8 @@ static qw_status prepare_settings(qw_trainer *trainer, const char *text, setting
 qw_status qw_trainer_set_params(qw_trainer *trainer, const char *params, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
     settings other = {0};
-    qw_status status = prepare_settings(trainer, params, &other, err);
-    if (status != QW_OK) QW_TRY(qw_trainer_refuse(trainer, status, err));
+    qw_status status = QW_OK;
+    QW_TRY(qw_trainer_gate(trainer, prepare_settings(trainer, params, &other, err), err));
 
     const qw_devices devices = trainer->devices;
     const qw_device_name device = trainer->device;

@@ -148,9 +148,9 @@ static qw_status append_like_training(qw_trainer *trainer, qw_dataset *dataset,
 qw_status qw_trainer_add_validation(qw_trainer *trainer, qw_dataset *dataset,
                                     const qw_array *base_scores, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
-    qw_status status = append_like_training(trainer, dataset, base_scores, err);
-    if (status != QW_OK) return qw_trainer_refuse(trainer, status, err);
-    status = qw_trainer_open_set(trainer, trainer->n_sets - 1, err);
+    QW_CHECK(
+        qw_trainer_gate(trainer, append_like_training(trainer, dataset, base_scores, err), err));
+    const qw_status status = qw_trainer_open_set(trainer, trainer->n_sets - 1, err);
     if (status != QW_OK) qw_set_free(trainer->sets[--trainer->n_sets]);
     return status;
 }
@@ -158,15 +158,15 @@ qw_status qw_trainer_add_validation(qw_trainer *trainer, qw_dataset *dataset,
 qw_status qw_trainer_set_dataset(qw_trainer *trainer, qw_dataset *dataset,
                                  const qw_array *base_scores, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
-    qw_status status = append_like_training(trainer, dataset, base_scores, err);
-    if (status != QW_OK) return qw_trainer_refuse(trainer, status, err);
+    QW_CHECK(
+        qw_trainer_gate(trainer, append_like_training(trainer, dataset, base_scores, err), err));
 
     qw_set *before = trainer->sets[0];
     qw_set *after = trainer->sets[--trainer->n_sets];
     qw_trainer_release_workers(trainer);
     qw_set_release(before);
     trainer->sets[0] = after;
-    status = qw_trainer_perform(trainer, qw_worker_prepare, trainer, err);
+    const qw_status status = qw_trainer_perform(trainer, qw_worker_prepare, trainer, err);
     if (status != QW_OK) trainer->sets[0] = before;
     qw_set_free(status == QW_OK ? before : after);
     if (status == QW_OK) trainer->streams.n_bags = 0;
@@ -184,7 +184,7 @@ qw_status qw_trainer_update_custom(qw_trainer *trainer, const qw_array *gradient
                                    const qw_array *hessians, bool *no_split, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
     if (!gradients || !hessians)
-        return qw_trainer_refuse(
+        return qw_trainer_gate(
             trainer, QW_FAIL(err, QW_ERROR_ARGUMENT, "The gradients or the hessians are NULL"),
             err);
     const qw_array derivatives[2] = {*gradients, *hessians};

@@ -91,9 +91,14 @@ qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err);
  * failure nothing is left on the devices. */
 qw_status qw_trainer_perform(qw_trainer *trainer, qw_job_fn *job, void *context, qw_error *err);
 
-/* Returns a failure that came before a job, and passes it to the processes that wait in that job.
- */
-qw_status qw_trainer_refuse(qw_trainer *trainer, qw_status status, qw_error *err);
+/* Passes a failure that came before a job to the processes that wait in that job. */
+void qw_trainer_tell_ranks(qw_trainer *trainer, qw_status status, qw_error *err);
+
+/* Returns the outcome of the checks before a job, after doing that if they failed. */
+static inline qw_status qw_trainer_gate(qw_trainer *trainer, qw_status status, qw_error *err) {
+    if (status != QW_OK) qw_trainer_tell_ranks(trainer, status, err);
+    return status;
+}
 
 void qw_trainer_release_workers(qw_trainer *trainer);
 void qw_trainer_release(qw_trainer *trainer);
@@ -138,8 +143,9 @@ qw_status qw_trainer_agree(const qw_trainer *trainer, const qw_member *member, q
 
 /* ---- worker.c: for jobs --------------------------------------------------------------------- */
 
-/* Builds whatever the member lacks, apart from scores. `trainer` makes it a qw_job_fn. */
-qw_status qw_worker_prepare(void *trainer, const qw_member *member, qw_error *err);
+/* Builds whatever the member lacks, apart from scores. A qw_job_fn, whose context is the trainer.
+ */
+qw_status qw_worker_prepare(void *context, const qw_member *member, qw_error *err);
 void qw_worker_release(qw_worker *worker);
 void qw_worker_drop_objective(qw_worker *worker);
 

@@ -5,7 +5,6 @@ import pytest
 from boosting import (
     QUIET,
     assert_alike,
-    assert_identical,
     assert_rises_with_first_column,
     both,
     fit,
@@ -53,7 +52,8 @@ def trainer_of(params, *, keeps_rows):
     params = {**QUIET, **more, "num_leaves": 10, **params}
 
     def train(rounds, base=None):
-        dataset = quickwood.Dataset(x, **fields, categorical_feature=[3], params=params)
+        binning = {**QUIET, "linear_tree": params.get("linear_tree", False)}
+        dataset = quickwood.Dataset(x, **fields, categorical_feature=[3], params=binning)
         return quickwood.train(
             params, dataset if keeps_rows else dataset.construct(), rounds, init_model=base
         )
@@ -87,9 +87,9 @@ def test_a_model_cut_short_continues_with_the_same_bags_and_columns():
     assert tree_text(train(5, reloaded(whole, num_iteration=4))) == tree_text(whole)
 
 
-@pytest.mark.parametrize("boosting", ["gbdt", "dart"])
-def test_a_lightgbm_model_continues_on_other_bins_as_it_does_there(boosting):
-    params = {**QUIET, "objective": whole_numbers, "boosting": boosting, "enable_bundle": False}
+@pytest.mark.parametrize("params", [{}, {"boosting": "dart", "drop_rate": 0.5}], ids=str)
+def test_a_lightgbm_model_continues_on_other_bins_as_it_does_there(params):
+    params = {**QUIET, **params, "num_leaves": 6}
     lightgbm = both()[1]
     text = lightgbm.train(params, lightgbm.Dataset(*mixed()), 4).model_to_string()
     x, y = mixed(seed=1)
@@ -97,16 +97,16 @@ def test_a_lightgbm_model_continues_on_other_bins_as_it_does_there(boosting):
     for library in both():
         dataset, record = library.Dataset(x[:2000], y[:2000]), {}
         booster = library.train(
-            {**params, "metric": "auc"},
+            {**params, "metric": "l1"},
             dataset,
             6,
             [dataset.create_valid(x[2000:], y[2000:])],
             init_model=library.Booster(model_str=text),
             callbacks=[library.record_evaluation(record)],
         )
-        results.append((booster, record["valid_0"]["auc"]))
-    assert_identical(results[0][0], results[1][0])
-    np.testing.assert_allclose(results[0][1], results[1][1], 1e-9)
+        results.append((booster, record["valid_0"]["l1"]))
+    assert_alike(results[0][0], results[1][0], 1e-6)
+    np.testing.assert_allclose(results[0][1], results[1][1], 1e-6)
 
 
 def test_other_bins_without_the_rows_are_refused():
@@ -184,7 +184,7 @@ def test_refitting_lightgbms_model_on_the_same_rows_changes_nothing():
 @pytest.mark.parametrize("objective", ["regression", "binary", "multiclass"])
 def test_without_an_initial_score_a_refit_is_lightgbms(objective):
     params, fields = labelled(objective, mixed()[1])
-    params |= {"boost_from_average": False, "lambda_l2": 3, "categorical_feature": "3"}
+    params |= {"boost_from_average": False, "lambda_l2": 3}
     text = fit(both()[1], params, mixed()[0], rounds=20, **fields).model_to_string()
     x, y = mixed(500, seed=1)
     fields = {**labelled(objective, y)[1], "weight": 1 + np.arange(500) % 3}

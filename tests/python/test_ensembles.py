@@ -40,8 +40,15 @@ LINEAR_KEYS = ("leaf_value", "leaf_const", "num_features", "leaf_features", "lea
 def test_dart_gives_lightgbms_trees(params):
     x, y = mixed(2000)
     label = np.digitize(y, (-0.5, 0.8))
-    params = {**DART, "objective": "none", **params}
-    ours, theirs = (fit(library, params, x, label, 25, whole_numbers) for library in both())
+    # If its first round is custom, LightGBM's draws vary from one call to the next. The built-in
+    # derivatives at a score of 0 are whole numbers too, under these weights.
+    first = {"objective": "ova" if "num_class" in params else "l2", "boost_from_average": False}
+    ours, theirs = (
+        fit(library, DART | first | params, x, label, 1, weight=np.full(2000, 2.0**16))
+        for library in both()
+    )
+    for booster in ours, theirs:
+        advance(booster, 24, whole_numbers)
     assert len({tree["shrinkage"] for tree in trees_of(ours)}) > 5
     assert_identical(ours, theirs)
 
@@ -118,8 +125,10 @@ def test_goss_starts_afresh_for_each_tree_of_a_forest():
 def test_linear_leaves_are_lightgbms(params):
     x, y = mixed()
     label = labelled(params.get("objective"), y)[1]["label"]
-    params = {**LINEAR, **params, "categorical_feature": "3", "min_data_in_leaf": 60}
-    ours, theirs = (fit(library, params, x, label, 5) for library in both())
+    params = {**LINEAR, **params, "min_data_in_leaf": 60}
+    ours, theirs = (
+        fit(library, params, x, label, 5, categorical_feature=[3]) for library in both()
+    )
     assert_alike(ours, theirs, 1e-4, LINEAR_KEYS)
 
 

@@ -11,6 +11,7 @@ from boosting import (
     fit,
     labelled,
     mixed,
+    numbers,
     plain,
     start,
     whole_numbers,
@@ -39,8 +40,9 @@ def seen_scores(booster, dataset=None):
 def test_exact_derivatives_give_lightgbms_trees(n_classes):
     x, y = mixed()
     label = y if n_classes == 1 else np.digitize(y, (-1, 0, 1))
-    params = {"objective": "none", "num_class": n_classes, "categorical_feature": "3"}
-    assert_identical(*(fit(library, params, x, label, 12, whole_numbers) for library in both()))
+    params = {"objective": "none", "num_class": n_classes}
+    boosters = (start(library, params, x, label, categorical_feature=[3]) for library in both())
+    assert_identical(*(advance(booster, 12, whole_numbers) for booster in boosters))
 
 
 @pytest.mark.parametrize("objective", ["regression", "regression_l1", "binary", "multiclass"])
@@ -205,7 +207,6 @@ def test_bags_and_columns_move_on_after_a_rollback():
         {"learning_rate": 0.3},
         {"num_leaves": 50, "lambda_l2": 1e5, "min_data_in_leaf": 30},
         {"bagging_fraction": 0.6},
-        {"bagging_freq": 0},
         {"feature_fraction": 0.7},
         {"feature_fraction_seed": 11},
     ],
@@ -223,6 +224,14 @@ def test_parameters_change_as_they_do_in_lightgbm(change):
     assert_identical(
         *(advance(each.reset_parameter(change), 4, whole_numbers) for each in boosters)
     )
+
+
+def test_bagging_can_be_turned_off_and_on():
+    booster = fit(quickwood, {"bagging_fraction": 0.7, "bagging_freq": 2}, *plain(), 1)
+    for freq in (0, 5):
+        advance(booster.reset_parameter({"bagging_freq": freq}), 1)
+    first, second, third = (numbers(tree, "leaf_count").sum() for tree in trees_of(booster))
+    assert first == third < second == 2000
 
 
 def test_a_new_objective_takes_over_and_the_metric_stays():

@@ -114,7 +114,6 @@ def test_other_draws_learn_as_well_as_lightgbms(params):
         {"objective": "regression", "num_grad_quant_bins": 30},
         {"objective": "binary", "num_grad_quant_bins": 17},
         {"objective": "binary", "num_grad_quant_bins": 16, "quant_train_renew_leaf": True},
-        {"num_grad_quant_bins": 30, "bagging_fraction": 0.7, "bagging_freq": 1},
     ],
     ids=str,
 )
@@ -123,6 +122,19 @@ def test_gradients_rounded_to_the_nearest_step_give_lightgbms_trees(params):
     label = labelled(params.get("objective"), y)[1]["label"]
     params = {**params, "use_quantized_grad": True, "stochastic_rounding": False, "num_leaves": 6}
     assert_alike(*(fit(library, params, x, label, 5) for library in both()), 1e-6)
+
+
+def test_quantized_sums_are_those_of_the_bag():
+    """LightGBM is no guide here: it takes the root's sums from other rows than the bag's."""
+    side = np.arange(4000) % 2
+    derivatives = np.where(side, 0.4, -1.0), np.where(side, 0.7, 1.0)
+    params = {"objective": "none", "use_quantized_grad": True, "stochastic_rounding": False}
+    params |= {"bagging_fraction": 0.7, "bagging_freq": 1, "learning_rate": 1}
+    tree = trees_of(fit(quickwood, params, side[:, None] * 1.0, side, 1, lambda *_: derivatives))[0]
+    counts = numbers(tree, "leaf_count")
+    assert 2700 < counts.sum() < 2900
+    np.testing.assert_array_equal(numbers(tree, "leaf_weight"), counts * (1, 0.75))
+    np.testing.assert_allclose(numbers(tree, "leaf_value"), (1, -0.5 / 0.75))
 
 
 def test_stochastic_rounding_has_no_bias():

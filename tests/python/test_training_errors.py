@@ -101,7 +101,7 @@ def test_negative_hessians_are_summed_as_they_are():
         ({"objective": "multiclass", "num_class": 3}, "Cannot change num_class"),
         ({"max_bin": 7}, "Cannot change max_bin"),
         ({"learning_rate": -1}, "learning_rate"),
-        ({"learning_rate": 1, "objective": "cross_entropy"}, "label"),
+        ({"learning_rate": 1, "objective": "cross_entropy"}, "Label must be in"),
         ({"num_leaves": 9, "forcedsplits_filename": "no such file"}, "no such file"),
         ({"device_type": "cuda", "gpu_device_id": 63}, "GPU|driver"),
     ],
