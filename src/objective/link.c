@@ -33,9 +33,9 @@ static qw_transform transform_of(qw_objective_kind objective, bool is_sqrt) {
 
 qw_link qw_link_of(const qw_params *params) {
     return (qw_link){.objective = params->objective,
-                       .transform = transform_of(params->objective, params->reg_sqrt),
-                       .n_classes = params->num_class,
-                       .sigmoid = has_slope(params->objective) ? params->sigmoid : 1};
+                     .transform = transform_of(params->objective, params->reg_sqrt),
+                     .n_classes = params->num_class,
+                     .sigmoid = has_slope(params->objective) ? params->sigmoid : 1};
 }
 
 typedef struct word {
@@ -86,7 +86,7 @@ static qw_status read_setting(word setting, qw_link *out, qw_error *err) {
 }
 
 qw_status qw_link_parse(const char *text, size_t size_bytes, int32_t n_classes, qw_link *out,
-                          qw_error *err) {
+                        qw_error *err) {
     *out = (qw_link){.objective = QW_OBJECTIVE_CUSTOM, .n_classes = n_classes, .sigmoid = 1};
     if (!size_bytes) return QW_OK;
     const char *end = text + size_bytes;
@@ -117,7 +117,7 @@ void qw_link_write(const qw_link *link, qw_text *text) {
 }
 
 qw_status qw_link_transform(qw_backend *backend, const qw_link *link, const double *scores,
-                              int64_t n_rows, double *out, qw_error *err) {
+                            int64_t n_rows, double *out, qw_error *err) {
     const qw_link_args args = {*link, scores, out, n_rows};
     const int64_t count = n_rows * link->n_classes;
     qw_step_call call = QW_STEP(qw_link_rows, &args, n_rows);
