@@ -26,6 +26,10 @@ LINEAR = {"linear_tree": True, "num_leaves": 8}
 LINEAR_KEYS = ("leaf_value", "leaf_const", "num_features", "leaf_features", "leaf_coeff")
 
 
+def shrinkages(booster):
+    return [tree["shrinkage"] for tree in trees_of(booster)]
+
+
 @pytest.mark.parametrize(
     "params",
     [
@@ -40,16 +44,15 @@ LINEAR_KEYS = ("leaf_value", "leaf_const", "num_features", "leaf_features", "lea
 def test_dart_gives_lightgbms_trees(params):
     x, y = mixed(2000)
     label = np.digitize(y, (-0.5, 0.8))
-    # If its first round is custom, LightGBM's draws vary from one call to the next. The built-in
-    # derivatives at a score of 0 are whole numbers too, under these weights.
-    first = {"objective": "ova" if "num_class" in params else "l2", "boost_from_average": False}
-    ours, theirs = (
-        fit(library, DART | first | params, x, label, 1, weight=np.full(2000, 2.0**16))
-        for library in both()
-    )
-    for booster in ours, theirs:
-        advance(booster, 24, whole_numbers)
-    assert len({tree["shrinkage"] for tree in trees_of(ours)}) > 5
+    params = {**DART, "objective": "none", "drop_seed": 4, **params}
+    ours, theirs = (fit(library, params, x, label, 25, whole_numbers) for library in both())
+    if shrinkages(ours) != shrinkages(theirs):
+        # With a custom objective, LightGBM leaves out its first draw in some calls and not in
+        # others. Its drops are then those of the seed that comes one draw earlier.
+        earlier = (params["drop_seed"] - 2531011) * pow(214013, -1, 2**32)
+        params["drop_seed"] = (earlier + 2**31) % 2**32 - 2**31
+        ours = fit(quickwood, params, x, label, 25, whole_numbers)
+    assert len(set(shrinkages(ours))) > 5
     assert_identical(ours, theirs)
 
 
@@ -66,8 +69,8 @@ def test_rollback_gives_dropped_trees_their_weight_back():
     x, y = plain()
     booster = fit(quickwood, {**DART, "skip_drop": 0, "drop_rate": 0.9}, x, y, 5)
     before = booster.predict(x), booster.eval_train()[0][2]
-    shrinkage = trees_of(booster)[0]["shrinkage"]
-    assert trees_of(advance(booster, 2))[0]["shrinkage"] != shrinkage
+    shrinkage = shrinkages(booster)[0]
+    assert shrinkages(advance(booster, 2))[0] != shrinkage
     booster.rollback_one_iter().rollback_one_iter()
     np.testing.assert_allclose(booster.predict(x), before[0], atol=1e-14)
     assert booster.eval_train()[0][2] == pytest.approx(before[1], rel=1e-13)
