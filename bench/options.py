@@ -11,6 +11,7 @@ kind, and so grow other trees.
 from __future__ import annotations
 
 import argparse
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -134,7 +135,8 @@ class Data:
         return self.binned.set_label(self.labels[case.labels])
 
 
-def milliseconds(case: Case, data: Data) -> float:
+def measure(case: Case, data: Data) -> tuple[float, int]:
+    """Return the milliseconds of a round, and the leaves of the last tree."""
     dataset = data.dataset(case)
     booster = quickwood.Booster({**data.params, **case.params}, dataset)
     if case.validates:
@@ -150,7 +152,9 @@ def milliseconds(case: Case, data: Data) -> float:
     train(case.warm_rounds)
     start = time.perf_counter()
     train(case.rounds)
-    return 1000 * (time.perf_counter() - start) / case.rounds
+    seconds = time.perf_counter() - start
+    text = booster.model_to_string(start_iteration=booster.current_iteration() - 1)
+    return 1000 * seconds / case.rounds, int(re.findall(r"num_leaves=(\d+)", text)[-1])
 
 
 def main() -> None:
@@ -162,12 +166,12 @@ def main() -> None:
     parser.add_argument("--only", default="", help="parts of the names of the cases to run")
     args = parser.parse_args()
     data = Data(int(HIGGS.rows * args.scale), args.device)
-    plain = min(milliseconds(CASES[0], data) for _ in range(2))
-    print(f"| Option | ms a round | Against plain |\n|---|--:|--:|\n| plain | {plain:.2f} | 1.00 |")
-    for case in CASES[1:]:
-        if any(part in case.name for part in args.only.split(",")):
-            cost = milliseconds(case, data)
-            print(f"| {case.name} | {cost:.2f} | {cost / plain:.2f} |", flush=True)
+    plain = min(measure(CASES[0], data) for _ in range(2))
+    print("| Option | ms a round | Against plain | Leaves |\n|---|--:|--:|--:|")
+    for case in CASES:
+        if case is CASES[0] or any(part in case.name for part in args.only.split(",")):
+            cost, leaves = plain if case is CASES[0] else measure(case, data)
+            print(f"| {case.name} | {cost:.2f} | {cost / plain[0]:.2f} | {leaves} |", flush=True)
 
 
 if __name__ == "__main__":
