@@ -243,3 +243,11 @@ def test_an_error_in_the_logger_reaches_the_caller(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         fit(X, Y, params={"verbosity": 1})
     assert fit(X, Y).num_trees() == 4
+
+
+@pytest.mark.parametrize("bad", [{"num_leaves": 0}, {"objective": "psychic"}, {"max_bin": 1}])
+def test_a_dataset_survives_a_run_with_bad_parameters(bad):
+    data = quickwood.Dataset(X, Y)
+    with pytest.raises(LightGBMError, match="num_leaves|psychic|max_bin"):
+        quickwood.train(bad, data)
+    assert trees(quickwood.train({**QUIET, "num_leaves": 7}, data, 4)) == trees(fit(X, Y))

@@ -79,25 +79,23 @@ def test_log_lines_are_not_mixed_with_the_bar(screen):
 def test_pipes_and_quiet_runs_get_no_bar(screen, monkeypatch):
     assert screen(train, io.StringIO) == ""
     assert screen(lambda: train(verbosity=-1)) == ""
-    model = train(verbosity=-1)
-    assert screen(lambda: model.predict(X, pred_contrib=True)) == ""
     monkeypatch.setenv("QUICKWOOD_PROGRESS", "0")
     assert screen(train) == ""
     monkeypatch.setenv("QUICKWOOD_PROGRESS", "1")
     assert "2/4" in screen(train, io.StringIO)
 
 
-def test_cv_and_predictions_show_bars(screen):
+def test_cv_and_predictions_show_bars(screen, deep):
     params, model = {"verbosity": 0, "num_leaves": 3}, train()
     assert "3/3" in screen(
         lambda: quickwood.cv(params, quickwood.Dataset(X, Y), 3, stratified=False)
     )
     assert "predicting 600 " in screen(lambda: model.predict(lambda: [X[:9], X[9:]]))
-    many = np.tile(X, (200, 1))
-    model.predict(
-        X, pred_contrib=True, device_type="cpu"
-    )  # so that preparing is not the stage shown
-    assert "/120,000 " in screen(lambda: model.predict(many, pred_contrib=True, device_type="cpu"))
+    talkative, many = quickwood.Booster(model_str=deep.model_to_string()), regression(2000, 20)[0]
+    options = {"pred_contrib": True, "device_type": "cpu", "num_threads": 1}
+    talkative.predict(many[:1], **options)  # so that preparing is not the stage that is shown
+    assert "/2,000 " in screen(lambda: talkative.predict(many, **options))
+    assert screen(lambda: deep.predict(many, **options)) == ""
 
 
 def interrupt(work, number=signal.SIGINT, exception=KeyboardInterrupt):

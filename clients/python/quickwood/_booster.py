@@ -95,8 +95,7 @@ class Booster(Fitted):
 
     def _start(self, params: _params.Params, train_set: Dataset, base: Model | None) -> None:
         _check_dataset(train_set, "Training")
-        train_set._update_params(params)
-        train_set._continue_from(base)
+        train_set._build_for(params, base)
         params = _params.merged(train_set._binning(), params)
         params = _params.merged(params, train_set._categorical_params())
         trainer = Trainer(train_set, params, base)
@@ -168,6 +167,8 @@ class Booster(Fitted):
     def _share_bins(self, data: Dataset) -> None:
         if data._handle is None and data.reference is None:
             data.set_reference(self._training().sets[0])
+        if data._handle is None:
+            data._update_params(_params.only(self.params, *_PLACEMENT, "num_threads"))
 
     def add_valid(self, data: Dataset, name: str) -> Booster:
         """Add a validation set under a name. Return this Booster."""

@@ -113,9 +113,8 @@ def _boosters(
     fpreproc: Preprocessor | None,
 ) -> list[Booster]:
     base, boosters = base_model(init_model), []
-    train_set._update_params(params)
     try:
-        train_set._continue_from(base)
+        train_set._build_for(params, base)
         for train_rows, valid_rows in choose_folds():
             fold = train_set.subset(train_rows), train_set.subset(valid_rows), dict(params)
             if fpreproc is not None:

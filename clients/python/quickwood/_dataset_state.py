@@ -206,6 +206,17 @@ class DatasetState:
                 return
         self.params = _params.merged(self.params, copy.deepcopy(dict(params)))
 
+    def _build_for(self, params: Mapping[str, Any], base: Model | None) -> None:
+        """Build for a run. If that fails, the run's parameters do not stay to spoil the next."""
+        before = self.params
+        try:
+            self._update_params(params)
+            self._continue_from(base)
+        except BaseException:
+            self.params = before
+            self._forget_base()
+            raise
+
     def _distribute(self, cluster: _cluster.Cluster, runs: _cluster.Runs | None = None) -> None:
         """Make this one rank's part of a Dataset. `runs` say where its rows belong."""
         self._cluster, self._runs = cluster, runs

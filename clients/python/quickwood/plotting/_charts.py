@@ -66,7 +66,7 @@ def plot_importance(
     )
     digits = precision if importance_type == "gain" else None
     labels = [number(values[feature], digits) for feature in shown]
-    ax.bar_label(bars, labels, padding=3)
+    ax.bar_label(bars, labels, padding=3, bbox={"color": ax.get_facecolor(), "pad": 0})
     ax.set_yticks(range(len(shown)), [literal(names[feature]) for feature in shown])
     room = 1.05 + 0.025 * len(labels[-1])  # for the longest bar's label
     ax.set(xlim=(0, room * (values.max() or 1)), ylim=(-1, len(shown)))

@@ -83,7 +83,7 @@ class Frame:
                     text = text.replace(key, literal(word))
                 ax.set(**{name: text})
         ax.set_axisbelow(True)
-        ax.grid(self.grid)
+        ax.grid(self.grid, **({"alpha": 0.3} if self.grid else {}))
         return ax
 
 
