@@ -46,7 +46,7 @@ Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`.
 | `min_sum_hessian_in_leaf=0` | `min_data_in_leaf` is at least 1 |
 | `data_sample_strategy=goss` | `bagging_by_query` is off; bagging is an error |
 | `boosting=rf` | Needs bagging, GOSS or a `feature_fraction` below 1 |
-| A multiclass objective | Needs `num_class` above 1 and multiclass metrics, and only it takes them |
+| A multiclass objective | Needs `num_class` above 1 and multiclass metrics; no other takes them |
 | `linear_tree` | An error with `zero_as_missing` or `objective=regression_l1` |
 | `monotone_constraints` | An error with `regression_l1`, `quantile` and `mape` |
 | `is_unbalance` | An error with `scale_pos_weight` |
@@ -83,7 +83,8 @@ def row(entry: dict[str, str]) -> str:
     else:
         values = as_code(bounds) or entry["type"]
     aliases = f" Aliases: {as_code(entry['aliases'])}." if entry["aliases"] else ""
-    return f"| `{entry['name']}` | {as_code(entry['default'])} | {values} | {entry['help']}{aliases} |\n"
+    cells = as_code(entry["name"]), as_code(entry["default"]), values, entry["help"] + aliases
+    return f"| {' | '.join(cells)} |\n"
 
 
 def page(entries: list[dict[str, str]]) -> str:

@@ -157,30 +157,38 @@ static qw_array base_scores(const run *work, int set) {
     return scores;
 }
 
-static qw_trainer *create_trainer(const run *work, bool with_scores) {
-    qw_trainer *trainer = NULL;
-    for (int set = 0; set < work->n_sets; set++) {
+static qw_status create_trainer(const run *work, bool with_scores, qw_trainer **out) {
+    qw_status status = QW_OK;
+    for (int set = 0; set < work->n_sets && status == QW_OK; set++) {
         const qw_array scores = with_scores ? base_scores(work, set) : (qw_array){0};
         const qw_array *given = with_scores ? &scores : NULL;
-        check(set == 0 ? qw_trainer_create(work->sets[0], work->task->params, work->base, given,
-                                           &trainer, &failure)
-                       : qw_trainer_add_validation(trainer, work->sets[set], given, &failure));
+        status = set == 0 ? qw_trainer_create(work->sets[0], work->task->params, work->base, given,
+                                              out, &failure)
+                          : qw_trainer_add_validation(*out, work->sets[set], given, &failure);
         qw_free((void *)scores.data);
     }
-    return trainer;
+    return status;
 }
 
 /* Scores from the bins continue a run exactly, and need no text. The bins of other rows may not
  * tell the base's splits apart, which shows when scores are first wanted. */
-static bool has_scores(const run *work, qw_trainer *trainer) {
-    const int64_t length =
-        qw_dataset_n_rows(work->sets[0]) * qw_model_describe(work->base).n_trees_per_round;
-    double *scores = malloc((size_t)(length + 1) * sizeof *scores);
-    if (!scores) fail(EXIT_FAILURE, "Out of memory");
-    const qw_status status = qw_trainer_scores(trainer, 0, false, scores, length, NULL, &failure);
-    free(scores);
-    if (status != QW_ERROR_ARGUMENT) check(status);
-    return status == QW_OK;
+static qw_trainer *start_trainer(const run *work) {
+    qw_trainer *trainer = NULL;
+    qw_status status = create_trainer(work, false, &trainer);
+    if (status == QW_OK && work->base) {
+        const int64_t length =
+            qw_dataset_n_rows(work->sets[0]) * qw_model_describe(work->base).n_trees_per_round;
+        double *scores = malloc((size_t)(length + 1) * sizeof *scores);
+        if (!scores) fail(EXIT_FAILURE, "Out of memory");
+        status = qw_trainer_scores(trainer, 0, false, scores, length, NULL, &failure);
+        free(scores);
+    }
+    if (status == QW_ERROR_ARGUMENT && trainer && work->base) {
+        qw_trainer_free(trainer);
+        status = create_trainer(work, true, &trainer);
+    }
+    check(status);
+    return trainer;
 }
 
 /* ---- Training ------------------------------------------------------------------------------- */
@@ -245,11 +253,7 @@ void run_train(job *task) {
     read_sets(&work);
     if (task->command) look_at_labels(&work);
 
-    qw_trainer *trainer = create_trainer(&work, false);
-    if (work.base && !has_scores(&work, trainer)) {
-        qw_trainer_free(trainer);
-        trainer = create_trainer(&work, true);
-    }
+    qw_trainer *trainer = start_trainer(&work);
     int32_t best_round = 0;
     console_rounds(0, work.n_rounds);
     if (!work.is_resumed || work.n_rounds > 0) {
@@ -277,7 +281,8 @@ void run_refit(job *task) {
     task->n_valid = 0;
     read_sets(&work);
 
-    qw_trainer *trainer = create_trainer(&work, false);
+    qw_trainer *trainer;
+    check(create_trainer(&work, false, &trainer));
     const qw_array leaves = predict_set(&work, 0, QW_PREDICT_LEAF);
     check(qw_trainer_refit(trainer, &leaves, &failure));
     qw_free((void *)leaves.data);

@@ -167,6 +167,11 @@ qw_status qw_params_update(const qw_params *base, const char *text, qw_params **
     return parse(base, text, true, out, err);
 }
 
+qw_status qw_params_update_quietly(const qw_params *base, const char *text, qw_params **out,
+                                   qw_error *err) {
+    return parse(base, text, false, out, err);
+}
+
 qw_status qw_params_copy(const qw_params *params, qw_params **out, qw_error *err) {
     return parse(params, NULL, false, out, err);
 }

@@ -73,6 +73,8 @@ qw_status qw_params_parse_quietly(const char *text, qw_params **out, qw_error *e
 
 /* New parameters: those given to `base`, then `text` on top. An empty value unsets its key. */
 qw_status qw_params_update(const qw_params *base, const char *text, qw_params **out, qw_error *err);
+qw_status qw_params_update_quietly(const qw_params *base, const char *text, qw_params **out,
+                                   qw_error *err);
 qw_status qw_params_copy(const qw_params *params, qw_params **out, qw_error *err);
 void qw_params_free(qw_params *params);
 

@@ -218,7 +218,7 @@ bool qw_reader_next_batch(const qw_reader *reader, qw_selection *rows, int64_t m
     return true;
 }
 
-bool qw_cursor_next(qw_cursor *cursor, qw_file_record *out) {
+bool qw_chunk_next(qw_chunk_rows *cursor, qw_file_record *out) {
     qw_selection *left = &cursor->left;
     while (left->first < left->last && qw_records_next(&cursor->records, out)) {
         if (qw_record_is_blank(cursor->records.dialect, out->text)) continue;
@@ -240,7 +240,7 @@ typedef struct visit_job {
 static qw_status visit_chunk(const visit_job *job, const qw_chunk *chunk,
                              qw_reader_thread *worker) {
     const qw_reader *reader = job->reader;
-    qw_cursor cursor = {.chunk = chunk, .left = job->rows, .row = chunk->first_row};
+    qw_chunk_rows cursor = {.chunk = chunk, .left = job->rows, .row = chunk->first_row};
     qw_span text;
     cursor.left.first = first_from(job->rows, chunk->first_row);
     cursor.left.last = first_from(job->rows, chunk->first_row + chunk->n_rows);

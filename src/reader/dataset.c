@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "math/portable.h"
+#include "model/model.h"
 #include "reader/reader.h"
 
 typedef struct loader {
@@ -59,6 +60,29 @@ static qw_status widen(loader *job, qw_error *err) {
     return status;
 }
 
+/* The model to continue has settled which columns are text, and their order. */
+static qw_status follow_base(loader *job, qw_error *err) {
+    qw_reader *reader = &job->reader;
+    const qw_schema *schema = qw_model_schema(job->options.base);
+    const char **names = NULL;
+    for (int32_t i = 0; i < reader->n_fields; i++) reader->fields[i].may_be_text = false;
+    QW_CHECK(qw_reader_use_levels(reader, schema, err));
+    if (schema->has_names && !job->options.feature_names)
+        QW_CHECK(qw_reader_names(reader, &names, err));
+    for (int32_t i = 0; names && i < QW_MIN(reader->n_columns, schema->n_columns); i++) {
+        if (!*names[i] || qw_names_alike(qw_span_of(names[i]), qw_span_of(schema->names[i])) ||
+            strcmp(names[i], schema->plain_names[i]) == 0)
+            continue;
+        qw_error_set(err,
+                     "%s has the feature \"%.100s\" where the model to continue has \"%.100s\"",
+                     reader->path, names[i], schema->names[i]);
+        qw_free((void *)names);
+        return QW_ERROR_FORMAT;
+    }
+    qw_free((void *)names);
+    return QW_OK;
+}
+
 static qw_status choose_columns(loader *job, qw_error *err) {
     qw_reader *reader = &job->reader;
     if (job->options.reference) {
@@ -66,6 +90,7 @@ static qw_status choose_columns(loader *job, qw_error *err) {
     } else {
         if (reader->dialect.is_libsvm) QW_CHECK(widen(job, err));
         QW_CHECK(qw_reader_map_new(reader, job->options.feature_names, err));
+        if (job->options.base) QW_CHECK(follow_base(job, err));
     }
     return qw_reader_survey(reader, err);
 }
@@ -145,6 +170,14 @@ static qw_status begin(loader *job, qw_error *err) {
     if (status == QW_OK) job->dataset->label_index = reader->label_field;
     qw_free((void *)header);
     return status;
+}
+
+static qw_status copy_levels(const loader *job, qw_error *err) {
+    const qw_schema *lent = qw_model_schema(job->options.base);
+    for (int32_t i = 0; i < lent->n_columns; i++) {
+        QW_CHECK(qw_schema_set_levels(job->dataset->schema, i, qw_schema_levels(lent, i), err));
+    }
+    return QW_OK;
 }
 
 static qw_status sample_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
@@ -261,7 +294,10 @@ static qw_status prepare(loader *job, const char *path, const qw_params *params,
 
 static qw_status build(loader *job, qw_error *err) {
     QW_CHECK(begin(job, err));
-    if (!job->options.reference) QW_CHECK(sample(job, err));
+    if (!job->options.reference) {
+        if (job->options.base) QW_CHECK(copy_levels(job, err));
+        QW_CHECK(sample(job, err));
+    }
     QW_CHECK(push(job, err));
     QW_CHECK(qw_dataset_finish(job->dataset, err));
     return set_fields(job, err);
@@ -313,7 +349,8 @@ qw_status qw_dataset_read(const char *path, const qw_dataset_options *options, q
     *out = NULL;
     if (!options) options = &defaults;
     if (!err) err = &own_error;
-    QW_TRY(qw_params_parse_quietly(options->params, &params, err));
+    const qw_params *inherited = options->reference ? options->reference->params : NULL;
+    QW_TRY(qw_params_update_quietly(inherited, options->params, &params, err));
     QW_TRY(read_saved(path, options, out, err));
     if (!*out) status = read_text(path, options, params, out, err);
 done:

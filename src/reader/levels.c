@@ -12,27 +12,22 @@
 
 /* The text under which a value is filed. A model trained on a frame may have numbers for levels,
  * and then 2 and 2.0 are the same. */
-static qw_span key_of(qw_level_type type, char mark, qw_cell cell, qw_text *scratch) {
+static qw_span key_of(qw_level_type type, char mark, qw_cell cell, qw_text *scratch,
+                      qw_spelling *spelling) {
     int64_t integer;
     double number;
     if (type == QW_LEVEL_TEXT) return qw_cell_text(cell, scratch);
-    scratch->size_bytes = 0;
     if (qw_span_int64(cell.text, &integer)) {
-        qw_text_int(scratch, integer);
-    } else if (!qw_cell_number(cell.text, mark, &number)) {
-        return cell.text;
-    } else if (number == rint(number) && fabs(number) < 0x1p63) {
-        qw_text_int(scratch, (int64_t)number);
-    } else {
-        qw_text_g17(scratch, number);
+        return (qw_span){spelling->text, spelling->text + qw_format_int64(spelling->text, integer)};
     }
-    return scratch->failed ? cell.text
-                           : (qw_span){scratch->data, scratch->data + scratch->size_bytes};
+    return qw_cell_number(cell.text, mark, &number) ? qw_level_of_number(number, spelling)
+                                                    : cell.text;
 }
 
 int32_t qw_field_level(const qw_file_field *field, qw_cell cell, qw_text *scratch) {
-    const qw_span key = key_of(field->level_type, field->mark, cell, scratch);
-    const qw_word *word = qw_lexicon_find(&field->levels, key);
+    qw_spelling spelling;
+    const qw_span key = key_of(field->level_type, field->mark, cell, scratch, &spelling);
+    const int64_t *word = qw_lexicon_find(&field->levels, key);
     if (!word && !qw_is_utf8(key)) {
         qw_text recoded = {0};
         if (qw_add_windows_text(&recoded, key) && !recoded.failed) {
@@ -41,7 +36,7 @@ int32_t qw_field_level(const qw_file_field *field, qw_cell cell, qw_text *scratc
         scratch->failed |= recoded.failed;
         qw_text_free(&recoded);
     }
-    return word ? (int32_t)word->value : -1;
+    return word ? (int32_t)*word : -1;
 }
 
 static qw_status use_levels(qw_file_field *field, const qw_levels *levels, qw_text *scratch,
@@ -50,9 +45,12 @@ static qw_status use_levels(qw_file_field *field, const qw_levels *levels, qw_te
     field->level_type = levels->type;
     for (int32_t i = 0; i < levels->count; i++) {
         const qw_cell cell = {.text = qw_trim_blanks(qw_span_of(levels->values[i]))};
-        QW_CHECK(qw_lexicon_add(&field->levels, key_of(levels->type, '.', cell, scratch), i, err));
+        qw_spelling spelling;
+        const qw_span key = key_of(levels->type, '.', cell, scratch, &spelling);
+        QW_CHECK(qw_text_check(scratch, err));
+        QW_CHECK(qw_lexicon_add(&field->levels, key, i, err));
     }
-    return qw_text_check(scratch, err);
+    return QW_OK;
 }
 
 qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err) {
@@ -74,11 +72,11 @@ typedef struct harvest {
     qw_lexicon *found; /* n_fields for each thread */
 } harvest;
 
-static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_cursor *cursor) {
+static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const harvest *job = context;
     const qw_reader *reader = job->reader;
     qw_lexicon *own = job->found + (size_t)worker->thread * (size_t)reader->n_fields;
-    for (qw_file_record record; qw_cursor_next(cursor, &record);) {
+    for (qw_file_record record; qw_chunk_next(cursor, &record);) {
         qw_splitter cells = qw_splitter_open(reader->dialect, record.text);
         qw_cell cell;
         for (int32_t i = 0; i < reader->n_fields && qw_splitter_next(&cells, &cell); i++) {
@@ -86,6 +84,7 @@ static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_curso
             if (field->role != QW_ROLE_TEXT || field->level_type != QW_LEVEL_TEXT) continue;
             if (cell.is_damaged || qw_cell_is_missing(cell.text)) continue;
             const qw_span text = qw_cell_text(cell, &worker->scratch);
+            QW_CHECK(qw_text_check(&worker->scratch, &worker->error));
             QW_CHECK(qw_lexicon_add(&own[i], text, record.line, &worker->error));
         }
     }
@@ -99,7 +98,7 @@ static qw_status merge_threads(const harvest *job, int32_t field, qw_lexicon *al
     for (int32_t thread = 0; thread < qw_pool_size(reader->pool); thread++) {
         const qw_lexicon *own = &job->found[(size_t)thread * (size_t)reader->n_fields + field];
         for (size_t i = 0; i < own->n_words; i++) {
-            const int64_t line = own->words[i].value;
+            const int64_t line = own->values[i];
             bool was_recoded = false;
             char *text = NULL;
             if (qw_cell_classify(qw_lexicon_text(own, i)) == QW_CELL_FAULT) continue;
@@ -121,14 +120,21 @@ static qw_status merge_threads(const harvest *job, int32_t field, qw_lexicon *al
 }
 
 static qw_status merge_ranks(qw_cluster *cluster, qw_lexicon *all, qw_error *err) {
-    qw_parts parts;
-    QW_CHECK(qw_cluster_gather_parts(cluster, all->bytes.data, all->bytes.size_bytes, &parts, err));
     qw_status status = QW_OK;
-    qw_span rest = {parts.bytes, parts.bytes + parts.starts[qw_cluster_size(cluster)]};
-    while (status == QW_OK && rest.at < rest.end) {
-        status = qw_lexicon_add(all, qw_span_cut(&rest, '\0'), INT64_MAX, err);
+    qw_text own = {0};
+    qw_parts parts = {0};
+    for (size_t i = 0; i < all->n_words; i++) {
+        const qw_span text = qw_lexicon_text(all, i);
+        qw_text_append(&own, text.at, qw_span_size(text) + 1);
     }
+    QW_TRY(qw_text_check(&own, err));
+    QW_TRY(qw_cluster_gather_parts(cluster, own.data, own.size_bytes, &parts, err));
+    qw_span rest = {parts.bytes, parts.bytes + parts.starts[qw_cluster_size(cluster)]};
+    while (rest.at < rest.end)
+        QW_TRY(qw_lexicon_add(all, qw_span_cut(&rest, '\0'), INT64_MAX, err));
+done:
     qw_parts_free(&parts);
+    qw_text_free(&own);
     return status;
 }
 
@@ -156,12 +162,12 @@ static qw_status warn_of_twins(const qw_reader *reader, int32_t field, const qw_
     qw_lexicon folded = {0};
     for (size_t i = 0; i < all->n_words && status == QW_OK; i++) {
         const qw_span key = fold(qw_lexicon_text(all, i), &reader->workers->scratch);
-        const qw_word *twin = qw_lexicon_find(&folded, key);
+        const int64_t *twin = qw_lexicon_find(&folded, key);
         if (twin) {
-            qw_reader_warn(reader, all->words[i].value, field,
+            qw_reader_warn(reader, all->values[i], field,
                            "\"%.*s\" and \"%.*s\" are spelt almost alike, but are two categories",
                            QW_SPAN(qw_lexicon_text(all, i)),
-                           QW_SPAN(qw_lexicon_text(all, (size_t)twin->value)));
+                           QW_SPAN(qw_lexicon_text(all, (size_t)*twin)));
             break;
         }
         status = qw_lexicon_add(&folded, key, (int64_t)i, err);
@@ -178,7 +184,7 @@ static void warn_of_quantities(const qw_reader *reader, int32_t field, const qw_
     qw_sighting any = {0};
     for (size_t i = 0; i < all->n_words; i++) {
         const qw_span text = qw_lexicon_text(all, i);
-        const int64_t line = all->words[i].value;
+        const int64_t line = all->values[i];
         const bool starts_with_digit = strspn(text.at, "0123456789") > 0;
         qw_sighting_note(&any, line, field, text);
         if (qw_kind_is_number(qw_cell_classify(text)))
@@ -254,7 +260,7 @@ static qw_status agree_on_text(qw_reader *reader, qw_cluster *cluster, qw_error 
     QW_CHECK(QW_CALLOC(&votes, reader->n_fields, err));
     for (int32_t i = 0; i < reader->n_fields; i++)
         votes[i] = reader->fields[i].role == QW_ROLE_TEXT;
-    const qw_status status = qw_cluster_sum(cluster, votes, (size_t)reader->n_fields, err);
+    const qw_status status = qw_cluster_sum(cluster, votes, (size_t)reader->n_filled_fields, err);
     for (int32_t i = 0; i < reader->n_fields; i++) {
         qw_file_field *field = &reader->fields[i];
         if (votes[i] > 0 && field->role == QW_ROLE_NUMBER) field->role = QW_ROLE_TEXT;
@@ -269,7 +275,12 @@ qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluste
     harvest job = {reader, NULL};
     const size_t n_lexicons = (size_t)qw_pool_size(reader->pool) * (size_t)reader->n_fields;
     bool has_text = false;
-    if (cluster) QW_CHECK(agree_on_text(reader, cluster, err));
+    if (cluster) {
+        char shape[QW_NUMBER_BYTES];
+        qw_format_int64(shape, reader->n_filled_fields);
+        QW_CHECK(qw_cluster_agree(cluster, "numbers of fields", shape, err));
+        QW_CHECK(agree_on_text(reader, cluster, err));
+    }
     QW_CHECK(qw_reader_use_levels(reader, schema, err));
     for (int32_t i = 0; i < reader->n_fields; i++)
         has_text |= reader->fields[i].role == QW_ROLE_TEXT;

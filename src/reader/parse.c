@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "math/portable.h"
+#include "math/random.h"
 #include "reader/reader.h"
 
 enum { MAX_BATCH_VALUES = 1 << 23 };
@@ -101,12 +101,17 @@ static double read_level(const row *in, int32_t index, qw_cell cell) {
     return (double)NAN;
 }
 
+/* 7 and 7.0 are one query. */
 static uint64_t group_key(qw_span text) {
     int64_t integer;
     double number;
+    uint64_t key = 0;
     if (qw_span_int64(text, &integer)) return (uint64_t)integer;
-    const bool is_whole = qw_span_double(text, &number) && number == rint(number);
-    return is_whole && fabs(number) < 0x1p53 ? (uint64_t)(int64_t)number : qw_hash_text(text);
+    if (qw_span_double(text, &number) && number == rint(number) && fabs(number) < 0x1p53) {
+        return (uint64_t)(int64_t)number;
+    }
+    for (; text.at < text.end; text.at++) key = qw_random_bits(key, (uint8_t)*text.at);
+    return key;
 }
 
 static qw_status check_given(const row *in, int32_t index, double value, const char *what) {
@@ -247,14 +252,14 @@ static qw_status read_entries(row *in, const qw_parsed *batch, int64_t *next, in
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
-static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_cursor *cursor) {
+static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const parse_job *job = context;
     const qw_reader *reader = job->reader;
     const qw_parsed *batch = job->batch;
     const bool is_sparse = reader->dialect.is_libsvm;
     const int64_t *starts = is_sparse ? &job->entry_starts[cursor->chunk - job->first_chunk] : NULL;
     int64_t next_entry = starts ? starts[0] : 0;
-    for (qw_file_record record; qw_cursor_next(cursor, &record);) {
+    for (qw_file_record record; qw_chunk_next(cursor, &record);) {
         row in = {.reader = reader, .worker = worker, .record = record};
         const int64_t place = cursor->left.first - 1;
         const int64_t batch_row = place + job->row_offset;

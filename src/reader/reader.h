@@ -145,18 +145,18 @@ static inline qw_selection qw_all_rows(const qw_reader *reader) {
 }
 
 /* The selected rows of one chunk. */
-typedef struct qw_cursor {
+typedef struct qw_chunk_rows {
     const qw_chunk *chunk;
     qw_records records;
     qw_selection left;
     int64_t row; /* the one that `records` has next */
-} qw_cursor;
+} qw_chunk_rows;
 
 /* False after the last. */
-bool qw_cursor_next(qw_cursor *cursor, qw_file_record *out);
+bool qw_chunk_next(qw_chunk_rows *cursor, qw_file_record *out);
 
 /* Runs on any thread, and reports into worker->error. */
-typedef qw_status qw_visit_fn(void *context, qw_reader_thread *worker, qw_cursor *cursor);
+typedef qw_status qw_visit_fn(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor);
 
 /* Visits each chunk that has selected rows. Of several failures, gives the earliest. */
 qw_status qw_reader_visit(qw_reader *reader, qw_selection rows, qw_visit_fn *visit, void *context,

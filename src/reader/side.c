@@ -6,9 +6,9 @@
 #include "math/portable.h"
 #include "reader/reader.h"
 
-static qw_status refuse_missing(void *context, qw_reader_thread *worker, qw_cursor *cursor) {
+static qw_status refuse_missing(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     qw_file_record record;
-    qw_cursor_next(cursor, &record);
+    qw_chunk_next(cursor, &record);
     return QW_FAIL_AT((const qw_reader *)context, record.line, -1, &worker->error,
                       "a value is missing");
 }

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/format.h"
 #include "math/portable.h"
 
 enum { BLOCK_BYTES = 1 << 16, MAGIC_BYTES = 64 };
@@ -32,6 +33,7 @@ static const signature foreign_files[] = {
     SIGNATURE("ARROW1\0", "an Arrow file: load it in Python, or save it as CSV"),
     SIGNATURE("\x93NUMPY", "a NumPy file: load it in Python, or save it as CSV"),
     SIGNATURE("tree\nversion=", "a model"),
+    SIGNATURE(QW_DATASET_MAGIC, "a saved Dataset, which has only bins: use the text it came from"),
     SIGNATURE("______LightGBM_Binary", "a binary Dataset of LightGBM: use the text it came from"),
 };
 

@@ -26,10 +26,10 @@ static int64_t count_numbers(const tally *field) {
     return count;
 }
 
-static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_cursor *cursor) {
+static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const survey *job = context;
     tally *own = job->threads + (size_t)worker->thread * (size_t)job->reader->n_fields;
-    for (qw_file_record record; qw_cursor_next(cursor, &record);) {
+    for (qw_file_record record; qw_chunk_next(cursor, &record);) {
         qw_splitter cells = qw_splitter_open(job->reader->dialect, record.text);
         qw_cell cell;
         for (int32_t i = 0; i < job->n_open_fields && qw_splitter_next(&cells, &cell); i++) {
@@ -156,10 +156,10 @@ typedef struct filling {
     int32_t *n_filled; /* for each thread */
 } filling;
 
-static qw_status measure_chunk(void *context, qw_reader_thread *worker, qw_cursor *cursor) {
+static qw_status measure_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const filling *job = context;
     int32_t n_filled = job->n_filled[worker->thread];
-    for (qw_file_record record; qw_cursor_next(cursor, &record);) {
+    for (qw_file_record record; qw_chunk_next(cursor, &record);) {
         qw_splitter cells = qw_splitter_open(job->reader->dialect, record.text);
         qw_cell cell;
         for (int32_t i = 0; i < job->reader->n_fields && qw_splitter_next(&cells, &cell); i++) {
