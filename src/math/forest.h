@@ -28,7 +28,9 @@ enum { QW_LANES = 8 };
 
 enum {
     QW_WALK_NARROW = 1,
-    QW_WALK_GENERAL = 2, /* there may be categorical nodes or linear leaves */
+    QW_WALK_GENERAL = 2, /* there may be sets of bits or linear leaves */
+    QW_WALK_LISTS = 4,   /* and lists of categories too; never with narrow keys */
+    QW_WALK_ANY = QW_WALK_GENERAL | QW_WALK_LISTS,
 };
 
 /* ---- Slots and keys ------------------------------------------------------------------------- */
@@ -39,7 +41,7 @@ typedef enum qw_slot_kind {
     QW_SLOT_NAN_LEFT,
     QW_SLOT_ZERO_RIGHT, /* and NaN with it */
     QW_SLOT_ZERO_LEFT,
-    QW_SLOT_CATEGORY, /* the key is the category */
+    QW_SLOT_CATEGORY, /* the key is the category, or the slot's limit for any other value */
     QW_SLOT_VALUE,    /* the key is the value's bits, for linear leaves */
     QW_N_SLOT_KINDS
 } qw_slot_kind;
@@ -48,6 +50,7 @@ typedef struct qw_slot {
     int32_t column;
     int32_t input; /* the column's place among those that the forest uses */
     int32_t kind;
+    uint32_t limit; /* one more than the greatest category that any node names */
 } qw_slot;
 
 #define QW_HIGHEST_KEY (~(uint64_t)0)
@@ -64,19 +67,20 @@ QW_INLINE uint32_t qw_narrow_threshold(double threshold) {
 }
 
 /* A narrow key is the low half of the result. */
-QW_SPECIALISED uint64_t qw_slot_key(int32_t kind, double value, int32_t mode) {
+QW_SPECIALISED uint64_t qw_slot_key(qw_slot slot, double value, int32_t mode) {
+    const int32_t kind = slot.kind;
+    if (kind == QW_SLOT_CATEGORY)
+        return value > -1 && value < slot.limit ? (uint32_t)(int32_t)value : slot.limit;
     const bool is_nan = value != value;
     const bool is_zero = fabs(value) <= QW_ZERO;
-    if (kind == QW_SLOT_CATEGORY)
-        return value > -1 && value < 2147483648.0 ? (uint64_t)(int32_t)value : QW_HIGHEST_KEY;
     if (kind == QW_SLOT_VALUE) {
         if (is_zero) return 0;
         return mode & QW_WALK_NARROW ? qw_float_bits((float)value) : qw_double_bits(value);
     }
-    const double number = is_nan || is_zero ? 0 : value;
+    const double number = fabs(value) > QW_ZERO ? value : 0;
     const uint64_t key = mode & QW_WALK_NARROW ? qw_narrow_key((float)number) : qw_sort_key(number);
     if (kind == QW_SLOT_NAN_IS_ZERO) return key;
-    const bool is_missing = is_nan || (is_zero && kind >= QW_SLOT_ZERO_RIGHT);
+    const bool is_missing = is_nan | (is_zero & (kind >= QW_SLOT_ZERO_RIGHT));
     const bool goes_left = kind == QW_SLOT_NAN_LEFT || kind == QW_SLOT_ZERO_LEFT;
     return is_missing ? (goes_left ? 0 : QW_HIGHEST_KEY) : key;
 }
@@ -104,12 +108,15 @@ QW_SPECIALISED double qw_slot_value(qw_keys keys, uint32_t slot, int32_t mode) {
 
 /* ---- Nodes ---------------------------------------------------------------------------------- */
 
+/* A categorical node's set has a bit for each key up to its slot's limit. If the limit is high, so
+ * that memory would follow the codes and not their number, it is a count and a sorted list. */
 #define QW_SET_NODE 0x80000000U
+#define QW_LIST_NODE 0x40000000U /* with QW_SET_NODE */
 #define QW_NARROW_SET_NODE 0x8000U
 
 typedef struct QW_ALIGNED(16) qw_node {
     uint64_t key;   /* or where its set starts. A leaf has the highest */
-    uint32_t slot;  /* with QW_SET_NODE if it is categorical */
+    uint32_t slot;  /* with those flags */
     uint32_t child; /* how far on the left child is; 0 in a leaf */
 } qw_node;
 
@@ -118,28 +125,23 @@ typedef struct QW_ALIGNED(8) qw_narrow_node {
     uint32_t link; /* the child above a 16-bit slot, which may have QW_NARROW_SET_NODE */
 } qw_narrow_node;
 
-/* A set of categories starts with a count. Then come that many bits and one that is 0, or, if the
- * count has this flag, that many categories in ascending order. */
-#define QW_SET_IS_LIST 0x80000000U
-
-QW_INLINE bool qw_list_has(const uint32_t *list, uint32_t count, uint32_t category) {
+QW_INLINE bool qw_list_has(const uint32_t *list, uint32_t category) {
+    uint32_t count = *list++;
     for (; count > 1; count -= count / 2)
         if (list[count / 2] <= category) list += count / 2;
-    return *list == category;
+    return count && *list == category;
 }
 
-QW_SPECIALISED bool qw_set_has(const uint32_t *set, uint32_t category) {
-    const uint32_t count = set[0];
-    if (count & QW_SET_IS_LIST) return qw_list_has(set + 1, count & ~QW_SET_IS_LIST, category);
-    const uint32_t bit = QW_MIN(category, count);
-    return set[1 + bit / 32] >> bit % 32 & 1;
-}
-
+/* Every node reads a word of `sets`, so that interleaved walks need not wait at a branch. */
 QW_SPECIALISED bool qw_goes_right(qw_node node, const uint32_t *sets, qw_keys keys, int32_t mode) {
     if (!(mode & QW_WALK_GENERAL)) return qw_key(keys, node.slot, mode) > node.key;
-    const uint64_t key = qw_key(keys, node.slot & ~QW_SET_NODE, mode);
-    if (node.slot & QW_SET_NODE) return !qw_set_has(sets + node.key, (uint32_t)key);
-    return key > node.key;
+    const uint64_t key = qw_key(keys, node.slot & ~(QW_SET_NODE | QW_LIST_NODE), mode);
+    const uint32_t category = (uint32_t)key;
+    if (mode & QW_WALK_LISTS && node.slot & QW_LIST_NODE)
+        return !qw_list_has(sets + node.key, category);
+    const uint32_t has_set = node.slot / QW_SET_NODE;
+    const uint32_t word = sets[((uint32_t)node.key + category / 32) * has_set];
+    return (~word >> category % 32 & has_set) | ((key > node.key) & ~has_set);
 }
 
 /* ---- The forest ----------------------------------------------------------------------------- */

@@ -118,7 +118,7 @@ QW_SPECIALISED void qw_shap_visit(const qw_stop *stop, const qw_factors *factors
     }
     const bool was_on_path = row->standings[stop->earlier * stride] == QW_STILL_ON_PATH;
     const bool follows =
-        qw_goes_right(stop->parent, sets, row->keys, QW_WALK_GENERAL) == stop->is_right;
+        qw_goes_right(stop->parent, sets, row->keys, QW_WALK_ANY) == stop->is_right;
     const int32_t standing = was_on_path + (was_on_path & follows);
     double c[QW_SHAP_POINTS];
     QW_EACH_LANE

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "math/bits.h"
 
-/* A set is a list once its bits would take this many more words than the list does. */
-enum { MAX_SPARE_WORDS = 128 };
+/* The sets of a column with a higher limit are lists. */
+enum { MAX_BIT_LIMIT = 4096 };
 
 static int32_t kind_of(const qw_tree_node *node) {
     if (node->is_categorical) return QW_SLOT_CATEGORY;
@@ -23,44 +23,33 @@ static uint32_t find_slot(const qw_plan *plan, int32_t column, int32_t kind) {
 
 /* ---- Sets ----------------------------------------------------------------------------------- */
 
-/* What the set's first word is. */
-static uint32_t set_count(const qw_tree *tree, const qw_tree_node *node) {
-    const int32_t count = node->n_categories;
-    if (count == 0) return 0;
-    const int32_t greatest = tree->categories[node->first_category + count - 1];
-    const bool is_list = greatest / 32 - MAX_SPARE_WORDS > count || greatest == INT32_MAX;
-    return is_list ? (uint32_t)count | QW_SET_IS_LIST : (uint32_t)greatest + 1;
-}
-
-static int64_t set_words(uint32_t count) {
-    return 1 + (int64_t)(count & QW_SET_IS_LIST ? count & ~QW_SET_IS_LIST : count / 32 + 1);
-}
-
-static uint64_t add_set(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
-    const int64_t start = plan->n_set_words;
-    uint32_t *set = (uint32_t *)plan->forest.sets + start;
-    set[0] = set_count(tree, node);
-    for (int32_t i = 0; i < node->n_categories; i++) {
-        const uint32_t category = (uint32_t)tree->categories[node->first_category + i];
-        if (set[0] & QW_SET_IS_LIST)
-            set[1 + i] = category;
-        else
-            set[1 + category / 32] |= 1U << category % 32;
-    }
-    plan->n_set_words += set_words(set[0]);
-    return (uint64_t)start;
+static int64_t set_words(const qw_tree_node *node, uint32_t limit) {
+    return 1 + (limit > MAX_BIT_LIMIT ? (int64_t)node->n_categories : limit / 32);
 }
 
 qw_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
     const uint32_t slot = find_slot(plan, node->column, kind_of(node));
-    if (node->is_categorical) return (qw_node){add_set(plan, tree, node), slot | QW_SET_NODE, 0};
-    return (qw_node){qw_sort_key(node->threshold), slot, 0};
+    if (!node->is_categorical) return (qw_node){qw_sort_key(node->threshold), slot, 0};
+    const uint32_t limit = plan->forest.slots[slot].limit;
+    const bool is_list = limit > MAX_BIT_LIMIT;
+    const int64_t start = plan->n_set_words;
+    uint32_t *set = (uint32_t *)plan->forest.sets + start;
+    for (int32_t i = 0; i < node->n_categories; i++) {
+        const uint32_t category = (uint32_t)tree->categories[node->first_category + i];
+        if (is_list)
+            set[++set[0]] = category;
+        else
+            set[category / 32] |= 1U << category % 32;
+    }
+    plan->n_set_words += set_words(node, limit);
+    return (qw_node){(uint64_t)start, slot | QW_SET_NODE | (is_list ? QW_LIST_NODE : 0), 0};
 }
 
 /* ---- Slots ---------------------------------------------------------------------------------- */
 
 typedef struct survey {
-    uint8_t *kinds; /* for each column, a bit for each slot that it needs */
+    uint8_t *kinds;   /* for each column, a bit for each slot that it needs */
+    uint32_t *limits; /* for each column, that of its categories */
     int64_t n_nodes;
     int64_t n_set_words;
     int64_t n_terms;
@@ -68,23 +57,35 @@ typedef struct survey {
     bool is_linear;
 } survey;
 
-/* Returns the tree's mode. */
-static uint8_t survey_tree(const qw_tree *tree, bool wants_terms, survey *found) {
+static void survey_tree(const qw_tree *tree, bool wants_terms, survey *found) {
     const bool is_linear = tree->is_linear && wants_terms;
-    const int64_t n_set_words = found->n_set_words;
     for (const qw_tree_node *node = tree->nodes; node < tree->nodes + tree->n_leaves - 1; node++) {
         found->kinds[node->column] |= 1 << kind_of(node);
-        if (node->is_categorical) found->n_set_words += set_words(set_count(tree, node));
+        if (!node->is_categorical || node->n_categories == 0) continue;
+        const uint32_t last =
+            (uint32_t)tree->categories[node->first_category + node->n_categories - 1];
+        found->limits[node->column] = QW_MAX(found->limits[node->column], last + 1);
     }
     for (int32_t i = 0; is_linear && i < tree->n_terms; i++, found->n_terms++)
         found->kinds[tree->terms[i].column] |= 1 << QW_SLOT_VALUE;
     found->n_nodes += 2 * (int64_t)tree->n_leaves - 1;
     found->most_leaves = QW_MAX(found->most_leaves, tree->n_leaves);
     found->is_linear |= is_linear;
-    return is_linear || found->n_set_words > n_set_words ? QW_WALK_GENERAL : 0;
 }
 
-static qw_status make_slots(qw_plan *plan, const uint8_t *kinds, qw_error *err) {
+/* Once the limits are known. Returns the tree's mode. */
+static uint8_t survey_sets(const qw_tree *tree, survey *found) {
+    uint8_t mode = found->is_linear && tree->is_linear ? QW_WALK_GENERAL : 0;
+    for (const qw_tree_node *node = tree->nodes; node < tree->nodes + tree->n_leaves - 1; node++) {
+        if (!node->is_categorical) continue;
+        found->n_set_words += set_words(node, found->limits[node->column]);
+        mode |= found->limits[node->column] > MAX_BIT_LIMIT ? QW_WALK_ANY : QW_WALK_GENERAL;
+    }
+    return mode;
+}
+
+static qw_status make_slots(qw_plan *plan, const survey *found, qw_error *err) {
+    const uint8_t *kinds = found->kinds;
     enum { MAX_SLOTS = 1 << 26 }; /* so that a warp's keys have 32-bit offsets */
     int64_t n_slots = 0;
     for (int32_t i = 0; i < plan->n_columns; i++) n_slots += __builtin_popcount(kinds[i]);
@@ -98,7 +99,8 @@ static qw_status make_slots(qw_plan *plan, const uint8_t *kinds, qw_error *err) 
     for (int32_t column = 0; column < plan->n_columns; column++) {
         plan->first_slots[column] = plan->forest.n_slots;
         for (uint32_t left = kinds[column]; left; left &= left - 1)
-            slots[plan->forest.n_slots++] = (qw_slot){column, plan->n_inputs, __builtin_ctz(left)};
+            slots[plan->forest.n_slots++] =
+                (qw_slot){column, plan->n_inputs, __builtin_ctz(left), found->limits[column]};
         if (kinds[column]) plan->columns[plan->n_inputs++] = column;
     }
     plan->first_slots[plan->n_columns] = plan->forest.n_slots;
@@ -173,7 +175,8 @@ done:
 
 qw_status qw_plan_narrow_nodes(const qw_plan *plan, qw_narrow_node **out, qw_error *err) {
     const qw_node *nodes = plan->forest.nodes;
-    bool fits = plan->forest.n_slots <= (int32_t)QW_NARROW_SET_NODE;
+    bool fits =
+        plan->forest.n_slots <= (int32_t)QW_NARROW_SET_NODE && !(plan->mode & QW_WALK_LISTS);
     for (int64_t i = 0; i < plan->n_nodes; i++) fits &= nodes[i].child <= UINT16_MAX;
     *out = NULL;
     if (!fits) return QW_OK;
@@ -197,16 +200,19 @@ static qw_status fill_plan(qw_plan *plan, survey *found, qw_error *err) {
     plan->forest.n_classes = model->n_classes;
     plan->forest.n_rounds = model->n_trees / model->n_classes;
     QW_CHECK(QW_CALLOC(&found->kinds, plan->n_columns, err));
+    QW_CHECK(QW_CALLOC(&found->limits, plan->n_columns, err));
     QW_CHECK(QW_MALLOC(&plan->tree_modes, model->n_trees, err));
+    for (int32_t i = 0; i < model->n_trees; i++)
+        survey_tree(model->trees[i], plan->kind != QW_PREDICT_LEAF, found);
     for (int32_t i = 0; i < model->n_trees; i++) {
-        plan->tree_modes[i] = survey_tree(model->trees[i], plan->kind != QW_PREDICT_LEAF, found);
+        plan->tree_modes[i] = survey_sets(model->trees[i], found);
         plan->mode |= plan->tree_modes[i];
     }
     if (QW_MAX(found->n_nodes, QW_MAX(found->n_set_words, found->n_terms)) > INT32_MAX)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "These %d trees are too large to predict with at once: take fewer rounds",
                        model->n_trees);
-    QW_CHECK(make_slots(plan, found->kinds, err));
+    QW_CHECK(make_slots(plan, found, err));
     QW_CHECK(QW_CALLOC(&plan->forest.sets, found->n_set_words, err));
     plan->steps_per_row = plan->forest.n_slots + plan->forest.n_classes;
     if (plan->kind != QW_PREDICT_CONTRIBUTION) return add_nodes(plan, found, err);
@@ -220,17 +226,19 @@ qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds 
                          qw_plan **out, qw_error *err) {
     qw_status status = QW_OK;
     qw_plan *plan = NULL;
-    survey found = {0};
+    survey found = {.n_set_words = 1}; /* the word that numerical nodes read */
     *out = NULL;
     QW_CHECK(QW_CALLOC(&plan, 1, err));
     plan->n_references = 1;
     plan->kind = kind;
+    plan->n_set_words = found.n_set_words;
     QW_TRY(qw_model_copy(model, rounds, &plan->model, err));
     QW_TRY(fill_plan(plan, &found, err));
     *out = plan;
     plan = NULL;
 done:
     qw_free(found.kinds);
+    qw_free(found.limits);
     qw_plan_free(plan);
     return status;
 }

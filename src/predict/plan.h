@@ -18,7 +18,7 @@ typedef struct qw_plan {
     int32_t n_inputs;     /* the columns that are used */
     int32_t *columns;     /* those, ascending */
     int32_t *first_slots; /* for each column, and then the number of slots */
-    int32_t mode;         /* QW_WALK_GENERAL if any tree needs it */
+    int32_t mode;         /* what the trees need of QW_WALK_ANY */
     uint8_t *tree_modes;
 
     /* The lengths of the forest's and the tours' arrays. */

@@ -40,7 +40,8 @@ static void draw_rule(qw_tree *tree, qw_tree_node *node, forest_shape shape, qw_
     node->threshold = node->is_categorical ? 0 : threshold(lcg);
     if (!node->is_categorical) return;
     node->first_category = tree->n_categories;
-    const int32_t n_offered = below(lcg, QW_COUNT_OF(CATEGORIES) + 1);
+    /* Only the fourth column has codes so high that its sets are lists. */
+    const int32_t n_offered = below(lcg, QW_COUNT_OF(CATEGORIES) + 1 - (node->column == 3 ? 0 : 3));
     for (int32_t i = 0; i < n_offered; i++)
         if (below(lcg, 3)) tree->categories[tree->n_categories++] = CATEGORIES[i];
     node->n_categories = tree->n_categories - node->first_category;

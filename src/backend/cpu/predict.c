@@ -30,29 +30,60 @@ static void set_column(const qw_key_block *block, int32_t row, int32_t column, d
     const qw_plan *plan = block->plan;
     uint64_t *keys = (uint64_t *)qw_block_keys(block, row).first;
     for (int64_t slot = plan->first_slots[column]; slot < plan->first_slots[column + 1]; slot++)
-        keys[slot * block->lanes] = qw_slot_key(plan->forest.slots[slot].kind, value, 0);
+        keys[slot * block->lanes] = qw_slot_key(plan->forest.slots[slot], value, 0);
 }
 
 static void zero_keys(const qw_key_block *block, int32_t n_rows) {
     const qw_forest *forest = &block->plan->forest;
-    uint64_t zeros[QW_N_SLOT_KINDS];
-    for (int32_t kind = 0; kind < QW_N_SLOT_KINDS; kind++) zeros[kind] = qw_slot_key(kind, 0, 0);
-    uint64_t *next = block->keys;
-    for (int32_t row = 0; row < n_rows; row += block->lanes)
-        for (int32_t slot = 0; slot < forest->n_slots; slot++)
-            for (int32_t lane = 0; lane < block->lanes; lane++)
-                *next++ = zeros[forest->slots[slot].kind];
+    const int64_t n_keys = (int64_t)forest->n_slots * block->lanes;
+    for (int64_t slot = 0; slot < forest->n_slots; slot++) {
+        const uint64_t key = qw_slot_key(forest->slots[slot], 0, 0);
+        for (int32_t lane = 0; lane < block->lanes; lane++)
+            block->keys[slot * block->lanes + lane] = key;
+    }
+    for (int64_t group = 1; group < n_rows / block->lanes; group++)
+        memcpy(block->keys + group * n_keys, block->keys, (size_t)n_keys * sizeof *block->keys);
+}
+
+/* `values` is padded to whole groups. */
+QW_SPECIALISED void set_groups(const qw_key_block *block, int32_t column, const double *values) {
+    const qw_plan *plan = block->plan;
+    const int64_t n_slots = plan->forest.n_slots;
+    for (int64_t i = plan->first_slots[column]; i < plan->first_slots[column + 1]; i++) {
+        const qw_slot slot = plan->forest.slots[i];
+        for (int64_t row = 0; row < block->n_rows; row += QW_LANES) {
+            uint64_t *restrict keys = block->keys + row * n_slots + i * QW_LANES;
+#pragma GCC unroll 1
+            for (int32_t lane = 0; lane < QW_LANES; lane++)
+                keys[lane] = qw_slot_key(slot, values[row + lane], 0);
+        }
+    }
+}
+
+static void set_groups_plain(const qw_key_block *block, int32_t column, const double *values) {
+    set_groups(block, column, values);
+}
+
+QW_AVX2 static void set_groups_avx2(const qw_key_block *block, int32_t column,
+                                    const double *values) {
+    set_groups(block, column, values);
 }
 
 static void read_columns(const qw_key_block *block) {
     const qw_plan *plan = block->plan;
     const qw_source *source = block->batch->source;
     const qw_row_block rows = {block->batch->first_row + block->first, block->n_rows, NULL};
+    const bool has_avx2 = block->lanes > 1 && qw_cpu_has_avx2();
     double values[QW_MAX_BLOCK_ROWS];
+    for (int32_t row = block->n_rows; row % QW_LANES; row++) values[row] = 0;
     for (int32_t i = 0; i < plan->n_inputs && plan->columns[i] < source->n_columns; i++) {
-        qw_source_column(source, plan->columns[i], rows, values, 1);
-        for (int32_t row = 0; row < block->n_rows; row++)
-            set_column(block, row, plan->columns[i], values[row]);
+        const int32_t column = plan->columns[i];
+        qw_source_column(source, column, rows, values, 1);
+        if (block->lanes > 1)
+            (has_avx2 ? set_groups_avx2 : set_groups_plain)(block, column, values);
+        else
+            for (int32_t row = 0; row < rows.count; row++)
+                set_column(block, row, column, values[row]);
     }
 }
 
@@ -140,7 +171,7 @@ static void walk_in_crowds(const qw_key_block *block, qw_packed_tree tree, doubl
         const uint16_t first = here.first ^ QW_MAX_BLOCK_ROWS;
         const int32_t n_left =
             node.slot & QW_SET_NODE
-                ? sort_rows(block, node, rows, here.count, lists + first, QW_WALK_GENERAL)
+                ? sort_rows(block, node, rows, here.count, lists + first, QW_WALK_ANY)
                 : sort_rows(block, node, rows, here.count, lists + first, 0);
         waiting[n_waiting] = (crowd){here.at + node.child + 1, (uint16_t)(first + n_left),
                                      (uint16_t)(here.count - n_left)};
@@ -177,7 +208,7 @@ static void predict_by_row(const qw_key_block *block) {
         for (int32_t k = 0; k < forest.n_classes && !scoring->lists_trees; k++)
             out[k] = qw_first_score(scoring, qw_block_offset(block, row, k));
         if (block->plan->mode)
-            qw_predict_row(&forest, scoring, keys, out, QW_WALK_GENERAL);
+            qw_predict_row(&forest, scoring, keys, out, QW_WALK_ANY);
         else
             qw_predict_row(&forest, scoring, keys, out, 0);
     }

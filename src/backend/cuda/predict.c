@@ -149,6 +149,7 @@ static qw_status walk(const job *work, buffers *memory, qw_predict_args *args, q
         [QW_WALK_NARROW] = QW_KERNEL_OF(predict, qw_predict_narrow),
         [QW_WALK_GENERAL] = QW_KERNEL_OF(predict, qw_predict_wide_general),
         [QW_WALK_NARROW | QW_WALK_GENERAL] = QW_KERNEL_OF(predict, qw_predict_narrow_general),
+        [QW_WALK_ANY] = QW_KERNEL_OF(predict, qw_predict_any),
     };
     qw_backend *backend = work->backend;
     const int32_t n_slots = args->forest.n_slots;

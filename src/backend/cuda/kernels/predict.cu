@@ -7,8 +7,7 @@ QW_SPECIALISED uint64_t dense_key(const qw_predict_args *args, int64_t row, int3
     const qw_slot slot = args->forest.slots[index];
     const int32_t column = args->rows.is_compact ? slot.input : slot.column;
     const bool is_there = slot.column < args->rows.n_columns;
-    return qw_slot_key(slot.kind, is_there ? qw_matrix_value(&args->rows.matrix, row, column) : 0,
-                       mode);
+    return qw_slot_key(slot, is_there ? qw_matrix_value(&args->rows.matrix, row, column) : 0, mode);
 }
 
 QW_SPECIALISED void predict(const qw_predict_args *args, int64_t row, qw_keys keys, int32_t mode) {
@@ -60,12 +59,16 @@ QW_KERNEL(qw_predict_narrow_general, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
     predict_dense(&args, QW_WALK_NARROW | QW_WALK_GENERAL);
 }
 
+QW_KERNEL(qw_predict_any, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
+    predict_dense(&args, QW_WALK_ANY);
+}
+
 /* Predicts rows whose keys are in global memory. Mapping: thread = row. */
 QW_KERNEL(qw_predict_stored, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
     const int64_t row = qw_grid_thread();
     if (row >= args.rows.n_rows) return;
     const qw_keys keys = {args.keys + qw_first_key(row, args.forest.n_slots), QW_KEY_TILE};
-    predict(&args, row, keys, QW_WALK_GENERAL);
+    predict(&args, row, keys, QW_WALK_ANY);
 }
 
 /* Sums a sparse row's values into the places of their keys, as doubles.
@@ -98,8 +101,7 @@ QW_KERNEL(qw_predict_keys, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
         const int64_t row = (int64_t)(line / (uint32_t)n_slots) * QW_KEY_TILE + at % QW_KEY_TILE;
         if (row >= args.rows.n_rows) continue;
         if (args.rows.csr.offsets)
-            args.keys[at] =
-                qw_slot_key(args.forest.slots[slot].kind, qw_bits_double(args.keys[at]), 0);
+            args.keys[at] = qw_slot_key(args.forest.slots[slot], qw_bits_double(args.keys[at]), 0);
         else
             args.keys[at] = dense_key(&args, row, slot, 0);
     }
