@@ -20,7 +20,6 @@ typedef struct round_job {
     /* From the first member. */
     qw_finished_round finished;
     bool has_split;
-    bool has_small_tree;
 } round_job;
 
 /* One member's work on a round. */
@@ -265,7 +264,6 @@ static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
     for (int32_t i = 0; i < round->n_classes; i++) {
         if (round->starts[i].bias != 0 && !round->is_forest) finished->hidden_rate = job->drop.rate;
         job->has_split |= finished->trees[i]->n_leaves > 1;
-        job->has_small_tree |= finished->trees[i]->n_leaves < round->params->num_leaves;
     }
     const int32_t size = round->is_forest ? 0 : qw_objective_state_size(round->worker->objective);
     if (size == 0) return QW_OK;
@@ -313,22 +311,6 @@ done:
     return status;
 }
 
-static void warn_of_small_trees(qw_trainer *trainer, const round_job *job) {
-    const qw_params *params = trainer->params;
-    if (job->has_small_tree && !trainer->has_warned_of_small_trees &&
-        trainer->binning->n_features) {
-        qw_log(params->verbosity, QW_LOG_WARNING,
-               "No further splits with positive gain: a tree has fewer leaves than num_leaves=%d "
-               "allows. This is said once",
-               params->num_leaves);
-        trainer->has_warned_of_small_trees = true;
-    }
-    if (!job->has_split && params->boosting != QW_BOOSTING_RF)
-        qw_log(
-            params->verbosity, QW_LOG_WARNING,
-            "Stopped training because there are no more leaves that meet the split requirements");
-}
-
 /* Nothing of the round stays but its draws, so that the next one tries something else. */
 static qw_status discard_round(qw_trainer *trainer, round_job *job, qw_error *err) {
     for (int32_t i = 0; i < trainer->devices.count && job->drop.count; i++)
@@ -356,7 +338,10 @@ static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_spli
         QW_CHECK(discard_round(trainer, job, err));
     else
         QW_CHECK(keep_round(trainer, job, err));
-    warn_of_small_trees(trainer, job);
+    if (is_futile)
+        qw_log(
+            trainer->params->verbosity, QW_LOG_WARNING,
+            "Stopped training because there are no more leaves that meet the split requirements");
     if (no_split) *no_split = is_futile;
     return QW_OK;
 }

@@ -63,8 +63,6 @@ struct qw_trainer {
     int32_t n_own_rounds;
     size_t history_capacity;
 
-    bool has_warned_of_small_trees;
-
     qw_set **sets; /* the training data first */
     int32_t n_sets;
 

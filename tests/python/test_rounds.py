@@ -146,6 +146,7 @@ def test_the_default_precision_follows_the_size_of_the_data(rows, params, bits):
     "params",
     [
         {"max_bin": 600, "min_data_in_bin": 1},
+        {"enable_bundle": False},
         {"objective": "multiclass", "zero_as_missing": True},
         {"linear_tree": True},
         {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5},
@@ -155,10 +156,9 @@ def test_the_default_precision_follows_the_size_of_the_data(rows, params, bits):
 )
 def test_scores_are_the_models_predictions(params, device):
     x, y = mixed(2400)
-    x[np.arange(len(x)) % 30 != 0, 5] = 0
-    x[np.arange(len(x)) % 30 != 1, 6] = 0
-    more, fields = labelled(params.get("objective", "regression"), y + 3 * (x[:, 5] + x[:, 6]))
-    params = {**params, **more, "device_type": device, "num_leaves": 12, "enable_bundle": True}
+    x = np.c_[x, np.eye(40, dtype=np.float32)[np.arange(len(x)) % 40]]  # to be bundled, or sparse
+    more, fields = labelled(params.get("objective", "regression"), y + 9 * (x[:, 9] - x[:, 30]))
+    params = {"enable_bundle": True, **params, **more, "device_type": device, "num_leaves": 12}
     label = fields["label"]
     booster = start(quickwood, params, x[:1600], label[:1600], categorical_feature=[3])
     early, late = (booster.train_set.create_valid(x[1600:], label[1600:]) for _ in range(2))
