@@ -157,7 +157,7 @@ def test_what_cannot_fit_is_refused_at_once_with_both_sizes(device):
 
 def test_auto_moves_to_the_cpu_when_the_gpu_runs_out_of_memory(emulator, capsys):
     x, y = plain(1500)
-    params = {**QUIET, **SMALL, "bagging_fraction": 0.7, "bagging_freq": 2, "num_iterations": 10**8}
+    params = {**QUIET, **SMALL, "bagging_fraction": 0.7, "bagging_freq": 2}
     expected = tree_text(fit(quickwood, params, x, y, 3))
     n_moves = 0
     for n_good_rounds in (None, 0, 1):
