@@ -248,6 +248,36 @@ def test_an_error_in_the_logger_reaches_the_caller(monkeypatch):
 @pytest.mark.parametrize("bad", [{"num_leaves": 0}, {"objective": "psychic"}, {"max_bin": 1}])
 def test_a_dataset_survives_a_run_with_bad_parameters(bad):
     data = quickwood.Dataset(X, Y)
-    with pytest.raises(LightGBMError, match="num_leaves|psychic|max_bin"):
+    with pytest.raises(LightGBMError, match=r"num_leaves|psychic|max_bin"):
         quickwood.train(bad, data)
     assert trees(quickwood.train({**QUIET, "num_leaves": 7}, data, 4)) == trees(fit(X, Y))
+
+
+def test_a_doubtful_parameter_draws_one_warning(capsys):
+    params = {"colour": "red", "max_bin": 9, "max_bins": 8, "verbosity": 0}
+    quickwood.train(params, quickwood.Dataset(X, Y), 1, [quickwood.Dataset(X, Y)])
+    output = capsys.readouterr().out
+    assert output.count("Unknown parameter: colour") == output.count("max_bins=8 will be") == 1
+
+
+def test_categorical_feature_in_params_of_a_built_dataset():
+    rows, params = np.round(X).clip(0), {**QUIET, "categorical_feature": [0], "num_leaves": 7}
+    kept = quickwood.Dataset(rows, Y, params=QUIET, free_raw_data=False).construct()
+    assert trees(quickwood.train(params, kept, 4)) == trees(fit(rows, Y, categorical_feature=[0]))
+    with pytest.warns(UserWarning, match="categorical_feature in params will be ignored"):
+        model = quickwood.train(params, quickwood.Dataset(rows, Y, params=QUIET).construct(), 4)
+    assert trees(model) == trees(fit(rows, Y))
+
+
+def test_device_follows_the_run(gpu):
+    model = quickwood.Booster({**QUIET, "device_type": "cuda"}, quickwood.Dataset(X, Y))
+    assert not model.device.startswith("cpu")
+    model.reset_parameter({"device_type": "cpu"}).update()
+    assert model.device == copy.copy(model).device == model.free_dataset().device == "cpu, 1 thread"
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="stratified=False"):
+        quickwood.cv(QUIET, quickwood.Dataset(X, Y))
+    with pytest.raises(LightGBMError, match="no leaf 0 in tree 4294967296"):
+        fit(X, Y).get_leaf_output(2**32, 0)

@@ -244,3 +244,9 @@ def test_unusable_input_is_named(name):
     data, message = UNUSABLE[name]
     with pytest.raises((LightGBMError, TypeError, ValueError), match=message):
         quickwood.Dataset(data, params=QUIET).construct()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pa.table])
+def test_strings_where_training_had_numbers(convert, plain):
+    with pytest.raises((LightGBMError, ValueError), match=r"\bc\b.*holds strings"):
+        plain.predict(convert({"a": [1], "b": [2], "c": ["x"], "d": [3]}))

@@ -85,17 +85,12 @@ def test_pipes_and_quiet_runs_get_no_bar(screen, monkeypatch):
     assert "2/4" in screen(train, io.StringIO)
 
 
-def test_cv_and_predictions_show_bars(screen, deep):
+def test_cv_and_predictions_show_bars(screen):
     params, model = {"verbosity": 0, "num_leaves": 3}, train()
     assert "3/3" in screen(
         lambda: quickwood.cv(params, quickwood.Dataset(X, Y), 3, stratified=False)
     )
     assert "predicting 600 " in screen(lambda: model.predict(lambda: [X[:9], X[9:]]))
-    talkative, many = quickwood.Booster(model_str=deep.model_to_string()), regression(2000, 20)[0]
-    options = {"pred_contrib": True, "device_type": "cpu", "num_threads": 1}
-    talkative.predict(many[:1], **options)  # so that preparing is not the stage that is shown
-    assert "/2,000 " in screen(lambda: talkative.predict(many, **options))
-    assert screen(lambda: deep.predict(many, **options)) == ""
 
 
 def interrupt(work, number=signal.SIGINT, exception=KeyboardInterrupt):
@@ -144,6 +139,15 @@ def test_ctrl_c_stops_a_long_prediction(deep, capfd):
     np.testing.assert_array_equal(deep.predict(rows, pred_contrib=True), before)
     assert sys.unraisablehook is hook
     assert capfd.readouterr().err == ""
+
+
+def test_a_long_prediction_shows_a_bar_unless_the_model_is_quiet(deep, screen):
+    talkative = quickwood.Booster({"device_type": "cpu"}, model_str=deep.model_to_string())
+    talkative.predict(regression(1, 20)[0], pred_contrib=True, num_threads=1)  # which prepares it
+    text = screen(lambda: interrupt(endless_explanation(talkative)))
+    assert "/1,000,000 " in text
+    assert visible(text) == [""]
+    assert screen(lambda: interrupt(endless_explanation(deep))) == ""
 
 
 def test_other_signal_handlers_may_raise_too(deep):

@@ -49,7 +49,6 @@ class Booster(Fitted):
         params: The parameters.
         best_iteration: The round, from 1, that early stopping chose. Below 1 if there is none.
         best_score: ``best_score[dataset][metric]`` at that round, or at the last.
-        device: Where it was trained, such as ``"cpu, 8 threads"``. None for a loaded model.
     """
 
     # onnxmltools reads LightGBM's private C handle unless a Booster says this.
@@ -86,7 +85,7 @@ class Booster(Fitted):
         Fitted.__init__(self, model)
         self.params = {}
         self.best_score: dict[str, dict[str, float]] = {}
-        self.device: str | None = None
+        self._last_device: str | None = None
         self.train_set: Dataset | None = None
         self.valid_sets: list[Dataset] = []
         self.name_valid_sets: list[str] = []
@@ -97,11 +96,11 @@ class Booster(Fitted):
         _check_dataset(train_set, "Training")
         train_set._build_for(params, base)
         params = _params.merged(train_set._binning(), params)
-        params = _params.merged(params, train_set._categorical_params())
+        params = _params.without(params, "categorical_feature") | train_set._categorical_params()
         trainer = Trainer(train_set, params, base)
         self._hold(trainer.model)
         self._place(params)
-        self.params, self.train_set, self.device = params, train_set, trainer.device()
+        self.params, self.train_set = params, train_set
         self._trainer, self._lock = trainer, trainer.lock
 
     @classmethod
@@ -110,6 +109,12 @@ class Booster(Fitted):
         booster = cls.__new__(cls)
         booster._start(params, train_set, base)
         return booster
+
+    @property
+    def device(self) -> str | None:
+        """Where training runs, or last ran, such as ``"cpu, 8 threads"``. None if it never did."""
+        with self._lock:
+            return self._last_device if self._trainer is None else self._trainer.device()
 
     @property
     def train_set_version(self) -> int:
@@ -263,6 +268,7 @@ class Booster(Fitted):
     def free_dataset(self) -> Booster:
         """End training, releasing the Datasets and device memory. Return this Booster."""
         with self._lock:
+            self._last_device = self.device
             self._trainer, self.train_set, self.valid_sets = None, None, []
         self._lock = NO_LOCK
         return self
@@ -304,7 +310,8 @@ class Booster(Fitted):
         return self
 
     def _attributes(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in _NOT_SAVED}
+        saved = {key: value for key, value in vars(self).items() if key not in _NOT_SAVED}
+        return {**saved, "_last_device": self.device}
 
     def __getstate__(self) -> dict[str, Any]:
         # The machine that loads this may have other GPUs.

@@ -26,6 +26,7 @@ class Chunked:
 
     chunks: list[Chunk]
     levels: Levels | None = None
+    is_text: bool = False  # so that its codes mean nothing outside this table
 
     def __post_init__(self) -> None:
         lengths = (len(chunk.values) for chunk in self.chunks[:-1])
@@ -52,4 +53,5 @@ def rows_of(columns: list[Chunked], n_rows: int, names: list[str] | None) -> Row
     for start, stop in itertools.pairwise([*starts, n_rows]):
         described = (Column * len(columns))(*(column.describe_from(start) for column in columns))
         tables.append(Table(TableKind.COLUMNS, stop - start, len(columns), columns=described))
-    return Rows(tables, columns, names)
+    texts = [index for index, column in enumerate(columns) if column.is_text]
+    return Rows(tables, columns, names, text_columns=texts)

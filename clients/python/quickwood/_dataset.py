@@ -141,10 +141,7 @@ class Dataset(DatasetState):
             if self.data is None:
                 _log.warning("The two Datasets' raw data cannot be joined, so it has been freed.")
         self.feature_name = self._names()
-        features = range(self.num_feature())
-        infos = (_ingest.feature_info(lib.qw_dataset_feature, self._handle, f) for f in features)
-        chosen = [feature for feature, info in enumerate(infos) if info.is_categorical]
-        self.categorical_feature = chosen or "auto"
+        self.categorical_feature = self._categorical() or "auto"
         self._built_with = _params.without(self._built_with, "categorical_feature")
         self.version += 1
         return self

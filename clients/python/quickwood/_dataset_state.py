@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _batches, _cluster, _device, _fields, _ingest, _params, _tables, _vectors
+from . import _batches, _cluster, _device, _fields, _ingest, _log, _params, _tables, _vectors
 from ._calls import call
 from ._errors import LightGBMError
 from ._native import DatasetHandle, Memory, PredictKind, lib, view
@@ -134,7 +134,9 @@ class DatasetState:
             recipe.reference = self.reference._built()
             recipe.reference_names = self.reference._names()
             recipe.params = _params.merged(self.params, self.reference._binning())
-            recipe.params = _params.merged(self.reference._built_with, recipe.params)
+            recipe.params = _params.merged(
+                _params.effective(self.reference._built_with), recipe.params
+            )
             self._cluster = self._cluster or self.reference._cluster
         elif self._cluster is None:
             self._cluster = _cluster.cluster_for(self.params)
@@ -191,8 +193,9 @@ class DatasetState:
 
     def _update_params(self, params: Mapping[str, Any] | None) -> None:
         """Apply training's parameters, building again if they call for other bins."""
-        if not params:
-            return
+        params = _params.effective(params or {})  # the trainer will warn of the rest, once
+        if self._handle is not None:
+            self._rebuild_for_categories(params)
         if self._handle is not None:
             built = _params.without(self._built_with, "categorical_feature")
             wanted = _params.merged(built, _params.without(params, "categorical_feature"))
@@ -205,6 +208,33 @@ class DatasetState:
             else:
                 return
         self.params = _params.merged(self.params, copy.deepcopy(dict(params)))
+
+    def _categorical(self) -> list[int]:
+        """Return the positions of the categorical columns."""
+        handle = self._built()
+        features = range(lib.qw_dataset_n_features(handle))
+        infos = (_ingest.feature_info(lib.qw_dataset_feature, handle, f) for f in features)
+        return [feature for feature, info in enumerate(infos) if info.is_categorical]
+
+    def _rebuild_for_categories(self, params: Mapping[str, Any]) -> None:
+        wanted = _params.get(params, "categorical_feature")
+        if _ingest.is_auto(wanted) or wanted == _params.get(
+            self._built_with, "categorical_feature"
+        ):
+            return
+        names = self._names()
+        if (
+            not isinstance(wanted, str)
+            and _ingest.positions(wanted, names, len(names)) == self._categorical()
+        ):
+            return
+        if self.data is None or self.used_indices is not None:
+            _log.warning(
+                "categorical_feature in params will be ignored, since the Dataset is already "
+                "constructed and its raw data is freed. Give it to the Dataset instead."
+            )
+        else:
+            self._unbuild("categorical feature")
 
     def _build_for(self, params: Mapping[str, Any], base: Model | None) -> None:
         """Build for a run. If that fails, the run's parameters do not stay to spoil the next."""

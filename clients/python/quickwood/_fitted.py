@@ -15,6 +15,7 @@ from . import _ingest, _inspect, _params
 from ._calls import call
 from ._dataset import Dataset
 from ._dtypes import HostArray
+from ._errors import LightGBMError
 from ._model import ALL_ROUNDS, Model, rounds
 from ._native import ModelFormat, PredictKind, Rounds, lib
 from ._predict import Options, Prediction, predict_few
@@ -22,8 +23,13 @@ from ._predict import Options, Prediction, predict_few
 Self = TypeVar("Self", bound="Fitted")
 
 NO_LOCK = contextlib.nullcontext()
-_NO_ROUNDS = rounds(2**31, 1)
 _VALUE, _RAW = PredictKind.VALUE, PredictKind.RAW  # members are slow to look up
+
+
+def _leaf(tree_id: int, leaf_id: int) -> tuple[int, int]:
+    if max(abs(tree_id), abs(leaf_id)) >= 2**31:  # ctypes would drop the high bits
+        raise LightGBMError(f"There is no leaf {leaf_id} in tree {tree_id}")
+    return tree_id, leaf_id
 
 
 class Fitted:
@@ -163,9 +169,8 @@ class Fitted:
     @property
     def pandas_categorical(self) -> list[list[Any]] | None:
         """The levels of each column that had any in training, or None."""
-        last_line = self._text(ModelFormat.TEXT, _NO_ROUNDS).rstrip().rpartition("\n")[2]
-        levels: list[list[Any]] | None = json.loads(last_line.removeprefix("pandas_categorical:"))
-        return levels
+        with self._lock:
+            return self._model.levels()
 
     def trees_to_dataframe(self) -> Any:
         """Return a pandas DataFrame with a row for each node of each tree.
@@ -235,13 +240,15 @@ class Fitted:
         """Return the value of a leaf."""
         value = c_double()
         with self._lock:
-            call(lib.qw_model_leaf_value, self._model.handle, tree_id, leaf_id, byref(value))
+            call(
+                lib.qw_model_leaf_value, self._model.handle, *_leaf(tree_id, leaf_id), byref(value)
+            )
         return value.value
 
     def set_leaf_output(self: Self, tree_id: int, leaf_id: int, value: float) -> Self:
         """Change the value of a leaf. Return this Booster."""
         with self._lock:
-            call(lib.qw_model_set_leaf_value, self._model.handle, tree_id, leaf_id, value)
+            call(lib.qw_model_set_leaf_value, self._model.handle, *_leaf(tree_id, leaf_id), value)
         return self
 
     def shuffle_models(self: Self, start_iteration: int = 0, end_iteration: int = -1) -> Self:

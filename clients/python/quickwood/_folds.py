@@ -53,11 +53,18 @@ class Scheme:
                 "folds should be a generator or iterator of (train_idx, test_idx) tuples or "
                 "scikit-learn splitter object with split method"
             )
+        label = dataset.get_field("label")
+        is_stratified = self.folds is None and "Stratified" in type(splitter).__name__
+        if is_stratified and (label is None or np.any(label % 1)):
+            raise ValueError(
+                "Stratified folds need labels that are classes, but these are continuous or "
+                "absent. Pass stratified=False"
+            )
         # Splitters that ignore groups warn when they are given any.
         is_grouped = dataset.get_group() is not None or "Group" in type(splitter).__name__
         folds: Iterable[Fold] = splitter.split(
             X=np.empty(dataset.num_data()),
-            y=dataset.get_field("label"),
+            y=label,
             groups=_query_ids(dataset) if is_grouped else None,
         )
         return folds

@@ -93,6 +93,12 @@ def _position(feature: Any, names: list[str] | None, n_columns: int | None) -> i
     return int(feature)
 
 
+def positions(features: Any, names: list[str] | None, n_columns: int | None) -> list[int]:
+    """Return the ascending positions of features that are given by name or position."""
+    listed = [features] if isinstance(features, numbers.Integral) else features
+    return sorted({_position(feature, names, n_columns) for feature in listed})
+
+
 @dataclass
 class Recipe:
     """All that a Dataset is built with, apart from its rows."""
@@ -128,7 +134,7 @@ class Recipe:
             if n_columns is None and names is None and any(isinstance(c, str) for c in chosen):
                 chosen = "name:" + ",".join(map(str, chosen))  # the file's header has them
             else:
-                chosen = sorted({_position(c, names, n_columns) for c in chosen}) or "none"
+                chosen = positions(chosen, names, n_columns) or "none"
         self.params["categorical_column"] = chosen
 
     def options(self, rows: Rows | None) -> DatasetOptions:

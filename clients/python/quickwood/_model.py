@@ -83,6 +83,18 @@ class Model:
         """The features' names, as they were given."""
         return _ingest.feature_names(lib.qw_model_feature, self.handle, self.info().n_features)
 
+    def levels(self) -> list[list[Any]] | None:
+        """Return the levels of each column that had any in training, or None."""
+        without_trees = self.to_text(ModelFormat.TEXT, rounds(_MOST_ROUNDS, 1))
+        last_line = without_trees.rstrip().rpartition("\n")[2]
+        levels: list[list[Any]] | None = json.loads(last_line.removeprefix("pandas_categorical:"))
+        return levels
+
+    @functools.cached_property
+    def has_levels(self) -> bool:
+        """Whether any column had levels in training."""
+        return bool(self.levels())
+
     def params(self) -> dict[str, Any]:
         """Return the parameters that the model was trained with."""
         text = Memory()

@@ -56,7 +56,7 @@ def _from_categories(categorical: Any, what: str) -> Chunked:
 def _from_strings(series: Any, what: str) -> Chunked:
     codes, values = series.factorize(sort=True)
     narrow = codes.astype(np.min_scalar_type(-len(values) - 1))
-    return Chunked([Chunk(narrow)], _levels(values, what))
+    return Chunked([Chunk(narrow)], _levels(values, what), is_text=True)
 
 
 def _from_arrow_chunk(chunk: Any, dtype: np.dtype[Any]) -> Chunk:

@@ -74,6 +74,16 @@ def merged(params: Mapping[str, Any], overrides: Mapping[str, Any]) -> Params:
     return {**overrides, **without(params, *given)}
 
 
+def effective(params: Mapping[str, Any]) -> Params:
+    """Return a copy without unknown keys and overruled aliases, which each draw a warning."""
+    winners = {
+        next((key for key in spellings(name) if params.get(key) is not None), None)
+        for name in params
+        if name in _table()
+    }
+    return {key: value for key, value in params.items() if key in winners}
+
+
 def settled(params: Mapping[str, Any], name: str, default: Any) -> Params:
     """Return a copy in which a parameter is present, and only under its main name."""
     return {**without(params, name), name: get(params, name, default)}

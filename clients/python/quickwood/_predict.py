@@ -127,6 +127,9 @@ class Prediction:
     def _check_names(self, rows: Rows) -> None:
         if rows.names is None:
             return
+        if rows.text_columns and not self.model.has_levels:
+            name = rows.names[rows.text_columns[0]]
+            raise ValueError(f"Column {name!r} holds strings, but the model was trained on numbers")
         if self.validate_features:
             names = encode_all(rows.names)
             call(lib.qw_model_check_names, self.model.handle, names, len(names))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ._native import Table
@@ -19,6 +19,7 @@ class Rows:
     keeper: object  # whatever the pointers need alive
     names: list[str] | None = None
     family: Family | None = None  # for rows on a GPU
+    text_columns: list[int] = field(default_factory=list)  # strings that we have given codes
 
     @property
     def n_rows(self) -> int:

@@ -117,7 +117,7 @@ def _from_parts(parts: list[Rows]) -> Rows:
     tables = [table for part in parts for table in part.tables]
     if len({(table.place.on_gpu, table.place.gpu) for table in tables}) > 1:
         raise ValueError("The parts of the input must all be on the host or all on one GPU")
-    return Rows(tables, parts, parts[0].names, parts[0].family)
+    return Rows(tables, parts, parts[0].names, parts[0].family, parts[0].text_columns)
 
 
 def _from_list(items: list[Any] | tuple[Any, ...]) -> Rows:
