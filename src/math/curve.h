@@ -28,10 +28,21 @@ typedef struct qw_standing {
     int64_t negatives_reached;
 } qw_standing;
 
+/* Where the keys tied with some key begin and end in a ladder. */
+typedef struct qw_tie {
+    int32_t first;
+    int32_t end;
+} qw_tie;
+
+/* Trees give many rows the same score. So that these do not all search far, every so many own rows
+ * one searches first, and the others start from what it found. */
+enum { QW_SCOUT_ROWS = 32 };
+
 typedef struct qw_curve_args {
     qw_ladder own;
     uint32_t *rows;
-    qw_ladder other;
+    qw_ladder climbed; /* another rank's, and lastly the own */
+    qw_tie *scouted;
     qw_standing *among_others; /* NULL with one rank */
     const float *weights;
     double positive_scale; /* from weights to integers */
@@ -40,12 +51,15 @@ typedef struct qw_curve_args {
     double tolerance;     /* scores closer than this are tied */
 } qw_curve_args;
 
+QW_INLINE int64_t qw_whole_weight(const float *weights, int64_t row, double scale) {
+    return weights ? (int64_t)(weights[row] * scale) : 1;
+}
+
 QW_INLINE void qw_weigh_ladder(const qw_curve_args *args, int64_t at) {
     const uint32_t row = args->rows[at];
     const bool is_positive = row & QW_POSITIVE_ROW;
     const double scale = is_positive ? args->positive_scale : args->negative_scale;
-    const int64_t weight =
-        args->weights ? (int64_t)(args->weights[row & ~QW_POSITIVE_ROW] * scale) : 1;
+    const int64_t weight = qw_whole_weight(args->weights, row & ~QW_POSITIVE_ROW, scale);
     args->own.negatives[at] = is_positive ? 0 : weight;
     args->own.positives[at] = is_positive ? weight : 0;
     if (at == 0) args->own.negatives[args->own.count] = args->own.positives[args->own.count] = 0;
@@ -90,40 +104,62 @@ QW_INLINE int64_t qw_ladder_climb(const qw_ladder *ladder, qw_probe probe, int64
     return low;
 }
 
-/* Adds what a ladder says about own row `at`. */
-QW_INLINE qw_standing qw_ladder_standing(const qw_curve_args *args, const qw_ladder *ladder,
-                                         int64_t at, int64_t guess) {
+QW_INLINE qw_tie qw_find_tie(const qw_curve_args *args, uint64_t key, qw_tie guess) {
+    const qw_probe below = {key, args->tolerance, false};
+    const qw_probe not_above = {key, args->tolerance, true};
+    const qw_tie tie = {(int32_t)qw_ladder_climb(&args->climbed, below, guess.first),
+                        (int32_t)qw_ladder_climb(&args->climbed, not_above, guess.end)};
+    return tie;
+}
+
+/* The last scout is the last row. */
+QW_INLINE int64_t qw_scout_row(const qw_curve_args *args, int64_t scout) {
+    return QW_MIN(scout * QW_SCOUT_ROWS, args->own.count - 1);
+}
+
+QW_INLINE void qw_scout_ladder(const qw_curve_args *args, int64_t scout) {
+    const int64_t at = qw_scout_row(args, scout);
+    const int32_t alike = (int32_t)(at * args->climbed.count / args->own.count);
+    const qw_tie guess = {alike, alike};
+    args->scouted[scout] = qw_find_tie(args, args->own.keys[at], guess);
+}
+
+QW_INLINE qw_tie qw_tie_of(const qw_curve_args *args, int64_t at) {
+    const uint64_t key = args->own.keys[at];
+    const int64_t scout = at / QW_SCOUT_ROWS;
+    if (key == args->own.keys[qw_scout_row(args, scout)]) return args->scouted[scout];
+    if (key == args->own.keys[qw_scout_row(args, scout + 1)]) return args->scouted[scout + 1];
+    const int32_t first =
+        args->climbed.keys == args->own.keys ? (int32_t)at : args->scouted[scout].end;
+    const qw_tie guess = {first, (int32_t)QW_MIN(first + 1L, args->climbed.count)};
+    return qw_find_tie(args, key, guess);
+}
+
+/* Adds what the climbed ladder says about own row `at`. */
+QW_INLINE qw_standing qw_standing_of(const qw_curve_args *args, int64_t at) {
+    const qw_ladder *ladder = &args->climbed;
+    const qw_tie tie = qw_tie_of(args, at);
     qw_standing standing = {0, 0, 0};
     if (args->among_others) standing = args->among_others[at];
-    qw_probe probe = {args->own.keys[at], args->tolerance, false};
-    const int64_t n_below = qw_ladder_climb(ladder, probe, guess);
-    probe.passes_ties = true;
-    const int64_t n_not_above = qw_ladder_climb(ladder, probe, guess);
-    standing.twice_beaten += ladder->negatives[n_below] + ladder->negatives[n_not_above];
-    standing.positives_reached += ladder->positives[ladder->count] - ladder->positives[n_below];
-    standing.negatives_reached += ladder->negatives[ladder->count] - ladder->negatives[n_below];
+    standing.twice_beaten += ladder->negatives[tie.first] + ladder->negatives[tie.end];
+    standing.positives_reached += ladder->positives[ladder->count] - ladder->positives[tie.first];
+    standing.negatives_reached += ladder->negatives[ladder->count] - ladder->negatives[tie.first];
     return standing;
 }
 
 QW_INLINE void qw_climb_other(const qw_curve_args *args, int64_t at) {
-    if (args->rows[at] & QW_POSITIVE_ROW)
-        args->among_others[at] =
-            qw_ladder_standing(args, &args->other, at, at * args->other.count / args->own.count);
+    if (args->rows[at] & QW_POSITIVE_ROW) args->among_others[at] = qw_standing_of(args, at);
 }
 
-enum { QW_CURVE_PAIRS, QW_CURVE_PRECISION, QW_CURVE_POSITIVE, QW_CURVE_NEGATIVE, QW_CURVE_TERMS };
-
+/* Gives twice the weight of the pairs in the right order, and the weighted sum of precisions. */
 QW_INLINE void qw_sum_curve(const qw_curve_args *args, int64_t at, double *terms) {
-    const qw_ladder *own = &args->own;
-    const int64_t weight = own->positives[at + 1] - own->positives[at];
-    terms[QW_CURVE_NEGATIVE] = (double)(own->negatives[at + 1] - own->negatives[at]);
+    const int64_t weight = args->own.positives[at + 1] - args->own.positives[at];
     if (!weight) return;
-    const qw_standing standing = qw_ladder_standing(args, own, at, at);
+    const qw_standing standing = qw_standing_of(args, at);
     const double hits = (double)standing.positives_reached;
     const double reached = hits + (double)standing.negatives_reached * args->negative_unit;
-    terms[QW_CURVE_PAIRS] = (double)weight * (double)standing.twice_beaten;
-    terms[QW_CURVE_PRECISION] = (double)weight * (hits / reached);
-    terms[QW_CURVE_POSITIVE] = (double)weight;
+    terms[0] = (double)weight * (double)standing.twice_beaten;
+    terms[1] = (double)weight * (hits / reached);
 }
 
 /* ---- The rows of a curve -------------------------------------------------------------------- */
@@ -131,6 +167,8 @@ QW_INLINE void qw_sum_curve(const qw_curve_args *args, int64_t at, double *terms
 typedef struct qw_contest_args {
     const double *scores;
     const float *labels;
+    const float *weights;
+    const double *scales; /* of each class's weights */
     uint64_t *keys;
     uint32_t *rows;
 
@@ -142,6 +180,11 @@ typedef struct qw_contest_args {
     int64_t n_positive;
     const double *costs; /* NULL for 1 everywhere off the diagonal */
 } qw_contest_args;
+
+QW_INLINE void qw_total_classes(const qw_contest_args *args, int64_t row, qw_tally tally) {
+    const int32_t own_class = qw_label_class(args->labels[row], args->n_classes);
+    qw_tally_add(tally, own_class, qw_whole_weight(args->weights, row, args->scales[own_class]));
+}
 
 QW_INLINE void qw_binary_keys(const qw_contest_args *args, int64_t row) {
     args->keys[row] = qw_sort_key(args->scores[row]);

@@ -132,14 +132,20 @@ QW_INLINE void qw_pick_bucket(const qw_percentile_args *args, int64_t leaf) {
                                            (int64_t)qw_percentile_depth(pivot.total, args->level);
     }
     const int32_t shift = 64 - args->known_bits - args->digit_bits;
-    uint64_t digit = 0;
-    for (; (int32_t)digit < n_buckets - 1 && pivot.below + buckets[digit] <= pivot.target;
-         digit++) {
-        if (buckets[digit]) pivot.floor = pivot.key | digit << shift;
-        pivot.below += buckets[digit];
+    const uint64_t known = pivot.key;
+    int64_t before = pivot.below;
+    for (int32_t digit = 0; digit < n_buckets; digit++) {
+        /* The last bucket with no more than the target before it wins. The loop does not stop
+         * there, so that a GPU can read ahead. */
+        const int64_t weight = buckets[digit];
+        if (before <= pivot.target) {
+            if (before > pivot.below) pivot.floor = pivot.key;
+            pivot.key = known | (uint64_t)digit << shift;
+            pivot.below = before;
+            pivot.tied = weight;
+        }
+        before += weight;
     }
-    pivot.key |= digit << shift;
-    pivot.tied = buckets[digit];
     args->pivots[leaf] = pivot;
     for (int32_t i = 0; i < n_buckets; i++) buckets[i] = 0;
 }

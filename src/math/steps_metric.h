@@ -24,12 +24,14 @@
     STEP(SUM, qw_label_entropy, qw_metric_args, 1)              \
     STEP(BATCH_SUM, qw_multi_logloss_metric, qw_metric_args, 1) \
     STEP(BATCH_SUM, qw_multi_error_metric, qw_metric_args, 1)   \
+    STEP(TALLY, qw_total_classes, qw_contest_args, 0)           \
     STEP(MAP, qw_binary_keys, qw_contest_args, 0)               \
     STEP(MAP, qw_class_keys, qw_contest_args, 0)                \
     STEP(MAP, qw_class_pair_keys, qw_contest_args, 0)           \
     STEP(MAP, qw_weigh_ladder, qw_curve_args, 0)                \
+    STEP(MAP, qw_scout_ladder, qw_curve_args, 0)                \
     STEP(MAP, qw_climb_other, qw_curve_args, 0)                 \
-    STEP(SUM, qw_sum_curve, qw_curve_args, QW_CURVE_TERMS)
+    STEP(SUM, qw_sum_curve, qw_curve_args, 2)
 
 QW_METRIC_STEPS(QW_DECLARE_STEP)
 

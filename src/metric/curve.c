@@ -13,6 +13,7 @@ struct qw_curves {
     const qw_share *share;
     int32_t n_classes;
     double *scales;        /* for each class, and then the rows of none */
+    int64_t *totals;       /* of their weights, so scaled */
     int64_t *class_starts; /* in class_rows */
     uint32_t *class_rows;  /* this rank's rows by class, in back-end memory like the costs */
     double *costs;
@@ -27,6 +28,16 @@ static int64_t ladder_words(int64_t count) {
 static qw_ladder ladder_in(uint64_t *words, int64_t count) {
     int64_t *sums = (int64_t *)words + count;
     return (qw_ladder){words, sums, sums + count + 1, count};
+}
+
+static int64_t count_scouts(int64_t count) {
+    return count ? qw_divide_up(count, QW_SCOUT_ROWS) + 1 : 0;
+}
+
+static qw_status scout(qw_backend *backend, qw_curve_args *args, qw_ladder climbed, qw_error *err) {
+    args->climbed = climbed;
+    return qw_steps_run(backend, QW_STEP(qw_scout_ladder, args, count_scouts(args->own.count)),
+                        err);
 }
 
 static qw_status climb_others(const qw_share *share, qw_curve_args *args, qw_error *err) {
@@ -48,7 +59,7 @@ static qw_status climb_others(const qw_share *share, qw_curve_args *args, qw_err
         QW_TRY(qw_ranks_broadcast(share->ranks, rank, is_own ? args->own.keys : words,
                                   (size_t)ladder_words(counts[rank]) * sizeof *words, err));
         if (is_own) continue;
-        args->other = ladder_in(words, counts[rank]);
+        QW_TRY(scout(backend, args, ladder_in(words, counts[rank]), err));
         QW_TRY(qw_steps_run(backend, QW_STEP(qw_climb_other, args, args->own.count), err));
     }
 done:
@@ -57,9 +68,10 @@ done:
     return status;
 }
 
-/* `make_keys` is a step on `contest`, whose classes are set. Gives the sums of qw_sum_curve(). */
+/* `make_keys` is a step on `contest`, whose classes are set. The areas are NaN if a class weighs
+ * nothing. */
 static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_contest_args *contest,
-                         double *sums, qw_error *err) {
+                         qw_areas *out, qw_error *err) {
     qw_status status = QW_OK;
     const qw_share *share = curves->share;
     qw_backend *backend = share->backend;
@@ -71,6 +83,7 @@ static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_con
     args.negative_unit = args.positive_scale / args.negative_scale;
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.own.keys, ladder_words(count), err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.rows, count, err));
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.scouted, count_scouts(count), err));
     args.own = ladder_in(args.own.keys, count);
     contest->keys = args.own.keys;
     contest->rows = args.rows;
@@ -81,30 +94,28 @@ static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_con
     QW_TRY(qw_steps_run(backend, QW_STEP(qw_weigh_ladder, &args, count), err));
     if (count) QW_TRY(qw_steps_scan(backend, args.own.negatives, 2 * count + 2, err));
     if (qw_ranks_size(share->ranks) > 1) QW_TRY(climb_others(share, &args, err));
+    QW_TRY(scout(backend, &args, args.own, err));
+    double sums[2];
     QW_TRY(qw_steps_sum(backend, share->ranks, QW_STEP(qw_sum_curve, &args, count), sums, err));
+    const double positive = (double)curves->totals[contest->classes[0]];
+    const double pairs = 2 * positive * (double)curves->totals[contest->classes[1]];
+    *out =
+        pairs != 0 ? (qw_areas){sums[0] / pairs, sums[1] / positive} : (qw_areas){QW_NAN, QW_NAN};
 done:
     QW_DEVICE_FREE(backend, args.own.keys);
     QW_DEVICE_FREE(backend, args.rows);
+    QW_DEVICE_FREE(backend, args.scouted);
     QW_DEVICE_FREE(backend, args.among_others);
     return status;
-}
-
-/* NaN if either class weighs nothing. */
-static double auc_of(const double *sums) {
-    const double all_pairs = 2 * sums[QW_CURVE_POSITIVE] * sums[QW_CURVE_NEGATIVE];
-    return all_pairs != 0 ? sums[QW_CURVE_PAIRS] / all_pairs : QW_NAN;
 }
 
 qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_areas *out,
                            qw_error *err) {
     const qw_share *share = curves->share;
     qw_contest_args args = {.scores = scores, .labels = share->labels, .classes = {0, 1}};
-    double sums[QW_CURVE_TERMS];
-    QW_CHECK(measure(curves, QW_STEP(qw_binary_keys, &args, share->n_rows), &args, sums, err));
     *out = (qw_areas){1, 1};
-    if (sums[QW_CURVE_POSITIVE] > 0 && sums[QW_CURVE_NEGATIVE] != 0)
-        *out = (qw_areas){auc_of(sums), sums[QW_CURVE_PRECISION] / sums[QW_CURVE_POSITIVE]};
-    return QW_OK;
+    if (curves->totals[0] <= 0 || curves->totals[1] == 0) return QW_OK;
+    return measure(curves, QW_STEP(qw_binary_keys, &args, share->n_rows), &args, out, err);
 }
 
 qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double *out,
@@ -126,10 +137,11 @@ qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double
             args.classes[1] = j;
             args.class_rows[1] = curves->class_rows + starts[j];
             const int64_t count = args.n_positive + starts[j + 1] - starts[j];
-            double sums[QW_CURVE_TERMS];
+            qw_areas areas;
             QW_CHECK(qw_progress("auc_mu", n_done++, n_pairs, err));
-            QW_CHECK(measure(curves, QW_STEP(qw_class_pair_keys, &args, count), &args, sums, err));
-            total += auc_of(sums);
+            QW_CHECK(
+                measure(curves, QW_STEP(qw_class_pair_keys, &args, count), &args, &areas, err));
+            total += areas.auc;
         }
     }
     *out = total / (double)n_pairs;
@@ -137,6 +149,24 @@ qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double
 }
 
 /* ---- Setting up ----------------------------------------------------------------------------- */
+
+static qw_status weigh_classes(qw_curves *curves, qw_error *err) {
+    const qw_share *share = curves->share;
+    const int64_t count = (int64_t)curves->n_classes + 1;
+    QW_CHECK(QW_MALLOC(&curves->scales, count, err));
+    QW_CHECK(QW_MALLOC(&curves->totals, count, err));
+    QW_CHECK(qw_labels_weigh_classes(share, curves->n_classes, true, curves->scales, err));
+    for (int64_t j = 0; j < count; j++)
+        curves->scales[j] = share->weights ? qw_scale_under(curves->scales[j], WEIGHT_BITS) : 1;
+    qw_contest_args args = {
+        .labels = share->labels, .weights = share->weights, .n_classes = curves->n_classes};
+    QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &args.scales, curves->scales, count, err));
+    const qw_status status =
+        qw_steps_total(share->backend, share->ranks,
+                       QW_STEP(qw_total_classes, &args, share->n_rows), curves->totals, count, err);
+    QW_DEVICE_FREE(share->backend, args.scales);
+    return status;
+}
 
 static qw_status group_rows(qw_curves *curves, qw_error *err) {
     qw_status status = QW_OK;
@@ -181,10 +211,7 @@ qw_status qw_curves_create(const qw_share *share, const qw_params *params, qw_cu
     QW_CHECK(QW_CALLOC(&curves, 1, err));
     curves->share = share;
     curves->n_classes = n_classes;
-    QW_TRY(QW_MALLOC(&curves->scales, (int64_t)n_classes + 1, err));
-    QW_TRY(qw_labels_weigh_classes(share, n_classes, true, curves->scales, err));
-    for (int64_t j = 0; j <= n_classes; j++)
-        curves->scales[j] = share->weights ? qw_scale_under(curves->scales[j], WEIGHT_BITS) : 1;
+    QW_TRY(weigh_classes(curves, err));
     if (n_classes > 1) QW_TRY(group_rows(curves, err));
     if (n_classes > 1 && params->auc_mu_weights.count)
         QW_TRY(set_costs(curves, params->auc_mu_weights, err));
@@ -201,5 +228,6 @@ void qw_curves_free(qw_curves *curves) {
     QW_DEVICE_FREE(curves->share->backend, curves->costs);
     qw_free(curves->class_starts);
     qw_free(curves->scales);
+    qw_free(curves->totals);
     qw_free(curves);
 }

@@ -49,6 +49,8 @@ TEST(curves_with_ties_and_weights) {
     loss_rows rows = loss_rows_random(1500, 2);
     for (int64_t i = 0; i < rows.count; i++) rows.scores[i] += rows.labels[i];
     check_curves(&rows);
+    for (int64_t i = 0; i < rows.count; i++) rows.scores[i] = rint(rows.scores[i] * 32) / 32;
+    check_curves(&rows);
     for (int64_t i = 0; i < rows.count; i++) rows.scores[i] = rint(rows.scores[i] * 2);
     rows.scores[5] = rows.scores[900] = INFINITY;
     check_curves(&rows);

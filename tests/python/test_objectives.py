@@ -206,3 +206,26 @@ def test_bad_labels_are_named(device, params, label, message):
 def test_warnings(capsys, case, objective, message):
     train(quickwood, {"objective": objective, "verbose": 0}, rows_of(case, 100), 1)
     assert message in capsys.readouterr().out
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize(
+    ("case", "extra"),
+    [
+        ("binary", {"metric": "auc,average_precision,binary_logloss,kldiv,r2"}),
+        ("quantile bagged", {"num_leaves": 500}),
+        ("mape", {"metric": "mape,gamma,tweedie,fair"}),
+        ("multiclass", {"metric": "auc_mu,multi_logloss,multi_error"}),
+        ("lambdarank biased", {"metric": "ndcg,map", "lambdarank_truncation_level": 45}),
+        ("rank_xendcg", {}),
+    ],
+)
+def test_a_full_card_agrees_with_the_cpu(case, extra):
+    """Enough rows for every block to loop, and for atomics to meet."""
+    data = quickwood.Dataset(**rows_of(case, 1_000_000, weighted=True))
+    results = []
+    for device in "cpu", "cuda":
+        params = {**params_of(case), **extra, "device_type": device, "num_threads": 0}
+        booster = quickwood.train(params, data, 4, keep_training_booster=True)
+        results.append((tree_text(booster), booster.eval_train()))
+    assert results[0] == results[1]
