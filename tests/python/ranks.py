@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -157,6 +158,7 @@ def step(name, cuts, valid_cuts=None, params=None, on=None):
 def launch(size, steps, *, environment=lambda rank: {}, torchrun=False, abandoned=()):
     """Starts `size` processes that take the steps in turn. Returns each one's list of outcomes."""
     with free_ports(size) as ports, contextlib.ExitStack() as stack:
+        outputs = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(size)]
         processes = []
         for rank in range(size):
             variables = {"QUICKWOOD_CLUSTER_TOKEN": "secret"}
@@ -168,17 +170,16 @@ def launch(size, steps, *, environment=lambda rank: {}, torchrun=False, abandone
             process = subprocess.Popen(
                 [sys.executable, __file__, json.dumps(plan)],
                 env=os.environ | {name: str(value) for name, value in variables.items()},
-                stdout=subprocess.PIPE,
-                text=True,
+                stdout=outputs[rank],
             )
             stack.enter_context(process)
             stack.callback(process.kill)
             processes.append(process)
         results = [None] * size
         for rank in set(range(size)) - set(abandoned):
-            output, _ = processes[rank].communicate(timeout=600)
-            assert processes[rank].returncode == 0
-            results[rank] = [json.loads(line) for line in output.splitlines() if line[:1] == "{"]
+            assert processes[rank].wait(timeout=600) == 0
+            outputs[rank].seek(0)
+            results[rank] = [json.loads(line) for line in outputs[rank] if line[0] == "{"]
         return results
 
 
