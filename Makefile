@@ -22,8 +22,8 @@ python := $(or $(PYTHON),python3)
 # Without the cache of GPU memory, every block has its exact size and starts out poisoned.
 CHECKOUT = QUICKWOOD_LIBRARY=$(CURDIR)/$(BUILD)/libquickwood.so PYTHONPATH=$(CURDIR)/clients/python
 EMULATED = LD_LIBRARY_PATH=$(CURDIR)/$(EMULATOR) QUICKWOOD_TEST_GPU=emulator EMULATED_GPUS=4 \
-    QUICKWOOD_GPU_CACHE_MB=0
-REAL = QUICKWOOD_TEST_GPU=real
+    QUICKWOOD_GPU_CACHE_MB=0 QUICKWOOD_NCCL=0
+REAL = QUICKWOOD_TEST_GPU=real NCCL_SOCKET_IFNAME=lo
 CTEST = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
 PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeout 900 $(ARGS)
 MAKEFLAGS += --no-print-directory

@@ -35,6 +35,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Real NCCL opens ports, which tests keep to loopback, and cannot run on the emulator.
+    os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    if gpu_kind() == "emulator":
+        os.environ["QUICKWOOD_NCCL"] = "0"
     expected = os.environ.get("QUICKWOOD_TEST_GPU")
     if expected and gpu_kind() != expected:
         raise pytest.UsageError(f"QUICKWOOD_TEST_GPU is {expected}, but the GPU is {gpu_kind()}")
