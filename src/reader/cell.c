@@ -106,20 +106,36 @@ bool qw_cell_number(qw_span text, char mark, double *out) {
     return true;
 }
 
-static bool is_dressed(qw_span text) {
+static bool skip_dressing(qw_span *text) {
     static const char *const signs[] = {"%", "$", "(", ")", " ", "\xC2\xA0", "€", "£", "¥", "₹"};
+    for (size_t i = 0; i < QW_COUNT_OF(signs); i++) {
+        if (qw_span_skip(text, signs[i])) return true;
+    }
+    return false;
+}
+
+char qw_take_narrow(qw_span *text) {
+    const char *at = text->at++;
+    if (*at != '\xEF' || text->end - at < 3 || (at[1] != '\xBC' && at[1] != '\xBD')) return *at;
+    text->at += 2;
+    return (char)(' ' + ((at[1] & 1) << 6) + (at[2] & 0x3F));
+}
+
+/* Signs stand beside the digits, not among them. */
+static bool is_dressed(qw_span text) {
     char bare[MAX_GROUPED_BYTES];
     size_t size = 0;
+    bool has_ended = false;
     double value;
     if (qw_span_size(text) > sizeof bare) return false;
     if (text.end[-1] == '-') text.end--;
-    for (size_t sign = 0; text.at < text.end; sign = 0) {
-        while (sign < QW_COUNT_OF(signs) && !qw_span_skip(&text, signs[sign])) sign++;
-        if (sign == QW_COUNT_OF(signs)) bare[size++] = *text.at++;
-        /* Spaces belong beside a sign, not between digits. */
-        if (size > 0 && is_digit(bare[size - 1]) && sign < QW_COUNT_OF(signs) &&
-            text.at < text.end && is_digit(*text.at)) {
+    while (text.at < text.end) {
+        if (skip_dressing(&text)) {
+            has_ended = size > 0 && is_digit(bare[size - 1]);
+        } else if (has_ended) {
             return false;
+        } else {
+            bare[size++] = qw_take_narrow(&text);
         }
     }
     const qw_span number = {bare, bare + size};

@@ -32,6 +32,9 @@ bool qw_cell_number(qw_span text, char mark, double *out);
  * Latin accents composed. The result may lie in `scratch`, which the caller must check. */
 qw_span qw_cell_text(qw_cell cell, qw_text *scratch);
 
+/* Cuts off one byte, or one full-width character, which it gives as ASCII. */
+char qw_take_narrow(qw_span *text);
+
 /* Whether two names differ at most in case and in what stands between their words. */
 bool qw_names_alike(qw_span a, qw_span b);
 

@@ -144,12 +144,8 @@ done:
 static qw_span fold(qw_span text, qw_text *scratch) {
     scratch->size_bytes = 0;
     if (qw_span_size(text) > 1 && text.end[-1] == '.') text.end--;
-    for (const char *at = text.at; at < text.end; at++) {
-        char c = *at;
-        if (c == '\xEF' && text.end - at >= 3 && (at[1] == '\xBC' || at[1] == '\xBD')) {
-            c = (char)(' ' + ((at[1] & 1) << 6) + (at[2] & 0x3F));
-            at += 2;
-        }
+    for (qw_span rest = text; rest.at < rest.end;) {
+        char c = qw_take_narrow(&rest);
         if (c >= 'A' && c <= 'Z') c = (char)(c - 'A' + 'a');
         qw_text_append(scratch, &c, 1);
     }
@@ -173,7 +169,7 @@ static qw_status warn_of_twins(const qw_reader *reader, int32_t field, const qw_
         status = qw_lexicon_add(&folded, key, (int64_t)i, err);
     }
     qw_lexicon_free(&folded);
-    return status;
+return status == QW_OK ? qw_text_check(&reader->workers->scratch, err) : status;
 }
 
 /* Quantities with units, dates and identifiers are all text to us, and seldom meant as that. */

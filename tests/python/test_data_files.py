@@ -99,6 +99,7 @@ SAME = {
     "padded title": "Flights,,,,\n,,,,\n" + CLEAN,
     "export details": "Exported,2024-01-02\nRows,120\n\n" + CLEAN,
     "comments": "# made by a script\n# " + CLEAN,
+    "code fence": "```csv\n" + CLEAN + "```\n",
     "sep line": "sep=;\n" + spell(delimiter=";"),
     "exponents": spell(changed({1, 3}, lambda cell: f"{float(cell):E}")),
     "typographic minus": spell(changed({1}, lambda cell: cell.replace("-", "\N{MINUS SIGN}"))),
@@ -211,6 +212,7 @@ def test_what_is_wrong_is_located(fault):
     ("content", "expected"),
     [
         (SAME["title"], 'line 3: the table starts here; "Flights in 2013"'),
+        (spell(names=["late", "2019", "city", "distance", "wind"]), "though it has numbers"),
         (SAME["Windows-1252"], 'read as Windows-1252: "Zürich"'),
         (SAME["missing as #DIV/0!"], "spreadsheet's error"),
         (spell(with_cell(5, 2, "new york.")), "spelt almost alike"),
@@ -218,7 +220,7 @@ def test_what_is_wrong_is_located(fault):
         (spell(changed({3}, "{} km".format)), "Write dates and quantities as plain numbers"),
         (spell([[i, *row] for i, row in enumerate(ROWS)], ["", *NAMES]), "row names"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_may_be_a_mistake_gets_a_warning(content, expected):
     assert expected in train(content)[1]
@@ -279,6 +281,16 @@ def test_a_row_without_values_is_never_dropped_in_silence(clean):
     write(SAME["rows of delimiters"])
     assert "gets no prediction (2 such rows" in run("predict", clean[0], "rows.csv").stderr
     assert len(run("predict", clean[0], "rows.csv", "header=true").stdout.split()) == N + 2
+
+
+def test_a_row_of_dashes_under_the_header_is_pointed_out(clean):
+    write(spell([["-", "-", "", "-", "-"], *ROWS]))
+    assert "line 2: this row has no number" in run("predict", clean[0], "rows.csv").stderr
+
+
+def test_a_title_may_stand_above_rows_without_a_header(clean):
+    done = run("predict", clean[0], write("Flights,,,,\n,,,,\n" + spell(names=None)))
+    assert done.stdout == clean[2]
 
 
 def test_levels_that_are_numbers_match_by_value():
