@@ -1,0 +1,38 @@
+#include "runs.h"
+
+#include "check.h"
+#include "math/random.h"
+
+qw_dataset *noisy_rows(uint64_t seed, const char *params, const qw_dataset *reference) {
+    float values[N_ROWS][N_COLUMNS];
+    float labels[N_ROWS];
+    uint64_t draw = 0;
+    for (int row = 0; row < N_ROWS; row++) {
+        for (int i = 0; i < N_COLUMNS; i++) values[row][i] = qw_random_uniform(seed, draw++);
+        labels[row] =
+            values[row][0] + values[row][1] * values[row][2] + qw_random_uniform(seed, draw++) >
+            1.25F;
+    }
+    const qw_table table = {.n_rows = N_ROWS,
+                            .n_columns = N_COLUMNS,
+                            .values = values,
+                            .row_stride_bytes = sizeof values[0],
+                            .column_stride_bytes = sizeof(float)};
+    const qw_dataset_options options = {.params = params, .reference = reference};
+    qw_dataset *dataset = NULL;
+    CHECK_OK(qw_dataset_create(&table, 1, &options, &dataset, ERR));
+    CHECK_OK(qw_dataset_set_field(dataset, QW_FIELD_LABEL,
+                                  &(qw_array){.data = labels, .length = N_ROWS}, ERR));
+    return dataset;
+}
+
+char *final_text(qw_trainer *trainer) {
+    qw_model *model = qw_trainer_model(trainer);
+    qw_trainer_free(trainer);
+    char *text = NULL;
+    size_t size_bytes = 0;
+    CHECK_OK(qw_model_to_text(model, QW_FORMAT_TEXT, (qw_rounds){0}, QW_IMPORTANCE_SPLIT, &text,
+                              &size_bytes, ERR));
+    qw_model_free(model);
+    return text;
+}

@@ -1,0 +1,114 @@
+/* Fails each host allocation, and each driver call, of a run that uses every call of a trainer. The
+ * call that fails is made again, and the run must end with the same trees and without a leak. */
+#include "check.h"
+#include "emulated.h"
+#include "faults.h"
+#include "runs.h"
+
+#include <string.h>
+
+typedef int64_t arm_fn(int64_t n);
+
+typedef struct script {
+    const char *params;
+    qw_dataset *training;
+    qw_dataset *other;
+    int n_failures;
+} script;
+
+#define RETRIED(run, call)                                                                \
+    do {                                                                                  \
+        check_error.message[0] = 0;                                                       \
+        const qw_status first = (call);                                                   \
+        if (first == QW_OK) break;                                                        \
+        CHECK_THAT(first == QW_ERROR_MEMORY || first == QW_ERROR_DEVICE, "%s: %s", #call, \
+                   check_error.message);                                                  \
+        CHECK(check_error.message[0]);                                                    \
+        (run)->n_failures++;                                                              \
+        CHECK_OK(call);                                                                   \
+    } while (0)
+
+static qw_model *train_base(script *run) {
+    static const float leaves[N_ROWS * 2];
+    qw_trainer *trainer = NULL;
+    RETRIED(run, qw_trainer_create(run->training, run->params, NULL, NULL, &trainer, ERR));
+    RETRIED(run, qw_trainer_update(trainer, NULL, ERR));
+    qw_model *model = qw_trainer_model(trainer);
+    const qw_array all = {.data = leaves,
+                          .length = (int64_t)N_ROWS * qw_model_describe(model).n_trees_per_round};
+    RETRIED(run, qw_trainer_refit(trainer, &all, ERR));
+    qw_trainer_free(trainer);
+    return model;
+}
+
+static qw_trainer *play(script *run) {
+    static double scores[N_ROWS * 2];
+    qw_model *base = train_base(run);
+    const int64_t length = (int64_t)N_ROWS * qw_model_describe(base).n_trees_per_round;
+    const qw_array base_scores = {.data = scores, .dtype = QW_FLOAT64, .length = length};
+    qw_trainer *trainer = NULL;
+    RETRIED(run, qw_trainer_create(run->training, run->params, base, NULL, &trainer, ERR));
+    qw_model_free(base);
+    RETRIED(run, qw_trainer_scores(trainer, 0, false, scores, length, NULL, ERR));
+    RETRIED(run, qw_trainer_add_validation(trainer, run->other, &base_scores, ERR));
+    RETRIED(run, qw_trainer_update(trainer, NULL, ERR));
+    RETRIED(run, qw_trainer_evaluate(trainer, 1, scores, ERR));
+    RETRIED(run, qw_trainer_rollback(trainer, ERR));
+    RETRIED(run, qw_trainer_set_params(trainer, "learning_rate=0.75 metric_freq=2", ERR));
+    RETRIED(run, qw_trainer_set_dataset(trainer, run->other, NULL, ERR));
+    RETRIED(run, qw_trainer_update(trainer, NULL, ERR));
+    return trainer;
+}
+
+static char *trees_of(qw_trainer *trainer) {
+    char *text = final_text(trainer);
+    *strstr(text, "end of trees") = 0;
+    return text;
+}
+
+static void check_every_fault(const char *params, arm_fn *arm, int64_t stride) {
+    script run = {.params = params, .training = noisy_rows(1, params, NULL)};
+    run.other = noisy_rows(2, params, run.training);
+    char *expected = trees_of(play(&run));
+    const int64_t n_live = faults_live_blocks();
+    bool has_struck = true;
+    for (int64_t n = 1; has_struck; n += stride) {
+        arm(n);
+        qw_trainer *trainer = play(&run);
+        has_struck = arm(0) == 0;
+        char *actual = trees_of(trainer);
+        CHECK_THAT(strcmp(actual, expected) == 0, "fault %d changed the trees", (int)n);
+        qw_free(actual);
+        CHECK_THAT(faults_live_blocks() == n_live, "fault %d left a leak", (int)n);
+    }
+    CHECK_THAT(run.n_failures > 50, "only %d calls failed", run.n_failures);
+    qw_free(expected);
+    qw_dataset_free(run.other);
+    qw_dataset_free(run.training);
+}
+
+#define SMALL "num_threads=1 num_leaves=3 max_bin=15 learning_rate=1 verbosity=-1 "
+#define SAMPLED "bagging_fraction=0.5 bagging_freq=1 feature_fraction=0.7 "
+
+TEST(host_allocations) {
+    const char *const runs[] = {
+        SMALL SAMPLED "device_type=cpu objective=multiclass num_class=2 linear_tree=true "
+                      "cegb_penalty_feature_lazy=0,0.001,0,0",
+        SMALL "device_type=cpu objective=binary boosting=dart skip_drop=0 drop_rate=1 "
+              "use_quantized_grad=true quant_train_renew_leaf=true categorical_feature=3",
+        SMALL "device_type=cpu objective=quantile boosting=rf data_sample_strategy=goss"};
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++)
+        check_every_fault(runs[i], faults_arm, 1);
+}
+
+static int64_t arm_driver(int64_t n) {
+    const int64_t left = emulated_get("fail_call", -1);
+    emulated_set("fail_call", n);
+    return left;
+}
+
+TEST(driver_calls) {
+    check_needs_emulator();
+    check_every_fault(SMALL SAMPLED "device_type=cuda objective=binary", arm_driver, 3);
+    CHECK_INT(emulated_get("used_bytes", -1), 0);
+}
