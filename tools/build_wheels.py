@@ -39,10 +39,13 @@ def write_compiler(folder: Path, processor: str) -> Path:
 
 def build_wheel(processor: str) -> None:
     folder = ROOT / "build" / f"wheel-{processor}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+    untagged = folder / "untagged"
+    shutil.rmtree(untagged, ignore_errors=True)
+    untagged.mkdir(parents=True)
     run_module(
-        *("build", "--wheel", "--no-isolation", "--outdir", folder),
+        *("build", "--wheel", "--no-isolation", "--outdir", untagged),
+        f"-Cbuild-dir={folder}",
+        "-Ccmake.define.CMAKE_LINK_DEPENDS_USE_LINKER=OFF",  # which Zig's linker cannot do
         "-Cinstall.strip=false",  # this machine's strip knows only its own processor
         "-Ccmake.define.CCACHE=OFF",  # Zig has its own cache
         CC=str(write_compiler(folder, processor)),
@@ -52,7 +55,7 @@ def build_wheel(processor: str) -> None:
         _PYTHON_HOST_PLATFORM=f"linux_{processor}",
     )
     # This gives the wheel its tag, and fails if it needs anything that the tag does not promise.
-    run_module("auditwheel", "repair", "--wheel-dir", DIST, *folder.glob("*.whl"))
+    run_module("auditwheel", "repair", "--wheel-dir", DIST, *untagged.glob("*.whl"))
 
 
 def main() -> None:
