@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import peer_models
@@ -173,13 +174,36 @@ def test_memory_follows_the_levels_not_their_codes(run_python):
 def test_a_text_over_two_gib(tmp_path):
     codes = np.array([[3.0], [2e9], [2.1e9]])
     data = qw.Dataset(np.repeat(codes, 200, 0), np.repeat([0, 5, -6], 200), categorical_feature=[0])
-    model = qw.train(QUIET, data, 12)
+    model = qw.train(QUIET, data, 18)
     model.save_model(tmp_path / "model.txt")
     assert os.path.getsize(tmp_path / "model.txt") > 2**31
     loaded = qw.Booster(model_file=tmp_path / "model.txt")
     os.remove(tmp_path / "model.txt")
     assert_array_equal(loaded.predict(codes), model.predict(codes))
     assert len(set(loaded.predict(codes))) == 3
+
+
+def fixture_rows():
+    """What the models in tests/fixtures were trained on. It draws nothing, so it cannot drift."""
+    i = np.arange(120)
+    town = pd.Categorical.from_codes(i % 4 - 1, ["Lima", "Oslo", "Żory"])
+    table = pd.DataFrame({"size, m": np.where(i % 11, i * 37 % 101, np.nan), "town": town})
+    return table, (i * 37 % 101) / 50 + (i % 4 == 2)
+
+
+@pytest.mark.parametrize("name", ["model-0.1.0"])
+def test_files_of_earlier_versions_open(name):
+    path = Path(__file__).parents[1] / "fixtures" / f"{name}.txt"
+    model, table = qw.Booster(model_file=path), fixture_rows()[0]
+    expected = lgb.Booster(model_file=path).predict(table)
+    table["town"] = table["town"].cat.reorder_categories(["Żory", "Lima", "Oslo"])
+    assert_array_equal(model.predict(table, validate_features=True), expected)
+    assert model.model_to_string() == path.read_text(encoding="utf-8")
+    params = {**QUIET, "num_leaves": 4, "min_data_in_leaf": 5, "min_data_per_group": 5}
+    params |= {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5, "learning_rate": 0.3}
+    continued = qw.train(params, qw.Dataset(*fixture_rows()), 3, init_model=model)
+    unbroken = qw.train(params, qw.Dataset(*fixture_rows()), 6)
+    assert_allclose(continued.predict(table), unbroken.predict(table), atol=1e-6)
 
 
 def compiled(model, folder, language):
