@@ -107,8 +107,9 @@ def _machines(client: Any, run_id: str, workers: list[str], params: Mapping[str,
 
 
 def _wait(futures: list[Any], seconds: float, until: str) -> None:
-    with contextlib.suppress(need("distributed").TimeoutError):
-        need("distributed").wait(futures, seconds, until)
+    distributed = need("distributed")
+    with contextlib.suppress(distributed.TimeoutError, distributed.CancelledError):
+        distributed.wait(futures, seconds, until)
 
 
 def _outcome(client: Any, tasks: list[Any], workers: list[str]) -> Any:
