@@ -3,9 +3,12 @@
 import functools
 import importlib.util
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from ranks import CASES, assert_same, launch, outcome, step
+from ranks import CASES, assert_same, free_ports, launch, outcome, step
 
 MAIN_CASES = ["bagging", "goss", "categories", "ranking"]
 CPU = {"device_type": "cpu"}
@@ -152,3 +155,52 @@ def test_a_rank_out_of_memory_tells_the_others():
     assert_errors(results, 0, {0: "GPU memory"})
     for outcomes in results:
         assert_same(outcomes[1], alone("goss"))
+
+
+# ---- What ships beside the library ---------------------------------------------------------------
+
+ROOT = Path(__file__).parents[2]
+
+
+def start(script, *arguments, **variables):
+    command = [sys.executable, ROOT / script, *arguments]
+    variables = {name: str(value) for name, value in variables.items()}
+    return subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True)
+
+
+def output(process):
+    with process:
+        try:
+            text, _ = process.communicate(timeout=300)
+        finally:
+            process.kill()
+    assert process.returncode == 0
+    return text
+
+
+def test_the_torchrun_example_scores_as_one_process_does():
+    with free_ports(1) as (port,):
+        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port - 1, "QUICKWOOD_TIME_OUT_S": 120}
+        place["QUICKWOOD_CLUSTER_TOKEN"] = "secret"
+        processes = [
+            start("examples/distributed/with_torchrun.py", WORLD_SIZE=size, RANK=rank, **place)
+            for size, rank in [(1, 0), (2, 0), (2, 1)]
+        ]
+        one, first, second = map(output, processes)
+    assert (first, second) == (one, "")
+    assert float(one.split()[-1]) > 0.95
+
+
+def test_the_one_machine_example(gpu):
+    text = output(start("examples/distributed/one_machine.py"))
+    assert "trained on 2 x " in text
+    assert "same predictions as one device: True" in text
+
+
+@pytest.mark.large
+def test_the_scaling_benchmark(gpu):
+    options = ["--rows", "3000", "--distinct-rows", "1000", "--leaves", "4", "--rounds", "1"]
+    text = output(start("bench/scaling.py", "project", "--gpus", "2", *options))
+    assert all(part in text for part in ("| 1/2 | 1,500 |", "| all-reduce |", "PROJECTED"))
+    counts = "1,2" if gpu == "emulator" else "1"
+    assert "True" in output(start("bench/scaling.py", "measure", "--gpus", counts, *options))
