@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <stdatomic.h>
+#endif
+
 #include "base/memory.h"
 
 static qw_status alloc(qw_backend *backend, size_t size_bytes, void **out, qw_error *err) {
@@ -86,9 +91,26 @@ bool qw_cpu_uses_vectors(void) {
     return !setting || strcmp(setting, "0") != 0;
 }
 
+#if defined(__x86_64__)
+/* __builtin_cpu_supports needs a run-time library that not every compiler can link into ours. */
+static bool ask_for_avx2(void) {
+    enum { SSE_AND_AVX_STATE = 6 }; /* the registers that the system must preserve */
+    unsigned a = 0;
+    unsigned b = 0;
+    unsigned c = 0;
+    unsigned d = 0;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_AVX)) return false;
+    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    return (a & SSE_AND_AVX_STATE) == SSE_AND_AVX_STATE &&
+           __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_AVX2;
+}
+#endif
+
 bool qw_cpu_has_avx2(void) {
 #if defined(__x86_64__)
-    return __builtin_cpu_supports("avx2") && qw_cpu_uses_vectors();
+    static atomic_int answer; /* 0 until asked, which takes microseconds in a virtual machine */
+    if (answer == 0) answer = ask_for_avx2() ? 1 : -1;
+    return answer > 0 && qw_cpu_uses_vectors();
 #else
     return false;
 #endif
