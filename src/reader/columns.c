@@ -8,6 +8,8 @@
 
 #define REFUSE(...) QW_FAIL(err, QW_ERROR_ARGUMENT, __VA_ARGS__)
 
+enum { COLUMN_BYTES = 200 }; /* about what a Dataset spends on an empty column */
+
 static void list_names(const qw_reader *reader, qw_error *list) {
     size_t size = 0;
     list->message[0] = '\0';
@@ -182,8 +184,20 @@ done:
     return status;
 }
 
+/* One stray index would otherwise take all memory, in pieces too small to be refused. */
+static qw_status check_width(const qw_reader *reader, qw_error *err) {
+    const size_t needed_bytes = (size_t)reader->n_columns * COLUMN_BYTES;
+    if (reader->n_columns < 1000000 || needed_bytes <= qw_host_free_bytes()) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_MEMORY,
+                   "%s has the index %d. So many columns take about %zu bytes, and %zu are free",
+                   reader->path, reader->n_columns - 1, needed_bytes, qw_host_free_bytes());
+}
+
 qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_error *err) {
-    if (reader->dialect.is_libsvm) return map_libsvm(reader, true, err);
+    if (reader->dialect.is_libsvm) {
+        QW_CHECK(check_width(reader, err));
+        return map_libsvm(reader, true, err);
+    }
     const char **header = NULL;
     clear_roles(reader);
     QW_CHECK(qw_reader_find_filled(reader, err));

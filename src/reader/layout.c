@@ -161,8 +161,8 @@ static char declared_delimiter(sniffer *file) {
 typedef struct profile {
     int64_t n_filled;
     int64_t n_numbers; /* these three count only the fields that are numeric there */
-int64_t n_words;
-int64_t n_marks; /* whatever is written there, such as a dash */
+    int64_t n_words;
+    int64_t n_marks; /* whatever is written there, such as a dash */
     int64_t n_any_numbers;
     int64_t n_counting; /* fields that hold their own position, from 0 */
 } profile;
@@ -180,7 +180,7 @@ static profile profile_of(const sniffer *file, int32_t index) {
         out.n_any_numbers += qw_kind_is_number(kind);
         out.n_numbers += is_numeric && qw_kind_is_number(kind);
         out.n_words += is_numeric && kind == QW_CELL_WORD;
-out.n_marks += is_numeric && cell.text.at < cell.text.end;
+        out.n_marks += is_numeric && cell.text.at < cell.text.end;
         out.n_counting += qw_span_int64(cell.text, &number) && number == out.n_counting;
     }
     return out;
@@ -274,7 +274,7 @@ static int32_t find_first_record(const sniffer *file) {
         }
         const profile row = profile_of(file, index);
         const bool is_padded = row.n_words == 1 && file->head.width > 2;
-if (row.n_any_numbers > 0 || row.n_filled > 1 || (fits(file, index) && !is_padded)) break;
+        if (row.n_any_numbers > 0 || row.n_filled > 1 || (fits(file, index) && !is_padded)) break;
     }
     return index;
 }
@@ -331,8 +331,9 @@ static qw_status check_first_row(const sniffer *file, int32_t index, qw_error *e
                           "where the rows have numbers. Keep only one row of names");
     }
     if (reader->has_header && row.n_marks > 1) {
-        qw_reader_warn(reader, line, -1,
-                       "this row has no number where the others do. If it is a row of units, remove it");
+        qw_reader_warn(
+            reader, line, -1,
+            "this row has no number where the others do. If it is a row of units, remove it");
     }
     return QW_OK;
 }
@@ -360,9 +361,11 @@ static qw_status find_table(sniffer *file, qw_error *err) {
     }
     if ((mode == QW_TOGGLE_AUTO && header >= 0) || (mode == QW_TOGGLE_ON && fits(file, first))) {
         QW_CHECK(take_names(file, record, err));
-if (mode == QW_TOGGLE_AUTO && profile_of(file, first).n_numbers > 0) {
-qw_reader_warn(reader, record.line, -1, "this is taken for the header, though it has numbers. If it is a row, give header=false");
-}
+        if (mode == QW_TOGGLE_AUTO && profile_of(file, first).n_numbers > 0) {
+            qw_reader_warn(reader, record.line, -1,
+                           "this is taken for the header, though it has numbers. If it is a row, "
+                           "give header=false");
+        }
     } else if (mode == QW_TOGGLE_ON) {
         return QW_FAIL_AT(reader, record.line, -1, err,
                           "the header has %lld names, but the rows have %lld fields",

@@ -169,7 +169,7 @@ static qw_status warn_of_twins(const qw_reader *reader, int32_t field, const qw_
         status = qw_lexicon_add(&folded, key, (int64_t)i, err);
     }
     qw_lexicon_free(&folded);
-return status == QW_OK ? qw_text_check(&reader->workers->scratch, err) : status;
+    return status == QW_OK ? qw_text_check(&reader->workers->scratch, err) : status;
 }
 
 /* Quantities with units, dates and identifiers are all text to us, and seldom meant as that. */

@@ -63,7 +63,8 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
     case QW_CELL_WORD: break;
     case QW_CELL_DRESSED:
         cause = "is not a plain number";
-        remedy = ". Write it in plain digits with any minus in front, and without brackets, currency or percent signs";
+        remedy = ". Write it in plain digits with any minus in front, and without brackets, "
+                 "currency or percent signs";
         break;
     default:
         cause = field->mark ? "does not have the same decimal mark as the other numbers"

@@ -72,12 +72,14 @@ bool qw_records_next(qw_records *records, qw_file_record *out) {
 
 /* What Markdown puts around a table: three backquotes, and perhaps the name of the format. */
 static bool is_code_fence(qw_span record) {
-return qw_span_skip(&record, "```") && (record.at == record.end || qw_span_is(record, "csv") || qw_span_is(record, "tsv") || qw_span_is(record, "text"));
+    return qw_span_skip(&record, "```") &&
+           (record.at == record.end || qw_span_is(record, "csv") || qw_span_is(record, "tsv") ||
+            qw_span_is(record, "text"));
 }
 
 bool qw_record_is_blank(qw_dialect dialect, qw_span record) {
     bool has_fields = false;
-if (record.at < record.end && *record.at == '`') return is_code_fence(record);
+    if (record.at < record.end && *record.at == '`') return is_code_fence(record);
     for (const char *at = record.at; at < record.end; at++) {
         if (*at == '#' && dialect.is_libsvm) break;
         if (*at == '"' && at + 1 < record.end && at[1] == '"') {

@@ -1,0 +1,133 @@
+/* The reader on several threads and small chunks, where the sanitizers can see it. What it makes of
+ * files as people save them is tested in tests/python/test_data_files.py. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "check.h"
+#include "reader/reader.h"
+
+enum { N_ROWS = 900 };
+
+#define PARAMS \
+    "header=auto num_threads=4 device=cpu num_leaves=4 learning_rate=1 min_data_per_group=5"
+
+static char path[] = "/tmp/quickwood-reader-XXXXXX";
+
+static void remove_file(void) {
+    (void)unlink(path);
+}
+
+/* The label is the row's number modulo 3, which its one feature gives away. */
+static void write_rows(bool is_libsvm, const char *ending) {
+    static const char *const words[] = {"\"a,\r\n\"\"1\"\"\"", " b ", "\"c\n\n0,d\""};
+    static bool exists;
+    qw_text text = {0};
+    if (!exists) CHECK(close(mkstemp(path)) == 0 && atexit(remove_file) == 0);
+    exists = true;
+    qw_text_add(&text, is_libsvm ? "" : "y,word\r\n");
+    for (int row = 0; row < N_ROWS; row++) {
+        if (is_libsvm) {
+            qw_text_format(&text, "%d %d:1 # 7:7\n", row % 3, row % 3);
+        } else {
+            qw_text_format(&text, "%d,%s\r\n", row % 3, words[row % 3]);
+        }
+    }
+    qw_text_add(&text, ending);
+    CHECK_OK(qw_file_write(path, text.data, text.size_bytes, ERR));
+    CHECK(setenv("QUICKWOOD_CHUNK_BYTES", "23", 1) == 0);
+    qw_text_free(&text);
+}
+
+static void check_is_learnt(const char *params) {
+    qw_dataset *dataset;
+    qw_trainer *trainer;
+    qw_predictor *predictor;
+    double *values;
+    bool no_split;
+    CHECK_OK(qw_dataset_read(path, &(qw_dataset_options){.params = params}, &dataset, ERR));
+    CHECK_INT(qw_dataset_n_rows(dataset), N_ROWS);
+    CHECK_OK(qw_trainer_create(dataset, params, NULL, NULL, &trainer, ERR));
+    CHECK_OK(qw_trainer_update(trainer, &no_split, ERR));
+    qw_model *model = qw_trainer_model(trainer);
+    CHECK_OK(qw_predictor_create(model, QW_PREDICT_RAW, (qw_rounds){0}, params, &predictor, ERR));
+    CHECK_OK(qw_predictor_run_source(predictor, dataset, path, params, &values, ERR));
+    for (int row = 0; row < N_ROWS; row++) CHECK_NEAR(values[row], row % 3, 1e-9);
+    qw_free(values);
+
+    char *text;
+    size_t size_bytes;
+    CHECK_OK(qw_predictor_run_file(predictor, path, params, path, ERR));
+    CHECK_OK(qw_file_read(path, &text, &size_bytes, ERR));
+    char *at = text;
+    for (int row = 0; row < N_ROWS; row++) CHECK_NEAR(strtod(at, &at), row % 3, 1e-9);
+    CHECK_TEXT(at, "\n");
+    qw_free(text);
+    qw_predictor_free(predictor);
+    qw_model_free(model);
+    qw_trainer_free(trainer);
+    qw_dataset_free(dataset);
+}
+
+TEST(rows_keep_their_order) {
+    for (int is_libsvm = 0; is_libsvm < 2; is_libsvm++) {
+        write_rows(is_libsvm, "");
+        check_is_learnt(PARAMS);
+        write_rows(is_libsvm, "");
+        check_is_learnt(PARAMS " bin_construct_sample_cnt=100");
+    }
+}
+
+static qw_status read_rows(void) {
+    qw_dataset *dataset;
+    const qw_status status =
+        qw_dataset_read(path, &(qw_dataset_options){.params = PARAMS}, &dataset, ERR);
+    CHECK((status == QW_OK) == (dataset != NULL));
+    qw_dataset_free(dataset);
+    return status;
+}
+
+TEST(the_first_fault_is_the_one_reported) {
+    write_rows(false, "x,a\ny,a,,,,,,,,,,,,,,,,,,,,\nz,a\n");
+    CHECK_FAILS(read_rows(), QW_ERROR_FORMAT, "line 1802, column 1 (y): \"x\"");
+}
+
+TEST(an_index_that_memory_cannot_hold_is_refused) {
+    if (qw_host_free_bytes() >> 39) check_skip("this machine has the memory");
+    write_rows(true, "1 2147483646:1\n");
+    CHECK_FAILS(read_rows(), QW_ERROR_MEMORY, "index 2147483646");
+}
+
+static bool refuse(void *context, const char *stage, int64_t done, int64_t total) {
+    (void)context, (void)stage, (void)done, (void)total;
+    return false;
+}
+
+TEST(reading_can_be_cancelled) {
+    write_rows(false, "");
+    qw_set_progress_callback(refuse, NULL);
+    const qw_status status = read_rows();
+    qw_set_progress_callback(NULL, NULL);
+    CHECK_INT(status, QW_ERROR_CANCELLED);
+}
+
+TEST(cells_are_classified) {
+    static const struct {
+        const char *text;
+        qw_cell_meaning meaning;
+    } cases[] = {
+        {"1e3", QW_CELL_NUMBER},           {"1 234", QW_CELL_NUMBER},
+        {"0.234", QW_CELL_POINT},          {"1,234,567", QW_CELL_POINT},
+        {"1234,567", QW_CELL_COMMA},       {"-1.234", QW_CELL_ONE_POINT},
+        {"12,345", QW_CELL_ONE_COMMA},     {"1,23,4", QW_CELL_WORD},
+        {"$ 5", QW_CELL_DRESSED},          {"5-", QW_CELL_DRESSED},
+        {"\xEF\xBC\x95", QW_CELL_DRESSED}, {"5 5", QW_CELL_WORD},
+        {"2024-01-02", QW_CELL_WORD},      {"0x10", QW_CELL_WORD},
+        {"NaN", QW_CELL_MISSING},          {"Nancy", QW_CELL_WORD},
+        {"#REF!", QW_CELL_FAULT},
+    };
+    for (size_t i = 0; i < QW_COUNT_OF(cases); i++) {
+        CHECK_THAT(qw_cell_classify(qw_span_of(cases[i].text)) == cases[i].meaning, "%s",
+                   cases[i].text);
+    }
+}

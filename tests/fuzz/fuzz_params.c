@@ -1,0 +1,62 @@
+/* Arbitrary bytes as parameters, as a config file and as a model's parameters block. What parses
+ * must survive being written out and parsed again, and a block must always give valid JSON. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/span.h"
+#include "params/params.h"
+
+static void require(bool holds) {
+    if (!holds) abort();
+}
+
+static void check_json(const char *block, size_t size_bytes) {
+    qw_text json = {0};
+    qw_json *root;
+    qw_params_block_to_json(block, size_bytes, &json);
+    require(qw_json_parse(json.data, json.size_bytes, &root, NULL) == QW_OK);
+    qw_json_free(root);
+    qw_text_free(&json);
+}
+
+static void check_parameters(const char *text) {
+    static const char *const names[] = {"a", "a,b", ""};
+    qw_params *params[2];
+    qw_text canonical[2] = {0};
+    qw_text given = {0};
+    qw_text block = {0};
+    bool marks[3];
+    if (qw_params_parse(text, &params[0], NULL) != QW_OK) return;
+    qw_params_write_given(params[0], &given);
+    require(qw_params_parse(given.data, &params[1], NULL) == QW_OK);
+    for (int i = 0; i < 2; i++) qw_params_write_canonical(params[i], &canonical[i]);
+    require(strcmp(canonical[0].data, canonical[1].data) == 0);
+    require(qw_params_check_dataset(params[0], params[1], NULL) == QW_OK);
+
+    (void)qw_params_check_training(params[0], 3, NULL);
+    (void)qw_params_mark_columns(params[0], QW_PARAM_ignore_column, names, 3, marks, NULL);
+    qw_params_write_block(params[0], &block);
+    check_json(block.data, block.size_bytes);
+    for (int i = 0; i < 2; i++) {
+        qw_params_free(params[i]);
+        qw_text_free(&canonical[i]);
+    }
+    qw_text_free(&given);
+    qw_text_free(&block);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
+    const char *bytes = (const char *)data;
+    char *text;
+    qw_text config = {0};
+    require(qw_span_copy(&text, (qw_span){bytes, bytes + size_bytes}, NULL) == QW_OK);
+    check_parameters(text);
+    check_json(bytes, size_bytes);
+    if (qw_params_from_config(bytes, size_bytes, &config, NULL) == QW_OK) {
+        check_parameters(config.data);
+    }
+    qw_text_free(&config);
+    qw_free(text);
+    return 0;
+}

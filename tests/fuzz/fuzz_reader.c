@@ -1,0 +1,104 @@
+/* Arbitrary bytes as a CSV, TSV or LibSVM file, after a byte that picks the parameters. The Dataset
+ * must not depend on how the file is cut into chunks, every message must be UTF-8, and a file that
+ * can be trained on is also predicted. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "reader/stream.h"
+
+static const char *const choices[] = {
+    "header=auto",
+    "header=false",
+    "header=true",
+    "header=auto label=name:y categorical_feature=0",
+    "header=auto label=1 weight=0 decimal_mark=comma",
+    "header=false group=0 ignore_column=1",
+    "header=auto bin_construct_sample_cnt=2",
+    "header=auto predict_disable_shape_check=true",
+};
+
+static char path[] = "/tmp/quickwood-fuzz-XXXXXX";
+
+static void require(bool holds) {
+    if (!holds) abort();
+}
+
+static void remove_file(void) {
+    (void)unlink(path);
+}
+
+static void write_file(const uint8_t *data, size_t size_bytes) {
+    static int file = -1;
+    if (file < 0) require((file = mkstemp(path)) >= 0 && atexit(remove_file) == 0);
+    require(ftruncate(file, 0) == 0 && pwrite(file, data, size_bytes, 0) == (ssize_t)size_bytes);
+}
+
+/* A LibSVM index asks for that many columns, which is slow but no fault. */
+static bool has_large_index(const uint8_t *data, size_t size_bytes) {
+    for (size_t i = 0, n_digits = 0; i < size_bytes; i++) {
+        if (data[i] == ':' && n_digits > 2) return true;
+        if (data[i]) n_digits = data[i] >= '0' && data[i] <= '9' ? n_digits + 1 : 0;
+    }
+    return false;
+}
+
+static qw_dataset *read_with(const char *chunk_bytes, const qw_dataset_options *options) {
+    qw_dataset *dataset;
+    qw_error err;
+    require(setenv("QUICKWOOD_CHUNK_BYTES", chunk_bytes, 1) == 0);
+    if (qw_dataset_read(path, options, &dataset, &err) == QW_OK) return dataset;
+    require(!dataset && qw_is_utf8(qw_span_of(err.message)));
+    return NULL;
+}
+
+static void check_same(const qw_dataset *first, const qw_dataset *second) {
+    void *bytes[2];
+    size_t sizes[2];
+    require(qw_dataset_to_bytes(first, true, &bytes[0], &sizes[0], NULL) == QW_OK);
+    require(qw_dataset_to_bytes(second, true, &bytes[1], &sizes[1], NULL) == QW_OK);
+    require(sizes[0] == sizes[1] && memcmp(bytes[0], bytes[1], sizes[0]) == 0);
+    qw_free(bytes[0]);
+    qw_free(bytes[1]);
+}
+
+static void predict(qw_dataset *dataset, const char *params) {
+    qw_trainer *trainer;
+    qw_predictor *predictor;
+    bool no_split;
+    if (qw_trainer_create(dataset, params, NULL, NULL, &trainer, NULL) != QW_OK) return;
+    qw_model *model = qw_trainer_model(trainer);
+    if (qw_trainer_update(trainer, &no_split, NULL) == QW_OK) {
+        require(qw_predictor_create(model, QW_PREDICT_RAW, (qw_rounds){0}, params, &predictor,
+                                    NULL) == QW_OK);
+        const qw_status status = qw_predictor_run_file(predictor, path, params, "/dev/null", NULL);
+        require(status == QW_OK || status == QW_ERROR_FORMAT || status == QW_ERROR_ARGUMENT);
+        qw_predictor_free(predictor);
+    }
+    qw_model_free(model);
+    qw_trainer_free(trainer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
+    char params[256];
+    if (size_bytes < 1 || size_bytes > 4096 || has_large_index(data, size_bytes)) return 0;
+    (void)snprintf(params, sizeof params,
+                   "%s device=cpu num_threads=1 min_data=1 min_data_in_bin=1",
+                   choices[data[0] % (sizeof choices / sizeof *choices)]);
+    write_file(data + 1, size_bytes - 1);
+    qw_dataset_options options = {.params = params};
+    qw_dataset *in_pieces = read_with("7", &options);
+    qw_dataset *whole = read_with("4096", &options);
+    require(!in_pieces == !whole);
+    if (whole) {
+        check_same(whole, in_pieces);
+        options.reference = whole;
+        qw_dataset_free(read_with("4096", &options));
+        predict(whole, params);
+    }
+    qw_dataset_free(in_pieces);
+    qw_dataset_free(whole);
+    return 0;
+}
