@@ -1,11 +1,12 @@
 """Random jobs give the same trees however their rows are dealt to ranks, here threads on loopback."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from random_jobs import draw_job
-from ranks import free_ports, trees
+from ranks import free_ports, table, trees
 
 import quickwood as qw
 from quickwood import _cluster
@@ -73,3 +74,135 @@ def test_interleaved_shares(seed, tmp_path, monkeypatch):
 @pytest.mark.parametrize("seed", range(24, 600))
 def test_many_more_interleaved_shares(seed, tmp_path, monkeypatch):
     check_job(seed, tmp_path, monkeypatch)
+
+
+# ---- The rest of the interface -------------------------------------------------------------------
+
+X, SIGNAL, _ = table(900, 1)
+PARAMS = {"num_leaves": 6, "device_type": "cpu", "num_threads": 1, "verbosity": -1}
+
+
+def same_on_all(work, cuts=(0, 600, 600, 900)):
+    """`work(rows)` must give on each of three ranks what it gives for all rows."""
+    expected = work(slice(0, len(X)))
+    found = together(3, lambda cluster: work(slice(*cuts[cluster.rank : cluster.rank + 2])))
+    assert found == [expected] * 3
+    return expected
+
+
+def test_cross_validation():
+    def work(rows):
+        fold = np.arange(len(X))[rows] % 3
+        folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(3)]
+        return qw.cv(PARAMS, qw.Dataset(X[rows], SIGNAL[rows]), 3, folds=folds)
+
+    assert len(same_on_all(work)["valid l2-mean"]) == 3
+
+
+@pytest.mark.parametrize("objective", ["binary", "regression", "lambdarank"])
+def test_cross_validation_with_its_own_folds(objective):
+    def work(rows):
+        group = [10] * (len(X[rows]) // 10) if objective == "lambdarank" else None
+        dataset = qw.Dataset(X[rows], SIGNAL[rows] > 1, group=group)
+        params = PARAMS | {"objective": objective}
+        return qw.cv(params, dataset, 3, nfold=3, stratified=objective == "binary")
+
+    same_on_all(work)
+
+
+def test_round_by_round_with_changes_and_a_rollback():
+    def work(rows):
+        dataset = qw.Dataset(X[rows], SIGNAL[rows])
+        booster = qw.Booster(PARAMS, dataset)
+        booster.update()
+        booster.reset_parameter({"learning_rate": 0.5, "bagging_fraction": 0.5, "bagging_freq": 1})
+        booster.update()
+        booster.rollback_one_iter()
+        dataset.set_label(-SIGNAL[rows]).set_weight(np.abs(X[rows, 0]))
+        booster.update()
+        booster.update(dataset.subset(range(0, len(X[rows]), 2)))
+        return trees(booster), booster.eval(dataset.create_valid(X[rows], SIGNAL[rows]), "other")
+
+    assert same_on_all(work)[0].count("Tree=") == 3
+
+
+def test_a_custom_metric_is_averaged_by_rows_so_that_all_stop_together():
+    def hits(scores, dataset):
+        is_close = np.abs(scores - dataset.get_label()) < 1 if len(scores) else [np.nan]
+        return "hits", np.mean(is_close), True
+
+    def work(rows):
+        dataset, history = qw.Dataset(X[rows], SIGNAL[rows]), {}
+        options = {"valid_sets": [dataset.create_valid(X[rows], 0 * SIGNAL[rows] + 2)]}
+        options["callbacks"] = [qw.record_evaluation(history), qw.early_stopping(2, verbose=False)]
+        model = qw.train(PARAMS | {"metric": "None"}, dataset, 50, feval=hits, **options)
+        return model.best_iteration, np.round(history["valid_0"]["hits"], 12).tolist()
+
+    assert len(same_on_all(work)[1]) < 50
+
+
+def test_estimators_see_all_classes_and_all_rows():
+    pytest.importorskip("sklearn")
+    y = np.where(np.arange(len(X)) > 800, "late", np.where(SIGNAL > 1, "high", "low"))
+
+    def first_row(y_true, y_pred):
+        return "first row", y_pred[0, 0], True
+
+    def work(rows):
+        model = qw.LGBMClassifier(n_estimators=2, class_weight={"late": 3}, **PARAMS)
+        model.fit(X[rows], y[rows], eval_X=X[rows], eval_y=y[rows], eval_metric=first_row)
+        return trees(model.booster_), model.classes_.tolist(), model.evals_result_
+
+    assert same_on_all(work)[1] == ["high", "late", "low"]
+
+
+def test_batches():
+    def work(rows):
+        dataset = qw.Dataset(lambda: np.array_split(X[rows], 3), SIGNAL[rows])
+        return trees(qw.train(PARAMS, dataset, 2))
+
+    assert "split_feature" in same_on_all(work)
+
+
+@pytest.mark.parametrize("form", ["one file", "own files", "saved"])
+def test_files(tmp_path, form):
+    def work(rows):
+        path = tmp_path / f"{rows.start}-{rows.stop}.csv"
+        np.savetxt(path, np.c_[SIGNAL, X][slice(None) if form == "one file" else rows], "%.6g", ",")
+        params = PARAMS | {"pre_partition": form != "one file"}
+        dataset = qw.Dataset(path, params=params)
+        if form == "saved":
+            dataset.save_binary(path.with_suffix(".bin"))
+            dataset = qw.Dataset(path.with_suffix(".bin"), params=params)
+        return trees(qw.train(params, dataset, 2))
+
+    assert "split_feature" in same_on_all(work, (0, 100, 600, 900))
+
+
+def test_set_network():
+    def rank_main(rank):
+        booster = qw.Booster(model_str=model.model_to_string())
+        booster.set_network([f"127.0.0.1:{port}" for port in ports], ports[rank], 2, 2)
+        try:
+            return trees(
+                qw.train(PARAMS, qw.Dataset(*(a[450 * rank :][:450] for a in (X, SIGNAL))), 2)
+            )
+        finally:
+            booster.free_network()
+
+    model = qw.train(PARAMS, qw.Dataset(X, SIGNAL), 2)
+    with free_ports(2) as ports, ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(rank_main, range(2))) == [trees(model)] * 2
+
+
+@pytest.mark.parametrize("field", ["weight", "init_score", "group"])
+def test_a_field_that_one_rank_lacks_is_an_error(field):
+    def work(cluster):
+        values = [450] if field == "group" else np.full(450, 2.0)
+        dataset = qw.Dataset(X[:450], SIGNAL[:450], **{field: values} if cluster.rank else {})
+        with pytest.raises(qw.basic.LightGBMError) as caught:
+            qw.train(PARAMS, dataset, 1)
+        return str(caught.value)
+
+    for message in together(2, work):
+        assert re.search("weight|score|quer|group", message), message

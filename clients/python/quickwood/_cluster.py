@@ -72,10 +72,17 @@ class Whole:
         self._cluster = cluster
         if runs is None:
             runs = [(sum(cluster.joined([n_rows]).tolist()[: cluster.rank]), n_rows)]
-        own = np.array([run for run in runs if run[1]], np.int64).reshape(-1, 2)
+        own = self._own = np.array([run for run in runs if run[1]], np.int64).reshape(-1, 2)
         self._own_ends = own[:, 1].cumsum()
         firsts, self._lengths = cluster.joined(own).T
         self._order = firsts.argsort()
+        self.n_rows = int(self._lengths.sum())
+
+    def own(self, rows: HostArray) -> HostArray:
+        """Return this rank's numbers for those of some rows of the whole that it holds."""
+        is_chosen = np.zeros(self.n_rows, bool)
+        is_chosen[rows] = True
+        return np.flatnonzero(np.concatenate([[], *(is_chosen[a : a + n] for a, n in self._own)]))
 
     def _arranged(self, values: Any, lengths: HostArray) -> HostArray | None:
         everything = self._cluster.joined([] if values is None else values)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _params
+from ._cluster import Whole
 from ._dataset import Dataset
 from ._dtypes import HostArray
 from ._errors import LightGBMError
@@ -24,10 +25,9 @@ def _model_selection(purpose: str) -> Any:
     return model_selection
 
 
-def _query_ids(dataset: Dataset) -> HostArray:
-    sizes = dataset.get_group()
+def _query_ids(n_rows: int, sizes: HostArray | None) -> HostArray:
     if sizes is None:
-        return np.zeros(dataset.num_data(), np.int32)
+        return np.zeros(n_rows, np.int32)
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
@@ -44,16 +44,26 @@ class Scheme:
     def split(self, dataset: Dataset, params: _params.Params) -> Iterable[Fold]:
         """Return each fold's training and validation rows."""
         splitter = self._splitter(params) if self.folds is None else self.folds
-        if splitter is None:
-            return self._plain(dataset.num_data())
-        if not hasattr(splitter, "split"):
+        if splitter is not None and not hasattr(splitter, "split"):
             if isinstance(splitter, Iterable):
                 return splitter
             raise AttributeError(
                 "folds should be a generator or iterator of (train_idx, test_idx) tuples or "
                 "scikit-learn splitter object with split method"
             )
-        label = dataset.get_field("label")
+        n_rows, label, sizes = dataset.num_data(), dataset.get_field("label"), dataset.get_group()
+        if dataset._cluster is None:
+            return self._split(splitter, n_rows, label, sizes)
+        # Every rank draws the folds of all the rows, and keeps its own part of each.
+        whole = Whole(dataset._cluster, dataset._runs, n_rows)
+        folds = self._split(splitter, whole.n_rows, whole.rows(label), whole.queries(sizes))
+        return [(whole.own(training), whole.own(validation)) for training, validation in folds]
+
+    def _split(
+        self, splitter: Any, n_rows: int, label: HostArray | None, sizes: HostArray | None
+    ) -> Iterable[Fold]:
+        if splitter is None:
+            return self._plain(n_rows)
         is_stratified = self.folds is None and "Stratified" in type(splitter).__name__
         if is_stratified and (label is None or np.any(label % 1)):
             raise ValueError(
@@ -61,11 +71,11 @@ class Scheme:
                 "absent. Pass stratified=False"
             )
         # Splitters that ignore groups warn when they are given any.
-        is_grouped = dataset.get_group() is not None or "Group" in type(splitter).__name__
+        is_grouped = sizes is not None or "Group" in type(splitter).__name__
         folds: Iterable[Fold] = splitter.split(
-            X=np.empty(dataset.num_data()),
+            X=np.empty(n_rows),
             y=label,
-            groups=_query_ids(dataset) if is_grouped else None,
+            groups=_query_ids(n_rows, sizes) if is_grouped else None,
         )
         return folds
 
