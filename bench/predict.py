@@ -4,8 +4,8 @@
     python predict.py --device cuda quickwood xgboost
 
 Quickwood and LightGBM apply the same model, which Quickwood trains unless --model names a file.
-XGBoost trains its own of the same size. With --device cuda the rows are in GPU memory, which needs
-CuPy. Each figure is the best of several calls after a first one that is not timed.
+XGBoost trains its own of the same size. Rows are in host memory, except for the figures named
+on_gpu, which need CuPy. Each figure is the best of several calls after one that is not timed.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import argparse
 import importlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -59,34 +59,35 @@ def xgboost(x: np.ndarray, y: np.ndarray, options: argparse.Namespace) -> tuple[
     )
 
 
-def seconds(call: Call, batches: list[Any], repeats: int, wait: Callable[[], None]) -> float:
+def seconds(call: Call, batches: list[Any], options: argparse.Namespace) -> float:
     """The least time that one pass over the batches took."""
+    clock = time.process_time if options.cpu_time else time.perf_counter
     call(batches[0])
     times = []
-    for _ in range(repeats):
-        wait()
-        start = time.perf_counter()
+    for _ in range(options.repeats):
+        start = clock()
         for rows in batches:
-            call(rows)
-        wait()
-        times.append(time.perf_counter() - start)
+            result = call(rows)
+        if hasattr(result, "__cuda_array_interface__"):
+            importlib.import_module("cupy").cuda.runtime.deviceSynchronize()
+        times.append(clock() - start)
     return min(times)
 
 
-def measure(predict: Call, explain: Call, x: np.ndarray, options: argparse.Namespace) -> Any:
-    def rate(call: Call, rows: Any, wait: Callable[[], None] = lambda: None) -> int:
-        return round(len(rows) / seconds(call, [rows], options.repeats, wait))
+def measure(
+    predict: Call, explain: Call, x: np.ndarray, options: argparse.Namespace
+) -> Iterator[tuple[str, float]]:
+    def rate(call: Call, rows: Any) -> int:
+        return round(len(rows) / seconds(call, [rows], options))
 
     yield "rows_per_s", rate(predict, x)
     if options.device == "cuda":
-        cupy = importlib.import_module("cupy")
-        on_gpu, wait = cupy.asarray(x), cupy.cuda.runtime.deviceSynchronize
-        yield "rows_per_s_on_gpu", rate(predict, on_gpu, wait)
-        yield "rows_per_s_on_gpu_float64", rate(predict, on_gpu.astype("float64"), wait)
+        on_gpu = importlib.import_module("cupy").asarray(x)
+        yield "rows_per_s_on_gpu", rate(predict, on_gpu)
+        yield "rows_per_s_on_gpu_float64", rate(predict, on_gpu.astype("float64"))
     else:
         singles = [x[i : i + 1] for i in range(min(len(x), 2000))]
-        total = seconds(predict, singles, options.repeats, lambda: None)
-        yield "one_row_us", round(1e6 * total / len(singles), 1)
+        yield "one_row_us", round(1e6 * seconds(predict, singles, options) / len(singles), 1)
     yield "shap_rows_per_s", rate(explain, x[: options.shap_rows])
 
 
@@ -101,6 +102,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="100,000 on the CPU and 10 million on the GPU")
     parser.add_argument("--shap-rows", type=int, help="256 on the CPU and 100,000 on the GPU")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     options = parser.parse_args()
     on_gpu = options.device == "cuda"
     options.rows = options.rows or (10_000_000 if on_gpu else 100_000)
