@@ -37,7 +37,9 @@ static qw_status await_copies(qw_ranks *ranks, qw_backend *backend, double limit
     if (limit_s > ranks->group->time_out_s) limit_s = ranks->group->time_out_s;
     for (const double start_s = qw_seconds();;) {
         bool is_idle = false;
-        QW_CHECK(qw_cuda_poll(backend, &is_idle, err));
+        const qw_status polled = qw_cuda_poll(backend, &is_idle, err);
+        if (polled != QW_OK) (void)backend->memory->wait(backend, NULL);
+        QW_CHECK(polled);
         *has_stalled = !is_idle && qw_seconds() > start_s + limit_s;
         if (*has_stalled) qw_cuda_abandon(backend);
         if (is_idle || *has_stalled) break;
