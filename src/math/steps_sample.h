@@ -94,9 +94,10 @@ QW_INLINE void qw_goss_count(const qw_goss_args *args, int64_t row, qw_tally tal
 QW_INLINE void qw_goss_draw(const qw_goss_args *args, int64_t row) {
     const bool is_large = qw_goss_size(args, row) >= args->threshold;
     const uint64_t global = (uint64_t)qw_global_index(args->rows, row);
-    const bool is_drawn = !is_large && qw_random_uniform(args->key, global) < args->chance;
-    args->in_bag[row] = is_large || is_drawn;
-    for (int32_t i = 0; is_drawn && i < args->n_classes; i++) {
+    const bool is_lucky = qw_random_uniform(args->key, global) < args->chance;
+    args->in_bag[row] = is_large | is_lucky;
+    if (!(is_lucky & !is_large)) return;
+    for (int32_t i = 0; i < args->n_classes; i++) {
         qw_gradient *gradient = &args->gradients[i * args->n_rows + row];
         gradient->g *= args->boost;
         gradient->h *= args->boost;

@@ -12,10 +12,11 @@
 /* A node is one load. Most split a plain column by number, and need nothing else. */
 typedef struct QW_ALIGNED(16) qw_binned_node {
     int32_t children[2]; /* among all the forest's: a node, or ~leaf */
-    int32_t column;      /* or, if the node is not plain, its rule */
-    int16_t exception;   /* the code that goes to the other side than the threshold says, or -1 */
-    uint8_t threshold;
-    bool is_plain;
+    uint16_t slab;
+    uint8_t column; /* in the slab */
+    uint8_t width;  /* of the slab; 0 for a node of another kind, whose rule decides */
+    int16_t threshold;
+    int16_t exception; /* the code that goes to the other side than the threshold says, or -1 */
 } qw_binned_node;
 
 typedef struct qw_binned_tree {
@@ -50,25 +51,29 @@ typedef struct qw_forest_args {
     qw_bins bins;
     const float *raw_values;
     qw_row_leaves row_leaves;
-    int64_t first_row;
+    int64_t first_block;
     double *scores;
 } qw_forest_args;
 
-QW_INLINE int32_t qw_forest_leaf(const qw_forest_args *args, int32_t at, int64_t row) {
-    while (at >= 0) {
-        const qw_binned_node node = args->forest.nodes[at];
-        bool goes_left;
-        if (node.is_plain) {
-            const int32_t code = qw_code(&args->bins, node.column, row);
-            goes_left = (code <= node.threshold) != (code == node.exception);
-        } else {
-            const qw_rule *rule = &args->forest.rules[node.column];
-            const qw_feature *feature = &args->bins.features[rule->feature];
-            const int32_t bin = qw_row_bin(&args->bins, feature, row);
-            goes_left = qw_goes_left(rule, feature, args->forest.sets, bin);
-        }
-        at = node.children[1] ^ ((node.children[0] ^ node.children[1]) & -(int32_t)goes_left);
+/* The child of node `at` that the row goes to, chosen without a branch. */
+QW_INLINE int32_t qw_forest_child(const qw_forest_args *args, int32_t at, int64_t row) {
+    const qw_binned_node node = args->forest.nodes[at];
+    bool goes_left;
+    if (node.width) {
+        const int64_t slab_start = node.slab * (args->bins.n_rows * QW_SLAB_COLUMNS);
+        const int32_t code = args->bins.codes[slab_start + row * node.width + node.column];
+        goes_left = (code <= node.threshold) != (code == node.exception);
+    } else {
+        const qw_rule *rule = &args->forest.rules[at];
+        const qw_feature *feature = &args->bins.features[rule->feature];
+        const int32_t bin = qw_row_bin(&args->bins, feature, row);
+        goes_left = qw_goes_left(rule, feature, args->forest.sets, bin);
     }
+    return node.children[1] ^ ((node.children[0] ^ node.children[1]) & -(int32_t)goes_left);
+}
+
+QW_INLINE int32_t qw_forest_leaf(const qw_forest_args *args, int32_t at, int64_t row) {
+    while (at >= 0) at = qw_forest_child(args, at, row);
     return ~at;
 }
 
@@ -85,12 +90,34 @@ QW_INLINE double qw_forest_output(const qw_forest_args *args, int32_t leaf, int6
     return output;
 }
 
-QW_INLINE void qw_add_forest(const qw_forest_args *args, int64_t item) {
-    const int64_t row = args->first_row + item;
-    for (int32_t i = 0; i < args->forest.n_trees; i++) {
-        const qw_binned_tree tree = args->forest.trees[i];
-        args->scores[tree.class_number * args->bins.n_rows + row] +=
-            qw_forest_output(args, qw_forest_leaf(args, tree.root, row), row);
+enum { QW_FOREST_BLOCK = 64 }; /* rows */
+
+/* A block's rows go down each tree together, level by level, so that their loads overlap. On a GPU
+ * each row has a thread instead. */
+QW_INLINE void qw_add_forest(const qw_forest_args *args, int64_t block) {
+    const int64_t first = (args->first_block + block) * QW_FOREST_BLOCK;
+    const int32_t count = (int32_t)QW_MIN(args->bins.n_rows - first, QW_FOREST_BLOCK);
+    int32_t places[QW_FOREST_BLOCK];
+    int32_t moving[QW_FOREST_BLOCK];
+    for (int32_t number = 0; number < args->forest.n_trees; number++) {
+        const qw_binned_tree tree = args->forest.trees[number];
+        for (int32_t i = 0; i < count; i++) {
+            places[i] = tree.root;
+            moving[i] = i;
+        }
+        for (int32_t n_moving = tree.root < 0 ? 0 : count; n_moving > 0;) {
+            const int32_t n_before = n_moving;
+            n_moving = 0;
+            for (int32_t j = 0; j < n_before; j++) {
+                const int32_t i = moving[j];
+                places[i] = qw_forest_child(args, places[i], first + i);
+                moving[n_moving] = i;
+                n_moving += places[i] >= 0;
+            }
+        }
+        double *scores = args->scores + tree.class_number * args->bins.n_rows + first;
+        for (int32_t i = 0; i < count; i++)
+            scores[i] += qw_forest_output(args, ~places[i], first + i);
     }
 }
 
@@ -200,7 +227,7 @@ QW_INLINE void qw_sum_systems(const qw_system_args *args, int64_t row, qw_tally 
 }
 
 #define QW_SCORE_STEPS(STEP)                        \
-    STEP(MAP, qw_add_forest, qw_forest_args, 0)     \
+    STEP(WARP, qw_add_forest, qw_forest_args, 0)    \
     STEP(MAP, qw_add_leaves, qw_forest_args, 0)     \
     STEP(MAP, qw_locate_row, qw_locate_args, 0)     \
     STEP(MAP, qw_shift_score, qw_rescale_args, 0)   \

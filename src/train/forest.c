@@ -65,6 +65,20 @@ static int32_t place_child(const forest_size *filled, int32_t child) {
     return (int32_t)(child < 0 ? child - filled->n_leaves : child + filled->n_nodes);
 }
 
+static qw_binned_node node_for(const qw_share *share, const qw_rule *rule) {
+    const qw_feature *feature = &share->features[rule->feature];
+    const int32_t slab = feature->column / QW_SLAB_COLUMNS;
+    if (feature->storage != QW_STORAGE_PLAIN || feature->is_categorical || slab > UINT16_MAX)
+        return (qw_binned_node){.width = 0};
+    const int32_t missing = qw_missing_bin(feature);
+    const bool is_exception = (missing <= rule->threshold) != rule->default_left;
+    return (qw_binned_node){.slab = (uint16_t)slab,
+                            .column = (uint8_t)(feature->column % QW_SLAB_COLUMNS),
+                            .width = (uint8_t)qw_slab_width(share->bins.n_columns, slab),
+                            .threshold = (int16_t)rule->threshold,
+                            .exception = (int16_t)(is_exception ? missing : -1)};
+}
+
 static qw_status pack_splits(packing *pack, const qw_tree *tree, qw_error *err) {
     const int32_t first = (int32_t)pack->filled.n_nodes;
     if (!qw_tree_to_rules(tree, pack->share->binning, pack->forest.rules + first, pack->forest.sets,
@@ -73,17 +87,10 @@ static qw_status pack_splits(packing *pack, const qw_tree *tree, qw_error *err) 
                        "The Dataset's bins cannot follow the splits of the model's earlier trees. "
                        "Start a new run from the model, with its raw predictions for these rows");
     for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
-        const qw_rule *rule = &pack->forest.rules[first + i];
-        const qw_feature *feature = &pack->share->features[rule->feature];
         qw_binned_node *node = &pack->forest.nodes[first + i];
+        *node = node_for(pack->share, &pack->forest.rules[first + i]);
         for (int side = 0; side < 2; side++)
             node->children[side] = place_child(&pack->filled, tree->nodes[i].children[side]);
-        node->is_plain = feature->storage == QW_STORAGE_PLAIN && !feature->is_categorical;
-        node->column = node->is_plain ? feature->column : first + i;
-        node->threshold = (uint8_t)rule->threshold;
-        const int32_t missing = qw_missing_bin(feature);
-        node->exception =
-            (int16_t)((missing <= rule->threshold) != rule->default_left ? missing : -1);
     }
     return QW_OK;
 }
@@ -138,12 +145,11 @@ done:
 }
 
 static qw_status walk_rows(const qw_share *share, qw_forest_args *args, qw_error *err) {
-    const int64_t step = LAUNCH_WALKS / args->forest.n_trees;
-    for (args->first_row = 0; args->first_row < share->n_rows; args->first_row += step) {
-        qw_step_call call =
-            QW_STEP(qw_add_forest, args, QW_MIN(step, share->n_rows - args->first_row));
-        call.item_rows = 4 * args->forest.n_trees;
-        QW_CHECK(qw_steps_run(share->backend, call, err));
+    const int64_t step = LAUNCH_WALKS / QW_FOREST_BLOCK / args->forest.n_trees;
+    const int64_t n_blocks = qw_divide_up(share->n_rows, QW_FOREST_BLOCK);
+    for (args->first_block = 0; args->first_block < n_blocks; args->first_block += step) {
+        const int64_t count = QW_MIN(step, n_blocks - args->first_block);
+        QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_add_forest, args, count), err));
         QW_CHECK(qw_progress("training", 0, 0, err));
     }
     return QW_OK;
