@@ -36,6 +36,12 @@ static void read_sets(run *work) {
     work->paths = allocate((size_t)task->n_valid + 1, sizeof *work->paths);
     work->sets = allocate((size_t)task->n_valid + 1, sizeof(qw_dataset *));
     if (setting_int(task, "num_machines") > 1) {
+        if (setting_int(task, "save_binary") && !setting_int(task, "pre_partition")) {
+            fail(EXIT_USAGE,
+                 "save_binary would save only this machine's share of %s. Run task=save_binary on "
+                 "one machine first",
+                 data);
+        }
         check(qw_cluster_join(task->params, NULL, &cluster, &failure));
     }
     work->paths[work->n_sets++] = data;

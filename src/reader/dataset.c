@@ -307,9 +307,6 @@ static qw_status read_text(const char *path, const qw_dataset_options *options,
                            const qw_params *params, qw_dataset **out, qw_error *err) {
     qw_status status = QW_OK;
     loader job = {.options = *options, .shares_file = options->cluster && !params->pre_partition};
-    if (job.shares_file && options->runs) {
-        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Runs of rows need pre_partition=true");
-    }
     QW_TRY(qw_cluster_settle(options->cluster, prepare(&job, path, params, err), err));
     QW_TRY(build(&job, err));
     *out = job.dataset;
@@ -325,20 +322,6 @@ done:
     return status;
 }
 
-/* FILE.bin stands in only for a FILE that is gone: it could be older than the text. */
-static qw_status read_saved(const char *path, const qw_dataset_options *options, qw_dataset **out,
-                            qw_error *err) {
-    if (qw_file_is_regular(path)) return qw_dataset_load(path, options, out, err);
-    qw_text saved = {0};
-    qw_text_format(&saved, "%s.bin", path);
-    qw_status status = qw_text_check(&saved, err);
-    if (status == QW_OK && !qw_file_exists(path) && qw_file_is_regular(saved.data)) {
-        status = qw_dataset_load(saved.data, options, out, err);
-    }
-    qw_text_free(&saved);
-    return status;
-}
-
 qw_status qw_dataset_read(const char *path, const qw_dataset_options *options, qw_dataset **out,
                           qw_error *err) {
     static const qw_dataset_options defaults;
@@ -351,7 +334,11 @@ qw_status qw_dataset_read(const char *path, const qw_dataset_options *options, q
     if (!err) err = &own_error;
     const qw_params *inherited = options->reference ? options->reference->params : NULL;
     QW_TRY(qw_params_update_quietly(inherited, options->params, &params, err));
-    QW_TRY(read_saved(path, options, out, err));
+    const bool shares_file = options->cluster && !params->pre_partition;
+    if (shares_file && options->runs) {
+        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Runs of rows need pre_partition=true"));
+    }
+    QW_TRY(qw_read_saved(path, options, shares_file, out, err));
     if (!*out) status = read_text(path, options, params, out, err);
 done:
     if (status != QW_OK && options->cluster) qw_cluster_abort(options->cluster, err->message);

@@ -241,7 +241,12 @@ qw_status qw_reader_stream(qw_reader *reader, qw_selection rows, qw_parsed *batc
 /* Warns of what parsing has noted since the last call, unless `is_quiet`. */
 void qw_reader_report(qw_reader *reader, bool is_quiet);
 
-/* ---- Side files ----------------------------------------------------------------------------- */
+/* ---- Other files ---------------------------------------------------------------------------- */
+
+/* Loads a saved Dataset, or this rank's share of it, and leaves `*out` NULL if the file is not one.
+ * FILE.bin stands in only for a FILE that is gone, since it could be older than the text. */
+qw_status qw_read_saved(const char *path, const qw_dataset_options *options, bool shares_file,
+                        qw_dataset **out, qw_error *err);
 
 /* The numbers of FILE.weight or its like, row after row. */
 typedef struct qw_side_file {

@@ -288,6 +288,10 @@ def test_machines_grow_the_trees_of_one(ranks):
     run("data=all", "output_model=model.txt", *options)
     on_machines(["all"] * 3, "tree_learner=data", "valid=top", *options)
     assert trees_of("rank0.txt") == trees_of("rank2.txt") == trees_of()
+    run("task=save_binary", "data=all", *options)
+    on_machines(["all.bin"] * 2, *options)
+    assert trees_of("rank1.txt") == trees_of()
+    os.remove("rank1.txt")
     on_machines(["top", "rest"], "pre_partition=true", *options)
     assert trees_of("rank1.txt") == trees_of()
 
