@@ -281,3 +281,21 @@ def test_mistakes_are_named():
         quickwood.cv(QUIET, quickwood.Dataset(X, Y))
     with pytest.raises(LightGBMError, match="no leaf 0 in tree 4294967296"):
         fit(X, Y).get_leaf_output(2**32, 0)
+
+
+def test_cv_leaves_nothing_behind(emulator):
+    def run(num_leaves):
+        params = {**QUIET, "device_type": "cuda", "num_leaves": num_leaves}
+        data = quickwood.Dataset(X[:100], Y[:100])
+        quickwood.cv(params, data, 1, nfold=2, stratified=False, callbacks=[stop])
+        return weakref.ref(data), emulator.get("used_bytes")
+
+    stop = quickwood.early_stopping(1, verbose=False)
+    gc.collect()
+    gc.disable()
+    try:
+        alive, used = zip(*map(run, [2, 3, 2, 3, 2, 3]), strict=True)
+    finally:
+        gc.enable()
+    assert [item() for item in alive] == [None] * 6
+    assert used[-1] <= used[1]

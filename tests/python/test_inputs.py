@@ -250,3 +250,7 @@ def test_unusable_input_is_named(name):
 def test_strings_where_training_had_numbers(convert, plain):
     with pytest.raises((LightGBMError, ValueError), match=r"\bc\b.*holds strings"):
         plain.predict(convert({"a": [1], "b": [2], "c": ["x"], "d": [3]}))
+
+
+def test_arrow_labels_that_dlpack_cannot_describe():
+    assert trees(fit(WHOLE, pa.array(TARGET > 6))) == trees(fit(WHOLE, TARGET > 6))

@@ -75,6 +75,7 @@ def test_objects_have_lightgbms_attributes():
         dataset = library.Dataset(*regression(), params=QUIET)
         booster = library.train(QUIET, dataset, 1, keep_training_booster=True)
         callbacks = (
+            library.early_stopping(1),
             library.log_evaluation(),
             library.record_evaluation({}),
             library.reset_parameter(),

@@ -64,7 +64,7 @@ def train(verbosity=0, callbacks=None):
 @pytest.mark.parametrize("kind", [Terminal, Notebook])
 def test_training_shows_a_bar_and_rubs_it_out(screen, kind):
     text = screen(train, kind)
-    assert "training [============            ] 2/4 " in text
+    assert "training [========        ] 2/4 " in text
     assert "training's l2: " in text
     assert visible(text) == [""]
 

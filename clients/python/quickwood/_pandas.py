@@ -74,7 +74,7 @@ def _from_arrow(series: Any, what: str) -> Chunked:
         return _from_categories(column.to_pandas().array, what)
     if types.is_decimal(column.type) or types.is_null(column.type):
         column = column.cast("float64")
-    elif series.dtype.kind == "U":
+    elif str(column.type) in ("string", "large_string", "string_view"):
         return _from_strings(series, what)
     elif series.dtype.kind not in "iufb":
         raise _unusable(series, what)

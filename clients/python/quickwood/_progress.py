@@ -10,7 +10,7 @@ from time import monotonic
 
 DELAY_S = 0.5  # work that ends sooner draws nothing
 PERIOD_S = 0.1
-_CELLS = 24
+_CELLS = 16
 
 
 class _Thread(threading.local):
@@ -90,10 +90,12 @@ class Bar:
             return
         now_s = monotonic()
         self._next_s = now_s + PERIOD_S
-        line = f"{_describe(label, done, total, now_s - self._start_s)}  {note}".rstrip()
-        line = line[: _columns() - 1]
-        print("\r" + line.ljust(self._width), end="", file=sys.stderr, flush=True)
+        line, room = _describe(label, done, total, now_s - self._start_s), _columns() - 1
+        if note and len(line) + 2 + len(note) <= room:  # a number cut short would mislead
+            line += f"  {note}"
+        line = line[:room].ljust(self._width)
         self._width = len(line)
+        print("\r" + line, end="", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         """Rub the bar out until it is next shown."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -163,20 +164,8 @@ def reset_parameter(**kwargs: Any) -> _ResetParameterCallback:
     return _ResetParameterCallback(**kwargs)
 
 
-@dataclass
-class _Watch:
-    """The best that one metric has been on one Dataset."""
-
-    position: int
-    min_delta: float
-    iteration: int
-    results: list[EvalResult]
-
-    def see(self, iteration: int, results: list[EvalResult]) -> None:
-        _, _, value, maximize, *_ = results[self.position]
-        best = self.results[self.position][2]
-        if value > best + self.min_delta if maximize else value < best - self.min_delta:
-            self.iteration, self.results = iteration, results
+def _beats(maximize: bool, min_delta: float, value: float, best: float) -> bool:
+    return value > best + min_delta if maximize else value < best - min_delta
 
 
 class _EarlyStoppingCallback:
@@ -197,7 +186,13 @@ class _EarlyStoppingCallback:
         self.enabled = stopping_rounds > 0
         self.stopping_rounds, self.first_metric_only = stopping_rounds, first_metric_only
         self.verbose, self.min_delta = verbose, min_delta
-        self._watches: list[_Watch] | None = None
+        self.first_metric = ""
+        # These four have an item for each of a round's results.
+        self.best_score: list[float] = []
+        self.best_iter: list[int] = []
+        self.best_score_list: list[list[EvalResult]] = []
+        self.cmp_op: list[Callable[[float, float], bool]] = []
+        self._watched: list[int] | None = None  # the results that may stop the run
 
     def _deltas(self, metrics: list[str]) -> dict[str, float]:
         given = self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]
@@ -209,7 +204,7 @@ class _EarlyStoppingCallback:
             raise ValueError("Must provide a single value for min_delta or as many as metrics.")
         return dict(zip(metrics, given, strict=True))
 
-    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[_Watch]:
+    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[int]:
         if _params.get(env.params, "boosting") == "dart":
             _log.warning("Early stopping is not available in dart mode")
             return []
@@ -220,38 +215,47 @@ class _EarlyStoppingCallback:
             )
         training = "train" if len(results[0]) == 5 else env.model._train_data_name
         deltas = self._deltas(list(dict.fromkeys(item[1] for item in results)))
-        watches = [
-            _Watch(position, deltas[item[1]], env.iteration, results)
+        self.first_metric = results[0][1]
+        self.best_score = [item[2] for item in results]
+        self.best_iter = [env.iteration] * len(results)
+        self.best_score_list = [results] * len(results)
+        self.cmp_op = [partial(_beats, item[3], deltas[item[1]]) for item in results]
+        watched = [
+            position
             for position, item in enumerate(results)
-            if item[0] != training and not (self.first_metric_only and item[1] != results[0][1])
+            if item[0] != training and not (self.first_metric_only and item[1] != self.first_metric)
         ]
-        if not watches:
+        if not watched:
             _log.warning("Only training set found, disabling early stopping.")
         elif self.verbose:
             _log.info(
                 f"Training until validation scores don't improve for {self.stopping_rounds} rounds"
             )
-        return watches
+        return watched
 
-    def _stop(self, watch: _Watch, heading: str) -> EarlyStopException:
+    def _stop(self, position: int, heading: str) -> EarlyStopException:
+        best = self.best_iter[position], self.best_score_list[position]
         if self.verbose:
-            _log.info(f"{heading}\n{_line(watch.iteration, watch.results)}")
+            _log.info(f"{heading}\n{_line(*best)}")
             if self.first_metric_only:
-                _log.info(f"Evaluated only: {watch.results[0][1]}")
-        return EarlyStopException(watch.iteration, watch.results)
+                _log.info(f"Evaluated only: {self.first_metric}")
+        return EarlyStopException(*best)
 
     def __call__(self, env: CallbackEnv) -> None:
         if not self.enabled:
             return
         results = env.evaluation_result_list or []
-        if env.iteration == env.begin_iteration or self._watches is None:
-            self._watches = self._start(env, results)
-        for watch in self._watches:
-            watch.see(env.iteration, results)
-            if env.iteration - watch.iteration >= self.stopping_rounds:
-                raise self._stop(watch, "Early stopping, best iteration is:")
+        if env.iteration == env.begin_iteration or self._watched is None:
+            self._watched = self._start(env, results)
+        for position, item in enumerate(results if self._watched else ()):
+            if self.cmp_op[position](item[2], self.best_score[position]):
+                self.best_score[position], self.best_iter[position] = item[2], env.iteration
+                self.best_score_list[position] = results
+        for position in self._watched:
+            if env.iteration - self.best_iter[position] >= self.stopping_rounds:
+                raise self._stop(position, "Early stopping, best iteration is:")
             if env.iteration == env.end_iteration - 1:
-                raise self._stop(watch, "Did not meet early stopping. Best iteration is:")
+                raise self._stop(position, "Did not meet early stopping. Best iteration is:")
 
 
 def early_stopping(
