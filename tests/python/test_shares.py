@@ -1,4 +1,4 @@
-"""Random jobs give the same trees however their rows are dealt to ranks, here threads on loopback."""
+"""Results do not depend on how rows are dealt to ranks, which here are threads on loopback."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -124,6 +124,26 @@ def test_round_by_round_with_changes_and_a_rollback():
         return trees(booster), booster.eval(dataset.create_valid(X[rows], SIGNAL[rows]), "other")
 
     assert same_on_all(work)[0].count("Tree=") == 3
+
+
+@pytest.mark.parametrize("flaw", [None, np.nan])
+def test_a_round_that_fails_on_one_rank_can_be_tried_again(flaw):
+    def objective(scores, dataset):
+        return scores - dataset.get_label(), np.ones(len(scores))
+
+    def work(rows):
+        def flawed(scores, dataset):
+            gradients, hessians = objective(scores, dataset)
+            return gradients * (flaw if rows.stop == len(X) else 1), hessians
+
+        booster = qw.Booster(PARAMS, qw.Dataset(X[rows], SIGNAL[rows]))
+        booster.update(fobj=objective)
+        with pytest.raises((TypeError, qw.basic.LightGBMError), match=r"NoneType|finite|NaN|nan"):
+            booster.update(fobj=flawed)
+        booster.update(fobj=objective)
+        return trees(booster)
+
+    assert same_on_all(work, (0, 100, 600, 900)).count("Tree=") == 2
 
 
 def test_a_custom_metric_is_averaged_by_rows_so_that_all_stop_together():

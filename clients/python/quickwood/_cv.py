@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _folds, _params
+from . import _cluster, _folds, _params
 from ._booster import Booster
 from ._dataset import Dataset
 from ._errors import LightGBMError
@@ -196,9 +196,10 @@ def cv(
 
     earlier = models.boosters[0].current_iteration()
     try:
-        best = plan.run(
-            models, 0, lambda: models.update(fobj=plan.objective), evaluate
-        ).best_iteration
+        with _cluster.telling(train_set._cluster):
+            best = plan.run(
+                models, 0, lambda: models.update(fobj=plan.objective), evaluate
+            ).best_iteration
     finally:
         if not return_cvbooster:
             models.free_dataset()

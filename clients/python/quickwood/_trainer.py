@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _device, _params, _vectors
+from . import _cluster, _device, _params, _vectors
 from ._calls import call
 from ._dataset import Dataset
 from ._dtypes import address
@@ -88,8 +88,9 @@ class Trainer:
         if not self._is_custom:
             self.set_params({"objective": "custom"})
             self._is_custom = True
-        gradients, hessians = objective(self.scores(0, raw=True), self.sets[0])
-        derivatives = self._flat(gradients, "gradient"), self._flat(hessians, "Hessian")
+        with _cluster.telling(self.sets[0]._cluster):
+            gradients, hessians = objective(self.scores(0, raw=True), self.sets[0])
+            derivatives = self._flat(gradients, "gradient"), self._flat(hessians, "Hessian")
         no_split = c_bool()
         self._call(lib.qw_trainer_update_custom, *derivatives, byref(no_split))
         return no_split.value
@@ -141,7 +142,8 @@ class Trainer:
         ]
         for function in [custom] if callable(custom) else custom or ():
             if function is not None:
-                answer = function(self.scores(index, raw=False), self.sets[index])
+                with _cluster.telling(self.sets[index]._cluster):
+                    answer = function(self.scores(index, raw=False), self.sets[index])
                 answers = answer if isinstance(answer, list) else [answer]
                 results += (self._pooled(index, _custom_result(name, item)) for item in answers)
         return results
