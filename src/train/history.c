@@ -74,12 +74,10 @@ static qw_status record_round(const qw_trainer *trainer, const qw_finished_round
 static qw_status add_round(qw_trainer *trainer, const qw_finished_round *round,
                            const qw_reweighing *next, qw_error *err) {
     qw_reweighing former = {0};
-    QW_CHECK(QW_MALLOC(&former.swaps, next->n_swaps, err));
-    for (; former.n_swaps < next->n_swaps; former.n_swaps++) {
-        const int32_t index = next->swaps[former.n_swaps].index;
-        former.swaps[former.n_swaps] =
-            (qw_tree_swap){index, qw_tree_retain(trainer->trees.items[index])};
-    }
+    QW_CHECK(QW_DUPLICATE(&former.swaps, next->swaps, next->n_swaps, err));
+    former.n_swaps = next->n_swaps;
+    for (int32_t i = 0; i < former.n_swaps; i++)
+        former.swaps[i].tree = qw_tree_retain(trainer->trees.items[former.swaps[i].index]);
     const qw_model_change change = {.swaps = next->swaps,
                                     .n_swaps = next->n_swaps,
                                     .added = (const qw_tree *const *)round->trees,

@@ -98,7 +98,9 @@ static qw_status stop_early(const run_state *run, int32_t round, qw_error *err) 
     qw_log(run->trainer->params->verbosity, QW_LOG_INFO,
            "Early stopping at iteration %d, the best iteration round is %d", round,
            run->best_round);
-    return qw_trainer_remove_rounds(run->trainer, round - run->best_round, err);
+    QW_CHECK(qw_trainer_refresh(run->trainer, err));
+    const int32_t n_rounds = qw_trainer_n_rounds(run->trainer);
+    return qw_trainer_remove_rounds(run->trainer, n_rounds - run->best_round, err);
 }
 
 static qw_status train(run_state *run, qw_round_fn *on_round, void *context, qw_error *err) {
@@ -116,8 +118,9 @@ static qw_status train(run_state *run, qw_round_fn *on_round, void *context, qw_
         qw_format_double(seconds, qw_seconds() - start, 6);
         qw_log(trainer->params->verbosity, QW_LOG_INFO, "%s seconds elapsed, finished iteration %d",
                seconds, round);
+        const bool goes_on = !on_round || on_round(context, trainer, round);
         if (run->best_round) return stop_early(run, round, err);
-        if ((on_round && !on_round(context, trainer, round)) || no_split) break;
+        if (!goes_on || no_split) break;
     }
     return QW_OK;
 }

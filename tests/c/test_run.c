@@ -7,6 +7,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "backend/backend.h"
 #include "math/portable.h"
 
 enum { MOST_ROUNDS = 200, N_METRICS = 2 };
@@ -103,7 +104,7 @@ static char heard[1 << 14];
 static void hear(void *context, qw_log_level level, const char *message) {
     (void)context, (void)level;
     const size_t used = strlen(heard);
-    snprintf(heard + used, sizeof heard - used, "%s\n", message);
+    (void)snprintf(heard + used, sizeof heard - used, "%s\n", message);
 }
 
 static int32_t run_aloud(const char *params) {
@@ -186,6 +187,37 @@ TEST(a_cancelled_round_leaves_no_trace) {
     CHECK_TEXT(texts[1], texts[0]);
     qw_free(texts[0]);
     qw_free(texts[1]);
+}
+
+/* ---- Scores --------------------------------------------------------------------------------- */
+
+TEST(scores_reach_a_gpu_from_a_run_anywhere) {
+    check_needs_gpu();
+    const char *const places[] = {"device_type=cpu", "device_type=cuda",
+                                  "device_type=cuda gpu_device_id_list=0,0,0"};
+    static double expected[2 * N_ROWS];
+    static double actual[2 * N_ROWS];
+    const int64_t length = sizeof actual / sizeof *actual;
+    qw_backend *backend = NULL;
+    double *on_gpu = NULL;
+    CHECK_OK(qw_backend_create(0, 1, 0, &backend, ERR));
+    CHECK_OK(QW_DEVICE_ALLOC(backend, &on_gpu, length, ERR));
+    qw_trainer *trainer = start(COMMON "objective=multiclass num_class=2");
+    CHECK_OK(qw_trainer_update(trainer, NULL, ERR));
+    CHECK_OK(qw_trainer_scores(trainer, 1, false, expected, length, NULL, ERR));
+    CHECK_NEAR(expected[0] + expected[N_ROWS], 1, 1e-15);
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        CHECK_OK(QW_DEVICE_ZERO(backend, on_gpu, length, ERR));
+        CHECK_OK(backend->memory->wait(backend, ERR));
+        CHECK_OK(qw_trainer_set_params(trainer, places[i], ERR));
+        CHECK_OK(
+            qw_trainer_scores(trainer, 1, false, on_gpu, length, &(qw_place){.on_gpu = true}, ERR));
+        CHECK_OK(QW_DOWNLOAD(backend, actual, on_gpu, length, ERR));
+        CHECK_BYTES(actual, expected, sizeof actual);
+    }
+    qw_trainer_free(trainer);
+    QW_DEVICE_FREE(backend, on_gpu);
+    qw_backend_free(backend);
 }
 
 /* ---- Bad calls ------------------------------------------------------------------------------ */

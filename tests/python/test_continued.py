@@ -54,9 +54,9 @@ def trainer_of(params, *, keeps_rows):
     def train(rounds, base=None):
         binning = {**QUIET, "linear_tree": params.get("linear_tree", False)}
         dataset = quickwood.Dataset(x, **fields, categorical_feature=[3], params=binning)
-        return quickwood.train(
-            params, dataset if keeps_rows else dataset.construct(), rounds, init_model=base
-        )
+        if not keeps_rows:
+            dataset.construct()
+        return quickwood.train(params, dataset, rounds, init_model=base, keep_training_booster=True)
 
     return train
 
@@ -70,7 +70,9 @@ def reloaded(booster, **options):
 def test_a_continued_run_gives_the_model_of_an_unbroken_one(name, keeps_rows):
     train = trainer_of(RUNS[name], keeps_rows=keeps_rows)
     continued = train(4, reloaded(train(1, reloaded(train(4)))))
-    assert tree_text(continued) == tree_text(train(9))
+    whole = train(9)
+    assert tree_text(continued) == tree_text(whole)
+    assert continued.eval_train() == whole.eval_train()
 
 
 @pytest.mark.parametrize("keeps_rows", [True, False])

@@ -16,6 +16,7 @@ from boosting import (
     start,
     whole_numbers,
 )
+from device_producers import InterfaceArray
 from oracle import tree_text, trees_of
 
 import quickwood
@@ -98,6 +99,27 @@ def test_custom_derivatives_may_have_any_type(dtype, device):
     expected = fit(quickwood, params, x, y, 2, cast(np.float32))
     actual = fit(quickwood, {**params, "device_type": device}, x, y, 2, cast(dtype))
     assert tree_text(actual) == tree_text(expected)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"device_type": "cpu"},
+        {"device_type": "cuda"},
+        {"device_type": "cuda", "gpu_device_id_list": [0, 0]},
+    ],
+    ids=str,
+)
+def test_derivatives_on_a_gpu_reach_a_run_anywhere(place, gpu):
+    x, y = plain(500)
+    label = np.digitize(y, (-0.5, 0.8))
+    params = {"objective": "none", "num_class": 3, "num_leaves": 4}
+
+    def on_gpu(*arguments):
+        return [InterfaceArray(np.asfortranarray(part)) for part in whole_numbers(*arguments)]
+
+    expected = fit(quickwood, params, x, label, 2, whole_numbers)
+    assert tree_text(fit(quickwood, params | place, x, label, 2, on_gpu)) == tree_text(expected)
 
 
 @pytest.mark.parametrize("factor", [2.0**-140, 2.0**-60, 2.0**100])
