@@ -87,6 +87,11 @@ QW_INLINE float *qw_target_raw(const qw_code_target *target, int32_t feature, in
     return target->raw_values + feature * target->n_rows + target->first_row + item;
 }
 
+/* With one zero and one NaN, so that the bytes do not depend on the device or the kind of input. */
+QW_INLINE float qw_raw_value(double value) {
+    return value != value ? (float)QW_NAN : (float)value + 0.0F;
+}
+
 /* Offers a loose feature's bin to its bundle, whose first taker keeps the byte. Returns whether the
  * bin must go to the sparse store, and says the same if asked again. */
 QW_INLINE bool qw_bin_spills(const qw_code_book *book, const qw_code_target *target,
@@ -126,7 +131,8 @@ QW_INLINE int32_t qw_store_entry(const qw_code_book *book, const qw_code_target 
                                  qw_entry entry, int64_t item) {
     const qw_coder *coder = &book->coders[entry.column];
     if (coder->n_thresholds == 0) return -1;
-    if (target->raw_values) *qw_target_raw(target, coder->feature, item) = (float)entry.value;
+    if (target->raw_values)
+        *qw_target_raw(target, coder->feature, item) = qw_raw_value(entry.value);
     const int32_t bin = qw_value_bin(book, coder, entry.value);
     if (coder->absent_bin >= 0)
         return qw_bin_spills(book, target, coder, bin, item) ? coder->first_cell + bin : -1;

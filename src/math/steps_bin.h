@@ -135,8 +135,9 @@ QW_INLINE void qw_encode_group(const qw_encode_args *args, int64_t item) {
 QW_INLINE void qw_encode_raw(const qw_encode_args *args, int64_t item) {
     const int32_t feature = (int32_t)(item / args->from.rows.count);
     const int64_t index = item % args->from.rows.count;
-    *qw_target_raw(&args->target, feature, index) = (float)qw_matrix_value(
-        &args->matrix, qw_block_row(args->from.rows, index), args->book.feature_inputs[feature]);
+    const int64_t row = qw_block_row(args->from.rows, index);
+    *qw_target_raw(&args->target, feature, index) =
+        qw_raw_value(qw_matrix_value(&args->matrix, row, args->book.feature_inputs[feature]));
 }
 
 /* Fills a dense row's bundles and counts its sparse cells; the second pass writes those. */

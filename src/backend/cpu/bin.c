@@ -66,7 +66,7 @@ static void bin_column(tile *self, int32_t input) {
         self->bins[i] = qw_interval_bin(&book, &coder, self->bins[i], self->values[i]);
     if (!self->target.raw_values) return;
     float *raw = qw_target_raw(&self->target, coder.feature, 0);
-    for (int32_t i = 0; i < count; i++) raw[i] = (float)self->values[i];
+    for (int32_t i = 0; i < count; i++) raw[i] = qw_raw_value(self->values[i]);
 }
 
 static void encode_columns(tile *self) {
