@@ -113,7 +113,7 @@ def every_storage(n_rows, seed=0):
     x[:, :6] = rng.standard_normal((n_rows, 6))
     x[rng.random(n_rows) < 0.1, 1] = np.nan
     x[:, 4] = rng.integers(0, 12, n_rows)
-    x[:, 5] = 7
+    x[:, 5] = 0
     for first, n_levels in (6, 4), (10, 30):
         x[np.arange(n_rows), first + rng.integers(0, n_levels, n_rows)] = 1
     x[:, 11] = 1 - x[:, 11]

@@ -242,7 +242,7 @@ def test_added_features(device):
     x, more = every_storage(len(X), seed=1)
     more["params"] |= {"linear_tree": True}
     first = build(X, Y, device=device, **options(linear_tree=True))
-    second = build(x, device=device, **more)
+    second = build(x, **more)
     expected = np.hstack([row_bins(first), row_bins(second)])
     first.add_features_from(second)
     np.testing.assert_array_equal(row_bins(first), expected)

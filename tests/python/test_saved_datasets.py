@@ -18,7 +18,7 @@ def dataset():
     x, options = every_storage(2600)
     frame = pandas.DataFrame(x).add_prefix("цена, ")
     frame["цена, 4"] = pandas.Categorical([f"level {code:.0f}" for code in x[:, 4]])
-    options["params"] |= {"linear_tree": True, "seed": 5, "machines": "127.0.0.1:1"}
+    options["params"] |= {"linear_tree": True, "seed": 5, "num_threads": 2}
     y = np.nan_to_num(x[:, :45]).sum(axis=1)
     fields = {"weight": y**2, "init_score": y / 2, "group": [600, 0, 2000]}
     return build(frame, y, position=np.arange(2600) % 9, **fields, **options)
@@ -47,7 +47,7 @@ def test_only_what_shaped_the_bins_is_kept(dataset):
     form = Saved(saved(dataset))
     keys = {pair.split("=")[0] for pair in form.params.split()}
     assert {"linear_tree", "data_random_seed", "max_bin_by_feature"} <= keys
-    assert not {"machines", "device_type", "verbosity"} & keys
+    assert not {"num_threads", "device_type", "verbosity"} & keys
     assert (form.version, form.n_rows, form.names[1]) == (1, 2600, "цена, 1")
     assert form.columns[4].levels[:3] == ["level 0", "level 1", "level 10"]
 
