@@ -36,10 +36,10 @@ class Tensor(ctypes.Structure):
 
 def is_on_gpu(array: Any) -> bool:
     """Say whether `array` offers CUDA memory through DLPack."""
-    return hasattr(type(array), "__dlpack_device__") and array.__dlpack_device__()[0] in (
-        CUDA,
-        _CUDA_MANAGED,
-    )
+    # Some versions of pyarrow raise when asked this about booleans, strings or nulls.
+    if not hasattr(type(array), "__dlpack_device__") or hasattr(type(array), "__arrow_c_array__"):
+        return False
+    return array.__dlpack_device__()[0] in (CUDA, _CUDA_MANAGED)
 
 
 def borrow(array: Any, what: str) -> tuple[dict[str, Any], int, object]:

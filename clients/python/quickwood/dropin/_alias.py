@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
@@ -40,9 +39,8 @@ def _adopt(alias: ModuleType, name: str) -> None:
 def fill(alias: ModuleType) -> None:
     """Make an empty module into ``lightgbm``. No name is lazy, since Optuna reads ``__dict__``."""
     for name in _SUBMODULES:
-        with contextlib.suppress(*((ImportError,) if name == "dask" else ())):
-            _adopt(alias, name)
-    names = [n for n in quickwood.__all__ if not n.startswith("Dask") or hasattr(alias, "dask")]
+        _adopt(alias, name)
+    names = list(quickwood.__all__)
     vars(alias).update({name: getattr(quickwood, name) for name in names})
     vars(alias).update(
         __all__=names,
