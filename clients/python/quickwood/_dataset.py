@@ -142,7 +142,8 @@ class Dataset(DatasetState):
                 _log.warning("The two Datasets' raw data cannot be joined, so it has been freed.")
         self.feature_name = self._names()
         self.categorical_feature = self._categorical() or "auto"
-        self._built_with = _params.without(self._built_with, "categorical_feature")
+        per_column = ("categorical_feature", "max_bin_by_feature")  # the core has widened these
+        self._built_with = _params.without(self._built_with, *per_column)
         self.version += 1
         return self
 
