@@ -36,7 +36,16 @@ static qw_status follow_model(qw_trainer *trainer, qw_error *err) {
     return QW_OK;
 }
 
+/* Ranks may meet one failure in different places: in this run, in another, or in the client. Those
+ * that met it here have let go of their state, and all must build it again together. */
+static void follow_cluster(qw_trainer *trainer) {
+    const int64_t n_failures = qw_cluster_n_failures(trainer->cluster);
+    if (n_failures != trainer->n_cluster_failures) qw_trainer_release(trainer);
+    trainer->n_cluster_failures = n_failures;
+}
+
 qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err) {
+    follow_cluster(trainer);
     QW_CHECK(follow_model(trainer, err));
     for (int32_t i = 0; i < trainer->n_sets; i++) {
         qw_set *set = trainer->sets[i];

@@ -42,8 +42,9 @@ typedef struct qw_device_name {
 struct qw_trainer {
     qw_params *params;
     qw_binning *binning;
-    qw_cluster *cluster; /* borrowed from the training set, or NULL */
-    int32_t n_classes;   /* trees in a round */
+    qw_cluster *cluster;        /* borrowed from the training set, or NULL */
+    int64_t n_cluster_failures; /* as of the last call */
+    int32_t n_classes;          /* trees in a round */
     qw_metric_label *metrics;
     int32_t n_metrics;
 
