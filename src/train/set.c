@@ -20,6 +20,7 @@ static qw_status read_init_scores(const qw_set *set, double **out, qw_error *err
 
 static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) {
     const int64_t n_rows = set->dataset->n_rows;
+    QW_CHECK(qw_array_expect(scores, "base_scores", n_rows, set->n_classes, err));
     QW_CHECK(QW_MALLOC(&set->start, scores->length, err));
     qw_array values;
     void *copy = NULL;
@@ -31,13 +32,27 @@ static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) 
     return QW_OK;
 }
 
+/* Whether the caller's scores add anything to the initial ones. They do not when those hold the
+ * trees' predictions already, as LightGBM's interface arranges. */
+static bool start_has_trees(const qw_set *set) {
+    for (int64_t i = 0; i < set->dataset->n_rows * set->n_classes; i++)
+        if (set->start[i] != (set->init_scores ? set->init_scores[i] : 0)) return true;
+    return false;
+}
+
 /* Training gives linear leaves float32 values, and prediction those of the input. So only scores
- * from the Dataset itself continue such a run to the bit. */
-static qw_status prefers_own_scores(const qw_set *set, const qw_tree_list *trees, bool *out,
-                                    qw_error *err) {
-    *out = false;
-    if (!set->dataset->params->linear_tree || set->init_scores || trees->count == 0) return QW_OK;
-    return qw_trees_fit_bins(trees->items, trees->count, set->dataset->binning, out, err);
+ * from the Dataset itself continue such a run to the bit, and they are used where they can be. */
+static qw_status take_start(qw_set *set, const qw_array *scores, const qw_tree_list *trees,
+                            qw_error *err) {
+    QW_CHECK(read_start(set, scores, err));
+    bool is_needless = false;
+    if (set->dataset->params->linear_tree && trees->count && start_has_trees(set))
+        QW_CHECK(qw_trees_fit_bins(trees->items, trees->count, set->dataset->binning, &is_needless,
+                                   err));
+    if (!is_needless) return qw_tree_list_assign(&set->start_trees, trees, err);
+    qw_free(set->start);
+    set->start = NULL;
+    return QW_OK;
 }
 
 qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
@@ -49,15 +64,7 @@ qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *
     set->version = dataset->version;
     set->n_classes = n_classes;
     QW_TRY(read_init_scores(set, &set->init_scores, err));
-    bool is_own = !scores;
-    if (scores) {
-        QW_TRY(qw_array_expect(scores, "base_scores", dataset->n_rows, n_classes, err));
-        QW_TRY(prefers_own_scores(set, trees, &is_own, err));
-    }
-    if (!is_own) {
-        QW_TRY(read_start(set, scores, err));
-        QW_TRY(qw_tree_list_assign(&set->start_trees, trees, err));
-    }
+    if (scores) QW_TRY(take_start(set, scores, trees, err));
     *out = set;
     return QW_OK;
 done:

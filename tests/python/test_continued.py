@@ -15,6 +15,7 @@ from boosting import (
     whole_numbers,
 )
 from oracle import tree_text, trees_of
+from random_jobs import draw_job
 
 import quickwood
 
@@ -81,6 +82,24 @@ def test_continued_dart_drops_the_earlier_trees_too(keeps_rows):
         {"boosting": "dart", "drop_rate": 0.4, "skip_drop": 0.2}, keeps_rows=keeps_rows
     )
     assert_alike(train(8, reloaded(train(8))), train(16), 1e-7)
+
+
+def test_random_runs_continue_exactly(tmp_path):
+    n_compared = 0
+    for seed in range(130, 190):
+        job = draw_job(seed, tmp_path)
+        params = {**job.params, **QUIET}
+        is_inexact = params.get("boosting") == "dart" or (
+            "cegb_penalty_feature_lazy" in params and "data_sample_strategy" in params
+        )
+        if is_inexact or len(job.y) * params.get("num_class", 1) > 4000:
+            continue
+        dataset = quickwood.Dataset(job.x, job.y, **job.dataset, free_raw_data=False)
+        half, whole = (quickwood.train(params, dataset, rounds) for rounds in (2, 4))
+        continued = quickwood.train(params, dataset, 2, init_model=reloaded(half))
+        assert tree_text(continued) == tree_text(whole), seed
+        n_compared += 1
+    assert n_compared >= 20
 
 
 def test_a_model_cut_short_continues_with_the_same_bags_and_columns():
