@@ -3,34 +3,39 @@
 
 enum { MAX_PACKED_PERCENT = 60 };
 
+/* Fills `routes` for the feature's bins from `first` on, at most `limit` of them. */
 static void route_bins(const qw_feature *feature, const qw_grow_task *task, const uint32_t *sets,
-                       int32_t n_bins, uint8_t *routes) {
+                       int32_t first, int32_t limit, uint8_t *routes) {
+    const int32_t count = QW_MIN(feature->n_bins - first, limit);
     if (feature->is_categorical) {
-        for (int32_t bin = 0; bin < n_bins; bin++)
-            routes[bin] = qw_task_moves(task, feature, sets, bin);
+        const uint32_t *set = sets + task->rule.threshold;
+        const bool moves_left = task->moves_left;
+        for (int32_t i = 0; i < count; i++) routes[i] = qw_bit(set, first + i) == moves_left;
         return;
     }
+    const int32_t n_left = QW_MAX(task->rule.threshold + 1 - first, 0);
     const int32_t missing_bin = qw_missing_bin(feature);
-    memset(routes, !task->moves_left, (size_t)n_bins);
-    memset(routes, task->moves_left, (size_t)QW_MIN(task->rule.threshold + 1, n_bins));
-    if (missing_bin >= 0 && missing_bin < n_bins)
-        routes[missing_bin] = qw_task_moves(task, feature, sets, missing_bin);
+    memset(routes, !task->moves_left, (size_t)count);
+    memset(routes, task->moves_left, (size_t)QW_MIN(n_left, count));
+    if (missing_bin >= first && missing_bin < first + count)
+        routes[missing_bin - first] = qw_task_moves(task, feature, sets, missing_bin);
 }
 
-void qw_route_codes(const qw_bins *bins, const qw_feature *feature, const qw_grow_task *task,
-                    const uint32_t *sets, uint8_t routes[QW_MAX_CODES]) {
+void qw_route_codes(const qw_grow_setup *setup, const qw_grow_task *task, const uint32_t *sets,
+                    int32_t part, uint8_t routes[QW_MAX_CODES]) {
+    const qw_feature *feature = &setup->features[task->rule.feature];
     memset(routes, QW_ROUTE_UNSURE, QW_MAX_CODES);
-    if (feature->storage == QW_STORAGE_SPARSE) return;
+    if (part >= qw_feature_n_columns(feature)) return;
     if (feature->storage == QW_STORAGE_SPREAD) {
-        route_bins(feature, task, sets, QW_MIN(feature->n_bins, QW_SPREAD_BINS), routes + 1);
+        route_bins(feature, task, sets, part * QW_SPREAD_BINS, QW_SPREAD_BINS, routes + 1);
         return;
     }
     if (feature->storage == QW_STORAGE_BUNDLED) {
         /* Another feature's code may hide one of ours, if anything is in the sparse store. */
         memset(routes, qw_task_moves(task, feature, sets, feature->absent_bin),
-               bins->sparse_offsets ? 1 : QW_MAX_CODES);
+               setup->layers[0].bins.sparse_offsets ? 1 : QW_MAX_CODES);
     }
-    route_bins(feature, task, sets, feature->n_bins, routes + feature->first_code);
+    route_bins(feature, task, sets, 0, QW_MAX_CODES, routes + feature->first_code);
 }
 
 int32_t qw_packed_column_count(const qw_workspace *workspace) {

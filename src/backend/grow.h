@@ -70,11 +70,10 @@ static inline bool qw_task_moves(const qw_grow_task *task, const qw_feature *fea
     return qw_goes_left(&task->rule, feature, sets, bin) == task->moves_left;
 }
 
-/* Says what a task does with a row for each code of its feature's first column. Rows for which that
- * is unsure, as all are for a sparse feature, need qw_row_bin(). Only `bins` need not be the
- * host's. */
-void qw_route_codes(const qw_bins *bins, const qw_feature *feature, const qw_grow_task *task,
-                    const uint32_t *sets, uint8_t routes[QW_MAX_CODES]);
+/* Says what a task does with a row for each code of one of its feature's columns, counted from 0.
+ * Rows for which that is unsure, as all are for a sparse feature, need qw_row_bin(). */
+void qw_route_codes(const qw_grow_setup *setup, const qw_grow_task *task, const uint32_t *sets,
+                    int32_t part, uint8_t routes[QW_MAX_CODES]);
 
 /* In host memory. Tasks are in the order of their trees, and no two have the same group. */
 typedef struct qw_wave {

@@ -139,7 +139,7 @@ QW_INLINE double qw_weigh_gain(const qw_scan *scan, int32_t feature, double gain
     const qw_search *node = scan->node;
     const int32_t flags = node->flags ? node->flags[feature] : 0;
     if (flags & QW_FEATURE_BARRED) return -QW_INFINITY;
-    if (rules->is_plain) return gain;
+    if (!rules->weighs_features) return gain;
     const qw_feature_rules *own = &rules->feature_rules[feature];
     gain *= own->contribution;
     if (node->scope != QW_SEARCH_ALL) return gain;
@@ -243,7 +243,7 @@ QW_INLINE qw_split qw_sweep_candidate(const qw_scan *scan, const qw_sweep *sweep
 /* ---- Categorical features ------------------------------------------------------------------- */
 
 /* Chosen bins go left, and bin 0, which holds missing and rare values, is never chosen. Until the
- * set is written, a candidate's threshold is the last bin chosen. */
+ * set is written, a candidate's threshold is whatever the search needs to find its bins again. */
 
 QW_INLINE double qw_categorical_shift(const qw_scan *scan) {
     const qw_split_rules *rules = scan->rules;
@@ -252,12 +252,12 @@ QW_INLINE double qw_categorical_shift(const qw_scan *scan) {
            rules->min_gain;
 }
 
-QW_INLINE qw_split qw_categorical_candidate(const qw_scan *scan, int32_t feature, int32_t bin,
+QW_INLINE qw_split qw_categorical_candidate(const qw_scan *scan, int32_t feature, int32_t mark,
                                             qw_side left) {
     qw_split split = qw_no_split();
     split.left = left;
     split.rule.feature = feature;
-    split.rule.threshold = bin;
+    split.rule.threshold = mark;
     split.is_sorted = scan->rules->features[feature].n_bins > scan->rules->max_onehot_bins;
     split.gain = qw_candidate_gain(scan, &split);
     return split;
@@ -282,9 +282,8 @@ QW_INLINE uint64_t qw_category_key(const qw_scan *scan, int32_t cell) {
     return qw_sort_key(sums.g == 0 ? 0 : sums.g / (sums.h + scan->rules->cat_smooth));
 }
 
-QW_INLINE bool qw_category_precedes(uint64_t key, int32_t bin, uint64_t other_key,
-                                    int32_t other_bin) {
-    return key < other_key || (key == other_key && bin < other_bin);
+QW_INLINE bool qw_category_precedes(qw_category a, qw_category b) {
+    return a.key < b.key || (a.key == b.key && a.bin < b.bin);
 }
 
 /* Choosing bins from one end of that order. */

@@ -17,7 +17,8 @@ typedef struct qw_screen {
     float l2;
     float shift;
     float count_factor;
-    bool is_tight; /* true gains are within a few margins of their bounds */
+    float slack;   /* how far rounding in |G| - l1 can move the root of a gain */
+    bool is_tight; /* no candidate gains less than qw_screen_least() of its bound */
 } qw_screen;
 
 QW_INLINE float qw_screen_gain(const qw_screen *screen, double gain) {
@@ -36,7 +37,8 @@ QW_INLINE qw_screen qw_screen_begin(const qw_scan *scan) {
     screen.l2 = (float)QW_MIN(l2, most);
     screen.shift = qw_screen_gain(&screen, scan->shift);
     screen.count_factor = (float)scan->count_factor;
-    screen.is_tight = scan->rules->is_plain && l2 < most;
+    screen.slack = 3 * QW_SCREEN_MARGIN * screen.l1 / sqrtf((float)tree->min_h + screen.l2);
+    screen.is_tight = scan->rules->has_free_outputs && l2 < most && screen.l1 < most / 2;
     return screen;
 }
 
@@ -50,20 +52,9 @@ QW_INLINE float qw_screen_total(float left, float right) {
     return (left + right) * (1 + QW_SCREEN_MARGIN);
 }
 
-/* What a candidate with this bound gains at least, if the screen is tight. */
-QW_INLINE float qw_screen_least(float bound) {
-    return bound * (1 - 2 * QW_SCREEN_MARGIN);
-}
-
-/* The bound below which a candidate cannot beat `rival`, the best split of the features so far. */
-QW_INLINE float qw_screen_rival(const qw_screen *screen, const qw_scan *scan, double rival_gain) {
-    if (!screen->is_tight) return 0;
-    return qw_screen_least(qw_screen_gain(screen, rival_gain + scan->shift));
-}
-
-/* Whether a sweep whose best bound is `top` surely keeps its feature live and surely loses. */
-QW_INLINE bool qw_screen_dismisses(const qw_screen *screen, float top, float rival) {
-    return top < rival && qw_screen_least(top) > screen->shift;
+QW_INLINE float qw_screen_least(const qw_screen *screen, float bound) {
+    const float root = sqrtf(bound) - screen->slack;
+    return root > 0 ? root * root * (1 - 2 * QW_SCREEN_MARGIN) : 0;
 }
 
 /* qw_estimate_count() in float32, or -1 if that lands too near the edge between two counts. */

@@ -45,7 +45,8 @@ typedef struct qw_split_rules {
     bool is_random;    /* extra_trees */
     bool is_quantized; /* which rounds running counts, not each bin's */
     bool keeps_dead;   /* the host reads histograms, so dead features' cells must be right too */
-    bool is_plain; /* gains are G^2 / (H + l2), and nothing weighs one feature against another */
+    bool has_free_outputs; /* no limit or smoothing keeps a leaf from its best output */
+    bool weighs_features;  /* costs or factors set one feature's gains against another's */
 } qw_split_rules;
 
 /* What the searches of one tree share. */
@@ -101,6 +102,12 @@ typedef struct qw_split {
     qw_rule rule;   /* the feature is -1 for none; a categorical set travels beside the split */
     bool is_sorted; /* from the sorted categorical search, so cat_l2 applies */
 } qw_split;
+
+/* A bin of a categorical feature, and its place in the order from which sets are chosen. */
+typedef struct QW_ALIGNED(16) qw_category {
+    uint64_t key;
+    int32_t bin;
+} qw_category;
 
 QW_INLINE qw_split qw_no_split(void) {
     const qw_split split = {{{0, 0}, 0}, -QW_INFINITY, {0, 0}, {-1, 0, false}, false};

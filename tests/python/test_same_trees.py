@@ -47,8 +47,9 @@ def test_wraps_outliers_and_shared_nodes(gpu, gradient_bits, capsys, monkeypatch
     """Narrow gradients wrap a cell only if they are large, as the wild weights make some."""
     x, target = mixed_data(30_000)
     weight = np.ones(len(x))
-    weight[:40] = 2.0**15
-    weight[40:44] = 2.0**20
+    weight[:25] = 2.0**11
+    weight[25:50] = 2.0**15
+    weight[50:54] = 2.0**20
     params = {"gradient_bits": gradient_bits, "num_leaves": 15, "verbose": 2}
     check_job(Job(x, target, params, {"weight": weight}, 2), 0, monkeypatch)
     report = r"(\d+) cell wraps, (\d+) outliers and (\d+) nodes shared"

@@ -6,8 +6,7 @@
 static int compare_categories(const void *left, const void *right) {
     const qw_category *a = left;
     const qw_category *b = right;
-    return qw_category_precedes(b->key, b->bin, a->key, a->bin) -
-           qw_category_precedes(a->key, a->bin, b->key, b->bin);
+    return qw_category_precedes(*b, *a) - qw_category_precedes(*a, *b);
 }
 
 static void add_to_set(uint32_t *set, int32_t bin) {

@@ -18,11 +18,6 @@ typedef struct qw_group_rows {
     qw_stretch parts[2]; /* QW_IN_BAG and QW_OUT_OF_BAG */
 } qw_group_rows;
 
-typedef struct qw_category {
-    uint64_t key;
-    int32_t bin;
-} qw_category;
-
 enum {
     QW_BLOCK_ROWS = 2048,
     QW_WORD_COLUMNS = 4,

@@ -58,7 +58,7 @@ static void divide_piece(void *context, int64_t index, int32_t thread) {
     int32_t *move = out + count - 1;
 
     uint8_t of_code[QW_MAX_CODES];
-    qw_route_codes(bins, feature, task, job->wave->sets, of_code);
+    qw_route_codes(&job->workspace->base.setup, task, job->wave->sets, 0, of_code);
     /* A sparse feature has no column and is unsure of every code, so any byte will do. */
     const int32_t column = QW_MAX(feature->column, 0);
     const int64_t stride =

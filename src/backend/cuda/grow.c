@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 
-/* Searches are cut into several times as many warps as the card runs at once, to even out their
- * ends, as far as the warps' scratch for categorical keys stays small. */
-enum { SEARCH_ROUNDS = 4, MAX_KEYS_BYTES = 32 << 20, FIRST_PLAN_BYTES = 64 << 10 };
+/* Screening is cut into several times as many warps as the card runs at once, to even out their
+ * ends. The search has no more than that, or than keep its scratch for categories small. */
+enum { SCREEN_ROUNDS = 4, MAX_CATEGORIES_BYTES = 32 << 20, FIRST_PLAN_BYTES = 64 << 10 };
 
 static void log_rare_paths(const qw_cuda_workspace *workspace) {
     int64_t counts[QW_N_RARE_PATHS];
@@ -29,7 +29,8 @@ static void destroy(qw_workspace *base) {
     QW_DEVICE_FREE(backend, workspace->rare_paths);
     QW_DEVICE_FREE(backend, workspace->search.found);
     QW_DEVICE_FREE(backend, workspace->search.found_sets);
-    QW_DEVICE_FREE(backend, workspace->search.keys);
+    QW_DEVICE_FREE(backend, workspace->search.categories);
+    QW_DEVICE_FREE(backend, workspace->search.tops);
     qw_cuda_pinned_free(backend, workspace->search.host_splits);
     qw_free(workspace);
 }
@@ -39,18 +40,22 @@ static qw_status prepare_search(qw_cuda_workspace *workspace, qw_error *err) {
     const qw_grow_setup *setup = &workspace->base.setup;
     qw_search_args *args = &workspace->search;
     const int64_t n_words = setup->n_set_words;
+    const qw_grid block = {.n_threads = QW_SEARCH_THREADS};
     int64_t n_blocks = 0;
-    QW_CHECK(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(search, qw_search_features),
-                                     (qw_grid){.n_threads = QW_SEARCH_THREADS}, &n_blocks, err));
-    const int64_t n_affordable = MAX_KEYS_BYTES / (n_words * 32 * (int64_t)sizeof(uint64_t) + 1);
-    const int64_t n_useful = (int64_t)setup->max_searches * setup->layers[0].bins.n_features;
-    const int64_t n_warps = QW_MIN(n_blocks * QW_SEARCH_WARPS * SEARCH_ROUNDS, n_affordable);
-    workspace->max_search_warps = QW_MAX(QW_MIN(n_warps, n_useful), setup->max_searches);
+    QW_CHECK(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(search, qw_screen_features), block,
+                                     &n_blocks, err));
+    workspace->n_screen_warps = n_blocks * QW_SEARCH_WARPS * SCREEN_ROUNDS;
+    QW_CHECK(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(search, qw_search_features), block,
+                                     &n_blocks, err));
+    const int64_t n_affordable =
+        MAX_CATEGORIES_BYTES / (n_words * 32 * (int64_t)sizeof(qw_category) + 1);
+    workspace->max_search_warps =
+        QW_MAX(QW_MIN(n_blocks * QW_SEARCH_WARPS, n_affordable), setup->max_searches);
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->found, workspace->max_search_warps, err));
     QW_CHECK(
         QW_DEVICE_ALLOC(backend, &args->found_sets, workspace->max_search_warps * n_words, err));
-    QW_CHECK(
-        QW_DEVICE_ALLOC(backend, &args->keys, workspace->max_search_warps * n_words * 32, err));
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &args->categories, workspace->max_search_warps * n_words * 32,
+                             err));
 
     /* No wave has more tasks than it can have searches. */
     const size_t each_bytes = sizeof(qw_split) + 2 * sizeof(int64_t) + n_words * sizeof(uint32_t);
@@ -93,27 +98,52 @@ static qw_status begin(qw_workspace *base, qw_error *err) {
     return qw_cuda_make_strips((qw_cuda_workspace *)base, err);
 }
 
+/* Shares each search among equal runs of features, on about `n_warps` warps in all. */
+static qw_status launch_runs(qw_backend *backend, qw_kernel kernel, int64_t n_warps,
+                             qw_search_args *args, qw_error *err) {
+    const int64_t max_runs = QW_MAX(n_warps / QW_MAX(args->n_searches, 1), 1);
+    args->n_runs = (int32_t)QW_MIN(args->n_features, max_runs);
+    const int64_t n_blocks =
+        qw_divide_up((int64_t)args->n_runs * args->n_searches, QW_SEARCH_WARPS);
+    const qw_grid grid = {.n_blocks = n_blocks, .n_threads = QW_SEARCH_THREADS};
+    return QW_LAUNCH(backend, kernel, grid, args, err);
+}
+
+static qw_status reserve_tops(qw_cuda_workspace *workspace, qw_error *err) {
+    qw_search_args *args = &workspace->search;
+    const int64_t count = (int64_t)args->n_searches * args->n_features;
+    if (count <= workspace->n_tops) return QW_OK;
+    const int64_t n_tops = QW_MAX(2 * count, FIRST_PLAN_BYTES);
+    QW_DEVICE_FREE(workspace->base.backend, args->tops);
+    workspace->n_tops = 0;
+    QW_CHECK(QW_DEVICE_ALLOC(workspace->base.backend, &args->tops, n_tops, err));
+    workspace->n_tops = n_tops;
+    return QW_OK;
+}
+
 static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *counts,
                         qw_wave_results *out, qw_error *err) {
     qw_cuda_workspace *workspace = (qw_cuda_workspace *)base;
     qw_backend *backend = base->backend;
     qw_search_args *args = &workspace->search;
-    int32_t n_features = 1;
-    for (int32_t i = 0; i < wave->n_searches; i++)
-        n_features = QW_MAX(n_features, wave->searches[i].tree.n_features);
-    const int64_t max_runs = workspace->max_search_warps / QW_MAX(wave->n_searches, 1);
     args->rules = *wave->rules;
     args->searches = workspace->plan.searches;
     args->own_counts = workspace->plan.counts;
     args->counts = counts;
+    args->floors = workspace->plan.floors;
     args->n_searches = wave->n_searches;
-    args->n_runs = (int32_t)qw_divide_up(n_features, qw_divide_up(n_features, max_runs));
     args->n_tasks = wave->n_tasks;
+    args->n_features = 1;
+    for (int32_t i = 0; i < wave->n_searches; i++)
+        args->n_features = QW_MAX(args->n_features, wave->searches[i].tree.n_features);
+    QW_CHECK(reserve_tops(workspace, err));
 
-    qw_grid grid = {.n_threads = QW_SEARCH_THREADS};
-    grid.n_blocks = qw_divide_up((int64_t)args->n_runs * wave->n_searches, QW_SEARCH_WARPS);
-    QW_CHECK(QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_search_features), grid, args, err));
-    grid.n_blocks = QW_MAX(qw_divide_up(wave->n_searches, QW_SEARCH_WARPS), 1);
+    QW_CHECK(launch_runs(backend, QW_KERNEL_OF(search, qw_screen_features),
+                         workspace->n_screen_warps, args, err));
+    QW_CHECK(launch_runs(backend, QW_KERNEL_OF(search, qw_search_features),
+                         workspace->max_search_warps, args, err));
+    const qw_grid grid = {.n_blocks = QW_MAX(qw_divide_up(wave->n_searches, QW_SEARCH_WARPS), 1),
+                          .n_threads = QW_SEARCH_THREADS};
     QW_CHECK(QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_report_splits), grid, args, err));
     *out = (qw_wave_results){args->host_own_counts, args->host_counts, args->host_splits,
                              args->host_sets};

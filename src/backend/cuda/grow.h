@@ -1,4 +1,4 @@
-/* Tree growth on a GPU. A wave is one upload, four launches and one wait. */
+/* Tree growth on a GPU. A wave is one upload, five launches and one wait. */
 #ifndef QW_BACKEND_CUDA_GROW_H
 #define QW_BACKEND_CUDA_GROW_H
 
@@ -13,6 +13,8 @@ typedef struct qw_strips {
     int32_t count;
     size_t shared_bytes;
     int64_t n_resident_blocks;
+    int64_t *carries; /* for each of those blocks */
+    int64_t n_carrying_blocks;
     uint8_t *used_columns; /* for which they were made */
     bool are_made;
     uint8_t *packed_codes;
@@ -23,9 +25,11 @@ typedef struct qw_strips {
 typedef struct qw_wave_plan {
     qw_search *searches;
     qw_route *routes;
+    qw_route *second_routes;
     qw_device_task *tasks;
     int64_t *counts;
     qw_sum **cleared;
+    float *floors;
     uint32_t *sets;
     uint16_t *task_of_group; /* tree after tree */
 } qw_wave_plan;
@@ -41,7 +45,9 @@ typedef struct qw_cuda_workspace {
     qw_staging plan_memory;
     qw_wave_plan plan; /* on the device */
     int64_t n_route_blocks;
+    int64_t n_screen_warps;
     int64_t max_search_warps;
+    int64_t n_tops;
     qw_search_args search;
 } qw_cuda_workspace;
 

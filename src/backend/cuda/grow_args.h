@@ -12,7 +12,7 @@ typedef struct qw_device_task {
     qw_rule rule;
     int32_t tree;
     bool moves_left;
-    bool is_whole; /* one block builds each of its strips, and clears it; see histogram.cu */
+    bool is_whole; /* each of its strips goes to one block, so its cells need no zeroing */
 } qw_device_task;
 
 /* ---- Columns -------------------------------------------------------------------------------- */
@@ -35,7 +35,7 @@ QW_INLINE int64_t qw_columns_n_patches(const qw_columns_args *args) {
 
 /* ---- Routing -------------------------------------------------------------------------------- */
 
-enum { QW_ROUTE_THREADS = 512, QW_ROUTE_TILE_ROWS = 8 * QW_ROUTE_THREADS };
+enum { QW_ROUTE_THREADS = 256, QW_ROUTE_TILE_ROWS = 16 * QW_ROUTE_THREADS };
 
 typedef struct QW_ALIGNED(16) qw_route {
     const uint8_t *codes; /* row r's is codes[r * stride] */
@@ -57,6 +57,7 @@ typedef struct qw_route_args {
     qw_bins bins;
     const qw_device_task *tasks;
     const qw_route *routes;
+    const qw_route *second_routes; /* for the second column of spread features; NULL if none is */
     const uint32_t *sets;
     int64_t *counts;
     qw_sum *const *cleared; /* histograms to be zeroed */
@@ -67,16 +68,17 @@ typedef struct qw_route_args {
 
 QW_INLINE uint32_t qw_route_shared_bytes(const qw_route_tree *tree) {
     const uint32_t table_bytes = tree->groups.is_wide ? 0 : tree->n_groups * sizeof(uint16_t);
-    return tree->n_tasks * (sizeof(qw_route) + 2 * sizeof(int32_t)) + table_bytes;
+    return (tree->n_tasks + 1) * (sizeof(qw_route) + 2 * sizeof(int32_t)) + table_bytes;
 }
 
 /* ---- Histograms ----------------------------------------------------------------------------- */
 
 enum {
     QW_HISTOGRAM_THREADS = 512,
-    QW_HISTOGRAM_STATIC_BYTES = 64, /* of shared memory, at most */
+    QW_HISTOGRAM_STATIC_BYTES = 2048, /* of shared memory, at most */
     QW_FLUSH_ROWS = 1024, /* clearing and flushing a block's cells costs as much as these rows */
-    QW_MIN_SHARE_ROWS = 2 * QW_FLUSH_ROWS,
+    QW_MIN_SHARE_ROWS = QW_FLUSH_ROWS,
+    QW_STRIP_WORDS = 2 * QW_SLAB_COLUMNS * QW_MAX_CODES,
     QW_MAX_WHOLE_BITS = 30, /* wider gradients are summed in two halves */
     QW_LOW_HALF_BITS = 20,
     QW_SPARSE_THREADS = 256,
@@ -111,6 +113,7 @@ typedef struct qw_histogram_args {
     const qw_device_task *tasks;
     const int64_t *counts;
     const qw_strip *strips;
+    int64_t *carries;    /* QW_STRIP_WORDS for each block; zeros between launches */
     int64_t *rare_paths; /* or NULL */
     int32_t n_tasks;
     int32_t n_strips;
@@ -138,9 +141,16 @@ typedef struct qw_search_args {
     const qw_search *searches;
     const int64_t *own_counts;
     const int64_t *counts;
-    qw_split *found;      /* for each warp */
-    uint32_t *found_sets; /* rules.n_set_words for each warp */
-    uint64_t *keys;       /* 32 times as many */
+
+    /* What screening leaves for the search, in the screen's units. A feature is searched if its top
+     * reaches the node's floor, which some feature is sure to gain. Floors start at 0. */
+    float *tops; /* n_features for each search */
+    float *floors;
+    int32_t n_features; /* the most of any tree */
+
+    qw_split *found;         /* for each warp */
+    uint32_t *found_sets;    /* rules.n_set_words for each warp */
+    qw_category *categories; /* 32 times as many */
     int32_t n_searches;
     int32_t n_runs;
     int32_t n_tasks;

@@ -97,6 +97,17 @@ static qw_layer describe_packed(qw_cuda_workspace *workspace, size_t offset, int
     return (qw_layer){.bins = bins, .columns = ranges};
 }
 
+static qw_status reserve_carries(qw_backend *backend, qw_strips *strips, qw_error *err) {
+    const int64_t n_blocks = strips->n_resident_blocks;
+    if (n_blocks <= strips->n_carrying_blocks) return QW_OK;
+    QW_DEVICE_FREE(backend, strips->carries);
+    strips->n_carrying_blocks = 0;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &strips->carries, n_blocks * QW_STRIP_WORDS, err));
+    QW_CHECK(QW_DEVICE_ZERO(backend, strips->carries, n_blocks * QW_STRIP_WORDS, err));
+    strips->n_carrying_blocks = n_blocks;
+    return QW_OK;
+}
+
 static qw_status make_strips(qw_cuda_workspace *workspace, qw_error *err) {
     qw_backend *backend = workspace->base.backend;
     const qw_grow_setup *setup = &workspace->base.setup;
@@ -132,8 +143,9 @@ static qw_status make_strips(qw_cuda_workspace *workspace, qw_error *err) {
         QW_CHECK(run_columns_kernel(backend, QW_KERNEL_OF(columns, qw_pack_columns), &args, err));
     }
     const qw_grid block = {.n_threads = QW_HISTOGRAM_THREADS, .shared_bytes = strips->shared_bytes};
-    return qw_cuda_resident_blocks(backend, QW_KERNEL_OF(histogram, qw_build_histograms), block,
-                                   &strips->n_resident_blocks, err);
+    QW_CHECK(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(histogram, qw_build_histograms), block,
+                                     &strips->n_resident_blocks, err));
+    return reserve_carries(backend, strips, err);
 }
 
 qw_status qw_cuda_make_strips(qw_cuda_workspace *workspace, qw_error *err) {
@@ -154,5 +166,6 @@ void qw_cuda_free_strips(qw_cuda_workspace *workspace) {
     qw_staging_free(backend, &workspace->strips.table);
     qw_free(workspace->strips.used_columns);
     QW_DEVICE_FREE(backend, workspace->strips.packed_codes);
+    QW_DEVICE_FREE(backend, workspace->strips.carries);
     QW_DEVICE_FREE(backend, workspace->columns);
 }

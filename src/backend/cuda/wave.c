@@ -10,6 +10,7 @@ typedef struct planner {
     qw_wave_plan host;
     int64_t n_histogram_blocks;
     int64_t whole_share; /* 0 if no task may be whole */
+    bool has_second_routes;
     qw_route_args route;
 } planner;
 
@@ -19,16 +20,29 @@ static void *carve(char *memory, size_t *offset, int64_t count, size_t size_byte
     return part;
 }
 
+static bool splits_spread_feature(const qw_workspace *workspace, const qw_wave *wave) {
+    for (int32_t i = 0; i < wave->n_tasks; i++) {
+        const int32_t feature = wave->tasks[i].rule.feature;
+        if (feature >= 0 && workspace->setup.features[feature].storage == QW_STORAGE_SPREAD)
+            return true;
+    }
+    return false;
+}
+
 /* Lays the tables out from `memory`, the most aligned first, and returns their size. */
-static size_t lay_out(const qw_wave *wave, int32_t n_trees, char *memory, qw_wave_plan *plan) {
+static size_t lay_out(const planner *self, char *memory, qw_wave_plan *plan) {
+    const qw_wave *wave = self->wave;
     int64_t n_groups = 0;
-    for (int32_t i = 0; i < n_trees; i++) n_groups += wave->n_groups[i];
+    for (int32_t i = 0; i < self->workspace->base.batch.n_trees; i++) n_groups += wave->n_groups[i];
     size_t offset = 0;
     plan->searches = carve(memory, &offset, wave->n_searches, sizeof(qw_search));
     plan->routes = carve(memory, &offset, wave->n_tasks, sizeof(qw_route));
+    plan->second_routes =
+        self->has_second_routes ? carve(memory, &offset, wave->n_tasks, sizeof(qw_route)) : NULL;
     plan->tasks = carve(memory, &offset, wave->n_tasks, sizeof(qw_device_task));
     plan->counts = carve(memory, &offset, wave->n_tasks, sizeof(int64_t));
     plan->cleared = carve(memory, &offset, wave->n_tasks, sizeof(qw_sum *));
+    plan->floors = carve(memory, &offset, wave->n_searches, sizeof(float));
     plan->sets = carve(memory, &offset, wave->n_set_words, sizeof(uint32_t));
     plan->task_of_group = carve(memory, &offset, n_groups, sizeof(uint16_t));
     return offset;
@@ -48,10 +62,11 @@ static void size_histogram_grid(planner *self) {
     self->n_histogram_blocks =
         QW_MIN(qw_divide_up(most, QW_MIN_SHARE_ROWS), strips->n_resident_blocks);
     if (most > 0 && !self->route.bins.sparse_offsets)
-        self->whole_share = QW_MAX(expected / self->n_histogram_blocks, QW_MIN_SHARE_ROWS);
+        self->whole_share = QW_MAX(expected / self->n_histogram_blocks, 2 * QW_MIN_SHARE_ROWS);
 }
 
-static void write_route(const planner *self, const qw_grow_task *task, qw_route *route) {
+static void write_route(const planner *self, const qw_grow_task *task, int32_t part,
+                        qw_route *route) {
     const qw_cuda_workspace *workspace = self->workspace;
     const qw_bins *bins = &self->route.bins;
     uint8_t ways[QW_MAX_CODES];
@@ -60,20 +75,23 @@ static void write_route(const planner *self, const qw_grow_task *task, qw_route 
     memset(ways, QW_ROUTE_MOVES, sizeof ways);
     if (task->rule.feature >= 0) {
         const qw_feature *feature = &workspace->base.setup.features[task->rule.feature];
-        qw_route_codes(bins, feature, task, self->wave->sets, ways);
-        if (feature->column >= 0 && workspace->columns) {
-            route->codes = workspace->columns + feature->column * workspace->column_bytes;
+        const bool has_column = part < qw_feature_n_columns(feature);
+        const int32_t column = feature->column + part;
+        qw_route_codes(&workspace->base.setup, task, self->wave->sets, part, ways);
+        if (has_column && workspace->columns) {
+            route->codes = workspace->columns + column * workspace->column_bytes;
             route->stride = 1;
-        } else if (feature->column >= 0) {
-            route->codes =
-                bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, feature->column, 0);
-            route->stride = qw_slab_width(bins->n_columns, feature->column / QW_SLAB_COLUMNS);
+        } else if (has_column) {
+            route->codes = bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, column, 0);
+            route->stride = qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS);
         }
     }
-    for (size_t i = 0; i < QW_MAX_CODES / 4; i++) {
-        uint32_t four = 0;
-        memcpy(&four, ways + 4 * i, sizeof four);
-        ((uint8_t *)route->of_code)[i] = (uint8_t)(four * 0x01041040U >> 24); /* 2 bits of each */
+    for (size_t i = 0; i < QW_MAX_CODES / 8; i++) { /* from 8 bytes to 8 pairs of bits */
+        uint64_t bits = 0;
+        memcpy(&bits, ways + 8 * i, sizeof bits);
+        bits = (bits | bits >> 6) & 0x000F000F000F000FULL;
+        const uint16_t pairs = (uint16_t)(bits * 0x0001001001001000ULL >> 48);
+        memcpy((char *)route->of_code + 2 * i, &pairs, sizeof pairs);
     }
 }
 
@@ -103,7 +121,8 @@ static int32_t write_tree(planner *self, int32_t index, int32_t first, int64_t t
                                                .is_whole = is_whole};
         self->host.counts[i] = takes_all ? n_rows : 0;
         if (task->cells && !is_whole) self->host.cleared[self->route.n_cleared++] = task->cells;
-        write_route(self, task, &self->host.routes[i]);
+        write_route(self, task, 0, &self->host.routes[i]);
+        if (self->has_second_routes) write_route(self, task, 1, &self->host.second_routes[i]);
         list += task->n_rows;
         tree->n_tasks++;
         if (takes_all) continue;
@@ -141,6 +160,7 @@ static qw_status launch_histograms(const planner *self, qw_error *err) {
         .tasks = workspace->plan.tasks,
         .counts = workspace->plan.counts,
         .strips = workspace->strips.table.device,
+        .carries = workspace->strips.carries,
         .rare_paths = workspace->rare_paths,
         .n_tasks = self->wave->n_tasks,
         .n_strips = workspace->strips.count,
@@ -181,15 +201,18 @@ qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int6
     const qw_grow_setup *setup = &base->setup;
     const int32_t n_trees = base->batch.n_trees;
     const qw_wave_plan *plan = &workspace->plan;
-    planner self = {.workspace = workspace, .wave = wave};
-    const size_t size_bytes = lay_out(wave, n_trees, NULL, &self.host);
+    planner self = {.workspace = workspace,
+                    .wave = wave,
+                    .has_second_routes = splits_spread_feature(base, wave)};
+    const size_t size_bytes = lay_out(&self, NULL, &self.host);
     QW_CHECK(qw_staging_reserve(base->backend, &workspace->plan_memory, size_bytes, err));
-    lay_out(wave, n_trees, workspace->plan_memory.host, &self.host);
-    lay_out(wave, n_trees, workspace->plan_memory.device, &workspace->plan);
+    lay_out(&self, workspace->plan_memory.host, &self.host);
+    lay_out(&self, workspace->plan_memory.device, &workspace->plan);
     *counts = plan->counts;
     self.route = (qw_route_args){.bins = setup->layers[0].bins,
                                  .tasks = plan->tasks,
                                  .routes = plan->routes,
+                                 .second_routes = plan->second_routes,
                                  .sets = plan->sets,
                                  .counts = plan->counts,
                                  .cleared = plan->cleared,
@@ -197,6 +220,7 @@ qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int6
 
     size_histogram_grid(&self);
     memcpy(self.host.searches, wave->searches, (size_t)wave->n_searches * sizeof(qw_search));
+    memset(self.host.floors, 0, (size_t)wave->n_searches * sizeof(float));
     if (wave->n_set_words)
         memcpy(self.host.sets, wave->sets, (size_t)wave->n_set_words * sizeof(uint32_t));
     int64_t table_offset = 0;

@@ -116,48 +116,88 @@ static void drop_unwanted_histograms(qw_grower *grower, qw_sapling *tree) {
     tree->holders.count = n_kept;
 }
 
-/* Lists the nodes that the replay splits but that have no children yet, as far as it pays to expand
- * them now: those before the gains fall under the floor or, if there are none, a few after. */
-static qw_node_list replay(qw_grower *grower, qw_sapling *tree) {
-    qw_room *room = &grower->room;
-    const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
-    const int32_t n_spare_groups =
-        QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
-    int32_t limit = QW_MAX(n_spare_groups, 1);
-    bool is_above_floor = true;
-    qw_node_list wave = {room->stack, 0};
-    qw_queue *queue = &room->replay;
-    queue->count = tree->queue.count;
-    memcpy(queue->items, tree->queue.items, (size_t)queue->count * sizeof *queue->items);
-
-    for (int32_t i = 0; i < n_splits && queue->count > 0; i++) {
-        const qw_queued next = qw_queue_pop(queue);
-        qw_node *node = &tree->nodes[next.node];
-        if (is_above_floor && next.gain < tree->floor_gain) {
-            const int32_t reach = (n_splits - i) * room->policy.reach_percent / 100;
-            limit = wave.count > 0 ? wave.count : QW_MIN(limit, QW_MAX(reach, 1));
-            is_above_floor = false;
-        }
-        node->wanted_in = grower->wave_number;
-        if (node->left) {
-            enqueue(queue, tree, node->left);
-            enqueue(queue, tree, node->left + 1);
-        } else if (wave.count < limit) {
-            qw_list_add(&wave, next.node);
-        }
+/* Best-first growth reaches a node once it has split all those above it. So a node's turn is set by
+ * the least gain on its way down from the committed tree, and that is its rank here. */
+static void rank_candidates(qw_sapling *tree, qw_queued *ranked) {
+    qw_node_list *candidates = &tree->candidates;
+    while (tree->n_ranked < tree->n_nodes) qw_list_add(candidates, tree->n_ranked++);
+    int32_t n_kept = 0;
+    for (int32_t i = 0; i < candidates->count; i++) { /* parents come before their children */
+        const int32_t index = candidates->items[i];
+        qw_node *node = &tree->nodes[index];
+        node->rank = node->number >= 0 ? QW_INFINITY : node->best.gain;
+        if (node->number >= 0) continue;
+        if (node->parent >= 0) node->rank = QW_MIN(node->rank, tree->nodes[node->parent].rank);
+        if (!(node->rank > 0)) continue;
+        ranked[n_kept] = (qw_queued){.gain = node->rank, .node = index};
+        candidates->items[n_kept++] = index;
     }
-    return wave;
+    candidates->count = n_kept;
 }
 
+/* The gain that stands at `place` in descending order, by quickselect. Reorders the items. */
+static double gain_at(qw_queued *items, int32_t count, int32_t place) {
+    for (int32_t low = 0, high = count - 1; low < high;) {
+        const double pivot = items[low + (high - low) / 2].gain;
+        int32_t i = low;
+        int32_t j = high;
+        while (i <= j) {
+            while (items[i].gain > pivot) i++;
+            while (items[j].gain < pivot) j--;
+            if (i > j) break;
+            const qw_queued swapped = items[i];
+            items[i++] = items[j];
+            items[j--] = swapped;
+        }
+        if (j < place) low = i;
+        if (place < i) high = j;
+    }
+    return items[place].gain;
+}
+
+/* Keeps the candidates that rank among the splits still to be made; later waves only add rivals,
+ * so the others never will. Those that have no children yet are queued, but for the very next. */
+static void replay(qw_grower *grower, qw_sapling *tree, qw_queue *childless) {
+    const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
+    qw_node_list *candidates = &tree->candidates;
+    rank_candidates(tree, childless->items);
+    const double least = candidates->count > n_splits
+                             ? gain_at(childless->items, candidates->count, n_splits - 1)
+                             : 0;
+    int32_t n_kept = 0;
+    childless->count = 0;
+    for (int32_t i = 0; i < candidates->count; i++) {
+        const int32_t index = candidates->items[i];
+        qw_node *node = &tree->nodes[index];
+        if (node->rank < least) continue;
+        candidates->items[n_kept++] = index;
+        node->wanted_in = grower->wave_number;
+        if (!node->left && index != tree->queue.items[0].node)
+            qw_queue_push(childless, (qw_queued){.gain = node->rank, .leaf = index, .node = index});
+    }
+    candidates->count = n_kept;
+}
+
+/* Expands the next node, and with it the others as far as that pays: those that rank above the
+ * floor or, once there are none, a share of the splits still to be made. */
 static qw_status work_ahead(qw_grower *grower, qw_sapling *tree, qw_error *err) {
-    const qw_node_list wave = replay(grower, tree);
-    const bool is_last_split = tree->leaves.count + 1 == grower->rules.max_leaves;
+    qw_queue *childless = &grower->room.replay;
+    replay(grower, tree, childless);
     drop_unwanted_histograms(grower, tree);
-    bool is_added = true;
-    for (int32_t i = 0; is_added && i < wave.count; i++)
-        QW_CHECK(
-            expand(grower, (qw_wave_node){tree, wave.items[i]}, is_last_split, &is_added, err));
-    return QW_OK;
+    const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
+    qw_queued next = tree->queue.items[0];
+    const double floor_gain = next.gain >= tree->floor_gain ? tree->floor_gain : 0;
+    int32_t limit = QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
+    if (next.gain < tree->floor_gain)
+        limit = QW_MIN(limit, n_splits * grower->room.policy.reach_percent / 100);
+    for (int32_t n_planned = 1;; n_planned++) {
+        bool is_added = false;
+        QW_CHECK(expand(grower, (qw_wave_node){tree, next.node}, n_splits == 1, &is_added, err));
+        if (!is_added || n_planned >= QW_MIN(limit, n_splits) || childless->count == 0)
+            return QW_OK;
+        next = qw_queue_pop(childless);
+        if (next.gain < floor_gain) return QW_OK;
+    }
 }
 
 qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err) {

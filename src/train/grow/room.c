@@ -81,6 +81,7 @@ static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_s
     const int32_t max_groups = QW_GROUPS_PER_LEAF * max_leaves;
     QW_CHECK(QW_MALLOC(&tree->leaves.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->holders.items, 2 * max_groups, err));
+    QW_CHECK(QW_MALLOC(&tree->candidates.items, 2 * max_groups, err));
     QW_CHECK(QW_MALLOC(&tree->pending.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->forced.items, 2 * max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->queue.items, max_leaves, err));
@@ -106,6 +107,7 @@ static void free_sapling(qw_backend *backend, qw_sapling *tree) {
     qw_free(tree->sets);
     qw_free(tree->leaves.items);
     qw_free(tree->holders.items);
+    qw_free(tree->candidates.items);
     qw_free(tree->pending.items);
     qw_free(tree->forced.items);
     qw_free(tree->queue.items);
@@ -119,7 +121,7 @@ static void free_sapling(qw_backend *backend, qw_sapling *tree) {
 }
 
 static qw_status build_scratch(const qw_grower *grower, qw_room *room, qw_error *err) {
-    QW_CHECK(QW_MALLOC(&room->replay.items, room->max_leaves, err));
+    QW_CHECK(QW_MALLOC(&room->replay.items, 2 * QW_GROUPS_PER_LEAF * room->max_leaves, err));
     QW_CHECK(QW_MALLOC(&room->stack, room->max_leaves, err));
     QW_CHECK(QW_MALLOC(&room->leaf_of_group, QW_GROUPS_PER_LEAF * room->max_leaves, err));
     QW_CHECK(QW_MALLOC(&room->extents, 2 * (size_t)grower->n_features, err));

@@ -68,12 +68,13 @@ static qw_split_rules split_rules_of(const qw_params *params) {
     };
 }
 
-static bool is_plain(const qw_growth_rules *rules) {
-    const qw_split_rules *split = &rules->split;
-    return split->penalty.l1 == 0 && split->penalty.max_step <= 0 &&
-           split->penalty.smoothing <= QW_EPSILON && !split->is_monotone && split->row_cost == 0 &&
-           !rules->has_lazy_costs && !rules->has_coupled_costs &&
-           rules->params->feature_contri.count == 0;
+static void classify(qw_growth_rules *rules) {
+    qw_split_rules *split = &rules->split;
+    split->keeps_dead = rules->n_forced > 0;
+    split->has_free_outputs = split->penalty.max_step <= 0 &&
+                              split->penalty.smoothing <= QW_EPSILON && !split->is_monotone;
+    split->weighs_features = split->is_monotone || split->row_cost != 0 || rules->has_lazy_costs ||
+                             rules->has_coupled_costs || rules->params->feature_contri.count > 0;
 }
 
 qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params,
@@ -92,8 +93,7 @@ qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params
     QW_CHECK(qw_interactions_build(grower, out, err));
     QW_CHECK(qw_forced_load(grower, out, err));
     out->split.features = grower->share->bins.features;
-    out->split.keeps_dead = out->n_forced > 0;
-    out->split.is_plain = is_plain(out);
+    classify(out);
     return QW_DEVICE_DUPLICATE(grower->backend, &out->split.feature_rules, out->features,
                                grower->n_features, err);
 }

@@ -28,6 +28,7 @@ typedef struct qw_node {
     qw_sum sum;
     qw_range range;
     double output;
+    double rank;       /* the least gain from the committed tree down to it */
     uint64_t path_key; /* names the node by its tree and the turns that lead to it */
     int64_t count;
     qw_sum *cells; /* its histogram, or NULL */
@@ -68,6 +69,8 @@ typedef struct qw_sapling {
     qw_node_list pending; /* leaves that must be searched before growth goes on */
     qw_node_list forced;  /* breadth first; those before n_forced_done are split */
     int32_t n_forced_done;
+    qw_node_list candidates; /* for working ahead, from the first n_ranked nodes */
+    int32_t n_ranked;
     qw_queue queue;
     bool queue_is_outdated;
     bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */

@@ -1,99 +1,111 @@
-/* A warp's search of one categorical feature. Only the ends of the order matter, so it selects the
- * next bin each time instead of sorting them all. */
+/* A warp's search of one categorical feature. */
 #ifndef QW_KERNELS_CATEGORIES_CUH
 #define QW_KERNELS_CATEGORIES_CUH
 
 #include "backend/cuda/kernels/sweep.cuh"
 
-/* A bin's place, turned so that the walk in hand always goes from the greatest down. */
-typedef struct place {
-    uint64_t key;
-    int32_t bin;
-} place;
+typedef struct chosen_bins {
+    const qw_category *bins;
+    int32_t count;
+} chosen_bins;
 
-QW_INLINE place place_of(const uint64_t *keys, int32_t bin, bool from_back) {
-    const place at = {from_back || keys[bin] == 0 ? keys[bin] : ~keys[bin], from_back ? bin : -bin};
-    return at;
-}
-
-QW_INLINE bool is_below(place a, place b) {
-    return qw_category_precedes(a.key, a.bin, b.key, b.bin);
-}
-
-/* Lane l reads only the keys that it wrote: those of bins l, l + 32, ... */
-QW_INLINE place next_place(const uint64_t *keys, int32_t n_bins, bool from_back, place last) {
-    place next = {0, 0};
-    for (int32_t bin = qw_lane(); bin < n_bins; bin += QW_WARP) {
-        const place at = place_of(keys, bin, from_back);
-        if (is_below(at, last) && is_below(next, at)) next = at;
+/* Lists the bins that take part, and returns how many they are. */
+QW_INLINE int32_t list_categories(const qw_scan *scan, const qw_feature *feature,
+                                  qw_category *order) {
+    int32_t count = 0;
+    for (int32_t first = 1; first < feature->n_bins; first += QW_WARP) {
+        qw_category own = {0, first + qw_lane()};
+        if (own.bin < feature->n_bins)
+            own.key = qw_category_key(scan, feature->first_cell + own.bin);
+        const uint32_t listed = qw_ballot(own.key != 0);
+        if (own.key) order[count + qw_popcount(listed & qw_lanes_below())] = own;
+        count += qw_popcount(listed);
     }
-    const uint64_t key = warp_greatest(next.key);
-    const place chosen = {key, qw_warp_max(next.key == key ? next.bin : -n_bins)};
-    return chosen;
+    return count;
 }
 
-QW_INLINE qw_split search_sorted(const qw_scan *scan, int32_t index, uint64_t *keys,
-                                 bool *best_is_from_back) {
-    const qw_feature *feature = &scan->rules->features[index];
-    int32_t n_ordered = 0;
-    for (int32_t bin = qw_lane(); bin < feature->n_bins; bin += QW_WARP) {
-        keys[bin] = bin ? qw_category_key(scan, feature->first_cell + bin) : 0;
-        n_ordered += keys[bin] != 0;
-    }
-    n_ordered = qw_warp_sum(n_ordered);
+/* A bitonic sort whose comparisons all point the same way, so that any count will do. */
+QW_INLINE void sort_categories(qw_category *order, int32_t count) {
+    for (int32_t size = 2; size < 2 * count; size *= 2)
+        for (int32_t gap = size / 2; gap > 0; gap /= 2) {
+            qw_sync_warp();
+            for (int32_t pair = qw_lane();; pair += QW_WARP) {
+                const int32_t low = 2 * pair - (pair & (gap - 1));
+                const int32_t high = low ^ (2 * gap == size ? size - 1 : gap);
+                if (low >= count) break;
+                if (high >= count) continue;
+                const qw_category a = order[low];
+                const qw_category b = order[high];
+                if (qw_category_precedes(b, a)) order[low] = b, order[high] = a;
+            }
+        }
+    qw_sync_warp();
+}
 
+/* All lanes walk 32 steps together, and each then works out the candidate of one. Until the end, a
+ * candidate's threshold is its turn: the bins taken, and `count` more if they are from the back. */
+QW_INLINE qw_split walk_order(const qw_scan *scan, int32_t index, const qw_category *order,
+                              int32_t count) {
+    const int32_t first_cell = scan->rules->features[index].first_cell;
     qw_split best = qw_no_split();
     QW_NO_UNROLL
     for (int32_t from_back = 0; from_back < 2; from_back++) {
-        place last = {~(uint64_t)0, 0};
-        for (qw_walk walk = qw_walk_begin(scan, index, n_ordered); walk.n_steps_left > 0;) {
-            last = next_place(keys, feature->n_bins, from_back, last);
-            const int32_t bin = from_back ? last.bin : -last.bin;
-            if (!qw_walk_step(scan, &walk, qw_cell_side(scan, feature->first_cell + bin))) continue;
-            const qw_split found = qw_categorical_candidate(scan, index, bin, walk.left);
-            if (!(found.gain > best.gain)) continue;
-            best = found;
-            *best_is_from_back = from_back;
+        qw_walk walk = qw_walk_begin(scan, index, count);
+        for (int32_t step = qw_lane(); walk.n_steps_left > 0; step += QW_WARP) {
+            const int32_t at = QW_MIN(step, count - 1);
+            const qw_side rows =
+                qw_cell_side(scan, first_cell + order[from_back ? count - 1 - at : at].bin);
+            qw_side left = rows;
+            bool has_candidate = false;
+            for (int32_t lane = 0; lane < QW_WARP && walk.n_steps_left > 0; lane++)
+                if (qw_walk_step(scan, &walk, side_of_lane(rows, lane)) && lane == qw_lane())
+                    left = walk.left, has_candidate = true;
+            if (!has_candidate) continue;
+            const int32_t turn = from_back * count + step + 1;
+            const qw_split found = qw_categorical_candidate(scan, index, turn, left);
+            if (found.gain > best.gain) best = found;
         }
     }
+    best.is_sorted = true;
     return best;
 }
 
-QW_INLINE qw_split search_singly(const qw_scan *scan, int32_t index) {
+QW_INLINE qw_split try_each_bin(const qw_scan *scan, int32_t index) {
     qw_split best = qw_no_split();
     for (int32_t bin = 1 + qw_lane(); bin < scan->rules->features[index].n_bins; bin += QW_WARP) {
         const qw_split found = qw_onehot_candidate(scan, index, bin);
         if (found.gain > best.gain) best = found;
     }
-    best.rule.feature = index;
-    return warp_best(best, best.rule.threshold);
+    return best;
 }
 
-/* Sets `self->of_feature`, and returns whether its bins were chosen from the back of the order. */
-QW_NO_INLINE bool search_categories(searcher *self, int32_t index) {
+/* Sets `self->of_feature`. `order` has room for the feature's bins. */
+QW_INLINE chosen_bins search_categories(searcher *self, int32_t index, qw_category *order) {
     const qw_scan *scan = &self->scan;
-    bool is_from_back = false;
-    const qw_split found = scan->rules->features[index].n_bins > scan->rules->max_onehot_bins
-                               ? search_sorted(scan, index, qw_global(self->keys), &is_from_back)
-                               : search_singly(scan, index);
-    if (qw_lane() == 0) qw_keep_sweep(&self->of_feature, found, qw_categorical_shift(scan));
-    return is_from_back;
+    const qw_feature *feature = &scan->rules->features[index];
+    const bool is_sorted = feature->n_bins > scan->rules->max_onehot_bins;
+    const int32_t count = is_sorted ? list_categories(scan, feature, order) : 0;
+    sort_categories(order, count);
+    qw_split best = is_sorted ? walk_order(scan, index, order, count) : try_each_bin(scan, index);
+    best.rule.feature = index;
+    best = warp_best(best, best.rule.threshold);
+    if (qw_lane() == 0) qw_keep_sweep(&self->of_feature, best, qw_categorical_shift(scan));
+
+    const int32_t turn = best.rule.threshold;
+    if (!is_sorted && qw_lane() == 0) order->bin = turn;
+    chosen_bins chosen = {order, is_sorted ? turn : 1};
+    if (is_sorted && turn > count) {
+        chosen.count = turn - count;
+        chosen.bins = order + (count - chosen.count);
+    }
+    return chosen;
 }
 
-/* The set of the split that search_categories() has just returned. */
-QW_INLINE void write_set(const qw_feature *feature, const qw_split *split, const uint64_t *keys,
-                         bool is_from_back, uint32_t *set) {
-    const int32_t last_bin = split->rule.threshold;
+QW_INLINE void write_set(const qw_feature *feature, chosen_bins chosen, uint32_t *set) {
+    for (int32_t word = qw_lane(); word < qw_set_words(feature); word += QW_WARP) set[word] = 0;
     qw_sync_warp();
-    for (int32_t word = 0; word < qw_set_words(feature); word++) {
-        const int32_t bin = word * QW_WARP + qw_lane();
-        bool is_chosen = bin == last_bin;
-        if (split->is_sorted && bin < feature->n_bins)
-            is_chosen |=
-                is_below(place_of(keys, last_bin, is_from_back), place_of(keys, bin, is_from_back));
-        const uint32_t bits = qw_ballot(is_chosen);
-        if (qw_lane() == 0) set[word] = bits;
-    }
+    for (int32_t i = qw_lane(); i < chosen.count; i += QW_WARP)
+        qw_atomic_or(&set[chosen.bins[i].bin / 32], 1U << chosen.bins[i].bin % 32);
 }
 
 #endif

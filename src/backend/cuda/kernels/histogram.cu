@@ -2,70 +2,68 @@
  *
  * A thread adds one row. At step j, lane l takes column j XOR l, and a cell's bank is its column,
  * so the lanes of a warp never meet in a bank. Whatever does not fit a cell, because the cell wraps
- * or the value is an outlier, goes straight to the total in global memory. */
+ * or the value is an outlier, waits in the block's carries in global memory until the flush. */
 #include "backend/cuda/grow_args.h"
 #include "backend/cuda/kernels/device.cuh"
 
 /* Cells of g start in the middle of their range, so that they seldom wrap either way. */
 #define G_START 0x80000000U
 
-/* Some of one task's rows in one strip, and the part of their gradients that is being summed. It
- * holds copies, since the compiler must assume that every atomic changes what is in memory. */
+/* Some of one task's rows in one strip, and the part of their gradients that is to be summed. */
 typedef struct segment {
-    const qw_histogram_args *args;
     qw_strip strip;
     const int32_t *rows;
-    qw_sum *totals;   /* of the strip's plane */
-    uint32_t *shared; /* for each code: n_banks cells of g, then as many of h */
+    qw_sum *totals; /* of the strip's plane; NULL when the block has finished */
     int32_t tree;
     int32_t first;
     int32_t end;
-    int32_t shift; /* of the part within the whole value */
+    int32_t shift;   /* of the part within the whole value */
+    bool overwrites; /* nothing else has added to its totals, or will meanwhile */
 } segment;
 
-QW_INLINE void count_rare(const segment *at, int32_t path) {
-    if (at->args->rare_paths) qw_atomic_add(&at->args->rare_paths[path], (int64_t)1);
+/* What adding rows needs. It is a copy, because the compiler must assume that every atomic changes
+ * what is in memory. */
+typedef struct adder {
+    const qw_histogram_args *args;
+    segment at;
+    uint32_t *cells;     /* shared; for each code, n_banks cells of g and then as many of h */
+    uint32_t *has_carry; /* shared; for each code, a bit for each column */
+} adder;
+
+QW_INLINE void count_rare(const qw_histogram_args *args, int32_t path) {
+    if (args->rare_paths) qw_atomic_add(&args->rare_paths[path], (int64_t)1);
 }
 
-QW_INLINE qw_sum row_value(const segment *at, int32_t row) {
+QW_INLINE int64_t *carries_of(const qw_histogram_args *args, uint32_t code, uint32_t column) {
+    return args->carries + (blockIdx.x * QW_STRIP_WORDS + (column * QW_MAX_CODES + code) * 2);
+}
+
+QW_INLINE qw_sum row_value(const adder *self, int32_t row) {
     const qw_sum one = {0, 1};
-    if (at->strip.counts_rows) return one;
-    const qw_tree_gradients *tree = &at->args->trees[at->tree];
+    if (self->at.strip.counts_rows) return one;
+    const qw_tree_gradients *tree = &self->args->trees[self->at.tree];
     const float2 pair = qw_load_constant((const float2 *)tree->values + row);
     const qw_gradient gradient = {pair.x, pair.y};
     qw_sum value = qw_gradient_scale(&tree->scales, gradient);
-    if (at->args->sums_halves) {
-        const int64_t mask = at->shift ? -1 : (1 << QW_LOW_HALF_BITS) - 1;
-        value.g = value.g >> at->shift & mask;
-        value.h = value.h >> at->shift & mask;
+    if (self->args->sums_halves) {
+        const int64_t mask = self->at.shift ? -1 : (1 << QW_LOW_HALF_BITS) - 1;
+        value.g = value.g >> self->at.shift & mask;
+        value.h = value.h >> self->at.shift & mask;
     }
     return value;
 }
 
-QW_INLINE qw_code_range range_of(const segment *at, uint32_t column) {
-    return qw_global(at->strip.columns)[column];
-}
-
-/* Adds to a total in global memory. Some codes, and all those of padding, stand for no cell. */
-QW_INLINE void add_to_total(const segment *at, qw_code_range range, int32_t code, bool is_h,
-                            int64_t value) {
-    if (value == 0 || code < range.first_code || code >= range.n_codes) return;
-    qw_sum *cell = qw_global(at->totals) + (range.first_cell + code);
-    qw_atomic_add(is_h ? &cell->h : &cell->g, (int64_t)((uint64_t)value << at->shift));
-}
-
-/* Sends on what the cells at `offset` lost when `value` was added to their `old` contents. */
-QW_INLINE void carry(const segment *at, uint32_t offset, qw_sum old, qw_sum value) {
-    const qw_sum sum = qw_sum_add(old, value);
+/* Keeps what a code's cells lost when `value` was added to their `old` contents. */
+QW_INLINE void carry(const adder *self, uint32_t code, uint32_t column, qw_sum old, qw_sum value) {
     const int64_t high = ~(int64_t)0xFFFFFFFF;
-    if (((sum.g | sum.h) & high) == 0) return;
-    const uint32_t cell = offset / sizeof(uint32_t);
-    const int32_t code = (int32_t)(at->strip.n_banks == QW_WARP ? cell / 64 : cell / 32);
-    const qw_code_range range = range_of(at, cell & (at->strip.n_columns - 1));
-    add_to_total(at, range, code, false, sum.g & high);
-    add_to_total(at, range, code, true, sum.h & high);
+    const qw_sum lost = {(old.g + value.g) & high, (old.h + value.h) & high};
+    if ((lost.g | lost.h) == 0) return;
+    int64_t *carries = carries_of(self->args, code, column);
+    if (lost.g) qw_atomic_add(carries, lost.g);
+    if (lost.h) qw_atomic_add(carries + 1, lost.h);
+    qw_atomic_or(&self->has_carry[code], 1U << column);
     const bool fits = value.g == (int32_t)value.g && value.h == (int32_t)value.h;
-    count_rare(at, fits ? QW_RARE_WRAPS : QW_RARE_OUTLIERS);
+    count_rare(self->args, fits ? QW_RARE_WRAPS : QW_RARE_OUTLIERS);
 }
 
 /* Loads a row so that byte j of `words` is the code of column j XOR lane. */
@@ -92,12 +90,12 @@ QW_INLINE void load_row(const uint4 *row, uint32_t lane, int32_t n_words, uint32
 }
 
 /* With 16 columns and 32 banks, each half of the warp has its own copy of the cells. */
-QW_INLINE void add_row(const segment *at, int32_t row, int32_t n_words, int32_t n_banks) {
+QW_INLINE void add_row(const adder *self, int32_t row, int32_t n_words, int32_t n_banks) {
     const uint32_t lane = (uint32_t)qw_lane() % n_banks;
     uint32_t words[8];
-    load_row((const uint4 *)(at->strip.codes + (int64_t)row * at->strip.stride), lane, n_words,
-             words);
-    const qw_sum value = row_value(at, row);
+    load_row((const uint4 *)(self->at.strip.codes + (int64_t)row * self->at.strip.stride), lane,
+             n_words, words);
+    const qw_sum value = row_value(self, row);
 
     /* A cell wraps if its old value lies outside these limits. */
     const uint32_t g = (uint32_t)value.g;
@@ -108,7 +106,7 @@ QW_INLINE void add_row(const segment *at, int32_t row, int32_t n_words, int32_t 
 
     QW_UNROLL
     for (int32_t i = 0; i < n_words; i++) {
-        uint32_t offsets[4];
+
         uint32_t old_g[4];
         uint32_t old_h[4];
         QW_UNROLL
@@ -116,8 +114,8 @@ QW_INLINE void add_row(const segment *at, int32_t row, int32_t n_words, int32_t 
             /* One instruction puts the code in byte 1 and the lane's place in byte 0. */
             const uint32_t scale = QW_WARP / n_banks;
             const uint32_t place = qw_byte_perm(words[i], lane * 4 * scale, 0x5504 | k << 4);
-            offsets[k] = place / scale ^ (i * 4 + k) * 4;
-            uint32_t *cell = (uint32_t *)((char *)at->shared + offsets[k]);
+            const uint32_t offset = place / scale ^ (i * 4 + k) * 4;
+            uint32_t *cell = (uint32_t *)((char *)self->cells + offset);
             old_g[k] = qw_atomic_add(cell, g);
             old_h[k] = qw_atomic_add(cell + n_banks, h);
         }
@@ -129,71 +127,59 @@ QW_INLINE void add_row(const segment *at, int32_t row, int32_t n_words, int32_t 
         QW_UNROLL
         for (int32_t k = 0; k < 4; k++) {
             const qw_sum old = {old_g[k], old_h[k]};
-            carry(at, offsets[k], old, value);
+            carry(self, words[i] >> k * 8 & 0xFF, ((i * 4 + k) ^ lane) % (n_words * 4), old, value);
         }
     }
 }
 
-QW_INLINE void add_rows(const segment *at, int32_t n_words, int32_t n_banks) {
-    const int32_t *rows = at->rows;
-    uint32_t i = (uint32_t)at->first + threadIdx.x;
-    int32_t row = rows && i < (uint32_t)at->end ? qw_load_constant(rows + i) : (int32_t)i;
-    while (i < (uint32_t)at->end) {
+QW_INLINE void add_rows(const adder *self, int32_t n_words, int32_t n_banks) {
+    const int32_t *rows = self->at.rows;
+    const uint32_t end = (uint32_t)self->at.end;
+    uint32_t i = (uint32_t)self->at.first + threadIdx.x;
+    int32_t row = rows && i < end ? qw_load_constant(rows + i) : (int32_t)i;
+    while (i < end) {
         i += QW_HISTOGRAM_THREADS;
-        const int32_t next =
-            rows && i < (uint32_t)at->end ? qw_load_constant(rows + i) : (int32_t)i;
-        add_row(at, row, n_words, n_banks);
+        const int32_t next = rows && i < end ? qw_load_constant(rows + i) : (int32_t)i;
+        add_row(self, row, n_words, n_banks);
         row = next;
     }
 }
 
+QW_INLINE void clear_cells(const qw_strip *strip, uint32_t *cells, uint32_t *has_carry) {
+    const uint32_t start = threadIdx.x * 4 & strip->n_banks ? 0 : G_START;
+    QW_FOR_EACH_IN_BLOCK(i, strip->n_codes * strip->n_banks / 2)
+    ((uint4 *)cells)[i] = make_uint4(start, start, start, start);
+    QW_FOR_EACH_IN_BLOCK(code, strip->n_codes) has_carry[code] = 0;
+}
+
 /* A warp sends g and h of 4 codes of 4 columns: runs of 64 bytes, at the price of bank conflicts.
- */
-QW_INLINE void flush(const segment *at) {
+ * Some codes, and all those of padding, stand for no cell. */
+QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
+                     const uint32_t *has_carry) {
     const int32_t n_columns = at->strip.n_columns;
     const int32_t n_banks = at->strip.n_banks;
-    const bool is_h = threadIdx.x & 1;
+    const int32_t n_codes = at->strip.n_codes;
+    const int32_t shift = at->shift;
+    const bool overwrites = at->overwrites;
+    const int32_t is_h = threadIdx.x & 1;
     const int32_t column = (int32_t)threadIdx.x / 8 & (n_columns - 1);
-    const int32_t turn_threads = n_columns == QW_SLAB_COLUMNS ? 256 : 128;
-    const qw_code_range range = range_of(at, (uint32_t)column);
+    const int32_t turn_bits = n_columns == QW_SLAB_COLUMNS ? 8 : 7;
+    const qw_code_range range = qw_global(at->strip.columns)[column];
+    int64_t *totals = (int64_t *)qw_global(at->totals) + is_h;
     const int64_t start = is_h ? 0 : G_START;
-    for (int32_t code = (int32_t)(threadIdx.x / turn_threads * 4 + threadIdx.x / 2 % 4);
-         code < range.n_codes; code += QW_HISTOGRAM_THREADS / turn_threads * 4) {
-        const uint32_t *cell = at->shared + (code * 2 + is_h) * n_banks + column;
+    for (int32_t code = (int32_t)((threadIdx.x >> turn_bits) * 4 + threadIdx.x / 2 % 4);
+         code < n_codes; code += (QW_HISTOGRAM_THREADS >> turn_bits) * 4) {
+        const uint32_t *cell = cells + (code * 2 + is_h) * n_banks + column;
         int64_t value = cell[0] - start;
         if (n_columns < n_banks) value += cell[n_columns] - start;
-        add_to_total(at, range, code, is_h, value);
-    }
-}
-
-QW_INLINE void clear_totals(const segment *at) {
-    const qw_sum zero = {0, 0};
-    for (int32_t i = qw_warp(); i < at->strip.n_columns; i += QW_HISTOGRAM_THREADS / QW_WARP) {
-        const qw_code_range range = range_of(at, (uint32_t)i);
-        qw_sum *cells = qw_global(at->totals) + range.first_cell;
-        for (int32_t code = range.first_code + qw_lane(); code < range.n_codes; code += QW_WARP)
-            cells[code] = zero;
-    }
-}
-
-QW_INLINE void sum_segment(segment *at) {
-    const qw_strip *strip = &at->strip;
-    const int32_t last_shift = at->args->sums_halves && !strip->counts_rows ? QW_LOW_HALF_BITS : 0;
-    for (at->shift = 0; at->shift <= last_shift; at->shift += QW_LOW_HALF_BITS) {
-        QW_FOR_EACH_IN_BLOCK(i, strip->n_codes * strip->n_banks / 2) {
-            const uint32_t start = i * 4 & strip->n_banks ? 0 : G_START;
-            ((uint4 *)at->shared)[i] = make_uint4(start, start, start, start);
-        }
-        qw_sync_block();
-        if (strip->n_columns == QW_SLAB_COLUMNS)
-            add_rows(at, 8, 32);
-        else if (strip->n_banks == QW_WARP)
-            add_rows(at, 4, 32);
-        else
-            add_rows(at, 4, 16);
-        qw_sync_block();
-        flush(at);
-        qw_sync_block();
+        if (has_carry[code] >> column & 1)
+            value += qw_atomic_exchange(carries_of(args, code, column) + is_h, (int64_t)0);
+        if (code < range.first_code || code >= range.n_codes) continue;
+        int64_t *total = totals + (int64_t)(range.first_cell + code) * 2;
+        if (overwrites)
+            *total = value;
+        else if (value)
+            qw_atomic_add(total, (int64_t)((uint64_t)value << shift));
     }
 }
 
@@ -205,67 +191,106 @@ QW_INLINE int64_t span_of(const qw_histogram_args *args, int32_t task) {
     return task < args->n_tasks && args->tasks[task].cells ? args->counts[task] + QW_FLUSH_ROWS : 0;
 }
 
-/* The block's share, measured from the start of the task that it begins in. */
+/* The block's share, measured from the start of the strip that it has come to. */
 typedef struct share {
     int64_t from;
     int64_t to;
     int32_t task;
+    int32_t strip;
 } share;
 
+/* For one warp. */
 QW_INLINE share find_share(const qw_histogram_args *args) {
     int64_t total = 0;
     for (int32_t i = qw_lane(); i < args->n_tasks; i += QW_WARP) total += span_of(args, i);
     total = qw_warp_sum(total) * args->n_strips;
     const int64_t length = QW_MAX(qw_divide_up(total, gridDim.x), QW_MIN_SHARE_ROWS);
-    share own = {length * blockIdx.x, 0, 0};
-    for (; own.task < args->n_tasks;) {
+    share own = {length * blockIdx.x, 0, 0, 0};
+    for (int32_t n_before = QW_WARP; n_before == QW_WARP && own.task < args->n_tasks;) {
         const int64_t end = qw_warp_scan64(span_of(args, own.task + qw_lane())) * args->n_strips;
-        const int32_t n_before = qw_popcount(qw_ballot(end <= own.from));
+        n_before = qw_popcount(qw_ballot(end <= own.from));
         if (n_before > 0) own.from -= qw_shuffle(end, n_before - 1);
         own.task += n_before;
-        if (n_before < QW_WARP) break;
+    }
+    if (own.task < args->n_tasks) {
+        own.strip = (int32_t)(own.from / span_of(args, own.task));
+        own.from -= own.strip * span_of(args, own.task);
     }
     own.to = own.from + length;
     return own;
 }
 
+/* For one thread. A strip of a whole task goes to the block in whose share it starts. */
+QW_INLINE void take_segment(const qw_histogram_args *args, share *own, segment *out) {
+    out->totals = NULL;
+    while (!out->totals && own->task < args->n_tasks && own->to > 0) {
+        const qw_device_task task = args->tasks[own->task];
+        const int64_t n_rows = args->counts[own->task];
+        if (task.cells) {
+            out->strip = args->strips[own->strip];
+            out->rows = task.rows;
+            out->tree = task.tree;
+            out->first = (int32_t)QW_MIN(QW_MAX(own->from, 0), n_rows);
+            out->end = (int32_t)(task.is_whole ? n_rows : QW_MIN(own->to, n_rows));
+            out->shift = 0;
+            out->overwrites = out->first == 0 && out->end == n_rows;
+            if (task.is_whole ? own->from <= 0 : out->first < out->end)
+                out->totals = task.cells + out->strip.first_cell;
+            own->from -= n_rows + QW_FLUSH_ROWS;
+            own->to -= n_rows + QW_FLUSH_ROWS;
+        }
+        if (task.cells && ++own->strip < args->n_strips) continue;
+        own->strip = 0;
+        own->task++;
+    }
+    if (out->totals && !out->overwrites) count_rare(args, QW_RARE_SHARED);
+}
+
+QW_INLINE void next_segment(const qw_histogram_args *args, share *own, const segment *last,
+                            segment *out) {
+    if (!args->sums_halves || last->shift || last->strip.counts_rows) {
+        take_segment(args, own, out);
+        return;
+    }
+    *out = *last;
+    out->shift = QW_LOW_HALF_BITS;
+    out->overwrites = false;
+}
+
 /* Adds each listed row's gradients to its task's histogram.
- * Mapping: persistent blocks, each with an equal share of the wave; thread = row.
+ * Mapping: persistent blocks, each with an equal share of the wave; thread = row. The last thread,
+ *          which has the fewest rows, looks up the next segment meanwhile.
  * Traffic: for each row and strip, 32 B of codes, 8 B of gradients and 4 B of index.
  * Shared:  qw_strip_shared_bytes() of the largest strip.
  * Order:   integer sums, so scheduling cannot change the result.
- * Needs:   histograms zeroed, but for whole tasks. A strip of such a task goes to the block in
- *          whose share it starts, which zeroes it just in time, while it can stay in the cache. */
+ * Needs:   histograms zeroed, but for whole tasks. */
 QW_KERNEL(qw_build_histograms, qw_histogram_args, QW_HISTOGRAM_THREADS, 2) {
-    QW_SHARED_DYNAMIC(uint32_t, shared);
+    QW_SHARED_DYNAMIC(uint32_t, cells);
+    QW_SHARED_ARRAY(uint32_t, has_carry, QW_MAX_CODES);
+    QW_SHARED_ARRAY(segment, segments, 2);
     QW_SHARED(share, own);
-    if (qw_warp() == 0) {
+    const bool is_guide = threadIdx.x == QW_HISTOGRAM_THREADS - 1;
+    if (qw_warp() == QW_HISTOGRAM_THREADS / QW_WARP - 1) {
         const share found = find_share(&args);
-        if (qw_lane() == 0) own = found;
+        if (is_guide) own = found;
+        if (is_guide) take_segment(&args, &own, &segments[0]);
     }
     qw_sync_block();
-    int64_t passed = 0;
-    for (int32_t task = own.task; task < args.n_tasks && passed < own.to; task++) {
-        const int64_t span = span_of(&args, task);
-        if (span == 0) continue;
-        const int32_t first_strip = task == own.task ? (int32_t)(own.from / span) : 0;
-        passed += first_strip * span;
-        for (int32_t i = first_strip; i < args.n_strips && passed < own.to; i++, passed += span) {
-            const int32_t n_rows = (int32_t)args.counts[task];
-            const qw_device_task *built = &args.tasks[task];
-            segment at = {&args, args.strips[i], built->rows, NULL, shared, built->tree, 0, 0, 0};
-            at.totals = built->cells + at.strip.first_cell;
-            at.first = (int32_t)QW_MIN(QW_MAX(own.from - passed, 0), n_rows);
-            at.end = (int32_t)QW_MIN(own.to - passed, n_rows);
-            if (built->is_whole) {
-                if (passed < own.from) continue;
-                at.end = n_rows;
-                clear_totals(&at);
-            }
-            if (at.first == at.end) continue;
-            if (at.first > 0 && threadIdx.x == 0) count_rare(&at, QW_RARE_SHARED);
-            sum_segment(&at);
-        }
+    for (int32_t turn = 0; segments[turn].totals; turn ^= 1) {
+        clear_cells(&segments[turn].strip, cells, has_carry);
+        qw_sync_block();
+        if (is_guide) next_segment(&args, &own, &segments[turn], &segments[turn ^ 1]);
+        qw_sync_warp();
+        const adder self = {&args, segments[turn], cells, has_carry};
+        if (self.at.strip.n_columns == QW_SLAB_COLUMNS)
+            add_rows(&self, 8, 32);
+        else if (self.at.strip.n_banks == QW_WARP)
+            add_rows(&self, 4, 32);
+        else
+            add_rows(&self, 4, 16);
+        qw_sync_block();
+        flush(&args, &segments[turn], cells, has_carry);
+        qw_sync_block();
     }
 }
 

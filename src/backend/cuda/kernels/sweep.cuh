@@ -1,41 +1,28 @@
-/* A warp's search of one numerical feature. Each lane takes 8 consecutive positions of a sweep,
- * screens them in float32, and works out only the contenders in double. */
+/* A warp's full search of one numerical feature. Each lane takes 8 consecutive positions of a
+ * sweep, bounds them in float32, and works out only the contenders in double. */
 #ifndef QW_KERNELS_SWEEP_CUH
 #define QW_KERNELS_SWEEP_CUH
 
-#include "backend/cuda/kernels/device.cuh"
-#include "math/screen.h"
+#include "backend/cuda/kernels/stage.cuh"
 
-enum {
-    LANE_POSITIONS = 8,
-    CHUNK_POSITIONS = LANE_POSITIONS * QW_WARP,
-    LANE_STAGE = LANE_POSITIONS + 1, /* padded, against bank conflicts */
-    WARP_STAGE = LANE_STAGE * QW_WARP,
-};
+enum { NEAR_CATEGORIES = WARP_STAGE * 3 / 2 };
 
-#define NO_BOUND qw_as_float(0xFF800000U) /* -infinity */
-
-/* A warp's state, in shared memory. That keeps it out of the registers of the common path, and
- * lets the rare paths be functions of their own. Lane 0 writes whatever the lanes have in common.
+/* A warp's state, in shared memory to spare registers. Lane 0 writes what the lanes have in common.
  */
 typedef struct searcher {
-    qw_sum cells[WARP_STAGE]; /* the chunk in hand */
-    int64_t counts[WARP_STAGE];
+    union {
+        struct {
+            qw_sum cells[WARP_STAGE]; /* the chunk in hand */
+            int64_t counts[WARP_STAGE];
+        };
+        qw_category categories[NEAR_CATEGORIES];
+    };
     qw_scan scan;
     qw_split of_sweep; /* the best so far */
     qw_split of_feature;
     qw_screen screen;
     qw_sweep sweep;
-    uint64_t *keys;   /* scratch for a categorical feature */
-    double best_gain; /* of the warp's features so far */
-    float rival;      /* the screen's bound for that */
-    int32_t warp;
 } searcher;
-
-/* Bounds are not negative, so they compare as integers, which a warp reduces in one step. */
-QW_INLINE float warp_top(float bound) {
-    return qw_as_float((uint32_t)qw_warp_max((int32_t)qw_float_bits(bound)));
-}
 
 QW_INLINE uint64_t warp_greatest(uint64_t key) {
     const uint32_t high = qw_warp_max((uint32_t)(key >> 32));
@@ -69,16 +56,12 @@ QW_INLINE qw_split warp_best(qw_split own, int32_t order) {
 
 /* Where the lane's position number `k` is staged. */
 QW_INLINE int32_t own_slot(int32_t k) {
-    return qw_lane() * LANE_STAGE + k;
+    return slot_of(qw_lane() * LANE_POSITIONS) + k;
 }
 
 QW_INLINE qw_side own_rows(const searcher *self, int32_t k) {
     const qw_side rows = {self->cells[own_slot(k)], self->counts[own_slot(k)]};
     return rows;
-}
-
-QW_NO_INLINE int64_t count_in_double(const searcher *self, int64_t h) {
-    return qw_estimate_count(&self->scan, h);
 }
 
 /* Reads a chunk with coalesced loads, and leaves it where each lane finds its own positions. */
@@ -94,8 +77,8 @@ QW_INLINE void stage_chunk(searcher *self, int32_t start) {
         loaded[k] = position < sweep.length && bin != sweep.skipped_bin ? cells[bin] : zero;
     }
     const float count_factor = self->screen.count_factor;
-    const int32_t first_slot = qw_lane() + qw_lane() / LANE_POSITIONS;
-    const int32_t slot_step = QW_WARP + QW_WARP / LANE_POSITIONS;
+    const int32_t first_slot = slot_of(qw_lane());
+    const int32_t slot_step = slot_of(QW_WARP);
     uint32_t unsure = 0;
     qw_sync_warp();
     QW_UNROLL
@@ -107,13 +90,13 @@ QW_INLINE void stage_chunk(searcher *self, int32_t start) {
     }
     for (; unsure; unsure &= unsure - 1) {
         const int32_t slot = first_slot + qw_lowest_bit(unsure) * slot_step;
-        self->counts[slot] = count_in_double(self, self->cells[slot].h);
+        self->counts[slot] = qw_estimate_count(&self->scan, self->cells[slot].h);
     }
     qw_sync_warp();
 }
 
 /* Replaces the lane's counts where they are not each bin's own estimate. */
-QW_NO_INLINE void recount_chunk(searcher *self, int32_t start, int64_t passed_h) {
+QW_INLINE void recount_chunk(searcher *self, int32_t start, int64_t passed_h) {
     const qw_scan *scan = &self->scan;
     const qw_sweep *sweep = &self->sweep;
     if (scan->rules->count_plane) {
@@ -158,16 +141,12 @@ QW_INLINE qw_side sum_chunk(const searcher *self, qw_side *passed) {
 /* ---- Its candidates ------------------------------------------------------------------------- */
 
 /* A bit for each of the lane's positions that the sweep tries, where that is not all but gaps. */
-QW_NO_INLINE uint32_t tried_positions(const searcher *self, int32_t start) {
+QW_INLINE uint32_t tried_positions(const searcher *self, int32_t start) {
     uint32_t tried = 0;
     for (int32_t k = 0, position = start + qw_lane() * LANE_POSITIONS;
          k < LANE_POSITIONS && position < self->sweep.length; k++, position++)
         tried |= (uint32_t)qw_sweep_tries(&self->sweep, position, own_rows(self, k)) << k;
     return tried;
-}
-
-QW_INLINE float side_bound(const qw_screen *screen, qw_sum sum) {
-    return qw_fast_divide(qw_screen_numerator(screen, (float)sum.g), (float)sum.h + screen->l2);
 }
 
 /* Bounds the lane's candidates. True if the sweep ends in this chunk. */
@@ -186,7 +165,7 @@ QW_INLINE bool bound_chunk(const searcher *self, int32_t start, qw_side near, fl
         if (!qw_side_is_empty(rows)) tried |= 1U << k;
         if (!qw_side_reaches(near, least)) too_near |= 1U << k;
         if (!qw_side_reaches(far, least)) too_far |= 1U << k;
-        bounds[k] = qw_screen_total(side_bound(&screen, near.sum), side_bound(&screen, far.sum));
+        bounds[k] = bound_of(&screen, near.sum, far.sum);
     }
     if (!self->sweep.repeats_over_gaps) tried = tried_positions(self, start);
     const uint32_t ends = too_far & ~too_near;
@@ -200,8 +179,7 @@ QW_INLINE bool bound_chunk(const searcher *self, int32_t start, qw_side near, fl
 
 /* Works out the lanes' contenders, a bit for each position, and keeps the sweep's best. Returns
  * that one's gain in the screen's units. */
-QW_NO_INLINE float try_contenders(searcher *self, int32_t start, qw_side before,
-                                  uint32_t contenders) {
+QW_INLINE float try_contenders(searcher *self, int32_t start, qw_side before, uint32_t contenders) {
     const qw_sweep *sweep = &self->sweep;
     qw_split best = self->of_sweep;
     for (int32_t k = 0; contenders; contenders &= contenders - 1) {
@@ -237,12 +215,9 @@ QW_INLINE float settle_chunk(searcher *self, int32_t start, qw_side before, floa
     }
 }
 
-/* True if it dismissed candidates that keep the feature live but cannot be the warp's best. */
-QW_INLINE bool run_sweep(searcher *self, const qw_split_rules *rules) {
+QW_INLINE void run_sweep(searcher *self, const qw_split_rules *rules) {
     qw_side passed = {{0, 0}, 0};
     float known = self->screen.shift;
-    bool has_dismissed = false;
-    bool has_tried = false;
     bool has_ended = false;
     for (int32_t start = 0; start < self->sweep.length && !has_ended; start += CHUNK_POSITIONS) {
         float bounds[LANE_POSITIONS];
@@ -256,21 +231,13 @@ QW_INLINE bool run_sweep(searcher *self, const qw_split_rules *rules) {
         for (int32_t k = 1; k < LANE_POSITIONS; k++) top = fmaxf(top, bounds[k]);
         top = warp_top(top);
         if (top < known) continue;
-        const bool is_dismissed = qw_screen_dismisses(&self->screen, top, self->rival);
-        if (!is_dismissed)
-            known = settle_chunk(self, start, before, bounds, fmaxf(qw_screen_least(top), known),
-                                 known);
-        has_dismissed |= is_dismissed;
-        has_tried |= !is_dismissed;
+        const float least = fmaxf(qw_screen_least(&self->screen, top), known);
+        known = settle_chunk(self, start, before, bounds, least, known);
     }
-    if (has_tried && qw_lane() == 0)
-        qw_keep_sweep(&self->of_feature, self->of_sweep, self->scan.shift);
-    return has_dismissed;
 }
 
-/* Sets `self->of_feature`, unless it finds nothing or, returning true, dismisses what it finds. */
-QW_INLINE bool search_numbers(searcher *self, const qw_split_rules *rules, int32_t feature) {
-    bool has_dismissed = false;
+/* Sets `self->of_feature`. */
+QW_INLINE void search_numbers(searcher *self, const qw_split_rules *rules, int32_t feature) {
     QW_NO_UNROLL
     for (int32_t i = 0; i < qw_sweep_count(&rules->features[feature]); i++) {
         qw_sync_warp();
@@ -279,9 +246,9 @@ QW_INLINE bool search_numbers(searcher *self, const qw_split_rules *rules, int32
             self->of_sweep = qw_no_split();
         }
         qw_sync_warp();
-        has_dismissed |= run_sweep(self, rules);
+        run_sweep(self, rules);
+        if (qw_lane() == 0) qw_keep_sweep(&self->of_feature, self->of_sweep, self->scan.shift);
     }
-    return has_dismissed;
 }
 
 #endif
