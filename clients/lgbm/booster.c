@@ -50,9 +50,9 @@ int LGBM_BoosterFree(BoosterHandle h) {
 static int make_room(void *list, int count) {
     void *items;
     memcpy((void *)&items, list, sizeof items);
-    items = realloc(items, ((size_t)count + 1) * sizeof(void *));
-    if (!items) return REFUSE("Out of memory");
-    memcpy(list, (void *)&items, sizeof items);
+    void *more = realloc(items, ((size_t)count + 1) * sizeof(void *));
+    if (!more) return REFUSE("Out of memory");
+    memcpy(list, (void *)&more, sizeof more);
     return 0;
 }
 

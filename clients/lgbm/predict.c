@@ -102,7 +102,7 @@ static int predict(BoosterHandle booster, prediction wanted, request rows) {
 int LGBM_BoosterCalcNumPredict(BoosterHandle h, int num_row, int predict_type, int start_iter,
                                int n_iter, int64_t *out_len) {
     const char *params = "device_type=cpu";
-    qw_predictor *predictor;
+    qw_predictor *predictor = NULL;
     NEED(h, out_len);
     CHECK(READING(h, create_predictor(h, WANTED, &predictor)));
     *out_len = num_row * qw_predictor_width(predictor);
@@ -209,7 +209,7 @@ int LGBM_BoosterPredictForArrowStream(BoosterHandle h, struct ArrowArrayStream *
 int LGBM_BoosterPredictForFile(BoosterHandle h, const char *data_filename, int data_has_header,
                                int predict_type, int start_iter, int n_iter, const char *params,
                                const char *result_filename) {
-    qw_predictor *predictor;
+    qw_predictor *predictor = NULL;
     char *given = NULL;
     char *all = NULL;
     NEED(h);

@@ -35,7 +35,10 @@ bool qw_span_same(qw_span a, qw_span b) {
 }
 
 bool qw_span_is(qw_span span, const char *word) {
-    return qw_span_same(span, qw_span_of(word));
+    for (; span.at < span.end && *word; span.at++, word++) {
+        if (lower(*span.at) != lower(*word)) return false;
+    }
+    return span.at == span.end && !*word;
 }
 
 bool qw_span_skip(qw_span *span, const char *prefix) {

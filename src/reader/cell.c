@@ -94,6 +94,7 @@ static bool read_grouped(qw_span text, char mark, double *out) {
 }
 
 bool qw_cell_number(qw_span text, char mark, double *out) {
+    if (text.at == text.end) return false;
     if (is_all_number(text, mark, out)) return true;
     *out = qw_span_is(text, "true");
     if (*out == 1 || qw_span_is(text, "false")) return true;

@@ -76,18 +76,17 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
 
 static qw_status read_number(const row *in, int32_t index, qw_span text, double *out) {
     const qw_file_field *field = &in->reader->fields[index];
-    if (text.at < text.end && field->mark && qw_cell_number(text, field->mark, out)) return QW_OK;
+    if (field->mark && qw_cell_number(text, field->mark, out)) return QW_OK;
+    *out = (double)NAN;
+    if (qw_cell_is_missing(text)) return QW_OK;
     const qw_cell_meaning kind = qw_cell_classify(text);
     if (kind == QW_CELL_NUMBER && qw_cell_number(text, '.', out)) return QW_OK;
     if (field->role == QW_ROLE_LABEL && (qw_span_is(text, "yes") || qw_span_is(text, "no"))) {
         *out = qw_span_is(text, "yes");
         return QW_OK;
     }
-    if (kind != QW_CELL_MISSING && kind != QW_CELL_FAULT) return refuse_number(in, index, text);
-    if (kind == QW_CELL_FAULT) {
-        qw_sighting_note(&in->worker->notes[QW_NOTE_FAULT], in->record.line, index, text);
-    }
-    *out = (double)NAN;
+    if (kind != QW_CELL_FAULT) return refuse_number(in, index, text);
+    qw_sighting_note(&in->worker->notes[QW_NOTE_FAULT], in->record.line, index, text);
     return QW_OK;
 }
 

@@ -102,7 +102,7 @@ qw_status qw_reader_copy_text(qw_span text, char **out, bool *was_recoded, qw_er
 void qw_reader_report(qw_reader *reader, bool is_quiet) {
     static const char *const meanings[QW_N_NOTES] = {
         [QW_NOTE_FAULT] = "is a spreadsheet's error",
-        [QW_NOTE_UNSEEN] = "is not a category that training has seen",
+        [QW_NOTE_UNSEEN] = "is not a category that the model knows",
     };
     for (int note = 0; note < QW_N_NOTES; note++) {
         qw_sighting all = {0};
