@@ -255,12 +255,19 @@ static bool is_title(const sniffer *file, int32_t index) {
 
 /* The header's place among the records, or -1. */
 static int32_t find_header(const sniffer *file) {
-    for (int32_t i = 0; i < QW_MIN(file->head.count, MAX_TITLE_RECORDS); i++) {
-        const bool next_is_fuller = i + 1 < file->head.count && is_title(file, i) &&
-                                    is_header(file, i + 1) &&
-                                    profile_of(file, i + 1).n_filled > profile_of(file, i).n_filled;
-        if (is_header(file, i) && !next_is_fuller) return i;
-        if (!is_title(file, i) && *file->head.records[i].text.at != '#') break;
+    const head *lines = &file->head;
+    for (int32_t i = 0; i < QW_MIN(lines->count, MAX_TITLE_RECORDS); i++) {
+        if (!is_header(file, i)) {
+            if (is_title(file, i) || *lines->records[i].text.at == '#') continue;
+            break;
+        }
+        /* In a narrow table a title can pass for a header, but it stands apart or says less. */
+        if (i + 1 == lines->count || !is_header(file, i + 1)) return i;
+        const bool stands_apart = lines->records[i + 1].line > lines->records[i].line + 1 &&
+                                  profile_of(file, i + 1).n_filled >= profile_of(file, i).n_filled;
+        const bool says_less =
+            is_title(file, i) && profile_of(file, i + 1).n_filled > profile_of(file, i).n_filled;
+        if (!stands_apart && !says_less) return i;
     }
     return -1;
 }

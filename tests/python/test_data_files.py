@@ -96,6 +96,7 @@ SAME = {
     "a last delimiter": spell([[*row, ""] for row in ROWS], [*NAMES, ""]),
     "a last delimiter in rows only": spell([[*row, ""] for row in ROWS]),
     "title": "Flights in 2013\n\n" + CLEAN,
+    "a title as wide as the table": "Flights, from, New York, in, 2013\n\n" + CLEAN,
     "padded title": "Flights,,,,\n,,,,\n" + CLEAN,
     "export details": "Exported,2024-01-02\nRows,120\n\n" + CLEAN,
     "comments": "# made by a script\n# " + CLEAN,
