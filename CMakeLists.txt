@@ -40,6 +40,8 @@ if(QUICKWOOD_SANITIZE)
     add_compile_options(-fsanitize=${QUICKWOOD_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${QUICKWOOD_SANITIZE})
+elseif(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    add_link_options(LINKER:-z,defs) # a missing function fails the build, not the user's import
 endif()
 
 # ---- The library ---------------------------------------------------------------------------------

@@ -34,7 +34,7 @@ MAKEFLAGS += --no-print-directory
 # ---- Building ------------------------------------------------------------------------------------
 
 # Ninja is held back while the machine is busy with something else.
-CONFIGURED = $(BUILD)/configured-$(ARCHS)-$(WERROR)
+CONFIGURED = $(BUILD)/configured-for-$(ARCHS)-$(WERROR)
 NINJA = cmake --build $(BUILD) -- -j $(JOBS) -l $(shell expr $(JOBS) + 1)
 OPTIMISE ?= -O3
 
@@ -52,8 +52,7 @@ $(CONFIGURED):
 	    -DCMAKE_C_FLAGS_DEV="$(OPTIMISE) -g" -DQUICKWOOD_TESTS=ON -DQUICKWOOD_WERROR=$(WERROR) \
 	    -DQUICKWOOD_SANITIZE=$(SANITIZE) -DQUICKWOOD_CUDA_ARCHS=$(ARCHS) \
 	    -DQUICKWOOD_EMULATOR_FOLDER=$(CURDIR)/$(EMULATOR) \
-	    -DCMAKE_C_LINKER_LAUNCHER=$(CURDIR)/tools/link_partial.sh \
-	    -DPython_EXECUTABLE="$$(command -v $(python))"
+	    -UCMAKE_C_LINKER_LAUNCHER -DPython_EXECUTABLE="$$(command -v $(python))"
 	@rm -f $(BUILD)/configured-* && touch $@
 
 set-up: $(call installed,build)

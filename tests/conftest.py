@@ -39,11 +39,11 @@ def pytest_configure(config):
     os.environ["NCCL_SOCKET_IFNAME"] = "lo"
     if gpu_kind() == "emulator":
         os.environ["QUICKWOOD_NCCL"] = "0"
+        # It looks like a small card, but is far slower than the CPU.
+        os.environ.setdefault("QUICKWOOD_AUTO_GPU", "0")
     expected = os.environ.get("QUICKWOOD_TEST_GPU")
     if expected and gpu_kind() != expected:
         raise pytest.UsageError(f"QUICKWOOD_TEST_GPU is {expected}, but the GPU is {gpu_kind()}")
-    if gpu_kind() == "emulator":  # it looks like a small card, but is far slower than the CPU
-        os.environ.setdefault("QUICKWOOD_AUTO_GPU", "0")
 
 
 def pytest_report_header():
