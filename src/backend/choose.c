@@ -58,7 +58,7 @@ static double saving_s(cost work, int32_t n_threads, int32_t n_sms) {
 static bool repays_starting(double saved_s) {
     static atomic_int_fast64_t passed_up_us;
     const int64_t saved_us = (int64_t)(1e6 * QW_MIN(saved_s, CUDA_START_S));
-    return (double)(passed_up_us += saved_us) >= 1e6 * CUDA_START_S;
+    return (double)(atomic_fetch_add(&passed_up_us, saved_us) + saved_us) >= 1e6 * CUDA_START_S;
 }
 
 /* The driver is not touched unless the largest card would be worth it. QUICKWOOD_AUTO_GPU=1 or 0

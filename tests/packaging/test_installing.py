@@ -47,7 +47,7 @@ def install(run, root, tmp_path):
         run(python, "-c", TRAIN, **emulator)
         run(python, "-c", TRAIN, EMULATED_DRIVER=11000, EMULATED_ARCH=61, **emulator)
         assert f"Kernel images: {images}\n" in run(python, "-m", "quickwood", "info")
-        assert "task=" in run(tmp_path / "bin/quickwood", "--help")
+        assert "quickwood train DATA" in run(tmp_path / "bin/quickwood", "--help")
         return log
 
     return check
@@ -83,4 +83,4 @@ def test_c_programs_find_the_installed_library(run, root, tmp_path):
     run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
     run("cmake", "--build", "build", cwd=tmp_path)
     assert run(tmp_path / "build/user") == ask("--modversion")
-    assert "task=" in run(prefix / "bin/quickwood", "--help")
+    assert "quickwood train DATA" in run(prefix / "bin/quickwood", "--help")
