@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "math/portable.h"
 
-enum { TASK_BYTES = 64 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
+enum { TASK_BYTES = 64 << 10, MIN_THREADED_BYTES = 512 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
 
 typedef struct qw_ring_buffer ring_buffer;
 
@@ -39,9 +39,13 @@ static void gather_task(void *context, int64_t task, int32_t thread) {
     part.feed->gather(part.feed->context, part.to, part.first, part.count, thread);
 }
 
-/* Gathers into host memory, on all threads. */
+/* Gathers into host memory: on all threads, unless waking them would take longer. */
 static void gather_at(qw_cuda *cuda, span items, void *host) {
     items.to = host;
+    if (bytes_of(&items) < MIN_THREADED_BYTES) {
+        items.feed->gather(items.feed->context, host, items.first, items.count, 0);
+        return;
+    }
     qw_pool_run(cuda->base.pool, qw_divide_up(items.count, items_in(TASK_BYTES, items.feed)),
                 gather_task, &items);
 }
