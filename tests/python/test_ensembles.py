@@ -65,6 +65,14 @@ def test_dart_scales_the_initial_score_as_lightgbm_does(objective):
     assert ours.eval_train()[0][2] == pytest.approx(theirs.eval_train()[0][2], rel=1e-6)
 
 
+def test_a_custom_metric_sees_the_rounds_that_dart_is_about_to_drop():
+    x, y = plain()
+    params = {**DART, "objective": "none", "skip_drop": 0, "drop_rate": 1}
+    booster = fit(quickwood, params, x, y, 3, whole_numbers)
+    [result] = booster.eval_train(lambda scores, _: ("l2", np.mean((scores - y) ** 2), False))
+    assert result[2] == pytest.approx(squared_error(booster, x, y), rel=1e-12)
+
+
 def test_rollback_gives_dropped_trees_their_weight_back():
     x, y = plain()
     booster = fit(quickwood, {**DART, "skip_drop": 0, "drop_rate": 0.9}, x, y, 5)
