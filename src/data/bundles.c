@@ -10,6 +10,8 @@
 #include "data/storage.h"
 
 enum {
+    SCREEN_ROWS = 4096,
+    MAX_SCREENED = 512,     /* features, since all pairs are tried */
     MAX_OPEN = 64,          /* bundles that can still be joined */
     MAX_TRIALS = 1 << 21,   /* fewer are kept open if there are very many features */
     ROWS_PER_CLASH = 10000, /* a bundle may have one clash for this many sampled rows */
@@ -80,6 +82,11 @@ static qw_status find_marks(const qw_storage_job *job, const int32_t *candidates
     return status;
 }
 
+static void free_marks(marks *all) {
+    qw_binning_free(all->binning);
+    qw_free(all->memory);
+}
+
 static row_list rows_of(const marks *all, int32_t input) {
     if (!all->memory) return (row_list){NULL, 0};
     const qw_feature *feature = &all->binning->features[all->binning->inputs[input].feature];
@@ -99,15 +106,25 @@ typedef struct bundler {
     uint32_t *words;
 } bundler;
 
+static void mark(uint32_t *marked, row_list own) {
+    for (int64_t i = 0; i < own.count; i++) marked[own.rows[i] >> 5] |= 1U << (own.rows[i] & 31);
+}
+
+/* Stops once there are more than `allowed`. */
+static int64_t count_clashes(const uint32_t *marked, row_list own, int64_t allowed) {
+    int64_t n_clashes = 0;
+    for (int64_t i = 0; i < own.count && n_clashes <= allowed; i++)
+        n_clashes += qw_bit(marked, own.rows[i]);
+    return n_clashes;
+}
+
 static bool try_joining(open_bundle *bundle, row_list own, int32_t n_bins, int64_t n_rows) {
     const int64_t allowed = QW_MIN(bundle->clashes_left, own.count / 8);
     if (bundle->n_bins + n_bins > QW_SPREAD_BINS || bundle->n_marks + own.count > n_rows + allowed)
         return false;
-    int64_t n_clashes = 0;
-    for (int64_t i = 0; bundle->n_marks && i < own.count; i++)
-        if (qw_bit(bundle->marked, own.rows[i]) && ++n_clashes > allowed) return false;
-    for (int64_t i = 0; i < own.count; i++)
-        bundle->marked[own.rows[i] >> 5] |= 1U << (own.rows[i] & 31);
+    const int64_t n_clashes = bundle->n_marks ? count_clashes(bundle->marked, own, allowed) : 0;
+    if (n_clashes > allowed) return false;
+    mark(bundle->marked, own);
     bundle->n_bins += n_bins;
     bundle->n_marks += own.count - n_clashes;
     bundle->clashes_left -= n_clashes;
@@ -129,6 +146,29 @@ static int32_t join(bundler *self, int32_t input, row_list own, int32_t n_bins) 
     return input;
 }
 
+/* In most dense data any two features clash too often within a few rows. The whole sample would
+ * then give no bundle either, so the result does not depend on which rows are looked at here. */
+static qw_status screen(const qw_storage_job *job, const int32_t *candidates, int32_t count,
+                        bool *is_hopeless, qw_error *err) {
+    if (count > MAX_SCREENED || job->sample->n_rows < 2 * SCREEN_ROWS) return QW_OK;
+    qw_sample_part part = job->sample->parts[0];
+    part.rows = qw_block_part(part.rows, 0, SCREEN_ROWS);
+    const qw_sample few = {&part, 1, part.rows.count, job->sample->n_columns};
+    marks all = {0};
+    const qw_status status = find_marks(
+        &(qw_storage_job){job->binning, job->facts, &few, job->crew}, candidates, count, &all, err);
+    const int64_t allowed = job->sample->n_rows / ROWS_PER_CLASH;
+    *is_hopeless = status == QW_OK;
+    for (int32_t i = 0; *is_hopeless && i < count; i++) {
+        uint32_t marked[SCREEN_ROWS / 32] = {0};
+        mark(marked, rows_of(&all, candidates[i]));
+        for (int32_t k = 0; *is_hopeless && k < i; k++)
+            *is_hopeless = count_clashes(marked, rows_of(&all, candidates[k]), allowed) > allowed;
+    }
+    free_marks(&all);
+    return status;
+}
+
 /* Renames each bundle after its lowest column. `lowest` has room for every input column. */
 static void name_by_lowest(const int32_t *candidates, int32_t count, int32_t *bundles,
                            int32_t *lowest) {
@@ -144,6 +184,9 @@ qw_status qw_bundles_find(const qw_storage_job *job, const int32_t *candidates, 
     bundler self = {.max_open = QW_MAX(QW_MIN(MAX_TRIALS / count, MAX_OPEN), 4),
                     .n_rows = job->sample->n_rows,
                     .n_words = qw_divide_up(job->sample->n_rows, 32)};
+    bool is_hopeless = false;
+    QW_CHECK(screen(job, candidates, count, &is_hopeless, err));
+    if (is_hopeless) return QW_OK;
     QW_TRY(find_marks(job, candidates, count, &all, err));
     QW_TRY(QW_MALLOC(&self.words, self.max_open * self.n_words, err));
     QW_TRY(QW_MALLOC(&keys, 2 * (int64_t)job->binning->n_inputs, err));
@@ -159,8 +202,7 @@ qw_status qw_bundles_find(const qw_storage_job *job, const int32_t *candidates, 
     }
     name_by_lowest(candidates, count, bundles, (int32_t *)keys);
 done:
-    qw_binning_free(all.binning);
-    qw_free(all.memory);
+    free_marks(&all);
     qw_free(self.words);
     qw_free(keys);
     return status;

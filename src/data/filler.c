@@ -31,12 +31,16 @@ static void free_stores(qw_filler *filler) {
     }
 }
 
+static void free_books(qw_filler *filler) {
+    for (int32_t i = 0; i < filler->crew->count; i++)
+        qw_code_book_free(&filler->books[i], filler->crew->workers[i]);
+}
+
 void qw_filler_free(qw_filler *filler) {
     if (!filler) return;
     free_stores(filler);
     qw_spills_cut(&filler->spills, 0);
-    for (int32_t i = 0; i < filler->crew->count; i++)
-        qw_code_book_free(&filler->books[i], filler->crew->workers[i]);
+    free_books(filler);
     qw_binning_free(filler->plan.binning);
     qw_free(filler);
 }
@@ -208,27 +212,39 @@ static bool holds(const qw_store *store, const qw_spill *spill) {
            spill->first_row < store->first_row + store->bins.n_rows;
 }
 
-static qw_status join_spills(qw_filler *filler, qw_store *store, qw_error *err) {
+static qw_status join_counts(qw_filler *filler, qw_store *store, qw_backend *worker,
+                             qw_error *err) {
     const qw_spills *spills = &filler->spills;
+    int64_t *offsets = (int64_t *)store->bins.sparse_offsets;
+    QW_CHECK(QW_DEVICE_ZERO(worker, offsets, store->bins.n_rows + 1, err));
+    for (const qw_spill *spill = spills->items; spill < spills->items + spills->count; spill++)
+        if (holds(store, spill))
+            QW_CHECK(qw_transfer(worker, offsets + spill->first_row - store->first_row,
+                                 spill->backend, spill->counts,
+                                 (size_t)spill->n_rows * sizeof *offsets, err));
+    return qw_steps_scan(worker, offsets, store->bins.n_rows + 1, err);
+}
+
+static qw_status join_spills(qw_filler *filler, qw_store *store, qw_error *err) {
+    qw_spills *spills = &filler->spills;
     int64_t n_cells = 0;
     for (size_t i = 0; i < spills->count; i++)
         if (holds(store, &spills->items[i])) n_cells += spills->items[i].n_cells;
     QW_CHECK(qw_store_reserve_cells(store, n_cells, err));
     if (n_cells == 0) return QW_OK;
     qw_backend *worker = NULL;
-    int64_t *offsets = (int64_t *)store->bins.sparse_offsets;
-    int32_t *cells = (int32_t *)store->bins.sparse_cells;
     QW_CHECK(qw_crew_worker(filler->crew, store->backend->gpu, &worker, err));
-    QW_CHECK(QW_DEVICE_ZERO(worker, offsets, store->bins.n_rows + 1, err));
-    for (const qw_spill *spill = spills->items; spill < spills->items + spills->count; spill++) {
+    QW_CHECK(join_counts(filler, store, worker, err));
+    for (size_t i = spills->count; i-- > 0;) {
+        const qw_spill *spill = &spills->items[i];
         if (!holds(store, spill)) continue;
-        QW_CHECK(qw_transfer(worker, offsets + spill->first_row - store->first_row, spill->backend,
-                             spill->counts, (size_t)spill->n_rows * sizeof *offsets, err));
-        QW_CHECK(qw_transfer(worker, cells, spill->backend, spill->cells,
-                             (size_t)spill->n_cells * sizeof *cells, err));
-        cells += spill->n_cells;
+        n_cells -= spill->n_cells;
+        QW_CHECK(qw_transfer(worker, (int32_t *)store->bins.sparse_cells + n_cells, spill->backend,
+                             spill->cells, (size_t)spill->n_cells * sizeof *spill->cells, err));
+        /* Without a GPU nothing can fail from here on, so the cells need never be held twice. */
+        if (filler->crew->count == 1) qw_spills_cut(spills, i);
     }
-    return qw_steps_scan(worker, offsets, store->bins.n_rows + 1, err);
+    return QW_OK;
 }
 
 static qw_status join_all(qw_filler *filler, qw_error *err) {
@@ -240,6 +256,7 @@ static qw_status join_all(qw_filler *filler, qw_error *err) {
 
 qw_status qw_filler_finish(qw_filler *filler, qw_store **out, qw_error *err) {
     *out = NULL;
+    free_books(filler);
     if (filler->spills.count)
         qsort(filler->spills.items, filler->spills.count, sizeof(qw_spill), compare_spills);
     for (qw_status status; (status = join_all(filler, err)) != QW_OK;) {

@@ -64,10 +64,12 @@ QW_INLINE int32_t qw_interval_bin(const qw_code_book *book, const qw_coder *code
     return value != value ? coder->nan_bin : interval;
 }
 
+QW_INLINE int32_t qw_value_interval(const qw_code_book *book, const qw_coder *coder, double value) {
+    return qw_find_interval(book->thresholds + coder->first_threshold, coder->n_thresholds, value);
+}
+
 QW_INLINE int32_t qw_value_bin(const qw_code_book *book, const qw_coder *coder, double value) {
-    const double *thresholds = book->thresholds + coder->first_threshold;
-    return qw_interval_bin(book, coder, qw_find_interval(thresholds, coder->n_thresholds, value),
-                           value);
+    return qw_interval_bin(book, coder, qw_value_interval(book, coder, value), value);
 }
 
 /* What a plain or spread feature's bin puts in one of its columns. */
@@ -126,14 +128,14 @@ QW_INLINE void qw_clear_row(const qw_code_book *book, const qw_code_target *targ
         *qw_target_raw(target, feature, item) = 0;
 }
 
-/* Stores a value, and returns the cell that it adds to the sparse store, or -1. */
+/* Stores an entry, and returns the cell that it adds to the sparse store, or -1. */
 QW_INLINE int32_t qw_store_entry(const qw_code_book *book, const qw_code_target *target,
                                  qw_entry entry, int64_t item) {
     const qw_coder *coder = &book->coders[entry.column];
     if (coder->n_thresholds == 0) return -1;
     if (target->raw_values)
         *qw_target_raw(target, coder->feature, item) = qw_raw_value(entry.value);
-    const int32_t bin = qw_value_bin(book, coder, entry.value);
+    const int32_t bin = qw_interval_bin(book, coder, entry.order, entry.value);
     if (coder->absent_bin >= 0)
         return qw_bin_spills(book, target, coder, bin, item) ? coder->first_cell + bin : -1;
     for (int32_t column = coder->column; column < coder->column + coder->n_columns; column++)
@@ -141,8 +143,9 @@ QW_INLINE int32_t qw_store_entry(const qw_code_book *book, const qw_code_target 
     return -1;
 }
 
-/* Encodes a row whose `count` entries, as qw_csr_row() gives them, start at scratch[n_eager].
- * Returns how many sparse cells it has, and leaves them as the columns of the first entries. */
+/* Encodes a row whose `count` entries start at scratch[n_eager]. They are as qw_csr_row() gives
+ * them, but with each value's interval as its `order`. Returns how many sparse cells the row has,
+ * and leaves them as the columns of the first entries. */
 QW_INLINE int32_t qw_encode_entries(const qw_code_book *book, const qw_code_target *target,
                                     qw_entry *scratch, int32_t count, int64_t item) {
     const qw_entry *next = scratch + book->n_eager;
@@ -153,7 +156,10 @@ QW_INLINE int32_t qw_encode_entries(const qw_code_book *book, const qw_code_targ
     for (int32_t eager = 0; next < end || eager < book->n_eager;) {
         qw_entry entry = {eager < book->n_eager ? book->eager[eager] : 0x7FFFFFFF, 0, 0};
         if (next == end || entry.column <= next->column) eager++;
-        if (next < end && next->column <= entry.column) entry = *next++;
+        if (next < end && next->column <= entry.column)
+            entry = *next++;
+        else
+            entry.order = qw_value_interval(book, &book->coders[entry.column], 0);
         const int32_t cell = qw_store_entry(book, target, entry, item);
         if (cell < 0) continue;
         is_ordered &= n_cells == 0 || scratch[n_cells - 1].column < cell;

@@ -158,8 +158,11 @@ QW_INLINE void qw_encode_loose(const qw_encode_args *args, int64_t item, int64_t
 /* Encodes a sparse row and counts its sparse cells, which stay in the scratch. */
 QW_INLINE void qw_encode_sparse(const qw_encode_args *args, int64_t item, int64_t *terms) {
     qw_entry *scratch = args->scratch + args->from.starts[item];
-    const int32_t count = qw_csr_row(&args->from.csr, qw_block_row(args->from.rows, item),
-                                     scratch + args->book.n_eager);
+    qw_entry *given = scratch + args->book.n_eager;
+    const int32_t count = qw_csr_row(&args->from.csr, qw_block_row(args->from.rows, item), given);
+    for (qw_entry *entry = given; entry < given + count; entry++)
+        entry->order =
+            qw_value_interval(&args->book, &args->book.coders[entry->column], entry->value);
     terms[0] = qw_encode_entries(&args->book, &args->target, scratch, count, item);
     args->counts[item] = terms[0];
 }

@@ -70,9 +70,10 @@ def test_storage_does_not_change_the_trees(params, storages):
     assert tree_text(quickwood.train(fit, dataset, 5)) == tree_text(quickwood.train(fit, plain, 5))
 
 
-def test_one_hot_groups_share_a_column():
+@pytest.mark.parametrize("n_rows", [5000, 20_000])
+def test_one_hot_groups_share_a_column(n_rows):
     rng = np.random.default_rng(0)
-    x = np.hstack([np.eye(n)[rng.integers(0, n, 5000)] for n in (4, 40, 9)])
+    x = np.hstack([np.eye(n)[rng.integers(0, n, n_rows)] for n in (4, 40, 9)])
     assert [c.bundle for c in columns_of(build(x))] == [0] * 4 + [4] * 40 + [44] * 9
 
 

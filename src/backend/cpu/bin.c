@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "data/tasks.h"
 
-enum { TILE_ROWS = 512, TASK_ROWS = 16 * TILE_ROWS, SEARCHES = 8 };
+enum { TILE_ROWS = 512, TASK_ROWS = 16 * TILE_ROWS, SEARCHES = 8, ENTRY_SEARCHES = 64 };
 
 typedef struct spilled_cell {
     int32_t row; /* of the task */
@@ -118,15 +118,29 @@ static qw_status encode_dense(const qw_encoding *part, scratch *own, qw_error *e
     return QW_OK;
 }
 
-/* The tables of wide data are far larger than the cache, so a row's loads are all started first. */
-static void prefetch_tables(const qw_code_book *book, const qw_entry *entries, int32_t count) {
-    for (int32_t i = 0; i < count; i++) __builtin_prefetch(&book->coders[entries[i].column]);
+/* The same for entries, each in its own column. The tables of wide data are far larger than the
+ * cache, so all the searches take a step together, and each asks early for what it needs next. */
+static void find_entry_intervals(const qw_code_book *book, qw_entry *entries, int32_t count) {
+    const double *starts[ENTRY_SEARCHES];
+    const double *at[ENTRY_SEARCHES];
+    size_t left[ENTRY_SEARCHES];
+    size_t most = 0;
     for (int32_t i = 0; i < count; i++) {
         const qw_coder *coder = &book->coders[entries[i].column];
-        const double *thresholds = book->thresholds + coder->first_threshold;
-        const int32_t quarter = coder->n_thresholds / 4;
-        for (int64_t part = 1; part < 4; part++) __builtin_prefetch(thresholds + part * quarter);
+        at[i] = starts[i] = book->thresholds + coder->first_threshold;
+        left[i] = (size_t)coder->n_thresholds;
+        most = QW_MAX(most, left[i]);
+        __builtin_prefetch(at[i] + left[i] / 2);
     }
+    for (; most > 1; most -= most / 2) {
+        for (int32_t i = 0; i < count; i++) {
+            const size_t half = left[i] / 2;
+            at[i] += half & (0 - (size_t)(at[i][half - (half > 0)] < entries[i].value));
+            left[i] -= half;
+            __builtin_prefetch(at[i] + left[i] / 2);
+        }
+    }
+    for (int32_t i = 0; i < count; i++) entries[i].order = (int32_t)(at[i] - starts[i]);
 }
 
 static qw_status encode_sparse(const qw_encoding *part, scratch *own, qw_error *err) {
@@ -137,7 +151,8 @@ static qw_status encode_sparse(const qw_encoding *part, scratch *own, qw_error *
     qw_entry *given = own->entries + book.n_eager;
     for (int32_t i = 0; i < part->rows.count; i++) {
         const int32_t count = qw_csr_row(&csr, qw_block_row(part->rows, i), given);
-        prefetch_tables(&book, given, count);
+        for (int32_t k = 0; k < count; k += ENTRY_SEARCHES)
+            find_entry_intervals(&book, given + k, QW_MIN(count - k, ENTRY_SEARCHES));
         const int32_t n_cells = qw_encode_entries(&book, &part->target, own->entries, count, i);
         QW_CHECK(QW_RESERVE(&own->cells, &own->capacity, own->n_cells + (size_t)n_cells, err));
         for (int32_t k = 0; k < n_cells; k++)

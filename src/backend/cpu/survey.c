@@ -22,21 +22,30 @@ typedef struct surveying {
     scratch *scratch; /* for each thread */
 } surveying;
 
-/* Zeros are left out, since there may be many. Returns the new count. */
-static int32_t add_keys(const double *values, int64_t n_values, uint64_t *keys, int32_t count) {
+typedef struct column_keys {
+    uint64_t *items;
+    int32_t count;
+    int32_t n_nans;
+} column_keys;
+
+/* Zeros and NaNs need no sorting, and there may be many. */
+static void add_keys(const double *values, int64_t n_values, column_keys *keys) {
+    column_keys own = *keys;
     for (int64_t i = 0; i < n_values; i++) {
         const double value = values[i];
-        keys[count] = value != value ? QW_KEY_NAN : qw_number_key(value);
-        count += !(fabs(value) <= QW_ZERO);
+        own.items[own.count] = qw_number_key(value);
+        own.count += fabs(value) > QW_ZERO;
+        own.n_nans += value != value;
     }
-    return count;
+    *keys = own;
 }
 
 static qw_status finish_column(const qw_survey *survey, int32_t column, const scratch *own,
-                               uint64_t *keys, int32_t count, qw_error *err) {
+                               column_keys keys, qw_error *err) {
     const qw_bound_rule *rule = &survey->columns[column].rule;
-    const qw_sorted sorted =
-        qw_sorted_of(qw_sort_keys(keys, own->keys, (size_t)count), count, rule);
+    uint64_t *items = qw_sort_keys(keys.items, own->keys, (size_t)keys.count);
+    for (int32_t i = 0; i < keys.n_nans; i++) items[keys.count++] = QW_KEY_NAN;
+    const qw_sorted sorted = qw_sorted_of(items, keys.count, rule);
     if (survey->columns[column].wish == QW_WANT_KEYS)
         return survey->take_keys(survey->context, column, &sorted, err);
     const int32_t n_bounds = qw_find_bounds(&sorted, rule, own->bounds);
@@ -46,13 +55,13 @@ static qw_status finish_column(const qw_survey *survey, int32_t column, const sc
 
 static qw_status survey_sparse(const surveying *job, int32_t first, int32_t count,
                                const scratch *own, qw_error *err) {
-    uint64_t *keys = own->keys + job->survey->sample->n_rows;
     for (int32_t column = first; column < first + count; column++) {
         if (job->survey->columns[column].wish == QW_WANT_NOTHING) continue;
         const int64_t start = qw_csr_start(&job->by_column, column);
-        const int32_t n_keys = add_keys((const double *)job->by_column.values + start,
-                                        qw_csr_start(&job->by_column, column + 1) - start, keys, 0);
-        QW_CHECK(finish_column(job->survey, column, own, keys, n_keys, err));
+        column_keys keys = {own->keys + job->survey->sample->n_rows, 0, 0};
+        add_keys((const double *)job->by_column.values + start,
+                 qw_csr_start(&job->by_column, column + 1) - start, &keys);
+        QW_CHECK(finish_column(job->survey, column, own, keys, err));
     }
     return QW_OK;
 }
@@ -60,9 +69,10 @@ static qw_status survey_sparse(const surveying *job, int32_t first, int32_t coun
 static qw_status survey_dense(const qw_survey *survey, int32_t first, int32_t count,
                               const scratch *own, qw_error *err) {
     const qw_sample *sample = survey->sample;
-    const int64_t n_rows = sample->n_rows;
-    int32_t n_keys[DENSE_GROUP] = {0};
+    column_keys keys[DENSE_GROUP];
     double values[TILE_ROWS];
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = (column_keys){own->keys + (i + 1) * sample->n_rows, 0, 0};
     for (const qw_sample_part *part = sample->parts; part < sample->parts + sample->n_parts;
          part++) {
         for (int64_t start = 0; start < part->rows.count; start += TILE_ROWS) {
@@ -70,14 +80,13 @@ static qw_status survey_dense(const qw_survey *survey, int32_t first, int32_t co
             for (int32_t i = 0; i < count; i++) {
                 if (survey->columns[first + i].wish == QW_WANT_NOTHING) continue;
                 qw_source_column(part->source, first + i, tile, values, 1);
-                n_keys[i] = add_keys(values, tile.count, own->keys + (i + 1) * n_rows, n_keys[i]);
+                add_keys(values, tile.count, &keys[i]);
             }
         }
     }
     for (int32_t i = 0; i < count; i++)
         if (survey->columns[first + i].wish != QW_WANT_NOTHING)
-            QW_CHECK(finish_column(survey, first + i, own, own->keys + (i + 1) * n_rows, n_keys[i],
-                                   err));
+            QW_CHECK(finish_column(survey, first + i, own, keys[i], err));
     return QW_OK;
 }
 
