@@ -119,7 +119,7 @@ def test_every_form_gives_the_same_bytes(form, device, monkeypatch):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("dtype", "e b B h H i I q Q ?".split())
+@pytest.mark.parametrize("dtype", ["e", "b", "B", "h", "H", "i", "I", "q", "Q", "?"])
 def test_every_type_gives_the_bytes_of_float64(dtype, order, device):
     rng = np.random.default_rng(0)
     x = np.frombuffer(rng.bytes(300 * 3 * 8), "B" if dtype == "?" else dtype)[:900]
@@ -194,7 +194,12 @@ def test_order_of_levels():
     assert levels_of(["b", "é", None], ["a", "", "B"]) == ["", "B", "a", "b", "é"]
     assert levels_of(dictionary("z", "x"), dictionary("y", "x")) == ["z", "x", "y"]
     assert levels_of(dictionary("x", "z"), dictionary("w", "y")) == ["w", "x", "y", "z"]
-    assert levels_of(dictionary(9, 10), dictionary(-3, 2**62 + 1)) == ["-3", "9", "10", str(2**62 + 1)]
+    assert levels_of(dictionary(9, 10), dictionary(-3, 2**62 + 1)) == [
+        "-3",
+        "9",
+        "10",
+        str(2**62 + 1),
+    ]
 
 
 @pytest.mark.parametrize("kind", ["string", "large_string", "string_view"])
@@ -212,7 +217,11 @@ def test_fields_are_cleaned_as_lightgbm_cleans_them(device, capsys):
     given = np.array([np.nan, np.inf, -np.inf, 1e305, 0.1, -2])
     place = InterfaceArray if device == "cuda" else np.array
     dataset = build(np.arange(6.0)[:, None], device=device, params={"verbose": 0})
-    for name, limit in ("label", np.float32(1e38)), ("weight", np.float32(1e38)), ("init_score", 1e300):
+    for name, limit in (
+        ("label", np.float32(1e38)),
+        ("weight", np.float32(1e38)),
+        ("init_score", 1e300),
+    ):
         dataset.set_field(name, place(given))
         expected = np.array([0, limit, -limit, limit, 0.1, -2], type(limit))
         np.testing.assert_array_equal(dataset.get_field(name), expected)

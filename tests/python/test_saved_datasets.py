@@ -67,7 +67,7 @@ def test_damage_is_noticed(dataset, load):
         changed = bytearray(content)
         changed[place] ^= 1
         for damaged in changed, content[:place]:
-            with pytest.raises(LightGBMError, match="set.bin: The data is damaged"):
+            with pytest.raises(LightGBMError, match=r"set\.bin: The data is damaged"):
                 load(damaged)
     with pytest.raises(LightGBMError, match="damaged"):
         load(content + b"\0")
@@ -86,7 +86,7 @@ def test_a_right_checksum_is_not_enough(load):
 
 
 def test_a_later_format_is_named(dataset, load):
-    with pytest.raises(LightGBMError, match="format 2.*upgrade"):
+    with pytest.raises(LightGBMError, match=r"format 2.*upgrade"):
         load(MAGIC + struct.pack("<q", 2) + saved(dataset)[len(MAGIC) + 8 :])
 
 
@@ -94,5 +94,5 @@ def test_lightgbms_files_are_recognised(tmp_path):
     lightgbm = pytest.importorskip("lightgbm")
     theirs = lightgbm.Dataset(np.arange(200.0).reshape(100, 2), params={"verbose": -1})
     theirs.save_binary(tmp_path / "theirs.bin")
-    with pytest.raises(LightGBMError, match="LightGBM's.*original data"):
+    with pytest.raises(LightGBMError, match=r"LightGBM's.*original data"):
         quickwood.Dataset(tmp_path / "theirs.bin").construct()

@@ -105,10 +105,7 @@ static qw_status encode_loose(tile *self, int32_t first_row, scratch *own, qw_er
 }
 
 static qw_status encode_dense(const qw_encoding *part, scratch *own, qw_error *err) {
-    tile self;
-    self.book = part->book;
-    self.source = part->source;
-    self.target = part->target;
+    tile self = {.book = part->book, .source = part->source, .target = part->target};
     for (int32_t start = 0; start < part->rows.count; start += TILE_ROWS) {
         self.rows = qw_block_part(part->rows, start, TILE_ROWS);
         self.target.first_row = part->target.first_row + start;
