@@ -28,7 +28,7 @@ CTEST = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=erro
 PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeout 900 $(ARGS)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all emulator everything set-up demo bench test test-quick test-gpu test-large \
+.PHONY: all emulator fuzzers everything set-up demo bench fuzz test test-quick test-gpu test-large \
     test-sanitizers test-wheels test-wheel-gpu c-tests lint format wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
@@ -41,11 +41,11 @@ OPTIMISE ?= -O3
 all: $(CONFIGURED)
 	@$(NINJA)
 
-emulator: $(CONFIGURED)
-	@$(NINJA) emulator
+emulator fuzzers: $(CONFIGURED)
+	@$(NINJA) $@
 
 everything: $(CONFIGURED)
-	@$(NINJA) all emulator c_tests
+	@$(NINJA) all emulator c_tests fuzzers
 
 $(CONFIGURED):
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Dev \
@@ -116,11 +116,16 @@ test_%: emulator
 	@$(NINJA) $@
 	$(EMULATED) $(BUILD)/tests/$@ $(ONLY)
 
-SANITIZED = $(MAKE) c-tests ARCHS=none OPTIMISE=-O1 BUILD=build/$(1) EMULATOR=build/$(1)/emulator
+SANITIZED = $(MAKE) ARCHS=none OPTIMISE=-O1 BUILD=build/$(1) EMULATOR=build/$(1)/emulator
 
 test-sanitizers: $(call installed,test)
-	@$(call SANITIZED,address) SANITIZE=address,undefined
-	@$(call SANITIZED,thread) SANITIZE=thread
+	@$(call SANITIZED,address) c-tests SANITIZE=address,undefined
+	@$(call SANITIZED,thread) c-tests SANITIZE=thread
+
+# Needs clang and its libFuzzer (on Debian, the packages clang and libclang-rt-dev).
+fuzz: $(call installed,build)
+	@CC=clang $(call SANITIZED,fuzz) fuzzers SANITIZE=address,undefined,fuzzer-no-link
+	tools/fuzz.sh build/fuzz $(or $(ARGS),10)
 
 test-wheels: $(call installed,packaging) wheels
 	@$(MAKE) all emulator
