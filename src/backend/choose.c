@@ -6,57 +6,71 @@
 #include "math/portable.h"
 #include "params/params.h"
 
-/* Rough costs in seconds, which need only be right to within a factor of two or so: near the point
- * where the choice flips, both devices take about as long. */
-#define CUDA_START_S 0.4
-#define GPU_JOB_S 1e-3            /* a back end, its blocks, a launch and a wait */
-#define GPU_WAVE_S 6e-5           /* a tree has about two waves for each doubling of its leaves */
-#define UPLOAD_LEAF_S 3e-8        /* packing and sending a model */
-#define UPLOAD_VALUE_S 3e-10      /* four bytes */
-#define CPU_BIN_VALUE_S 1.5e-8    /* on one thread, like the rest */
-#define CPU_TREE_VALUE_S 4e-10    /* a value's share of one level's histograms */
-#define CPU_SEARCH_FEATURE_S 2e-6 /* one feature of one leaf */
-#define CPU_STEP_S 1.4e-9         /* a row going down one level of a tree */
-#define THREADS_PER_SM 3.0        /* an SM does the work of this many CPU threads */
+/* Rough costs in seconds, fitted to bench/auto.py. They need only be right to within a factor of
+ * two or so: near the point where the choice flips, both devices take about as long. */
+#define CUDA_START_S 0.35
+#define GPU_JOB_S 1e-3 /* a back end, its blocks, a launch and a wait */
+#define GPU_BINNING_S 5e-3
+#define GPU_WAVE_S 9e-5 /* a tree has about the square root of its leaves in waves */
+#define UPLOAD_LEAF_S 3e-8
+#define UPLOAD_VALUE_S 2e-10
+#define CPU_BIN_VALUE_S 1.5e-8  /* on one thread, like the next three */
+#define CPU_LEVEL_VALUE_S 7e-10 /* a value's share of one level of a tree */
+#define CPU_SEARCH_S 1.4e-6     /* one feature of one leaf */
+#define CPU_STEP_S 2e-9         /* a row going down one level of a tree */
+#define CPU_MEETING_S 1.5e-5    /* what threads lose on each leaf by working together */
+#define THREAD_YIELD 0.6        /* of each thread after the first */
+#define THREADS_PER_SM 4.5      /* an SM does the work of this many */
 
-enum { USUAL_TREES = 100, USUAL_LEAVES = 31, LARGEST_CARD_SMS = 160 };
+/* A Dataset is built before the length of its training is known. Few trees are assumed, since
+ * training can still move to the GPU but a needless start cannot be undone. */
+enum { ASSUMED_TREES = 20, ASSUMED_LEAVES = 31, ROWS_PER_LEAF = 20, LARGEST_CARD_SMS = 160 };
 
 typedef struct cost {
-    double one_thread_s; /* the work itself */
-    double gpu_extra_s;  /* what a GPU of any size adds to it */
+    double one_thread_s;    /* the work itself */
+    double threads_extra_s; /* what sharing it among threads adds */
+    double gpu_extra_s;     /* what a GPU of any size adds */
 } cost;
 
 static cost cost_of(const qw_job *job) {
     const double n_values = (double)job->n_values;
     const double n_rows = (double)QW_MAX(job->n_rows, 1);
-    const double n_trees = (double)(job->n_trees > 0 ? job->n_trees : USUAL_TREES);
-    const int32_t n_leaves = job->n_leaves > 0 ? job->n_leaves : USUAL_LEAVES;
+    const double n_trees = (double)(job->n_trees > 0 ? job->n_trees : ASSUMED_TREES);
+    double n_leaves = job->n_leaves > 0 ? job->n_leaves : ASSUMED_LEAVES;
     const double depth = 32 - __builtin_clz((unsigned)n_leaves);
-    cost total = {0, GPU_JOB_S + n_values * UPLOAD_VALUE_S};
+    cost total = {.gpu_extra_s = GPU_JOB_S + n_values * UPLOAD_VALUE_S};
     if (job->kind == QW_JOB_PREDICT || job->kind == QW_JOB_EXPLAIN) {
-        const double steps = job->kind == QW_JOB_PREDICT ? depth : n_leaves * depth;
+        const double steps = job->kind == QW_JOB_PREDICT ? depth : n_leaves * depth * depth;
         total.one_thread_s = n_rows * n_trees * steps * CPU_STEP_S;
         total.gpu_extra_s += n_trees * n_leaves * UPLOAD_LEAF_S;
         return total;
     }
-    /* Bins are best made where the training that follows them will run. */
+    n_leaves = QW_MIN(n_leaves, n_rows / ROWS_PER_LEAF);
     total.one_thread_s =
-        n_trees * n_values * (depth * CPU_TREE_VALUE_S + n_leaves * CPU_SEARCH_FEATURE_S / n_rows);
-    total.gpu_extra_s += n_trees * 2 * depth * GPU_WAVE_S;
-    if (job->kind == QW_JOB_BIN) total.one_thread_s += n_values * CPU_BIN_VALUE_S;
+        n_trees * n_values * (depth * CPU_LEVEL_VALUE_S + n_leaves * CPU_SEARCH_S / n_rows);
+    total.threads_extra_s = n_trees * n_leaves * CPU_MEETING_S;
+    total.gpu_extra_s += n_trees * (sqrt(n_leaves) + 1) * GPU_WAVE_S;
+    if (job->kind == QW_JOB_BIN) {
+        total.one_thread_s += n_values * CPU_BIN_VALUE_S;
+        total.gpu_extra_s += GPU_BINNING_S;
+    }
     return total;
 }
 
 /* What a running GPU would save; negative if it would be slower. */
 static double saving_s(cost work, int32_t n_threads, int32_t n_sms) {
+    const double shared_s =
+        work.one_thread_s / (1 + THREAD_YIELD * (n_threads - 1)) + work.threads_extra_s;
     const double gpu_s = work.gpu_extra_s + work.one_thread_s / (n_sms * THREADS_PER_SM);
-    return work.one_thread_s / n_threads - gpu_s;
+    return QW_MIN(shared_s, work.one_thread_s) - gpu_s;
 }
 
 /* Starting CUDA is like buying instead of renting: no job of a long search may repay it alone, so
- * it is done once the savings passed up so far would have. */
-static bool repays_starting(double saved_s) {
+ * it is done once the savings passed up so far would have. Binning does not add to them, since
+ * its estimate includes the training that will. */
+static bool repays_starting(const qw_job *job, double saved_s) {
     static atomic_int_fast64_t passed_up_us;
+    if (job->kind == QW_JOB_BIN) return saved_s >= CUDA_START_S;
     const int64_t saved_us = (int64_t)(1e6 * QW_MIN(saved_s, CUDA_START_S));
     return (double)(atomic_fetch_add(&passed_up_us, saved_us) + saved_us) >= 1e6 * CUDA_START_S;
 }
@@ -71,7 +85,7 @@ static bool is_worth_a_gpu(const qw_params *params, const qw_job *job, int32_t g
 
     const int32_t n_threads = qw_thread_count(params->num_threads);
     const double best_s = saving_s(work, n_threads, LARGEST_CARD_SMS);
-    if (best_s <= 0 || (!qw_card_is_warm(gpu) && !repays_starting(best_s))) return false;
+    if (best_s <= 0 || (!qw_card_is_warm(gpu) && !repays_starting(job, best_s))) return false;
 
     /* A card that cannot be asked is worth trying, so that the caller hears why not. */
     qw_cuda_limits limits;

@@ -43,12 +43,13 @@ def install(run, root, tmp_path):
 
     def check(requirement, images):
         run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
-        log = run(sys.executable, "-m", "pip", "--python", python, "install", "-v", requirement)
+        pip = [sys.executable, "-m", "pip", "--python", python]
+        run(*pip, "install", "--no-cache-dir", "--log", tmp_path / "log", requirement)
         run(python, "-c", TRAIN, **emulator)
         run(python, "-c", TRAIN, EMULATED_DRIVER=11000, EMULATED_ARCH=61, **emulator)
         assert f"Kernel images: {images}\n" in run(python, "-m", "quickwood", "info")
         assert "quickwood train DATA" in run(tmp_path / "bin/quickwood", "--help")
-        return log
+        return (tmp_path / "log").read_text()
 
     return check
 
@@ -60,11 +61,13 @@ def test_the_wheel(install, wheels):
 
 def test_the_sdist_needs_only_a_c_compiler(install, root):
     log = install(next(root.glob("dist/*.tar.gz")), "compute_80 compute_60")
-    assert "images.c" in log and "nvidia" not in log
+    assert "Building C object" in log and "Compiling the GPU kernels" not in log
+    assert "nvidia" not in log.lower()
 
 
 def test_a_git_url(install, root):
-    install(f"git+{root.as_uri()}", "compute_80 compute_60")
+    log = install(f"git+{root.as_uri()}", "compute_80 compute_60")
+    assert "Compiling the GPU kernels" in log
 
 
 def test_c_programs_find_the_installed_library(run, root, tmp_path):

@@ -62,7 +62,7 @@ def test_cuda_13_compiles_the_kernels(run, root, fetch, tmp_path):
         "objective=binary bagging_fraction=0.7 bagging_freq=1 feature_fraction=0.8",
         "objective=multiclass num_class=3 data_sample_strategy=goss max_bin=600",
         "objective=tweedie linear_tree=true path_smooth=1",
-        "objective=quantile boosting=dart extra_trees=true",
+        "objective=quantile alpha=0.5 boost_from_average=false boosting=dart extra_trees=true",
         "objective=huber monotone_constraints=0,1,0,0,0,0,0,0 feature_fraction_bynode=0.7",
         "objective=lambdarank use_quantized_grad=true",
     ],
