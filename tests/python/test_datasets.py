@@ -322,3 +322,31 @@ def test_sparse_memory_follows_the_stored_values(run_python):
         print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 // n_values)
     """
     assert int(run_python(code)) < 100  # a byte for each cell would be 1,500
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+def test_more_than_two_billion_cells(device):
+    block = np.random.default_rng(0).integers(0, 4, (8000, 3000), np.int8)
+    x = np.tile(block, (100, 1))
+    x[:-8000, -1] = 0
+    params = {"device_type": device, "verbose": -1, "num_leaves": 2, "learning_rate": 1}
+    y = x[:, -1] > 1
+    model = quickwood.train(params, quickwood.Dataset(x, y), 1)
+    np.testing.assert_allclose(model.predict(x[-8000:]), y[-8000:], atol=1e-6)
+
+
+@pytest.mark.large
+def test_more_than_two_billion_stored_values():
+    """Zeros that were never written take no memory. The signal lies behind 2^31 of them."""
+    n_blank, width, n_rows = 2**26, 32, 2**26 + 4000
+    starts = np.minimum(np.arange(n_rows + 1), n_blank) * width
+    starts[n_blank:] += np.arange(4001)
+    x = sparse.csr_matrix((n_rows, 3), dtype=np.int8)
+    x.data, x.indices = np.zeros(starts[-1], np.int8), np.zeros(starts[-1], np.int64)
+    x.indptr = starts
+    x.data[-4000:], x.indices[-4000:] = 1, 2
+    y = np.arange(n_rows) >= n_blank
+    params = {"device_type": "cpu", "verbose": -1, "num_leaves": 2, "learning_rate": 1}
+    model = quickwood.train(params, quickwood.Dataset(x, y), 1)
+    np.testing.assert_allclose(model.predict([[0, 0, 0], [0, 0, 1]]), [0, 1], atol=1e-6)
