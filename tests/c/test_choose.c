@@ -43,6 +43,12 @@ TEST(auto_weighs_the_start_of_cuda) {
     while (n_passed_up < 50 && only_device("num_threads=8", middling) == QW_CPU) n_passed_up++;
     CHECK(n_passed_up < 50 && chosen.is_automatic && qw_driver_is_started());
     CHECK_INT(emulated_get("contexts", -1), 0);
+    CHECK_INT(only_device("num_threads=8", as(QW_JOB_BIN, middling)), QW_CPU);
+    CHECK_INT(only_device("num_threads=8", as(QW_JOB_BIN, huge)), 0);
+
+    qw_backend *backend = NULL;
+    CHECK_OK(qw_backend_create(0, 1, 0, &backend, ERR));
+    qw_backend_free(backend);
     CHECK_INT(only_device("num_threads=8", as(QW_JOB_BIN, middling)), 0);
     CHECK_INT(only_device("num_threads=8", tiny), QW_CPU);
     CHECK_INT(only_device("num_threads=1", (qw_job){QW_JOB_PREDICT, 1, 10, 500, 255, {0}}), QW_CPU);
