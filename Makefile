@@ -52,7 +52,7 @@ $(CONFIGURED):
 	    -DCMAKE_C_FLAGS_DEV="$(OPTIMISE) -g" -DQUICKWOOD_TESTS=ON -DQUICKWOOD_WERROR=$(WERROR) \
 	    -DQUICKWOOD_SANITIZE=$(SANITIZE) -DQUICKWOOD_CUDA_ARCHS=$(ARCHS) \
 	    -DQUICKWOOD_EMULATOR_FOLDER=$(CURDIR)/$(EMULATOR) \
-	    -UCMAKE_C_LINKER_LAUNCHER -DPython_EXECUTABLE="$$(command -v $(python))"
+	    -DPython_EXECUTABLE="$$(command -v $(python))"
 	@rm -f $(BUILD)/configured-* && touch $@
 
 set-up: $(call installed,build)

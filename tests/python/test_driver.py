@@ -24,7 +24,9 @@ def train(device):
     try:
         model = quickwood.train(params, quickwood.Dataset(x, y, categorical_feature=[0]), 2)
         result = model.model_to_string().split("end of trees")[0].encode()
-        result += model.predict(x[:100], pred_contrib=True, device_type=device).tobytes()
+        result += model.predict(x, device_type=device).tobytes()
+        shap = [model.predict(x[:99], pred_contrib=True, device_type=d) for d in (device, "cpu")]
+        np.testing.assert_allclose(*shap, rtol=0, atol=1e-13)  # equal only to rounding
     except quickwood.basic.LightGBMError as error:
         return {"error": str(error)}
     return {"device": model.device, "trees": hashlib.sha256(result).hexdigest()}
