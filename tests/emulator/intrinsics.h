@@ -209,7 +209,6 @@ EMULATED_ATOMICS(uint64_t)
 #define qw_load_once(at) qw_load_constant(at)
 #define qw_load_fresh(at) qw_load_constant(at)
 #define qw_global(at) (at)
-#define qw_prefetch(at) ((void)(at))
 
 QW_INLINE uint32_t qw_byte_perm(uint32_t low, uint32_t high, uint32_t selector) {
     const uint64_t bytes = (uint64_t)high << 32 | low;

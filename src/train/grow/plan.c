@@ -103,22 +103,9 @@ static qw_status plan_forced(qw_grower *grower, qw_sapling *tree, bool *is_plann
     return QW_OK;
 }
 
-/* A node that the replay did not reach never will be: later waves only add rivals. */
-static void drop_unwanted_histograms(qw_grower *grower, qw_sapling *tree) {
-    int32_t n_kept = 0;
-    for (int32_t i = 0; i < tree->holders.count; i++) {
-        qw_node *node = &tree->nodes[tree->holders.items[i]];
-        if (node->wanted_in != grower->wave_number && node->busy_in != grower->wave_number)
-            qw_drop_histogram(&grower->room, node);
-        node->is_holder = node->cells != NULL;
-        if (node->is_holder) tree->holders.items[n_kept++] = tree->holders.items[i];
-    }
-    tree->holders.count = n_kept;
-}
-
 /* Best-first growth reaches a node once it has split all those above it. So a node's turn is set by
  * the least gain on its way down from the committed tree, and that is its rank here. */
-static void rank_candidates(qw_sapling *tree, qw_queued *ranked) {
+static void rank_candidates(qw_room *room, qw_sapling *tree) {
     qw_node_list *candidates = &tree->candidates;
     while (tree->n_ranked < tree->n_nodes) qw_list_add(candidates, tree->n_ranked++);
     int32_t n_kept = 0;
@@ -128,50 +115,45 @@ static void rank_candidates(qw_sapling *tree, qw_queued *ranked) {
         node->rank = node->number >= 0 ? QW_INFINITY : node->best.gain;
         if (node->number >= 0) continue;
         if (node->parent >= 0) node->rank = QW_MIN(node->rank, tree->nodes[node->parent].rank);
-        if (!(node->rank > 0)) continue;
-        ranked[n_kept] = (qw_queued){.gain = node->rank, .node = index};
-        candidates->items[n_kept++] = index;
+        if (node->rank > 0)
+            candidates->items[n_kept++] = index;
+        else
+            qw_drop_histogram(room, node);
     }
     candidates->count = n_kept;
 }
 
-/* The gain that stands at `place` in descending order, by quickselect. Reorders the items. */
-static double gain_at(qw_queued *items, int32_t count, int32_t place) {
-    for (int32_t low = 0, high = count - 1; low < high;) {
-        const double pivot = items[low + (high - low) / 2].gain;
-        int32_t i = low;
-        int32_t j = high;
-        while (i <= j) {
-            while (items[i].gain > pivot) i++;
-            while (items[j].gain < pivot) j--;
-            if (i > j) break;
-            const qw_queued swapped = items[i];
-            items[i++] = items[j];
-            items[j--] = swapped;
-        }
-        if (j < place) low = i;
-        if (place < i) high = j;
+/* The least rank once the `n_lowest` lowest are left out, found by keeping those in a queue. */
+static double least_rank_above(const qw_sapling *tree, int32_t n_lowest, qw_queue *lowest) {
+    lowest->count = 0;
+    for (int32_t i = tree->candidates.count; i-- > 0;) { /* the latest tend to be the lowest */
+        const double rank = tree->nodes[tree->candidates.items[i]].rank;
+        if (lowest->count > n_lowest && rank >= lowest->items[0].gain) continue;
+        if (lowest->count > n_lowest) qw_queue_pop(lowest);
+        qw_queue_push(lowest, (qw_queued){.gain = rank});
     }
-    return items[place].gain;
+    return lowest->items[0].gain;
 }
 
 /* Keeps the candidates that rank among the splits still to be made; later waves only add rivals,
- * so the others never will. Those that have no children yet are queued, but for the very next. */
+ * so the others never will, and give up their histograms. Those that have no children yet are
+ * queued, but for the very next. */
 static void replay(qw_grower *grower, qw_sapling *tree, qw_queue *childless) {
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
     qw_node_list *candidates = &tree->candidates;
-    rank_candidates(tree, childless->items);
-    const double least = candidates->count > n_splits
-                             ? gain_at(childless->items, candidates->count, n_splits - 1)
-                             : 0;
+    rank_candidates(&grower->room, tree);
+    const int32_t n_spare = candidates->count - n_splits;
+    const double least = n_spare > 0 ? least_rank_above(tree, n_spare, childless) : 0;
     int32_t n_kept = 0;
     childless->count = 0;
     for (int32_t i = 0; i < candidates->count; i++) {
         const int32_t index = candidates->items[i];
         qw_node *node = &tree->nodes[index];
-        if (node->rank < least) continue;
+        if (node->rank < least) {
+            qw_drop_histogram(&grower->room, node);
+            continue;
+        }
         candidates->items[n_kept++] = index;
-        node->wanted_in = grower->wave_number;
         if (!node->left && index != tree->queue.items[0].node)
             qw_queue_push(childless, (qw_queued){.gain = node->rank, .leaf = index, .node = index});
     }
@@ -183,7 +165,6 @@ static void replay(qw_grower *grower, qw_sapling *tree, qw_queue *childless) {
 static qw_status work_ahead(qw_grower *grower, qw_sapling *tree, qw_error *err) {
     qw_queue *childless = &grower->room.replay;
     replay(grower, tree, childless);
-    drop_unwanted_histograms(grower, tree);
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
     qw_queued next = tree->queue.items[0];
     const double floor_gain = next.gain >= tree->floor_gain ? tree->floor_gain : 0;

@@ -4,7 +4,12 @@
 #include "math/steps_grow.h"
 #include "train/grow/state.h"
 
-enum { MIN_HISTOGRAMS = 2 }; /* a node's and its smaller child's */
+enum {
+    MIN_HISTOGRAMS = 2, /* a node's and its smaller child's */
+    /* From this size on a split costs any device about as much as a wave, so guessing does not pay.
+     */
+    COSTLY_HISTOGRAM_BYTES = 2 << 20,
+};
 
 static qw_grow_setup setup_of(const qw_grower *grower, const qw_growth_rules *rules) {
     const qw_share *share = grower->share;
@@ -63,6 +68,8 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes, q
 
     qw_grow_policy *policy = &room->policy;
     *policy = grower->backend->grow->policy;
+    if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES)
+        policy->patience_percent = QW_MAX(policy->patience_percent, 100);
     double n_trees = room->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
     n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / room->max_leaves, free_bytes / 4 / tree_bytes));
     policy->max_trees = (int32_t)QW_MAX(n_trees, 1);

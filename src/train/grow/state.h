@@ -38,12 +38,11 @@ typedef struct qw_node {
     int32_t left;   /* 0 for no children; the right child is the next node */
     int32_t depth;
     int32_t group;
-    int32_t leaf;       /* the number that it has, or had, as a leaf of the committed tree */
-    int32_t number;     /* of its split, once committed; otherwise -1 */
-    int32_t forced;     /* its forced split, or -1 */
-    int32_t scope;      /* of the search that it waits for, if it is pending */
-    uint32_t wanted_in; /* the last wave whose replay reached it */
-    uint32_t busy_in;   /* the last wave that used its histogram */
+    int32_t leaf;     /* the number that it has, or had, as a leaf of the committed tree */
+    int32_t number;   /* of its split, once committed; otherwise -1 */
+    int32_t forced;   /* its forced split, or -1 */
+    int32_t scope;    /* of the search that it waits for, if it is pending */
+    uint32_t busy_in; /* the last wave that used its histogram */
     bool is_pending;
     bool is_holder;   /* is in its tree's list of holders */
     bool is_outdated; /* its neighbours have changed since it was searched */

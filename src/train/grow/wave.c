@@ -22,13 +22,18 @@ static void hold_histogram(const qw_grower *grower, qw_wave_node at, qw_sum *cel
 static qw_node *idlest_holder(const qw_grower *grower) {
     qw_node *idlest = NULL;
     for (int32_t t = 0; t < grower->n_trees; t++) {
-        const qw_sapling *tree = &grower->room.trees[t];
+        qw_sapling *tree = &grower->room.trees[t];
+        int32_t n_kept = 0;
         for (int32_t i = 0; i < tree->holders.count; i++) {
             qw_node *node = &tree->nodes[tree->holders.items[i]];
-            if (node->cells && node->busy_in != grower->wave_number &&
+            node->is_holder = node->cells != NULL;
+            if (!node->is_holder) continue;
+            tree->holders.items[n_kept++] = tree->holders.items[i];
+            if (node->busy_in != grower->wave_number &&
                 (!idlest || node->best.gain < idlest->best.gain))
                 idlest = node;
         }
+        tree->holders.count = n_kept;
     }
     return idlest;
 }

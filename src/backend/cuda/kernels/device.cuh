@@ -157,9 +157,6 @@ QW_ATOMICS(uint64_t, unsigned long long, unsigned long long)
 #define qw_load_once(at) __ldcs(at)
 #define qw_load_fresh(at) __ldcg(at)
 
-/* Starts to bring the 128 bytes around an address into the second-level cache. */
-#define qw_prefetch(at) asm volatile("prefetch.L2 [%0];" ::"l"(at))
-
 /* The same pointer, which must be to global memory. The compiler cannot tell that of one loaded
  * from memory, and would use slower instructions, for atomics above all. */
 template <typename T> QW_INLINE T *qw_global(T *at) {

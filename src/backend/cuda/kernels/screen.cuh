@@ -201,15 +201,6 @@ QW_INLINE float record_top(const screener *self, const qw_search_args *args, con
     return 0;
 }
 
-/* Asks for the cells of the first of `lanes`' features, which then arrive during the one before. */
-QW_INLINE void prefetch_feature(const qw_search *node, outline own, uint32_t lanes) {
-    if (!lanes) return;
-    const int32_t bin = qw_lane() * LANE_POSITIONS;
-    const int32_t first_cell = qw_shuffle(own.first_cell, qw_lowest_bit(lanes));
-    if (bin < qw_shuffle(own.n_bins, qw_lowest_bit(lanes)))
-        qw_prefetch(node->cells + first_cell + bin);
-}
-
 /* The lanes look up 32 features at once, and then work through them together. */
 QW_INLINE void screen_run(screener *self, const qw_search_args *args, int32_t search, int32_t run) {
     const qw_split_rules *rules = &args->rules;
@@ -229,7 +220,6 @@ QW_INLINE void screen_run(screener *self, const qw_search_args *args, int32_t se
         float top = NO_BOUND;
         for (uint32_t lanes = qw_ballot(is_completed); lanes; lanes &= lanes - 1) {
             const int32_t lane = qw_lowest_bit(lanes);
-            prefetch_feature(node, own, lanes & (lanes - 1));
             const float found = screen_feature(self, rules, node, outline_of_lane(own, lane));
             if (lane == qw_lane() && was_live) top = found;
         }
