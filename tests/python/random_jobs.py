@@ -56,6 +56,25 @@ class Job:
             params, quickwood.Dataset(self.x, self.y, **self.dataset), self.rounds
         )
 
+    def exercise(self, device):
+        """Trains with metrics on a validation set, then makes every kind of prediction."""
+        objective = self.params["objective"]
+        metrics = ["l1"]
+        if objective in BINARIES:
+            metrics = ["auc", "average_precision", "binary_logloss"]
+        elif objective in MULTICLASS:
+            metrics = ["auc_mu", "multi_error"]
+        elif objective in RANKINGS:
+            metrics = ["ndcg", "map"]
+        params = {**self.params, "device_type": device, "metric": metrics}
+        data = quickwood.Dataset(self.x, self.y, **self.dataset)
+        valid = data.create_valid(self.x, self.y, group=self.dataset.get("group"))
+        model = quickwood.train(params, data, self.rounds, valid_sets=[valid])
+        model.predict(self.x, device_type=device)
+        model.predict(self.x[:200], pred_leaf=True, device_type=device)
+        if not params.get("linear_tree"):
+            model.predict(self.x[:200], pred_contrib=True, device_type=device)
+
 
 def pick(rng, choices):
     return choices[rng.integers(len(choices))]

@@ -1,0 +1,73 @@
+"""GPU memory, and training on more rows than the host holds.
+
+    python bench/memory.py
+
+Prints the most GPU memory that `higgs` takes beyond the CUDA context, its time a round when all but
+the binned data and about 40 bytes a row is taken away, and the time a row on 500 million rows. Those
+are `higgs` again and again, fed in batches. Needs CuPy, and the card to itself.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import time
+from typing import Any
+
+import numpy as np
+from workloads import WORKLOADS, generate
+
+import quickwood
+
+PARAMS = {
+    "objective": "binary",
+    "device_type": "cuda",
+    "num_leaves": 255,
+    "min_data_in_leaf": 1,
+    "min_sum_hessian_in_leaf": 1,
+    "lambda_l2": 1,
+    "verbose": -1,
+}
+ROUNDS = 20
+MANY_ROWS = 500_000_000
+SMALL_POOL_BYTES = 32 << 20
+
+
+def main() -> None:
+    os.environ["QUICKWOOD_GPU_CACHE_MB"] = "0"  # so that what is held is what is in use
+    cuda = importlib.import_module("cupy").cuda
+    x, y = generate(WORKLOADS["higgs"], WORKLOADS["higgs"].rows, 1)
+    quickwood.train(PARAMS, quickwood.Dataset(x[:2000], y[:2000]), 1)
+
+    def free_bytes() -> int:
+        return int(cuda.runtime.memGetInfo()[0])
+
+    def run(name: str, data: quickwood.Dataset, start_bytes: int) -> None:
+        seen: list[tuple[float, int]] = []
+
+        def look(_: Any) -> None:
+            seen.append((time.perf_counter(), free_bytes()))
+
+        quickwood.train(PARAMS, data, ROUNDS + 1, callbacks=[look])
+        round_s = (seen[-1][0] - seen[0][0]) / ROUNDS
+        peak_bytes = start_bytes - min(free for _, free in seen)
+        print(
+            f"{name}: {peak_bytes / 1e9:.2f} GB, {1e3 * round_s:.2f} ms a round, "
+            f"{1e9 * round_s / data.num_data():.3f} ns a row",
+            flush=True,
+        )
+
+    start_bytes = free_bytes()
+    data = quickwood.Dataset(x, y, params=PARAMS).construct()
+    run("higgs", data, start_bytes)
+    taken = cuda.Memory(free_bytes() - 40 * len(y) - SMALL_POOL_BYTES)
+    run("higgs, short of memory", data, start_bytes - taken.size)
+    del taken, data
+
+    batches = [x[: MANY_ROWS - first] for first in range(0, MANY_ROWS, len(x))]
+    data = quickwood.Dataset(batches, np.resize(y, MANY_ROWS), params=PARAMS)
+    run("500 million rows", data, start_bytes)
+
+
+if __name__ == "__main__":
+    main()
