@@ -35,7 +35,8 @@ def microseconds(work: Callable[[], object], count: int) -> float:
 
 
 def importing() -> None:
-    code = "import numpy, time; t = time.process_time(); import quickwood; print(time.process_time() - t)"
+    code = "import numpy, time; t = time.process_time()\n"
+    code += "import quickwood; print(time.process_time() - t)"
     seconds = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
     print(f"import after NumPy: {seconds * 1e3:.0f} ms")
 

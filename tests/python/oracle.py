@@ -69,7 +69,7 @@ def exact_test(params, x, y, rounds=20, task="binary", weight=None, **dataset):
 
     Parameters in the units of the loss, such as `lambda_l1`, need a factor of 2^16.
     """
-    import lightgbm  # noqa: PLC0415 - the rest of this module works without it
+    import lightgbm
 
     params = {**EXACT_PARAMS, **params, "objective": exact_objective(task, weight)}
     ours = quickwood.train(params, quickwood.Dataset(x, y, **dataset), rounds)
