@@ -74,6 +74,8 @@ def assert_refused(results, *fragments):
 
 @pytest.mark.parametrize("way", [{}, {"QUICKWOOD_PTX": 60}, {"QUICKWOOD_SHARED_KB": 48}], ids=str)
 def test_every_form_of_the_kernels_gives_the_cpus_trees(train, images, gpu, way):
+    if "QUICKWOOD_PTX" in way and "compute_" not in images:
+        pytest.skip("needs a build with PTX, which `make test` and `make test-gpu` make")
     if "QUICKWOOD_PTX" in way and "compute_60" not in images:
         way = {"QUICKWOOD_PTX": 75}  # the oldest that CUDA 13 compiles
     results = train("cuda", "cpu", ROWS=300_000 if gpu == "real" else 1500, **way)
