@@ -202,7 +202,7 @@ QW_INLINE float try_contenders(searcher *self, int32_t start, qw_side before, ui
  * that could still do better. Returns the bound under which a candidate is now of no interest. */
 QW_INLINE float settle_chunk(searcher *self, int32_t start, qw_side before, float *bounds,
                              float least, float known) {
-    for (;; least = known) {
+    for (;;) {
         uint32_t contenders = 0;
         QW_UNROLL
         for (int32_t k = 0; k < LANE_POSITIONS; k++) {
@@ -212,6 +212,7 @@ QW_INLINE float settle_chunk(searcher *self, int32_t start, qw_side before, floa
         }
         known = fmaxf(known, try_contenders(self, start, before, contenders));
         if (known >= least) return known;
+        least = known;
     }
 }
 
