@@ -2,9 +2,9 @@
 
     python bench/memory.py
 
-Prints the most GPU memory that `higgs` takes beyond the CUDA context, its time a round when all but
-the binned data and about 40 bytes a row is taken away, and the time a row on 500 million rows.
-Those are `higgs` again and again, fed in batches. Needs CuPy, and the card to itself.
+Prints the most GPU memory that `higgs` takes beyond the CUDA context; its time a round when only
+the binned data, 40 bytes a row and a small pool fit; and the time a row on 500 million rows, which
+are `higgs` again and again, fed in batches. Needs CuPy, and the card to itself.
 """
 
 from __future__ import annotations

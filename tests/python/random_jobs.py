@@ -59,11 +59,11 @@ class Job:
     def exercise(self, device):
         """Trains with metrics on a validation set, then makes every kind of prediction."""
         objective = self.params["objective"]
-        metrics = ["l1"]
+        metrics = ["l1", "l2", "r2", "quantile", "huber", "fair", "mape", "poisson", "tweedie"]
         if objective in BINARIES:
-            metrics = ["auc", "average_precision", "binary_logloss"]
+            metrics = ["auc", "average_precision", "binary_logloss", "binary_error", "kldiv"]
         elif objective in MULTICLASS:
-            metrics = ["auc_mu", "multi_error"]
+            metrics = ["auc_mu", "multi_error", "multi_logloss"]
         elif objective in RANKINGS:
             metrics = ["ndcg", "map"]
         params = {**self.params, "device_type": device, "metric": metrics}
@@ -204,3 +204,33 @@ def draw_job(seed, folder, scale=1):
     forms = [np.asarray, np.float32, np.asfortranarray, scipy.sparse.csr_matrix]
     rounds = 1 if params.get("num_class", 1) > 5 else 3
     return Job(pick(rng, forms)(x), y, params, dataset, rounds)
+
+
+def sparse_job(**params):
+    """Too many rare columns to bundle, and one long query."""
+    x = scipy.sparse.random(3000, 600, 0.015, "csr", random_state=0)
+    y = np.minimum(np.floor(x @ np.arange(600) / 700), 4)
+    params |= {"objective": "lambdarank", "num_leaves": 6, "min_data_in_leaf": 2, "verbose": -1}
+    return Job(x, y, params, {"group": [2500, 0, 500]}, 2)
+
+
+def traits(job):
+    """What a job makes the library do, as far as that can be told from outside."""
+    kinds = ("objective", "boosting", "gradient_bits", "monotone_constraints_method", "max_bin")
+    options = {(k, v) if k in kinds else k for k, v in job.params.items() if v is not False}
+    return options | set(job.dataset) | {type(job.x), job.x.dtype, job.x.shape[1]}
+
+
+def covering_jobs(folder):
+    """A few small jobs that have, between them, every trait of the small ones among the first 300."""
+    jobs = []
+    for seed in range(300):
+        (folder / str(seed)).mkdir()
+        jobs.append(draw_job(seed, folder / str(seed)))
+    jobs = [job for job in jobs if 300 < job.x.shape[0] < 5000 and job.params["num_leaves"] > 2]
+    jobs = [job for job in jobs if job.params["num_leaves"] * job.params.get("num_class", 1) < 70]
+    chosen, wanted = [], set().union(*map(traits, jobs))
+    while wanted:
+        chosen.append(max(jobs, key=lambda job: len(traits(job) & wanted)))
+        wanted -= traits(chosen[-1])
+    return [*chosen, sparse_job(), sparse_job(gpu_device_id_list="0,0")]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from oracle import assert_same_trees, mixed_data, trees_of
-from random_jobs import Job, draw_job
+from random_jobs import Job, draw_job, sparse_job
 
 N_EMULATED_JOBS = 100
 N_REAL_JOBS = 400
@@ -55,6 +55,13 @@ def test_wraps_outliers_and_shared_nodes(gpu, gradient_bits, capsys, monkeypatch
     report = r"(\d+) cell wraps, (\d+) outliers and (\d+) nodes shared"
     counts = [int(count) for count in re.search(report, capsys.readouterr().out).groups()]
     assert min(counts) > 0, counts
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"exact_leaf_counts": True, "subsample": 0.7, "subsample_freq": 1}]
+)
+def test_the_sparse_store(gpu, params, monkeypatch):
+    assert check_job(sparse_job(**params), 0, monkeypatch) == 10
 
 
 def test_negative_hessians(gpu, monkeypatch):
