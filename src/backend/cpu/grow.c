@@ -13,6 +13,7 @@ static void destroy(qw_workspace *base) {
     }
     qw_free(workspace->scratch);
     qw_cpu_free_packed(&workspace->packed);
+    qw_cpu_free_columns(&workspace->by_column);
     qw_free(workspace->rows);
     qw_free(workspace->spare_rows);
     qw_free(workspace->groups);
@@ -43,6 +44,8 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
         QW_TRY(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32, err));
         QW_TRY(QW_MALLOC(&scratch->set, setup->n_set_words, err));
     }
+    QW_TRY(qw_cpu_copy_columns(workspace, err));
+    QW_TRY(qw_cpu_index_sparse(workspace, err));
     *out = &workspace->base;
     return QW_OK;
 done:

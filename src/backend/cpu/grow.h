@@ -50,10 +50,19 @@ typedef struct qw_packed {
     int32_t *sources;
 } qw_packed;
 
+/* The data again, by column. */
+typedef struct qw_by_column {
+    uint8_t *codes;  /* column after column; NULL if the copy does not pay */
+    int64_t *starts; /* in `rows`, for each cell and one more; NULL if there is no sparse store */
+    int32_t *rows;   /* of the sparse store, cell after cell */
+    uint8_t *marks;  /* for each row; zero except during routing */
+} qw_by_column;
+
 typedef struct qw_cpu_workspace {
     qw_workspace base;
     qw_bound_fn *bound; /* NULL to search every feature in full */
     qw_packed packed;
+    qw_by_column by_column;
     qw_cpu_scratch *scratch; /* for each thread */
 
     int32_t *rows;       /* group after group */
@@ -74,6 +83,11 @@ typedef struct qw_cpu_workspace {
 /* route.c */
 void qw_cpu_list_rows(qw_cpu_workspace *workspace);
 qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
+
+/* columns.c */
+qw_status qw_cpu_copy_columns(qw_cpu_workspace *workspace, qw_error *err);
+qw_status qw_cpu_index_sparse(qw_cpu_workspace *workspace, qw_error *err);
+void qw_cpu_free_columns(qw_by_column *columns);
 
 /* pack.c */
 qw_status qw_cpu_pack_columns(qw_cpu_workspace *workspace, qw_error *err);
@@ -102,6 +116,31 @@ typedef uint64_t qw_sum_vector __attribute__((vector_size(16), may_alias));
 static inline qw_sum qw_row_sum(const qw_growing_tree *tree, const qw_layer *layer, int32_t row) {
     if (layer->counts_rows) return (qw_sum){0, 1};
     return qw_gradient_scale(&tree->scales, tree->gradients[row]);
+}
+
+/* Row r's code is codes[r * stride]. */
+typedef struct qw_byte_column {
+    const uint8_t *codes;
+    int64_t stride;
+} qw_byte_column;
+
+static inline qw_byte_column qw_slab_column(const qw_bins *bins, int32_t column,
+                                            int64_t first_row) {
+    return (qw_byte_column){bins->codes +
+                                qw_code_offset(bins->n_rows, bins->n_columns, column, first_row),
+                            qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS)};
+}
+
+/* Where a row's entries in the sparse store reach `cell`. */
+static inline const int32_t *qw_first_sparse_cell(const qw_bins *bins, int32_t row, int32_t cell) {
+    const int32_t *cells = bins->sparse_cells + bins->sparse_offsets[row];
+    if (cell == 0) return cells;
+    for (int64_t count = bins->sparse_offsets[row + 1] - bins->sparse_offsets[row]; count > 0;) {
+        const int64_t half = count / 2;
+        cells += (count - half) & -(int64_t)(cells[half] < cell);
+        count = half;
+    }
+    return cells;
 }
 
 #endif

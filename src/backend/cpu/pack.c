@@ -27,11 +27,10 @@ static void pack_piece(void *context, int64_t index, int32_t thread) {
             for (int64_t row = 0; row < n_rows; row++) to[row * to_stride] = 0;
             continue;
         }
-        const uint8_t *from =
-            bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, source, first);
-        const int64_t stride = qw_slab_width(bins->n_columns, source / QW_SLAB_COLUMNS);
+        const qw_byte_column from = qw_slab_column(bins, source, first);
 #pragma GCC unroll 4
-        for (int64_t row = 0; row < n_rows; row++) to[row * to_stride] = from[row * stride];
+        for (int64_t row = 0; row < n_rows; row++)
+            to[row * to_stride] = from.codes[row * from.stride];
     }
 }
 

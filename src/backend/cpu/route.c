@@ -3,7 +3,7 @@
 #include "backend/cpu/grow.h"
 #include "base/memory.h"
 
-enum { PIECE_ROWS = 16384, PREFETCH_ROWS = 24 };
+enum { PIECE_ROWS = 8192, PREFETCH_ROWS = 32 };
 
 typedef struct piece {
     const qw_grow_task *task;
@@ -18,6 +18,7 @@ typedef struct routing {
     qw_cpu_workspace *workspace;
     const qw_wave *wave;
     piece *pieces;
+    uint8_t mark; /* what mark_rows() writes */
 } routing;
 
 void qw_cpu_list_rows(qw_cpu_workspace *workspace) {
@@ -38,16 +39,66 @@ void qw_cpu_list_rows(qw_cpu_workspace *workspace) {
 
 /* Rows that stay fill `out` from the front and rows that move from the back. Each row is written to
  * both places, because a branch on its side could not be predicted. */
-static inline void place_row(int32_t row, bool moves, int32_t **stay, int32_t **move) {
+static inline void place_row(int32_t row, int64_t moves, int32_t **stay, int32_t **move) {
     **stay = **move = row;
-    *stay += !moves;
+    *stay += 1 - moves;
     *move -= moves;
 }
 
-static void divide_piece(void *context, int64_t index, int32_t thread) {
+/* Marks the group's rows that a sparse feature sends the other way than its absent bin. */
+static void mark_rows(void *context, int64_t index, int32_t thread) {
     (void)thread;
     const routing *job = context;
-    piece *own = &job->pieces[index];
+    const qw_grow_task *task = &job->wave->tasks[index];
+    if (task->rule.feature < 0) return;
+    const qw_feature *feature = &job->workspace->base.setup.features[task->rule.feature];
+    if (feature->storage != QW_STORAGE_SPARSE) return;
+    const qw_by_column columns = job->workspace->by_column;
+    const qw_row_groups groups = job->workspace->base.batch.trees[0].groups;
+    const int64_t *starts = columns.starts + feature->first_cell;
+    const bool absent_moves = qw_task_moves(task, feature, job->wave->sets, feature->absent_bin);
+    for (int32_t bin = 0; bin < feature->n_bins; bin++) {
+        if (qw_task_moves(task, feature, job->wave->sets, bin) == absent_moves) continue;
+        for (int64_t i = starts[bin]; i < starts[bin + 1]; i++)
+            if (qw_row_group(groups, columns.rows[i]) == task->group)
+                columns.marks[columns.rows[i]] = job->mark;
+    }
+}
+
+static void set_marks(routing *job, uint8_t mark) {
+    if (!job->workspace->by_column.marks) return;
+    job->mark = mark;
+    qw_pool_run(job->workspace->base.backend->pool, job->wave->n_tasks, mark_rows, job);
+}
+
+/* A byte for each row, and what the task does with each of its values. */
+typedef struct lookup {
+    qw_byte_column column;
+    uint8_t routes[QW_MAX_CODES];
+} lookup;
+
+static void begin_lookup(const routing *job, const qw_grow_task *task, int32_t part, lookup *out) {
+    const qw_grow_setup *setup = &job->workspace->base.setup;
+    const qw_bins *bins = &setup->layers[0].bins;
+    const qw_by_column *columns = &job->workspace->by_column;
+    const qw_feature *feature = &setup->features[task->rule.feature];
+    if (feature->storage == QW_STORAGE_SPARSE) {
+        static const uint8_t unmarked = 0;
+        out->column =
+            columns->marks ? (qw_byte_column){columns->marks, 1} : (qw_byte_column){&unmarked, 0};
+        out->routes[0] = qw_task_moves(task, feature, job->wave->sets, feature->absent_bin);
+        out->routes[1] = !out->routes[0];
+        return;
+    }
+    const int32_t column = feature->column + part;
+    out->column = columns->codes ? (qw_byte_column){columns->codes + column * bins->n_rows, 1}
+                                 : qw_slab_column(bins, column, 0);
+    qw_route_codes(setup, task, job->wave->sets, part, out->routes);
+}
+
+/* Looks at the feature's first `n_lookups` columns, of which at most one is sure of a row. */
+static inline __attribute__((always_inline)) void divide_rows(const routing *job, piece *own,
+                                                              int32_t n_lookups) {
     const qw_grow_task *task = own->task;
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
     const qw_feature *feature = &bins->features[task->rule.feature];
@@ -56,24 +107,32 @@ static void divide_piece(void *context, int64_t index, int32_t thread) {
     int32_t *out = job->workspace->spare_rows + own->rows.first;
     int32_t *stay = out;
     int32_t *move = out + count - 1;
-
-    uint8_t of_code[QW_MAX_CODES];
-    qw_route_codes(&job->workspace->base.setup, task, job->wave->sets, 0, of_code);
-    /* A sparse feature has no column and is unsure of every code, so any byte will do. */
-    const int32_t column = QW_MAX(feature->column, 0);
-    const int64_t stride =
-        feature->column < 0 ? 0 : qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS);
-    const uint8_t *codes =
-        stride ? bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, column, 0) : of_code;
+    lookup lookups[2];
+    for (int32_t part = 0; part < n_lookups; part++) begin_lookup(job, task, part, &lookups[part]);
     for (int32_t i = 0; i < count; i++) {
-        __builtin_prefetch(codes + rows[QW_MIN(i + PREFETCH_ROWS, count - 1)] * stride);
-        uint8_t route = of_code[codes[rows[i] * stride]];
-        if (route == QW_ROUTE_UNSURE)
-            route =
-                qw_task_moves(task, feature, job->wave->sets, qw_row_bin(bins, feature, rows[i]));
-        place_row(rows[i], route, &stay, &move);
+        const int32_t row = rows[i];
+        const int32_t ahead = rows[QW_MIN(i + PREFETCH_ROWS, count - 1)];
+        uint8_t route = QW_ROUTE_UNSURE;
+        for (int32_t part = 0; part < n_lookups; part++) {
+            const qw_byte_column column = lookups[part].column;
+            __builtin_prefetch(column.codes + ahead * column.stride);
+            route ^= lookups[part].routes[column.codes[row * column.stride]] ^ QW_ROUTE_UNSURE;
+        }
+        if (__builtin_expect(route == QW_ROUTE_UNSURE, 0))
+            route = qw_task_moves(task, feature, job->wave->sets, qw_row_bin(bins, feature, row));
+        place_row(row, route, &stay, &move);
     }
     own->n_moving = count - (int32_t)(stay - out);
+}
+
+static void divide_piece(void *context, int64_t index, int32_t thread) {
+    (void)thread;
+    const routing *job = context;
+    piece *own = &job->pieces[index];
+    if (qw_feature_n_columns(&job->workspace->base.setup.features[own->task->rule.feature]) > 1)
+        divide_rows(job, own, 2);
+    else
+        divide_rows(job, own, 1);
 }
 
 static void gather_piece(void *context, int64_t index, int32_t thread) {
@@ -131,9 +190,11 @@ qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_erro
     QW_CHECK(QW_RESERVE(&workspace->groups, &workspace->groups_capacity, wave->n_groups[0], err));
     QW_CHECK(QW_RESERVE(&workspace->pieces, &workspace->pieces_capacity,
                         (size_t)max_pieces * sizeof(piece), err));
-    routing job = {workspace, wave, (piece *)workspace->pieces};
+    routing job = {workspace, wave, (piece *)workspace->pieces, 0};
     const int64_t n_pieces = cut_pieces(&job);
+    set_marks(&job, 1);
     qw_pool_run(pool, n_pieces, divide_piece, &job);
+    set_marks(&job, 0);
     for (piece *first = job.pieces, *end = first; first < job.pieces + n_pieces; first = end) {
         while (end < job.pieces + n_pieces && end->task == first->task && end->part == first->part)
             end++;

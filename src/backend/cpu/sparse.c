@@ -13,16 +13,6 @@ typedef struct adding {
     int32_t n_parts;
 } adding;
 
-static const int32_t *first_not_below(const int32_t *cells, const int32_t *end, int32_t cell) {
-    for (int64_t count = end - cells; count > 0;) {
-        const int64_t half = count / 2;
-        const bool is_below = cells[half] < cell;
-        cells += is_below ? count - half : 0;
-        count = half;
-    }
-    return cells;
-}
-
 static void add_part(void *context, int64_t index, int32_t thread) {
     (void)thread;
     const adding *job = context;
@@ -46,8 +36,7 @@ static void add_part(void *context, int64_t index, int32_t thread) {
         for (int64_t i = offsets[ahead]; i < offsets[ahead + 1]; i += 16)
             __builtin_prefetch(&bins->sparse_cells[i]);
         const int32_t *row_end = bins->sparse_cells + offsets[rows[r] + 1];
-        const int32_t *cell =
-            first_not_below(bins->sparse_cells + offsets[rows[r]], row_end, first);
+        const int32_t *cell = qw_first_sparse_cell(bins, rows[r], first);
         const qw_sum sum = qw_row_sum(job->workspace->base.batch.trees, job->layer, rows[r]);
         for (; cell < row_end && *cell < end; cell++, slot = (slot + 1) % QUEUE_LENGTH) {
             *targets[slot] += values[slot];
