@@ -44,10 +44,11 @@ IN_PLACE void bound_thresholds(bounding *self, const qw_sum *prefixes, int32_t c
     const double g_zero = MAGIC - (double)extra.g;
     const double h_zero = MAGIC - (double)extra.h;
     doubles top = self->top;
+    integers stray_bits = self->stray_bits;
     for (int32_t i = 0; i < count; i += LANES) {
         const integers low = *(const integers *)&prefixes[i];
         const integers high = *(const integers *)&prefixes[i + 2];
-        self->stray_bits |= (low ^ MAGIC_BITS) | (high ^ MAGIC_BITS);
+        stray_bits |= (low ^ MAGIC_BITS) | (high ^ MAGIC_BITS);
         doubles left_g = (doubles)SHUFFLE(low, high, 0, 4, 2, 6) - g_zero;
         doubles left_h = (doubles)SHUFFLE(low, high, 1, 5, 3, 7) - h_zero;
         doubles right_g = self->total_g - left_g;
@@ -68,21 +69,25 @@ IN_PLACE void bound_thresholds(bounding *self, const qw_sum *prefixes, int32_t c
         top = (doubles)(((integers)allowed & is_higher) | ((integers)top & ~is_higher));
     }
     self->top = top;
+    self->stray_bits = stray_bits;
 }
 
 static bool is_in_range(qw_sum sum) {
     return sum.g < MAX_SUM && sum.g > -MAX_SUM && sum.h < MAX_SUM && sum.h > -MAX_SUM;
 }
 
-/* Writes the running sums of bins `first` up to `end`. */
-IN_PLACE qw_sum_vector add_bins(qw_sum_vector sum, const qw_sum *cells, int32_t first, int32_t end,
-                                qw_sum *out) {
+/* Writes the running sums of bins `first` up to `end`. An empty bin, as most of a small node's are,
+ * only repeats the sum before it, so the next overwrites it. */
+IN_PLACE qw_sum *add_bins(qw_sum_vector *sum, const qw_sum *cells, int32_t first, int32_t end,
+                          qw_sum *out) {
 #pragma GCC unroll 4
     for (int32_t bin = first; bin < end; bin++) {
-        sum += *(const qw_sum_vector *)&cells[bin];
-        *(qw_sum_vector *)out++ = sum;
+        const bool is_filled = (cells[bin].g | cells[bin].h) != 0;
+        *sum += *(const qw_sum_vector *)&cells[bin];
+        *(qw_sum_vector *)out = *sum;
+        out += is_filled;
     }
-    return sum;
+    return out;
 }
 
 IN_PLACE double bound_feature(const qw_scan *scan, const qw_feature *feature, bool has_l1) {
@@ -92,22 +97,22 @@ IN_PLACE double bound_feature(const qw_scan *scan, const qw_feature *feature, bo
     const qw_sum none = {0, 0};
     const qw_sum missing = missing_bin >= 0 ? cells[missing_bin] : none;
     if (!is_in_range(scan->total.sum) || !is_in_range(missing)) return QW_INFINITY;
-    bounding self = {
-        .total_g = (double)scan->total.sum.g,
-        .total_h = (double)scan->total.sum.h,
-        .min_h = (double)tree->min_h,
-        .l1 = has_l1 ? scan->rules->penalty.l1 / tree->g_unit * (1 - MARGIN) : 0,
-        .l2 = QW_MIN((QW_EPSILON + scan->rules->penalty.l2) / tree->h_unit, 1e100),
-    };
+    bounding self; /* an initializer would clear it with a slow string instruction */
+    self.top = (doubles){0};
+    self.stray_bits = (integers){0};
+    self.total_g = (double)scan->total.sum.g;
+    self.total_h = (double)scan->total.sum.h;
+    self.min_h = (double)tree->min_h;
+    self.l1 = has_l1 ? scan->rules->penalty.l1 / tree->g_unit * (1 - MARGIN) : 0;
+    self.l2 = QW_MIN((QW_EPSILON + scan->rules->penalty.l2) / tree->h_unit, 1e100);
     qw_sum prefixes[CHUNK_BINS + LANES];
     qw_sum_vector sum = {MAGIC_BITS, MAGIC_BITS};
     for (int32_t first = 0; first < feature->n_bins; first += CHUNK_BINS) {
         const int32_t end = QW_MIN(first + CHUNK_BINS, feature->n_bins);
         const bool has_gap = missing_bin >= first && missing_bin < end;
         const int32_t gap = has_gap ? missing_bin : end;
-        const int32_t count = end - first - has_gap;
-        sum = add_bins(sum, cells, first, gap, prefixes);
-        sum = add_bins(sum, cells, gap + 1, end, prefixes + (gap - first));
+        qw_sum *out = add_bins(&sum, cells, first, gap, prefixes);
+        const int32_t count = (int32_t)(add_bins(&sum, cells, gap + 1, end, out) - prefixes);
         for (int32_t i = 0; i < LANES; i++) prefixes[count + i] = (qw_sum){MAGIC_BITS, MAGIC_BITS};
         bound_thresholds(&self, prefixes, count, none, has_l1);
         if (missing.g | missing.h) bound_thresholds(&self, prefixes, count, missing, has_l1);

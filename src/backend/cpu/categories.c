@@ -1,12 +1,33 @@
 /* The best set of a categorical feature's bins. */
-#include <stdlib.h>
-
 #include "backend/cpu/grow.h"
 
-static int compare_categories(const void *left, const void *right) {
-    const qw_category *a = left;
-    const qw_category *b = right;
-    return qw_category_precedes(*b, *a) - qw_category_precedes(*a, *b);
+/* Takes no branch on the keys, which could not be predicted. */
+static void merge(const qw_category *a, const qw_category *middle, const qw_category *end,
+                  qw_category *out) {
+    const qw_category *b = middle;
+    while (a < middle && b < end) {
+        const ptrdiff_t takes_b = b->key < a->key;
+        *out++ = a[(b - a) & -takes_b];
+        a += 1 - takes_b;
+        b += takes_b;
+    }
+    while (a < middle) *out++ = *a++;
+    while (b < end) *out++ = *b++;
+}
+
+/* A stable sort by key, so bins that come in ascending order leave as qw_category_precedes() has
+ * them. `items` has room for as many again, and the result is in one half or the other. */
+static const qw_category *sort_categories(qw_category *items, int64_t count) {
+    qw_category *spare = items + count;
+    for (int64_t run = 1; run < count; run *= 2) {
+        for (int64_t first = 0; first < count; first += 2 * run)
+            merge(items + first, items + QW_MIN(first + run, count),
+                  items + QW_MIN(first + 2 * run, count), spare + first);
+        qw_category *merged = spare;
+        spare = items;
+        items = merged;
+    }
+    return items;
 }
 
 static void add_to_set(uint32_t *set, int32_t bin) {
@@ -25,13 +46,13 @@ static qw_split search_singly(const qw_scan *scan, int32_t index, uint32_t *set)
 
 static qw_split search_sorted(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch) {
     const qw_feature *feature = &scan->rules->features[index];
-    qw_category *order = scratch->categories;
+    qw_category *items = scratch->categories;
     int32_t n_ordered = 0;
     for (int32_t bin = 1; bin < feature->n_bins; bin++) {
-        order[n_ordered] = (qw_category){qw_category_key(scan, feature->first_cell + bin), bin};
-        n_ordered += order[n_ordered].key != 0;
+        items[n_ordered] = (qw_category){qw_category_key(scan, feature->first_cell + bin), bin};
+        n_ordered += items[n_ordered].key != 0;
     }
-    qsort(order, (size_t)n_ordered, sizeof *order, compare_categories);
+    const qw_category *order = sort_categories(items, n_ordered);
 
     qw_split best = qw_no_split();
     qw_stretch chosen = {0, 0};

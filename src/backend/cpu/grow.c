@@ -41,7 +41,7 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
         qw_cpu_scratch *scratch = &workspace->scratch[i];
         QW_TRY(QW_MALLOC_ALIGNED(&scratch->block, 1, err));
         QW_TRY(QW_MALLOC_ALIGNED(&scratch->cells, QW_SLAB_COLUMNS * QW_MAX_CODES, err));
-        QW_TRY(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32, err));
+        QW_TRY(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32 * 2, err));
         QW_TRY(QW_MALLOC(&scratch->set, setup->n_set_words, err));
     }
     QW_TRY(qw_cpu_copy_columns(workspace, err));

@@ -24,17 +24,38 @@ enum {
     QW_SLAB_WORDS = QW_SLAB_COLUMNS / QW_WORD_COLUMNS
 };
 
+/* A sum as one vector, so that adding to a cell is a single load, addition and store. */
+typedef uint64_t qw_sum_vector __attribute__((vector_size(16), may_alias));
+
+/* Rows that will be gathered next and have not been prefetched. */
+typedef struct qw_next_rows {
+    const int32_t *rows;
+    const int32_t *end;
+    const uint8_t *codes; /* of the slab */
+    int64_t width;
+    const qw_gradient *gradients;
+} qw_next_rows;
+
 /* One slab of some rows, gathered. The padding keeps the words' arrays in different cache sets. */
 typedef struct qw_row_block {
-    qw_sum sums[QW_BLOCK_ROWS];
+    qw_sum_vector sums[QW_BLOCK_ROWS];
     uint32_t words[QW_SLAB_WORDS][QW_BLOCK_ROWS + 16];
+    qw_sum_vector total;
+    int32_t n_rows;
+    qw_next_rows next;
 } qw_row_block;
+
+/* Where the four columns of a word are summed. */
+typedef struct qw_word_cells {
+    qw_sum_vector *columns[QW_WORD_COLUMNS];
+    uint32_t n_codes[QW_WORD_COLUMNS];
+} qw_word_cells;
 
 /* What one thread works in. */
 typedef struct qw_cpu_scratch {
     qw_row_block *block;
     qw_sum *cells;           /* one slab's histogram, QW_MAX_CODES for each column */
-    qw_category *categories; /* the bins of the largest categorical feature */
+    qw_category *categories; /* twice the bins of the largest categorical feature */
     uint32_t *set;
 } qw_cpu_scratch;
 
@@ -80,8 +101,10 @@ typedef struct qw_cpu_workspace {
     size_t sets_capacity;
 } qw_cpu_workspace;
 
-/* route.c */
+/* list.c */
 void qw_cpu_list_rows(qw_cpu_workspace *workspace);
+
+/* route.c */
 qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
 /* columns.c */
@@ -97,6 +120,9 @@ void qw_cpu_free_packed(qw_packed *packed);
 void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer);
 qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
+/* block.c */
+void qw_cpu_add_word(qw_row_block *block, int32_t word, const qw_word_cells *to);
+
 /* search.c */
 qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
@@ -107,11 +133,11 @@ qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t index, qw_cpu_scr
 /* Whether qw_cpu_search_numbers() would find a split, which is seldom far to seek. */
 bool qw_cpu_has_split(const qw_scan *scan, int32_t feature);
 
+/* True only if a numerical feature has too few rows outside its most frequent bin to split. */
+bool qw_cpu_is_too_rare(const qw_scan *scan, const qw_feature *feature);
+
 /* bound.c: the version for this processor. */
 qw_bound_fn *qw_cpu_bound_function(void);
-
-/* A sum as one vector, so that adding to a cell is a single load, addition and store. */
-typedef uint64_t qw_sum_vector __attribute__((vector_size(16), may_alias));
 
 static inline qw_sum qw_row_sum(const qw_growing_tree *tree, const qw_layer *layer, int32_t row) {
     if (layer->counts_rows) return (qw_sum){0, 1};

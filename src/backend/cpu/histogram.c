@@ -8,7 +8,7 @@
 #include "backend/cpu/grow.h"
 #include "base/memory.h"
 
-enum { MIN_PIECE_ROWS = 4096, PIECES_PER_THREAD = 4, PREFETCH_ROWS = 24, N_LOCKS = 64 };
+enum { MIN_PIECE_ROWS = 4096, PIECES_PER_THREAD = 3, PREFETCH_ROWS = 40, N_LOCKS = 16 };
 
 typedef struct piece {
     qw_sum *cells; /* of the layer's plane */
@@ -25,9 +25,12 @@ typedef struct building {
     int64_t piece_rows;
     piece *pieces;
     int32_t n_parts;
-    atomic_bool locks[N_LOCKS];
+    struct QW_ALIGNED(64) {
+        atomic_bool is_held;
+    } locks[N_LOCKS][QW_SLAB_WORDS];
 } building;
 
+/* Gathers the first block of `stretch`. */
 static inline __attribute__((always_inline)) void gather_rows(const building *job, int32_t slab,
                                                               qw_stretch stretch, int32_t n_words,
                                                               qw_row_block *block) {
@@ -36,34 +39,23 @@ static inline __attribute__((always_inline)) void gather_rows(const building *jo
     const uint8_t *codes = layer.bins.codes + slab * layer.bins.n_rows * QW_SLAB_COLUMNS;
     const int32_t *rows = job->workspace->rows + stretch.first;
     const int64_t width = (int64_t)n_words * QW_WORD_COLUMNS;
-    for (int32_t r = 0; r < stretch.count; r++) {
-        const int32_t ahead = rows[QW_MIN(r + PREFETCH_ROWS, stretch.count - 1)];
+    const int32_t n_rows = QW_MIN(stretch.count, QW_BLOCK_ROWS);
+    qw_sum_vector total = {0, 0};
+    for (int32_t r = 0; r < n_rows; r++) {
+        const int32_t ahead = rows[QW_MIN(r + PREFETCH_ROWS, n_rows - 1)];
         __builtin_prefetch(codes + ahead * width);
         __builtin_prefetch(tree.gradients + ahead);
-        uint32_t words[QW_SLAB_WORDS];
-        memcpy(words, codes + rows[r] * width, (size_t)width);
-        block->sums[r] = qw_row_sum(&tree, &layer, rows[r]);
+        const uint8_t *row_codes = codes + rows[r] * width;
+        const qw_sum sum = qw_row_sum(&tree, &layer, rows[r]);
+        total += block->sums[r] = (qw_sum_vector){(uint64_t)sum.g, (uint64_t)sum.h};
 #pragma GCC unroll 8
-        for (int32_t i = 0; i < n_words; i++) block->words[i][r] = words[i];
+        for (int64_t i = 0; i < n_words; i++)
+            memcpy(&block->words[i][r], row_codes + i * QW_WORD_COLUMNS, QW_WORD_COLUMNS);
     }
-}
-
-static void add_word(const qw_row_block *block, int32_t word, int32_t n_rows,
-                     qw_sum *const *columns) {
-    qw_sum_vector *a = (qw_sum_vector *)columns[0];
-    qw_sum_vector *b = (qw_sum_vector *)columns[1];
-    qw_sum_vector *c = (qw_sum_vector *)columns[2];
-    qw_sum_vector *d = (qw_sum_vector *)columns[3];
-    const uint32_t *words = block->words[word];
-#pragma GCC unroll 2
-    for (int32_t r = 0; r < n_rows; r++) {
-        const qw_sum_vector sum = *(const qw_sum_vector *)&block->sums[r];
-        const uint32_t codes = words[r];
-        a[codes & 0xFF] += sum;
-        b[codes >> 8 & 0xFF] += sum;
-        c[codes >> 16 & 0xFF] += sum;
-        d[codes >> 24] += sum;
-    }
+    block->total = total;
+    block->n_rows = n_rows;
+    block->next = (qw_next_rows){rows + n_rows, rows + QW_MIN(stretch.count, 2 * QW_BLOCK_ROWS),
+                                 codes, width, tree.gradients};
 }
 
 static bool is_used(const building *job, int32_t column) {
@@ -72,17 +64,35 @@ static bool is_used(const building *job, int32_t column) {
 }
 
 /* Adds what was summed in the scratch to the task's cells. */
-static void hand_in(building *job, const piece *own, qw_sum *const *columns, int32_t width) {
-    while (own->lock >= 0 && atomic_exchange(&job->locks[own->lock], true)) sched_yield();
-    for (int32_t i = 0, column = own->slab * QW_SLAB_COLUMNS; i < width; i++, column++) {
+static void hand_in_word(const building *job, const piece *own, int32_t word,
+                         const qw_word_cells *sums) {
+    for (int32_t i = 0; i < QW_WORD_COLUMNS; i++) {
+        const int32_t column = own->slab * QW_SLAB_COLUMNS + word * QW_WORD_COLUMNS + i;
         const qw_code_range range = job->layer.columns[column];
         if (!is_used(job, column) || (own->lock < 0 && range.first_code == 0)) continue;
-        for (int32_t code = range.first_code; code < range.n_codes; code++) {
-            qw_sum *cell = &own->cells[range.first_cell + code];
-            *cell = own->lock < 0 ? columns[i][code] : qw_sum_add(*cell, columns[i][code]);
-        }
+        qw_sum_vector *cells = (qw_sum_vector *)&own->cells[range.first_cell + range.first_code];
+        const qw_sum_vector *from = sums->columns[i] + range.first_code;
+        const size_t count = (size_t)(range.n_codes - range.first_code);
+        if (own->lock < 0)
+            memcpy(cells, from, count * sizeof *cells);
+        else
+            for (size_t code = 0; code < count; code++) cells[code] += from[code];
     }
-    if (own->lock >= 0) job->locks[own->lock] = false;
+}
+
+/* A task's pieces end at about the same time, so each takes whichever of its words is free. */
+static void hand_in(building *job, const piece *own, const qw_word_cells *words, uint32_t left) {
+    while (left) {
+        const uint32_t before = left;
+        for (int32_t word = 0; word < QW_SLAB_WORDS; word++) {
+            atomic_bool *lock = own->lock < 0 ? NULL : &job->locks[own->lock][word].is_held;
+            if (!(left >> word & 1) || (lock && (*lock || atomic_exchange(lock, true)))) continue;
+            hand_in_word(job, own, word, &words[word]);
+            if (lock) *lock = false;
+            left ^= 1U << word;
+        }
+        if (left == before) sched_yield();
+    }
 }
 
 static void build_piece(void *context, int64_t index, int32_t thread) {
@@ -92,29 +102,29 @@ static void build_piece(void *context, int64_t index, int32_t thread) {
     const int32_t width = qw_slab_width(job->layer.bins.n_columns, own->slab);
 
     /* A column is summed in place if every code is a cell and no other piece has it. */
-    qw_sum *columns[QW_SLAB_COLUMNS] = {0};
+    qw_word_cells words[QW_SLAB_WORDS] = {0};
     uint32_t used_words = 0;
     for (int32_t i = 0, column = own->slab * QW_SLAB_COLUMNS; i < width; i++, column++) {
         const qw_code_range range = job->layer.columns[column];
-        columns[i] = scratch->cells + (size_t)i * QW_MAX_CODES;
-        if (!is_used(job, column)) continue;
-        if (own->lock < 0 && range.first_code == 0) columns[i] = own->cells + range.first_cell;
-        memset(columns[i], 0, (size_t)range.n_codes * sizeof(qw_sum));
-        used_words |= 1U << i / QW_WORD_COLUMNS;
+        qw_sum *cells = scratch->cells + (size_t)i * QW_MAX_CODES;
+        if (is_used(job, column)) {
+            if (own->lock < 0 && range.first_code == 0) cells = own->cells + range.first_cell;
+            memset(cells, 0, (size_t)range.n_codes * sizeof *cells);
+            used_words |= 1U << i / QW_WORD_COLUMNS;
+        }
+        words[i / QW_WORD_COLUMNS].columns[i % QW_WORD_COLUMNS] = (qw_sum_vector *)cells;
+        words[i / QW_WORD_COLUMNS].n_codes[i % QW_WORD_COLUMNS] = (uint32_t)range.n_codes;
     }
     for (int64_t done = 0; used_words && done < own->rows.count; done += QW_BLOCK_ROWS) {
-        const qw_stretch rows = {own->rows.first + (int32_t)done,
-                                 (int32_t)QW_MIN(own->rows.count - done, QW_BLOCK_ROWS)};
+        const qw_stretch rows = {own->rows.first + (int32_t)done, own->rows.count - (int32_t)done};
         if (width == QW_SLAB_COLUMNS)
             gather_rows(job, own->slab, rows, QW_SLAB_WORDS, scratch->block);
         else
             gather_rows(job, own->slab, rows, QW_SLAB_WORDS / 2, scratch->block);
         for (int32_t word = 0; word < QW_SLAB_WORDS; word++)
-            if (used_words >> word & 1)
-                add_word(scratch->block, word, rows.count,
-                         columns + (size_t)word * QW_WORD_COLUMNS);
+            if (used_words >> word & 1) qw_cpu_add_word(scratch->block, word, &words[word]);
     }
-    hand_in(job, own, columns, width);
+    hand_in(job, own, words, used_words);
 }
 
 /* Zeroes the histograms that the pieces will not: those that several add to, and any with cells in
@@ -123,14 +133,14 @@ static void clear_part(void *context, int64_t index, int32_t thread) {
     (void)thread;
     const building *job = context;
     const qw_grow_setup *setup = &job->workspace->base.setup;
-    const int64_t task = index / job->n_parts;
-    qw_sum *cells = job->wave->tasks[task].cells;
-    if (!cells ||
-        (job->workspace->counts[task] <= job->piece_rows && !setup->layers[0].bins.sparse_offsets))
-        return;
-    const int64_t first = setup->n_cells * (index % job->n_parts) / job->n_parts;
-    const int64_t end = setup->n_cells * (index % job->n_parts + 1) / job->n_parts;
-    memset(cells + first, 0, (size_t)(end - first) * sizeof *cells);
+    const int64_t first = setup->n_cells * index / job->n_parts;
+    const int64_t end = setup->n_cells * (index + 1) / job->n_parts;
+    for (int32_t task = 0; task < job->wave->n_tasks; task++) {
+        qw_sum *cells = job->wave->tasks[task].cells;
+        if (cells && (job->workspace->counts[task] > job->piece_rows ||
+                      setup->layers[0].bins.sparse_offsets))
+            memset(cells + first, 0, (size_t)(end - first) * sizeof *cells);
+    }
 }
 
 static qw_status build_layer(building *job, qw_error *err) {
@@ -182,7 +192,7 @@ qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wa
     const int64_t n_wanted = job.n_parts > 1 ? job.n_parts * PIECES_PER_THREAD : 1;
     job.piece_rows = QW_MAX(work / n_wanted, MIN_PIECE_ROWS);
 
-    qw_pool_run(pool, (int64_t)wave->n_tasks * job.n_parts, clear_part, &job);
+    qw_pool_run(pool, job.n_parts, clear_part, &job);
     for (const qw_layer *layer = setup->layers; layer < setup->layers + setup->n_layers; layer++) {
         choose_layer(&job, layer);
         QW_CHECK(build_layer(&job, err));

@@ -21,22 +21,6 @@ typedef struct routing {
     uint8_t mark; /* what mark_rows() writes */
 } routing;
 
-void qw_cpu_list_rows(qw_cpu_workspace *workspace) {
-    const uint8_t *in_bag = workspace->base.batch.in_bag;
-    const int32_t n_rows = (int32_t)workspace->base.setup.layers[0].bins.n_rows;
-    int32_t *rows = workspace->rows;
-    int32_t *spare = workspace->spare_rows;
-    int32_t n_in = 0;
-    if (!in_bag)
-        for (; n_in < n_rows; n_in++) rows[n_in] = n_in;
-    for (int32_t row = 0; in_bag && row < n_rows; row++) {
-        rows[n_in] = spare[row - n_in] = row;
-        n_in += in_bag[row] != 0;
-    }
-    memcpy(rows + n_in, spare, (size_t)(n_rows - n_in) * sizeof *rows);
-    workspace->groups[0] = (qw_group_rows){{{0, n_in}, {n_in, n_rows - n_in}}};
-}
-
 /* Rows that stay fill `out` from the front and rows that move from the back. Each row is written to
  * both places, because a branch on its side could not be predicted. */
 static inline void place_row(int32_t row, int64_t moves, int32_t **stay, int32_t **move) {

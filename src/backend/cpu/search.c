@@ -13,18 +13,21 @@ typedef struct searching {
     uint32_t *sets;
 } searching;
 
-static void complete_plane(const qw_search *node, const qw_feature *feature, int32_t plane,
-                           qw_sum total) {
-    qw_sum *cells = node->cells + plane + feature->first_cell;
+static inline void complete_plane(const qw_search *node, const qw_feature *feature, int32_t plane,
+                                  qw_sum total) {
+    qw_sum_vector *cells = (qw_sum_vector *)(node->cells + plane + feature->first_cell);
+    const int32_t n_bins = feature->n_bins;
+    qw_sum_vector rest = {(uint64_t)total.g, (uint64_t)total.h};
     if (node->sibling) {
-        const qw_sum *sibling = node->sibling + plane + feature->first_cell;
-        for (int32_t bin = 0, n_bins = feature->n_bins; bin < n_bins; bin++)
-            *(qw_sum_vector *)&cells[bin] -= *(const qw_sum_vector *)&sibling[bin];
+        const qw_sum_vector *sibling =
+            (const qw_sum_vector *)(node->sibling + plane + feature->first_cell);
+#pragma GCC unroll 2
+        for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin] -= sibling[bin];
+    } else if (feature->absent_bin >= 0) {
+#pragma GCC unroll 2
+        for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin];
     }
-    if (feature->absent_bin < 0) return;
-    cells[feature->absent_bin] = (qw_sum){0, 0};
-    for (int32_t bin = 0; bin < feature->n_bins; bin++) total = qw_sum_subtract(total, cells[bin]);
-    cells[feature->absent_bin] = total;
+    if (feature->absent_bin >= 0) cells[feature->absent_bin] += rest;
 }
 
 static void complete_feature(const qw_scan *scan, int32_t index) {
@@ -55,6 +58,7 @@ static double bound_gain(const qw_scan *scan, int32_t index, qw_bound_fn *bound)
     if (!was_live || (node->scope != QW_SEARCH_ALL && node->scope != index)) return -QW_INFINITY;
     if (!bound || feature->is_categorical) return QW_INFINITY;
     if (scan->total.count < 2 * scan->least.count) return -QW_INFINITY;
+    if (feature->absent_bin >= 0 && qw_cpu_is_too_rare(scan, feature)) return -QW_INFINITY;
     const double top = bound(scan, feature);
     return top > scan->shift ? top - scan->shift : -QW_INFINITY;
 }

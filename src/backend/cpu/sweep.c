@@ -13,11 +13,29 @@ static qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t posit
     return rows;
 }
 
+/* Passes quickly over positions whose near side is too small, which in a small node are many.
+ * Returns the first that it has not added to `*near`. */
+static int32_t skip_start(const qw_scan *scan, const qw_sweep *sweep, qw_side *near) {
+    if (scan->rules->is_quantized || scan->rules->count_plane || sweep->derives_first_count)
+        return 0;
+    const qw_sum *cells = scan->node->cells + sweep->first_cell;
+    int32_t position = 0;
+    for (; position < sweep->length; position++) {
+        const int32_t bin = qw_sweep_bin(sweep, position);
+        if (bin == sweep->skipped_bin) continue;
+        const qw_side rows = {cells[bin], qw_estimate_count(scan, cells[bin].h)};
+        const qw_side grown = qw_side_add(*near, rows);
+        if (qw_side_suffices(scan, grown)) break;
+        *near = grown;
+    }
+    return position;
+}
+
 /* Stops early at a candidate that gains more than `enough`. */
 static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep, double enough) {
     qw_split best = qw_no_split();
     qw_side near = {{0, 0}, 0};
-    for (int32_t position = 0; position < sweep->length; position++) {
+    for (int32_t position = skip_start(scan, sweep, &near); position < sweep->length; position++) {
         const qw_side rows = rows_at(scan, sweep, position);
         near = qw_side_add(near, rows);
         if (!qw_counts_each_bin(scan->rules)) near.count = qw_estimate_count(scan, near.sum.h);
@@ -38,6 +56,23 @@ qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature) {
         qw_keep_sweep(&best, run_sweep(scan, &sweep, QW_INFINITY), scan->shift);
     }
     return best;
+}
+
+/* One side of any split lacks the most frequent bin. Its count is a sum of the other bins', or the
+ * total less a sum that includes that bin's. */
+bool qw_cpu_is_too_rare(const qw_scan *scan, const qw_feature *feature) {
+    if (!qw_counts_each_bin(scan->rules)) return false;
+    const int64_t n_frequent =
+        qw_cell_side(scan, feature->first_cell + feature->frequent_bin).count;
+    if (scan->total.count - n_frequent >= scan->least.count) return false;
+    int64_t n_rows = 0;
+    int64_t signs = 0;
+    for (int32_t bin = 0; bin < feature->n_bins; bin++) {
+        const int64_t count = qw_cell_side(scan, feature->first_cell + bin).count;
+        n_rows += count;
+        signs |= count;
+    }
+    return signs >= 0 && n_rows - n_frequent < scan->least.count;
 }
 
 bool qw_cpu_has_split(const qw_scan *scan, int32_t feature) {
