@@ -95,26 +95,36 @@ static void hand_in(building *job, const piece *own, const qw_word_cells *words,
     }
 }
 
+/* Chooses and zeroes the cells of a word's columns, and returns whether any is used. A column is
+ * summed in place if every code is a cell and no other piece has it. */
+static bool begin_word(const building *job, const piece *own, int32_t word, qw_sum *scratch,
+                       qw_word_cells *out) {
+    bool uses_any = false;
+    for (int32_t i = 0; i < QW_WORD_COLUMNS; i++) {
+        const int32_t in_slab = word * QW_WORD_COLUMNS + i;
+        const int32_t column = own->slab * QW_SLAB_COLUMNS + in_slab;
+        const qw_code_range range = job->layer.columns[column];
+        qw_sum *cells = scratch + (size_t)in_slab * QW_MAX_CODES;
+        if (is_used(job, column)) {
+            if (own->lock < 0 && range.first_code == 0) cells = own->cells + range.first_cell;
+            memset(cells, 0, (size_t)range.n_codes * sizeof *cells);
+            uses_any = true;
+        }
+        out->columns[i] = (qw_sum_vector *)cells;
+        out->n_codes[i] = (uint32_t)range.n_codes;
+    }
+    return uses_any;
+}
+
 static void build_piece(void *context, int64_t index, int32_t thread) {
     building *job = context;
     const piece *own = &job->pieces[index];
     const qw_cpu_scratch *scratch = &job->workspace->scratch[thread];
     const int32_t width = qw_slab_width(job->layer.bins.n_columns, own->slab);
-
-    /* A column is summed in place if every code is a cell and no other piece has it. */
-    qw_word_cells words[QW_SLAB_WORDS] = {0};
+    qw_word_cells words[QW_SLAB_WORDS];
     uint32_t used_words = 0;
-    for (int32_t i = 0, column = own->slab * QW_SLAB_COLUMNS; i < width; i++, column++) {
-        const qw_code_range range = job->layer.columns[column];
-        qw_sum *cells = scratch->cells + (size_t)i * QW_MAX_CODES;
-        if (is_used(job, column)) {
-            if (own->lock < 0 && range.first_code == 0) cells = own->cells + range.first_cell;
-            memset(cells, 0, (size_t)range.n_codes * sizeof *cells);
-            used_words |= 1U << i / QW_WORD_COLUMNS;
-        }
-        words[i / QW_WORD_COLUMNS].columns[i % QW_WORD_COLUMNS] = (qw_sum_vector *)cells;
-        words[i / QW_WORD_COLUMNS].n_codes[i % QW_WORD_COLUMNS] = (uint32_t)range.n_codes;
-    }
+    for (int32_t word = 0; word < width / QW_WORD_COLUMNS; word++)
+        if (begin_word(job, own, word, scratch->cells, &words[word])) used_words |= 1U << word;
     for (int64_t done = 0; used_words && done < own->rows.count; done += QW_BLOCK_ROWS) {
         const qw_stretch rows = {own->rows.first + (int32_t)done, own->rows.count - (int32_t)done};
         if (width == QW_SLAB_COLUMNS)
