@@ -8,7 +8,7 @@
 
 /* Rough costs in seconds, fitted to bench/auto.py. They need only be right to within a factor of
  * two or so: near the point where the choice flips, both devices take about as long. */
-#define CUDA_START_S 0.35
+#define CUDA_START_S 0.2
 #define GPU_JOB_S 1e-3 /* a back end, its blocks, a launch and a wait */
 #define GPU_BINNING_S 5e-3
 #define GPU_WAVE_S 9e-5 /* a tree has about the square root of its leaves in waves */
@@ -18,8 +18,8 @@
 #define CPU_LEVEL_VALUE_S 7e-10 /* a value's share of one level of a tree */
 #define CPU_SEARCH_S 1.4e-6     /* one feature of one leaf */
 #define CPU_STEP_S 2e-9         /* a row going down one level of a tree */
-#define CPU_MEETING_S 1.5e-5    /* what threads lose on each leaf by working together */
-#define THREAD_YIELD 0.6        /* of each thread after the first */
+#define CPU_MEETING_S 3e-5      /* what threads lose on each leaf by working together */
+#define THREAD_YIELD 0.25       /* of each thread after the first */
 #define THREADS_PER_SM 4.5      /* an SM does the work of this many */
 
 /* A Dataset is built before the length of its training is known. Few trees are assumed, since
