@@ -207,11 +207,11 @@ def draw_job(seed, folder, scale=1):
 
 
 def sparse_job(**params):
-    """Too many rare columns to bundle, and one long query."""
+    """Rare columns in the sparse store, and one long query."""
     x = scipy.sparse.random(3000, 600, 0.015, "csr", random_state=0)
     y = np.minimum(np.floor(x @ np.arange(600) / 700), 4)
     params |= {"objective": "lambdarank", "num_leaves": 6, "min_data_in_leaf": 2, "verbose": -1}
-    return Job(x, y, params, {"group": [2500, 0, 500]}, 2)
+    return Job(x, y, {**params, "enable_bundle": False}, {"group": [2500, 0, 500]}, 2)
 
 
 def traits(job):
@@ -222,7 +222,7 @@ def traits(job):
 
 
 def covering_jobs(folder):
-    """A few small jobs that have, between them, every trait of the small ones among the first 300."""
+    """A few small jobs that between them have every trait that small jobs can have."""
     jobs = []
     for seed in range(300):
         (folder / str(seed)).mkdir()
