@@ -28,6 +28,12 @@ def _name(node: Node) -> str:
     return f"split{node['split_index']}" if is_split(node) else f"leaf{node.get('leaf_index', 0)}"
 
 
+def _as_text(name: str) -> str:
+    """Spell a name for an HTML label, which admits no control characters and expands ``\\N``."""
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+    return html.escape(shown).replace("\\", "\\\\")
+
+
 def _count(node: Node) -> int:
     return int(node.get("internal_count") or node.get("leaf_count") or 0)
 
@@ -55,7 +61,7 @@ class _Painter:
         return lines
 
     def _question(self, node: Node, attributes: dict[str, str]) -> str:
-        name = html.escape(self.names[node["split_feature"]])
+        name = _as_text(self.names[node["split_feature"]])
         if node["decision_type"] == "<=":
             return f"<B>{name}</B> &#8804; <B>{number(node['threshold'], self.precision)}</B>"
         categories = str(node["threshold"]).split("||")
