@@ -130,6 +130,18 @@ static qw_status begin_sampling(qw_builder *builder, const qw_model *base, qw_er
     return QW_OK;
 }
 
+/* Columns take their memory in small pieces, so too many would fill it before one piece failed. */
+static qw_status check_width(int32_t n_columns, qw_error *err) {
+    enum { FEW_COLUMNS = 1 << 16, LEAST_COLUMN_BYTES = 160 };
+    if (n_columns <= FEW_COLUMNS) return QW_OK;
+    const size_t needed_bytes = (size_t)n_columns * LEAST_COLUMN_BYTES;
+    const size_t free_bytes = qw_host_free_bytes();
+    if (needed_bytes <= free_bytes) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_MEMORY,
+                   "Not enough memory: %d columns need at least %zu bytes and %zu are available",
+                   n_columns, needed_bytes, free_bytes);
+}
+
 qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_options *options,
                            qw_dataset **out, qw_error *err) {
     qw_status status = QW_OK;
@@ -138,6 +150,7 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
     if (n_rows < 0 || n_rows > QW_MAX_ROWS || n_columns < 1)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "A Dataset cannot have %" PRId64 " rows and %d columns", n_rows, n_columns);
+    QW_CHECK(check_width(n_columns, err));
     QW_CHECK(qw_dataset_new(&dataset, err));
     dataset->n_rows = n_rows;
     if (options->reference) {
