@@ -310,16 +310,17 @@ def test_auto_takes_the_cpu_when_the_card_is_full(emulator, tall, monkeypatch, c
 
 def test_sparse_memory_follows_the_stored_values(run_python):
     code = """
-        import resource, numpy as np, scipy.sparse, quickwood
+        import numpy as np, scipy.sparse, quickwood
         rng = np.random.default_rng(0)
         n_values = 40_000 * 20
         parts = rng.random(n_values), rng.integers(0, 30_000, n_values), range(0, n_values + 1, 20)
         x = scipy.sparse.csr_matrix(parts)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak_kb = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        before = peak_kb()
         params = {"device_type": "cpu", "feature_pre_filter": False, "num_threads": 2}
         dataset = quickwood.Dataset(x, params=params).construct()
         assert dataset.feature_num_bin(7) > 2
-        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 // n_values)
+        print((peak_kb() - before) * 1024 // n_values)
     """
     assert int(run_python(code)) < 100  # a byte for each cell would be 1,500
 

@@ -155,15 +155,16 @@ def test_an_infinite_threshold(maker, device):
 
 def test_memory_follows_the_levels_not_their_codes(run_python):
     grown_mb = run_python("""
-        import resource, numpy as np, quickwood as qw
+        import numpy as np, quickwood as qw
         codes = np.array([[3.0], [1e3], [5e7], [7e7]])
         x, y = np.repeat(codes, 200, axis=0), np.repeat([0, 1, 2, 3], 200)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak_kb = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        before = peak_kb()
         params = {"verbosity": -1, "device_type": "cpu", "learning_rate": 0.5, "num_threads": 1}
         model = qw.train(params, qw.Dataset(x, y, categorical_feature=[0]), 30)
         assert np.allclose(model.predict(codes), [0, 1, 2, 3], atol=1e-3)
         assert np.allclose(model.predict(codes, pred_contrib=True).sum(1), model.predict(codes))
-        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+        print((peak_kb() - before) // 1024)
         loaded = qw.Booster(model_str=model.model_to_string(num_iteration=1))
         assert (loaded.predict(codes) == model.predict(codes, num_iteration=1)).all()
     """)
