@@ -18,7 +18,8 @@ foreach(source ${programs})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     if(name MATCHES "_faults$") # see faults.h
         target_link_options(${name} PRIVATE
-            LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free)
+            LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free
+            LINKER:--wrap=realpath,--wrap=write,--wrap=fsync,--wrap=rename,--wrap=pthread_create)
     endif()
     add_dependencies(c_tests ${name})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
