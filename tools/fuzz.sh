@@ -10,7 +10,8 @@ for source in tests/fuzz/fuzz_*.c; do
     corpus=$1/corpus/$name
     mkdir -p "$corpus"
     [ ! -d "tests/fuzz/seeds/$name" ] || cp "tests/fuzz/seeds/$name"/* "$corpus"
-    if ! "$1/$program" -max_total_time="$2" -max_len=4500 -artifact_prefix="$1/$name-" "$corpus" \
+    [ "$name" != dataset ] || cp tests/fixtures/*/*.bin "$corpus"
+    if ! "$1/$program" -max_total_time="$2" -artifact_prefix="$1/$name-" "$corpus" \
         2>"$1/$name.log"; then
         tail -n 60 "$1/$name.log"
         exit 1

@@ -20,7 +20,8 @@ static qw_status read_entry(const qw_json *entry, int32_t n_columns, qw_forced_b
                        column, n_columns);
     qw_forced_bounds *own = &out[column];
     QW_CHECK(QW_RESIZE(&own->values, (int64_t)own->count + bounds->count, err));
-    for (const qw_json *bound = bounds->items; bound < bounds->items + bounds->count; bound++) {
+    for (int32_t i = 0; i < bounds->count; i++) {
+        const qw_json *bound = &bounds->items[i];
         if (!qw_json_is(bound, QW_JSON_NUMBER))
             return QW_FAIL(err, QW_ERROR_FORMAT, "A bound of feature %d is not a number", column);
         if (own->count == 0 || own->values[own->count - 1] != bound->number)

@@ -1,15 +1,24 @@
-# Each fuzz_NAME.c is a libFuzzer target, which `make fuzz` runs. Other builds only compile them, so
-# that they keep up with the code.
+# Each fuzz_NAME.c is a libFuzzer target, which `make fuzz` runs. In other builds replay.c drives it
+# instead, as one of the C tests.
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 add_custom_target(fuzzers)
 foreach(source ${targets})
     get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
     if(QUICKWOOD_SANITIZE MATCHES fuzzer)
-        add_executable(${name} EXCLUDE_FROM_ALL ${source})
         target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     else()
-        add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
+        string(REPLACE fuzz_ "" subject ${name})
+        file(GLOB seeds CONFIGURE_DEPENDS seeds/${subject}/*)
+        if(subject STREQUAL dataset)
+            file(GLOB saved CONFIGURE_DEPENDS ../fixtures/*/*.bin)
+            list(APPEND seeds ${saved})
+        endif()
+        target_sources(${name} PRIVATE replay.c)
+        if(NOT QUICKWOOD_SANITIZE MATCHES thread) # they run on one
+            add_test(NAME ${name} COMMAND ${name} ${seeds})
+        endif()
     endif()
     target_link_libraries(${name} PRIVATE quickwood_internals)
     add_dependencies(fuzzers ${name})

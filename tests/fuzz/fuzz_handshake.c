@@ -7,12 +7,9 @@
 #include <unistd.h>
 
 #include "cluster/handshake.h"
+#include "support.h"
 
 static const char opening[16] = "Quickwood ranks";
-
-static void require(bool holds) {
-    if (!holds) abort();
-}
 
 /* A listener may send its challenge and a refusal, in which only the verdict is set. */
 static void check_silence(int stranger) {

@@ -4,10 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
-
-static void require(bool holds) {
-    if (!holds) abort();
-}
+#include "support.h"
 
 static void check_rewritten(const qw_json *value) {
     qw_text text = {0};

@@ -5,14 +5,11 @@
 #include <string.h>
 
 #include "quickwood.h"
+#include "support.h"
 
 enum { N_ROWS = 9, MAX_WIDTH = 1 << 14 };
 
 static const qw_rounds ALL = {0, 0};
-
-static void require(bool holds) {
-    if (!holds) abort();
-}
 
 static char *text_of(const qw_model *model, qw_model_format format, size_t *size_bytes) {
     char *text = NULL;

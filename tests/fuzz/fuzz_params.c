@@ -6,10 +6,7 @@
 #include "base/json.h"
 #include "base/span.h"
 #include "params/params.h"
-
-static void require(bool holds) {
-    if (!holds) abort();
-}
+#include "support.h"
 
 static void check_json(const char *block, size_t size_bytes) {
     qw_text json = {0};

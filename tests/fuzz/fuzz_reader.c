@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "reader/stream.h"
+#include "support.h"
 
 static const char *const choices[] = {
     "header=auto",
@@ -19,22 +19,6 @@ static const char *const choices[] = {
     "header=auto bin_construct_sample_cnt=2",
     "header=auto predict_disable_shape_check=true",
 };
-
-static char path[] = "/tmp/quickwood-fuzz-XXXXXX";
-
-static void require(bool holds) {
-    if (!holds) abort();
-}
-
-static void remove_file(void) {
-    (void)unlink(path);
-}
-
-static void write_file(const uint8_t *data, size_t size_bytes) {
-    static int file = -1;
-    if (file < 0) require((file = mkstemp(path)) >= 0 && atexit(remove_file) == 0);
-    require(ftruncate(file, 0) == 0 && pwrite(file, data, size_bytes, 0) == (ssize_t)size_bytes);
-}
 
 /* A LibSVM index asks for that many columns, which is slow but no fault. */
 static bool has_large_index(const uint8_t *data, size_t size_bytes) {
@@ -49,7 +33,7 @@ static qw_dataset *read_with(const char *chunk_bytes, const qw_dataset_options *
     qw_dataset *dataset;
     qw_error err;
     require(setenv("QUICKWOOD_CHUNK_BYTES", chunk_bytes, 1) == 0);
-    if (qw_dataset_read(path, options, &dataset, &err) == QW_OK) return dataset;
+    if (qw_dataset_read(input_path(), options, &dataset, &err) == QW_OK) return dataset;
     require(!dataset && qw_is_utf8(qw_span_of(err.message)));
     return NULL;
 }
@@ -73,7 +57,8 @@ static void predict(qw_dataset *dataset, const char *params) {
     if (qw_trainer_update(trainer, &no_split, NULL) == QW_OK) {
         require(qw_predictor_create(model, QW_PREDICT_RAW, (qw_rounds){0}, params, &predictor,
                                     NULL) == QW_OK);
-        const qw_status status = qw_predictor_run_file(predictor, path, params, "/dev/null", NULL);
+        const qw_status status =
+            qw_predictor_run_file(predictor, input_path(), params, "/dev/null", NULL);
         require(status == QW_OK || status == QW_ERROR_FORMAT || status == QW_ERROR_ARGUMENT);
         qw_predictor_free(predictor);
     }
@@ -87,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     (void)snprintf(params, sizeof params,
                    "%s device=cpu num_threads=1 min_data=1 min_data_in_bin=1",
                    choices[data[0] % (sizeof choices / sizeof *choices)]);
-    write_file(data + 1, size_bytes - 1);
+    write_input(data + 1, size_bytes - 1);
     qw_dataset_options options = {.params = params};
     qw_dataset *in_pieces = read_with("7", &options);
     qw_dataset *whole = read_with("4096", &options);
