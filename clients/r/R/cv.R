@@ -1,0 +1,94 @@
+CVBooster <- R6::R6Class("lgb.CVBooster",
+  cloneable = FALSE,
+  public = list(
+    best_iter = -1L, best_score = NA_real_, record_evals = list(), boosters = list(),
+    reset_parameter = function(new_params) {
+      for (fold in self$boosters) fold$booster$reset_parameter(new_params)
+      invisible(self)
+    }
+  )
+)
+
+# Deals out the rows, or whole queries. Dealing them in the order of their labels stratifies them.
+make_folds <- function(data, nfold, stratified) {
+  group <- data$get_field("group")
+  n_units <- if (is.null(group)) nrow(data) else length(group)
+  if (as_count(nfold, "nfold", least = 2L) > n_units) {
+    fail("nfold is ", nfold, ", but there are only ", n_units, " rows or queries")
+  }
+  units <- sample.int(n_units)
+  label <- data$get_field("label")
+  if (stratified && is.null(group) && !is.null(label)) units <- units[order(label[units])]
+  fold <- integer(n_units)
+  fold[units] <- rep_len(seq_len(nfold), n_units)
+  unname(split(seq_len(nrow(data)), rep(fold, group %||% 1L)))
+}
+
+check_folds <- function(folds, n_rows) {
+  if (!is.list(folds) || length(folds) < 2L) fail("folds must be a list of two or more vectors")
+  lapply(folds, function(rows) as_positions(if (is.list(rows)) rows$fold else rows, n_rows, "folds"))
+}
+
+# Sets each result's mean over the folds, and its standard deviation.
+pool_results <- function(env, by_fold, showsd) {
+  env$eval_list <- by_fold[[1L]]
+  for (i in seq_along(env$eval_list)) {
+    values <- vapply(by_fold, function(results) as.double(results[[i]]$value), 0)
+    env$eval_list[[i]]$value <- mean(values)
+    if (showsd) env$eval_err_list[[i]] <- sqrt(mean((values - mean(values))^2))
+  }
+}
+
+#' Cross-validate
+#'
+#' Trains a model for each fold, round by round, and reports the mean of their results. The data
+#' is binned once. Folds are drawn with R's random numbers, so [set.seed()] fixes them.
+#'
+#' @inheritParams lgb.train
+#' @param nfold The number of folds. For ranking, queries are kept whole.
+#' @param showsd Whether to print and record the results' standard deviations over the folds.
+#' @param stratified Whether to give every fold a like share of each label.
+#' @param folds A list of each fold's held-out row numbers, in place of `nfold` and `stratified`.
+#' @param eval_train_metric Whether to evaluate the training rows too.
+#' @return An `lgb.CVBooster` with `best_iter`, `best_score`, `record_evals` and `boosters`, each of
+#'   which is a list that holds a `booster`.
+#' @examples
+#' \dontshow{setLGBMthreads(2)}
+#' data <- lgb.Dataset(quakes[-4], label = quakes$mag)
+#' result <- lgb.cv(list(objective = "regression"), data, early_stopping_rounds = 5, verbose = -1)
+#' result$best_score
+#' @export
+lgb.cv <- function(params = list(), data, nrounds = 100L, nfold = 3L, obj = NULL, eval = NULL,
+                   verbose = 1L, record = TRUE, eval_freq = 1L, showsd = TRUE, stratified = TRUE,
+                   folds = NULL, init_model = NULL, early_stopping_rounds = NULL,
+                   callbacks = list(), reset_data = FALSE, serializable = TRUE,
+                   eval_train_metric = FALSE) {
+  plan <- plan_run(params, nrounds, obj, eval, verbose, early_stopping_rounds)
+  callbacks <- c(callbacks, own_callbacks(plan$params, record, eval_freq, "train"))
+  base <- as_base(init_model)
+  # The folds' starting scores come from the raw rows, which binning would free.
+  if (!is.null(base)) {
+    let_go <- as_dataset(data, "data")$keep_raw_data()
+    on.exit(let_go())
+  }
+  as_dataset(data, "data")$get_handle(plan$params, if (!is.null(base)) base$get_handle())
+  folds <- folds %||% make_folds(data, nfold, as_flag(stratified, "stratified"))
+
+  model <- CVBooster$new()
+  is_done <- FALSE
+  on.exit(if (!is_done) for (fold in model$boosters) fold$booster$free_training(), add = TRUE)
+  for (rows in check_folds(folds, nrow(data))) {
+    booster <- Booster$new(plan$params, data$slice(seq_len(nrow(data))[-rows]), init_model = base)
+    model$boosters <- c(model$boosters, list(list(booster = booster)))
+    booster$set_train_data_name("train")$add_valid(data$slice(rows), "valid")
+  }
+  advance <- function(fold) {
+    booster <- fold$booster$update(fobj = plan$objective)
+    c(if (eval_train_metric) booster$eval_train(plan$metrics), booster$eval_valid(plan$metrics))
+  }
+  step <- function(env) pool_results(env, lapply(model$boosters, advance), showsd)
+  run_rounds(model, booster$current_iter(), plan$params$num_iterations, step, callbacks)
+  for (fold in model$boosters) finish_booster(fold$booster, reset_data, serializable)
+  is_done <- TRUE
+  model
+}

@@ -1,0 +1,66 @@
+# Turns a label into numbers, and settles the objective and the number of classes by it.
+read_label <- function(label, params) {
+  if (is.character(label)) label <- factor(label)
+  levels <- levels(label)
+  if (identical(params[["objective"]], "auto")) {
+    is_binary <- is.logical(label) || length(levels) == 2L
+    params$objective <- if (is_binary) "binary" else if (is.factor(label)) "multiclass" else "regression"
+  }
+  if (!is.factor(label)) return(list(label = label, params = params))
+  if (length(levels) < 2L) fail("A factor label needs at least two levels")
+  if (!is.function(params[["objective"]])) {
+    objective <- param_value(params, "objective")
+    if (startsWith(objective, "multiclass")) {
+      params$num_class <- length(levels)
+    } else if (length(levels) > 2L || !objective %in% c("binary", "cross_entropy")) {
+      fail("The objective ", objective, " does not suit a factor of ", length(levels), " levels")
+    }
+  }
+  list(label = as.integer(label) - 1L, params = params, levels = levels)
+}
+
+#' Train a model straight from data
+#'
+#' Makes the Dataset, chooses the objective by the label, and calls [lgb.train()].
+#'
+#' @inheritParams lgb.train
+#' @inheritParams lgb.Dataset
+#' @param data A matrix, a sparse matrix, a data frame, a file's name or an `lgb.Dataset`.
+#' @param label What to predict: numbers, logicals, a factor or text. With two levels, the model
+#'   gives the probability of the second.
+#' @param weights A weight for each row.
+#' @param objective An objective's name or function. `"auto"` is `"binary"` for logicals and two
+#'   levels, `"multiclass"` for more levels, and `"regression"` for numbers.
+#' @param num_threads The number of threads. `NULL` takes all that the process may use.
+#' @param ... Other arguments of [lgb.train()], such as `valids`.
+#' @return An `lgb.Booster`.
+#' @examples
+#' \dontshow{setLGBMthreads(2)}
+#' model <- lightgbm(iris[-5], iris$Species, nrounds = 20, verbose = -1)
+#' table(predict(model, iris, type = "class"), iris$Species)
+#' @export
+lightgbm <- function(data, label = NULL, weights = NULL, params = list(), nrounds = 100L,
+                     verbose = 1L, eval_freq = 1L, early_stopping_rounds = NULL, init_model = NULL,
+                     callbacks = list(), serializable = TRUE, objective = "auto", init_score = NULL,
+                     num_threads = NULL, colnames = NULL, categorical_feature = NULL, ...) {
+  arguments <- list(objective = list(...)[["obj"]] %||% objective, num_threads = num_threads)
+  params <- merge_params(main_names(arguments), main_names(params))
+  known_levels <- if (inherits(init_model, "lgb.Booster")) init_model$data_processor$factor_levels
+  if (!is.null(known_levels) && (is.factor(label) || is.character(label))) {
+    unknown <- setdiff(label, c(known_levels, NA))
+    if (length(unknown)) fail("init_model has no class '", unknown[1L], "'")
+    label <- factor(label, known_levels)
+  }
+  target <- read_label(label, params)
+  if (!inherits(data, "lgb.Dataset")) data <- lgb.Dataset(data)
+  fields <- list(label = target$label, weight = weights, init_score = init_score)
+  for (name in names(fields)[lengths(fields) > 0L]) data$set_field(name, fields[[name]])
+  data$set_colnames(colnames)
+  if (!is.null(categorical_feature)) data$set_categorical_feature(categorical_feature)
+  model <- lgb.train(target$params, data, nrounds,
+    verbose = verbose, eval_freq = eval_freq, early_stopping_rounds = early_stopping_rounds,
+    init_model = init_model, callbacks = callbacks, serializable = serializable, ...
+  )
+  model$data_processor <- list(factor_levels = target$levels)
+  model
+}

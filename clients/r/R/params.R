@@ -1,0 +1,78 @@
+# Lists of parameters. Their names, aliases, defaults and rules are the library's.
+
+known <- new.env()
+
+param_table <- function() {
+  if (is.null(known$table)) {
+    cells <- .Call(C_param_table)
+    spellings <- Map(c, cells[1L, ], strsplit(cells[2L, ], ",", fixed = TRUE))
+    main <- stats::setNames(rep(cells[1L, ], lengths(spellings)), trimws(unlist(spellings)))
+    known$table <- list(main = main, dataset = cells[1L, cells[3L, ] == "dataset"])
+  }
+  known$table
+}
+
+# The same parameters under their main names. A main name beats an alias.
+main_names <- function(params) {
+  if (!is.list(params) || (length(params) && (is.null(names(params)) || "" %in% names(params)))) {
+    fail("params must be a list in which everything has a name")
+  }
+  params <- params[lengths(params) > 0L]
+  if (!length(params)) return(list())
+  given <- names(params)
+  main <- unname(param_table()$main[given])
+  main[is.na(main)] <- given[is.na(main)]
+  ranked <- order(given != main)
+  is_kept <- seq_along(given) %in% ranked[!duplicated(main[ranked])]
+  for (i in which(!is_kept)) {
+    if (!identical(params[[i]], params[[which(is_kept & main == main[i])]])) {
+      warning(main[i], " is given twice, so ", given[i], " is ignored", call. = FALSE)
+    }
+  }
+  stats::setNames(params[is_kept], main[is_kept])
+}
+
+# The later list wins.
+merge_params <- function(params, overrides) {
+  params[names(overrides)] <- overrides
+  params
+}
+
+only_params <- function(params, names) params[names(params) %in% names]
+
+dataset_params <- function(params) only_params(params, param_table()$dataset)
+
+value_text <- function(value, name) {
+  if (is.list(value)) value <- unlist(value)
+  if (!is.atomic(value) || anyNA(value)) fail(name, " must be numbers, text or logicals, without NA")
+  if (is.logical(value)) value <- tolower(value)
+  if (is.double(value)) {
+    short <- sprintf("%.15g", value)
+    value <- ifelse(as.double(short) == value, short, sprintf("%.17g", value))
+  }
+  paste0('"', gsub('(["\\\\])', "\\\\\\1", enc2utf8(paste(value, collapse = ","))), '"')
+}
+
+params_text <- function(params) {
+  values <- vapply(seq_along(params), function(i) value_text(params[[i]], names(params)[i]), "")
+  paste(sprintf("%s=%s", names(params), values), collapse = " ")
+}
+
+# The value that holds once the library has applied its defaults and rules, as text.
+param_value <- function(params, name) {
+  .Call(C_param_value, params_text(only_params(params, name)), name)
+}
+
+# Columns given by name or by number from 1, as numbers from 0.
+column_numbers <- function(columns, names, what) {
+  if (!is.character(columns)) return(as_positions(columns, length(names), what) - 1L)
+  found <- match(columns, names)
+  if (anyNA(found)) fail(what, " names '", columns[is.na(found)][1L], "', which is not a column")
+  found - 1L
+}
+
+constraints_text <- function(constraints, names) {
+  if (!is.list(constraints)) return(constraints)
+  sets <- lapply(constraints, column_numbers, names, "interaction_constraints")
+  paste0("[", vapply(sets, paste, "", collapse = ","), "]", collapse = ",")
+}

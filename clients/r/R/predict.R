@@ -1,0 +1,137 @@
+prediction_kinds <- c(response = 0L, raw = 1L, leaf = 2L, contrib = 3L)
+
+prediction_kind <- function(raw, leaf, contrib) {
+  if (contrib) "contrib" else if (leaf) "leaf" else if (raw) "raw" else "response"
+}
+
+check_type <- function(type) {
+  types <- c(names(prediction_kinds), "class")
+  if (!is_string(type) || !type %in% types) fail("type must be one of ", toString(types))
+}
+
+new_predictor <- function(model, kind, rounds, params) {
+  .Call(C_predictor_create, model, prediction_kinds[[kind]], rounds, params_text(params))
+}
+
+# The library gives a column for each row.
+by_row <- function(values, kind) {
+  if (nrow(values) == 1L && kind %in% c("response", "raw")) as.vector(values) else t(values)
+}
+
+predict_file <- function(predictor, path, header, request) {
+  result <- tempfile()
+  on.exit(unlink(result))
+  params <- params_text(merge_params(list(header = as_flag(header, "header")), request$params))
+  width <- .Call(C_predict_file, predictor, path.expand(path), params, result)
+  by_row(matrix(scan(result, quiet = TRUE), width), request$kind)
+}
+
+# The classes come one below the other, and are put side by side.
+sparse_contributions <- function(predictor, data, about) {
+  n_rows <- nrow(data)
+  width <- about$n_features + 1L
+  n_classes <- about$n_trees_per_round
+  slots <- .Call(C_predict_sparse, predictor, as_table(data), as.double(n_rows) * n_classes)
+  row <- rep(seq_len(n_rows * n_classes) - 1L, diff(slots$p))
+  Matrix::sparseMatrix(
+    i = row %% n_rows, j = slots$j + row %/% n_rows * width, x = slots$x, index1 = FALSE,
+    dims = c(n_rows, width * n_classes), repr = if (inherits(data, "dgRMatrix")) "R" else "C"
+  )
+}
+
+likeliest_class <- function(values, model) {
+  levels <- model$data_processor$factor_levels
+  if (is.matrix(values)) {
+    classes <- max.col(values, ties.method = "first") - 1L
+  } else if (objective_of(model) == "binary" || !is.null(levels)) {
+    classes <- as.integer(values >= 0.5)
+  } else {
+    return(values)
+  }
+  if (is.null(levels)) classes else factor(levels[classes + 1L], levels)
+}
+
+with_row_names <- function(values, data) {
+  is_numbered <- is.data.frame(data) && .row_names_info(data) < 0L
+  if (is_numbered || is.null(rownames(data))) return(values)
+  if (is.null(dim(values))) names(values) <- rownames(data) else rownames(values) <- rownames(data)
+  values
+}
+
+as_row <- function(vector) {
+  Matrix::sparseMatrix(
+    i = rep(1L, length(vector@i)), j = vector@i, x = vector@x, dims = c(1L, vector@length)
+  )
+}
+
+#' Predict
+#'
+#' @param object,model An `lgb.Booster`.
+#' @param newdata A matrix, a sparse matrix or vector, a data frame, or the name of a text file. A
+#'   data frame's columns are found by name, and its others passed over. The rest go by position.
+#' @param type What to give for each row:
+#'   * `"response"`: the prediction, which for a classifier is a probability.
+#'   * `"class"`: the likeliest class, counted from 0, or as a factor if [lightgbm()] was given
+#'     one. For other models it is the response.
+#'   * `"raw"`: the sum of the trees, before the objective's transform.
+#'   * `"leaf"`: the leaf that it reaches in each tree, from 0.
+#'   * `"contrib"`: for each class, the features' SHAP values and then the expected value.
+#' @param start_iteration How many rounds to skip.
+#' @param num_iteration How many rounds to use. `NULL` means `best_iter` if the model has one, and
+#'   0 or less means all.
+#' @param header Whether the file's first line holds names.
+#' @param params A named list of parameters for prediction, such as `device` and `num_threads`.
+#' @param ... Nothing may be given here.
+#' @return A vector, or a matrix with a row for each of the data's if there are several values for
+#'   each. Contributions for sparse data are sparse.
+#' @examples
+#' \dontshow{setLGBMthreads(2)}
+#' model <- lightgbm(iris[-5], iris$Species, nrounds = 10, verbose = -1)
+#' predict(model, iris[c(1, 51, 101), ])
+#' predict(model, iris[c(1, 51, 101), ], type = "class")
+#' @export
+predict.lgb.Booster <- function(object, newdata, type = "response", start_iteration = NULL,
+                                num_iteration = NULL, header = FALSE, params = list(), ...) {
+  if (...length()) {
+    fail("predict() does not take ", toString(names(list(...))), ". See its type and params")
+  }
+  check_type(type)
+  if (type %in% c("response", "class") && identical(object$params[["objective"]], "custom")) {
+    warning("A custom objective has no response or class, so scores are raw", call. = FALSE)
+    type <- "raw"
+  }
+  is_vector <- inherits(newdata, "dsparseVector")
+  values <- object$predict(
+    if (is_vector) as_row(newdata) else newdata, start_iteration, num_iteration,
+    type == "raw", type == "leaf", type == "contrib", header, params
+  )
+  if (is_vector && type == "contrib") return(methods::as(values, "sparseVector"))
+  if (type == "class") values <- likeliest_class(values, object)
+  if (type %in% c("response", "raw") && is.matrix(values)) {
+    colnames(values) <- object$data_processor$factor_levels
+  }
+  with_row_names(values, newdata)
+}
+
+#' Prepare a model for many small predictions
+#'
+#' Keeps the model prepared for one kind of prediction, so that later calls of
+#' [predict.lgb.Booster()] with the same arguments skip that work. It does not survive [saveRDS()].
+#'
+#' @inheritParams predict.lgb.Booster
+#' @param csr Whether the rows will be sparse. The preparation is the same for both.
+#' @return The model, invisibly. It is changed in place.
+#' @examples
+#' \dontshow{setLGBMthreads(2)}
+#' x <- as.matrix(iris[2:4])
+#' model <- lightgbm(x, iris[[1]], nrounds = 10, verbose = -1)
+#' lgb.configure_fast_predict(model)
+#' predict(model, x[1, , drop = FALSE])
+#' @export
+lgb.configure_fast_predict <- function(model, csr = FALSE, start_iteration = NULL,
+                                       num_iteration = NULL, type = "response", params = list()) {
+  check_type(type)
+  as_booster(model)$configure_fast_predict(
+    csr, start_iteration, num_iteration, type == "raw", type == "leaf", type == "contrib", params
+  )
+}

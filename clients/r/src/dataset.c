@@ -1,0 +1,86 @@
+#include "bridge.h"
+
+/* `data` is a table or a file's path. */
+SEXP qwr_dataset_create(SEXP data, SEXP params, SEXP names, SEXP reference, SEXP base) {
+    const qw_dataset_options options = {.params = qwr_text(params),
+                                        .feature_names = qwr_texts(names),
+                                        .reference = qwr_optional(reference, QWR_DATASET),
+                                        .base = qwr_optional(base, QWR_MODEL)};
+    SEXP handle = PROTECT(qwr_handle(QWR_DATASET));
+    if (Rf_isString(data)) {
+        const char *path = qwr_path(data);
+        QWR_MAKE(handle, qw_dataset, qw_dataset_read(path, &options, &made, err));
+    } else {
+        const qw_table table = qwr_table(data);
+        QWR_MAKE(handle, qw_dataset, qw_dataset_create(&table, 1, &options, &made, err));
+    }
+    UNPROTECT(1);
+    return handle;
+}
+
+SEXP qwr_dataset_subset(SEXP parent, SEXP rows) {
+    const qw_dataset *dataset = qwr_object(parent, QWR_DATASET);
+    const qw_array chosen = qwr_array(rows);
+    SEXP handle = PROTECT(qwr_handle(QWR_DATASET));
+    QWR_MAKE(handle, qw_dataset, qw_dataset_subset(dataset, &chosen, &made, err));
+    UNPROTECT(1);
+    return handle;
+}
+
+SEXP qwr_dataset_save(SEXP handle, SEXP file) {
+    const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
+    const char *path = qwr_path(file);
+    QWR_RUN(qw_dataset_save(dataset, path, err));
+    return R_NilValue;
+}
+
+SEXP qwr_dataset_set_field(SEXP handle, SEXP field, SEXP values) {
+    qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
+    const qw_array array = qwr_array(values);
+    const qw_field which = (qw_field)Rf_asInteger(field);
+    QWR_RUN(qw_dataset_set_field(dataset, which, &array, err));
+    return R_NilValue;
+}
+
+SEXP qwr_dataset_field(SEXP handle, SEXP field) {
+    const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
+    const qw_field which = (qw_field)Rf_asInteger(field);
+    qw_array array = {0};
+    QWR_RUN(qw_dataset_field(dataset, which, &array, err));
+    if (array.length == 0) return R_NilValue;
+    SEXP values = Rf_allocVector(array.dtype == QW_INT32 ? INTSXP : REALSXP, array.length);
+    for (int64_t i = 0; i < array.length; i++) {
+        if (array.dtype == QW_INT32)
+            INTEGER(values)[i] = ((const int32_t *)array.data)[i];
+        else if (array.dtype == QW_FLOAT32)
+            REAL(values)[i] = ((const float *)array.data)[i];
+        else
+            REAL(values)[i] = ((const double *)array.data)[i];
+    }
+    return values;
+}
+
+/* The number of rows, and each feature's name and number of bins. */
+SEXP qwr_dataset_describe(SEXP handle) {
+    const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
+    const int32_t n_features = qw_dataset_n_features(dataset);
+    SEXP out = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"n_rows", "names", "n_bins", ""}));
+    SET_VECTOR_ELT(out, 0, Rf_ScalarReal((double)qw_dataset_n_rows(dataset)));
+    SEXP names = SET_VECTOR_ELT(out, 1, Rf_allocVector(STRSXP, n_features));
+    SEXP n_bins = SET_VECTOR_ELT(out, 2, Rf_allocVector(INTSXP, n_features));
+    for (int32_t i = 0; i < n_features; i++) {
+        qw_feature_info feature = {0};
+        QWR_RUN(qw_dataset_feature(dataset, i, &feature, err));
+        SET_STRING_ELT(names, i, qwr_utf8(feature.name));
+        INTEGER(n_bins)[i] = feature.n_bins;
+    }
+    UNPROTECT(1);
+    return out;
+}
+
+SEXP qwr_dataset_set_names(SEXP handle, SEXP names) {
+    qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
+    const char *const *texts = qwr_texts(names);
+    QWR_RUN(qw_dataset_set_feature_names(dataset, texts, Rf_length(names), err));
+    return R_NilValue;
+}
