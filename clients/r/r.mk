@@ -1,0 +1,26 @@
+# The R package: `make r-package` and `make test-r`. docs/r.md describes them.
+#
+# They install R from conda-forge into build/r-env. R_PREFIX=/usr uses an R that is there already.
+
+R_PACKAGES = r-base=4.5 r-data.table r-jsonlite r-knitr r-lightgbm r-matrix r-parsnip r-r6 \
+    r-roxygen2 r-testthat qpdf ccache
+R_PREFIX ?= $(CURDIR)/build/r-env
+
+# R's folder may hold a Python of its own, so ours is looked up before it joins the path.
+WITH_R = export PYTHON="$$(command -v $(python))" PATH="$(R_PREFIX)/bin:$$PATH" \
+    R_MAKEVARS_USER=$(CURDIR)/tests/r/Makevars MAKEFLAGS=-j$(JOBS);
+
+.PHONY: r-package test-r
+
+$(R_PREFIX)/bin/Rscript:
+	micromamba create --quiet --yes --prefix $(R_PREFIX) --channel conda-forge $(R_PACKAGES)
+
+r-package: $(call installed,build) $(R_PREFIX)/bin/Rscript
+	$(WITH_R) "$$PYTHON" tools/build_r_package.py
+
+test-r: r-package
+	@$(MAKE) all emulator
+	$(WITH_R) tests/r/check.sh
+	$(WITH_R) $(CHECKOUT) EMULATOR=$(CURDIR)/$(EMULATOR) \
+	    R_LIBS=$(CURDIR)/build/r/quickwood.Rcheck TESTTHAT_EDITION=3 \
+	    Rscript -e 'testthat::test_dir("tests/r", reporter = "summary")'

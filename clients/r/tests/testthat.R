@@ -1,0 +1,4 @@
+library(testthat)
+library(quickwood)
+
+test_check("quickwood")
