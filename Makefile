@@ -142,3 +142,5 @@ lint: $(call installed,lint)
 
 format: $(call installed,lint)
 	$(python) tools/lint.py --fix $(BUILD)
+
+include clients/r/r.mk
