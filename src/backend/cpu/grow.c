@@ -27,14 +27,16 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
     qw_status status = QW_OK;
     qw_cpu_workspace *workspace = NULL;
     const int32_t n_threads = qw_pool_size(backend->pool);
+    const int64_t n_rows = setup->layers[0].bins.n_rows;
     *out = NULL;
     QW_CHECK(QW_MALLOC_ALIGNED(&workspace, 1, err));
     memset(workspace, 0, sizeof *workspace);
     workspace->base.backend = backend;
     workspace->base.setup = *setup;
     workspace->bound = qw_cpu_bound_function();
-    QW_TRY(QW_MALLOC_ALIGNED(&workspace->rows, setup->layers[0].bins.n_rows, err));
-    QW_TRY(QW_MALLOC_ALIGNED(&workspace->spare_rows, setup->layers[0].bins.n_rows, err));
+    QW_TRY(QW_MALLOC_ALIGNED(&workspace->rows, n_rows + QW_LOOK_AHEAD_ROWS, err));
+    memset(workspace->rows + n_rows, 0, QW_LOOK_AHEAD_ROWS * sizeof *workspace->rows);
+    QW_TRY(QW_MALLOC_ALIGNED(&workspace->spare_rows, n_rows, err));
     QW_TRY(QW_RESERVE(&workspace->groups, &workspace->groups_capacity, 1, err));
     QW_TRY(QW_CALLOC(&workspace->scratch, n_threads, err));
     for (int32_t i = 0; i < n_threads; i++) {

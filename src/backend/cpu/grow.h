@@ -20,6 +20,7 @@ typedef struct qw_group_rows {
 
 enum {
     QW_BLOCK_ROWS = 2048,
+    QW_LOOK_AHEAD_ROWS = 64,
     QW_WORD_COLUMNS = 4,
     QW_SLAB_WORDS = QW_SLAB_COLUMNS / QW_WORD_COLUMNS
 };
@@ -86,7 +87,7 @@ typedef struct qw_cpu_workspace {
     qw_by_column by_column;
     qw_cpu_scratch *scratch; /* for each thread */
 
-    int32_t *rows;       /* group after group */
+    int32_t *rows;       /* group after group, and then QW_LOOK_AHEAD_ROWS zeros */
     int32_t *spare_rows; /* as many again, for routing */
     qw_group_rows *groups;
     size_t groups_capacity;

@@ -3,7 +3,7 @@
 #include "backend/cpu/grow.h"
 #include "base/memory.h"
 
-enum { PIECE_ROWS = 8192, PREFETCH_ROWS = 32 };
+enum { PIECE_ROWS = 8192 };
 
 typedef struct piece {
     const qw_grow_task *task;
@@ -93,9 +93,9 @@ static inline __attribute__((always_inline)) void divide_rows(const routing *job
     int32_t *move = out + count - 1;
     lookup lookups[2];
     for (int32_t part = 0; part < n_lookups; part++) begin_lookup(job, task, part, &lookups[part]);
-    for (int32_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         const int32_t row = rows[i];
-        const int32_t ahead = rows[QW_MIN(i + PREFETCH_ROWS, count - 1)];
+        const int32_t ahead = rows[i + QW_LOOK_AHEAD_ROWS];
         uint8_t route = QW_ROUTE_UNSURE;
         for (int32_t part = 0; part < n_lookups; part++) {
             const qw_byte_column column = lookups[part].column;
@@ -127,10 +127,13 @@ static void gather_piece(void *context, int64_t index, int32_t thread) {
     const int32_t *divided = job->workspace->spare_rows + own->rows.first;
     int32_t *rows = job->workspace->rows;
     memcpy(rows + own->stay_at, divided, (size_t)(own->rows.count - own->n_moving) * sizeof *rows);
-    for (int32_t i = 0; i < own->n_moving; i++) {
-        const int32_t row = divided[own->rows.count - 1 - i];
-        rows[own->move_at + i] = row;
-        qw_row_set_group(groups, row, own->task->new_group, own->part == QW_IN_BAG);
+    const int32_t *last = divided + own->rows.count - 1;
+    const int32_t group = own->task->new_group;
+    const bool in_bag = own->part == QW_IN_BAG;
+    int32_t *moved = rows + own->move_at;
+    for (int64_t i = 0, count = own->n_moving; i < count; i++) {
+        moved[i] = last[-i];
+        qw_row_set_group(groups, moved[i], group, in_bag);
     }
 }
 
