@@ -1,5 +1,6 @@
 /* Histograms of the sparse store. Each thread takes a range of the cells and passes over all of a
- * task's rows, so that no two write the same cell and none needs a histogram of its own. */
+ * task's rows, or those cells' own entries, so that no two write the same cell and none needs a
+ * histogram of its own. */
 #include "backend/cpu/grow.h"
 
 /* Cells lie far apart in a large histogram, so additions wait in a queue while theirs is fetched.
@@ -13,15 +14,26 @@ typedef struct adding {
     int32_t n_parts;
 } adding;
 
-static void add_part(void *context, int64_t index, int32_t thread) {
-    (void)thread;
-    const adding *job = context;
-    const qw_grow_task *task = &job->wave->tasks[index / job->n_parts];
-    if (!task->cells) return;
+/* For a task that has every row. */
+static void add_by_cell(const adding *job, const qw_grow_task *task, int32_t first, int32_t end) {
+    const qw_by_column columns = job->workspace->by_column;
+    const qw_growing_tree tree = job->workspace->base.batch.trees[0];
+    const qw_layer layer = *job->layer;
+    const int64_t last = columns.starts[end] - 1;
+    qw_sum *cells = task->cells + layer.first_cell;
+    for (int32_t cell = first; cell < end; cell++) {
+        qw_sum sum = cells[cell];
+        for (int64_t i = columns.starts[cell]; i < columns.starts[cell + 1]; i++) {
+            __builtin_prefetch(tree.gradients + columns.rows[QW_MIN(i + QUEUE_LENGTH, last)]);
+            sum = qw_sum_add(sum, qw_row_sum(&tree, &layer, columns.rows[i]));
+        }
+        cells[cell] = sum;
+    }
+}
+
+static void add_by_row(const adding *job, const qw_grow_task *task, int32_t first, int32_t end) {
     const qw_bins *bins = &job->layer->bins;
     const int64_t *offsets = bins->sparse_offsets;
-    const int32_t first = (int32_t)(bins->n_cells * (index % job->n_parts) / job->n_parts);
-    const int32_t end = (int32_t)(bins->n_cells * (index % job->n_parts + 1) / job->n_parts);
     const qw_stretch stretch = job->workspace->groups[task->new_group].parts[QW_IN_BAG];
     const int32_t *rows = job->workspace->rows + stretch.first;
     qw_sum_vector *cells = (qw_sum_vector *)(task->cells + job->layer->first_cell);
@@ -46,6 +58,20 @@ static void add_part(void *context, int64_t index, int32_t thread) {
         }
     }
     for (int32_t i = 0; i < QUEUE_LENGTH; i++) *targets[i] += values[i];
+}
+
+static void add_part(void *context, int64_t index, int32_t thread) {
+    (void)thread;
+    const adding *job = context;
+    const qw_grow_task *task = &job->wave->tasks[index / job->n_parts];
+    if (!task->cells) return;
+    const qw_bins *bins = &job->layer->bins;
+    const int32_t first = (int32_t)(bins->n_cells * (index % job->n_parts) / job->n_parts);
+    const int32_t end = (int32_t)(bins->n_cells * (index % job->n_parts + 1) / job->n_parts);
+    if (job->layer->is_data && job->workspace->counts[index / job->n_parts] == bins->n_rows)
+        add_by_cell(job, task, first, end);
+    else
+        add_by_row(job, task, first, end);
 }
 
 void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer) {
