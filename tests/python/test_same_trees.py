@@ -64,6 +64,26 @@ def test_the_sparse_store(gpu, params, monkeypatch):
     assert check_job(sparse_job(**params), 0, monkeypatch) == 10
 
 
+@pytest.mark.parametrize("params", [{}, {"subsample": 0.9, "subsample_freq": 1}])
+def test_columns_that_the_cpu_takes_short_cuts_on(gpu, params, monkeypatch):
+    """Few codes, mostly one code, three columns of codes and rare values, in many row blocks."""
+    rng = np.random.default_rng(0)
+    n_rows = 9000
+    few = rng.integers(0, [2, 16, 5, 3], (n_rows, 4))
+    missing = np.where(rng.random((n_rows, 1)) < 0.8, np.nan, rng.normal(size=(n_rows, 4)))
+    ids = rng.integers(0, 700, (n_rows, 1))
+    rare = rng.normal(2, 1, (n_rows, 60)) * (rng.random((n_rows, 60)) < 0.004)
+    x = np.hstack([few, missing, ids, rare])
+    target = few.sum(1) / 4 + 3 * np.nansum(missing, 1) + 6 * rare.sum(1)
+    target += 6 * (ids[:, 0] % 25 == 0)
+    params = {**params, "num_leaves": 16, "min_data_in_leaf": 10, "cat_smooth": 1}
+    params |= {"enable_bundle": False, "verbose": -1}
+    job = Job(x, target, params, {"categorical_feature": [8]}, 1)
+    assert check_job(job, 0, monkeypatch) == 15
+    splits = job.train(device_type="cpu").feature_importance()
+    assert all(kind.any() for kind in np.split(splits, [4, 8, 9]))
+
+
 def test_negative_hessians(gpu, monkeypatch):
     x, target = mixed_data(4000)
     curvature = np.random.default_rng(0).uniform(-1, 2, len(x))
