@@ -72,7 +72,7 @@ def test_real_data(load, task, n_classes):
 
 
 def test_intermediate_monotone_constraints():
-    """Without gaps, which LightGBM overlooks when it looks for a leaf's neighbours."""
+    """Without gaps, through which we find more neighbours of a leaf."""
     x, target = mixed_data(5000, gaps=False)
     params = {"device_type": "cpu", "monotone_constraints": DIRECTIONS, "mc_method": "intermediate"}
     exact_test(params, x, target > 0, 15, categorical_feature=MIXED_CATEGORICAL)
