@@ -13,7 +13,11 @@
 #include "base/system.h"
 
 enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 32 };
-#define SPIN_S 100e-6
+#define SPIN_S 50e-6 /* between offers of the core to another thread */
+
+/* Waking a thread can take hundreds of microseconds in a virtual machine, so a worker stays awake
+ * through the serial stretches and uneven loops of a round. */
+enum { N_SPINS_BEFORE_SLEEP = 60 };
 
 typedef struct worker {
     qw_pool *pool;
@@ -36,8 +40,10 @@ struct qw_pool {
     int64_t n_tasks;
 
     atomic_int_fast64_t next_task;
-    atomic_uint loop;
     atomic_int n_inside;
+
+    char gap[64]; /* idle workers poll what follows, which must not slow those taking tasks */
+    atomic_uint loop;
     atomic_int n_asleep;
     atomic_bool closing;
 };
@@ -84,8 +90,11 @@ static bool has_news(qw_pool *pool, unsigned last_loop) {
 }
 
 static void await_news(qw_pool *pool, unsigned last_loop) {
-    for (double until_s = 0; !spin(&until_s);)
-        if (has_news(pool, last_loop)) return;
+    for (int i = 0; i < N_SPINS_BEFORE_SLEEP; i++) {
+        for (double until_s = 0; !spin(&until_s);)
+            if (has_news(pool, last_loop)) return;
+        sched_yield();
+    }
     pthread_mutex_lock(&pool->lock);
     pool->n_asleep++;
     while (!has_news(pool, last_loop)) pthread_cond_wait(&pool->wake, &pool->lock);
