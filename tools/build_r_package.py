@@ -12,6 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -69,6 +70,9 @@ def main() -> None:
     tarball = pack()
     size_bytes = tarball.stat().st_size
     print(f"{tarball.relative_to(ROOT)}: {size_bytes:,} bytes")
+    with tarfile.open(tarball) as packed:
+        if compiled := [name for name in packed.getnames() if name.endswith((".o", ".so"))]:
+            sys.exit(f"The tarball holds compiled code, such as {compiled[0]}")
     if size_bytes >= LIMIT_BYTES:
         sys.exit(f"The tarball must stay under {LIMIT_BYTES:,} bytes")
 

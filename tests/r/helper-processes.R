@@ -1,4 +1,4 @@
-# These tests need more than the package: Python, LightGBM, the emulator, or a process to themselves.
+# These tests need more than the package: Python, LightGBM, the emulator, or a process of their own.
 library(quickwood)
 
 # Calls a function in a new R. LightGBM needs one, since its classes have the same names as ours.

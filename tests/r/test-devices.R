@@ -31,9 +31,11 @@ test_that("the emulated GPUs give the CPU's trees and predictions", {
   }
 })
 
-test_that("the GPUs are listed, the wait for PTX is explained once, and too many GPUs are refused", {
+test_that("the GPUs are listed, the wait for PTX is explained once, and a third is refused", {
   seen <- on_emulator(function() {
-    run <- function(...) lightgbm(iris[-1], iris[[1]], nrounds = 1, params = list(device = "gpu", ...))
+    run <- function(...) {
+      lightgbm(iris[-1], iris[[1]], nrounds = 1, params = list(device = "gpu", ...))
+    }
     list(
       devices = quickwood_devices(), messages = testthat::capture_messages(list(run(), run())),
       refusal = tryCatch(run(num_gpu = 3), error = identity)
@@ -51,7 +53,7 @@ test_that("Python gives the same trees, and each reads the other's models", {
     write.csv(cbind(job$x, label = job$y), file.path(folder, "rows.csv"), row.names = FALSE)
     jsonlite::write_json(job$params, file.path(folder, "params.json"), auto_unbox = TRUE)
     lgb.save(lgb.load(model_str = on_cpu[[i]]$text), file.path(folder, "r.txt"))
-    expect_identical(system2(Sys.getenv("PYTHON"), c("train.py", folder), env = "LD_LIBRARY_PATH="), 0L)
+    expect_identical(system2(Sys.getenv("PYTHON"), c("train.py", folder)), 0L)
 
     from_python <- file.path(folder, "python.txt")
     expect_identical(tree_text(file_text(from_python)), tree_text(on_cpu[[i]]$text))

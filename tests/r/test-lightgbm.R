@@ -40,11 +40,11 @@ test_that("a script gives like results with only its library() line changed", {
   script <- function() {
     x <- as.matrix(quakes[-4])
     rows <- 1:700
-    params <- list(objective = "regression", metric = c("l2", "l1"), num_leaves = 4, num_threads = 1)
-    new_train <- function() lgb.Dataset(x[rows, ], label = quakes$mag[rows])
+    params <- list(objective = "l2", metric = c("l2", "l1"), num_leaves = 4, num_threads = 1)
+    new_train <- function() lgb.Dataset(x[rows, ], label = quakes$mag[rows], free_raw_data = FALSE)
     run <- function(nrounds, ...) {
       train <- new_train()
-      valid <- lgb.Dataset.create.valid(train, x[-rows, ], label = quakes$mag[-rows])
+      valid <- lgb.Dataset(x[-rows, ], label = quakes$mag[-rows], free_raw_data = FALSE)
       lgb.train(params, train, nrounds, list(train = train, valid = valid), verbose = -1, ...)
     }
     model <- run(10)

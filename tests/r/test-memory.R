@@ -58,7 +58,7 @@ test_that("an interrupt ends one long call of the library, and leaves nothing be
     on_cpu <- list(device = "cpu", num_threads = 1)
     file.create(started)
     outcome <- tryCatch(predict(model, rows, type = "contrib", params = on_cpu), interrupt = class)
-    list(outcome = outcome[1], n_leaked = n_held() - before, next_rows = predict(model, rows[1:2, ]))
+    list(outcome = outcome[1], n_leaked = n_held() - before, later = predict(model, rows[1:2, ]))
   })
   while (!file.exists(started) && session$poll_process(100) == "timeout") next
   Sys.sleep(1)
@@ -66,5 +66,34 @@ test_that("an interrupt ends one long call of the library, and leaves nothing be
   expect_identical(session$poll_process(30000), "ready")
   result <- session$read()$result
   expect_identical(result[1:2], list(outcome = "interrupt", n_leaked = 0L))
-  expect_length(result$next_rows, 2L)
+  expect_length(result$later, 2L)
+})
+
+test_that("an error and an interrupt give the GPU's memory back without a collection", {
+  probe <- withr::local_tempfile(fileext = ".so")
+  driver <- file.path(Sys.getenv("EMULATOR"), "libcuda.so.1")
+  expect_identical(system2("cc", c("-shared", "-fPIC", "used_bytes.c", driver, "-o", probe)), 0L)
+  seen <- on_emulator(probe = probe, function(probe) {
+    dyn.load(probe)
+    used <- function() .C("used_bytes", 0)[[1]]
+    params <- list(device = "gpu", num_leaves = 4, verbosity = -1)
+    data <- lgb.Dataset(quakes[-4], params, label = quakes$mag)
+    lgb.train(params, data, 1, reset_data = TRUE)
+    seen <- list(before = used())
+    end_by <- function(action) {
+      callback <- function(env) {
+        seen$during <<- used()
+        action()
+      }
+      tryCatch(lgb.train(params, data, 1000, callbacks = list(callback)), condition = class)[1]
+    }
+    seen$endings <- end_by(function() stop("mine"))
+    seen$after <- used()
+    seen$endings[2] <- end_by(function() tools::pskill(Sys.getpid(), tools::SIGINT))
+    seen$after[2] <- used()
+    seen
+  })
+  expect_identical(seen$endings, c("simpleError", "interrupt"))
+  expect_gt(seen$during, seen$before)
+  expect_identical(seen$after, rep(seen$before, 2))
 })

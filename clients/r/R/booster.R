@@ -73,6 +73,7 @@ lgb.restore_handle <- function(model) as_booster(model)$restore_handle()
 #' @examples
 #' \dontshow{setLGBMthreads(2)}
 #' summary(lightgbm(iris[-5], iris$Species, nrounds = 5, verbose = -1))
+#' @method print lgb.Booster
 #' @export
 print.lgb.Booster <- function(x, ...) {
   if (x$check_null_handle() && is.null(x$raw)) {
@@ -90,6 +91,7 @@ print.lgb.Booster <- function(x, ...) {
 }
 
 #' @rdname print.lgb.Booster
+#' @method summary lgb.Booster
 #' @export
 summary.lgb.Booster <- function(object, ...) print(object)
 

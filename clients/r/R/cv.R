@@ -26,7 +26,9 @@ make_folds <- function(data, nfold, stratified) {
 
 check_folds <- function(folds, n_rows) {
   if (!is.list(folds) || length(folds) < 2L) fail("folds must be a list of two or more vectors")
-  lapply(folds, function(rows) as_positions(if (is.list(rows)) rows$fold else rows, n_rows, "folds"))
+  lapply(folds, function(rows) {
+    as_positions(if (is.list(rows)) rows$fold else rows, n_rows, "folds")
+  })
 }
 
 # Sets each result's mean over the folds, and its standard deviation.

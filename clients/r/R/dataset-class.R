@@ -193,7 +193,7 @@ Dataset <- R6::R6Class("lgb.Dataset",
     can_rebuild = function() !is.null(private$data) || !is.null(private$rows),
     unbuild = function(purpose) {
       if (private$is_built() && !private$can_rebuild()) {
-        fail("The Dataset has freed its rows, so it cannot ", purpose, ". Use free_raw_data = FALSE")
+        fail("The Dataset freed its rows, so it cannot ", purpose, ". Use free_raw_data = FALSE")
       }
       private$handle <- NULL
     },
@@ -211,7 +211,9 @@ Dataset <- R6::R6Class("lgb.Dataset",
     },
     categorical_text = function(names) {
       chosen <- private$categorical
-      if (is.null(names) && is.character(chosen)) return(paste0("name:", paste(chosen, collapse = ",")))
+      if (is.null(names) && is.character(chosen)) {
+        return(paste0("name:", paste(chosen, collapse = ",")))
+      }
       n_columns <- ncol(private$data) %||% max(chosen, 0, na.rm = TRUE)
       column_numbers(chosen, names %||% character(n_columns), "categorical_feature")
     },

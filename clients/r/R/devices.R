@@ -20,6 +20,7 @@ quickwood_devices <- function() {
   structure(devices, reason = gpus$reason, class = c("quickwood_devices", "data.frame"))
 }
 
+#' @method print quickwood_devices
 #' @export
 print.quickwood_devices <- function(x, ...) {
   if (is.null(attr(x, "reason"))) return(NextMethod())

@@ -4,7 +4,8 @@ read_label <- function(label, params) {
   levels <- levels(label)
   if (identical(params[["objective"]], "auto")) {
     is_binary <- is.logical(label) || length(levels) == 2L
-    params$objective <- if (is_binary) "binary" else if (is.factor(label)) "multiclass" else "regression"
+    otherwise <- if (is.factor(label)) "multiclass" else "regression"
+    params$objective <- if (is_binary) "binary" else otherwise
   }
   if (!is.factor(label)) return(list(label = label, params = params))
   if (length(levels) < 2L) fail("A factor label needs at least two levels")

@@ -51,9 +51,10 @@ recording <- function(env) {
   for (i in seq_along(env$eval_list)) {
     result <- env$eval_list[[i]]
     set <- record[[result$data_name]] %||% list()
+    deviation <- if (length(env$eval_err_list)) env$eval_err_list[i]
     set[[result$name]] <- list(
       eval = c(set[[result$name]][["eval"]], list(result$value)),
-      eval_err = c(list(), set[[result$name]][["eval_err"]], if (length(env$eval_err_list)) env$eval_err_list[i])
+      eval_err = c(list(), set[[result$name]][["eval_err"]], deviation)
     )
     record[[result$data_name]] <- set
   }
@@ -73,7 +74,7 @@ new_scoreboard <- function(min_delta) {
     values <- result_member(env$eval_list, "value")
     merits <- ifelse(result_member(env$eval_list, "higher_better"), values, -values)
     merits[is.na(merits)] <- -Inf
-    is_better <- if (is.null(board$merit)) !logical(length(values)) else merits > board$merit + min_delta
+    is_better <- if (is.null(board$merit)) seq_along(merits) else merits > board$merit + min_delta
     board$merit[is_better] <- merits[is_better]
     board$value[is_better] <- values[is_better]
     board$round[is_better] <- env$iteration

@@ -44,7 +44,7 @@ dataset_params <- function(params) only_params(params, param_table()$dataset)
 
 value_text <- function(value, name) {
   if (is.list(value)) value <- unlist(value)
-  if (!is.atomic(value) || anyNA(value)) fail(name, " must be numbers, text or logicals, without NA")
+  if (!is.atomic(value) || anyNA(value)) fail(name, " must be numbers, text or logicals, not NA")
   if (is.logical(value)) value <- tolower(value)
   if (is.double(value)) {
     short <- sprintf("%.15g", value)

@@ -66,7 +66,7 @@ as_row <- function(vector) {
 
 #' Predict
 #'
-#' @param object,model An `lgb.Booster`.
+#' @param object An `lgb.Booster`.
 #' @param newdata A matrix, a sparse matrix or vector, a data frame, or the name of a text file. A
 #'   data frame's columns are found by name, and its others passed over. The rest go by position.
 #' @param type What to give for each row:
@@ -119,6 +119,7 @@ predict.lgb.Booster <- function(object, newdata, type = "response", start_iterat
 #' [predict.lgb.Booster()] with the same arguments skip that work. It does not survive [saveRDS()].
 #'
 #' @inheritParams predict.lgb.Booster
+#' @param model An `lgb.Booster`.
 #' @param csr Whether the rows will be sparse. The preparation is the same for both.
 #' @return The model, invisibly. It is changed in place.
 #' @examples

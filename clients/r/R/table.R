@@ -59,7 +59,7 @@ as_table <- function(data, features = NULL) {
   if (is_sparse(data)) return(sparse_table(data))
   data <- as.matrix(data)
   if (!is.numeric(data) && !is.logical(data)) {
-    fail("A matrix must hold numbers or logicals, not ", typeof(data), ". Use a data frame for text")
+    fail("A matrix must hold numbers or logicals, not ", typeof(data), ". Data frames take text")
   }
   if (!is.double(data)) storage.mode(data) <- "double"
   list(table_kinds[["dense"]], dim(data), data)

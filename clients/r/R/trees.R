@@ -86,7 +86,7 @@ path_contributions <- function(nodes, leaves, n_classes) {
   changes <- matrix(0, length(steps), n_classes)
   cells <- cbind(seq_along(steps), nodes$tree_index[steps] %% n_classes + 1L)
   changes[cells] <- nodes$value[steps] - nodes$value[parents]
-  colnames(changes) <- if (n_classes == 1L) "Contribution" else paste("Class", seq_len(n_classes) - 1L)
+  colnames(changes) <- if (n_classes > 1L) paste("Class", 1:n_classes - 1L) else "Contribution"
   totals <- rowsum(changes, nodes$split_feature[parents])
   totals <- totals[order(-rowSums(abs(totals))), , drop = FALSE]
   data.table::data.table(Feature = as.character(rownames(totals)), totals)
@@ -99,6 +99,7 @@ path_contributions <- function(nodes, leaves, n_classes) {
 #' name of the same function.
 #'
 #' @inheritParams predict.lgb.Booster
+#' @param model An `lgb.Booster`.
 #' @param data A matrix, a sparse matrix or a data frame.
 #' @param idxset The numbers of the rows to explain.
 #' @return A data table for each row, largest effects first, with `Feature` and either

@@ -51,8 +51,8 @@ test_that("an interrupt stops training and leaks nothing", {
     n_rounds <<- env$iteration
     if (n_rounds == 3L) tools::pskill(Sys.getpid(), tools::SIGINT)
   }
-  outcome <- tryCatch(train(nrounds = 1e5, callbacks = list(press)), interrupt = function(i) "stopped")
-  expect_identical(outcome, "stopped")
+  outcome <- tryCatch(train(nrounds = 1e5, callbacks = list(press)), interrupt = class)
+  expect_identical(outcome[1], "interrupt")
   expect_lt(n_rounds, 1e5)
   expect_identical(n_held(), before)
 })

@@ -2,7 +2,7 @@ test_that("every form of the same rows gives the same trees and predictions", {
   expected <- train()
   file <- tempfile()
   write.table(cbind(quake_y, quake_x), file, sep = ",", row.names = FALSE, col.names = FALSE)
-  forms <- lapply(c("CsparseMatrix", "RsparseMatrix", "TsparseMatrix"), methods::as, object = quake_x)
+  forms <- lapply(paste0(c("C", "R", "T"), "sparseMatrix"), methods::as, object = quake_x)
   for (x in c(forms, list(quakes[-4], data.table::as.data.table(quakes[-4])))) {
     expect_identical(trees(fit(x, quake_y)), trees(expected))
     expect_identical(predict(expected, x), predict(expected, quake_x))

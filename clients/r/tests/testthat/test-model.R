@@ -16,7 +16,8 @@ test_that("the types of prediction agree with each other", {
   leaves <- predict(model, flower_x, type = "leaf")[77, ]
   nodes <- as.data.frame(lgb.model.dt.tree(model))
   reached <- nodes[which(nodes$leaf_index == leaves[nodes$tree_index + 1]), ]
-  expect_equal(rowsum(reached$leaf_value, reached$tree_index %% 3)[, 1], raw[77, ], ignore_attr = TRUE)
+  sums <- rowsum(reached$leaf_value, reached$tree_index %% 3)[, 1]
+  expect_equal(sums, raw[77, ], ignore_attr = TRUE)
   expect_length(predict(train(), quake_x[0, ]), 0L)
 })
 
@@ -34,7 +35,7 @@ test_that("models survive saveRDS", {
   file <- tempfile()
   model <- lgb.configure_fast_predict(fit(iris[-5], iris$Species))
   saveRDS(model, file)
-  expect_identical(predict(readRDS(file), iris, type = "class"), predict(model, iris, type = "class"))
+  expect_identical(predict(readRDS(file), iris, "class"), predict(model, iris, "class"))
   saveRDS(lgb.drop_serialized(model), file)
   expect_error(predict(readRDS(file), iris), "lgb.make_serializable")
   saveRDS(lgb.make_serializable(model), file)

@@ -7,7 +7,8 @@ test_that("parsnip's arguments reach the model", {
   expect_equal(predict(fitted, quakes)$.pred, predict(train(params, nrounds = 7L), quake_x))
 
   spec <- parsnip::boost_tree("regression", trees = 500, mtry = 2, sample_size = 0.5, stop_iter = 3)
-  model <- parsnip::fit(parsnip::set_engine(spec, "quickwood", validation = 0.2), mag ~ ., quakes)$fit
+  spec <- parsnip::set_engine(spec, "quickwood", validation = 0.2)
+  model <- parsnip::fit(spec, mag ~ ., quakes)$fit
   expect_identical(model$num_iter(), model$best_iter + 3L)
   expect_equal(model$params[c("feature_fraction_bynode", "bagging_fraction", "bagging_freq")],
     list(0.5, 0.5, 1),

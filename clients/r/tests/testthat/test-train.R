@@ -39,7 +39,8 @@ test_that("early stopping finds the best round, which prediction then uses", {
 test_that("first_metric_only and early_stopping_min_delta change when training stops", {
   flat <- function(preds, data) list(name = "flat", value = 1, higher_better = TRUE)
   n_rounds <- function(...) {
-    train(list(...), valids = list(a = quake_data()), eval = flat, early_stopping_rounds = 2)$num_iter()
+    valids <- list(a = quake_data())
+    train(list(...), valids = valids, eval = flat, early_stopping_rounds = 2)$num_iter()
   }
   expect_identical(n_rounds(), 3L)
   expect_identical(n_rounds(first_metric_only = TRUE), 10L)
