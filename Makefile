@@ -143,4 +143,4 @@ lint: $(call installed,lint)
 format: $(call installed,lint)
 	$(python) tools/lint.py --fix $(BUILD)
 
-include clients/r/r.mk
+-include clients/r/r.mk
