@@ -103,6 +103,8 @@ def cache_path(source: Path, target: Target) -> Path:
 def for_old_drivers(ptx: bytes) -> bytes:
     """Label PTX with CUDA 11.0's version; an assembler refuses what is newer than the label."""
     ptx = re.sub(rb"(?m)^\.version \S+", b".version 7.0", ptx.rstrip(b"\0"))
+    # Only a hint, which old assemblers pass over but new ones refuse under that label.
+    ptx = re.sub(rb'\.pragma "used_bytes_mask [^"]*";', b"", ptx)
     return re.sub(rb"(?m)^\s*(//.*\n)?", b"", ptx)
 
 
