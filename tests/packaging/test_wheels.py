@@ -32,9 +32,19 @@ def test_the_metadata_is_fit_for_pypi(run, root):
     run(sys.executable, "-m", "twine", "check", "--strict", *files)
 
 
-def test_the_oldest_cuda_12_assembles_the_shipped_ptx(run, root, packages, fetch, tmp_path):
-    ptxas = fetch("nvidia-cuda-nvcc-cu12==12.0.*") / "nvidia/cuda_nvcc/bin/ptxas"
-    assert "release 12.0" in run(ptxas, "--version")
+@pytest.mark.parametrize(
+    ("requirement", "folder", "release"),
+    [
+        ("nvidia-cuda-nvcc-cu12==12.0.*", "cuda_nvcc", "12.0"),
+        ("nvidia-cuda-nvcc==13.0.*", "cu13", "13.0"),
+    ],
+)
+def test_old_and_new_drivers_assemble_the_shipped_ptx(
+    run, root, packages, fetch, tmp_path, requirement, folder, release
+):
+    """A new assembler holds hints to the PTX's label, where an old one passes them over."""
+    ptxas = fetch(requirement) / "nvidia" / folder / "bin/ptxas"
+    assert f"release {release}" in run(ptxas, "--version")
     library = (packages["x86_64"] / "libquickwood.so").read_bytes()
     images = re.findall(rb"(\.version 7\.0\n\.target (sm_\d+)[^\0]*)", library)
     assert len(images) == 2 * len(list(root.glob("src/backend/cuda/kernels/*.cu")))
@@ -43,7 +53,8 @@ def test_the_oldest_cuda_12_assembles_the_shipped_ptx(run, root, packages, fetch
         text, target = images[number]
         source = tmp_path / f"{number}.ptx"
         source.write_bytes(text)
-        run(ptxas, f"-arch={target.decode()}", "-O1", source, "-o", source.with_suffix(".cubin"))
+        architecture = target.decode() if release == "12.0" else "sm_90"
+        run(ptxas, f"-arch={architecture}", "-O1", source, "-o", source.with_suffix(".cubin"))
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(assemble, range(len(images))))
