@@ -37,6 +37,15 @@ jobs:
       - uses: actions/checkout@v4
       - uses: docker://rhysd/actionlint:1.7.7
 
+  r:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run test-r
+        shell: bash -el {0}
+
   wheels:
     runs-on: ubuntu-24.04
     timeout-minutes: 45

@@ -167,7 +167,7 @@ def test_forked_workers_give_the_parents_numbers(saved, device, run_python):
     code = """
         import multiprocessing, sys, threading, numpy as np, quickwood as qw
         model, x = qw.Booster(model_file=sys.argv[1]), np.random.default_rng(0).random((3000, 8))
-        expected = model.predict(x, device_type=sys.argv[2], num_threads=2)
+        expected = model.predict(x, device_type=sys.argv[2], num_threads=2, verbosity=0)
 
         def work(_):
             return model.predict(x, num_threads=2)
@@ -191,7 +191,7 @@ def test_a_small_request_starts_neither_cuda_nor_threads(saved, gpu, run_python)
         model.predict(x[:20]), model.predict(x[:1], pred_contrib=True)
         print(len(os.listdir("/proc/self/task")) - n_threads)
         print("libcuda" in open("/proc/self/maps").read())
-        model.predict(x)
+        model.predict(x, verbosity=0)
         print("libcuda" in open("/proc/self/maps").read())
     """
     assert run_python(code, saved, QUICKWOOD_AUTO_GPU=1).split() == ["0", "False", "True"]
