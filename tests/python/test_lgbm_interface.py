@@ -35,7 +35,6 @@ from lgbm_calls import (
 from numpy.testing import assert_allclose, assert_array_equal
 from ranks import free_ports
 
-from quickwood import _calls
 from quickwood.dropin import engine_path
 
 lightgbm = pytest.importorskip("lightgbm")
@@ -53,13 +52,6 @@ LIBRARIES = {
     "quickwood": engine_path(),
     "lightgbm": Path(lightgbm.__file__).parent / "lib" / "lib_lightgbm.so",
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def give_the_messages_back():
-    """The adapter takes the process's one log callback; later tests need the package's."""
-    yield
-    _calls.lib.qw_set_log_callback(_calls._LOG_CALLBACK, None)
 
 
 @pytest.fixture(params=LIBRARIES)
