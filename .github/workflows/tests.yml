@@ -51,8 +51,6 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # pip cannot install from a shallow clone's URL
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"

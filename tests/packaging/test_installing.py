@@ -65,8 +65,14 @@ def test_the_sdist_needs_only_a_c_compiler(install, root):
     assert "nvidia" not in log.lower()
 
 
-def test_a_git_url(install, root):
-    log = install(f"git+{root.as_uri()}", "compute_80 compute_60")
+def test_a_git_url(install, run, root, tmp_path):
+    """From a repository of its own, since pip's clone of a shallow checkout never ends."""
+    copy = tmp_path / "repository"
+    run("git", "-C", root, "checkout-index", "--all", f"--prefix={copy}/")
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in ["init"], ["add", "--all", "--force"], ["commit", "--no-gpg-sign", "-m", "All"]:
+        run("git", "-C", copy, *author, *command)
+    log = install(f"git+{copy.as_uri()}", "compute_80 compute_60")
     assert "Compiling the GPU kernels" in log
 
 
