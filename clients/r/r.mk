@@ -10,6 +10,9 @@ R_PREFIX ?= $(CURDIR)/build/r-env
 WITH_R = export PYTHON="$$(command -v $(python))" PATH="$(R_PREFIX)/bin:$$PATH" \
     R_MAKEVARS_USER=$(CURDIR)/tests/r/Makevars MAKEFLAGS=-j$(JOBS);
 
+# A background job starts with SIGINT ignored, R leaves it so, and the tests interrupt R.
+INTERRUPTIBLE = env --default-signal=INT
+
 .PHONY: r-package test-r
 
 $(R_PREFIX)/bin/Rscript:
@@ -20,7 +23,7 @@ r-package: $(call installed,build) $(R_PREFIX)/bin/Rscript
 
 test-r: r-package
 	@$(MAKE) all emulator
-	$(WITH_R) tests/r/check.sh
-	$(WITH_R) $(CHECKOUT) EMULATOR=$(CURDIR)/$(EMULATOR) \
+	$(WITH_R) $(INTERRUPTIBLE) tests/r/check.sh
+	$(WITH_R) $(INTERRUPTIBLE) $(CHECKOUT) EMULATOR=$(CURDIR)/$(EMULATOR) \
 	    R_LIBS=$(CURDIR)/build/r/quickwood.Rcheck TESTTHAT_EDITION=3 \
 	    Rscript -e 'testthat::test_dir("tests/r", reporter = "summary")'
