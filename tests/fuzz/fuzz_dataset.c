@@ -22,8 +22,9 @@ static void use(qw_dataset *dataset) {
     qw_dataset_free(copy);
     const qw_array picked = {.data = rows, .dtype = QW_INT64, .length = 2};
     if (qw_dataset_subset(dataset, &picked, &copy, NULL) == QW_OK) qw_dataset_free(copy);
-    train_and_reload(dataset, PARAMS);
-    train_and_reload(dataset, PARAMS "objective=lambdarank bagging_freq=1 bagging_fraction=0.5");
+    train_and_reload(dataset, PARAMS, NULL);
+    train_and_reload(dataset, PARAMS "objective=lambdarank bagging_freq=1 bagging_fraction=0.5",
+                     NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {

@@ -1,39 +1,65 @@
-/* Loads arbitrary bytes as a model. One that loads must be safe to predict with, explain and write,
- * and its text must load again and give the same text. */
+/* Loads arbitrary bytes as a model. One that loads must be safe to predict with, explain, write,
+ * edit and train on, and its text must load again and give the same text. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "quickwood.h"
+#include "base/json.h"
 #include "support.h"
 
 enum { N_ROWS = 9, MAX_WIDTH = 1 << 14 };
 
 static const qw_rounds ALL = {0, 0};
 
-static char *text_of(const qw_model *model, qw_model_format format, size_t *size_bytes) {
-    char *text = NULL;
-    require(qw_model_to_text(model, format, ALL, QW_IMPORTANCE_SPLIT, &text, size_bytes, NULL) ==
-            QW_OK);
-    return text;
+static void check_json(char *text) {
+    qw_json *root = NULL;
+    qw_error err = {""};
+    require(qw_json_parse(text, strlen(text), &root, &err) == QW_OK || strstr(err.message, "nest"));
+    qw_json_free(root);
+    qw_free(text);
 }
 
 static void write_all(const qw_model *model) {
-    size_t size_bytes = 0;
-    qw_free(text_of(model, QW_FORMAT_JSON, &size_bytes));
-    qw_free(text_of(model, QW_FORMAT_C, &size_bytes));
     char *params = NULL;
     require(qw_model_params(model, &params, NULL) == QW_OK);
-    qw_free(params);
+    check_json(params);
+    check_json(text_of(model, QW_FORMAT_JSON));
+    qw_free(text_of(model, QW_FORMAT_C));
 
-    char *text = text_of(model, QW_FORMAT_TEXT, &size_bytes);
+    char *text = text_of(model, QW_FORMAT_TEXT);
     qw_model *again = NULL;
-    require(qw_model_from_text(text, size_bytes, &again, NULL) == QW_OK);
-    char *second = text_of(again, QW_FORMAT_TEXT, &size_bytes);
+    require(qw_model_from_text(text, strlen(text), &again, NULL) == QW_OK);
+    char *second = text_of(again, QW_FORMAT_TEXT);
     require(strcmp(text, second) == 0);
     qw_free(text);
     qw_free(second);
     qw_model_free(again);
+}
+
+/* Each way of going on reads another part of what the file says about its training. */
+static void train_on(const qw_model *model, size_t choice) {
+    static const char *const WAYS[] = {
+        "bagging_freq=2 bagging_fraction=0.7 feature_fraction=0.7 extra_trees=true",
+        "boosting=dart skip_drop=0 drop_rate=0.9", "boosting=rf feature_fraction=0.7",
+        "linear_tree=true cegb_penalty_split=0.001"};
+    const qw_model_info info = qw_model_describe(model);
+    if (info.n_features > MOST_ODD_COLUMNS || info.n_classes > MOST_ODD_CLASSES) return;
+    char params[256];
+    (void)snprintf(params, sizeof params,
+                   "device=cpu num_threads=1 num_leaves=3 objective=%s num_class=%d %s",
+                   info.n_classes > 1 ? "multiclass" : "regression", info.n_classes,
+                   WAYS[choice % (sizeof WAYS / sizeof *WAYS)]);
+    qw_dataset *rows = odd_rows(info.n_features, &(qw_dataset_options){params, .base = model});
+    if (rows) train_and_reload(rows, params, model);
+    qw_dataset_free(rows);
+}
+
+static void edit(qw_model *model) {
+    qw_model *part = NULL;
+    require(qw_model_copy(model, (qw_rounds){1, 1}, &part, NULL) == QW_OK);
+    require(qw_model_merge(model, part, NULL) == QW_OK);
+    require(qw_model_shuffle(model, ALL, NULL) == QW_OK);
+    qw_model_free(part);
 }
 
 /* Every column holds the same few values. In a frame, the first has levels. */
@@ -79,6 +105,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     write_all(model);
     for (int kind = QW_PREDICT_VALUE; kind <= QW_PREDICT_CONTRIBUTION; kind++)
         predict(model, (qw_predict_kind)kind);
+    train_on(model, size_bytes);
+    edit(model);
     qw_model_free(model);
     return 0;
 }

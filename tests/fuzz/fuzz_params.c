@@ -1,5 +1,6 @@
 /* Arbitrary bytes as parameters, as a config file and as a model's parameters block. What parses
- * must survive being written out and parsed again, and a block must always give valid JSON. */
+ * must survive being written out and parsed again, and be safe to train with. A block must always
+ * give valid JSON. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,20 @@ static void check_json(const char *block, size_t size_bytes) {
     require(qw_json_parse(json.data, json.size_bytes, &root, NULL) == QW_OK);
     qw_json_free(root);
     qw_text_free(&json);
+}
+
+/* Files named by the fuzzer are not opened, and many classes are slow but no fault. */
+static void train(const qw_params *params, const char *given) {
+    if (QW_GIVEN(params, forcedsplits_filename) || QW_GIVEN(params, forcedbins_filename) ||
+        QW_GIVEN(params, machine_list_filename) || QW_GIVEN(params, machines) ||
+        params->num_class > MOST_ODD_CLASSES)
+        return;
+    qw_text text = {0};
+    qw_text_format(&text, "device_type=cpu num_threads=1 %s min_data=2", given);
+    qw_dataset *rows = odd_rows(3, &(qw_dataset_options){.params = text.data});
+    if (rows) train_and_reload(rows, text.data, NULL);
+    qw_dataset_free(rows);
+    qw_text_free(&text);
 }
 
 static void check_parameters(const char *text) {
@@ -35,6 +50,7 @@ static void check_parameters(const char *text) {
     (void)qw_params_mark_columns(params[0], QW_PARAM_ignore_column, names, 3, marks, NULL);
     qw_params_write_block(params[0], &block);
     check_json(block.data, block.size_bytes);
+    train(params[0], given.data ? given.data : "");
     for (int i = 0; i < 2; i++) {
         qw_params_free(params[i]);
         qw_text_free(&canonical[i]);

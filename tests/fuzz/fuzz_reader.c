@@ -29,11 +29,12 @@ static bool has_large_index(const uint8_t *data, size_t size_bytes) {
     return false;
 }
 
-static qw_dataset *read_with(const char *chunk_bytes, const qw_dataset_options *options) {
+static qw_dataset *read_with(const char *path, const char *chunk_bytes,
+                             const qw_dataset_options *options) {
     qw_dataset *dataset;
     qw_error err;
     require(setenv("QUICKWOOD_CHUNK_BYTES", chunk_bytes, 1) == 0);
-    if (qw_dataset_read(input_path(), options, &dataset, &err) == QW_OK) return dataset;
+    if (qw_dataset_read(path, options, &dataset, &err) == QW_OK) return dataset;
     require(!dataset && qw_is_utf8(qw_span_of(err.message)));
     return NULL;
 }
@@ -48,7 +49,7 @@ static void check_same(const qw_dataset *first, const qw_dataset *second) {
     qw_free(bytes[1]);
 }
 
-static void predict(qw_dataset *dataset, const char *params) {
+static void predict(const char *path, qw_dataset *dataset, const char *params) {
     qw_trainer *trainer;
     qw_predictor *predictor;
     bool no_split;
@@ -57,13 +58,26 @@ static void predict(qw_dataset *dataset, const char *params) {
     if (qw_trainer_update(trainer, &no_split, NULL) == QW_OK) {
         require(qw_predictor_create(model, QW_PREDICT_RAW, (qw_rounds){0}, params, &predictor,
                                     NULL) == QW_OK);
-        const qw_status status =
-            qw_predictor_run_file(predictor, input_path(), params, "/dev/null", NULL);
+        const qw_status status = qw_predictor_run_file(predictor, path, params, "/dev/null", NULL);
         require(status == QW_OK || status == QW_ERROR_FORMAT || status == QW_ERROR_ARGUMENT);
         qw_predictor_free(predictor);
     }
     qw_model_free(model);
     qw_trainer_free(trainer);
+}
+
+/* The upper half of the first byte may name a side file, which is what follows a form feed. */
+static const char *write_files(const uint8_t *data, size_t size_bytes) {
+    static const char *const sides[] = {"rows.weight", "rows.query", "rows.init", "rows.position"};
+    const uint8_t *end = data + size_bytes;
+    const uint8_t *feed = data[0] >= 0x40 ? memchr(data, '\f', size_bytes) : NULL;
+    for (int i = 0; i < 4; i++) {
+        if (feed && (data[0] >> 4) % 4 == i)
+            write_input(sides[i], feed + 1, (size_t)(end - feed) - 1);
+        else
+            write_input(sides[i], NULL, 0);
+    }
+    return write_input("rows", data + 1, (size_t)((feed ? feed : end) - data) - 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
@@ -72,16 +86,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     (void)snprintf(params, sizeof params,
                    "%s device=cpu num_threads=1 min_data=1 min_data_in_bin=1",
                    choices[data[0] % (sizeof choices / sizeof *choices)]);
-    write_input(data + 1, size_bytes - 1);
+    const char *path = write_files(data, size_bytes);
     qw_dataset_options options = {.params = params};
-    qw_dataset *in_pieces = read_with("7", &options);
-    qw_dataset *whole = read_with("4096", &options);
+    qw_dataset *in_pieces = read_with(path, "7", &options);
+    qw_dataset *whole = read_with(path, "4096", &options);
     require(!in_pieces == !whole);
     if (whole) {
         check_same(whole, in_pieces);
         options.reference = whole;
-        qw_dataset_free(read_with("4096", &options));
-        predict(whole, params);
+        qw_dataset_free(read_with(path, "4096", &options));
+        predict(path, whole, params);
     }
     qw_dataset_free(in_pieces);
     qw_dataset_free(whole);

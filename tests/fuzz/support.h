@@ -2,49 +2,34 @@
 #ifndef QW_TESTS_FUZZ_SUPPORT_H
 #define QW_TESTS_FUZZ_SUPPORT_H
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "quickwood.h"
 
-static inline void require(bool holds) {
-    if (!holds) abort();
+#define require(holds) require_at(holds, #holds, __FILE__, __LINE__)
+
+static inline void require_at(bool holds, const char *claim, const char *file, int line) {
+    if (holds) return;
+    (void)fprintf(stderr, "%s:%d: not true: %s\n", file, line, claim);
+    abort();
 }
 
-static inline char *input_path(void) {
-    static char path[] = "/tmp/quickwood-fuzz-XXXXXX";
-    return path;
-}
+enum { N_ODD_ROWS = 60, MOST_ODD_COLUMNS = 5, MOST_ODD_CLASSES = 4 };
 
-static inline void remove_input(void) {
-    (void)unlink(input_path());
-}
+/* Makes these bytes the content of a file in a folder of the process's own, and gives its path,
+ * which holds until the next call. NULL `data` removes the file. */
+const char *write_input(const char *name, const uint8_t *data, size_t size_bytes);
 
-/* Makes these bytes the content of the file at input_path(). */
-static inline void write_input(const uint8_t *data, size_t size_bytes) {
-    static int file = -1;
-    if (file < 0) require((file = mkstemp(input_path())) >= 0 && atexit(remove_input) == 0);
-    require(pwrite(file, data, size_bytes, 0) == (ssize_t)size_bytes);
-    require(ftruncate(file, (off_t)size_bytes) == 0);
-}
+/* The first `n_columns` of: signed, gappy, whole from 0 to 3, constant and mostly zero. The labels
+ * are 0 and 1, in two queries. NULL if the options are refused. */
+qw_dataset *odd_rows(int32_t n_columns, const qw_dataset_options *options);
 
-/* Training may be refused, but a model that it gives must load again. */
-static inline void train_and_reload(qw_dataset *dataset, const char *params) {
-    qw_trainer *trainer = NULL;
-    qw_model *loaded = NULL;
-    char *text = NULL;
-    size_t size_bytes = 0;
-    if (qw_trainer_create(dataset, params, NULL, NULL, &trainer, NULL) != QW_OK) return;
-    qw_model *model = qw_trainer_model(trainer);
-    if (qw_trainer_update(trainer, NULL, NULL) == QW_OK) {
-        require(qw_model_to_text(model, QW_FORMAT_TEXT, (qw_rounds){0}, QW_IMPORTANCE_SPLIT, &text,
-                                 &size_bytes, NULL) == QW_OK);
-        require(qw_model_from_text(text, size_bytes, &loaded, NULL) == QW_OK);
-    }
-    qw_free(text);
-    qw_model_free(loaded);
-    qw_model_free(model);
-    qw_trainer_free(trainer);
-}
+/* The text is the caller's. */
+char *text_of(const qw_model *model, qw_model_format format);
+
+/* Trains and evaluates two rounds after those of `base`, which may be NULL. That may be refused,
+ * but a model that it gives must load again. */
+void train_and_reload(qw_dataset *dataset, const char *params, const qw_model *base);
 
 #endif
