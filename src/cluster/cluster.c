@@ -11,7 +11,7 @@
 /* Below this much traffic a sum is one step, in which everybody gets everything. */
 enum { SMALL_SUM_BYTES = 64 << 10, MAX_QUOTED_BYTES = 300 };
 
-typedef enum call_kind { SUM = 1, SUM_SCATTER, BROADCAST, GATHER, FILL_IN, SETTLE } call_kind;
+typedef enum call_kind { SUM = 1, SUM_SCATTER, BROADCAST, GATHER, FILL_IN, SETTLE, MEET } call_kind;
 
 struct qw_cluster {
     atomic_int n_references;
@@ -93,9 +93,13 @@ static qw_status outcome(const qw_cluster *cluster, qw_error *err) {
     return QW_FAIL(err, cluster->failure, "%s", cluster->reason.message);
 }
 
+static qw_status check_owner(const qw_cluster *cluster, qw_error *err) {
+    if (cluster->owner == getpid()) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_CLUSTER, "A forked process cannot use its parent's cluster");
+}
+
 static qw_status begin_exchange(qw_cluster *cluster, qw_error *err) {
-    if (cluster->owner != getpid())
-        return QW_FAIL(err, QW_ERROR_CLUSTER, "A forked process cannot use its parent's cluster");
+    QW_CHECK(check_owner(cluster, err));
     cluster->has_exchanged = true;
     cluster->has_told = false;
     return outcome(cluster, err);
@@ -135,6 +139,13 @@ static qw_status gather_equal(qw_cluster *cluster, call_kind kind, const void *o
 qw_status qw_cluster_gather(qw_cluster *cluster, const void *own, size_t size_bytes, void *all,
                             qw_error *err) {
     return gather_equal(cluster, GATHER, own, size_bytes, all, err);
+}
+
+qw_status qw_cluster_meet(qw_cluster *cluster, uint64_t purpose, qw_error *err) {
+    if (!cluster) return QW_OK;
+    memset(cluster->starts, 0, (size_t)(qw_cluster_size(cluster) + 1) * sizeof *cluster->starts);
+    char nothing = 0;
+    return gather(cluster, tag_of(MEET, purpose), &nothing, cluster->starts, err);
 }
 
 qw_status qw_cluster_fill_in(qw_cluster *cluster, void *bytes, const size_t *starts,
@@ -264,9 +275,12 @@ qw_status qw_cluster_agree(qw_cluster *cluster, const char *what, const char *te
     return status;
 }
 
+/* Only processes that have to wait call this, so it must not count as an exchange: they would wait
+ * again when settling, for others that have gone on. */
 qw_status qw_cluster_check(qw_cluster *cluster, qw_error *err) {
     if (qw_cluster_size(cluster) == 1) return QW_OK;
-    QW_CHECK(begin_exchange(cluster, err));
+    QW_CHECK(check_owner(cluster, err));
+    QW_CHECK(outcome(cluster, err));
     cluster->failure = cluster->transport->ops->check(cluster->transport, &cluster->reason);
     return outcome(cluster, err);
 }

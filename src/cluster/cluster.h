@@ -27,6 +27,10 @@ qw_status qw_cluster_broadcast(qw_cluster *cluster, int32_t root, void *bytes, s
 qw_status qw_cluster_gather(qw_cluster *cluster, const void *own, size_t size_bytes, void *all,
                             qw_error *err);
 
+/* Waits for all processes, and fails unless they bring the same `purpose`, of which 56 bits count.
+ */
+qw_status qw_cluster_meet(qw_cluster *cluster, uint64_t purpose, qw_error *err);
+
 /* Process r's part is bytes[starts[r]] up to bytes[starts[r + 1]], with no padding between. */
 typedef struct qw_parts {
     char *bytes;
@@ -50,7 +54,8 @@ qw_status qw_cluster_agree(qw_cluster *cluster, const char *what, const char *te
  * Operations do not nest: only the outermost caller settles. */
 qw_status qw_cluster_settle(qw_cluster *cluster, qw_status status, qw_error *err);
 
-/* Fails, without waiting, if another process has given up or is gone: for waits on other links. */
+/* Fails, without waiting, if another process has given up or is gone: for waits on other links. The
+ * operation must make an exchange too, so that none can finish it and leave in the meantime. */
 qw_status qw_cluster_check(qw_cluster *cluster, qw_error *err);
 
 /* How many operations have failed. All processes reach the same count before their next exchange.

@@ -308,7 +308,7 @@ qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster
         status = connect_mesh(&join, err);
         /* Nobody goes on, perhaps to join another run at the same ports, while a listener is open.
          */
-        if (status == QW_OK) status = qw_cluster_gather(cluster, NULL, 0, NULL, err);
+        if (status == QW_OK) status = qw_cluster_meet(cluster, 0, err);
         QW_TRY(qw_cluster_settle(cluster, status, err));
     }
     qw_log(params->verbosity, QW_LOG_INFO, "Joined the run as rank %d of %d", join.roster.rank,

@@ -13,9 +13,8 @@
 #include "base/memory.h"
 
 #define TICK_S 0.05
-#define SPIN_S 50e-6      /* a reply this quick comes sooner than a sleeper would wake */
-#define LAST_WORDS_S 1.0  /* between a data connection's end and the notice that explains it */
-#define GONE_FOR_GOOD_S 5 /* a process may end while the others still finish its last sum */
+#define SPIN_S 50e-6     /* a reply this quick comes sooner than a sleeper would wake */
+#define LAST_WORDS_S 1.0 /* between a data connection's end and the notice that explains it */
 
 typedef struct notice {
     uint64_t n_exchanges; /* that the sender completed in the generation; those still count */
@@ -157,8 +156,7 @@ static qw_status check_notices(const qw_mesh *mesh, qw_error *err) {
 static bool is_gone(const qw_mesh *mesh, const peer_link *peer, bool is_exchanging) {
     const double control_ended_s = peer->ended_s[QW_CHANNEL_CONTROL];
     const double data_ended_s = peer->ended_s[QW_CHANNEL_DATA];
-    if (!is_exchanging)
-        return control_ended_s != 0 && qw_seconds() > control_ended_s + GONE_FOR_GOOD_S;
+    if (!is_exchanging) return control_ended_s != 0;
     if (!is_busy(peer)) return false;
     if (control_ended_s != 0 && (data_ended_s != 0 || peer->generation != mesh->generation))
         return true;

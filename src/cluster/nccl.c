@@ -3,7 +3,10 @@
  * and that ends its kernels.
  *
  * The members of a process meet before each call. A driver call that waits for other cards, such as
- * freeing memory, could otherwise deadlock with a kernel that waits for the caller. */
+ * freeing memory, could otherwise deadlock with a kernel that waits for the caller.
+ *
+ * The processes meet too, since NCCL neither compares its ranks' calls nor says whom it waits for.
+ * That happens while the cards are still working out the values to be sent. */
 #include "cluster/nccl.h"
 
 #include "backend/cuda/backend.h"
@@ -81,6 +84,14 @@ static qw_status sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatte
     return await(ranks, result, limit_s, err);
 }
 
+/* The members have posted the kind and size of the call. */
+static qw_status begin_exchange(qw_ranks *ranks, qw_error *err) {
+    qw_cluster *cluster = ranks->group->cluster;
+    if (qw_cluster_size(cluster) == 1) return QW_OK;
+    const qw_status status = ranks->index == 0 ? qw_cluster_meet(cluster, ranks->tag, err) : QW_OK;
+    return qw_group_meet(ranks, status, err);
+}
+
 /* The members end an exchange together, so that one that fails takes the others out of theirs. */
 static qw_status end_exchange(qw_ranks *ranks, qw_status status, qw_error *err) {
     if (status != QW_OK) {
@@ -92,12 +103,14 @@ static qw_status end_exchange(qw_ranks *ranks, qw_status status, qw_error *err) 
 
 qw_status qw_nccl_sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatter, qw_error *err) {
     const double limit_s = ranks->group->time_out_s;
+    QW_CHECK(begin_exchange(ranks, err));
     return end_exchange(ranks, sum(ranks, values, count, scatter, limit_s, err), err);
 }
 
 qw_status qw_nccl_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
                             qw_error *err) {
     const communicator *self = ranks->communicator;
+    QW_CHECK(begin_exchange(ranks, err));
     qw_status status = qw_cuda_enter(ranks->backend, err);
     if (status == QW_OK) {
         const int result = self->nccl->Broadcast(bytes, bytes, size_bytes, QW_NCCL_BYTE, root,
@@ -113,7 +126,6 @@ qw_status qw_nccl_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t s
 typedef struct offer {
     int32_t is_on_gpu;
     int32_t version; /* 0 if this rank cannot use NCCL */
-    qw_nccl_id id;   /* rank 0's counts */
 } offer;
 
 static bool shares_card(const qw_ranks *ranks) {
@@ -124,17 +136,12 @@ static bool shares_card(const qw_ranks *ranks) {
     return false;
 }
 
-/* The library, if all ranks are on cards of their own and have the same one; and rank 0's id. */
-static qw_status find_common(qw_ranks *ranks, const qw_nccl_library **out, qw_nccl_id *id,
-                             qw_error *err) {
+/* The library, if all ranks are on cards of their own and have the same one. */
+static qw_status find_common(qw_ranks *ranks, const qw_nccl_library **out, qw_error *err) {
     qw_error why = {"a card is listed twice"};
     offer own = {.is_on_gpu = ranks->backend->gpu != QW_CPU};
     const qw_nccl_library *nccl =
         own.is_on_gpu && !shares_card(ranks) ? qw_nccl_library_load(&why) : NULL;
-    if (nccl && qw_ranks_self(ranks) == 0 && nccl->GetUniqueId(&own.id) != QW_NCCL_OK) {
-        qw_error_set(&why, "it cannot start; NCCL_DEBUG=WARN shows why");
-        nccl = NULL;
-    }
     own.version = nccl ? nccl->version : 0;
 
     offer *all = NULL;
@@ -148,11 +155,32 @@ static qw_status find_common(qw_ranks *ranks, const qw_nccl_library **out, qw_nc
                                           : "cannot use it");
         nccl = NULL;
     }
-    if (status == QW_OK) *id = all[0].id;
     if (status == QW_OK && !nccl && own.is_on_gpu && ranks->index == 0)
         qw_log(ranks->group->verbosity, QW_LOG_INFO, "NCCL is not used: %s", why.message);
     qw_free(all);
     *out = nccl;
+    return status;
+}
+
+typedef struct invitation {
+    int32_t is_made;
+    qw_nccl_id id;
+} invitation;
+
+/* Hands round rank 0's id. Making one opens a port that stays open until all ranks have called, so
+ * it is made only once they are known to be able to. */
+static qw_status invite(qw_ranks *ranks, const qw_nccl_library *nccl, invitation *out,
+                        qw_error *err) {
+    invitation *all = NULL;
+    QW_CHECK(QW_MALLOC(&all, qw_ranks_size(ranks), err));
+    *out = (invitation){0};
+    out->is_made = qw_ranks_self(ranks) == 0 && nccl->GetUniqueId(&out->id) == QW_NCCL_OK;
+    const qw_status status = qw_ranks_gather_host(ranks, out, sizeof *out, all, err);
+    if (status == QW_OK) *out = all[0];
+    qw_free(all);
+    if (status == QW_OK && !out->is_made && ranks->index == 0)
+        qw_log(ranks->group->verbosity, QW_LOG_WARNING,
+               "NCCL cannot start on rank 0. Sums take a slower route; NCCL_DEBUG=WARN shows more");
     return status;
 }
 
@@ -199,18 +227,19 @@ qw_status qw_nccl_open(qw_ranks *ranks, bool *works, qw_error *err) {
     const qw_nccl_library *nccl = NULL;
     communicator *self = NULL;
     int64_t *one = NULL;
-    qw_nccl_id id;
+    invitation invited = {0};
     *works = false;
     qw_nccl_close(ranks);
-    QW_CHECK(find_common(ranks, &nccl, &id, err));
-    if (!nccl) return QW_OK;
+    QW_CHECK(find_common(ranks, &nccl, err));
+    if (nccl) QW_CHECK(invite(ranks, nccl, &invited, err));
+    if (!invited.is_made) return QW_OK;
 
     QW_TRY(QW_DEVICE_DUPLICATE(ranks->backend, &one, &(int64_t){1}, 1, err));
     QW_TRY(QW_CALLOC(&self, 1, err));
     self->nccl = nccl;
     ranks->communicator = self;
     QW_TRY(qw_group_meet(ranks, QW_OK, err));
-    QW_TRY(vote(ranks, start(ranks, id, err), works, err));
+    QW_TRY(vote(ranks, start(ranks, invited.id, err), works, err));
     if (*works) QW_TRY(vote(ranks, try_sum(ranks, one, err), works, err));
 done:
     if (status != QW_OK || !*works) qw_nccl_close(ranks);

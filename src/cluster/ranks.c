@@ -11,7 +11,8 @@
 #include "cluster/nccl.h"
 #include "cluster/transport.h"
 
-enum { POST_SUM, POST_SCATTER, POST_BROADCAST, POST_GATHER, POST_AGREE, POST_DEVICE };
+enum { POST_SUM, POST_SCATTER, POST_BROADCAST, POST_GATHER, POST_AGREE };
+enum { POST_ON_DEVICE = 0x10 }; /* added to a kind */
 
 int32_t qw_ranks_size(const qw_ranks *ranks) {
     return ranks ? ranks->group->firsts[qw_cluster_size(ranks->group->cluster)] : 1;
@@ -167,7 +168,8 @@ static qw_status sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatte
     QW_CHECK(choose_route(ranks, err));
     count_call(ranks, scatter ? QW_EXCHANGE_SCATTER : QW_EXCHANGE_SUM, count * sizeof *values);
     if (ranks->route == QW_ROUTE_HOST) return sum_through_host(ranks, values, count, scatter, err);
-    QW_CHECK(qw_group_post(ranks, POST_DEVICE, count, values, err));
+    const uint8_t kind = POST_ON_DEVICE + (scatter ? POST_SCATTER : POST_SUM);
+    QW_CHECK(qw_group_post(ranks, kind, count, values, err));
     if (ranks->route == QW_ROUTE_NCCL) return qw_nccl_sum(ranks, values, count, scatter, err);
     return qw_copies_sum(ranks, values, count, scatter, err);
 }
@@ -190,7 +192,7 @@ qw_status qw_ranks_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t 
 
     const bool is_alone = qw_cluster_size(ranks->group->cluster) == 1;
     if (ranks->route == QW_ROUTE_NCCL || (ranks->route == QW_ROUTE_COPIES && is_alone)) {
-        QW_CHECK(qw_group_post(ranks, POST_DEVICE, size_bytes, bytes, err));
+        QW_CHECK(qw_group_post(ranks, POST_ON_DEVICE + POST_BROADCAST, size_bytes, bytes, err));
         if (ranks->route == QW_ROUTE_NCCL)
             return qw_nccl_broadcast(ranks, root, bytes, size_bytes, err);
         return qw_copies_broadcast(ranks, root, bytes, size_bytes, err);

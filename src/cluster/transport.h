@@ -15,7 +15,7 @@ typedef struct qw_transport_ops {
                         qw_error *err);
     qw_status (*sum_scatter)(qw_transport *transport, uint64_t tag, int64_t *values,
                              const size_t *starts, qw_error *err);
-    /* Fails, without waiting, if another process has given up or has long been gone. */
+    /* Fails, without waiting, if another process has given up or is gone. */
     qw_status (*check)(qw_transport *transport, qw_error *err);
     /* Makes the others' next exchange fail. Once each has aborted too, exchanges work again. */
     void (*abort)(qw_transport *transport, const char *reason);

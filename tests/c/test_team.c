@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -284,8 +285,9 @@ TEST(cards_without_nccl_use_copies) {
 }
 
 TEST(processes_mix_several_cards_one_card_and_the_cpu) {
-    use_emulator(NCCL, NULL, NULL);
+    use_emulator(NCCL, "id", NULL);
     run((layout){{2, 1, 1}, {{0, 1}, {2}, {CPU}}}, exchange_and_fail);
+    CHECK(!strstr(heard.text, "cannot start")); /* an id that nobody takes up leaves a port open */
     CHECK_HEARD("NCCL is not used: rank 3 is on the CPU");
     CHECK_HEARD("through device-to-device copies and the network");
 }
@@ -303,9 +305,55 @@ static qw_status exchange_once(qw_team *team, qw_error *err) {
     return qw_team_run(team, exchange_everything, NULL, err);
 }
 
+/* As in most evaluations, nothing is exchanged in host memory. */
+static qw_status sum_with_one_late(void *context, const qw_member *member, qw_error *err) {
+    (void)context;
+    if (qw_ranks_self(member->ranks) == 1)
+        nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+    return check_device(member, SUM, 10, err);
+}
+
+static qw_status wait_unequally(qw_team *team, qw_error *err) {
+    QW_CHECK(exchange_once(team, err));
+    for (int i = 0; i < 2; i++) QW_CHECK(qw_team_run(team, sum_with_one_late, NULL, err));
+    return exchange_once(team, err);
+}
+
+TEST(a_rank_that_is_late_for_nccl_stays_in_step) {
+    use_emulator(NCCL, NULL, "20");
+    run((layout){{1, 1}, {{0}, {1}}}, wait_unequally);
+    CHECK_HEARD("through NCCL");
+}
+
+/* The last rank's call differs from a sum of 12 values in the way that `*context` numbers. */
+static qw_status call_otherwise(void *context, const qw_member *member, qw_error *err) {
+    const int way = *(const int *)context;
+    if (qw_ranks_self(member->ranks) < 2) return check_device(member, SUM, 12, err);
+    if (way == 0) return check_device(member, SUM, 11, err);
+    if (way == 1) return check_device(member, SCATTER, 4, err);
+    return qw_ranks_sum_host(member->ranks, &(int64_t){0}, 1, err);
+}
+
+static qw_status call_out_of_step(qw_team *team, qw_error *err) {
+    for (int way = 0; way < 3; way++) {
+        QW_CHECK(exchange_once(team, err));
+        EXPECT(err, qw_team_run(team, call_otherwise, &way, err) == QW_ERROR_CLUSTER);
+        if (!strstr(err->message, "out of step")) return QW_ERROR_FORMAT;
+    }
+    return exchange_once(team, err);
+}
+
+TEST(processes_out_of_step_do_not_enter_nccl) {
+    use_emulator(NCCL, NULL, "20");
+    run((layout){{2, 1}, {{0, 1}, {2}}}, call_out_of_step);
+    CHECK_HEARD("through NCCL");
+}
+
 TEST(nccl_that_does_not_work_is_passed_over) {
-    static const char *const faults[][2] = {
-        {"init", "invalid usage"}, {"garble", "wrong sum"}, {"stall", "has stalled"}};
+    static const char *const faults[][2] = {{"id", "cannot start"},
+                                            {"init", "invalid usage"},
+                                            {"garble", "wrong sum"},
+                                            {"stall", "has stalled"}};
     for (size_t i = 0; i < QW_COUNT_OF(faults); i++) {
         use_emulator(NCCL, faults[i][0], "2");
         run((layout){{2}, {{0, 1}}}, exchange_once);

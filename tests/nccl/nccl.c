@@ -1,7 +1,9 @@
 /* A stand-in for libnccl.so.2 over the emulator. Ranks, in any processes, meet in a mapped file.
  * Like the real library in its non-blocking mode, every call returns "in progress" and has no
- * time-out. EMULATED_NCCL_FAULT is "init", "stall" or "garble" to make it misbehave. */
+ * time-out. EMULATED_NCCL_FAULT is "id", "init", "stall" or "garble" to make it misbehave, or
+ * "kill" or "stop" to send its process that signal in the middle of a call. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +57,7 @@ QW_API const char *ncclGetErrorString(int result) {
 }
 
 QW_API int ncclGetUniqueId(qw_nccl_id *id) {
+    if (has_fault("id")) return SYSTEM_ERROR;
     (void)snprintf(id->bytes, sizeof id->bytes, "/tmp/emulated-nccl-XXXXXX");
     const int file = mkstemp(id->bytes);
     const bool is_made = file >= 0 && ftruncate(file, sizeof(board)) == 0;
@@ -93,6 +96,7 @@ static int post(communicator *self, const void *from, size_t size_bytes, qw_cu_s
     if (self->is_busy || size_bytes > sizeof(uint64_t) * SLOT_COUNT) return BAD_USAGE;
     if (cuMemcpyDtoHAsync_v2(slot, from, size_bytes, stream) || cuStreamSynchronize(stream))
         return BAD_ARGUMENT;
+    if (has_fault("kill") || has_fault("stop")) (void)raise(has_fault("kill") ? SIGKILL : SIGSTOP);
     if (has_fault("garble")) slot[0]++;
     if (!has_fault("stall")) self->shared->n_posted[self->rank] = self->n_calls;
     self->stream = stream;

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 
 import numpy as np
@@ -184,11 +185,21 @@ def launch(size, steps, *, environment=lambda rank: {}, torchrun=False, abandone
 
 
 def strike(fault):
+    """A callback that ends the second round with `fault`, or has it come "in NCCL" soon after."""
+    kind, _, place = fault.partition(" in ")
+
     def callback(env):
-        if env.iteration == 1 and fault == "raise":
+        if env.iteration != 1:
+            return
+        if kind == "raise":
             raise ZeroDivisionError("in a callback")
-        if env.iteration == 1:
-            os.kill(os.getpid(), {"kill": signal.SIGKILL, "stall": signal.SIGSTOP}[fault])
+        target = os.getpid(), {"kill": signal.SIGKILL, "stop": signal.SIGSTOP}[kind]
+        if not place:
+            os.kill(*target)
+        elif os.environ["QUICKWOOD_NCCL"] == "libemulated_nccl.so":
+            os.environ["EMULATED_NCCL_FAULT"] = kind
+        else:  # ranks that share a real card spend nearly all their time in NCCL
+            threading.Timer(0.05, os.kill, target).start()
 
     return callback
 

@@ -115,13 +115,14 @@ def test_ranks_that_differ_all_say_how_and_the_next_run_works():
         assert_same(outcomes[-1], alone("goss"))
 
 
-FAULTS = [("kill", 120, "is gone"), ("stall", 3, "has stalled")]
+FAULTS = [("kill", 120, "is gone"), ("stop", 3, "has stalled")]
 
 
 def survive(fault, time_out_s, fragment, params, **options):
+    endless = params | {"time_out_s": time_out_s, "num_iterations": 1000, "learning_rate": 0.01}
     steps = [
         step("goss", THIRDS, params=params),  # so that all have started when time begins to count
-        step("goss", THIRDS, params=params | {"time_out_s": time_out_s}, on={2: {"fault": fault}}),
+        step("goss", THIRDS, params=endless, on={2: {"fault": fault}}),
         step("goss", HALVES, params=params),
     ]
     results = launch(3, steps, abandoned=[2], **options)
@@ -140,8 +141,11 @@ def test_a_lost_rank_is_named_and_the_next_run_works(fault, time_out_s, fragment
 
 @pytest.mark.parametrize(("fault", "time_out_s", "fragment"), FAULTS)
 def test_a_lost_rank_does_not_hang_nccl(gpu, fault, time_out_s, fragment):
-    params = {"device_type": "cuda"}
-    survive(fault, max(time_out_s, 5), fragment, params, environment=through_nccl(gpu))
+    fault, params = fault + " in NCCL", {"device_type": "cuda"}
+    results = survive(fault, max(time_out_s, 4), fragment, params, environment=through_nccl(gpu))
+    if gpu == "emulator":
+        said = "Rank 2 (127.0.0.1:" if "kill" in fault else "NCCL did not finish"
+        assert_errors(results, 1, dict.fromkeys([0, 1], said))
 
 
 @pytest.mark.emulator
