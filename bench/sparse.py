@@ -14,17 +14,12 @@ import json
 import subprocess
 import sys
 import time
-from pathlib import Path
 
+from results import HostMemory
 from sklearn import metrics
 from workloads import SPARSE_ROWS, generate_sparse
 
 TEST_ROWS = 50_000
-
-
-def status_mb(key: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(key)) // 1024
 
 
 def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
@@ -32,19 +27,18 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
     x, y = generate_sparse(int(SPARSE_ROWS * args.scale), seed=1)
     params = {"objective": "binary", "num_leaves": args.leaves, "verbose": -1}
     params |= {"device_type": args.device, "num_threads": args.threads, "histogram_pool_size": 2048}
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak of making the data
-    data_mb = status_mb("VmRSS")
+    memory = HostMemory()
 
     start, cpu_start = time.perf_counter(), time.process_time()
     dataset = library.Dataset(x, y, params=params).construct()
     binned = time.perf_counter()
     result = {"bin_s": binned - start, "bin_cpu_s": time.process_time() - cpu_start}
-    result["bin_mb"] = status_mb("VmHWM") - data_mb
+    result["bin_mb"] = round(memory.peak_mb())
     if args.rounds:
         model = library.train(params, dataset, args.rounds)
         result["train_s"] = time.perf_counter() - binned
         result["cpu_s"] = time.process_time() - cpu_start
-        result["peak_mb"] = status_mb("VmHWM") - data_mb
+        result["peak_mb"] = round(memory.peak_mb())
         x_test, y_test = generate_sparse(TEST_ROWS, seed=2)
         result["auc"] = metrics.roc_auc_score(y_test, model.predict(x_test))
     return {key: round(value, 4) for key, value in result.items()}

@@ -8,7 +8,6 @@ Each size runs on one thread in a process of its own. Memory is the most held be
 from __future__ import annotations
 
 import argparse
-import ctypes
 import multiprocessing
 import tempfile
 import time
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse
+from results import HostMemory
 
 import quickwood
 
@@ -67,19 +67,13 @@ CASES: dict[str, tuple[int, Callable[[int, Path], Work]]] = {
 }
 
 
-def status_mb(key: str) -> float:
-    return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
-
-
 def measure(name: str, count: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         work = CASES[name][1](count, Path(folder) / "file")
         training(100, 3, 1)()  # so that the library's code is in memory
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak of making the input
-        before_mb, start = status_mb("VmRSS"), time.process_time()
+        memory, start = HostMemory(), time.process_time()
         work()
-        return time.process_time() - start, status_mb("VmHWM") - before_mb
+        return time.process_time() - start, memory.peak_mb()
 
 
 def main() -> None:

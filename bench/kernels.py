@@ -1,0 +1,178 @@
+"""Profile one round of training with Nsight Compute: each kernel's time, traffic and doubles.
+
+    python bench/kernels.py --workloads higgs,year
+
+Needs `ncu` and the right to read the card's counters. It also works out what the doubles would cost
+on a T4, which stands for the cards that run them slowly:
+
+- A T4 does 0.25 TFLOP/s in doubles, counting two for a fused multiply-add. An instruction takes
+  its time for all 32 threads of a warp, however few of them are active.
+- Conversions to and from doubles are as slow there, but a card with fast doubles runs them in its
+  special-function unit, together with cheap things. `at most` counts all its work as doubles.
+- A round on a T4 is taken as this card's kernel time, stretched by the ratio of their memory
+  bandwidths. `of its traffic` divides instead by the time that the round's bytes alone would take,
+  which is less than any T4 could reach, the more so where the data fits in this card's cache.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import results
+from contenders import Contender, lightgbm_dataset, lightgbm_params
+from results import Result
+from workloads import WORKLOADS, generate
+
+T4_BYTES_PER_S = 320e9
+T4_WARP_DOUBLES_PER_S = 0.25e12 / 2 / 32
+# Few enough for one pass, so that no kernel is replayed. Those of one name are added up.
+METRICS = {
+    "gpu__time_duration.sum": "ns",
+    "dram__bytes_read.sum": "bytes",
+    "dram__bytes_write.sum": "bytes",
+    "dram__bytes_read.sum.pct_of_peak_sustained_elapsed": "percent",
+    "dram__bytes_write.sum.pct_of_peak_sustained_elapsed": "percent",
+    "sm__inst_executed_pipe_fp64.sum": "doubles",
+    "sm__inst_executed_pipe_xu.sum": "specials",
+}
+
+
+def train_under_profiler(name: str, args: argparse.Namespace) -> None:
+    import quickwood
+
+    workload, contender = WORKLOADS[name], Contender("quickwood", "cuda")
+    rows = int(workload.rows * args.scale)
+    data = lightgbm_dataset(contender, workload, *generate(workload, rows, 1))
+    model = quickwood.Booster(lightgbm_params(contender, workload, args.growth), data)
+    for _ in range(args.skip):
+        model.update()
+
+    cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    if (
+        cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        or cuda.cuCtxPushCurrent_v2(context)
+        or cuda.cuProfilerStart()
+    ):
+        sys.exit("The driver would not start the profiler.")
+    model.update()
+    cuda.cuProfilerStop()
+
+
+def profile(name: str, args: argparse.Namespace, log: Path) -> None:
+    command = ["ncu", "--profile-from-start=off", "--clock-control=none", "--cache-control=none"]
+    command += ["--metrics", ",".join(METRICS), "--csv", "--page=raw", "--print-units=base"]
+    command += [f"--log-file={log}", sys.executable, *sys.argv, "--only", name]
+    with subprocess.Popen(command, start_new_session=True) as ncu:
+        try:
+            ncu.wait(args.limit)
+        finally:
+            if ncu.poll() is None:
+                os.killpg(ncu.pid, signal.SIGKILL)
+
+
+def add_up(log: str) -> dict[str, Counter[str]]:
+    """Totals for each kernel. Under the header come a row of units and a row for each launch."""
+    launches = list(csv.DictReader(line for line in log.splitlines() if line.startswith('"')))[1:]
+    if not launches:
+        raise ValueError(f"ncu profiled no kernel: {log[-600:]}")
+    kernels: dict[str, Counter[str]] = defaultdict(Counter)
+    for launch in launches:
+        values: Counter[str] = Counter(launches=1)
+        for metric, key in METRICS.items():
+            values[key] += float(launch[metric].replace(",", ""))
+        values["ns_at_peak"] = values["ns"] * values.pop("percent") / 100
+        kernels[launch["Kernel Name"]].update(values)
+    return dict(sorted(kernels.items(), key=lambda item: -item[1]["ns"]))
+
+
+def figures(totals: Counter[str]) -> Result:
+    return {
+        "launches": totals["launches"],
+        "ms": round(totals["ns"] / 1e6, 4),
+        "mb": round(totals["bytes"] / 1e6, 2),
+        "bandwidth_share": round(totals["ns_at_peak"] / totals["ns"], 4),
+        "warp_doubles": round(totals["doubles"]),
+        "warp_specials": round(totals["specials"]),
+        "t4_doubles_ms": round(1e3 * totals["doubles"] / T4_WARP_DOUBLES_PER_S, 4),
+    }
+
+
+def summarise(kernels: dict[str, Counter[str]]) -> Result:
+    whole = sum(kernels.values(), Counter())
+    peak_bytes_per_s = 1e9 * whole["bytes"] / whole["ns_at_peak"]
+    round_s = whole["ns"] / 1e9 * peak_bytes_per_s / T4_BYTES_PER_S
+    doubles_s = whole["doubles"] / T4_WARP_DOUBLES_PER_S
+    specials_s = whole["specials"] / T4_WARP_DOUBLES_PER_S
+    return {
+        "kernels": {name: figures(totals) for name, totals in kernels.items()},
+        "round": figures(whole),
+        "peak_gb_per_s": round(peak_bytes_per_s / 1e9),
+        "t4_round_ms": round(1e3 * round_s, 3),
+        "t4_share": round(doubles_s / round_s, 4),
+        "t4_share_at_most": round((doubles_s + specials_s) / round_s, 4),
+        "t4_share_of_traffic": round(doubles_s / (whole["bytes"] / T4_BYTES_PER_S), 4),
+    }
+
+
+def show(name: str, summary: Result) -> None:
+    print(f"{name:28} launches      ms      MB of peak    doubles   specials   T4 ms")
+    for kernel, each in (*summary["kernels"].items(), ("all", summary["round"])):
+        print(
+            f"  {kernel[:30]:30}{each['launches']:5}{each['ms']:8.3f}{each['mb']:8.1f}"
+            f"{each['bandwidth_share']:8.0%}{each['warp_doubles']:11,}{each['warp_specials']:11,}"
+            f"{each['t4_doubles_ms']:8.2f}"
+        )
+    print(
+        f"  On a T4, doubles take {summary['t4_share']:.0%} of a round of "
+        f"{summary['t4_round_ms']:.1f} ms (at most {summary['t4_share_at_most']:.0%}; "
+        f"{summary['t4_share_of_traffic']:.0%} of its traffic). The aim is under 25%.",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = results.new_parser(__doc__)
+    parser.add_argument("--workloads", default="higgs,epsilon,year,msltr,covtype")
+    parser.add_argument("--growth", default="leaves")
+    parser.add_argument("--skip", type=int, default=20, help="rounds before the one profiled")
+    parser.add_argument("--scale", type=float, default=1, help="share of each workload's rows")
+    parser.add_argument("--limit", type=float, default=120, help="seconds for one workload")
+    parser.add_argument("--logs", type=Path, help="a folder to keep ncu's tables in")
+    parser.add_argument("--only", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.only:
+        train_under_profiler(args.only, args)
+        return
+    if not shutil.which("ncu"):
+        sys.exit("Nsight Compute's ncu is not on the PATH.")
+
+    setting = {"bench": "kernels", "hardware": results.hardware("cuda"), "skip": args.skip}
+    failed = []
+    for name in args.workloads.split(","):
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(args.logs or folder) / f"{name}.csv"
+            try:
+                profile(name, args, log)
+                summary = summarise(add_up(log.read_text()))
+            except (subprocess.TimeoutExpired, ValueError) as error:
+                print(f"{name}: {str(error)[-700:]}", flush=True)
+                failed.append(name)
+                continue
+        results.record(args.results, {**setting, "workload": name, **summary})
+        show(name, summary)
+    if failed:
+        sys.exit(f"Not profiled: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
