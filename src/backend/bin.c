@@ -27,11 +27,11 @@ void qw_spills_cut(qw_spills *spills, size_t count) {
     *spills = (qw_spills){0};
 }
 
-int64_t qw_chunk_bytes(qw_backend *backend, int64_t wanted_bytes) {
+int64_t qw_chunk_items(qw_backend *backend, int64_t wanted_bytes, int64_t item_bytes) {
     const int64_t limit_kb = qw_switch("QUICKWOOD_CHUNK_KB", 0);
     if (limit_kb > 0 && limit_kb < wanted_bytes >> 10) wanted_bytes = limit_kb << 10;
     const int64_t free_bytes = (int64_t)backend->memory->free_bytes(backend);
-    return QW_MIN(wanted_bytes, free_bytes / 4);
+    return QW_MAX(QW_MIN(wanted_bytes, free_bytes / 4) / item_bytes, 1);
 }
 
 qw_status qw_rows_upload(qw_backend *backend, qw_row_block rows, qw_row_block *out, qw_error *err) {

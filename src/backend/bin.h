@@ -89,9 +89,9 @@ typedef struct qw_bin_ops {
 
 /* ---- For work on a GPU ---------------------------------------------------------------------- */
 
-/* How much scratch memory one chunk of work should take: at most `wanted_bytes`, and less on a card
- * that is nearly full. QUICKWOOD_CHUNK_KB lowers it, for tests. */
-int64_t qw_chunk_bytes(qw_backend *backend, int64_t wanted_bytes);
+/* How many items one chunk of work should have: at least one, in at most `wanted_bytes` of scratch
+ * memory, and less on a card that is nearly full. QUICKWOOD_CHUNK_KB lowers it, for tests. */
+int64_t qw_chunk_items(qw_backend *backend, int64_t wanted_bytes, int64_t item_bytes);
 
 /* The same rows, with their list in the back end's memory, from where the caller releases it. */
 qw_status qw_rows_upload(qw_backend *backend, qw_row_block rows, qw_row_block *out, qw_error *err);

@@ -97,7 +97,7 @@ static qw_status encode_from_host(encoding_job *job, qw_error *err) {
     const int64_t row_bytes =
         (int64_t)part.source->n_columns * qw_type_size(job->stage.packing.dtype);
     const int64_t wanted = job->encoding->book->n_loose ? SPILLING_BYTES : FED_BYTES;
-    job->stage.chunk_rows = QW_MAX(qw_chunk_bytes(job->backend, wanted) / row_bytes, 1);
+    job->stage.chunk_rows = qw_chunk_items(job->backend, wanted, row_bytes);
     qw_feed feed = qw_stage_feed(&job->stage);
     feed.consume = consume_rows;
     return qw_cuda_feed(job->backend, &feed, err);
@@ -108,7 +108,7 @@ static qw_status encode_from_host(encoding_job *job, qw_error *err) {
 static qw_status encode_dense_rows(const encoding_job *job, qw_row_block rows, qw_error *err) {
     /* A chunk may spill a few words a row, and has under 2^32 items. */
     const int64_t row_bytes = 2 * (int64_t)sizeof(int64_t) + job->encoding->book->n_columns;
-    const int64_t step = QW_MAX(qw_chunk_bytes(job->backend, SCRATCH_BYTES) / row_bytes, 1);
+    const int64_t step = qw_chunk_items(job->backend, SCRATCH_BYTES, row_bytes);
     for (int64_t first = 0; first < rows.count; first += step) {
         const qw_encode_args args = args_of(job, qw_block_part(rows, first, step), first);
         QW_CHECK(encode_dense(job, &args, err));
@@ -125,8 +125,7 @@ static qw_status encode_sparse_rows(const encoding_job *job, qw_row_block rows, 
     qw_encode_args args = args_of(job, rows, first);
     int64_t n_entries = 0;
     QW_TRY(qw_rows_measure(backend, &args.from, args.book.n_eager, &n_entries, err));
-    if (rows.count > 1 &&
-        n_entries > qw_chunk_bytes(backend, SCRATCH_BYTES) / (int64_t)sizeof(qw_entry)) {
+    if (rows.count > 1 && n_entries > qw_chunk_items(backend, SCRATCH_BYTES, sizeof(qw_entry))) {
         const int32_t half = rows.count / 2;
         QW_TRY(encode_sparse_rows(job, qw_block_part(rows, 0, half), first, err));
         QW_TRY(encode_sparse_rows(job, qw_block_part(rows, half, rows.count), first + half, err));

@@ -115,7 +115,7 @@ static qw_status survey_dense(qw_backend *backend, const qw_survey *survey, qw_r
     qw_stage stage = qw_stage_of(*sample);
     const int64_t value_bytes = source->place.on_gpu ? 0 : qw_type_size(stage.packing.dtype);
     const int64_t column_bytes = (value_bytes + 2 * (int64_t)sizeof(uint64_t)) * rows.count;
-    const int64_t most = QW_MAX(qw_chunk_bytes(backend, BATCH_BYTES) / column_bytes, 1);
+    const int64_t most = qw_chunk_items(backend, BATCH_BYTES, column_bytes);
     const int64_t width = qw_divide_up(sample->n_columns, qw_divide_up(sample->n_columns, most));
     qw_dense_key_args args = {.matrix = source->matrix, .rows = rows};
     uint8_t *staged = NULL;
