@@ -41,6 +41,12 @@ void check_skip(const char *reason) {
     longjmp(end_of_test, SKIPPED);
 }
 
+void check_has_one_thread(void) {
+#ifdef __SANITIZE_THREAD__
+    check_skip("has nothing for the thread sanitizer");
+#endif
+}
+
 void check_int(check_place at, int64_t actual, int64_t expected) {
     if (actual != expected)
         check_fail(at.file, at.line, "%s is %" PRId64 ", not %" PRId64, at.text, actual, expected);

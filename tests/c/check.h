@@ -42,6 +42,9 @@ extern qw_error check_error;
  * QUICKWOOD_TEST_GPU is set, which makes a missing one a failure instead of a skip. */
 void check_needs_gpu(void);
 
+/* For a slow test that starts no thread: skips it under the thread sanitizer. */
+void check_has_one_thread(void);
+
 _Noreturn void check_skip(const char *reason);
 
 typedef struct check_place {

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "emulated.h"
+
 typedef enum fault { ALLOCATION, DISK, KILL, THREAD, N_FAULTS } fault;
 
 static atomic_int_fast64_t countdowns[N_FAULTS];
@@ -32,6 +34,12 @@ int64_t faults_arm_kill(int64_t n) {
 
 int64_t faults_arm_thread(int64_t n) {
     return arm(THREAD, n);
+}
+
+int64_t faults_arm_driver(int64_t n) {
+    const int64_t left = emulated_get("fail_call", -1);
+    emulated_set("fail_call", n);
+    return left;
 }
 
 int64_t faults_live_blocks(void) {

@@ -1,5 +1,5 @@
-/* Failing the library's host allocations, writes and thread starts. Only for programs called
- * test_NAME_faults.c, which are linked so that those calls come here. */
+/* Failing the library's host allocations, writes, thread starts and driver calls. Only for programs
+ * called test_NAME_faults.c, which are linked so that those calls come here. */
 #ifndef QW_TESTS_FAULTS_H
 #define QW_TESTS_FAULTS_H
 
@@ -17,6 +17,11 @@ int64_t faults_arm_kill(int64_t n);
 
 /* The same for pthread_create. */
 int64_t faults_arm_thread(int64_t n);
+
+/* The same for the calls of the emulated driver. */
+int64_t faults_arm_driver(int64_t n);
+
+typedef int64_t faults_arm_fn(int64_t n);
 
 /* Allocations less releases, so far. */
 int64_t faults_live_blocks(void);

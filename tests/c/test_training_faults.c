@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-typedef int64_t arm_fn(int64_t n);
-
 typedef struct script {
     const char *params;
     qw_dataset *training;
@@ -66,13 +64,13 @@ static char *trees_of(qw_trainer *trainer) {
     return text;
 }
 
-static void check_every_fault(const char *params, arm_fn *arm, int64_t stride) {
+static void check_every_fault(const char *params, faults_arm_fn *arm) {
     script run = {.params = params, .training = noisy_rows(1, params, NULL)};
     run.other = noisy_rows(2, params, run.training);
     char *expected = trees_of(play(&run));
     const int64_t n_live = faults_live_blocks();
     bool has_struck = true;
-    for (int64_t n = 1; has_struck; n += stride) {
+    for (int64_t n = 1; has_struck; n++) {
         arm(n);
         qw_trainer *trainer = play(&run);
         has_struck = arm(0) == 0;
@@ -91,24 +89,19 @@ static void check_every_fault(const char *params, arm_fn *arm, int64_t stride) {
 #define SAMPLED "bagging_fraction=0.5 bagging_freq=1 feature_fraction=0.7 "
 
 TEST(host_allocations) {
+    check_has_one_thread();
     const char *const runs[] = {
         SMALL SAMPLED "device_type=cpu objective=multiclass num_class=2 linear_tree=true "
                       "cegb_penalty_feature_lazy=0,0.001,0,0",
         SMALL "device_type=cpu objective=binary boosting=dart skip_drop=0 drop_rate=1 "
               "use_quantized_grad=true quant_train_renew_leaf=true categorical_feature=3",
         SMALL "device_type=cpu objective=quantile boosting=rf data_sample_strategy=goss"};
-    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++)
-        check_every_fault(runs[i], faults_arm, 1);
-}
-
-static int64_t arm_driver(int64_t n) {
-    const int64_t left = emulated_get("fail_call", -1);
-    emulated_set("fail_call", n);
-    return left;
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) check_every_fault(runs[i], faults_arm);
 }
 
 TEST(driver_calls) {
+    check_has_one_thread();
     check_needs_emulator();
-    check_every_fault(SMALL SAMPLED "device_type=cuda objective=binary", arm_driver, 3);
+    check_every_fault(SMALL SAMPLED "device_type=cuda objective=binary", faults_arm_driver);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }

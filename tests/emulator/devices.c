@@ -96,7 +96,7 @@ qw_cu_result emulator_enter(emulated_need need) {
     if (is_forked) return QW_CU_NOT_INITIALIZED;
     if (need == NEEDS_NOTHING) return QW_CU_OK;
     if (n_devices == 0) return QW_CU_NOT_INITIALIZED;
-    if (need == NEEDS_INIT) return QW_CU_OK;
+    if (need == NEEDS_INIT) return emulator_inject();
     if (!emulator_current()) return emulator_refuse(QW_CU_INVALID_CONTEXT, "no context is current");
     if (need == NEEDS_TO_RELEASE) return QW_CU_OK;
     if (emulator_current()->faults) return QW_CU_ILLEGAL_ADDRESS;
