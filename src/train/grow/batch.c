@@ -88,7 +88,7 @@ static qw_status sum_roots(qw_grower *grower, root_totals *out, qw_error *err) {
 static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_sapling *tree) {
     const qw_growth_rules *rules = &grower->rules;
     tree->n_nodes = tree->n_groups = 1;
-    tree->n_set_words = tree->n_forced_done = tree->n_ranked = tree->candidates.count = 0;
+    tree->n_set_words = tree->n_forced_done = tree->ranking.n_ranked = 0;
     tree->leaves.count = tree->holders.count = tree->pending.count = tree->forced.count = 0;
     tree->queue_is_outdated = true;
     tree->is_ordered = qw_costs_are_open(grower) ||

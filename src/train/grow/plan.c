@@ -1,10 +1,10 @@
 /* Chooses the nodes of the next wave.
  *
  * Best-first growth is sequential, and a GPU would idle through its hundreds of round trips. So
- * after committing every split whose children are known, the planner replays the rest of the growth
- * over the nodes that it knows, and expands together all those that the replay would split. Only
- * commit() decides what enters the tree, and it follows best-first order exactly, so nothing else
- * here can change a tree. */
+ * after committing every split whose children are known, the planner ranks the other nodes that it
+ * knows, and expands together all those that best-first growth would split if no better ones turned
+ * up. Only commit() decides what enters the tree, and it follows best-first order exactly, so
+ * nothing else here can change a tree. */
 #include "base/log.h"
 #include "train/grow/state.h"
 
@@ -103,82 +103,34 @@ static qw_status plan_forced(qw_grower *grower, qw_sapling *tree, bool *is_plann
     return QW_OK;
 }
 
-/* Best-first growth reaches a node once it has split all those above it. So a node's turn is set by
- * the least gain on its way down from the committed tree, and that is its rank here. */
-static void rank_candidates(qw_room *room, qw_sapling *tree) {
-    qw_node_list *candidates = &tree->candidates;
-    while (tree->n_ranked < tree->n_nodes) qw_list_add(candidates, tree->n_ranked++);
-    int32_t n_kept = 0;
-    for (int32_t i = 0; i < candidates->count; i++) { /* parents come before their children */
-        const int32_t index = candidates->items[i];
-        qw_node *node = &tree->nodes[index];
-        node->rank = node->number >= 0 ? QW_INFINITY : node->best.gain;
-        if (node->number >= 0) continue;
-        if (node->parent >= 0) node->rank = QW_MIN(node->rank, tree->nodes[node->parent].rank);
-        if (node->rank > 0)
-            candidates->items[n_kept++] = index;
-        else
-            qw_drop_histogram(room, node);
-    }
-    candidates->count = n_kept;
-}
-
-/* The least rank once the `n_lowest` lowest are left out, found by keeping those in a queue. */
-static double least_rank_above(const qw_sapling *tree, int32_t n_lowest, qw_queue *lowest) {
-    lowest->count = 0;
-    for (int32_t i = tree->candidates.count; i-- > 0;) { /* the latest tend to be the lowest */
-        const double rank = tree->nodes[tree->candidates.items[i]].rank;
-        if (lowest->count > n_lowest && rank >= lowest->items[0].gain) continue;
-        if (lowest->count > n_lowest) qw_queue_pop(lowest);
-        qw_queue_push(lowest, (qw_queued){.gain = rank});
-    }
-    return lowest->items[0].gain;
-}
-
-/* Keeps the candidates that rank among the splits still to be made; later waves only add rivals,
- * so the others never will, and give up their histograms. Those that have no children yet are
- * queued, but for the very next. */
-static void replay(qw_grower *grower, qw_sapling *tree, qw_queue *childless) {
-    const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
-    qw_node_list *candidates = &tree->candidates;
-    rank_candidates(&grower->room, tree);
-    const int32_t n_spare = candidates->count - n_splits;
-    const double least = n_spare > 0 ? least_rank_above(tree, n_spare, childless) : 0;
-    int32_t n_kept = 0;
-    childless->count = 0;
-    for (int32_t i = 0; i < candidates->count; i++) {
-        const int32_t index = candidates->items[i];
-        qw_node *node = &tree->nodes[index];
-        if (node->rank < least) {
-            qw_drop_histogram(&grower->room, node);
-            continue;
-        }
-        candidates->items[n_kept++] = index;
-        if (!node->left && index != tree->queue.items[0].node)
-            qw_queue_push(childless, (qw_queued){.gain = node->rank, .leaf = index, .node = index});
-    }
-    candidates->count = n_kept;
-}
-
 /* Expands the next node, and with it the others as far as that pays: those that rank above the
  * floor or, once there are none, a share of the splits still to be made. */
-static qw_status work_ahead(qw_grower *grower, qw_sapling *tree, qw_error *err) {
-    qw_queue *childless = &grower->room.replay;
-    replay(grower, tree, childless);
+static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err) {
+    qw_sapling *tree = next.tree;
+    qw_rank_nodes(grower, next);
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
-    qw_queued next = tree->queue.items[0];
-    const double floor_gain = next.gain >= tree->floor_gain ? tree->floor_gain : 0;
     int32_t limit = QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
-    if (next.gain < tree->floor_gain)
+    double least_rank = tree->ranking.least;
+    if (qw_node_at(next)->rank >= tree->floor_gain)
+        least_rank = QW_MAX(least_rank, tree->floor_gain);
+    else
         limit = QW_MIN(limit, n_splits * grower->room.policy.reach_percent / 100);
-    for (int32_t n_planned = 1;; n_planned++) {
-        bool is_added = false;
-        QW_CHECK(expand(grower, (qw_wave_node){tree, next.node}, n_splits == 1, &is_added, err));
-        if (!is_added || n_planned >= QW_MIN(limit, n_splits) || childless->count == 0)
-            return QW_OK;
-        next = qw_queue_pop(childless);
-        if (next.gain < floor_gain) return QW_OK;
+    limit = QW_MIN(limit, n_splits);
+
+    qw_queue *childless = &tree->ranking.childless;
+    qw_node_list postponed = {grower->room.stack, 0};
+    bool is_added = false;
+    QW_CHECK(expand(grower, next, n_splits == 1, &is_added, err));
+    for (int32_t n_planned = 1; is_added && n_planned < limit && childless->count > 0 &&
+                                childless->items[0].gain >= least_rank;) {
+        const qw_wave_node at = {tree, qw_queue_pop(childless).node};
+        if (at.node == next.node || qw_node_at(at)->left) continue;
+        QW_CHECK(expand(grower, at, false, &is_added, err));
+        if (!qw_node_at(at)->left) qw_list_add(&postponed, at.node);
+        n_planned++;
     }
+    for (int32_t i = 0; i < postponed.count; i++) qw_queue_childless(tree, postponed.items[i]);
+    return QW_OK;
 }
 
 qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err) {
@@ -199,7 +151,7 @@ qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err) {
             return plan_pending(grower, tree, err);
         }
         if (!node->left && tree->is_ordered) return split_in_order(grower, next, err);
-        if (!node->left) return work_ahead(grower, tree, err);
+        if (!node->left) return work_ahead(grower, next, err);
         commit(tree, qw_queue_pop(&tree->queue).node);
         enqueue(&tree->queue, tree, node->left);
         enqueue(&tree->queue, tree, node->left + 1);

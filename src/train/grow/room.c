@@ -88,7 +88,8 @@ static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_s
     const int32_t max_groups = QW_GROUPS_PER_LEAF * max_leaves;
     QW_CHECK(QW_MALLOC(&tree->leaves.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->holders.items, 2 * max_groups, err));
-    QW_CHECK(QW_MALLOC(&tree->candidates.items, 2 * max_groups, err));
+    QW_CHECK(QW_MALLOC(&tree->ranking.leaders.items, max_leaves, err));
+    QW_CHECK(QW_MALLOC(&tree->ranking.childless.items, 2 * max_groups, err));
     QW_CHECK(QW_MALLOC(&tree->pending.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->forced.items, 2 * max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->queue.items, max_leaves, err));
@@ -114,7 +115,8 @@ static void free_sapling(qw_backend *backend, qw_sapling *tree) {
     qw_free(tree->sets);
     qw_free(tree->leaves.items);
     qw_free(tree->holders.items);
-    qw_free(tree->candidates.items);
+    qw_free(tree->ranking.leaders.items);
+    qw_free(tree->ranking.childless.items);
     qw_free(tree->pending.items);
     qw_free(tree->forced.items);
     qw_free(tree->queue.items);
@@ -128,7 +130,6 @@ static void free_sapling(qw_backend *backend, qw_sapling *tree) {
 }
 
 static qw_status build_scratch(const qw_grower *grower, qw_room *room, qw_error *err) {
-    QW_CHECK(QW_MALLOC(&room->replay.items, 2 * QW_GROUPS_PER_LEAF * room->max_leaves, err));
     QW_CHECK(QW_MALLOC(&room->stack, room->max_leaves, err));
     QW_CHECK(QW_MALLOC(&room->leaf_of_group, QW_GROUPS_PER_LEAF * room->max_leaves, err));
     QW_CHECK(QW_MALLOC(&room->extents, 2 * (size_t)grower->n_features, err));
@@ -177,7 +178,6 @@ void qw_room_free(qw_backend *backend, qw_room *room) {
     qw_staging_free(backend, &room->flags);
     qw_staging_free(backend, &room->ranges);
     qw_free(room->trees);
-    qw_free(room->replay.items);
     qw_free(room->stack);
     qw_free(room->leaf_of_group);
     qw_free(room->extents);

@@ -5,6 +5,7 @@
  *   room.c      memory
  *   batch.c     the roots of the trees, and the finished trees
  *   plan.c      which nodes form the next wave
+ *   rank.c      which nodes are worth splitting ahead of their turn
  *   wave.c      describing a wave to the back end, and taking in its results
  *   exchange.c  summing a wave over the ranks
  *   features.c, monotone.c, costs.c, forced.c   the options that shape a tree
@@ -28,7 +29,7 @@ typedef struct qw_node {
     qw_sum sum;
     qw_range range;
     double output;
-    double rank;       /* the least gain from the committed tree down to it */
+    double rank;       /* the least gain on the way down to it */
     uint64_t path_key; /* names the node by its tree and the turns that lead to it */
     int64_t count;
     qw_sum *cells; /* its histogram, or NULL */
@@ -54,6 +55,14 @@ typedef struct qw_node_list {
     int32_t count;
 } qw_node_list;
 
+typedef struct qw_ranking {
+    qw_queue leaders;   /* the nodes that rank highest, the lowest of them first */
+    qw_queue childless; /* the highest first; some have had children since */
+    double least;       /* no node that ranks under this will be split */
+    int32_t n_places;   /* for leaders */
+    int32_t n_ranked;   /* the nodes from this one on are new */
+} qw_ranking;
+
 typedef struct qw_sapling {
     qw_node *nodes;
     size_t nodes_capacity;
@@ -68,8 +77,7 @@ typedef struct qw_sapling {
     qw_node_list pending; /* leaves that must be searched before growth goes on */
     qw_node_list forced;  /* breadth first; those before n_forced_done are split */
     int32_t n_forced_done;
-    qw_node_list candidates; /* for working ahead, from the first n_ranked nodes */
-    int32_t n_ranked;
+    qw_ranking ranking;
     qw_queue queue;
     bool queue_is_outdated;
     bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */
@@ -131,7 +139,6 @@ typedef struct qw_room {
     qw_sapling *trees; /* policy.max_trees of them */
     qw_store histograms;
     qw_store live_flags;
-    qw_queue replay;
     int32_t *stack;         /* for walking a tree */
     int32_t *leaf_of_group; /* the host's copy, for one tree at a time */
     qw_extent *extents;     /* two for each feature */
@@ -188,6 +195,10 @@ qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *
 /* plan.c: adds a tree's next steps to the wave; none when it is finished. */
 qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err);
 void qw_request_search(qw_sapling *tree, int32_t index, int32_t scope);
+
+/* rank.c: ranks the new nodes of a tree, given the one that is certainly split next. */
+void qw_rank_nodes(qw_grower *grower, qw_wave_node next);
+void qw_queue_childless(qw_sapling *tree, int32_t index);
 
 /* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
 qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,
