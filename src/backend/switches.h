@@ -1,4 +1,4 @@
-/* The QUICKWOOD_* environment variables that tests and tuning use. docs/gpu.md lists them. */
+/* The QUICKWOOD_* environment variables that tests and tuning use. docs/devices.md lists them. */
 #ifndef QW_BACKEND_SWITCHES_H
 #define QW_BACKEND_SWITCHES_H
 

@@ -22,6 +22,7 @@ struct qw_cu_function {
     const emulated_kernel *kernel;
     qw_cu_context *device;
     size_t allowed_shared_bytes; /* dynamic */
+    bool takes_turns;            /* its image has the instruction that waits for earlier kernels */
 };
 
 static emulated_kernel *kernels;
@@ -105,7 +106,8 @@ qw_cu_result cuModuleGetFunction(qw_cu_function **function, qw_cu_module *module
                                name);
     *function = malloc(sizeof **function);
     if (!*function) return QW_CU_OUT_OF_MEMORY;
-    **function = (qw_cu_function){module->functions, kernel, module->device, DEFAULT_SHARED_BYTES};
+    **function = (qw_cu_function){module->functions, kernel, module->device, DEFAULT_SHARED_BYTES,
+                                  starts_with(module->image, ELFMAG) && emulated.arch >= 90};
     module->functions = *function;
     return QW_CU_OK;
 }
@@ -168,4 +170,15 @@ qw_cu_result cuLaunchKernel(qw_cu_function *function, unsigned grid_x, unsigned 
     if (flaw) return emulator_refuse(QW_CU_INVALID_VALUE, "%s: %s", launch.kernel->name, flaw);
     emulator_current()->launches++;
     return emulator_queue_launch(stream, &launch);
+}
+
+qw_cu_result cuLaunchKernelEx(const qw_cu_launch *launch, qw_cu_function *function,
+                              void **arguments, void **extra) {
+    if (launch->n_attributes != 1 || launch->attributes->kind != QW_CU_LAUNCH_STARTS_EARLY ||
+        !function->takes_turns)
+        return emulator_refuse(QW_CU_INVALID_VALUE, "%s would overtake the kernel before it",
+                               function->kernel->name);
+    return cuLaunchKernel(function, launch->grid[0], launch->grid[1], launch->grid[2],
+                          launch->block[0], launch->block[1], launch->block[2],
+                          launch->shared_bytes, launch->stream, arguments, extra);
 }

@@ -73,13 +73,14 @@ static qw_status explain_start(qw_cu_result result, qw_error *err) {
     }
 }
 
-/* Returns the first symbol that the library lacks, or NULL. */
+/* Returns the first needed symbol that the library lacks, or NULL. */
 static const char *bind_calls(void *library) {
     const char *missing = NULL;
     for (size_t i = 0; i < QW_COUNT_OF(calls); i++) {
         void *function = dlsym(library, calls[i].symbol);
         memcpy((char *)&qw_cu + calls[i].offset, &function, sizeof function);
-        if (!function && !missing) missing = calls[i].symbol;
+        if (!function && !missing && calls[i].offset != offsetof(qw_driver, launch_as))
+            missing = calls[i].symbol;
     }
     return missing;
 }

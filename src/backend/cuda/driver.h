@@ -53,11 +53,29 @@ enum {
     QW_CU_STREAM_NON_BLOCKING = 1,
     QW_CU_EVENT_UNTIMED = 2,
     QW_CU_PINNED_PORTABLE_MAPPED = 3,
+    QW_CU_LAUNCH_STARTS_EARLY = 6, /* "programmatic stream serialization" */
 };
 
 /* Keys of a launch's `extra` list. */
 #define QW_CU_LAUNCH_BUFFER ((void *)1)
 #define QW_CU_LAUNCH_BUFFER_SIZE ((void *)2)
+
+typedef struct qw_cu_launch_attribute {
+    int kind;
+    union {
+        int value;
+        int64_t room[8];
+    };
+} qw_cu_launch_attribute;
+
+typedef struct qw_cu_launch {
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared_bytes;
+    qw_cu_stream *stream;
+    const qw_cu_launch_attribute *attributes;
+    unsigned n_attributes;
+} qw_cu_launch;
 
 typedef struct qw_driver {
 #define CALL(name, symbol, parameters) qw_cu_result(*name) parameters;

@@ -53,30 +53,29 @@ static qw_status explain_load(qw_cu_result result, const qw_image *image, qw_err
     return status;
 }
 
-static qw_cu_module *loaded_module(const qw_modules *modules, const char *family) {
+static qw_module loaded_module(const qw_modules *modules, const char *family) {
     for (int32_t i = 0; i < modules->count; i++)
-        if (strcmp(modules->families[i], family) == 0) return modules->loaded[i];
-    return NULL;
+        if (strcmp(modules->loaded[i].image->family, family) == 0) return modules->loaded[i];
+    return (qw_module){0};
 }
 
 /* The lock is held over the load, so that threads do not compile the same PTX side by side. */
-static qw_cu_result load_once(qw_modules *modules, const qw_image *image, qw_cu_module **out) {
+static qw_cu_result load_once(qw_modules *modules, const qw_image *image, qw_module *out) {
     qw_cu_result result = QW_CU_OK;
     pthread_mutex_lock(&modules->lock);
     *out = loaded_module(modules, image->family);
-    if (!*out) {
-        result = qw_cu.module_load(out, image->bytes);
-        if (result == QW_CU_OK && modules->count < QW_MAX_FAMILIES) {
-            modules->families[modules->count] = image->family;
+    if (!out->image) {
+        out->image = image;
+        result = qw_cu.module_load(&out->handle, image->bytes);
+        if (result == QW_CU_OK && modules->count < QW_MAX_FAMILIES)
             modules->loaded[modules->count++] = *out;
-        }
     }
     pthread_mutex_unlock(&modules->lock);
     return result;
 }
 
-static qw_status load(qw_modules *modules, const char *family, int32_t verbosity,
-                      qw_cu_module **out, qw_error *err) {
+static qw_status load(qw_modules *modules, const char *family, int32_t verbosity, qw_module *out,
+                      qw_error *err) {
     const int32_t architecture = modules->architecture;
     const qw_image *image = next_image(qw_images, family, architecture);
     if (!image) return QW_FAIL(err, QW_ERROR_DEVICE, "This build lacks the \"%s\" kernels", family);
@@ -94,11 +93,10 @@ static qw_status load(qw_modules *modules, const char *family, int32_t verbosity
     }
 }
 
-qw_status qw_modules_find(qw_modules *modules, qw_kernel kernel, int32_t verbosity,
-                          qw_cu_function **out, qw_error *err) {
+qw_status qw_modules_find(qw_modules *modules, const char *family, int32_t verbosity,
+                          qw_module *out, qw_error *err) {
     pthread_mutex_lock(&modules->lock);
-    qw_cu_module *module = loaded_module(modules, kernel.family);
+    *out = loaded_module(modules, family);
     pthread_mutex_unlock(&modules->lock);
-    if (!module) QW_CHECK(load(modules, kernel.family, verbosity, &module, err));
-    return QW_CU(err, function_get, out, module, kernel.name);
+    return out->image ? QW_OK : load(modules, family, verbosity, out, err);
 }

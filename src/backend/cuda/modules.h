@@ -11,13 +11,17 @@
 
 enum { QW_MAX_FAMILIES = 64 };
 
+typedef struct qw_module {
+    const qw_image *image;
+    qw_cu_module *handle;
+} qw_module;
+
 typedef struct qw_modules {
     int32_t architecture;
     atomic_bool has_announced; /* that PTX is being compiled */
     pthread_mutex_t lock;      /* guards what follows */
     int32_t count;
-    const char *families[QW_MAX_FAMILIES];
-    qw_cu_module *loaded[QW_MAX_FAMILIES];
+    qw_module loaded[QW_MAX_FAMILIES];
 } qw_modules;
 
 /* The image that a card tries first. Fails, with the remedy, if this build has none for it.
@@ -25,7 +29,7 @@ typedef struct qw_modules {
 qw_status qw_modules_best_image(int32_t architecture, const qw_image **out, qw_error *err);
 
 /* Needs the card's context. Modules stay loaded until the process ends. */
-qw_status qw_modules_find(qw_modules *modules, qw_kernel kernel, int32_t verbosity,
-                          qw_cu_function **out, qw_error *err);
+qw_status qw_modules_find(qw_modules *modules, const char *family, int32_t verbosity,
+                          qw_module *out, qw_error *err);
 
 #endif

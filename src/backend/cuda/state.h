@@ -12,6 +12,7 @@ typedef struct qw_kernel_slot {
     const char *name; /* NULL while the slot is free */
     qw_cu_function *function;
     size_t most_shared_bytes; /* dynamic */
+    bool starts_early;        /* see qw_take_turn() in kernels/device.cuh */
 } qw_kernel_slot;
 
 typedef struct qw_cuda {

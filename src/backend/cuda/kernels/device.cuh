@@ -21,9 +21,23 @@
 /* Opens a kernel, whose one argument is `const args_type args`. The bounds are the most threads of
  * a block, and the blocks that an SM should hold, which limits registers (0 for no wish). */
 #define QW_KERNEL(name, args_type, max_threads, min_blocks)             \
+    QW_INLINE void name##_body(const args_type &args);                  \
     extern "C" __global__ void __launch_bounds__(                       \
         max_threads, QW_MIN(min_blocks, QW_SM_THREADS / (max_threads))) \
-        name(const QW_IN_PLACE args_type args)
+        name(const QW_IN_PLACE args_type args) {                        \
+        qw_take_turn();                                                 \
+        name##_body(args);                                              \
+    }                                                                   \
+    QW_INLINE void name##_body(const args_type &args)
+
+/* From sm_90 on, launch.c lets a kernel start while the one before it runs, which hides the time
+ * that starting takes. It waits here for that one's end, and then lets the next one start. */
+QW_INLINE void qw_take_turn(void) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
 
 #if __CUDA_ARCH__ == 750
 #define QW_SM_THREADS 1024
