@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 from collections.abc import Callable
 from ctypes import byref, c_double
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _ingest, _inspect, _params
+from . import _dump, _ingest, _inspect, _params
 from ._calls import call
 from ._dataset import Dataset
 from ._dtypes import HostArray
@@ -159,11 +158,11 @@ class Fitted:
     ) -> dict[str, Any]:
         """Return the model as nested dictionaries, laid out as LightGBM's.
 
-        `object_hook` is passed to ``json.loads``. The other arguments are ``save_model``'s.
+        `object_hook` acts as in ``json.loads``. The other arguments are ``save_model``'s.
         """
         kept = self._range(start_iteration, num_iteration)
         text = self._text(ModelFormat.JSON, kept, importance_type)
-        dump: dict[str, Any] = json.loads(text, object_hook=object_hook)
+        dump: dict[str, Any] = _dump.parse(text, object_hook)
         return dump
 
     @property
