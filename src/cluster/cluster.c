@@ -1,6 +1,8 @@
 #include "cluster/cluster.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -202,7 +204,7 @@ qw_status qw_cluster_gather_parts(qw_cluster *cluster, const void *own, size_t s
     for (size_t *start = out->starts; start < out->starts + size; start++)
         QW_TRY(qw_size_add(start[0], start[1], &start[1], err));
     QW_TRY(QW_MALLOC(&out->bytes, out->starts[size], err));
-    if (size_bytes) memcpy(out->bytes + out->starts[qw_cluster_rank(cluster)], own, size_bytes);
+    if (own) memcpy(out->bytes + out->starts[qw_cluster_rank(cluster)], own, size_bytes);
     QW_TRY(qw_cluster_fill_in(cluster, out->bytes, out->starts, err));
 done:
     if (status != QW_OK) qw_parts_free(out);
@@ -275,6 +277,13 @@ qw_status qw_cluster_agree(qw_cluster *cluster, const char *what, const char *te
     return status;
 }
 
+qw_status qw_cluster_agree_on_data(qw_cluster *cluster, const char *what, int64_t count,
+                                   const char *unit, uint32_t checksum, qw_error *err) {
+    char text[MAX_QUOTED_BYTES];
+    (void)snprintf(text, sizeof text, "%" PRId64 " %s, checksum %08" PRIx32, count, unit, checksum);
+    return qw_cluster_agree(cluster, what, text, err);
+}
+
 /* Only processes that have to wait call this, so it must not count as an exchange: they would wait
  * again when settling, for others that have gone on. */
 qw_status qw_cluster_check(qw_cluster *cluster, qw_error *err) {
@@ -299,11 +308,16 @@ static void tell_others(qw_cluster *cluster, qw_status status, const char *reaso
     cluster->has_exchanged = false;
 }
 
+qw_status qw_cluster_conclude(qw_cluster *cluster, qw_error *err) {
+    if (!cluster || !cluster->has_exchanged) return QW_OK;
+    const qw_status status = gather_equal(cluster, SETTLE, NULL, 0, NULL, err);
+    cluster->has_exchanged = false;
+    return status;
+}
+
 qw_status qw_cluster_settle(qw_cluster *cluster, qw_status status, qw_error *err) {
     if (qw_cluster_size(cluster) == 1) return status;
-    if (status == QW_OK && cluster->has_exchanged)
-        status = gather_equal(cluster, SETTLE, NULL, 0, NULL, err);
-    cluster->has_exchanged = false;
+    if (status == QW_OK) status = qw_cluster_conclude(cluster, err);
     if (status == QW_OK) return QW_OK;
     if (cluster->failure != QW_OK)
         tell_others(cluster, cluster->failure, cluster->reason.message);

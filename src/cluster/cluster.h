@@ -40,7 +40,7 @@ typedef struct qw_parts {
 /* A gather whose sizes all know: fills in the others' parts of `bytes`. */
 qw_status qw_cluster_fill_in(qw_cluster *cluster, void *bytes, const size_t *starts, qw_error *err);
 
-/* A gather of any sizes. `out` is zeroed on failure. */
+/* A gather of any sizes; `own` may be NULL for none. `out` is zeroed on failure. */
 qw_status qw_cluster_gather_parts(qw_cluster *cluster, const void *own, size_t size_bytes,
                                   qw_parts *out, qw_error *err);
 void qw_parts_free(qw_parts *parts);
@@ -49,10 +49,18 @@ void qw_parts_free(qw_parts *parts);
  * "The ranks have different <what>: rank 0 has "max_bin=255" and rank 2 has "max_bin=63"". */
 qw_status qw_cluster_agree(qw_cluster *cluster, const char *what, const char *text, qw_error *err);
 
+/* The same for data that is too large to send: `count` of some `unit`, with a checksum. */
+qw_status qw_cluster_agree_on_data(qw_cluster *cluster, const char *what, int64_t count,
+                                   const char *unit, uint32_t checksum, qw_error *err);
+
 /* Ends an operation whose outcome here is `status`, explained in `err`. A failure is sent to the
  * others. After a success that made exchanges, waits to hear that the others succeeded too.
  * Operations do not nest: only the outermost caller settles. */
 qw_status qw_cluster_settle(qw_cluster *cluster, qw_status status, qw_error *err);
+
+/* What settling a success exchanges, for an operation that stands for several on other processes.
+ */
+qw_status qw_cluster_conclude(qw_cluster *cluster, qw_error *err);
 
 /* Fails, without waiting, if another process has given up or is gone: for waits on other links. The
  * operation must make an exchange too, so that none can finish it and leave in the meantime. */

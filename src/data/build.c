@@ -96,6 +96,8 @@ static qw_status create(table_list all, const qw_dataset_options *options, qw_da
         QW_CHECK(qw_table_check(&all.items[i], err));
     QW_CHECK(QW_CALLOC(&all.sources, all.count, err));
     QW_TRY(qw_builder_begin(n_rows, all.items[0].n_columns, options, out, err));
+    /* As after qw_dataset_begin(), so that the other ranks may give their rows in batches. */
+    QW_TRY(qw_cluster_conclude(options->cluster, err));
     QW_TRY(bin_tables((*out)->builder, all, err));
 done:
     for (int64_t i = 0; i < all.count; i++) qw_source_close(&all.sources[i]);

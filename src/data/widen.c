@@ -185,6 +185,13 @@ static qw_status join_rows(widening *job, qw_pool *pool, qw_error *err) {
 
 /* ---- The whole ------------------------------------------------------------------------------ */
 
+/* Whether the rows have the same numbers among all processes' rows. */
+static bool have_same_place(const qw_dataset *a, const qw_dataset *b) {
+    if (!a->cluster || !b->cluster) return a->cluster == b->cluster;
+    return a->n_global_rows == b->n_global_rows && a->n_runs == b->n_runs &&
+           (!a->n_runs || memcmp(a->runs, b->runs, (size_t)a->n_runs * sizeof *a->runs) == 0);
+}
+
 static qw_status check_fit(const qw_dataset *dataset, const qw_dataset *source, qw_error *err) {
     QW_CHECK(qw_dataset_check_ready(dataset, err));
     QW_CHECK(qw_dataset_check_ready(source, err));
@@ -197,9 +204,9 @@ static qw_status check_fit(const qw_dataset *dataset, const qw_dataset *source, 
     if (dataset->params->linear_tree && !source->params->linear_tree)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "Features added to a Dataset with linear_tree must be built with it too");
-    if (dataset->cluster != source->cluster)
+    if (!have_same_place(dataset, source))
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "Added features must be built with the Dataset's own cluster");
+                       "Added features must be divided among the machines as the Dataset is");
     if (source->schema->n_columns > INT32_MAX - dataset->schema->n_columns)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "A Dataset cannot have 2^31 columns");
     return QW_OK;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cluster.h"
+#include "data/wire.h"
 #include "math/portable.h"
 #include "model/model.h"
 #include "reader/reader.h"
@@ -124,6 +125,22 @@ done:
     return status;
 }
 
+/* Ranks with files of their own would each keep only a part. The first rows tell them apart. */
+static qw_status agree_on_file(const loader *job, qw_error *err) {
+    enum { COMPARED_BYTES = 64 << 10 };
+    const qw_reader *reader = &job->reader;
+    qw_window window = {0};
+    qw_span rows = {0};
+    const qw_status status =
+        qw_stream_read(&reader->stream, reader->first_byte, reader->first_byte + COMPARED_BYTES,
+                       &window, &rows, err);
+    const uint32_t crc = status == QW_OK ? qw_crc32(0, rows.at, qw_span_size(rows)) : 0;
+    qw_free(window.bytes);
+    QW_CHECK(status);
+    return qw_cluster_agree_on_data(job->options.cluster, QW_UNSHARED_FILES, reader->n_rows, "rows",
+                                    crc, err);
+}
+
 /* Takes this rank's part of the file, and keeps the sizes of the queries that start in it. */
 static qw_status choose_rows(loader *job, qw_error *err) {
     const int64_t n_rows = job->reader.n_rows;
@@ -131,10 +148,7 @@ static qw_status choose_rows(loader *job, qw_error *err) {
     if (!job->shares_file) return QW_OK;
 
     qw_cluster *cluster = job->options.cluster;
-    char shape[QW_NUMBER_BYTES];
-    qw_format_int64(shape, n_rows);
-    QW_CHECK(
-        qw_cluster_agree(cluster, "numbers of rows, though pre_partition is false", shape, err));
+    QW_CHECK(agree_on_file(job, err));
     const int64_t first = n_rows * qw_cluster_rank(cluster) / qw_cluster_size(cluster);
     const int64_t last = n_rows * (qw_cluster_rank(cluster) + 1) / qw_cluster_size(cluster);
     job->rows = (qw_selection){first, last, NULL};

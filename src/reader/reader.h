@@ -20,6 +20,9 @@
 #include "reader/lexicon.h"
 #include "reader/stream.h"
 
+/* What ranks are said to differ in, when they were to share a file. */
+#define QW_UNSHARED_FILES "files, though pre_partition is false"
+
 typedef enum qw_role {
     QW_ROLE_SKIP,  /* not read; its column, if it has one, is zero */
     QW_ROLE_EMPTY, /* what a delimiter at the end of each row leaves; rows may lack it */

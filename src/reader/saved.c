@@ -1,7 +1,9 @@
 /* The files for qw_dataset_read() that are not text, but saved Datasets. */
 #include "base/memory.h"
+#include "cluster/cluster.h"
 #include "data/builder.h"
 #include "data/runs.h"
+#include "data/wire.h"
 #include "reader/reader.h"
 
 /* Where a rank's share starts: at its fraction of the rows, or the next query after that. */
@@ -15,11 +17,21 @@ static int64_t share_start(const qw_dataset *whole, qw_array queries, const qw_c
     return row;
 }
 
+/* Ranks that have each saved their own rows would keep only a part. The labels tell them apart. */
+static qw_status agree_on_file(const qw_dataset *whole, qw_cluster *cluster, qw_error *err) {
+    qw_array labels;
+    QW_CHECK(qw_dataset_field(whole, QW_FIELD_LABEL, &labels, err));
+    const size_t size_bytes = (size_t)labels.length * sizeof(float);
+    const uint32_t crc = size_bytes ? qw_crc32(0, labels.data, size_bytes) : 0;
+    return qw_cluster_agree_on_data(cluster, QW_UNSHARED_FILES, whole->n_rows, "rows", crc, err);
+}
+
 static qw_status take_share(const qw_dataset *whole, const qw_dataset_options *options,
                             qw_dataset **out, qw_error *err) {
     const int32_t rank = qw_cluster_rank(options->cluster);
     qw_array queries;
     int64_t *rows;
+    QW_CHECK(agree_on_file(whole, options->cluster, err));
     QW_CHECK(qw_dataset_field(whole, QW_FIELD_GROUP, &queries, err));
     const int64_t first = share_start(whole, queries, options->cluster, rank);
     const int64_t count = share_start(whole, queries, options->cluster, rank + 1) - first;

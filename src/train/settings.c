@@ -1,6 +1,7 @@
 /* A run's parameters: taking them in, and changing them between rounds. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "cluster/cluster.h"
 #include "data/dataset.h"
 #include "train/sample.h"
 #include "train/trainer.h"
@@ -180,7 +181,10 @@ static qw_status change_streams(const qw_trainer *trainer, const qw_params *afte
 
 /* The trainer already has the new parameters. */
 static qw_status put_into_force(qw_trainer *trainer, const qw_params *before, qw_error *err) {
-    if (moves_team(before, trainer->params)) {
+    /* Processes form their teams together, even if only one has other devices or threads. */
+    int64_t n_moving = moves_team(before, trainer->params);
+    QW_CHECK(qw_trainer_gate(trainer, qw_cluster_sum(trainer->cluster, &n_moving, 1, err), err));
+    if (n_moving) {
         qw_trainer_close_team(trainer);
         const qw_status status = qw_trainer_choose_devices(trainer, &trainer->devices, err);
         QW_CHECK(qw_trainer_gate(trainer, status, err));

@@ -60,6 +60,7 @@ static qw_status set_up(qw_trainer *trainer, qw_dataset *dataset, const char *pa
     trainer->cluster = dataset->cluster;
     QW_CHECK(qw_trainer_read_params(trainer, dataset, params, err));
     QW_CHECK(make_model(trainer, dataset, base, err));
+    QW_CHECK(qw_trainer_agree_on_inputs(trainer, err));
     QW_CHECK(append_set(trainer, dataset, base_scores, err));
     return qw_trainer_choose_devices(trainer, &trainer->devices, err);
 }

@@ -199,6 +199,105 @@ def test_files(tmp_path, form):
     assert "split_feature" in same_on_all(work, (0, 100, 600, 900))
 
 
+def test_ranks_may_give_their_rows_in_different_forms(tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+    def work(rows):
+        data = arrow.table(dict(zip("abcdefg", X[rows].T, strict=True)))
+        if rows.start:  # the rank without rows is among these
+            parquet.write_table(data, path := tmp_path / f"{rows.stop}.parquet")
+        return trees(qw.train(PARAMS, qw.Dataset(path if rows.start else data, SIGNAL[rows]), 2))
+
+    assert "split_feature" in same_on_all(work)
+
+
+def errors(work):
+    """What `work(rank, rows)` raises on each of two ranks."""
+
+    def fail(cluster):
+        with pytest.raises(qw.basic.LightGBMError) as caught:
+            work(cluster.rank, slice(450 * cluster.rank, 450 * (cluster.rank + 1)))
+        return str(caught.value)
+
+    return together(2, fail)
+
+
+@pytest.mark.parametrize("form", ["text", "saved"])
+def test_files_of_their_own_are_not_taken_for_a_shared_one(tmp_path, form):
+    def work(rank, rows):
+        path = tmp_path / f"{rank}.data"
+        if form == "text":
+            np.savetxt(path, np.c_[SIGNAL, X][rows], "%+.3e", ",")
+        else:
+            qw.Dataset(X[rows], SIGNAL[rows], params=PARAMS).save_binary(path)
+        qw.train(PARAMS, qw.Dataset(path), 1)
+
+    assert all("different files, though pre_partition is false" in said for said in errors(work))
+
+
+def test_ranks_must_continue_the_same_model():
+    bases = [qw.train(PARAMS, qw.Dataset(X, sign * SIGNAL), 2) for sign in (1, -1)]
+
+    def work(rank, rows):
+        qw.train(PARAMS, qw.Dataset(X[rows], SIGNAL[rows]), 1, init_model=bases[rank])
+
+    assert all("different models to continue" in said for said in errors(work))
+
+
+def test_ranks_must_force_the_same_splits(tmp_path):
+    def work(rank, rows):
+        (path := tmp_path / f"{rank}.json").write_text(f'{{"feature": 0, "threshold": {rank}}}')
+        qw.train(PARAMS | {"forced_splits": path}, qw.Dataset(X[rows], SIGNAL[rows]), 1)
+
+    assert all("different files of forced splits" in said for said in errors(work))
+
+
+def test_one_rank_may_change_its_threads():
+    def work(rows):
+        booster = qw.Booster(PARAMS, qw.Dataset(X[rows], SIGNAL[rows]))
+        booster.reset_parameter({"num_threads": 1 if rows.start else 2}).update()
+        return trees(booster)
+
+    assert "split_feature" in same_on_all(work)
+
+
+def same_when_listed(work, monkeypatch):
+    """`work(params, rows)` must give on two ranks, which `params` list, what it gives for all."""
+    monkeypatch.setenv("QUICKWOOD_CLUSTER_TOKEN", "secret")
+
+    def rank_main(rank):
+        listed = {"machines": [f"127.0.0.1:{port}" for port in ports], "port": ports[rank]}
+        return work(PARAMS | listed | {"time_out": 2}, slice(450 * rank, 450 * (rank + 1)))
+
+    with free_ports(2) as ports, ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(rank_main, range(2))) == [work(PARAMS, slice(None))] * 2
+
+
+def test_a_dataset_built_before_the_machines_were_named_is_built_again(monkeypatch):
+    def work(params, rows):
+        dataset = qw.Dataset(X[rows], SIGNAL[rows], params=PARAMS, free_raw_data=False)
+        return trees(qw.train(params, dataset.construct(), 2))
+
+    same_when_listed(work, monkeypatch)
+    dataset = qw.Dataset(X, SIGNAL, params=PARAMS).construct()
+    with pytest.raises(qw.basic.LightGBMError, match="Cannot set the machines after freed raw"):
+        qw.train(PARAMS | {"num_machines": 2}, dataset, 1)
+    with pytest.raises(qw.basic.LightGBMError, match="built on this machine alone"):
+        qw.train(PARAMS | {"num_machines": 2}, dataset.create_valid(X, SIGNAL), 1)
+
+
+def test_datasets_that_joined_on_their_own_work_together(monkeypatch):
+    def work(params, rows):
+        left, right, valid = (
+            qw.Dataset(part, SIGNAL[rows], params=params, free_raw_data=False).construct()
+            for part in (X[rows, :3], X[rows, 3:], -X[rows])
+        )
+        model = qw.train(params, left.add_features_from(right), 2, valid_sets=[valid])
+        return trees(model), dict(model.best_score)
+
+    same_when_listed(work, monkeypatch)
+
+
 def test_set_network():
     def rank_main(rank):
         booster = qw.Booster(model_str=model.model_to_string())
@@ -217,12 +316,10 @@ def test_set_network():
 
 @pytest.mark.parametrize("field", ["weight", "init_score", "group"])
 def test_a_field_that_one_rank_lacks_is_an_error(field):
-    def work(cluster):
+    def work(rank, rows):
         values = [450] if field == "group" else np.full(450, 2.0)
-        dataset = qw.Dataset(X[:450], SIGNAL[:450], **{field: values} if cluster.rank else {})
-        with pytest.raises(qw.basic.LightGBMError) as caught:
-            qw.train(PARAMS, dataset, 1)
-        return str(caught.value)
+        dataset = qw.Dataset(X[rows], SIGNAL[rows], **{field: values} if rank else {})
+        qw.train(PARAMS, dataset, 1)
 
-    for message in together(2, work):
+    for message in errors(work):
         assert re.search("weight|score|quer|group", message), message

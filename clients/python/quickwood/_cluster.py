@@ -146,6 +146,12 @@ def using(cluster: Cluster | None) -> Iterator[None]:
         _thread.cluster = before
 
 
+def names_others(params: Mapping[str, Any]) -> bool:
+    """Say whether the parameters ask for training with other processes."""
+    is_listed = _params.get(params, "machines") or _params.get(params, "machine_list_filename")
+    return bool(is_listed) or int(_params.get(params, "num_machines", 1)) > 1
+
+
 def cluster_for(params: Mapping[str, Any]) -> Cluster | None:
     """Return the cluster that a training Dataset with these parameters belongs to, if any.
 
@@ -153,7 +159,4 @@ def cluster_for(params: Mapping[str, Any]) -> Cluster | None:
     """
     if _thread.cluster is not None:
         return _thread.cluster
-    is_listed = _params.get(params, "machines") or _params.get(params, "machine_list_filename")
-    if is_listed or int(_params.get(params, "num_machines", 1)) > 1:
-        return Cluster(params)
-    return None
+    return Cluster(params) if names_others(params) else None

@@ -137,7 +137,7 @@ class DatasetState:
             recipe.params = _params.merged(
                 _params.effective(self.reference._built_with), recipe.params
             )
-            self._cluster = self._cluster or self.reference._cluster
+            self._cluster = self.reference._cluster or self._cluster
         elif self._cluster is None:
             self._cluster = _cluster.cluster_for(self.params)
         recipe.base = None if self._base is None else self._base.handle
@@ -194,6 +194,8 @@ class DatasetState:
     def _update_params(self, params: Mapping[str, Any] | None) -> None:
         """Apply training's parameters, building again if they call for other bins."""
         params = _params.effective(params or {})  # the trainer will warn of the rest, once
+        if self._handle is not None and self._cluster is None and _cluster.names_others(params):
+            self._unbuild("the machines")  # its bins are those of this rank's rows alone
         if self._handle is not None:
             self._rebuild_for_categories(params)
         if self._handle is not None:
@@ -298,3 +300,4 @@ class DatasetState:
             handle = DatasetHandle()
             call(lib.qw_dataset_from_bytes, saved, len(saved), byref(handle))
             self._handle = handle
+            self.params = _params.without(self.params, *_cluster.NETWORK)  # it has left its run

@@ -49,9 +49,14 @@ class Parquet:
 
     def to_batches(self) -> Iterator[Any]:
         """Yield the rows as Arrow tables of a few tens of megabytes."""
+        is_empty = True
         for source in self._sources:
             for fragment in source.get_fragments():
-                yield from self._read(source, fragment)
+                for table in self._read(source, fragment):
+                    is_empty = False
+                    yield table
+        if is_empty:  # a rank without rows must still show its columns
+            yield self._sources[0].schema.empty_table().select(self._names)
 
     def _read(self, source: Any, fragment: Any) -> Iterator[Any]:
         # pyarrow's own scanner reads ahead without a bound when its consumer is the slower.
