@@ -1,6 +1,7 @@
 """The Dask estimators on a real LocalCluster, which listens on loopback only."""
 
 import contextlib
+import gc
 import inspect
 import os
 import pickle
@@ -11,11 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ranks import N_ROWS, QUERIES, free_ports, table, trees
+from device_blocks import Block, download
+from ranks import N_ROWS, QUERIES, Log, free_ports, table, trees
 
 import quickwood as qw
 from quickwood.basic import LightGBMError
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -44,6 +47,10 @@ def local_cluster(n_workers, **options):
 @pytest.fixture(scope="module")
 def client():
     with local_cluster(3) as shared:
+        if os.environ.get("QUICKWOOD_TEST_GPU") == "emulator":  # as dask_cuda would set them up
+            for worker, order in zip(workers(shared), ["0,1,2", "1,2,0", "2,0,1"], strict=True):
+                variables = {"CUDA_VISIBLE_DEVICES": order, "QUICKWOOD_NCCL": "libemulated_nccl.so"}
+                shared.run(lambda values: os.environ.update(values), variables, workers=[worker])
         yield shared
 
 
@@ -105,6 +112,7 @@ def test_regressor_with_weights_scores_and_validation(client, params):
     )
     assert_same(model, local)
     assert len(model.evals_result_["other"]["in order"]) == 4
+    assert model.score(placed(client, X), SIGNAL) == local.score(X, SIGNAL)
 
 
 def test_classifier_on_frames_whose_parts_lack_classes_and_levels(client):
@@ -124,6 +132,9 @@ def test_classifier_on_frames_whose_parts_lack_classes_and_levels(client):
         lazy = getattr(model, method)(features)
         assert isinstance(lazy, da.Array)
         np.testing.assert_array_equal(lazy.compute(), getattr(local, method)(frame))
+    weights = pd.Series(np.abs(SIGNAL))
+    score = model.score(features, placed(client, y), placed(client, weights))
+    assert score == local.score(frame, y, weights)
 
 
 def test_ranker_with_early_stopping(client):
@@ -160,22 +171,57 @@ def test_sparse_parts_a_custom_objective_and_continued_training(client):
 
 def test_workers_with_a_gpu_each(client, gpu):
     local = qw.LGBMRegressor(**PARAMS, **BAGGING).fit(X, SIGNAL)
-    model = qw.DaskLGBMRegressor(**{**PARAMS, **BAGGING, "device_type": "cuda"})
-    assert_same(model.fit(placed(client, X), placed(client, SIGNAL)), local)
+    model = qw.DaskLGBMRegressor(**{**PARAMS, **BAGGING, "device_type": "cuda", "verbosity": 1})
+    client.run(lambda dask_worker: qw.register_logger(vars(dask_worker).setdefault("said", Log())))
+    features = placed(client, X, (800, 800, 800), (0, 1, 2))
+    assert_same(model.fit(features, da.from_array(SIGNAL)), local)
     assert "cpu" not in model.booster_.device
+    said = client.run(lambda dask_worker: "".join(dask_worker.said))
+    assert gpu == "real" or all("3 ranks go through NCCL" in text for text in said.values())
 
 
-@pytest.mark.real_gpu
-def test_cupy_parts_stay_on_the_gpu(client):
-    cupy = pytest.importorskip("cupy")
-    local = qw.LGBMClassifier(**PARAMS).fit(X, SIGNAL > 1)
-    features = da.from_array(X, (600, 7)).map_blocks(cupy.asarray)
-    y = da.from_array((SIGNAL > 1).astype(int), 600).map_blocks(cupy.asarray)
-    model = qw.DaskLGBMClassifier(**{**PARAMS, "device_type": "cuda"}).fit(features, y)
+@pytest.fixture
+def on_gpu(gpu):
+    """Turns a collection's blocks into arrays on the GPUs of the workers that hold them."""
+    upload = pytest.importorskip("cupy").asarray if gpu == "real" else Block
+    return lambda values: values.map_blocks(upload, meta=upload(values._meta))
+
+
+def test_parts_in_gpu_memory(client, on_gpu):
+    def fit(estimator, spread, valid):
+        return estimator(**PARAMS | {"device_type": "auto"}, class_weight="balanced").fit(
+            spread(X),
+            spread(np.digitize(SIGNAL, [1]) + 5),
+            sample_weight=spread(1 + np.abs(X[:, 1])),
+            eval_X=valid(X_VALID),
+            eval_y=valid(np.digitize(SIGNAL_VALID, [1]) + 5),
+            eval_metric="auc",
+        )
+
+    def spread(values):
+        return on_gpu(placed(client, values))
+
+    local = fit(qw.LGBMClassifier, np.asarray, np.asarray)
+    model = fit(qw.DaskLGBMClassifier, spread, lambda v: on_gpu(placed(client, v, [400], [2])))
     assert_same(model, local)
-    np.testing.assert_array_equal(
-        model.predict_proba(features).compute().get(), local.predict_proba(X)
+    assert "cpu" not in model.booster_.device
+    for method in ("predict", "predict_proba"):
+        lazy = getattr(model, method)(spread(X))
+        parts = [dask.delayed(download)(part) for part in lazy.to_delayed(False).ravel()]
+        np.testing.assert_array_equal(
+            np.concatenate(dask.compute(*parts)), getattr(local, method)(X)
+        )
+    assert model.score(spread(X), spread(5 + (SIGNAL > 1))) == local.score(X, 5 + (SIGNAL > 1))
+
+
+def test_queries_in_gpu_memory(client, on_gpu):
+    y, groups = np.digitize(SIGNAL, [0, 1, 3]), np.tile(QUERIES, N_ROWS // 40)
+    model = qw.DaskLGBMRanker(**PARAMS | {"device_type": "auto", "n_estimators": 1}).fit(
+        on_gpu(placed(client, X)),
+        on_gpu(placed(client, y)),
+        group=on_gpu(placed(client, groups, [n // 10 for n in CHUNKS])),
     )
+    assert_same(model, qw.LGBMRanker(**PARAMS | {"n_estimators": 1}).fit(X, y, group=groups))
 
 
 def test_rows_stay_on_the_workers_that_hold_them(client):
@@ -211,6 +257,14 @@ def test_every_kind_of_prediction(client, is_sparse):
             assert (lazy.shape, lazy.dtype) == (values.shape, values.dtype)
             assert (lazy.compute() != values).sum() == 0
     assert model.score(features, da.from_array(y)) == local.score(features.compute(), y)
+
+
+def test_a_prediction_keeps_the_persisted_rows_that_it_needs(client):
+    model = qw.DaskLGBMRegressor(**PARAMS).fit(da.from_array(X), da.from_array(SIGNAL))
+    lazy = model.predict(da.from_array(X, (600, 7)).persist())
+    gc.collect()
+    client.submit(int, pure=False).result()  # by now the scheduler has heard what was dropped
+    np.testing.assert_array_equal(lazy.compute(), model.predict(X))
 
 
 def test_the_client_is_not_pickled_or_copied(client):

@@ -73,5 +73,7 @@ def futures(client: Any, collection: Any) -> list[Any]:
 
 def delayed(collection: Any) -> list[Any]:
     """Return the parts, not yet computed."""
-    parts = collection.to_delayed()
-    return list(parts.ravel() if is_array(collection) else parts)
+    if not is_array(collection):
+        return list(collection.to_delayed())
+    # An optimised graph only names persisted blocks, which are freed when the array is dropped.
+    return list(collection.to_delayed(optimize_graph=False).ravel())

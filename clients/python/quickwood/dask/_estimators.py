@@ -76,6 +76,14 @@ class _OnDask(LGBMModel):
         vars(self).update(_learnt(fitted))
         return self
 
+    def _score(self, metric: str, X: Any, y: Any, sample_weight: Any) -> float:
+        # scikit-learn cannot take collections whose lengths are unknown, as those of frames are.
+        vectors = [y, self.predict(X), sample_weight]
+        if any(map(_collections.is_collection, vectors)):
+            vectors = _prediction.collected(self._client(), vectors)
+        function = getattr(_collections.need("sklearn.metrics"), metric)
+        return float(function(vectors[0], vectors[1], sample_weight=vectors[2]))
+
     def __getstate__(self) -> dict[str, Any]:
         """Leave the client behind, since a connection cannot be saved."""
         state = {**vars(self), "client": None}
@@ -112,12 +120,20 @@ class DaskLGBMClassifier(_OnDask, LGBMClassifier):
     predict_proba = _on_workers(LGBMClassifier.predict_proba)
     decision_function = _on_workers(LGBMClassifier.decision_function)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. The labels and the predictions come to this process."""
+        return self._score("accuracy_score", X, y, sample_weight)
+
 
 class DaskLGBMRegressor(_OnDask, LGBMRegressor):
     """``LGBMRegressor`` for Dask arrays and frames, as ``DaskLGBMClassifier`` describes."""
 
     _local_type = LGBMRegressor
     predict = _on_workers(LGBMRegressor.predict)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R². The targets and the predictions come to this process."""
+        return self._score("r2_score", X, y, sample_weight)
 
 
 class DaskLGBMRanker(_OnDask, LGBMRanker):

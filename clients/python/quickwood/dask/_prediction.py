@@ -43,6 +43,21 @@ def _stacked(blocks: list[Any], lengths: tuple[float, ...], empty: Any) -> Any:
     )
 
 
+def _on_host(part: Any) -> Any:
+    return _device.to_host(part, "A part") if _device.is_on_gpu(part) else np.asarray(part)
+
+
+def collected(client: Any, vectors: list[Any]) -> list[Any]:
+    """Return these vectors with each Dask collection computed, and in this process's memory."""
+    to_host = need("dask").delayed(_on_host)
+
+    def collect(vector: Any) -> Any:
+        parts = [to_host(part) for part in _collections.delayed(vector)]
+        return np.concatenate(client.compute(parts, sync=True))
+
+    return [collect(vector) if _collections.is_collection(vector) else vector for vector in vectors]
+
+
 def predict(estimator: Any, method: str, features: Any, options: dict[str, Any]) -> Any:
     """Return a Dask array of what a local estimator's method gives, or one for each class."""
     delayed = need("dask").delayed

@@ -30,9 +30,8 @@ def _start_computing(client: Any, sample: Sample, prefix: str) -> Parts:
     for name in _worker.FIELDS:
         if name == "y" or getattr(sample, name) is not None:
             field, per_row = getattr(sample, name), name != "group"
-            collections[name] = _collections.alongside(
-                features, field, prefix + name, per_row=per_row
-            )
+            argument = prefix + ("sample_weight" if name == "weight" else name)
+            collections[name] = _collections.alongside(features, field, argument, per_row=per_row)
     return {name: _collections.futures(client, data) for name, data in collections.items()}
 
 
