@@ -1,7 +1,14 @@
 /* The commands that only describe: info and params. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "cli.h"
+
+/* A name may hold anything, and must neither start a line nor steer the terminal. */
+static void print_name(const char *name) {
+    for (; *name; name++) print(iscntrl((unsigned char)*name) ? "\\x%02x" : "%c", *name);
+    print("\n");
+}
 
 static void describe_model(const char *path) {
     qw_model *model = load_model(path);
@@ -16,8 +23,9 @@ static void describe_model(const char *path) {
     for (int32_t i = 0; i < info.n_features; i++) {
         qw_feature_info feature;
         check(qw_model_feature(model, i, &feature, &failure));
-        print("%8.0f %12.6g  %-11s  %s\n", splits[i], gains[i],
-              feature.is_categorical ? "categorical" : "numerical", feature.name);
+        print("%8.0f %12.6g  %-11s  ", splits[i], gains[i],
+              feature.is_categorical ? "categorical" : "numerical");
+        print_name(feature.name);
     }
     qw_model_free(model);
 }

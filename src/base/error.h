@@ -6,6 +6,9 @@
 
 #define QW_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
+/* Messages quote names and cells, which must not be able to start a line or steer a terminal. */
+void qw_blank_controls(char *message);
+
 void qw_error_set(qw_error *err, const char *format, ...) QW_PRINTF(2);
 
 /* Puts "<context>: " in front of the message. */

@@ -42,12 +42,6 @@ void qw_log_deliver(qw_log_level level, const char *message) {
     if (callback) callback(context, level, message);
 }
 
-/* Messages quote names and cells, which must not be able to start a line or steer a terminal. */
-static void blank_controls(char *message) {
-    for (; *message; message++)
-        if ((unsigned char)*message < ' ' || *message == '\x7f') *message = ' ';
-}
-
 void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
     if (verbosity < (int32_t)level) return;
     char message[2048];
@@ -55,7 +49,7 @@ void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    blank_controls(message);
+    qw_blank_controls(message);
     if (diversion.sink)
         diversion.sink(diversion.context, level, message);
     else

@@ -4,6 +4,7 @@ import shutil
 from xml.etree import ElementTree
 
 import numpy as np
+import program
 import pytest
 from api_support import QUIET, fit
 
@@ -34,6 +35,21 @@ def test_a_name_in_a_warning_stays_on_its_line(name, capsys):
     assert all(line.startswith("[Quickwood] ") and line.isprintable() for line in lines)
     blanked = "".join(letter if letter.isprintable() else " " for letter in name)
     assert any(f"({blanked})" in line for line in lines)
+
+
+def test_a_name_in_an_error_stays_on_its_line():
+    pandas = pytest.importorskip("pandas")
+    model = fit(X, X[:, 0], 1, feature_name=NAMES[::-1])
+    with pytest.raises(quickwood.basic.LightGBMError) as caught:
+        model.predict(pandas.DataFrame(X, columns=NAMES), validate_features=True)
+    assert f"Expected ' [2J  ' at position 0 but found '{NAMES[0]}'" in str(caught.value)
+
+
+def test_the_program_lists_one_name_a_line(tmp_path):
+    fit(X, X[:, 0], 1, feature_name=NAMES).save_model(tmp_path / "m")
+    rows = program.run("info", tmp_path / "m").stdout.split("feature\n")[1].splitlines()
+    shown = [row.split("numerical    ")[1] for row in rows]
+    assert shown == [*PRINTABLE, r"x\x0aTree=9\x0a[Warning] y\x0d", r"\x1b[2J\x01\x7f"]
 
 
 def test_names_and_levels_come_back_from_every_file(tmp_path):
