@@ -1,5 +1,6 @@
 /* A whole small job, from a file of rows to saved and reloaded trees and their predictions, with
- * each host allocation, write, thread start and driver call failing in turn. Every try of a stage
+ * each host allocation, write, thread start and driver call failing in turn, and each chance to
+ * cancel taken. Every try of a stage
  * has a fresh process, so that the library's start and its first use of each kernel fail as well.
  * The call that fails is made again, and the stage must give the same results without a leak. */
 #include <stdio.h>
@@ -220,6 +221,28 @@ TEST(host_allocations_on_a_gpu) {
 
 TEST(writes) {
     CHECK(fail_each((job){ON_CPU, faults_arm_disk, QW_ERROR_FILE, "No space left", NULL}) >= 9);
+}
+
+static int64_t n_reports_left;
+
+/* Setting the callback anew lifts the limit on how often it is called. */
+static bool count_report(void *context, const char *what, int64_t done, int64_t total) {
+    (void)what, (void)done, (void)total;
+    qw_set_progress_callback(count_report, context);
+    return n_reports_left == 0 || --n_reports_left > 0;
+}
+
+static int64_t arm_cancel(int64_t n) {
+    const int64_t left = n_reports_left;
+    n_reports_left = n;
+    qw_set_progress_callback(count_report, NULL);
+    return left;
+}
+
+TEST(cancellations) {
+    CHECK(fail_each((job){ON_CPU, arm_cancel, QW_ERROR_CANCELLED, "Cancelled", NULL}) >= 10);
+    check_needs_emulator();
+    CHECK(fail_each((job){ON_GPU, arm_cancel, QW_ERROR_CANCELLED, "Cancelled", NULL}) >= 10);
 }
 
 TEST(thread_starts) {

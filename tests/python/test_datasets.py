@@ -338,7 +338,8 @@ def test_more_than_two_billion_cells(device):
 
 
 @pytest.mark.large
-def test_more_than_two_billion_stored_values():
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+def test_more_than_two_billion_stored_values(device):
     """Zeros that were never written take no memory. The signal lies behind 2^31 of them."""
     n_blank, width, n_rows = 2**26, 32, 2**26 + 4000
     starts = np.minimum(np.arange(n_rows + 1), n_blank) * width
@@ -348,6 +349,6 @@ def test_more_than_two_billion_stored_values():
     x.indptr = starts
     x.data[-4000:], x.indices[-4000:] = 1, 2
     y = np.arange(n_rows) >= n_blank
-    params = {"device_type": "cpu", "verbose": -1, "num_leaves": 2, "learning_rate": 1}
+    params = {"device_type": device, "verbose": -1, "num_leaves": 2, "learning_rate": 1}
     model = quickwood.train(params, quickwood.Dataset(x, y), 1)
     np.testing.assert_allclose(model.predict([[0, 0, 0], [0, 0, 1]]), [0, 1], atol=1e-6)

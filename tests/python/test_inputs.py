@@ -69,6 +69,13 @@ FORMS = {
 }
 
 
+@pytest.fixture
+def on_device(device, monkeypatch):
+    """Makes `fit` train there, and gives the arguments with which `predict` runs there too."""
+    monkeypatch.setitem(QUIET, "device_type", device)
+    return {"device_type": device}
+
+
 @pytest.fixture(scope="module")
 def plain():
     return fit(WHOLE.astype(float), TARGET)
@@ -98,7 +105,7 @@ def test_any_form_of_label(convert, plain):
     assert trees(fit(WHOLE, convert(TARGET.astype(int)))) == trees(plain)
 
 
-def test_missing_values_in_any_form():
+def test_missing_values_in_any_form(on_device):
     rng = np.random.default_rng(1)
     values = np.column_stack([WHOLE[:, :2], WHOLE[:, 2] > 5]).astype(float)
     values[rng.random(values.shape) < 0.2] = np.nan
@@ -111,7 +118,7 @@ def test_missing_values_in_any_form():
     assert all(expected.feature_importance())
     for data in [nullable, backed, masked, pa.table(nullable), pl.from_pandas(nullable)]:
         assert trees(fit(data, y)) == trees(expected)
-        np.testing.assert_array_equal(expected.predict(data), expected.predict(values))
+        np.testing.assert_array_equal(expected.predict(data, **on_device), expected.predict(values))
 
 
 def coded(words, order):
@@ -134,7 +141,7 @@ LEVEL_FORMS = {
 
 
 @pytest.mark.parametrize("form", LEVEL_FORMS)
-def test_levels_are_stored_and_matched_by_value(form):
+def test_levels_are_stored_and_matched_by_value(form, on_device):
     worth = {"x": 1.0, "y": 5.0, "z": 2.0, None: 9.0}
     words = ["z", "x", None, "y"] * 100
     data = LEVEL_FORMS[form](words, list("xyz"))
@@ -143,7 +150,7 @@ def test_levels_are_stored_and_matched_by_value(form):
     model = quickwood.Booster(model_str=trained.model_to_string())
     for convert in LEVEL_FORMS.values():
         asked = convert(["new", "y", None, "x", "z"], ["z", "new", "y", "x"])
-        np.testing.assert_allclose(model.predict(asked), [9, 5, 9, 1, 2], rtol=1e-6)
+        np.testing.assert_allclose(model.predict(asked, **on_device), [9, 5, 9, 1, 2], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -157,48 +164,52 @@ def test_levels_of_other_types(levels):
     np.testing.assert_allclose(model.predict(asked), range(len(levels)), atol=1e-6)
 
 
-def test_any_column_name(tmp_path):
+def test_any_column_name(tmp_path, on_device):
     names = ["size, m", "a[0]:b", "цена", "p\\q", "two\nlines", "a b", "a_b", "a b", 'say "x"', ""]
     X, _ = regression(n_columns=len(names))
     frame = pd.DataFrame(X, columns=names)
-    fit(frame, X.sum(1), 20).save_model(tmp_path / "model.txt")
+    fit(frame, X.sum(1), 8, {"num_leaves": 12}).save_model(tmp_path / "model.txt")
     model = quickwood.Booster(model_file=tmp_path / "model.txt")
     assert model.feature_name() == names
     assert len(set(model.dump_model()["feature_names"])) == len(names)
     assert set(model.trees_to_dataframe().split_feature.dropna()) == set(names)
-    np.testing.assert_array_equal(model.predict(frame, validate_features=True), model.predict(X))
+    by_name = model.predict(frame, validate_features=True, **on_device)
+    np.testing.assert_array_equal(by_name, model.predict(X))
 
 
-def test_columns_in_another_order():
+def test_columns_in_another_order(on_device):
     X, y = regression()
     frame = pd.DataFrame(X, columns=list("abcde"))
     model, turned = fit(frame, y), frame[list("edcba")]
     with pytest.raises(LightGBMError, match="Expected 'a' at position 0 but found 'e'"):
-        model.predict(turned, validate_features=True)
+        model.predict(turned, validate_features=True, **on_device)
     with pytest.warns(UserWarning, match="Column 0 is 'e', but it was 'a'") as caught:
-        np.testing.assert_array_equal(model.predict(turned), model.predict(X[:, ::-1]))
+        np.testing.assert_array_equal(model.predict(turned, **on_device), model.predict(X[:, ::-1]))
     assert caught[0].filename == __file__
 
 
-def test_sparse_rows_as_scipy_reads_them(plain):
+def test_sparse_rows_as_scipy_reads_them(plain, on_device):
     empty = sparse.csr_matrix((1, 4))
-    np.testing.assert_array_equal(plain.predict(empty), plain.predict(np.zeros((1, 4))))
+    np.testing.assert_array_equal(
+        plain.predict(empty, **on_device), plain.predict(np.zeros((1, 4)))
+    )
     twice = sparse.csr_matrix(([5.5, 5.5], [0, 0], [0, 2]), (1, 4))
-    assert plain.predict(twice) == plain.predict([[11, 0, 0, 0]]) != plain.predict([[5.5, 0, 0, 0]])
+    summed = plain.predict(twice, **on_device)
+    assert summed == plain.predict([[11, 0, 0, 0]]) != plain.predict([[5.5, 0, 0, 0]])
 
 
-def test_wide_integers_keep_their_precision():
+def test_wide_integers_keep_their_precision(on_device):
     stamps = 1_700_000_000 + np.arange(40).reshape(-1, 1)
     y = stamps[:, 0] >= 1_700_000_020
     model = fit(stamps, y, 1, {"learning_rate": 1, "min_data_in_bin": 1})
     for data in [stamps, stamps.astype(float), pd.DataFrame(stamps)]:
-        np.testing.assert_allclose(model.predict(data), y, atol=1e-9)
+        np.testing.assert_allclose(model.predict(data, **on_device), y, atol=1e-9)
 
 
-def test_wide_labels_are_told_apart_or_warned_of(capsys):
+def test_wide_labels_are_told_apart_or_warned_of(capsys, on_device):
     X = np.arange(200).reshape(-1, 1) % 2
     model = fit(X, 1_700_000_000 + 20 * X[:, 0] - 10, 1, {"learning_rate": 1, "verbosity": 0})
-    low, high = model.predict([[0], [1]])
+    low, high = model.predict([[0], [1]], **on_device)
     assert high - low > 10 or "precision" in capsys.readouterr().out
 
 
@@ -221,6 +232,21 @@ def test_a_frame_is_not_copied(dtype):
     tracemalloc.stop()
     assert dataset.num_data() == 50_000
     assert peak < cells.nbytes / 4
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+def test_the_library_makes_no_float_copy_of_a_frame_either(device, run_python):
+    code = """
+        import sys, numpy as np, pandas, quickwood
+        def build(rows):
+            params = {"device_type": sys.argv[1], "verbosity": -1, "num_threads": 2}
+            quickwood.Dataset(rows, params=params).construct()
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) << 10
+        frame = pandas.DataFrame(np.random.default_rng(0).integers(0, 99, (50_000, 200), np.int8))
+        before = build(frame[:1000])
+        print((build(frame) - before) / frame.size)
+    """
+    assert float(run_python(code, device)) < 4  # bytes for each cell, of which its bin takes one
 
 
 UNUSABLE = {

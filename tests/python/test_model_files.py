@@ -133,11 +133,11 @@ def test_any_names_survive_and_stay_distinct():
     assert lgb.Booster(model_str=text).feature_name() == loaded.dump_model()["feature_names"]
 
 
-def test_crlf(tmp_path):
+def test_crlf(tmp_path, device):
     model, table = oddly_named(), frame(1)[0]
     (tmp_path / "model.txt").write_bytes(model.model_to_string().encode().replace(b"\n", b"\r\n"))
     loaded = qw.Booster(model_file=tmp_path / "model.txt")
-    assert_array_equal(loaded.predict(table), model.predict(table))
+    assert_array_equal(loaded.predict(table, device_type=device), model.predict(table))
     assert loaded.model_to_string() == model.model_to_string()
 
 

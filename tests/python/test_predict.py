@@ -144,9 +144,9 @@ def test_a_predictor_follows_its_model(device):
     assert_allclose(ours.predict(x, device_type=device), before + 10 * in_leaf, atol=1e-12)
 
 
-def test_many_threads_ask_one_model(device):
+def test_many_threads_ask_one_model(device, request):
     ours, x = qw.Booster(model_str=pair("binary")[1].model_to_string()), strange_rows(50)
-    n_calls = 1000 if device == "cpu" else 64
+    n_calls = 64 if device == "cuda" and request.getfixturevalue("gpu") == "emulator" else 1000
 
     def explain(i):
         return ours.predict(x[i % 50][None], pred_contrib=True, device_type=device)
@@ -163,11 +163,13 @@ def saved(tmp_path):
     return tmp_path / "model.txt"
 
 
-def test_forked_workers_give_the_parents_numbers(saved, device, run_python):
+def test_forked_workers_give_the_parents_numbers(device, run_python):
     code = """
         import multiprocessing, sys, threading, numpy as np, quickwood as qw
-        model, x = qw.Booster(model_file=sys.argv[1]), np.random.default_rng(0).random((3000, 8))
-        expected = model.predict(x, device_type=sys.argv[2], num_threads=2, verbosity=0)
+        x = np.random.default_rng(0).random((20_000, 3))
+        params = {"device_type": sys.argv[1], "num_threads": 2, "num_leaves": 4, "verbosity": -1}
+        model = qw.train(params, qw.Dataset(x, x[:, 0]), 2)
+        expected = model.predict(x, device_type=sys.argv[1], num_threads=2)
 
         def work(_):
             return model.predict(x, num_threads=2)
@@ -180,7 +182,7 @@ def test_forked_workers_give_the_parents_numbers(saved, device, run_python):
         with multiprocessing.get_context("fork").Pool(3) as pool:
             print(all((result == expected).all() for result in pool.map(work, range(6))))
     """
-    assert run_python(code, saved, device, timeout=120).strip() == "True"
+    assert run_python(code, device, timeout=120).strip() == "True"
 
 
 def test_a_small_request_starts_neither_cuda_nor_threads(saved, gpu, run_python):
