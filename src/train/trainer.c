@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "data/dataset.h"
+#include "data/recut.h"
 
 static qw_status check_dataset(const qw_dataset *dataset, qw_error *err) {
     if (!dataset) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset is NULL");
@@ -47,6 +48,7 @@ static qw_status make_model(qw_trainer *trainer, const qw_dataset *dataset, cons
 
 static qw_status append_set(qw_trainer *trainer, qw_dataset *dataset, const qw_array *base_scores,
                             qw_error *err) {
+    QW_CHECK(qw_dataset_cut_at_queries(dataset, err));
     QW_CHECK(QW_RESIZE(&trainer->sets, trainer->n_sets + 1, err));
     QW_CHECK(qw_set_create(dataset, trainer->n_classes, base_scores, &trainer->base,
                            &trainer->sets[trainer->n_sets], err));

@@ -88,35 +88,76 @@ def test_one_query_leaves_the_other_gpus_empty(emulator):
     assert "split_feature=" in one
 
 
-def test_memory_for_each_gpu_falls_with_their_number(emulator):
-    X = np.random.default_rng(0).integers(0, 4, (48_000, 32), dtype=np.int8)
+CODES = np.random.default_rng(0).integers(0, 4, (120_000, 32), dtype=np.int8)
+STUMPS = {"device_type": "cuda", "num_leaves": 2, "verbosity": -1, "bin_construct_sample_cnt": 200}
 
+
+def train_in_form(form, n_rows, **extra):
+    """The trees of one round on the first rows of CODES, given to the library in some form."""
+    X, y, params = CODES[:n_rows], CODES[:n_rows, 0], STUMPS | extra
+    if form == "folds":
+        results = qw.cv(params, qw.Dataset(X, y), 1, nfold=2, return_cvbooster=True)
+        return [trees(booster) for booster in results["cvbooster"].boosters]
+    if form == "queries":  # no equal part of the rows ends with one
+        params["objective"] = "rank_xendcg"
+        dataset = qw.Dataset(X, y, group=[3, *[10] * (n_rows // 10 - 1), 7])
+    else:
+        dataset = qw.Dataset((lambda: np.array_split(X, 5)) if form == "batches" else X, y)
+    return trees(qw.train(params, dataset, 1))
+
+
+@pytest.mark.parametrize("form", ["table", "batches", "queries", "folds"])
+def test_memory_for_each_gpu_falls_with_their_number(emulator, form):
     def peak(n_gpus, n_rows):
         held = [emulator.get("used_bytes", gpu) for gpu in range(4)]
         emulator.reset("peak_bytes")
-        params = {"device_type": "cuda", "num_gpu": n_gpus, "num_leaves": 2, "verbosity": -1}
-        params["bin_construct_sample_cnt"] = 200
-        qw.train(params, qw.Dataset(X[:n_rows], X[:n_rows, 0]), 1)
+        train_in_form(form, n_rows, num_gpu=n_gpus)
         return max(emulator.get("peak_bytes", gpu) - held[gpu] for gpu in range(n_gpus))
 
     # What does not depend on the rows, such as histograms, is measured with next to none.
-    one, two, four = (peak(n, len(X)) - peak(n, 200) for n in (1, 2, 4))
-    assert one > X.size
+    one, two, four = (peak(n, 12_000) - peak(n, 200) for n in (1, 2, 4))
+    assert one > CODES[:12_000].size
     assert two < 0.52 * one
     assert four < 0.27 * one
 
 
-def test_data_too_large_for_one_gpu_fits_on_four(emulator):
-    X = np.random.default_rng(0).integers(0, 4, (120_000, 32), dtype=np.int8)
-    params = {"num_leaves": 2, "verbosity": -1, "bin_construct_sample_cnt": 200}
-
-    def train(**extra):
-        return trees(qw.train(params | extra, qw.Dataset(X, X[:, 0]), 1))
-
+@pytest.mark.parametrize(
+    ("form", "n_rows"),
+    [
+        ("table", 120_000),
+        pytest.param("batches", 120_000, marks=pytest.mark.large),
+        pytest.param("queries", 80_000, marks=pytest.mark.large),
+        pytest.param("folds", 40_000, marks=pytest.mark.large),
+    ],
+)
+def test_data_too_large_for_one_gpu_fits_on_four(emulator, form, n_rows):
     emulator.set("memory_mb", 4)
     with pytest.raises(qw.basic.LightGBMError, match="GPU memory"):
-        train(device_type="cuda")
-    assert train(num_gpu=4) == train(device_type="cpu")
+        train_in_form(form, n_rows)
+    assert train_in_form(form, n_rows, num_gpu=4) == train_in_form(form, n_rows, device_type="cpu")
+
+
+@pytest.mark.parametrize("form", ["table", "batches", "queries"])
+def test_shares_are_binned_straight_onto_their_cards(emulator, form):
+    def downloaded(n_rows):
+        emulator.reset("downloaded_bytes")
+        found = train_in_form(form, n_rows, num_gpu=3)
+        assert found == train_in_form(form, n_rows, device_type="cpu")
+        return emulator.get("downloaded_bytes")
+
+    assert downloaded(3300) - downloaded(300) < 3000  # a row's bins are 32 bytes
+
+
+def test_queries_go_through_the_host_if_a_card_cannot_hold_its_rows_twice(emulator):
+    X, y, params = CODES[:600], CODES[:600, 0], STUMPS | {"objective": "lambdarank", "num_gpu": 2}
+    dataset = qw.Dataset(X, y, group=[7, 500, 93], params=params).construct()
+    emulator.reset("downloaded_bytes")
+    emulator.set("fail_alloc", 1)
+    booster = qw.Booster(params, dataset)
+    assert emulator.get("downloaded_bytes") >= X.size
+    booster.update()
+    on_cpu = qw.train(params | {"device_type": "cpu"}, qw.Dataset(X, y, group=[7, 500, 93]), 1)
+    assert trees(booster) == trees(on_cpu)
 
 
 def test_a_gpu_that_does_not_exist_is_an_error(emulator):
