@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/switches.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
 
-enum { MAX_PORT = 65535 };
+enum { MAX_PORT = 65535, V4_LOOPBACK_NET = 127 };
 #define BLANKS " \t\r"
 
 static bool read_number(const char *text, int32_t low, int32_t high, int32_t *out) {
@@ -136,6 +137,21 @@ static qw_status read_variable(const char *name, int32_t low, int32_t high, int3
                    low, high, text ? text : "not set");
 }
 
+/* Many systems give their own host name a loopback address, and torchrun passes that name on. */
+static void warn_if_unreachable(const qw_params *params, const qw_roster *roster,
+                                const char *host) {
+    const qw_address first = roster->addresses[0];
+    const uint8_t v6_loopback[sizeof first.bytes] = {[sizeof first.bytes - 1] = 1};
+    const bool is_loopback = first.is_v6 ? memcmp(first.bytes, v6_loopback, sizeof first.bytes) == 0
+                                         : first.bytes[0] == V4_LOOPBACK_NET;
+    if (!is_loopback || qw_switch("LOCAL_WORLD_SIZE", roster->size) >= roster->size) return;
+    qw_log(
+        params->verbosity, QW_LOG_WARNING,
+        "MASTER_ADDR is %s, which here means %s, so ranks on other machines cannot reach rank 0. "
+        "Give torchrun an address that they can reach, as --local-addr or --master-addr",
+        host, qw_address_spell(first).text);
+}
+
 static qw_status read_environment(const qw_params *params, qw_roster *roster, qw_error *err) {
     const char *host = getenv("MASTER_ADDR");
     if (!host)
@@ -155,7 +171,9 @@ static qw_status read_environment(const qw_params *params, qw_roster *roster, qw
     }
     roster->is_from_launcher = true;
     QW_CHECK(QW_CALLOC(&roster->addresses, roster->size, err));
-    return qw_address_find(host, (uint16_t)port, &roster->addresses[0], err);
+    QW_CHECK(qw_address_find(host, (uint16_t)port, &roster->addresses[0], err));
+    warn_if_unreachable(params, roster, host);
+    return QW_OK;
 }
 
 qw_status qw_roster_read(const qw_params *params, qw_roster *out, qw_error *err) {

@@ -141,7 +141,8 @@ def assert_same(found, expected):
 def free_ports(count, host="127.0.0.1"):
     """Ports that ranks may listen on, and that nothing else is given in the meantime."""
     with contextlib.ExitStack() as stack:
-        holders = [stack.enter_context(socket.socket()) for _ in range(count)]
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        holders = [stack.enter_context(socket.socket(family)) for _ in range(count)]
         for holder in holders:
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             holder.bind((host, 0))

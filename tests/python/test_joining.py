@@ -175,3 +175,32 @@ def test_a_machine_list_file(pool, tmp_path):
         path.write_text(f"127.0.0.1 {ports[0]}\r\n\n  localhost:{ports[1]}\n")
         params = [{"machine_list_file": path, "port": port, "verbosity": -1} for port in ports]
         assert [cluster.rank for cluster in pool.map(Cluster, params)] == [0, 1]
+
+
+def test_ipv6(pool, tmp_path):
+    with contextlib.ExitStack() as stack:
+        try:
+            ports = stack.enter_context(free_ports(2, "::1"))
+        except OSError:
+            pytest.skip("this machine has no IPv6 loopback")
+        # The second rank's IPv4 address reaches the third over IPv6.
+        ranks = [pool.submit(join, rank, ports[0], size=3, host="[::1]") for rank in range(3)]
+        assert [rank.result(30) for rank in ranks] == [[0, 1, 2]] * 3
+        path = tmp_path / "machines.txt"
+        path.write_text(f"::1 {ports[0]}\n[::1]:{ports[1]}\n")
+        params = [{"machine_list_file": path, "port": port, "verbosity": -1} for port in ports]
+        assert [cluster.rank for cluster in pool.map(Cluster, params)] == [0, 1]
+
+
+@pytest.mark.parametrize("n_local", [1, 2])
+def test_a_launcher_that_names_loopback_to_other_machines_gets_a_warning(
+    pool, port, monkeypatch, n_local
+):
+    monkeypatch.setattr(qw._log.output, "info", (log := Log()).info)
+    place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port - 1, "WORLD_SIZE": 2, "RANK": 0}
+    for name, value in (place | {"LOCAL_WORLD_SIZE": n_local}).items():
+        monkeypatch.setenv(name, str(value))
+    second = pool.submit(join, 1, port)
+    assert Cluster({"num_machines": 2, "verbosity": 0}, "secret").joined([0]).tolist() == [0, 1]
+    assert second.result(30) == [0, 1]
+    assert any("cannot reach rank 0" in line for line in log) == (n_local == 1)
