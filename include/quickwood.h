@@ -223,6 +223,36 @@ typedef struct qw_table {
     const struct ArrowArray *batch;
 } qw_table;
 
+/* ---- Work on arrays ------------------------------------------------------------------------- */
+
+/* These let a client prepare labels and weights where they lie, without an array library. Values
+ * are read as doubles. `out` lives where the input does, and `dtype` is float32, float64 or int32.
+ */
+
+/* Writes a dense table's values one after another: row after row, or column after column. */
+QW_CALL qw_table_pack(const qw_table *table, bool by_column, qw_dtype dtype, void *out,
+                      qw_error *err);
+
+typedef struct qw_distinct {
+    double *values;  /* ascending, with NaN last; both arrays are on the host, and the caller's */
+    int64_t *counts; /* how often each occurs */
+    int64_t count;
+} qw_distinct;
+
+/* If there are more than `most` distinct values, gives no arrays and a count of `most` + 1. */
+QW_CALL qw_array_distinct(const qw_array *array, int64_t most, qw_distinct *out, qw_error *err);
+
+typedef struct qw_recoding {
+    const double *values; /* ascending; in host memory, as are their replacements */
+    const double *replacements;
+    int32_t count;
+    const qw_array *factors; /* NULL, or what to multiply each result by, where the array lives */
+} qw_recoding;
+
+/* Writes each value's replacement, or NaN (in int32, 0) if it has none. */
+QW_CALL qw_array_recode(const qw_array *array, const qw_recoding *recoding, qw_dtype dtype,
+                        void *out, qw_error *err);
+
 /* ---- Datasets ------------------------------------------------------------------------------- */
 
 /* Rows that are consecutive in the order of all the ranks' rows. */
@@ -299,6 +329,12 @@ QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array
 
 /* Lends a field in host memory until it is next set; the length is 0 if there is none. */
 QW_CALL qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out, qw_error *err);
+QW_API int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field);
+
+/* Copies the `length` labels, weights or initial scores, in the type that they are kept as. Those
+ * that were given on a GPU reach a GPU without passing through the host. `place` may be NULL. */
+QW_CALL qw_dataset_copy_field(const qw_dataset *dataset, qw_field field, void *out, int64_t length,
+                              const qw_place *place, qw_error *err);
 
 typedef struct qw_feature_info {
     const char *name;        /* as it was given */

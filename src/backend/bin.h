@@ -6,8 +6,8 @@
 #define QW_BACKEND_BIN_H
 
 #include "data/table.h"
-#include "math/bounds.h"
 #include "math/encode.h"
+#include "math/forced.h"
 #include "math/steps_input.h"
 
 /* ---- Finding bins --------------------------------------------------------------------------- */
@@ -28,13 +28,14 @@ typedef struct qw_sample {
 
 typedef enum qw_survey_wish {
     QW_WANT_NOTHING,
-    QW_WANT_BOUNDS, /* from qw_find_bounds() */
-    QW_WANT_KEYS,   /* the sorted sample, from which the caller makes the bins */
+    QW_WANT_BOUNDS, /* from qw_find_bins() */
+    QW_WANT_KEYS,   /* the sorted sample of a column with few distinct values, such as categories */
 } qw_survey_wish;
 
 typedef struct qw_survey_column {
     qw_survey_wish wish;
     qw_bound_rule rule;
+    qw_forced_bounds forced; /* in host memory */
 } qw_survey_column;
 
 /* The callbacks get host memory that lasts for the call, and may run on several threads at once. */

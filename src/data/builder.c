@@ -293,21 +293,28 @@ done:
     return status;
 }
 
+static qw_status survey_pile(qw_builder *builder, qw_error *err) {
+    qw_table table;
+    qw_source source;
+    QW_CHECK(qw_pile_table(&builder->pile, &builder->crew, &table, err));
+    if (table.n_rows == 0) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The sample has no rows");
+    qw_status status = qw_crew_open(&builder->crew, &source, &table, NULL, err);
+    const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
+    if (status == QW_OK)
+        status = find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);
+    qw_source_close(&source);
+    return status;
+}
+
 static qw_status find_bins_in_pile(qw_builder *builder, qw_error *err) {
     qw_cluster *cluster = builder->dataset->cluster;
     if (cluster && !builder->is_gathered)
         QW_CHECK(qw_pile_gather(&builder->pile, cluster, &builder->crew, err));
     builder->is_gathered = true;
-    qw_table table;
-    qw_source source;
-    QW_CHECK(qw_pile_table(&builder->pile, &builder->crew, &table, err));
-    if (table.n_rows == 0) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The sample has no rows");
-    QW_CHECK(qw_source_open(&source, &table, NULL, qw_crew_pool(&builder->crew), err));
-    const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
-    const qw_status status =
-        find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);
-    qw_source_close(&source);
-    return status;
+    const qw_status status = survey_pile(builder, err);
+    if (status != QW_ERROR_MEMORY || !builder->pile.on_gpu.backend) return status;
+    QW_CHECK(qw_pile_leave_gpu(&builder->pile, &builder->crew, err));
+    return survey_pile(builder, err);
 }
 
 qw_status qw_dataset_agree_on_bins(const qw_dataset *dataset, qw_error *err) {

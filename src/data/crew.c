@@ -1,5 +1,7 @@
 #include "data/crew.h"
 
+#include "data/window.h"
+
 qw_status qw_crew_start(qw_crew *crew, const qw_params *params, qw_error *err) {
     qw_backend *cpu = NULL;
     *crew = (qw_crew){.params = params};
@@ -38,5 +40,6 @@ qw_status qw_crew_open(qw_crew *crew, qw_source *source, const qw_table *table,
     if (!table->place.on_gpu) return QW_OK;
     qw_backend *worker = NULL;
     QW_CHECK(qw_crew_worker(crew, table->place.gpu, &worker, err));
-    return qw_source_check_on_gpu(source, table, worker, err);
+    QW_CHECK(qw_source_check_on_gpu(source, table, worker, err));
+    return source->is_by_column ? qw_window_open_all(source, worker, err) : QW_OK;
 }

@@ -30,7 +30,8 @@ static inline qw_pool *qw_crew_pool(const qw_crew *crew) {
     return crew->workers[0]->pool;
 }
 
-/* qw_source_open(), with the checks that a table on a GPU needs there. */
+/* qw_source_open(), with the checks that a table on a GPU needs there; CSC becomes CSR there too.
+ * The source is closed before the crew ends. */
 qw_status qw_crew_open(qw_crew *crew, qw_source *source, const qw_table *table,
                        const qw_schema *schema, qw_error *err);
 

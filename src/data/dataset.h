@@ -41,9 +41,6 @@ qw_dataset *qw_dataset_retain(const qw_dataset *dataset);
 /* Fails, saying why, unless the Dataset is finished and has its rows. */
 qw_status qw_dataset_check_ready(const qw_dataset *dataset, qw_error *err);
 
-/* The length of a field, 0 if there is none, without bringing it to the host. */
-int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field);
-
 /* Where the rows are held, for qw_job: on the first of their GPUs, if any has them. */
 qw_place qw_dataset_place(const qw_dataset *dataset);
 

@@ -101,15 +101,8 @@ static qw_status take_keys(void *context, int32_t column, const qw_sorted *sorte
     const qw_bound_rule *rule = &finder->columns[column].rule;
     qw_bin_summary summary;
     double *bounds = NULL;
-    if (finder->binning->inputs[column].is_categorical) {
-        QW_TRY(qw_find_categories(sorted, rule, &summary, &bounds,
-                                  &finder->facts[column].has_strays, err));
-    } else {
-        int32_t n_bounds = 0;
-        QW_TRY(
-            qw_find_forced_bounds(sorted, rule, &finder->forced[column], &bounds, &n_bounds, err));
-        summary = qw_summarise_bounds(sorted, rule, bounds, n_bounds);
-    }
+    QW_TRY(qw_find_categories(sorted, rule, &summary, &bounds, &finder->facts[column].has_strays,
+                              err));
     status = take_bounds(finder, column, &summary, bounds, err);
 done:
     qw_free(bounds);
@@ -139,9 +132,10 @@ static void plan_columns(qw_finder *finder, const qw_dataset *dataset, int32_t n
                                         : levels && !levels->ordered;
         qw_survey_column *column = &finder->columns[i];
         finder->binning->inputs[i].is_categorical = is_categorical;
-        column->wish = is_categorical || finder->forced[i].count ? QW_WANT_KEYS : QW_WANT_BOUNDS;
+        column->wish = is_categorical ? QW_WANT_KEYS : QW_WANT_BOUNDS;
         if (finder->is_ignored[i]) column->wish = QW_WANT_NOTHING;
         column->rule = rule;
+        column->forced = finder->forced[i];
         if (params->max_bin_by_feature.count)
             column->rule.max_bin = params->max_bin_by_feature.items[i];
     }

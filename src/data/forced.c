@@ -1,7 +1,5 @@
 #include "data/forced.h"
 
-#include <stdlib.h>
-
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -53,49 +51,4 @@ done:
     qw_json_free(root);
     qw_free(text);
     return status;
-}
-
-static int compare_bounds(const void *a, const void *b) {
-    const double x = *(const double *)a;
-    const double y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-/* Those around zero, the infinite one, and as many of the user's as fit. */
-static int32_t write_fixed_bounds(const qw_sorted *sorted, int32_t max_bins,
-                                  const qw_forced_bounds *forced, double *bounds) {
-    const bool has_negatives = sorted->n_negative > 0;
-    int32_t count = 0;
-    if (max_bins >= 2 && has_negatives) bounds[count++] = -QW_ZERO;
-    if (max_bins == 2 ? !has_negatives : max_bins > 2 && sorted->n_negative < sorted->keys.end)
-        bounds[count++] = QW_ZERO;
-    bounds[count++] = QW_INFINITY;
-    for (int32_t i = 0; i < forced->count && count < max_bins; i++)
-        if (fabs(forced->values[i]) > QW_ZERO) bounds[count++] = forced->values[i];
-    qsort(bounds, (size_t)count, sizeof *bounds, compare_bounds);
-    return count;
-}
-
-/* The other bins are shared among the ranges between the fixed bounds, by their counts. Zero is
- * alone in its range whenever there are any to share, so its count never matters. */
-qw_status qw_find_forced_bounds(const qw_sorted *sorted, const qw_bound_rule *rule,
-                                const qw_forced_bounds *forced, double **bounds, int32_t *n_bounds,
-                                qw_error *err) {
-    QW_CHECK(QW_MALLOC(bounds, qw_bound_capacity(rule, sorted->keys.end) + forced->count, err));
-    const int32_t max_bins = rule->max_bin - (sorted->n_missing > 0);
-    const int32_t n_fixed = write_fixed_bounds(sorted, max_bins, forced, *bounds);
-    const double n_free = max_bins - n_fixed;
-    int32_t count = n_fixed;
-    for (int32_t i = 0, start = 0, end = 0; i < n_fixed; i++, start = end) {
-        end = qw_entries_up_to(sorted->keys, qw_number_key((*bounds)[i]) - 1, start);
-        if (end == start) continue;
-        const double share = (end - start) * n_free / (rule->n_sample - sorted->n_missing);
-        const int32_t left = max_bins - count;
-        const int32_t n_cuts = i == n_fixed - 1 ? left : QW_MIN((int32_t)lround(share), left);
-        count += qw_cut_keys(qw_keys_part(sorted->keys, start, end), n_cuts + 1,
-                             rule->min_data_in_bin, *bounds + count);
-    }
-    qsort(*bounds, (size_t)count, sizeof **bounds, compare_bounds);
-    *n_bounds = count;
-    return QW_OK;
 }

@@ -17,6 +17,7 @@ static void clear_dense(qw_pile *pile) {
 
 void qw_pile_clear(qw_pile *pile) {
     clear_dense(pile);
+    qw_hoard_clear(&pile->on_gpu);
     qw_free(pile->offsets);
     qw_free(pile->indices);
     qw_free(pile->values);
@@ -151,20 +152,45 @@ static qw_status add_table(qw_pile *pile, const qw_table *table, bool as_sparse,
     return status;
 }
 
-qw_status qw_pile_add(qw_pile *pile, qw_sample_part part, qw_crew *crew, qw_error *err) {
-    if (part.rows.count == 0) return QW_OK;
-    if (!part.source->place.on_gpu)
-        return (part.source->is_sparse ? add_sparse : add_dense)(pile, part, qw_crew_pool(crew),
-                                                                 err);
-    qw_backend *worker = NULL;
+static qw_status add_hoard(qw_pile *pile, const qw_hoard *hoard, qw_crew *crew, qw_error *err) {
     qw_table fetched;
-    QW_CHECK(qw_crew_worker(crew, part.source->place.gpu, &worker, err));
-    qw_status status = qw_fetch_rows(part, worker, &fetched, err);
+    qw_status status = qw_hoard_download(hoard, &fetched, err);
     if (status == QW_OK) status = add_table(pile, &fetched, false, crew, err);
     qw_free((void *)fetched.values);
     qw_free((void *)fetched.offsets);
     qw_free((void *)fetched.indices);
     return status;
+}
+
+qw_status qw_pile_leave_gpu(qw_pile *pile, qw_crew *crew, qw_error *err) {
+    if (pile->on_gpu.backend) QW_CHECK(add_hoard(pile, &pile->on_gpu, crew, err));
+    qw_hoard_clear(&pile->on_gpu);
+    return QW_OK;
+}
+
+static qw_status add_from_gpu(qw_pile *pile, qw_sample_part part, qw_crew *crew, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_backend *worker = NULL;
+    qw_hoard passing = {0};
+    QW_CHECK(qw_crew_worker(crew, part.source->place.gpu, &worker, err));
+    if (pile->n_dense_rows + pile->n_sparse_rows == 0 &&
+        qw_hoard_accepts(&pile->on_gpu, part.source)) {
+        status = qw_hoard_add(&pile->on_gpu, part, pile->max_rows, worker, err);
+        if (status != QW_ERROR_MEMORY) return status;
+    }
+    QW_TRY(qw_pile_leave_gpu(pile, crew, err));
+    QW_TRY(qw_hoard_add(&passing, part, part.rows.count, worker, err));
+    QW_TRY(add_hoard(pile, &passing, crew, err));
+done:
+    qw_hoard_clear(&passing);
+    return status;
+}
+
+qw_status qw_pile_add(qw_pile *pile, qw_sample_part part, qw_crew *crew, qw_error *err) {
+    if (part.rows.count == 0) return QW_OK;
+    if (part.source->place.on_gpu) return add_from_gpu(pile, part, crew, err);
+    QW_CHECK(qw_pile_leave_gpu(pile, crew, err));
+    return (part.source->is_sparse ? add_sparse : add_dense)(pile, part, qw_crew_pool(crew), err);
 }
 
 static qw_table sparse_table(int64_t n_rows, int32_t n_columns) {
@@ -181,6 +207,7 @@ qw_status qw_pile_table(qw_pile *pile, qw_crew *crew, qw_table *out, qw_error *e
                       .n_rows = pile->n_dense_rows,
                       .n_columns = pile->n_columns,
                       .columns = pile->columns};
+    if (pile->on_gpu.backend) *out = pile->on_gpu.table;
     if (pile->n_sparse_rows == 0) return QW_OK;
     QW_CHECK(add_table(pile, out, true, crew, err));
     clear_dense(pile);
@@ -241,6 +268,7 @@ qw_status qw_pile_gather(qw_pile *pile, qw_cluster *cluster, qw_crew *crew, qw_e
     qw_parts parts = {0};
     qw_column *columns = NULL;
     qw_table own;
+    QW_CHECK(qw_pile_leave_gpu(pile, crew, err));
     QW_CHECK(qw_pile_table(pile, crew, &own, err));
     int64_t n_rows = own.n_rows;
     QW_CHECK(qw_cluster_sum(cluster, &n_rows, 1, err));

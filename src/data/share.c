@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "data/fields.h"
+#include "data/positions.h"
 #include "data/runs.h"
 #include "data/sort.h"
 #include "data/store.h"
@@ -194,48 +195,43 @@ done:
 
 /* ---- Fields --------------------------------------------------------------------------------- */
 
+static qw_status copy_values(const holding *self, qw_field field, void *to, qw_error *err) {
+    return qw_share_copy_rows(&self->share, self->fields[field], 1, to, err);
+}
+
+qw_status qw_share_copy_rows(const qw_share *share, qw_values *values, int64_t n_classes, void *out,
+                             qw_error *err) {
+    for (int64_t k = 0; share->n_rows && k < n_classes; k++) {
+        const qw_row_run rows = {k * share->dataset->n_rows + share->first_row, share->n_rows};
+        void *to = (uint8_t *)out + k * share->n_rows * qw_type_size((int32_t)values->dtype);
+        QW_CHECK(qw_values_copy(share->dataset, values, rows, share->backend, to, err));
+    }
+    return QW_OK;
+}
+
 /* Positions are numbered in ascending order, over all processes. */
 static qw_status place_positions(holding *self, qw_error *err) {
     qw_status status = QW_OK;
     qw_share *share = &self->share;
-    const qw_values *given = self->fields[QW_FIELD_POSITION];
-    const int32_t *positions = given ? given->host : NULL;
     int32_t *distinct = NULL;
     int32_t *all = NULL;
     int32_t *numbers = NULL;
-    int64_t count = given ? given->length : 0;
-    QW_TRY(qw_distinct_positions(positions, &count, &distinct, err));
+    int64_t count = 0;
+    QW_TRY(
+        qw_positions_list(share->dataset, self->fields[QW_FIELD_POSITION], &count, &distinct, err));
     QW_TRY(gather_items(self, distinct, &count, sizeof *distinct, &all, err));
     qw_free(distinct);
     QW_TRY(qw_distinct_positions(all, &count, &distinct, err));
     share->n_positions = (int32_t)count;
-    QW_TRY(QW_MALLOC(&numbers, share->n_rows, err));
-    for (int64_t i = 0; positions && i < share->n_rows; i++)
-        numbers[i] = (int32_t)qw_first_at_least(distinct, count, positions[share->first_row + i]);
-    QW_TRY(own(self, &share->positions, numbers, (size_t)share->n_rows * sizeof *numbers, err));
+    QW_TRY(own(self, &numbers, NULL, (size_t)share->n_rows * sizeof *numbers, err));
+    share->positions = numbers;
+    QW_TRY(copy_values(self, QW_FIELD_POSITION, numbers, err));
+    QW_TRY(qw_positions_number(share->backend, distinct, share->n_positions, numbers, share->n_rows,
+                               err));
 done:
-    qw_free(numbers);
     qw_free(all);
     qw_free(distinct);
     return status;
-}
-
-/* Copies the share's rows of one class of a field. */
-static qw_status copy_values(const holding *self, qw_field field, int64_t class_index, void *to,
-                             qw_error *err) {
-    const qw_share *share = &self->share;
-    qw_backend *backend = share->backend;
-    qw_values *values = self->fields[field];
-    if (share->n_rows == 0) return QW_OK;
-    const int64_t size = qw_type_size((int32_t)values->dtype);
-    const int64_t offset = (class_index * share->dataset->n_rows + share->first_row) * size;
-    const size_t size_bytes = (size_t)(share->n_rows * size);
-    if (values->device && backend->gpu != QW_CPU)
-        return backend->memory->copy(backend, to, (const uint8_t *)values->device + offset,
-                                     size_bytes, err);
-    QW_CHECK(qw_values_to_host(share->dataset, values, err));
-    return backend->memory->upload(backend, to, (const uint8_t *)values->host + offset, size_bytes,
-                                   err);
 }
 
 static qw_status place_floats(holding *self, qw_field field, const float **out, qw_error *err) {
@@ -248,14 +244,7 @@ static qw_status place_floats(holding *self, qw_field field, const float **out, 
         return QW_OK;
     }
     QW_CHECK(own(self, out, NULL, (size_t)share->n_rows * sizeof **out, err));
-    return copy_values(self, field, 0, (float *)*out, err);
-}
-
-qw_status qw_share_init_scores(const qw_share *share, double *out, qw_error *err) {
-    for (int64_t k = 0; k < share->n_init_classes; k++)
-        QW_CHECK(copy_values((const holding *)share, QW_FIELD_INIT_SCORE, k,
-                             out + k * share->n_rows, err));
-    return QW_OK;
+    return copy_values(self, field, (float *)*out, err);
 }
 
 /* ---- Shares --------------------------------------------------------------------------------- */

@@ -8,6 +8,8 @@
 #include "math/layout.h"
 #include "math/rows.h"
 
+struct qw_values;
+
 typedef struct qw_share {
     qw_backend *backend;
     qw_ranks *ranks;
@@ -46,7 +48,9 @@ qw_status qw_share_create(qw_dataset *dataset, int32_t part, int32_t n_parts, qw
 /* Comes before its back end is freed. */
 void qw_share_free(qw_share *share);
 
-/* Copies its rows' initial scores, class after class, to back-end memory. */
-qw_status qw_share_init_scores(const qw_share *share, double *out, qw_error *err);
+/* Copies its rows of values that are for the whole Dataset, class after class, to back-end memory.
+ */
+qw_status qw_share_copy_rows(const qw_share *share, struct qw_values *values, int64_t n_classes,
+                             void *out, qw_error *err);
 
 #endif

@@ -33,6 +33,19 @@ typedef struct checking {
     qw_sparse_findings findings[MAX_PARTS];
 } checking;
 
+static void check_line(const qw_sparse *matrix, int64_t line, qw_sparse_findings *findings) {
+    const int64_t start = qw_csr_start(&matrix->csr, line);
+    const int64_t end = qw_csr_start(&matrix->csr, line + 1);
+    if (!qw_line_is_sound(start, end, matrix->n_values)) {
+        findings->bad_line = line;
+        return;
+    }
+    findings->longest = QW_MAX(findings->longest, end - start);
+    for (int64_t at = start; at < end; at++)
+        if (!qw_index_is_sound(&matrix->csr, at, matrix->n_indices))
+            findings->bad_value = QW_MIN(findings->bad_value, at);
+}
+
 static qw_status check_part(void *context, int64_t part, int32_t thread, qw_error *err) {
     (void)thread, (void)err;
     checking *job = context;
@@ -41,7 +54,7 @@ static qw_status check_part(void *context, int64_t part, int32_t thread, qw_erro
     const int64_t end = qw_part_start(matrix.n_lines, part + 1, job->n_parts);
     for (int64_t line = qw_part_start(matrix.n_lines, part, job->n_parts);
          line < end && findings.bad_line == QW_NOWHERE; line++)
-        qw_csr_check_line(&matrix.csr, line, matrix.n_values, matrix.n_indices, &findings);
+        check_line(&matrix, line, &findings);
     job->findings[part] = findings;
     return QW_OK;
 }

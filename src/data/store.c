@@ -181,6 +181,15 @@ qw_status qw_dataset_host_store(const qw_dataset *dataset, qw_store **out, qw_er
     return status;
 }
 
+qw_store *qw_dataset_gpu_store(const qw_dataset *dataset) {
+    qw_dataset *locked = qw_dataset_lock(dataset);
+    qw_store *store = locked->stores;
+    const bool is_alone = store && !store->next && store->backend->gpu != QW_CPU;
+    store = is_alone ? qw_store_retain(store) : NULL;
+    qw_dataset_unlock(locked);
+    return store;
+}
+
 static qw_status fill_from_host(qw_store *part, qw_backend *worker, const qw_store *whole,
                                 qw_error *err) {
     qw_status status = QW_OK;

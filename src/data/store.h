@@ -51,6 +51,9 @@ qw_status qw_transfer(qw_backend *to_backend, void *to, qw_backend *from_backend
 qw_status qw_store_copy_codes(qw_store *to, qw_backend *worker, const qw_store *from,
                               qw_error *err);
 
+/* A reference to a GPU's store of all the rows, if there is one and the host has none; or NULL. */
+qw_store *qw_dataset_gpu_store(const qw_dataset *dataset);
+
 /* These give a reference to a store that the Dataset keeps for later callers. The first has all the
  * rows, on the host. The second has some of them, on the device of `worker`. */
 qw_status qw_dataset_host_store(const qw_dataset *dataset, qw_store **out, qw_error *err);

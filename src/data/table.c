@@ -50,9 +50,6 @@ static qw_status check_dense(const qw_table *table, qw_error *err) {
 }
 
 static qw_status check_sparse(const qw_table *table, qw_error *err) {
-    if (table->place.on_gpu && table->kind == QW_TABLE_CSC)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "A sparse matrix in GPU memory must be CSR, not CSC");
     if ((table->offset_dtype != QW_INT32 && table->offset_dtype != QW_INT64) ||
         (table->index_dtype != QW_INT32 && table->index_dtype != QW_INT64))
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -87,7 +84,7 @@ qw_status qw_table_check(const qw_table *table, qw_error *err) {
 
 /* ---- Opening -------------------------------------------------------------------------------- */
 
-static qw_status set_max_entries(qw_source *source, int64_t longest, qw_error *err) {
+qw_status qw_source_set_longest(qw_source *source, int64_t longest, qw_error *err) {
     if (longest > INT32_MAX / 2)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "A row of the sparse matrix stores %" PRId64 " values, which is too many",
@@ -104,16 +101,17 @@ static qw_status open_sparse(qw_source *source, const qw_table *table, qw_pool *
         table->dtype == QW_FLOAT32; /* repeats add up to more than a small type holds */
     source->csr = matrix.csr;
     source->max_entries = 0;
+    source->is_by_column = table->place.on_gpu && table->kind == QW_TABLE_CSC;
     if (table->place.on_gpu || !table->n_rows) return QW_OK;
     int64_t longest = 0;
     QW_CHECK(qw_sparse_check(&matrix, pool, &longest, err));
-    if (table->kind == QW_TABLE_CSR) return set_max_entries(source, longest, err);
+    if (table->kind == QW_TABLE_CSR) return qw_source_set_longest(source, longest, err);
     QW_CHECK(qw_sparse_transpose(&matrix, pool, &source->csr, &source->transposed, err));
     const int64_t *offsets = source->csr.offsets;
     longest = 0;
     for (int64_t row = 0; row < table->n_rows; row++)
         longest = QW_MAX(longest, offsets[row + 1] - offsets[row]);
-    return set_max_entries(source, longest, err);
+    return qw_source_set_longest(source, longest, err);
 }
 
 qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
@@ -141,19 +139,34 @@ qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_ba
     QW_CHECK(backend->memory->follow(backend, table->place.stream, err));
     if (!source->is_sparse) return QW_OK;
     const qw_sparse matrix = qw_sparse_of_table(table);
-    const qw_check_line_args args = {matrix.csr, matrix.n_values, matrix.n_indices};
+    const qw_check_sparse_args args = {matrix.csr, matrix.n_lines, matrix.n_values,
+                                       matrix.n_indices};
     uint64_t found[3];
     QW_CHECK(
         qw_steps_max(backend, NULL, QW_STEP(qw_check_line, &args, matrix.n_lines), found, err));
-    const qw_sparse_findings findings = {QW_NOWHERE - (int64_t)found[0],
-                                         QW_NOWHERE - (int64_t)found[1], (int64_t)found[2]};
+    qw_sparse_findings findings = {QW_NOWHERE - (int64_t)found[0], QW_NOWHERE, (int64_t)found[1]};
     QW_CHECK(qw_sparse_judge(&matrix, &findings, err));
-    return set_max_entries(source, findings.longest, err);
+    source->n_values = (int64_t)found[2];
+    QW_CHECK(
+        qw_steps_max(backend, NULL, QW_STEP(qw_check_index, &args, source->n_values), found, err));
+    findings.bad_value -= (int64_t)found[0];
+    QW_CHECK(qw_sparse_judge(&matrix, &findings, err));
+    if (!source->is_by_column) return qw_source_set_longest(source, findings.longest, err);
+    if (findings.longest <= INT32_MAX) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "A column of the sparse matrix stores %" PRId64
+                   " values, but in GPU memory the limit is 2^31 - 1; pass it as CSR",
+                   findings.longest);
 }
 
 void qw_source_close(qw_source *source) {
     qw_frame_close(source);
     qw_free(source->transposed);
+    if (source->holder) {
+        QW_DEVICE_FREE(source->holder, source->csr.offsets);
+        QW_DEVICE_FREE(source->holder, source->csr.indices);
+        QW_DEVICE_FREE(source->holder, source->csr.values);
+    }
     *source = (qw_source){0};
 }
 

@@ -25,6 +25,12 @@ typedef struct qw_source {
     qw_csr csr;                      /* sparse tables; CSC is turned into this when opened */
     struct qw_frame_column *columns; /* columns and Arrow batches; otherwise NULL */
     void *transposed;                /* what `csr` points into, if the table was CSC */
+
+    /* For sparse tables on a GPU. */
+    bool is_by_column;  /* `csr` is still CSC, and is read through data/window.h */
+    int64_t n_values;   /* in its lines, once they have been checked */
+    int64_t first_row;  /* of a window: `csr` has the rows from this one up to `n_rows` */
+    qw_backend *holder; /* of a window's memory */
 } qw_source;
 
 /* Checks what can be checked without reading the values: kind, shape, types, pointers. */
@@ -38,15 +44,18 @@ qw_status qw_array_check(const qw_array *array, const char *what, qw_error *err)
  * at all, a column with levels is read as its own codes. `pool` may be NULL. A dense table costs no
  * allocation.
  *
- * Of a table on a GPU only `matrix` or `csr` may be used, by kernels; CSC is refused there, and CSR
- * must also pass qw_source_check_on_gpu(). */
+ * Of a table on a GPU only `matrix` or `csr` may be used, by kernels, and a sparse one must also
+ * pass qw_source_check_on_gpu(). */
 qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
                          qw_pool *pool, qw_error *err);
 
-/* Makes the back end of the table's GPU wait for the table's stream. If the table is CSR, also
- * checks its offsets and indices there, and sets max_entries. */
+/* Makes the back end of the table's GPU wait for the table's stream. If the table is sparse, also
+ * checks its offsets and indices there, and for CSR sets max_entries. */
 qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_backend *backend,
                                  qw_error *err);
+
+/* Sets max_entries from the most values that a sparse row stores, unless those are too many. */
+qw_status qw_source_set_longest(qw_source *source, int64_t longest, qw_error *err);
 
 /* Accepts a source that is all zeros, or whose opening failed. */
 void qw_source_close(qw_source *source);

@@ -35,6 +35,11 @@ QW_INLINE double qw_key_number(uint64_t key) {
                                               : key - QW_KEY_ORIGIN);
 }
 
+/* The greatest of these over some keys is the complement of the lowest bit that any has set. */
+QW_INLINE uint64_t qw_low_bit_term(uint64_t key) {
+    return ~(key & (0 - key));
+}
+
 QW_INLINE double qw_next_above(double value) {
     return value == QW_INFINITY ? value : qw_key_number(qw_number_key(value) + 1);
 }

@@ -3,16 +3,11 @@
 #ifndef QW_MATH_STEPS_BIN_H
 #define QW_MATH_STEPS_BIN_H
 
-#include "math/bounds.h"
 #include "math/encode.h"
+#include "math/forced.h"
 #include "math/steps_input.h"
 
 /* ---- Finding bins --------------------------------------------------------------------------- */
-
-/* The greatest of these over some keys is the complement of the lowest bit that any has set. */
-QW_INLINE uint64_t qw_low_bit_term(uint64_t key) {
-    return ~(key & (0 - key));
-}
 
 typedef struct qw_dense_key_args {
     qw_matrix matrix;
@@ -77,11 +72,14 @@ typedef struct qw_column_order {
     int32_t n_keys; /* -1 to pass the column over */
     int64_t first_key;
     int64_t first_bound;
+    int64_t first_forced;
+    int32_t n_forced;
 } qw_column_order;
 
 typedef struct qw_bound_column_args {
     const qw_column_order *orders;
     const uint64_t *keys;
+    double *forced;
     double *bounds;
     qw_bin_summary *summaries;
 } qw_bound_column_args;
@@ -90,9 +88,9 @@ QW_INLINE void qw_bound_column(const qw_bound_column_args *args, int64_t column)
     const qw_column_order order = args->orders[column];
     if (order.n_keys < 0) return;
     const qw_sorted sorted = qw_sorted_of(args->keys + order.first_key, order.n_keys, &order.rule);
-    double *bounds = args->bounds + order.first_bound;
-    const int32_t n_bounds = qw_find_bounds(&sorted, &order.rule, bounds);
-    args->summaries[column] = qw_summarise_bounds(&sorted, &order.rule, bounds, n_bounds);
+    const qw_forced_bounds forced = {args->forced + order.first_forced, order.n_forced};
+    args->summaries[column] =
+        qw_find_bins(&sorted, &order.rule, forced, args->bounds + order.first_bound);
 }
 
 /* ---- Encoding ------------------------------------------------------------------------------- */

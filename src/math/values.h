@@ -86,6 +86,17 @@ QW_INLINE double qw_load_item(const void *items, int32_t dtype, int64_t index) {
     return qw_load((const uint8_t *)items + index * qw_type_size(dtype), dtype);
 }
 
+/* The type is float32, float64 or int32, and the items are aligned. What int32 cannot hold is 0. */
+QW_INLINE void qw_store_item(void *items, int32_t dtype, int64_t index, double value) {
+    if (dtype == QW_TYPE_FLOAT32)
+        ((float *)items)[index] = (float)value;
+    else if (dtype == QW_TYPE_FLOAT64)
+        ((double *)items)[index] = value;
+    else
+        ((int32_t *)items)[index] =
+            value >= -2147483648.0 && value < 2147483648.0 ? (int32_t)value : 0;
+}
+
 QW_INLINE int64_t qw_load_index(const void *items, bool is_wide, int64_t index) {
     if (is_wide) return QW_LOAD_AS(int64_t, (const uint8_t *)items + 8 * index);
     return QW_LOAD_AS(int32_t, (const uint8_t *)items + 4 * index);
@@ -161,19 +172,13 @@ QW_INLINE int32_t qw_csr_column(const qw_csr *csr, int64_t at) {
     return (int32_t)qw_load_index(csr->indices, csr->has_wide_indices, at);
 }
 
-/* Adds one line of a matrix that is not yet trusted to the findings. */
-QW_INLINE void qw_csr_check_line(const qw_csr *csr, int64_t line, int64_t n_values,
-                                 int64_t n_indices, qw_sparse_findings *findings) {
-    const int64_t start = qw_csr_start(csr, line);
-    const int64_t end = qw_csr_start(csr, line + 1);
-    if (start < 0 || end < start || end > n_values) {
-        findings->bad_line = QW_MIN(findings->bad_line, line);
-        return;
-    }
-    findings->longest = QW_MAX(findings->longest, end - start);
-    for (int64_t at = start; at < end; at++)
-        if ((uint64_t)qw_load_index(csr->indices, csr->has_wide_indices, at) >= (uint64_t)n_indices)
-            findings->bad_value = QW_MIN(findings->bad_value, at);
+/* For a matrix that is not yet trusted. */
+QW_INLINE bool qw_line_is_sound(int64_t start, int64_t end, int64_t n_values) {
+    return start >= 0 && end >= start && end <= n_values;
+}
+
+QW_INLINE bool qw_index_is_sound(const qw_csr *csr, int64_t at, int64_t n_indices) {
+    return (uint64_t)qw_load_index(csr->indices, csr->has_wide_indices, at) < (uint64_t)n_indices;
 }
 
 /* Repeats add up as SciPy adds them: float32 in float32. */

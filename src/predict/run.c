@@ -4,6 +4,7 @@
 #include "backend/choose.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "data/window.h"
 #include "predict/predictor.h"
 
 enum {
@@ -69,21 +70,36 @@ static qw_status check_call(const progress *run, qw_error *err) {
 static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_plan *loaded,
                              qw_error *err) {
     const qw_prediction *call = run->call;
-    const int64_t n_rows = run->source.n_rows;
     qw_batch *batch = &run->batch;
+    const int64_t n_rows = run->source.n_rows;
+    const int64_t end = batch->source->n_rows;
     int64_t most_rows = backend->predict->batch_rows(backend, run->plan, batch);
     if (call->sink) {
         most_rows = QW_MIN(QW_MIN(most_rows, n_rows), SINK_VALUES / batch->width + 1);
         QW_CHECK(QW_RESIZE(&run->buffer, most_rows * batch->width, err));
     }
-    for (; batch->first_row < n_rows; batch->first_row += batch->n_rows) {
-        if (most_rows < n_rows) QW_CHECK(qw_progress("predicting", batch->first_row, n_rows, err));
-        batch->n_rows = QW_MIN(most_rows, n_rows - batch->first_row);
+    for (; batch->first_row < end; batch->first_row += batch->n_rows) {
+        if (QW_MIN(most_rows, end - batch->source->first_row) < n_rows)
+            QW_CHECK(qw_progress("predicting", batch->first_row, n_rows, err));
+        batch->n_rows = QW_MIN(most_rows, end - batch->first_row);
         batch->out = call->sink ? run->buffer : call->out + batch->first_row * batch->width;
         QW_CHECK(backend->predict->run(backend, loaded, batch, err));
         if (call->sink) QW_CHECK(call->sink(call->context, run->plan, batch, err));
     }
     return QW_OK;
+}
+
+static qw_status run_windows(progress *run, const qw_session *session, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_source window;
+    run->batch.source = &window;
+    while (status == QW_OK && run->batch.first_row < run->source.n_rows) {
+        status = qw_window_open(&window, &run->source, run->batch.first_row, session->backend, err);
+        if (status == QW_OK) status = run_batches(run, session->backend, &session->loaded, err);
+        qw_source_close(&window);
+    }
+    run->batch.source = &run->source;
+    return status;
 }
 
 static qw_status await_inputs(progress *run, qw_backend *backend, qw_error *err) {
@@ -104,7 +120,10 @@ static qw_status run_on(progress *run, int32_t gpu, double n_useful_threads, qw_
     if (gpu == QW_CPU && n_threads > n_useful_threads) n_threads = (int32_t)n_useful_threads;
     QW_TRY(qw_session_open(run->predictor, run->plan, gpu, n_threads, &session, err));
     QW_TRY(await_inputs(run, session->backend, err));
-    QW_TRY(run_batches(run, session->backend, &session->loaded, err));
+    if (run->source.is_by_column)
+        QW_TRY(run_windows(run, session, err));
+    else
+        QW_TRY(run_batches(run, session->backend, &session->loaded, err));
 done:
     qw_session_close(run->predictor, session, status != QW_OK);
     return status;

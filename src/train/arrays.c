@@ -1,9 +1,8 @@
 #include "train/arrays.h"
 
 #include "backend/steps.h"
-#include "base/memory.h"
-#include "data/dataset.h"
-#include "data/table.h"
+#include "data/store.h"
+#include "data/vectors.h"
 #include "math/steps_sample.h"
 
 qw_status qw_array_expect(const qw_array *array, const char *what, int64_t n_rows, int64_t width,
@@ -25,32 +24,6 @@ static qw_status follow(qw_backend *backend, qw_place place, qw_error *err) {
     return place.on_gpu ? backend->memory->follow(backend, place.stream, err) : QW_OK;
 }
 
-/* A back end for a GPU that the run does not use. The caller frees it, also after a failure. */
-static qw_status visit(qw_place place, qw_backend **out, qw_error *err) {
-    if (place.gpu < 0) return QW_FAIL(err, QW_ERROR_ARGUMENT, "There is no GPU %d", place.gpu);
-    QW_CHECK(qw_backend_create(place.gpu, 1, 0, out, err));
-    return follow(*out, place, err);
-}
-
-qw_status qw_array_on_host(const qw_array *array, qw_array *out, void **copy, qw_error *err) {
-    *out = *array;
-    if (!array->place.on_gpu) return QW_OK;
-    const size_t size_bytes = (size_t)array->length * (size_t)qw_type_size((int32_t)array->dtype);
-    qw_status status = QW_OK;
-    qw_backend *backend = NULL;
-    char *bytes = NULL;
-    QW_TRY(QW_MALLOC(&bytes, size_bytes, err));
-    QW_TRY(visit(array->place, &backend, err));
-    QW_TRY(QW_DOWNLOAD(backend, bytes, array->data, size_bytes, err));
-    out->data = *copy = bytes;
-    out->place = (qw_place){0};
-    bytes = NULL;
-done:
-    qw_free(bytes);
-    qw_backend_free(backend);
-    return status;
-}
-
 /* Makes one class of the share's rows readable by its back end. If that takes a copy, `*copy` is
  * set, in back-end memory. */
 static qw_status reach(const qw_share *share, const qw_array *array, int32_t class_number,
@@ -61,13 +34,17 @@ static qw_status reach(const qw_share *share, const qw_array *array, int32_t cla
                            share->n_rows, array->place};
     *out = rows.data;
     if (can_reach(share->backend, rows.place)) return follow(share->backend, rows.place, err);
-    qw_array values;
-    void *staged = NULL;
-    QW_CHECK(qw_array_on_host(&rows, &values, &staged, err));
-    const qw_status status = qw_backend_duplicate(share->backend, copy, values.data,
-                                                  (size_t)share->n_rows, item_bytes, err);
-    qw_free(staged);
+    qw_status status = QW_OK;
+    qw_backend *backend = share->backend;
+    qw_backend *other = NULL;
+    const size_t size_bytes = (size_t)share->n_rows * item_bytes;
+    QW_TRY(qw_backend_alloc(backend, (void *)copy, size_bytes, 1, err));
     *out = *copy;
+    QW_TRY(qw_place_visit(rows.place, 1, 0, &other, err));
+    QW_TRY(other->memory->wait(other, err));
+    QW_TRY(qw_transfer(backend, *copy, other, rows.data, size_bytes, err));
+done:
+    qw_backend_free(other);
     return status;
 }
 
@@ -100,26 +77,18 @@ qw_status qw_scores_export(const qw_share *share, const double *scores, int32_t 
     const int64_t n_rows = share->n_rows;
     qw_status status = QW_OK;
     qw_backend *other = NULL;
-    double *staged = NULL;
     if (can_reach(backend, to->place)) {
         QW_TRY(follow(backend, to->place, err));
-    } else if (to->place.on_gpu) {
-        QW_TRY(visit(to->place, &other, err));
-        QW_TRY(QW_MALLOC(&staged, n_rows, err));
+    } else {
+        QW_TRY(qw_place_visit(to->place, 1, 0, &other, err));
+        QW_TRY(backend->memory->wait(backend, err));
     }
-    for (int32_t i = 0; i < n_classes && n_rows; i++) {
-        const double *from = scores + i * n_rows;
-        double *out = to->values + i * share->dataset->n_rows + share->first_row;
-        if (can_reach(backend, to->place))
-            QW_TRY(QW_DEVICE_COPY(backend, out, from, n_rows, err));
-        else
-            QW_TRY(QW_DOWNLOAD(backend, other ? staged : out, from, n_rows, err));
-        if (other) QW_TRY(QW_UPLOAD(other, out, staged, n_rows, err));
-    }
-    if (other) QW_TRY(other->memory->wait(other, err));
-    QW_TRY(backend->memory->wait(backend, err));
+    qw_backend *writer = other ? other : backend;
+    for (int32_t i = 0; i < n_classes; i++)
+        QW_TRY(qw_transfer(writer, to->values + i * share->dataset->n_rows + share->first_row,
+                           backend, scores + i * n_rows, (size_t)n_rows * sizeof *scores, err));
+    QW_TRY(writer->memory->wait(writer, err));
 done:
-    qw_free(staged);
     qw_backend_free(other);
     return status;
 }

@@ -10,9 +10,6 @@
 qw_status qw_array_expect(const qw_array *array, const char *what, int64_t n_rows, int64_t width,
                           qw_error *err);
 
-/* The same values in host memory. If that takes a copy, `*copy` is set, for the caller to free. */
-qw_status qw_array_on_host(const qw_array *array, qw_array *out, void **copy, qw_error *err);
-
 /* In these, the caller's arrays cover the share's whole Dataset, class after class. */
 qw_status qw_gradients_import(const qw_share *share, const qw_array derivatives[2],
                               int32_t n_classes, qw_gradient *out, qw_error *err);

@@ -2,7 +2,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "data/dataset.h"
+#include "data/store.h"
+#include "data/vectors.h"
+#include "math/steps_array.h"
 #include "train/arrays.h"
 #include "train/forest.h"
 #include "train/linear.h"
@@ -14,7 +16,7 @@ enum { GATHERED_TREES = 16 };
 
 typedef struct refit_job {
     qw_trainer *trainer;
-    qw_array leaves; /* on the host */
+    const qw_array *leaves;
     double first_rate;
     qw_reweighing result; /* from the first member */
 } refit_job;
@@ -28,36 +30,55 @@ typedef struct refit_state {
     bool is_forest;
     double *scores; /* a random forest's stay at the initial scores */
     qw_row_leaves row_leaves;
-    uint32_t *gathered;
+    qw_backend *reader; /* where the caller's leaves lie */
+    uint32_t *gathered; /* in its memory */
     qw_start_score *starts;
     qw_scales *scales;
 } refit_state;
 
-static qw_status gather_leaves(const refit_state *refit, int32_t first, qw_error *err) {
+static qw_status refuse_leaf(const refit_state *refit, int64_t at, qw_error *err) {
     const qw_tree_list *trees = &refit->trainer->trees;
-    const qw_array *leaves = &refit->job->leaves;
-    const int32_t count = QW_MIN(trees->count - first, GATHERED_TREES);
-    for (int64_t row = 0; row < refit->share->n_rows; row++) {
-        const int64_t at = (refit->share->first_row + row) * trees->count + first;
-        for (int32_t i = 0; i < count; i++) {
-            const double leaf = qw_load_item(leaves->data, (int32_t)leaves->dtype, at + i);
-            const int32_t n_leaves = trees->items[first + i]->n_leaves;
-            if (!(leaf >= 0 && leaf < n_leaves && leaf == (int32_t)leaf))
-                return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                               "Row %lld is said to be in leaf %s of tree %d, which has %d leaves",
-                               (long long)(refit->share->first_row + row), qw_spell(leaf).text,
-                               first + i, n_leaves);
-            refit->gathered[i * refit->share->n_rows + row] = (uint32_t)leaf;
-        }
-    }
-    return QW_OK;
+    const int32_t tree = (int32_t)(at % trees->count);
+    double leaf = 0;
+    QW_CHECK(qw_array_value(refit->job->leaves, at, &leaf, err));
+    return QW_FAIL(
+        err, QW_ERROR_ARGUMENT, "Row %lld is said to be in leaf %s of tree %d, which has %d leaves",
+        (long long)(at / trees->count), qw_spell(leaf).text, tree, trees->items[tree]->n_leaves);
+}
+
+static qw_status gather_leaves(const refit_state *refit, int32_t first, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_tree_list *trees = &refit->trainer->trees;
+    const qw_array *leaves = refit->job->leaves;
+    const int64_t start = refit->share->first_row * trees->count + first;
+    const int32_t dtype = (int32_t)leaves->dtype;
+    qw_leaf_column_args args = {.leaves = (const char *)leaves->data + start * qw_type_size(dtype),
+                                .dtype = dtype,
+                                .n_trees = QW_MIN(trees->count - first, GATHERED_TREES),
+                                .row_length = trees->count,
+                                .n_rows = refit->share->n_rows,
+                                .out = refit->gathered};
+    int32_t n_leaves[GATHERED_TREES];
+    uint64_t found = 0;
+    for (int32_t i = 0; i < args.n_trees; i++) n_leaves[i] = trees->items[first + i]->n_leaves;
+    /* The leaves that were gathered last may still be on their way. */
+    QW_CHECK(refit->share->backend->memory->wait(refit->share->backend, err));
+    QW_TRY(QW_DEVICE_DUPLICATE(refit->reader, &args.n_leaves, n_leaves, args.n_trees, err));
+    QW_TRY(qw_steps_max(refit->reader, NULL, QW_STEP(qw_gather_leaves, &args, args.n_rows), &found,
+                        err));
+    if (found) status = refuse_leaf(refit, start + (int64_t)~found, err);
+done:
+    QW_DEVICE_FREE(refit->reader, args.n_leaves);
+    return status;
 }
 
 static qw_status load_leaves(const refit_state *refit, int32_t index, qw_error *err) {
     const int64_t n_rows = refit->share->n_rows;
+    if (n_rows == 0) return QW_OK;
     if (index % GATHERED_TREES == 0) QW_CHECK(gather_leaves(refit, index, err));
-    return QW_UPLOAD(refit->share->backend, (uint32_t *)refit->row_leaves.groups.numbers,
-                     refit->gathered + index % GATHERED_TREES * n_rows, n_rows, err);
+    return qw_transfer(refit->share->backend, refit->row_leaves.groups.numbers, refit->reader,
+                       refit->gathered + index % GATHERED_TREES * n_rows,
+                       (size_t)n_rows * sizeof *refit->gathered, err);
 }
 
 static void blend(const qw_tree *old, double kept, qw_tree *tree) {
@@ -153,8 +174,9 @@ static qw_status open_state(refit_state *refit, int32_t member, qw_error *err) {
     for (int32_t i = 0; i < trainer->trees.count; i++)
         most_leaves = QW_MAX(most_leaves, trainer->trees.items[i]->n_leaves);
     QW_CHECK(qw_row_leaves_create(refit->share, most_leaves, &refit->row_leaves, err));
-    QW_CHECK(
-        QW_MALLOC(&refit->gathered, n_rows * QW_MIN(trainer->trees.count, GATHERED_TREES), err));
+    QW_CHECK(qw_place_visit(refit->job->leaves->place, 1, 0, &refit->reader, err));
+    QW_CHECK(QW_DEVICE_ALLOC(refit->reader, &refit->gathered,
+                             n_rows * QW_MIN(trainer->trees.count, GATHERED_TREES), err));
     QW_CHECK(QW_MALLOC(&refit->starts, trainer->n_classes, err));
     QW_CHECK(QW_MALLOC(&refit->scales, trainer->n_classes, err));
     QW_CHECK(qw_worker_start_scores(trainer, member, refit->starts, err));
@@ -186,7 +208,11 @@ static qw_status run_refit(void *context, const qw_member *member, qw_error *err
 done:
     qw_worker_drop_objective(worker);
     qw_row_leaves_free(refit.share, &refit.row_leaves);
-    qw_free(refit.gathered);
+    if (refit.gathered) {
+        (void)refit.share->backend->memory->wait(refit.share->backend, NULL);
+        QW_DEVICE_FREE(refit.reader, refit.gathered);
+    }
+    qw_backend_free(refit.reader);
     qw_free(refit.starts);
     qw_free(refit.scales);
     return status;
@@ -202,7 +228,7 @@ static qw_status find_first_rate(const qw_trainer *trainer, double *out, qw_erro
     return QW_OK;
 }
 
-static qw_status plan_refit(refit_job *job, const qw_array *leaves, void **copy, qw_error *err) {
+static qw_status plan_refit(refit_job *job, qw_error *err) {
     qw_trainer *trainer = job->trainer;
     QW_CHECK(qw_trainer_refresh(trainer, err));
     if (trainer->params->objective == QW_OBJECTIVE_CUSTOM)
@@ -210,9 +236,8 @@ static qw_status plan_refit(refit_job *job, const qw_array *leaves, void **copy,
             err, QW_ERROR_ARGUMENT,
             "Cannot refit due to null objective function: it takes a built-in objective, "
             "not objective=custom");
-    QW_CHECK(qw_array_expect(leaves, "the leaves", trainer->sets[0]->dataset->n_rows,
+    QW_CHECK(qw_array_expect(job->leaves, "the leaves", trainer->sets[0]->dataset->n_rows,
                              trainer->trees.count, err));
-    QW_CHECK(qw_array_on_host(leaves, &job->leaves, copy, err));
     QW_CHECK(QW_CALLOC(&job->result.swaps, trainer->trees.count, err));
     job->result.n_swaps = trainer->trees.count;
     return find_first_rate(trainer, &job->first_rate, err);
@@ -220,16 +245,14 @@ static qw_status plan_refit(refit_job *job, const qw_array *leaves, void **copy,
 
 qw_status qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
-    refit_job job = {.trainer = trainer};
-    void *copy = NULL;
+    refit_job job = {.trainer = trainer, .leaves = leaves};
     qw_status status = QW_OK;
-    QW_TRY(qw_trainer_gate(trainer, plan_refit(&job, leaves, &copy, err), err));
+    QW_TRY(qw_trainer_gate(trainer, plan_refit(&job, err), err));
     QW_TRY(qw_trainer_perform(trainer, run_refit, &job, err));
     const qw_model_change change = {.swaps = job.result.swaps, .n_swaps = job.result.n_swaps};
     QW_TRY(qw_trainer_change_model(trainer, &change, err));
     if (trainer->params->boosting != QW_BOOSTING_RF) qw_set_hold(trainer->sets[0], &trainer->trees);
 done:
     qw_reweighing_free(&job.result);
-    qw_free(copy);
     return status;
 }

@@ -1,43 +1,57 @@
 #include "train/set.h"
 
+#include "backend/steps.h"
 #include "base/memory.h"
-#include "data/dataset.h"
+#include "data/fields.h"
+#include "math/steps_array.h"
 #include "train/arrays.h"
 #include "train/convert.h"
 #include "train/forest.h"
 
-static qw_status read_init_scores(const qw_set *set, double **out, qw_error *err) {
-    qw_array field;
-    QW_CHECK(qw_dataset_field(set->dataset, QW_FIELD_INIT_SCORE, &field, err));
-    if (field.length == 0) return QW_OK;
-    if (field.length != set->dataset->n_rows * set->n_classes)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "Number of class for initial score error: init_score has %lld values, but "
-                       "there are %lld rows and num_class is %d",
-                       (long long)field.length, (long long)set->dataset->n_rows, set->n_classes);
-    return QW_DUPLICATE(out, field.data, field.length, err);
+/* `*out` is the caller's even on failure. */
+static qw_status read_init_scores(const qw_set *set, qw_values **out, qw_error *err) {
+    *out = qw_dataset_values(set->dataset, QW_FIELD_INIT_SCORE);
+    if (!*out || (*out)->length == set->dataset->n_rows * set->n_classes) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "Number of class for initial score error: init_score has %lld values, but "
+                   "there are %lld rows and num_class is %d",
+                   (long long)(*out)->length, (long long)set->dataset->n_rows, set->n_classes);
 }
 
 static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) {
-    const int64_t n_rows = set->dataset->n_rows;
-    QW_CHECK(qw_array_expect(scores, "base_scores", n_rows, set->n_classes, err));
-    QW_CHECK(QW_MALLOC(&set->start, scores->length, err));
-    qw_array values;
-    void *copy = NULL;
-    QW_CHECK(qw_array_on_host(scores, &values, &copy, err));
-    for (int64_t row = 0, at = 0; row < n_rows; row++)
-        for (int32_t i = 0; i < set->n_classes; i++)
-            set->start[i * n_rows + row] = qw_load_item(values.data, (int32_t)values.dtype, at++);
-    qw_free(copy);
-    return QW_OK;
+    QW_CHECK(qw_array_expect(scores, "base_scores", set->dataset->n_rows, set->n_classes, err));
+    const int64_t size = qw_type_size((int32_t)scores->dtype);
+    const qw_table table = {.n_rows = set->dataset->n_rows,
+                            .n_columns = set->n_classes,
+                            .place = scores->place,
+                            .values = scores->data,
+                            .dtype = scores->dtype,
+                            .row_stride_bytes = size * set->n_classes,
+                            .column_stride_bytes = size};
+    QW_CHECK(qw_values_create(QW_FLOAT64, scores->length,
+                              table.place.on_gpu ? table.place.gpu : QW_CPU, &set->start, err));
+    set->start_init = qw_values_retain(set->init_scores);
+    return qw_table_pack(&table, true, QW_FLOAT64, qw_values_data(set->start), err);
 }
 
 /* Whether the caller's scores add anything to the initial ones. They do not when those hold the
  * trees' predictions already, as LightGBM's interface arranges. */
-static bool start_has_trees(const qw_set *set) {
-    for (int64_t i = 0; i < set->dataset->n_rows * set->n_classes; i++)
-        if (set->start[i] != (set->init_scores ? set->init_scores[i] : 0)) return true;
-    return false;
+static qw_status start_has_trees(const qw_set *set, uint64_t *out, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_row_run all = {0, set->start->length};
+    qw_backend *backend = NULL;
+    double *init_scores = NULL;
+    QW_CHECK(qw_backend_create(qw_values_gpu(set->start), 1, 0, &backend, err));
+    if (set->init_scores) {
+        QW_TRY(QW_DEVICE_ALLOC(backend, &init_scores, all.n_rows, err));
+        QW_TRY(qw_values_copy(set->dataset, set->init_scores, all, backend, init_scores, err));
+    }
+    const qw_difference_args args = {qw_values_data(set->start), init_scores, NULL};
+    QW_TRY(qw_steps_max(backend, NULL, QW_STEP(qw_find_difference, &args, all.n_rows), out, err));
+done:
+    QW_DEVICE_FREE(backend, init_scores);
+    qw_backend_free(backend);
+    return status;
 }
 
 /* Training gives linear leaves float32 values, and prediction those of the input. So only scores
@@ -46,11 +60,14 @@ static qw_status take_start(qw_set *set, const qw_array *scores, const qw_tree_l
                             qw_error *err) {
     QW_CHECK(read_start(set, scores, err));
     bool is_needless = false;
-    if (set->dataset->params->linear_tree && trees->count && start_has_trees(set))
+    uint64_t has_trees = 0;
+    if (set->dataset->params->linear_tree && trees->count)
+        QW_CHECK(start_has_trees(set, &has_trees, err));
+    if (has_trees)
         QW_CHECK(qw_trees_fit_bins(trees->items, trees->count, set->dataset->binning, &is_needless,
                                    err));
     if (!is_needless) return qw_tree_list_assign(&set->start_trees, trees, err);
-    qw_free(set->start);
+    qw_values_free(set->start);
     set->start = NULL;
     return QW_OK;
 }
@@ -76,8 +93,9 @@ void qw_set_free(qw_set *set) {
     if (!set) return;
     qw_set_release(set);
     qw_tree_list_free(&set->start_trees);
-    qw_free(set->start);
-    qw_free(set->init_scores);
+    qw_values_free(set->start);
+    qw_values_free(set->start_init);
+    qw_values_free(set->init_scores);
     qw_dataset_free(set->dataset);
     qw_free(set);
 }
@@ -120,19 +138,15 @@ bool qw_set_has_changed(const qw_set *set) {
 
 qw_status qw_set_refresh(qw_set *set, qw_error *err) {
     const uint64_t version = set->dataset->version;
-    double *after = NULL;
-    QW_CHECK(read_init_scores(set, &after, err));
-    drop_shares(set);
-    const double *before = set->init_scores;
-    const int64_t count = before || after ? set->dataset->n_rows * set->n_classes : 0;
-    bool has_moved = false;
-    for (int64_t i = 0; i < count; i++) {
-        const double change = (after ? after[i] : 0) - (before ? before[i] : 0);
-        if (set->start) set->start[i] += change;
-        has_moved |= change != 0;
+    qw_values *after = NULL;
+    const qw_status status = read_init_scores(set, &after, err);
+    if (status != QW_OK) {
+        qw_values_free(after);
+        return status;
     }
-    EACH_PART(set, part) part->has_scores &= !has_moved;
-    qw_free(set->init_scores);
+    drop_shares(set);
+    EACH_PART(set, part) part->has_scores &= after == set->init_scores;
+    qw_values_free(set->init_scores);
     set->init_scores = after;
     set->version = version;
     return QW_OK;
@@ -158,17 +172,37 @@ qw_status qw_set_open(qw_set *set, const qw_member *member, int32_t n_members, q
     return QW_OK;
 }
 
-static qw_status load_scores(const qw_set *set, qw_set_part *part, const double *from,
-                             qw_error *err) {
+static qw_status load_scores(const qw_set *set, qw_set_part *part, qw_values *from, qw_error *err) {
     const int64_t n_rows = part->rows.n_rows;
     part->has_scores = false;
     if (!part->scores)
         QW_CHECK(QW_DEVICE_ALLOC(part->backend, &part->scores, n_rows * set->n_classes, err));
     if (!from) return QW_DEVICE_ZERO(part->backend, part->scores, n_rows * set->n_classes, err);
-    for (int32_t i = 0; i < set->n_classes; i++)
-        QW_CHECK(QW_UPLOAD(part->backend, part->scores + i * n_rows,
-                           from + i * set->dataset->n_rows + part->rows.first_row, n_rows, err));
-    return QW_OK;
+    return qw_share_copy_rows(part->share, from, set->n_classes, part->scores, err);
+}
+
+/* The part's rows of scores that may be NULL, in back-end memory that the caller frees. */
+static qw_status take_rows(const qw_set *set, const qw_set_part *part, qw_values *from,
+                           const double **out, qw_error *err) {
+    if (!from) return QW_OK;
+    QW_CHECK(QW_DEVICE_ALLOC(part->backend, out, part->rows.n_rows * set->n_classes, err));
+    return qw_share_copy_rows(part->share, from, set->n_classes, (double *)*out, err);
+}
+
+/* The caller's scores move with the initial scores that they include. */
+static qw_status load_start(const qw_set *set, qw_set_part *part, qw_error *err) {
+    qw_status status = QW_OK;
+    QW_CHECK(load_scores(set, part, set->start ? set->start : set->init_scores, err));
+    if (!set->start || set->start_init == set->init_scores) return QW_OK;
+    qw_difference_args args = {.sums = part->scores};
+    QW_TRY(take_rows(set, part, set->init_scores, &args.after, err));
+    QW_TRY(take_rows(set, part, set->start_init, &args.before, err));
+    QW_TRY(qw_steps_run(
+        part->backend, QW_STEP(qw_add_difference, &args, part->rows.n_rows * set->n_classes), err));
+done:
+    QW_DEVICE_FREE(part->backend, args.after);
+    QW_DEVICE_FREE(part->backend, args.before);
+    return status;
 }
 
 qw_status qw_set_clear_scores(qw_set *set, int32_t member, qw_error *err) {
@@ -201,7 +235,7 @@ qw_status qw_set_follow(qw_set *set, int32_t member, const qw_tree_list *trees, 
     const bool only_adds = qw_tree_list_common(from, trees) == from->count;
     if (part->has_scores && only_adds && from->count == trees->count) return QW_OK;
     if (!part->has_scores || !(only_adds || (may_subtract && from->count <= trees->count))) {
-        QW_CHECK(load_scores(set, part, set->start ? set->start : set->init_scores, err));
+        QW_CHECK(load_start(set, part, err));
         from = &set->start_trees;
     }
     part->has_scores = false;

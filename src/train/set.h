@@ -1,13 +1,15 @@
 /* A set of rows whose scores follow the model: the training data, or a validation set.
  *
- * Everything on a device can be rebuilt from what the host holds, and is built when first needed.
- * That is the one way back from a failure, a rollback, an edit of the model or a change of device.
+ * All that the parts hold can be rebuilt from the model and the rest, and is built when first
+ * needed. That is the one way back from a failure, a rollback, an edit of the model or a change of
+ * device.
  */
 #ifndef QW_TRAIN_SET_H
 #define QW_TRAIN_SET_H
 
 #include "backend/choose.h"
 #include "data/share.h"
+#include "data/values.h"
 #include "metric/metric.h"
 #include "train/team.h"
 #include "train/tree_list.h"
@@ -27,8 +29,9 @@ typedef struct qw_set {
     qw_dataset *dataset;
     uint64_t version; /* the Dataset's, when it was last looked at */
     int32_t n_classes;
-    double *init_scores; /* the Dataset's at that time, or NULL */
-    double *start;       /* the caller's scores for `start_trees`, or NULL for none */
+    qw_values *init_scores; /* the Dataset's at that time, or NULL */
+    qw_values *start;       /* the caller's scores for `start_trees`, or NULL for none */
+    qw_values *start_init;  /* the initial scores that those include, or NULL */
     qw_tree_list start_trees;
     qw_set_part parts[QW_MAX_GPUS];
 } qw_set;

@@ -120,7 +120,7 @@ static qw_status inspect(const qw_share *share, qw_error *err) {
     EXPECT(err, counts[1] == share->n_global_queries && share->n_positions == SET_ROWS / 100);
     EXPECT(err, share->labels && !share->weights && share->n_init_classes == 2);
     QW_TRY(QW_DEVICE_ALLOC(share->backend, &scores, 2 * share->n_rows, err));
-    QW_TRY(qw_share_init_scores(share, scores, err));
+    QW_TRY(qw_share_copy_rows(share, share->dataset->fields[QW_FIELD_INIT_SCORE], 2, scores, err));
     const double *fetched_scores = fetch(&self, scores, 16 * share->n_rows, err);
     fetch_share(&self, err);
     QW_TRY(self.status);

@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+import os
 from ctypes import byref, c_size_t, c_void_p
 
 import numpy as np
+import pytest
 
 NON_BLOCKING = 1
 
@@ -28,7 +30,7 @@ def drive(gpu, name, *arguments):
 class Memory:
     def __init__(self, gpu, content):
         self.gpu, self.pointer, size = gpu, c_void_p(), c_size_t(len(content))
-        drive(gpu, "cuMemAlloc_v2", byref(self.pointer), size)
+        drive(gpu, "cuMemAlloc_v2", byref(self.pointer), c_size_t(max(len(content), 1)))
         drive(gpu, "cuMemcpyHtoDAsync_v2", self.pointer, content, size, None)
         drive(gpu, "cuStreamSynchronize", None)
 
@@ -110,3 +112,28 @@ def download(capsule, dtype, count):
     drive(tensor.device[1], "cuMemcpyDtoHAsync_v2", *arguments)
     drive(tensor.device[1], "cuStreamSynchronize", None)
     return out
+
+
+class SparseMatrix:
+    """A SciPy matrix on a GPU, as CuPy holds one."""
+
+    def __init__(self, matrix, producer=InterfaceArray, gpu=0):
+        self.format, self.shape = matrix.format, matrix.shape
+        parts = matrix.data, matrix.indptr, matrix.indices
+        self.data, self.indptr, self.indices = (producer(part.copy(), gpu) for part in parts)
+
+    def tocsr(self):
+        raise AssertionError("CSR and CSC are read as they are")
+
+
+def real_library(name):
+    """Return the library's module, and functions that move arrays to the GPU and back."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    module = pytest.importorskip(name)
+    if name == "cupy":
+        return module, module.asarray, module.asnumpy
+    if name == "torch":
+        return module, lambda a: module.as_tensor(a, device="cuda"), lambda t: t.cpu().numpy()
+    if module.default_backend() != "gpu":
+        pytest.skip("JAX has no GPU support here")
+    return module.numpy, module.numpy.asarray, np.asarray

@@ -1,13 +1,12 @@
 """Data that is already on the GPU gives the model that NumPy data gives, and stays there."""
 
 import gc
-import os
 import weakref
 
 import numpy as np
 import pytest
 from api_support import QUIET, classes, fit, regression, trees
-from device_producers import DLPackArray, InterfaceArray, download
+from device_producers import DLPackArray, InterfaceArray, download, real_library
 
 import quickwood
 
@@ -137,19 +136,6 @@ def test_unusable_device_input_is_named(producer):
         fit(producer(Y), Y)
 
 
-def real_library(name):
-    """Return the library's module, and functions that move arrays to the GPU and back."""
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    module = pytest.importorskip(name)
-    if name == "cupy":
-        return module, module.asarray, module.asnumpy
-    if name == "torch":
-        return module, lambda a: module.as_tensor(a, device="cuda"), lambda t: t.cpu().numpy()
-    if module.default_backend() != "gpu":
-        pytest.skip("JAX has no GPU support here")
-    return module.numpy, module.numpy.asarray, np.asarray
-
-
 REAL = pytest.mark.parametrize("name", ["cupy", "torch", "jax"])
 
 
@@ -205,3 +191,24 @@ def test_real_library_with_work_queued_on_its_stream(name):
             square = square @ square
         found = get(model.predict(source * square[0, 0]))
     np.testing.assert_array_equal(found, model.predict(X))
+
+
+@pytest.mark.real_gpu
+@REAL
+def test_real_library_with_fields_classes_and_folds(name):
+    rows, y = classes(3, 200_000)
+    rows, weight = rows.astype("f4"), np.linspace(1, 2, len(y), dtype="f4")
+    rows[:, 4] = np.arange(len(y)) % 300
+    start = np.outer(weight, np.array([1, 0, -1], "f4"))
+
+    def run(put):
+        X, label = put(rows), put(y.astype("i4"))
+        model = quickwood.LGBMClassifier(n_estimators=3, class_weight="balanced", **QUIET)
+        model.fit(X, label, put(weight), put(start), categorical_feature=[4])
+        params = {**QUIET, "objective": "multiclass", "num_class": 3}
+        parts = [put(part) for part in np.array_split(rows, 3)]
+        data = quickwood.Dataset(parts, label, weight=put(weight), init_score=put(start))
+        folds = quickwood.cv(params, data, 2, nfold=2, init_model=model.booster_)
+        return trees(model.booster_), trees(model.booster_.refit(X, label)), folds
+
+    assert run(real_library(name)[1]) == run(np.asarray)

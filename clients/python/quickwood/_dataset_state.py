@@ -57,11 +57,6 @@ def _on_gpu(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: fields[name] for name in per_row if _device.is_on_gpu(fields.get(name))}
 
 
-def _are_ones(handle: DatasetHandle, weights: Any) -> bool:
-    on_host = _vectors.on_host(weights, "weight")
-    return len(on_host) == lib.qw_dataset_n_rows(handle) and bool(np.all(on_host == 1))
-
-
 class DatasetState:
     """The private half of ``Dataset``."""
 
@@ -108,7 +103,7 @@ class DatasetState:
         self.feature_name = self._names()
         self.version += 1
         if self.used_indices is not None:
-            self._follow_parent_to_gpu()
+            self._follow_parent_to_gpu(handle)
         if self.free_raw_data:
             self.data = None
         return handle
@@ -121,11 +116,11 @@ class DatasetState:
     def _write(self, handle: DatasetHandle, name: str, values: Any) -> None:
         # As in LightGBM, weights of 1 are no weights. Ranks cannot decide that one by one.
         if name == "weight" and values is not None and self._cluster is None:
-            values = None if _are_ones(handle, values) else values
+            values = None if _fields.are_ones(handle, values) else values
         _fields.write(handle, name, values)
 
     def _are_all_unweighted(self, handle: DatasetHandle, weights: Any) -> bool:
-        is_unweighted = weights is None or _are_ones(handle, weights)
+        is_unweighted = weights is None or _fields.are_ones(handle, weights)
         return self._cluster is not None and bool(np.all(self._cluster.gather(is_unweighted)))
 
     def _from_rows(self) -> tuple[DatasetHandle, dict[str, Any]]:
@@ -173,11 +168,10 @@ class DatasetState:
         self._built_with, self._cluster = parent._built_with, parent._cluster
         return handle, self._fields
 
-    def _follow_parent_to_gpu(self) -> None:
+    def _follow_parent_to_gpu(self, handle: DatasetHandle) -> None:
         for name, values in _on_gpu(self._parent()._fields).items():
-            own = getattr(self, name)
-            if own is not None and not _device.is_on_gpu(own):
-                self._fields[name] = _device.family(values).upload(own)
+            if name not in self._fields:
+                self._fields[name] = _fields.read_to_gpu(handle, name, _device.family(values))
 
     def _unbuild(self, change: str) -> None:
         """Forget the bins, so that the next use finds new ones."""
@@ -278,6 +272,9 @@ class DatasetState:
             data = _tables.narrowed(data, self._names())
         params = _params.only(self._built_with, *_READING)
         prediction = Prediction(base, PredictKind.RAW, 0, 0, params, exact=True)
+        if (gpu := _tables.gpu_of(data)) is not None:
+            offsets = _fields.read_to_gpu(self._built(), "init_score", _device.Family(gpu))
+            return prediction.run(data, offsets)
         if self.init_score is not None and _batches.is_file_for_library(data):
             return prediction.run(data) + self.init_score
         return prediction.run(data, self.init_score)

@@ -15,7 +15,7 @@ import numpy as np
 from . import _dlpack
 from ._calls import call
 from ._dtypes import CODES, HostArray, address
-from ._native import Place, lib
+from ._native import Array, Place, Table, TableKind, lib
 
 _HOST_TYPES = (np.ndarray, list, tuple, type(None))
 
@@ -25,6 +25,39 @@ def is_on_gpu(array: Any) -> bool:
     if isinstance(array, _HOST_TYPES):
         return False
     return _dlpack.is_on_gpu(array) or hasattr(array, "__cuda_array_interface__")
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Say whether `matrix` is a sparse matrix in GPU memory: CuPy's, PyTorch's or JAX's."""
+    if "sparse" in str(getattr(matrix, "layout", "")):
+        return bool(getattr(matrix, "is_cuda", False))
+    is_like_scipys = hasattr(type(matrix), "tocsr") or hasattr(type(matrix), "todense")
+    return is_like_scipys and is_on_gpu(getattr(matrix, "data", None))
+
+
+def is_table(data: Any) -> bool:
+    """Say whether `data` is an array or a sparse matrix in GPU memory."""
+    return is_sparse(data) or is_on_gpu(data)
+
+
+def sparse_parts(matrix: Any) -> tuple[str, tuple[Any, Any, Any]]:
+    """Return ``"csr"`` or ``"csc"``, with a sparse GPU matrix's values, offsets and indices."""
+    if hasattr(matrix, "crow_indices"):
+        if str(matrix.layout) == "torch.sparse_csc":
+            return "csc", (matrix.values(), matrix.ccol_indices(), matrix.row_indices())
+        matrix = matrix.to_sparse_csr()
+        return "csr", (matrix.values(), matrix.crow_indices(), matrix.col_indices())
+    form = str(getattr(matrix, "format", type(matrix).__name__)).lower()
+    if form not in ("csr", "csc", "bcsr"):
+        if not hasattr(matrix, "tocsr"):
+            raise TypeError(f"A sparse matrix on a GPU must be CSR or CSC, not {form.upper()}")
+        matrix = matrix.tocsr()
+    return "csc" if form == "csc" else "csr", (matrix.data, matrix.indptr, matrix.indices)
+
+
+def wait_for(array: Array) -> None:
+    """Return once the work queued on the stream of a GPU array, which is not empty, has run."""
+    call(lib.qw_gpu_copy, byref(c_int32()), None, array.data, byref(array.place), 1)
 
 
 def _packed_strides(shape: tuple[int, ...], size_bytes: int) -> tuple[int, ...]:
@@ -158,17 +191,27 @@ class Family:
 
     def deliver(self, array: Any, *, as_int32: bool = False) -> Any:
         """Return a filled array as the caller gets it."""
-        return self.upload(array.to_numpy().astype(np.int32)) if as_int32 else array
+        return self._converted(array, "int32", by_column=False) if as_int32 else array
 
     def packed(self, array: Any, *, by_column: bool) -> Any:
         """Return a copy whose elements are consecutive."""
-        # An unknown library offers no operations, so only the host can do this for it.
-        values = to_host(array, "The array")
-        return self.upload(values.ravel("F" if by_column else "C"))
+        return self._converted(array, "float64", by_column=by_column)
+
+    def _converted(self, array: Any, dtype: str, *, by_column: bool) -> DeviceArray:
+        source = view(array, "The array")
+        if len(source.shape) > 2:
+            raise TypeError(f"An array must be 1-D or 2-D, but its shape is {source.shape}")
+        shape, strides = (*source.shape, 1)[:2], (*source.strides, 0)[:2]
+        code = CODES[source.dtype]
+        table = Table(TableKind.DENSE, *shape, source.place, source.address, code, *strides)
+        out = DeviceArray(source.shape, dtype, self.gpu, by_column=by_column)
+        start = view(out, "The array").address
+        call(lib.qw_table_pack, byref(table), by_column, CODES[out.dtype], start)
+        return out
 
     def compute(self, function: Callable[..., Any], array: Any, *constants: HostArray) -> Any:
         """Return ``function(namespace, array, *constants)`` as an array of this family."""
-        if self.namespace is None:
+        if self.namespace is None:  # an unknown library offers no operations
             return self.upload(function(np, to_host(array, "The array"), *constants))
         return function(self.namespace, array, *map(self.upload, constants))
 

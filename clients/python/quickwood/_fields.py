@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _log, _vectors
+from . import _device, _log, _vectors
 from ._calls import call
 from ._dtypes import HostArray
 from ._errors import LightGBMError
@@ -60,3 +60,27 @@ def read_as_given(handle: DatasetHandle, name: str) -> HostArray | None:
     """Return a field as it is set: queries by their sizes rather than their boundaries."""
     values = read(handle, name)
     return np.diff(values) if name == "group" and values is not None else values
+
+
+def read_to_gpu(handle: DatasetHandle, name: str, family: _device.Family) -> Any:
+    """Return what ``read`` does for a label, weight or initial score, as a GPU array."""
+    field, n_rows = NAMES.index(name), lib.qw_dataset_n_rows(handle)
+    length = lib.qw_dataset_field_length(handle, field)
+    if not length:
+        return None
+    shape = (n_rows,) if length == n_rows else (n_rows, length // n_rows)
+    dtype = "float64" if name == "init_score" else "float32"
+    out = family.empty(shape, dtype, by_column=len(shape) == 2)
+    target = _device.view(out, name)
+    call(lib.qw_dataset_copy_field, handle, field, target.address, length, byref(target.place))
+    return family.deliver(out)
+
+
+def are_ones(handle: DatasetHandle, weights: Any) -> bool:
+    """Say whether there is a weight for each row, and all are 1."""
+    n_rows = lib.qw_dataset_n_rows(handle)
+    if not _device.is_on_gpu(weights):
+        on_host = _vectors.on_host(weights, "weight")
+        return len(on_host) == n_rows and bool(np.all(on_host == 1))
+    found = _vectors.distinct(weights, "weight", most=1)
+    return found is not None and (found[0].tolist(), found[1].tolist()) == ([1], [n_rows])

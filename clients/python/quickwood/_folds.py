@@ -51,7 +51,8 @@ class Scheme:
                 "folds should be a generator or iterator of (train_idx, test_idx) tuples or "
                 "scikit-learn splitter object with split method"
             )
-        n_rows, label, sizes = dataset.num_data(), dataset.get_field("label"), dataset.get_group()
+        n_rows, sizes = dataset.num_data(), dataset.get_group()
+        label = None if splitter is None else dataset.get_field("label")  # it may be on a GPU
         if dataset._cluster is None:
             return self._split(splitter, n_rows, label, sizes)
         # Every rank draws the folds of all the rows, and keeps its own part of each.

@@ -185,6 +185,19 @@ class SparseResult(ctypes.Structure):
     _fields_ = (("offsets", c_void_p), ("indices", c_void_p), ("values", c_void_p))
 
 
+class Distinct(ctypes.Structure):
+    _fields_ = (("values", c_void_p), ("counts", c_void_p), ("count", c_int64))
+
+
+class Recoding(ctypes.Structure):
+    _fields_ = (
+        ("values", c_void_p),
+        ("replacements", c_void_p),
+        ("count", c_int32),
+        ("factors", ctypes.POINTER(Array)),
+    )
+
+
 _P = c_void_p
 _TEXT = c_char_p
 
@@ -197,6 +210,9 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_system_report": (_P,),
     "qw_params_check_change": (_TEXT, _TEXT),
     "qw_params_value": (_TEXT, _TEXT, _P, _P),
+    "qw_table_pack": (_P, c_bool, c_int32, _P),
+    "qw_array_distinct": (_P, c_int64, _P),
+    "qw_array_recode": (_P, _P, c_int32, _P),
     "qw_dataset_create": (_P, c_int64, _P, _P),
     "qw_dataset_begin": (c_int64, c_int32, _P, _P),
     "qw_dataset_sample": (_P, _P, c_int64),
@@ -211,6 +227,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_dataset_add_features": (_P, _P),
     "qw_dataset_set_field": (_P, c_int32, _P),
     "qw_dataset_field": (_P, c_int32, _P),
+    "qw_dataset_copy_field": (_P, c_int32, _P, c_int64, _P),
     "qw_dataset_feature": (_P, c_int32, _P),
     "qw_dataset_set_feature_names": (_P, _P, c_int32),
     "qw_trainer_create": (_P, _TEXT, _P, _P, _P),
@@ -253,6 +270,7 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_param_describe": (c_bool, c_int32, _P),
     "qw_dataset_free": (None, _P),
     "qw_dataset_n_rows": (c_int64, _P),
+    "qw_dataset_field_length": (c_int64, _P, c_int32),
     "qw_dataset_n_features": (c_int32, _P),
     "qw_trainer_free": (None, _P),
     "qw_trainer_model": (ModelHandle, _P),

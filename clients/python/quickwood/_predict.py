@@ -199,9 +199,9 @@ class Prediction:
         n_classes = info.n_trees_per_round
         try:
             call(lib.qw_predictor_run_sparse, self._predictor, byref(rows.tables[0]), byref(result))
-            offsets = _copy(result.offsets, "int64", n_classes * n_rows + 1)
-            indices = _copy(result.indices, "int32", offsets[-1])
-            values = _copy(result.values, "float64", offsets[-1])
+            offsets = _vectors.copy_at(result.offsets, "int64", n_classes * n_rows + 1)
+            indices = _vectors.copy_at(result.indices, "int32", offsets[-1])
+            values = _vectors.copy_at(result.values, "float64", offsets[-1])
         finally:
             for memory in (result.offsets, result.indices, result.values):
                 lib.qw_free(memory)
@@ -210,7 +210,3 @@ class Prediction:
         form = "csc" if data.format == "csc" else "csr"
         parts = [stacked[k * n_rows : (k + 1) * n_rows].asformat(form) for k in range(n_classes)]
         return parts[0] if n_classes == 1 else parts
-
-
-def _copy(start: int | None, dtype: str, length: int) -> HostArray:
-    return _vectors.copy_of(Array(start, CODES[np.dtype(dtype)], length))

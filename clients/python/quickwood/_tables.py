@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrow, _columns, _device, _pandas
+from . import _arrow, _columns, _device, _pandas, _vectors
 from ._dtypes import CODES, HostArray, address, readable
-from ._native import Place, Table, TableKind
+from ._native import Array, Place, Table, TableKind
 from ._rows import Rows
 
 _FEW_CELLS = 1 << 16  # copying a frame this small is quicker than visiting its columns
@@ -77,15 +77,41 @@ def _from_sparse(matrix: Any) -> Rows:
         np.ascontiguousarray(part, part.dtype if part.dtype in _INDEX_DTYPES else np.int64)
         for part in (matrix.indptr, matrix.indices)
     )
-    n_lines = matrix.shape[matrix.format == "csc"]
-    if len(offsets) != n_lines + 1:
-        raise ValueError(f"The sparse input has {len(offsets)} offsets and needs {n_lines + 1}")
-    table = Table(TableKind.CSR if matrix.format == "csr" else TableKind.CSC, *matrix.shape)
-    table.values, table.dtype = address(values), CODES[values.dtype]
-    table.offsets, table.offset_dtype = address(offsets), CODES[offsets.dtype]
-    table.indices, table.index_dtype = address(indices), CODES[indices.dtype]
-    table.n_values = min(len(values), len(indices))
-    return Rows([table], (values, offsets, indices))
+    arrays = (Array(address(a), CODES[a.dtype], len(a)) for a in (values, offsets, indices))
+    return Rows([_sparse_table(matrix.format, matrix.shape, *arrays)], (values, offsets, indices))
+
+
+def _sparse_table(
+    form: str, shape: tuple[int, ...], values: Array, offsets: Array, indices: Array
+) -> Table:
+    n_lines = shape[form == "csc"]
+    if offsets.length != n_lines + 1:
+        raise ValueError(f"The sparse input has {offsets.length} offsets and needs {n_lines + 1}")
+    table = Table(TableKind.CSR if form == "csr" else TableKind.CSC, *shape, offsets.place)
+    table.values, table.dtype = values.data, values.dtype
+    table.offsets, table.offset_dtype = offsets.data, offsets.dtype
+    table.indices, table.index_dtype = indices.data, indices.dtype
+    table.n_values = min(values.length, indices.length)
+    return table
+
+
+def _from_device_sparse(matrix: Any) -> Rows:
+    _check_shape(matrix.shape)
+    form, parts = _device.sparse_parts(matrix)
+    vectors = [_vectors.vector(part, "The input") for part in parts]
+    place = vectors[1].array.place
+    for vector in vectors:
+        own = vector.array.place
+        if (
+            len(vector.shape) != 1
+            or not own.on_gpu
+            or (vector.array.length and own.gpu != place.gpu)
+        ):
+            raise ValueError("A sparse matrix's arrays must be 1-D, and all on one GPU")
+        if vector.array.length and own.stream != place.stream:
+            _device.wait_for(vector.array)  # a table names only one stream
+    table = _sparse_table(form, matrix.shape, *(vector.array for vector in vectors))
+    return Rows([table], vectors, family=_device.family(parts[0], place.gpu))
 
 
 def _from_device(array: Any) -> Rows:
@@ -154,6 +180,13 @@ def rows_of(data: Any) -> Rows:
     raise TypeError(f"Cannot use data of type {type(data).__name__} as a table of features")
 
 
+def gpu_of(data: Any) -> int | None:
+    """Return the GPU that holds a table or its parts, or None if it lies elsewhere."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    family = rows_of(first).family if _device.is_table(first) else None
+    return None if family is None else family.gpu
+
+
 def _from_array_like(data: Any) -> Rows:
     return _from_numpy(np.asarray(data.detach() if getattr(data, "requires_grad", False) else data))
 
@@ -161,6 +194,7 @@ def _from_array_like(data: Any) -> Rows:
 _READERS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Rows]], ...] = (
     (_pandas.is_frame, _from_pandas),
     (is_sparse, _from_sparse),
+    (_device.is_sparse, _from_device_sparse),
     (_device.is_on_gpu, _from_device),
     (lambda data: len(getattr(data, "shape", ())) == 1, _from_array_like),  # which refuses it
     (_arrow.is_arrow, _arrow.rows_of),
@@ -189,7 +223,7 @@ def take_rows(data: Any, rows: HostArray) -> Any:
 
 def side_by_side(left: Any, right: Any) -> Any:
     """Join two tables' columns, keeping the type of the first. Return None if that cannot be."""
-    if not (is_table(left) and is_table(right)) or any(map(_device.is_on_gpu, (left, right))):
+    if not (is_table(left) and is_table(right)) or any(map(_device.is_table, (left, right))):
         return None
     if is_sparse(left):
         sparse = sys.modules["scipy.sparse"]

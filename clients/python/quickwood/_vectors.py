@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from ctypes import byref
+from ctypes import byref, pointer
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _device
+from ._calls import call
 from ._dtypes import CODES, DTYPES, HostArray, address, readable
-from ._native import Array, view
+from ._native import Array, Distinct, Recoding, lib, view
 
 
 @dataclass
@@ -66,3 +67,46 @@ def copy_of(array: Array) -> HostArray:
     if not array.length:
         return np.empty(0, dtype)
     return np.frombuffer(view(array.data, array.length * dtype.itemsize), dtype).copy()
+
+
+def copy_at(start: int | None, dtype: str, length: int) -> HostArray:
+    """Return a copy of numbers in host memory."""
+    return copy_of(Array(start, CODES[np.dtype(dtype)], length))
+
+
+def distinct(values: Any, what: str, most: int) -> tuple[HostArray, HostArray] | None:
+    """Return the distinct values as float64, and their counts; or None if there are over `most`.
+
+    They are found where `values` lies.
+    """
+    found = Distinct()
+    try:
+        call(lib.qw_array_distinct, vector(values, what), most, byref(found))
+        if found.count > most:
+            return None
+        return copy_at(found.values, "float64", found.count), copy_at(
+            found.counts, "int64", found.count
+        )
+    finally:
+        lib.qw_free(found.values)
+        lib.qw_free(found.counts)
+
+
+def recoded(values: Any, old: HostArray, new: HostArray, factors: Any = None) -> Any:
+    """Return a GPU array with each of the ascending `old` values replaced, times its factor.
+
+    The result has the type of `new`, which is float32 or float64.
+    """
+    source = vector(values, "The labels")
+    family = _device.family(values, source.array.place.gpu)
+    keys, replacements = (np.ascontiguousarray(part, np.float64) for part in (old, new))
+    recoding = Recoding(address(keys), address(replacements), len(keys))
+    if factors is not None:
+        if not _device.is_on_gpu(factors) or _device.family(factors).gpu != family.gpu:
+            factors = _device.Family(family.gpu).upload(on_host(factors, "The weight"))
+        scale = vector(factors, "The weight")
+        recoding.factors = pointer(scale.array)
+    out = family.empty(source.shape, new.dtype.name)
+    target = _device.view(out, "The result")
+    call(lib.qw_array_recode, source, byref(recoding), CODES[new.dtype], target.address)
+    return family.deliver(out)

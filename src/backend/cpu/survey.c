@@ -48,8 +48,8 @@ static qw_status finish_column(const qw_survey *survey, int32_t column, const sc
     const qw_sorted sorted = qw_sorted_of(items, keys.count, rule);
     if (survey->columns[column].wish == QW_WANT_KEYS)
         return survey->take_keys(survey->context, column, &sorted, err);
-    const int32_t n_bounds = qw_find_bounds(&sorted, rule, own->bounds);
-    const qw_bin_summary summary = qw_summarise_bounds(&sorted, rule, own->bounds, n_bounds);
+    const qw_bin_summary summary =
+        qw_find_bins(&sorted, rule, survey->columns[column].forced, own->bounds);
     return survey->take_bounds(survey->context, column, &summary, own->bounds, err);
 }
 
@@ -115,7 +115,8 @@ qw_status qw_cpu_survey(qw_backend *backend, const qw_survey *survey, qw_error *
     job.n_arrays = 1 + (source->is_sparse ? 1 : job.group);
     for (int32_t i = 0; i < sample->n_columns; i++)
         job.max_bounds =
-            QW_MAX(job.max_bounds, qw_bound_capacity(&survey->columns[i].rule, sample->n_rows));
+            QW_MAX(job.max_bounds, qw_bound_capacity(&survey->columns[i].rule, sample->n_rows) +
+                                       survey->columns[i].forced.count);
     QW_CHECK(QW_CALLOC(&job.scratch, n_threads, err));
     if (source->is_sparse) {
         const qw_sparse rows = {source->csr, source->n_rows, source->n_columns,

@@ -109,7 +109,8 @@ typedef struct job {
 } job;
 
 static int64_t memory_budget(qw_backend *backend) {
-    return (int64_t)QW_MIN(backend->memory->free_bytes(backend) / 2, (size_t)MAX_BATCH_BYTES);
+    const size_t free_bytes = backend->memory->free_bytes(backend);
+    return (int64_t)QW_MIN(free_bytes / 2, (size_t)MAX_BATCH_BYTES);
 }
 
 /* How many rows' keys a block can hold, leaving some of the SM's memory to cache the trees. */
@@ -182,8 +183,8 @@ static qw_status explain(const job *work, buffers *memory, qw_explain_args *args
     int64_t n_wanted = 0;
     QW_CHECK(store_keys(memory, &args->common, err));
     QW_CHECK(qw_cuda_resident_blocks(backend, tours, grid, &n_wanted, err));
-    n_wanted =
-        QW_MIN(n_wanted, memory_budget(backend) / explain_bytes(work->plan) / grid.n_threads);
+    const int64_t n_fit = memory_budget(backend) / explain_bytes(work->plan) / grid.n_threads;
+    n_wanted = QW_MIN(n_wanted, n_fit);
     args->n_row_blocks = qw_divide_up(n_rows, grid.n_threads);
     const int64_t n_parts = n_wanted / (args->n_row_blocks * forest->n_classes);
     args->n_parts = (int32_t)QW_MAX(QW_MIN(n_parts, forest->n_rounds), 1);
@@ -296,7 +297,8 @@ static qw_status place_csr(job *work, buffers *memory, qw_error *err) {
     qw_device_rows *rows = &work->args.common.rows;
     const int64_t offset_bytes = index_bytes(from->has_wide_offsets);
     rows->csr = *from;
-    rows->csr.offsets = skip(from->offsets, batch->first_row, offset_bytes);
+    rows->csr.offsets =
+        skip(from->offsets, batch->first_row - batch->source->first_row, offset_bytes);
     if (batch->source->place.on_gpu) return QW_OK;
 
     const int64_t first = qw_csr_start(from, batch->first_row);
@@ -368,7 +370,8 @@ static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_bat
     if (plan->kind == QW_PREDICT_CONTRIBUTION) row_bytes += n_classes * explain_bytes(plan);
     const int64_t n_steps = (int64_t)STEPS_PER_SM * qw_cuda_limits_of(backend)->n_sms;
     const int64_t n_timely = QW_MAX(n_steps / qw_batch_row_steps(plan, batch), QW_EXPLAIN_THREADS);
-    return QW_MAX(QW_MIN(memory_budget(backend) / row_bytes, n_timely), 1);
+    const int64_t n_fit = memory_budget(backend) / row_bytes;
+    return QW_MAX(QW_MIN(n_fit, n_timely), 1);
 }
 
 const qw_predict_ops qw_cuda_predict_ops = {load, unload, batch_rows, run};

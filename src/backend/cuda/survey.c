@@ -1,7 +1,7 @@
 /* Finding bins on a GPU. The sample is sorted there, a batch of columns at a time, and only the
- * bounds come back; so do the sorted keys of the few columns whose bins the host makes. */
+ * bounds come back; for a categorical column, its distinct values and their counts. */
 #include "backend/cuda/bin.h"
-#include "backend/steps.h"
+#include "backend/keys.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "math/steps_bin.h"
@@ -24,22 +24,40 @@ static qw_column_order order_of(const batch *self, int32_t index) {
     const int64_t n_rows = self->survey->sample->n_rows;
     const int64_t first = self->starts ? self->starts[index] : index * n_rows;
     const int64_t count = self->starts ? self->starts[index + 1] - first : n_rows;
-    return (qw_column_order){self->survey->columns[self->first_column + index].rule, (int32_t)count,
-                             first, 0};
+    return (qw_column_order){.rule = self->survey->columns[self->first_column + index].rule,
+                             .n_keys = (int32_t)count,
+                             .first_key = first};
 }
 
 static qw_status hand_over_keys(const batch *self, int32_t index, qw_error *err) {
     qw_status status = QW_OK;
     const qw_column_order order = order_of(self, index);
     uint64_t *keys = NULL;
+    qw_key_runs runs = {0};
     QW_CHECK(QW_MALLOC(&keys, order.n_keys, err));
-    QW_TRY(QW_DOWNLOAD(self->backend, keys, self->keys + order.first_key, order.n_keys, err));
+    QW_TRY(qw_key_runs_find(self->backend, self->keys + order.first_key, order.n_keys, INT64_MAX,
+                            &runs, err));
+    for (int64_t run = 0, at = 0; run < runs.count; run++)
+        while (at < runs.ends[run]) keys[at++] = runs.keys[run];
     const qw_sorted sorted = qw_sorted_of(keys, order.n_keys, &order.rule);
     QW_TRY(
         self->survey->take_keys(self->survey->context, self->first_column + index, &sorted, err));
 done:
+    qw_key_runs_free(&runs);
     qw_free(keys);
     return status;
+}
+
+static qw_status upload_forced(const batch *self, const qw_column_order *orders, double **out,
+                               qw_error *err) {
+    const qw_column_order *last = &orders[self->n_columns - 1];
+    QW_CHECK(QW_DEVICE_ALLOC(self->backend, out, last->first_forced + last->n_forced, err));
+    for (int32_t i = 0; i < self->n_columns; i++)
+        if (orders[i].n_forced)
+            QW_CHECK(QW_UPLOAD(self->backend, *out + orders[i].first_forced,
+                               self->survey->columns[self->first_column + i].forced.values,
+                               orders[i].n_forced, err));
+    return QW_OK;
 }
 
 static qw_status find_bounds(const batch *self, const qw_column_order *orders, int64_t n_bounds,
@@ -48,6 +66,7 @@ static qw_status find_bounds(const batch *self, const qw_column_order *orders, i
     qw_backend *backend = self->backend;
     qw_bound_column_args args = {.keys = self->keys};
     QW_TRY(QW_DEVICE_DUPLICATE(backend, &args.orders, orders, self->n_columns, err));
+    QW_TRY(upload_forced(self, orders, &args.forced, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.summaries, self->n_columns, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.bounds, n_bounds, err));
     QW_TRY(qw_steps_run(backend, QW_STEP(qw_bound_column, &args, self->n_columns), err));
@@ -55,6 +74,7 @@ static qw_status find_bounds(const batch *self, const qw_column_order *orders, i
     QW_TRY(QW_DOWNLOAD(backend, bounds, args.bounds, n_bounds, err));
 done:
     QW_DEVICE_FREE(backend, args.orders);
+    QW_DEVICE_FREE(backend, args.forced);
     QW_DEVICE_FREE(backend, args.summaries);
     QW_DEVICE_FREE(backend, args.bounds);
     return status;
@@ -69,11 +89,13 @@ static qw_status finish_batch(const batch *self, qw_error *err) {
     double *bounds = NULL;
     int64_t n_bounds = 0;
     QW_CHECK(QW_MALLOC(&orders, self->n_columns, err));
-    for (int32_t i = 0; i < self->n_columns; i++) {
-        orders[i] = order_of(self, i);
+    for (int64_t i = 0, n_forced = 0; i < self->n_columns; n_forced += orders[i++].n_forced) {
+        orders[i] = order_of(self, (int32_t)i);
+        orders[i].first_forced = n_forced;
+        orders[i].n_forced = columns[i].forced.count;
         orders[i].first_bound = n_bounds;
         if (columns[i].wish == QW_WANT_BOUNDS)
-            n_bounds += qw_bound_capacity(&orders[i].rule, orders[i].n_keys);
+            n_bounds += qw_bound_capacity(&orders[i].rule, orders[i].n_keys) + orders[i].n_forced;
         else
             orders[i].n_keys = -1;
     }
@@ -93,16 +115,6 @@ done:
     qw_free(summaries);
     qw_free(bounds);
     return status;
-}
-
-/* Runs a step that writes the keys and tells which of their bits need sorting, and sorts them. */
-static qw_status make_and_sort(qw_backend *backend, qw_step_call make_keys, qw_sort sort,
-                               qw_error *err) {
-    uint64_t low_bit = 0;
-    QW_CHECK(qw_steps_max(backend, NULL, make_keys, &low_bit, err));
-    sort.first_bit = __builtin_ctzll(~low_bit) / 8 * 8;
-    sort.end_bit = 64;
-    return qw_steps_sort(backend, &sort, err);
 }
 
 /* ---- Dense samples -------------------------------------------------------------------------- */
@@ -133,8 +145,8 @@ static qw_status survey_dense(qw_backend *backend, const qw_survey *survey, qw_r
             QW_TRY(qw_cuda_gather(backend, staged, &feed, err));
         }
         const qw_sort sort = {.keys = args.keys, .n_items = rows.count, .n_segments = count};
-        QW_TRY(make_and_sort(backend, QW_STEP(qw_dense_key, &args, (int64_t)count * rows.count),
-                             sort, err));
+        QW_TRY(qw_keys_make_and_sort(
+            backend, QW_STEP(qw_dense_key, &args, (int64_t)count * rows.count), sort, err));
         QW_TRY(
             finish_batch(&(batch){backend, survey, (int32_t)first, count, args.keys, NULL}, err));
     }
@@ -187,7 +199,7 @@ static qw_status survey_sparse(qw_backend *backend, const qw_survey *survey, qw_
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.keys, n_keys, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.columns, n_keys, err));
     const qw_sort sort = {.keys = args.keys, .values = args.columns, .n_items = n_keys};
-    QW_TRY(make_and_sort(backend, QW_STEP(qw_sparse_keys, &args, rows.count), sort, err));
+    QW_TRY(qw_keys_make_and_sort(backend, QW_STEP(qw_sparse_keys, &args, rows.count), sort, err));
     QW_TRY(regroup(&args, (int32_t)n_keys, &whole, starts, err));
     QW_TRY(finish_batch(&whole, err));
 done:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _cluster, _device, _log, _params, _roles
+from .. import _cluster, _device, _log, _params, _roles, _vectors
 from .._dtypes import HostArray
 from ..callback import Callback
 from ._bases import ClassifierMixin
@@ -17,13 +17,24 @@ from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
 _METRIC_KINDS = {
     f"{prefix}{kind}": kind for kind in ("logloss", "error") for prefix in ("", "binary_", "multi_")
 }
+_MANY_CLASSES = 1 << 16
 
 
-def _targets(sample: Sample) -> HostArray:
-    """Return a sample's targets on the host, taking them out of `X` if they are a column."""
+def _targets(sample: Sample) -> tuple[HostArray, bool]:
+    """Return a sample's targets on the host, and whether those are only the distinct ones.
+
+    They are taken out of `X` if they are a column, and stay on their GPU if they can.
+    """
     if isinstance(sample.y, str):
         sample.X, sample.y = _roles.split_off(sample.X, sample.y)
-    return _device.to_host(sample.y, "y") if _device.is_on_gpu(sample.y) else np.asarray(sample.y)
+    if not _device.is_on_gpu(sample.y):
+        return np.asarray(sample.y), False
+    source = _device.view(sample.y, "y")
+    can_sort = len(source.shape) == 1 and source.shape[0] < 2**31
+    found = _vectors.distinct(sample.y, "y", _MANY_CLASSES) if can_sort else None
+    if found is None or not np.all(np.abs(found[0]) < 2**53):
+        return _device.to_host(sample.y, "y"), False
+    return found[0].astype(source.dtype), True
 
 
 class LGBMClassifier(ClassifierMixin, LGBMModel):
@@ -42,23 +53,27 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         """The number of classes."""
         return len(self.classes_)
 
-    def _find_classes(self, y: HostArray) -> HostArray:
+    def _find_classes(self, y: HostArray, is_distinct: bool) -> HostArray:
         from sklearn.utils.multiclass import check_classification_targets
 
         if (cluster := _cluster.current()) is not None:
-            y = cluster.union(np.unique(y)).repeat(2)  # or scikit-learn warns that none recurs
-        check_classification_targets(y)
+            y, is_distinct = cluster.union(np.unique(y)), True
+        # scikit-learn warns if no value recurs.
+        check_classification_targets(y.repeat(2) if is_distinct else y)
         return np.unique(y)
 
-    def _encode(self, sample: Sample, y: HostArray) -> None:
+    def _encode(self, sample: Sample, y: HostArray, is_distinct: bool) -> None:
         labels = np.searchsorted(self._classes, y).clip(max=len(self._classes) - 1)
         unseen = y[self._classes[labels] != y]
         if len(unseen):
             raise ValueError(f"y contains previously unseen labels: {np.unique(unseen).tolist()}")
         labels = labels.astype(np.float32)
-        sample.y = (
-            _device.family(sample.y).upload(labels) if _device.is_on_gpu(sample.y) else labels
-        )
+        if is_distinct:
+            sample.y = _vectors.recoded(sample.y, y, labels)
+        elif _device.is_on_gpu(sample.y):
+            sample.y = _device.family(sample.y).upload(labels)
+        else:
+            sample.y = labels
         if isinstance(sample.class_weight, dict):
             positions = {value: index for index, value in enumerate(self._classes.tolist())}
             if unknown := [key for key in sample.class_weight if key not in positions]:
@@ -66,11 +81,11 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
             sample.class_weight = {positions[key]: w for key, w in sample.class_weight.items()}
 
     def _encode_targets(self, training: Sample, validation: list[Sample]) -> None:
-        y = _targets(training)
-        self._classes = self._find_classes(y)
-        self._encode(training, y)
+        y, is_distinct = _targets(training)
+        self._classes = self._find_classes(y, is_distinct)
+        self._encode(training, y, is_distinct)
         for sample in validation:
-            self._encode(sample, _targets(sample))
+            self._encode(sample, *_targets(sample))
 
     def _defaults(self) -> tuple[str | None, str | None]:
         is_binary = len(self._classes) <= 2

@@ -40,7 +40,7 @@ def is_plain(X: Any) -> bool:
         return not isinstance(X, np.ma.MaskedArray)
     if isinstance(X, list | tuple) and X and _tables.is_table(X[0]):
         return False
-    if _pandas.is_frame(X) or _arrow.is_arrow(X) or _device.is_on_gpu(X) or _batches.is_path(X):
+    if _pandas.is_frame(X) or _arrow.is_arrow(X) or _device.is_table(X) or _batches.is_path(X):
         return False
     return _batches.batches_of(X) is None
 

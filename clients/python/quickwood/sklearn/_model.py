@@ -16,6 +16,7 @@ from .._errors import LightGBMError
 from ..callback import Callback, History, record_evaluation
 from . import _inputs
 from ._bases import IS_INSTALLED, BaseEstimator
+from ._class_weights import weighted_by_class
 from ._custom import OnDataset
 from ._fitted import FittedAttributes
 from ._inputs import Sample
@@ -213,27 +214,8 @@ class LGBMModel(FittedAttributes, BaseEstimator):
     def _encode_targets(self, training: Sample, validation: list[Sample]) -> None:
         """Turn the samples' targets into labels, in place."""
 
-    def _class_weights(self, sample: Sample) -> Any:
-        """Return the weight that each row's class gives it."""
-        from sklearn.utils import compute_sample_weight  # optional
-
-        y, cluster = _vectors.on_host(sample.y, "y"), _cluster.current()
-        if cluster is None:
-            return compute_sample_weight(sample.class_weight, y)
-        classes = cluster.union(np.unique(y))
-        positions = np.searchsorted(classes, y)
-        if sample.class_weight != "balanced":
-            return compute_sample_weight(sample.class_weight, classes)[positions]
-        counts = sum(cluster.gather(np.bincount(positions, minlength=len(classes))))
-        return (np.sum(counts) / (len(classes) * counts))[positions]
-
     def _make_dataset(self, sample: Sample, **options: Any) -> Dataset:
-        weight = sample.weight
-        if sample.class_weight is not None:
-            factors = self._class_weights(sample)
-            weight = factors if weight is None else factors * _vectors.on_host(weight, "The weight")
-            if _device.is_on_gpu(sample.y):
-                weight = _device.family(sample.y).upload(weight)
+        weight = sample.weight if sample.class_weight is None else weighted_by_class(sample)
         fields = {"weight": weight, "group": sample.group, "init_score": sample.init_score}
         dataset = Dataset(sample.X, sample.y, **fields, **options)
         if (cluster := _cluster.current()) is not None:

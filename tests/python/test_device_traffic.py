@@ -1,0 +1,164 @@
+"""With data on the GPU, what crosses to and from the host does not grow with the rows."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from api_support import QUIET, trees
+from device_producers import InterfaceArray, SparseMatrix
+
+import quickwood
+
+pytestmark = pytest.mark.gpu
+
+# Every row is in the sample, so a copy of that would show too.
+PARAMS = {**QUIET, "num_leaves": 3, "max_bin": 15, "metric": "None"}
+
+
+def table(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 4)).astype(np.float32)
+    X[:, 3] = rng.integers(0, 6, n_rows)
+    X[::9, 1] = np.nan
+    return X, (X[:, 0] > 0) + (X[:, 3] % 2).astype(float), rng.random(n_rows) + 0.5
+
+
+def fields(put, X, y, w, tmp_path):
+    params = {**PARAMS, "objective": "multiclass", "num_class": 3, "metric": "multi_logloss"}
+    start = np.repeat(np.outer(w, [1, 0, -1]), 2, axis=1)[:, ::2]
+    data = quickwood.Dataset(put(X), put(y), weight=put(w), init_score=put(start))
+    valid = data.create_valid(put(X), put(y), weight=put(np.ones(len(y))))
+    return quickwood.train(params, data, 1, [valid])
+
+
+def categories_and_forced_bins(put, X, y, w, tmp_path):
+    path = tmp_path / "bins.json"
+    path.write_text(json.dumps([{"feature": k, "bin_upper_bound": [0.4, -k]} for k in (0, 1)]))
+    data = quickwood.Dataset(put(X), put(y), categorical_feature=[3])
+    return quickwood.train({**PARAMS, "forcedbins_filename": str(path)}, data, 2)
+
+
+def batches(put, X, y, w, tmp_path):
+    parts = [put(part.copy()) for part in np.array_split(X, 3)]
+    data = quickwood.Dataset(lambda: parts, put(y), categorical_feature=[3])
+    return quickwood.train(PARAMS, data, 1)
+
+
+def sparse_parts(put, X, y, w, tmp_path):
+    sparse = pytest.importorskip("scipy.sparse")
+    parts = [sparse.csc_matrix(np.maximum(part, 0)) for part in np.array_split(X, 3)]
+    parts = parts if put is np.asarray else [SparseMatrix(part) for part in parts]
+    return quickwood.train(PARAMS, quickwood.Dataset(parts, put(y)), 1)
+
+
+def positions(put, X, y, w, tmp_path):
+    position = put(np.arange(len(y)) % 7 * 3 - 5)
+    data = quickwood.Dataset(put(X), put(y), group=np.full(100, len(y) // 100), position=position)
+    return quickwood.train({**PARAMS, "objective": "lambdarank"}, data, 2)
+
+
+def continued(put, X, y, w, tmp_path):
+    params = {**PARAMS, "objective": "multiclass", "num_class": 3}
+    start = put(np.outer(w, [1, 0, -1]))
+    first = quickwood.train(params, quickwood.Dataset(put(X), put(y), init_score=start), 1)
+    data = quickwood.Dataset(put(X * 1.1), put(y), init_score=start)
+    model = quickwood.train(params, data, 1, init_model=first, keep_training_booster=True)
+    data.set_init_score(put(np.outer(w, [0, 1, 0])))
+    model.update()
+    return model
+
+
+def refit(put, X, y, w, tmp_path):
+    model = quickwood.train(PARAMS, quickwood.Dataset(put(X), put(y)), 2)
+    return model.refit(put(X), put(y * w))
+
+
+def two_gpus(put, X, y, w, tmp_path):
+    def objective(scores, data):
+        assert hasattr(scores, "to_numpy") == (put is not np.asarray)
+        return put(y - 1), put(w)
+
+    params = {**PARAMS, "objective": objective}
+    if put is not np.asarray:
+        second = min(int(os.environ.get("EMULATED_GPUS", "1")) - 1, 1)
+        params |= {"device_type": "cuda", "gpu_device_id_list": [0, second]}
+    return quickwood.train(params, quickwood.Dataset(put(X), put(y)), 1)
+
+
+def classifier(put, X, y, w, tmp_path):
+    pytest.importorskip("sklearn")
+    model = quickwood.LGBMClassifier(n_estimators=1, class_weight="balanced", **PARAMS)
+    labels = (y * 7 - 3).astype(np.int64)
+    model.fit(put(X), put(labels), put(w), eval_X=put(X), eval_y=put(labels))
+    assert (model.classes_.tolist(), model.classes_.dtype) == ([-3, 4, 11], np.int64)
+    return model.booster_
+
+
+JOBS = pytest.mark.parametrize(
+    "job",
+    [
+        *(fields, categories_and_forced_bins, batches, sparse_parts, positions),
+        *(continued, refit, two_gpus, classifier),
+    ],
+)
+
+
+@JOBS
+def test_same_model_as_from_the_host(job, tmp_path):
+    data = table(600)
+    assert trees(job(InterfaceArray, *data, tmp_path)) == trees(job(np.asarray, *data, tmp_path))
+
+
+@JOBS
+def test_downloads_do_not_grow_with_the_rows(job, tmp_path, emulator):
+    def downloaded(n_rows):
+        emulator.reset("downloaded_bytes")
+        job(InterfaceArray, *table(n_rows), tmp_path)
+        return emulator.get("downloaded_bytes")
+
+    assert abs(downloaded(3000) - downloaded(1000)) < 200  # a tenth of a byte for each row
+
+
+def subset_of(put, n_rows):
+    X, y, w = table(n_rows)
+    rare = np.random.default_rng(1).random((n_rows, 40)).astype(np.float32)
+    rare[rare > 0.02] = 0  # these go to the sparse store
+    params = {**PARAMS, "linear_tree": True, "enable_bundle": False, "min_data_in_leaf": 2}
+    rows, label = put(np.hstack([X, rare])), put(y + rare.sum(1) * 100)
+    whole = quickwood.Dataset(rows, label, weight=put(w), init_score=put(w / 2), params=params)
+    return whole.construct().subset(range(1, n_rows, 3))
+
+
+def test_a_subset_is_taken_on_the_gpu(tmp_path):
+    parts = [subset_of(put, 900).construct() for put in (InterfaceArray, np.asarray)]
+    np.testing.assert_array_equal(parts[0].get_label().to_numpy(), parts[1].get_label())
+    paths = [tmp_path / "gpu", tmp_path / "host"]
+    for part, path in zip(parts, paths, strict=True):
+        part.save_binary(path)
+    assert paths[0].read_bytes() == paths[1].read_bytes()
+
+
+def test_a_subset_downloads_nothing(emulator):
+    part = subset_of(InterfaceArray, 900)
+    emulator.reset("downloaded_bytes")
+    part.construct()
+    assert emulator.get("downloaded_bytes") < 100
+
+
+def test_unlike_batches_meet_on_the_host():
+    X, y, _ = table(600)
+    parts = [X[:200].copy(), X[200:400].astype(float), X[400:].copy()]
+    expected = trees(quickwood.train(PARAMS, quickwood.Dataset(X, y), 2))
+    for on_gpu in ([1, 1, 1], [1, 0, 1], [0, 1, 1]):
+        mixed = [
+            InterfaceArray(part) if on else part for part, on in zip(parts, on_gpu, strict=True)
+        ]
+        assert trees(quickwood.train(PARAMS, quickwood.Dataset(mixed.copy, y), 2)) == expected
+
+
+def test_a_bad_position_is_named():
+    X, y, _ = table(100)
+    position = InterfaceArray(np.where(np.arange(100) % 30 == 17, 0.5, 1))
+    with pytest.raises(quickwood.basic.LightGBMError, match=r"item 17 is 0\.5"):
+        quickwood.Dataset(X, y, position=position, params=QUIET).construct()
