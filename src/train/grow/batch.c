@@ -95,8 +95,8 @@ static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_s
                        (rules->split.is_monotone && !qw_monotone_is(rules, QW_MONOTONE_BASIC));
     /* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
     const bool takes_all = rules->max_depth < 31 && 1 << rules->max_depth <= rules->max_leaves;
-    tree->floor_gain =
-        takes_all ? 0 : tree->least_gain * grower->room.policy.patience_percent / 100;
+    tree->floor_rank =
+        qw_rank_of(takes_all ? 0 : tree->least_gain * grower->room.policy.patience_percent / 100);
     tree->least_gain = QW_INFINITY;
 
     const double min_h = ceil(rules->params->min_sum_hessian_in_leaf / scales->h.unit);

@@ -110,21 +110,18 @@ static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err)
     qw_rank_nodes(grower, next);
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
     int32_t limit = QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
-    double least_rank = tree->ranking.least;
-    if (qw_node_at(next)->rank >= tree->floor_gain)
-        least_rank = QW_MAX(least_rank, tree->floor_gain);
-    else
-        limit = QW_MIN(limit, n_splits * grower->room.policy.reach_percent / 100);
+    const bool is_above_floor = qw_node_at(next)->rank >= tree->floor_rank;
+    if (!is_above_floor) limit = QW_MIN(limit, n_splits * grower->room.policy.reach_percent / 100);
     limit = QW_MIN(limit, n_splits);
 
-    qw_queue *childless = &tree->ranking.childless;
     qw_node_list postponed = {grower->room.stack, 0};
     bool is_added = false;
     QW_CHECK(expand(grower, next, n_splits == 1, &is_added, err));
-    for (int32_t n_planned = 1; is_added && n_planned < limit && childless->count > 0 &&
-                                childless->items[0].gain >= least_rank;) {
-        const qw_wave_node at = {tree, qw_queue_pop(childless).node};
-        if (at.node == next.node || qw_node_at(at)->left) continue;
+    for (int32_t n_planned = 1; is_added && n_planned < limit;) {
+        const qw_wave_node at = {tree,
+                                 qw_take_childless(tree, is_above_floor ? tree->floor_rank : 0)};
+        if (at.node < 0) break;
+        if (at.node == next.node) continue;
         QW_CHECK(expand(grower, at, false, &is_added, err));
         if (!qw_node_at(at)->left) qw_list_add(&postponed, at.node);
         n_planned++;

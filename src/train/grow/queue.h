@@ -17,29 +17,31 @@ typedef struct qw_queue {
 } qw_queue;
 
 static inline bool qw_queued_before(const qw_queued *a, const qw_queued *b) {
-    if (a->gain == b->gain && a->feature == b->feature) return a->leaf < b->leaf;
+    if (QW_USUALLY(a->gain != b->gain)) return a->gain > b->gain;
+    if (a->feature == b->feature) return a->leaf < b->leaf;
     return qw_gain_beats(a->gain, a->feature, b->gain, b->feature);
 }
 
+static inline void qw_queue_raise(qw_queued *items, int32_t at, qw_queued item) {
+    for (; at > 0 && qw_queued_before(&item, &items[(at - 1) / 2]); at = (at - 1) / 2)
+        items[at] = items[(at - 1) / 2];
+    items[at] = item;
+}
+
 static inline void qw_queue_push(qw_queue *queue, qw_queued item) {
-    int32_t at = queue->count++;
-    for (; at > 0 && qw_queued_before(&item, &queue->items[(at - 1) / 2]); at = (at - 1) / 2)
-        queue->items[at] = queue->items[(at - 1) / 2];
-    queue->items[at] = item;
+    qw_queue_raise(queue->items, queue->count++, item);
 }
 
 static inline qw_queued qw_queue_pop(qw_queue *queue) {
     qw_queued *items = queue->items;
     const qw_queued first = items[0];
-    const qw_queued last = items[--queue->count];
+    const int32_t last = --queue->count;
     int32_t at = 0;
-    for (int32_t child = 1; child < queue->count; child = 2 * at + 1) {
-        if (child + 1 < queue->count && qw_queued_before(&items[child + 1], &items[child])) child++;
-        if (!qw_queued_before(&items[child], &last)) break;
+    for (int32_t child = 1; child < last; at = child, child = 2 * at + 1) {
+        child += qw_queued_before(&items[child + 1], &items[child]);
         items[at] = items[child];
-        at = child;
     }
-    items[at] = last;
+    qw_queue_raise(items, at, items[last]);
     return first;
 }
 

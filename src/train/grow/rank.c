@@ -6,26 +6,51 @@
  * worked out once, so a wave costs the planner only its own nodes. */
 #include "train/grow/state.h"
 
+/* A rank is the leading bits of a gain, which leaves room under it for a node's number. */
+enum { NODE_MASK = (1 << 24) - 1 };
+
+uint64_t qw_rank_of(double gain) {
+    return gain > 0 ? qw_sort_key(gain) | NODE_MASK : 0;
+}
+
 void qw_queue_childless(qw_sapling *tree, int32_t index) {
-    qw_queue_push(&tree->ranking.childless,
-                  (qw_queued){.gain = tree->nodes[index].rank, .leaf = index, .node = index});
+    qw_heap_push(&tree->ranking.childless, tree->nodes[index].rank - (uint64_t)index);
+}
+
+static int32_t node_of(uint64_t key) {
+    return (int32_t)(~key & NODE_MASK);
+}
+
+int32_t qw_take_childless(qw_sapling *tree, uint64_t least_rank) {
+    qw_heap *childless = &tree->ranking.childless;
+    least_rank = QW_MAX(least_rank, tree->ranking.least);
+    while (childless->count > 0 && (childless->keys[0] | NODE_MASK) >= least_rank) {
+        const int32_t index = node_of(qw_heap_pop(childless));
+        if (!tree->nodes[index].left) return index;
+    }
+    return -1;
 }
 
 static void admit_leader(qw_room *room, qw_sapling *tree, int32_t index) {
     qw_ranking *ranking = &tree->ranking;
-    qw_queue *leaders = &ranking->leaders;
-    qw_queue_push(leaders, (qw_queued){.gain = -tree->nodes[index].rank, .node = index});
-    if (leaders->count <= ranking->n_places) return;
-    qw_node *ousted = &tree->nodes[qw_queue_pop(leaders).node];
-    ranking->least = -leaders->items[0].gain;
-    if (ousted->rank < ranking->least) qw_drop_histogram(room, ousted);
+    qw_heap *leaders = &ranking->leaders;
+    const uint64_t key = ~(tree->nodes[index].rank - (uint64_t)index);
+    if (leaders->count < ranking->n_places) {
+        qw_heap_push(leaders, key);
+        return;
+    }
+    const uint64_t ousted = ~QW_MAX(leaders->keys[0], key);
+    if (key < leaders->keys[0]) qw_heap_replace(leaders, key);
+    ranking->least = ~leaders->keys[0] | NODE_MASK;
+    if ((ousted | NODE_MASK) < ranking->least)
+        qw_drop_histogram(room, &tree->nodes[node_of(ousted)]);
 }
 
 static void rank_node(qw_room *room, qw_sapling *tree, int32_t index) {
     qw_node *node = &tree->nodes[index];
-    node->rank = node->best.gain;
+    node->rank = qw_rank_of(node->best.gain);
     if (node->parent >= 0) node->rank = QW_MIN(node->rank, tree->nodes[node->parent].rank);
-    if (!(node->rank > 0) || node->rank < tree->ranking.least) {
+    if (node->rank < tree->ranking.least) {
         qw_drop_histogram(room, node);
         return;
     }
@@ -38,10 +63,10 @@ static void rank_afresh(qw_grower *grower, qw_sapling *tree) {
     qw_ranking *ranking = &tree->ranking;
     ranking->leaders.count = ranking->childless.count = 0;
     ranking->n_places = grower->rules.max_leaves - tree->leaves.count;
-    ranking->least = 0;
+    ranking->least = 1;
     for (int32_t i = 0; i < tree->n_nodes; i++) { /* parents come before their children */
         if (tree->nodes[i].number >= 0)
-            tree->nodes[i].rank = QW_INFINITY;
+            tree->nodes[i].rank = UINT64_MAX;
         else
             rank_node(&grower->room, tree, i);
     }

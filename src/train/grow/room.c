@@ -88,8 +88,8 @@ static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_s
     const int32_t max_groups = QW_GROUPS_PER_LEAF * max_leaves;
     QW_CHECK(QW_MALLOC(&tree->leaves.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->holders.items, 2 * max_groups, err));
-    QW_CHECK(QW_MALLOC(&tree->ranking.leaders.items, max_leaves, err));
-    QW_CHECK(QW_MALLOC(&tree->ranking.childless.items, 2 * max_groups, err));
+    QW_CHECK(QW_MALLOC(&tree->ranking.leaders.keys, max_leaves, err));
+    QW_CHECK(QW_MALLOC(&tree->ranking.childless.keys, 2 * max_groups, err));
     QW_CHECK(QW_MALLOC(&tree->pending.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->forced.items, 2 * max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->queue.items, max_leaves, err));
@@ -100,6 +100,7 @@ static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_s
     QW_CHECK(QW_DEVICE_ALLOC(backend, &tree->rules.features, grower->n_features, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &tree->leaf_of_group, max_groups, err));
     tree->least_gain = QW_INFINITY;
+    tree->newborn = (qw_node){.best = qw_no_split(), .number = -1, .forced = -1};
 
     tree->groups.is_wide = max_groups > QW_MAX_NARROW_GROUPS;
     const size_t number_bytes = tree->groups.is_wide ? sizeof(uint32_t) : sizeof(uint16_t);
@@ -115,8 +116,8 @@ static void free_sapling(qw_backend *backend, qw_sapling *tree) {
     qw_free(tree->sets);
     qw_free(tree->leaves.items);
     qw_free(tree->holders.items);
-    qw_free(tree->ranking.leaders.items);
-    qw_free(tree->ranking.childless.items);
+    qw_free(tree->ranking.leaders.keys);
+    qw_free(tree->ranking.childless.keys);
     qw_free(tree->pending.items);
     qw_free(tree->forced.items);
     qw_free(tree->queue.items);

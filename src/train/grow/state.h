@@ -17,6 +17,7 @@
 
 #include "backend/grow.h"
 #include "backend/staging.h"
+#include "train/grow/heap.h"
 #include "train/grow/queue.h"
 #include "train/grow/store.h"
 #include "train/grower.h"
@@ -29,7 +30,7 @@ typedef struct qw_node {
     qw_sum sum;
     qw_range range;
     double output;
-    double rank;       /* the least gain on the way down to it */
+    uint64_t rank;     /* see rank.c */
     uint64_t path_key; /* names the node by its tree and the turns that lead to it */
     int64_t count;
     qw_sum *cells; /* its histogram, or NULL */
@@ -56,14 +57,15 @@ typedef struct qw_node_list {
 } qw_node_list;
 
 typedef struct qw_ranking {
-    qw_queue leaders;   /* the nodes that rank highest, the lowest of them first */
-    qw_queue childless; /* the highest first; some have had children since */
-    double least;       /* no node that ranks under this will be split */
-    int32_t n_places;   /* for leaders */
-    int32_t n_ranked;   /* the nodes from this one on are new */
+    qw_heap leaders;   /* the highest ranks with their nodes, inverted */
+    qw_heap childless; /* ranks with their nodes, some of which have had children since */
+    uint64_t least;    /* no node that ranks under this will be split */
+    int32_t n_places;  /* for leaders */
+    int32_t n_ranked;  /* the nodes from this one on are new */
 } qw_ranking;
 
 typedef struct qw_sapling {
+    qw_node newborn; /* what a child starts as: copying it is faster than clearing one */
     qw_node *nodes;
     size_t nodes_capacity;
     int32_t n_nodes;
@@ -82,7 +84,7 @@ typedef struct qw_sapling {
     bool queue_is_outdated;
     bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */
     double least_gain;
-    double floor_gain; /* under this, working ahead is likely to be wasted */
+    uint64_t floor_rank; /* under this, working ahead is likely to be wasted */
 
     qw_tree_rules rules;
     uint8_t *offered; /* for each feature */
@@ -196,9 +198,11 @@ qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *
 qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err);
 void qw_request_search(qw_sapling *tree, int32_t index, int32_t scope);
 
-/* rank.c: ranks the new nodes of a tree, given the one that is certainly split next. */
+/* rank.c */
+uint64_t qw_rank_of(double gain);
 void qw_rank_nodes(qw_grower *grower, qw_wave_node next);
 void qw_queue_childless(qw_sapling *tree, int32_t index);
+int32_t qw_take_childless(qw_sapling *tree, uint64_t least_rank); /* -1 for none */
 
 /* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
 qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,

@@ -87,11 +87,16 @@ static qw_search *add_search(qw_grower *grower, qw_wave_node at, int32_t scope) 
     room->search_nodes[room->wave.n_searches] = at;
     qw_search *search = &room->wave.searches[room->wave.n_searches++];
     *search = (qw_search){
+        /* every member is named, which spares clearing them first */
         .total = node->sum,
         .tree = at.tree->rules,
         .cells = node->cells,
+        .sibling = NULL,
         .was_live = node->live,
         .is_live = node->live,
+        .flags = NULL,
+        .ranges = NULL,
+        .range = node->range,
         .output = node->output,
         .monotone_factor = qw_monotone_factor(&grower->rules, node->depth),
         .random_key = qw_random_bits(node->path_key, (uint32_t)grower->rules.params->extra_seed),
@@ -128,20 +133,18 @@ static qw_status add_children(qw_wave_node at, qw_error *err) {
     qw_node *parent = qw_node_at(at);
     const qw_sum left = parent->best.left.sum;
     parent->left = tree->n_nodes;
-    for (int32_t side = 0; side < 2; side++)
-        tree->nodes[tree->n_nodes++] = (qw_node){
-            .best = qw_no_split(),
-            .sum = side ? qw_sum_subtract(parent->sum, left) : left,
-            .range = parent->range,
-            .output = parent->best.outputs[side],
-            .path_key = qw_random_bits(parent->path_key, ((uint64_t)1 << 32) + (uint64_t)side),
-            .count = parent->count,
-            .parent = at.node,
-            .depth = parent->depth + 1,
-            .group = parent->group,
-            .number = -1,
-            .forced = -1,
-        };
+    for (int32_t side = 0; side < 2; side++) {
+        qw_node *child = &tree->nodes[tree->n_nodes++];
+        *child = tree->newborn;
+        child->sum = side ? qw_sum_subtract(parent->sum, left) : left;
+        child->range = parent->range;
+        child->output = parent->best.outputs[side];
+        child->path_key = qw_random_bits(parent->path_key, ((uint64_t)1 << 32) + (uint64_t)side);
+        child->count = parent->count;
+        child->parent = at.node;
+        child->depth = parent->depth + 1;
+        child->group = parent->group;
+    }
     return QW_OK;
 }
 
@@ -294,7 +297,7 @@ qw_status qw_wave_run(qw_grower *grower, qw_error *err) {
     for (int32_t i = 0; i < grower->n_trees; i++) wave->n_groups[i] = room->trees[i].n_groups;
     if (qw_uses_flags(&grower->rules)) QW_CHECK(attach_flags(grower, err));
     if (qw_monotone_is(&grower->rules, QW_MONOTONE_ADVANCED)) QW_CHECK(attach_ranges(grower, err));
-    for (int32_t i = 0; i < wave->n_searches; i++)
+    for (int32_t i = 0; wave->rules->is_monotone && i < wave->n_searches; i++)
         wave->searches[i].range = qw_node_at(room->search_nodes[i])->range;
 
     const qw_grow_ops *ops = grower->backend->grow;
