@@ -15,11 +15,9 @@ static int compare_categories(const void *a, const void *b) {
 /* Counts the categories that go left, and lists them in order if `out` is not NULL. */
 static int32_t list_categories(const qw_input_bins *input, const uint32_t *set, int32_t *out) {
     int32_t count = 0;
-    for (int32_t bin = 1; bin < input->n_bins; bin++) {
-        if (!qw_bit(set, bin)) continue;
-        if (out) out[count] = (int32_t)input->bounds[bin];
-        count++;
-    }
+    for (int32_t word = 0; 32 * word < input->n_bins; word++)
+        for (uint32_t bins = set[word]; bins; bins &= bins - 1, count++)
+            if (out) out[count] = (int32_t)input->bounds[32 * word + __builtin_ctz(bins)];
     if (out) qsort(out, (size_t)count, sizeof *out, compare_categories);
     return count;
 }
