@@ -1,41 +1,58 @@
 /* What both devices' growth has in common. */
 #include "backend/grow.h"
 
-enum { MAX_PACKED_PERCENT = 60 };
+enum { MAX_PACKED_PERCENT = 60, MASK_WORDS = QW_MAX_CODES / 64 };
 
-/* Fills `routes` for the feature's bins from `first` on, at most `limit` of them. */
-static void route_bins(const qw_feature *feature, const qw_grow_task *task, const uint32_t *sets,
-                       int32_t first, int32_t limit, uint8_t *routes) {
-    const int32_t count = QW_MIN(feature->n_bins - first, limit);
-    if (feature->is_categorical) {
-        const uint32_t *set = sets + task->rule.threshold;
-        const bool moves_left = task->moves_left;
-        for (int32_t i = 0; i < count; i++) routes[i] = qw_bit(set, first + i) == moves_left;
-        return;
-    }
-    const int32_t n_left = QW_MAX(task->rule.threshold + 1 - first, 0);
-    const int32_t missing_bin = qw_missing_bin(feature);
-    memset(routes, !task->moves_left, (size_t)count);
-    memset(routes, task->moves_left, (size_t)QW_MIN(n_left, count));
-    if (missing_bin >= first && missing_bin < first + count)
-        routes[missing_bin - first] = qw_task_moves(task, feature, sets, missing_bin);
+/* The bits of one word of a mask that stand for codes under `end`. */
+static uint64_t codes_below(int32_t end, int32_t word) {
+    const int32_t count = QW_MIN(QW_MAX(end - 64 * word, 0), 64);
+    return (((uint64_t)1 << count % 64) - 1) | -(uint64_t)(count / 64);
+}
+
+static void mark_code(uint64_t *mask, int32_t code, bool is_set) {
+    if (code < 0 || code >= QW_MAX_CODES) return;
+    mask[code / 64] = (mask[code / 64] & ~((uint64_t)1 << code % 64)) | (uint64_t)is_set
+                                                                            << code % 64;
+}
+
+/* The codes that go left, if bin b has the code b + `offset`. */
+static void mark_left(const qw_feature *feature, const qw_rule *rule, const uint32_t *sets,
+                      int32_t offset, uint64_t *left) {
+    const int32_t end = feature->is_categorical ? 0 : rule->threshold + 1 + offset;
+    for (int32_t i = 0; i < MASK_WORDS; i++) left[i] = codes_below(end, i);
+    if (!feature->is_categorical && qw_missing_bin(feature) >= 0)
+        mark_code(left, qw_missing_bin(feature) + offset, rule->default_left);
+    for (int32_t i = 0; i < qw_set_words(feature); i++)
+        for (uint32_t bins = sets[rule->threshold + i]; bins; bins &= bins - 1)
+            mark_code(left, 32 * i + __builtin_ctz(bins) + offset, true);
 }
 
 void qw_route_codes(const qw_grow_setup *setup, const qw_grow_task *task, const uint32_t *sets,
-                    int32_t part, uint8_t routes[QW_MAX_CODES]) {
+                    int32_t part, qw_ways *out) {
     const qw_feature *feature = &setup->features[task->rule.feature];
-    memset(routes, QW_ROUTE_UNSURE, QW_MAX_CODES);
-    if (part >= qw_feature_n_columns(feature)) return;
-    if (feature->storage == QW_STORAGE_SPREAD) {
-        route_bins(feature, task, sets, part * QW_SPREAD_BINS, QW_SPREAD_BINS, routes + 1);
-        return;
+    const bool is_spread = feature->storage == QW_STORAGE_SPREAD;
+    const int32_t first = is_spread ? 1 : feature->first_code;
+    const int32_t offset = is_spread ? 1 - part * QW_SPREAD_BINS : first;
+    const int32_t end = part < qw_feature_n_columns(feature) ? feature->n_bins + offset : 0;
+    uint64_t left[MASK_WORDS];
+    mark_left(feature, &task->rule, sets, offset, left);
+
+    /* Other codes of a bundle mean the absent bin. But if anything is in the sparse store, another
+     * feature's code may hide one of ours. */
+    const bool is_bundled = feature->storage == QW_STORAGE_BUNDLED && part == 0;
+    const bool absent_moves = is_bundled && qw_task_moves(task, feature, sets, feature->absent_bin);
+    const int32_t absent_end =
+        is_bundled * (setup->layers[0].bins.sparse_offsets ? 1 : QW_MAX_CODES);
+    for (int32_t i = 0; i < MASK_WORDS; i++) {
+        const uint64_t own = codes_below(end, i) & ~codes_below(first, i);
+        const uint64_t absent = codes_below(absent_end, i) & ~own;
+        const uint64_t moves =
+            (own & (left[i] ^ ((uint64_t)task->moves_left - 1))) | (absent_moves ? absent : 0);
+        const uint64_t unsure = ~(own | absent);
+        for (int32_t k = 0; k < 4; k++)
+            out->words[4 * i + k] = (uint16_t)(moves >> 16 * k) | (uint32_t)(unsure >> 16 * k)
+                                                                      << 16;
     }
-    if (feature->storage == QW_STORAGE_BUNDLED) {
-        /* Another feature's code may hide one of ours, if anything is in the sparse store. */
-        memset(routes, qw_task_moves(task, feature, sets, feature->absent_bin),
-               setup->layers[0].bins.sparse_offsets ? 1 : QW_MAX_CODES);
-    }
-    route_bins(feature, task, sets, 0, QW_MAX_CODES, routes + feature->first_code);
 }
 
 int32_t qw_packed_column_count(const qw_workspace *workspace) {

@@ -73,7 +73,7 @@ static inline bool qw_task_moves(const qw_grow_task *task, const qw_feature *fea
 /* Says what a task does with a row for each code of one of its feature's columns, counted from 0.
  * Rows for which that is unsure, as all are for a sparse feature, need qw_row_bin(). */
 void qw_route_codes(const qw_grow_setup *setup, const qw_grow_task *task, const uint32_t *sets,
-                    int32_t part, uint8_t routes[QW_MAX_CODES]);
+                    int32_t part, qw_ways *out);
 
 /* In host memory. Tasks are in the order of their trees, and no two have the same group. */
 typedef struct qw_wave {

@@ -283,7 +283,7 @@ QW_INLINE uint64_t qw_category_key(const qw_scan *scan, int32_t cell) {
 }
 
 QW_INLINE bool qw_category_precedes(qw_category a, qw_category b) {
-    return a.key < b.key || (a.key == b.key && a.bin < b.bin);
+    return (a.key < b.key) | ((a.key == b.key) & (a.bin < b.bin));
 }
 
 /* Choosing bins from one end of that order. */

@@ -34,6 +34,8 @@ EMULATED_QUAD(float4, float)
 
 #define QW_KERNEL(name, args_type, max_threads, min_blocks) \
     EMULATED_KERNEL(name, args_type, max_threads)
+#define QW_EAGER_KERNEL QW_KERNEL
+#define qw_take_turn() ((void)0)
 #define EMULATED_KERNEL(name, args_type, max_threads)                                   \
     static inline __attribute__((always_inline)) void name##_body(args_type args);      \
     static void name##_thread(const void *args) {                                       \

@@ -3,7 +3,7 @@
 #include "backend/cpu/grow.h"
 #include "base/memory.h"
 
-enum { PIECE_ROWS = 8192 };
+enum { PIECE_ROWS = 8192, UNSURE = 2 };
 
 typedef struct piece {
     const qw_grow_task *task;
@@ -58,7 +58,7 @@ static void set_marks(routing *job, uint8_t mark) {
 /* A byte for each row, and what the task does with each of its values. */
 typedef struct lookup {
     qw_byte_column column;
-    uint8_t routes[QW_MAX_CODES];
+    uint8_t routes[QW_MAX_CODES]; /* 0 stays, 1 moves, or UNSURE */
 } lookup;
 
 static void begin_lookup(const routing *job, const qw_grow_task *task, int32_t part, lookup *out) {
@@ -77,7 +77,12 @@ static void begin_lookup(const routing *job, const qw_grow_task *task, int32_t p
     const int32_t column = feature->column + part;
     out->column = columns->codes ? (qw_byte_column){columns->codes + column * bins->n_rows, 1}
                                  : qw_slab_column(bins, column, 0);
-    qw_route_codes(setup, task, job->wave->sets, part, out->routes);
+    qw_ways ways;
+    qw_route_codes(setup, task, job->wave->sets, part, &ways);
+    for (int32_t code = 0; code < setup->layers[0].columns[column].n_codes; code++) {
+        const uint32_t way = qw_way_of(&ways, (uint32_t)code);
+        out->routes[code] = (uint8_t)QW_MIN(way, UNSURE);
+    }
 }
 
 /* Looks at the feature's first `n_lookups` columns, of which at most one is sure of a row. */
@@ -96,13 +101,13 @@ static inline __attribute__((always_inline)) void divide_rows(const routing *job
     for (int64_t i = 0; i < count; i++) {
         const int32_t row = rows[i];
         const int32_t ahead = rows[i + QW_LOOK_AHEAD_ROWS];
-        uint8_t route = QW_ROUTE_UNSURE;
+        uint8_t route = UNSURE;
         for (int32_t part = 0; part < n_lookups; part++) {
             const qw_byte_column column = lookups[part].column;
             __builtin_prefetch(column.codes + ahead * column.stride);
-            route ^= lookups[part].routes[column.codes[row * column.stride]] ^ QW_ROUTE_UNSURE;
+            route ^= lookups[part].routes[column.codes[row * column.stride]] ^ UNSURE;
         }
-        if (__builtin_expect(route == QW_ROUTE_UNSURE, 0))
+        if (__builtin_expect(route == UNSURE, 0))
             route = qw_task_moves(task, feature, job->wave->sets, qw_row_bin(bins, feature, row));
         place_row(row, route, &stay, &move);
     }

@@ -48,6 +48,7 @@ typedef struct qw_grid {
     int32_t n_blocks_y;  /* gridDim.y, up to 65535; 0 means 1 */
     int32_t n_threads;   /* blockDim.x, a multiple of 32; blocks have one dimension */
     size_t shared_bytes; /* dynamic; asking for over 48 KB needs no further step */
+    bool waits_first;    /* an eager kernel must not start before the one before it has ended */
 } qw_grid;
 
 /* Queues a kernel. `args` is its one argument, of at most 4 KB, and may be reused at once. */
@@ -76,6 +77,10 @@ qw_status qw_cuda_pinned_alloc(qw_backend *backend, void *out, size_t count, siz
 
 /* Safe while queued work still uses the memory. Accepts NULL. */
 void qw_cuda_pinned_free(qw_backend *backend, void *memory);
+
+/* An upload that spares the host a copy. `from` must stay as it is until wait(). */
+qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from, size_t size_bytes,
+                                qw_error *err);
 
 #define QW_PINNED_ALLOC(backend, out, count, err) \
     qw_cuda_pinned_alloc(backend, out, (size_t)(count), sizeof **(out), err)

@@ -5,7 +5,7 @@
 
 /* Screening is cut into several times as many warps as the card runs at once, to even out their
  * ends. The search has no more than that, or than keep its scratch for categories small. */
-enum { SCREEN_ROUNDS = 4, MAX_CATEGORIES_BYTES = 32 << 20, FIRST_PLAN_BYTES = 64 << 10 };
+enum { SCREEN_ROUNDS = 4, MAX_CATEGORIES_BYTES = 32 << 20, FIRST_TOPS = 64 << 10 };
 
 static void log_rare_paths(const qw_cuda_workspace *workspace) {
     int64_t counts[QW_N_RARE_PATHS];
@@ -24,7 +24,7 @@ static void destroy(qw_workspace *base) {
     qw_backend *backend = base->backend;
     log_rare_paths(workspace);
     qw_cuda_free_strips(workspace);
-    qw_staging_free(backend, &workspace->plan_memory);
+    qw_cuda_free_plan(workspace);
     QW_DEVICE_FREE(backend, workspace->rows);
     QW_DEVICE_FREE(backend, workspace->rare_paths);
     QW_DEVICE_FREE(backend, workspace->search.found);
@@ -77,7 +77,6 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
     workspace->base.setup = *setup;
     QW_TRY(QW_DEVICE_ALLOC(backend, &workspace->rows, setup->n_trees * setup->layers[0].bins.n_rows,
                            err));
-    QW_TRY(qw_staging_reserve(backend, &workspace->plan_memory, FIRST_PLAN_BYTES, err));
     QW_TRY(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(route, qw_route_rows),
                                    (qw_grid){.n_threads = QW_ROUTE_THREADS},
                                    &workspace->n_route_blocks, err));
@@ -99,21 +98,31 @@ static qw_status begin(qw_workspace *base, qw_error *err) {
 }
 
 /* Shares each search among equal runs of features, on about `n_warps` warps in all. */
-static qw_status launch_runs(qw_backend *backend, qw_kernel kernel, int64_t n_warps,
-                             qw_search_args *args, qw_error *err) {
+static qw_grid grid_of_runs(int64_t n_warps, qw_search_args *args) {
     const int64_t max_runs = QW_MAX(n_warps / QW_MAX(args->n_searches, 1), 1);
     args->n_runs = (int32_t)QW_MIN(args->n_features, max_runs);
     const int64_t n_blocks =
         qw_divide_up((int64_t)args->n_runs * args->n_searches, QW_SEARCH_WARPS);
-    const qw_grid grid = {.n_blocks = n_blocks, .n_threads = QW_SEARCH_THREADS};
-    return QW_LAUNCH(backend, kernel, grid, args, err);
+    return (qw_grid){.n_blocks = n_blocks, .n_threads = QW_SEARCH_THREADS};
+}
+
+static qw_status queue_search(qw_cuda_workspace *workspace, qw_error *err) {
+    qw_backend *backend = workspace->base.backend;
+    qw_search_args *args = &workspace->search;
+    qw_grid grid = grid_of_runs(workspace->n_screen_warps, args);
+    grid.waits_first = !workspace->ends_with_histograms || args->counts != args->own_counts;
+    QW_CHECK(QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_screen_features), grid, args, err));
+    grid = grid_of_runs(workspace->max_search_warps, args);
+    QW_CHECK(QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_search_features), grid, args, err));
+    grid.n_blocks = qw_divide_up(args->n_searches + QW_COUNT_WARPS, QW_SEARCH_WARPS);
+    return QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_report_splits), grid, args, err);
 }
 
 static qw_status reserve_tops(qw_cuda_workspace *workspace, qw_error *err) {
     qw_search_args *args = &workspace->search;
     const int64_t count = (int64_t)args->n_searches * args->n_features;
     if (count <= workspace->n_tops) return QW_OK;
-    const int64_t n_tops = QW_MAX(2 * count, FIRST_PLAN_BYTES);
+    const int64_t n_tops = QW_MAX(2 * count, FIRST_TOPS);
     QW_DEVICE_FREE(workspace->base.backend, args->tops);
     workspace->n_tops = 0;
     QW_CHECK(QW_DEVICE_ALLOC(workspace->base.backend, &args->tops, n_tops, err));
@@ -138,16 +147,14 @@ static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *
         args->n_features = QW_MAX(args->n_features, wave->searches[i].tree.n_features);
     QW_CHECK(reserve_tops(workspace, err));
 
-    QW_CHECK(launch_runs(backend, QW_KERNEL_OF(search, qw_screen_features),
-                         workspace->n_screen_warps, args, err));
-    QW_CHECK(launch_runs(backend, QW_KERNEL_OF(search, qw_search_features),
-                         workspace->max_search_warps, args, err));
-    const qw_grid grid = {.n_blocks = QW_MAX(qw_divide_up(wave->n_searches, QW_SEARCH_WARPS), 1),
-                          .n_threads = QW_SEARCH_THREADS};
-    QW_CHECK(QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_report_splits), grid, args, err));
     *out = (qw_wave_results){args->host_own_counts, args->host_counts, args->host_splits,
                              args->host_sets};
-    return backend->memory->wait(backend, err);
+
+    QW_CHECK(qw_cuda_enter(backend, err));
+    qw_status status = queue_search(workspace, err);
+    if (status == QW_OK) status = backend->memory->wait(backend, err);
+    qw_cuda_leave(backend);
+    return status;
 }
 
 const qw_grow_ops qw_cuda_grow_ops = {

@@ -42,8 +42,11 @@ typedef struct qw_cuda_workspace {
     qw_strips strips;
     int64_t *rare_paths;
 
-    qw_staging plan_memory;
-    qw_wave_plan plan; /* on the device */
+    char *pinned_plan;
+    char *device_plan;
+    size_t plan_bytes;
+    qw_wave_plan plan;         /* on the device */
+    bool ends_with_histograms; /* the wave in hand, so that its counts are older */
     int64_t n_route_blocks;
     int64_t n_screen_warps;
     int64_t max_search_warps;
@@ -57,6 +60,7 @@ qw_status qw_cuda_make_strips(qw_cuda_workspace *workspace, qw_error *err);
 void qw_cuda_free_strips(qw_cuda_workspace *workspace);
 
 /* wave.c */
+void qw_cuda_free_plan(qw_cuda_workspace *workspace);
 qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
                              qw_error *err);
 

@@ -41,7 +41,7 @@ typedef struct QW_ALIGNED(16) qw_route {
     const uint8_t *codes; /* row r's is codes[r * stride] */
     int32_t stride;
     int32_t new_group;
-    uint32_t of_code[QW_MAX_CODES / 16]; /* two bits each: a QW_ROUTE_ value */
+    qw_ways ways;
 } qw_route;
 
 typedef struct qw_route_tree {
@@ -133,7 +133,7 @@ typedef struct qw_sparse_histogram_args {
 
 /* ---- Search --------------------------------------------------------------------------------- */
 
-enum { QW_SEARCH_WARPS = 4, QW_SEARCH_THREADS = 32 * QW_SEARCH_WARPS };
+enum { QW_SEARCH_WARPS = 4, QW_SEARCH_THREADS = 32 * QW_SEARCH_WARPS, QW_COUNT_WARPS = 4 };
 
 /* Each search is shared among `n_runs` warps; warp w has search w % n_searches. */
 typedef struct qw_search_args {

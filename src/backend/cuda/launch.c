@@ -58,7 +58,8 @@ static qw_status queue_launch(qw_cu_stream *stream, const qw_kernel_slot *slot, 
         .attributes = &early,
         .n_attributes = 1,
     };
-    if (slot->starts_early) return QW_CU(err, launch_as, &as, slot->function, NULL, extra);
+    if (slot->starts_early && !grid.waits_first)
+        return QW_CU(err, launch_as, &as, slot->function, NULL, extra);
     return QW_CU(err, launch, slot->function, as.grid[0], as.grid[1], 1, as.block[0], 1, 1,
                  as.shared_bytes, stream, NULL, extra);
 }

@@ -153,6 +153,16 @@ qw_status qw_cuda_upload(qw_backend *backend, void *to, const void *from, size_t
     return qw_cuda_gather(backend, to, &feed, err);
 }
 
+qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from, size_t size_bytes,
+                                qw_error *err) {
+    qw_cuda *cuda = qw_cuda_of(backend);
+    QW_CHECK(qw_cuda_enter(backend, err));
+    qw_profile_begin(cuda->profile, "(upload)");
+    const qw_status status = QW_CU(err, upload, to, from, size_bytes, cuda->queue->stream);
+    qw_profile_end(cuda->profile);
+    return qw_cuda_left(backend, status);
+}
+
 /* Chunks land in the two slots in turn, on the copy stream: each waits for the kernels that read
  * its slot before, and its own kernels wait for it. */
 static qw_status feed_slots(qw_cuda *cuda, const qw_feed *feed, int64_t step, char *const slots[2],

@@ -1,8 +1,11 @@
 /* Writes a wave's tables, uploads them, and queues its routing and histograms. */
 #include "backend/cuda/grow.h"
+#include "base/memory.h"
 
 /* A whole task is expected to fill at most half a block's share, and cannot exceed this many. */
 enum { MAX_WHOLE_SHARES = 8 };
+
+enum { FIRST_PLAN_BYTES = 256 << 10, CACHE_LINE_BYTES = 128 };
 
 typedef struct planner {
     qw_cuda_workspace *workspace;
@@ -35,17 +38,39 @@ static size_t lay_out(const planner *self, char *memory, qw_wave_plan *plan) {
     int64_t n_groups = 0;
     for (int32_t i = 0; i < self->workspace->base.batch.n_trees; i++) n_groups += wave->n_groups[i];
     size_t offset = 0;
+    /* Counts have cache lines to themselves, so that no eager kernel finds them there from before.
+     */
+    plan->counts = carve(memory, &offset,
+                         qw_divide_up(wave->n_tasks * (int64_t)sizeof(int64_t), CACHE_LINE_BYTES),
+                         CACHE_LINE_BYTES);
     plan->searches = carve(memory, &offset, wave->n_searches, sizeof(qw_search));
     plan->routes = carve(memory, &offset, wave->n_tasks, sizeof(qw_route));
     plan->second_routes =
         self->has_second_routes ? carve(memory, &offset, wave->n_tasks, sizeof(qw_route)) : NULL;
     plan->tasks = carve(memory, &offset, wave->n_tasks, sizeof(qw_device_task));
-    plan->counts = carve(memory, &offset, wave->n_tasks, sizeof(int64_t));
     plan->cleared = carve(memory, &offset, wave->n_tasks, sizeof(qw_sum *));
     plan->floors = carve(memory, &offset, wave->n_searches, sizeof(float));
     plan->sets = carve(memory, &offset, wave->n_set_words, sizeof(uint32_t));
     plan->task_of_group = carve(memory, &offset, n_groups, sizeof(uint16_t));
     return offset;
+}
+
+static qw_status reserve_plan(qw_cuda_workspace *workspace, size_t size_bytes, qw_error *err) {
+    qw_backend *backend = workspace->base.backend;
+    if (size_bytes <= workspace->plan_bytes) return QW_OK;
+    size_bytes = QW_MAX(2 * size_bytes, FIRST_PLAN_BYTES);
+    qw_cuda_free_plan(workspace);
+    QW_CHECK(QW_PINNED_ALLOC(backend, &workspace->pinned_plan, size_bytes, err));
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &workspace->device_plan, size_bytes, err));
+    workspace->plan_bytes = size_bytes;
+    return QW_OK;
+}
+
+void qw_cuda_free_plan(qw_cuda_workspace *workspace) {
+    qw_cuda_pinned_free(workspace->base.backend, workspace->pinned_plan);
+    QW_DEVICE_FREE(workspace->base.backend, workspace->device_plan);
+    workspace->pinned_plan = workspace->device_plan = NULL;
+    workspace->plan_bytes = 0;
 }
 
 /* The true counts are known only on the device, so this goes by the expected ones. */
@@ -69,29 +94,24 @@ static void write_route(const planner *self, const qw_grow_task *task, int32_t p
                         qw_route *route) {
     const qw_cuda_workspace *workspace = self->workspace;
     const qw_bins *bins = &self->route.bins;
-    uint8_t ways[QW_MAX_CODES];
-    /* Where the code does not matter, any byte will do. */
-    *route = (qw_route){.codes = workspace->plan_memory.device, .new_group = task->new_group};
-    memset(ways, QW_ROUTE_MOVES, sizeof ways);
-    if (task->rule.feature >= 0) {
-        const qw_feature *feature = &workspace->base.setup.features[task->rule.feature];
-        const bool has_column = part < qw_feature_n_columns(feature);
-        const int32_t column = feature->column + part;
-        qw_route_codes(&workspace->base.setup, task, self->wave->sets, part, ways);
-        if (has_column && workspace->columns) {
-            route->codes = workspace->columns + column * workspace->column_bytes;
-            route->stride = 1;
-        } else if (has_column) {
-            route->codes = bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, column, 0);
-            route->stride = qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS);
-        }
+    route->codes = (const uint8_t *)workspace->plan.searches; /* where any byte will do */
+    route->stride = 0;
+    route->new_group = task->new_group;
+    if (task->rule.feature < 0) {
+        for (size_t i = 0; i < QW_COUNT_OF(route->ways.words); i++)
+            route->ways.words[i] = QW_ROUTE_UNSURE - 1; /* every code moves */
+        return;
     }
-    for (size_t i = 0; i < QW_MAX_CODES / 8; i++) { /* from 8 bytes to 8 pairs of bits */
-        uint64_t bits = 0;
-        memcpy(&bits, ways + 8 * i, sizeof bits);
-        bits = (bits | bits >> 6) & 0x000F000F000F000FULL;
-        const uint16_t pairs = (uint16_t)(bits * 0x0001001001001000ULL >> 48);
-        memcpy((char *)route->of_code + 2 * i, &pairs, sizeof pairs);
+    const qw_feature *feature = &workspace->base.setup.features[task->rule.feature];
+    const int32_t column = feature->column + part;
+    qw_route_codes(&workspace->base.setup, task, self->wave->sets, part, &route->ways);
+    if (part >= qw_feature_n_columns(feature)) return;
+    if (workspace->columns) {
+        route->codes = workspace->columns + column * workspace->column_bytes;
+        route->stride = 1;
+    } else {
+        route->codes = bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, column, 0);
+        route->stride = qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS);
     }
 }
 
@@ -195,6 +215,19 @@ static qw_status launch_sparse(const planner *self, const qw_layer *layer, qw_er
                      err);
 }
 
+static qw_status queue_wave(const planner *self, size_t plan_bytes, qw_error *err) {
+    const qw_cuda_workspace *workspace = self->workspace;
+    const qw_grow_setup *setup = &workspace->base.setup;
+    QW_CHECK(qw_cuda_upload_pinned(workspace->base.backend, workspace->device_plan,
+                                   workspace->pinned_plan, plan_bytes, err));
+    QW_CHECK(launch_route(self, err));
+    QW_CHECK(launch_histograms(self, err));
+    for (int32_t i = 0; i < setup->n_layers; i++)
+        if (setup->layers[i].bins.sparse_offsets)
+            QW_CHECK(launch_sparse(self, &setup->layers[i], err));
+    return QW_OK;
+}
+
 qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
                              qw_error *err) {
     qw_cuda_workspace *workspace = (qw_cuda_workspace *)base;
@@ -205,9 +238,9 @@ qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int6
                     .wave = wave,
                     .has_second_routes = splits_spread_feature(base, wave)};
     const size_t size_bytes = lay_out(&self, NULL, &self.host);
-    QW_CHECK(qw_staging_reserve(base->backend, &workspace->plan_memory, size_bytes, err));
-    lay_out(&self, workspace->plan_memory.host, &self.host);
-    lay_out(&self, workspace->plan_memory.device, &workspace->plan);
+    QW_CHECK(reserve_plan(workspace, size_bytes, err));
+    lay_out(&self, workspace->pinned_plan, &self.host);
+    lay_out(&self, workspace->device_plan, &workspace->plan);
     *counts = plan->counts;
     self.route = (qw_route_args){.bins = setup->layers[0].bins,
                                  .tasks = plan->tasks,
@@ -226,12 +259,9 @@ qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int6
     int64_t table_offset = 0;
     for (int32_t i = 0, first = 0; i < n_trees; table_offset += wave->n_groups[i++])
         first += write_tree(&self, i, first, table_offset);
-    QW_CHECK(qw_staging_upload(base->backend, &workspace->plan_memory, size_bytes, err));
-
-    QW_CHECK(launch_route(&self, err));
-    QW_CHECK(launch_histograms(&self, err));
-    for (int32_t i = 0; i < setup->n_layers; i++)
-        if (setup->layers[i].bins.sparse_offsets)
-            QW_CHECK(launch_sparse(&self, &setup->layers[i], err));
-    return QW_OK;
+    workspace->ends_with_histograms = self.n_histogram_blocks > 0;
+    QW_CHECK(qw_cuda_enter(base->backend, err));
+    const qw_status status = queue_wave(&self, size_bytes, err);
+    qw_cuda_leave(base->backend);
+    return status;
 }

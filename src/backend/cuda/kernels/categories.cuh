@@ -4,6 +4,8 @@
 
 #include "backend/cuda/kernels/sweep.cuh"
 
+enum { PAIRS_AT_ONCE = 4 };
+
 typedef struct chosen_bins {
     const qw_category *bins;
     int32_t count;
@@ -24,20 +26,34 @@ QW_INLINE int32_t list_categories(const qw_scan *scan, const qw_feature *feature
     return count;
 }
 
+/* One stage of the sort. The loads go before any store, so that they overlap. */
+QW_INLINE void order_pairs(qw_category *order, int32_t count, int32_t gap, int32_t partner) {
+    for (int32_t first = qw_lane(); 2 * first - (first & (gap - 1)) < count;
+         first += PAIRS_AT_ONCE * QW_WARP) {
+        qw_category lows[PAIRS_AT_ONCE];
+        qw_category highs[PAIRS_AT_ONCE];
+        QW_UNROLL
+        for (int32_t k = 0, pair = first; k < PAIRS_AT_ONCE; k++, pair += QW_WARP) {
+            const int32_t low = 2 * pair - (pair & (gap - 1));
+            const qw_category none = {0, 0};
+            lows[k] = (low ^ partner) < count ? order[low] : none;
+            highs[k] = (low ^ partner) < count ? order[low ^ partner] : none;
+        }
+        QW_UNROLL
+        for (int32_t k = 0, pair = first; k < PAIRS_AT_ONCE; k++, pair += QW_WARP) {
+            const int32_t low = 2 * pair - (pair & (gap - 1));
+            if (qw_category_precedes(highs[k], lows[k]))
+                order[low] = highs[k], order[low ^ partner] = lows[k];
+        }
+    }
+}
+
 /* A bitonic sort whose comparisons all point the same way, so that any count will do. */
 QW_INLINE void sort_categories(qw_category *order, int32_t count) {
     for (int32_t size = 2; size < 2 * count; size *= 2)
         for (int32_t gap = size / 2; gap > 0; gap /= 2) {
             qw_sync_warp();
-            for (int32_t pair = qw_lane();; pair += QW_WARP) {
-                const int32_t low = 2 * pair - (pair & (gap - 1));
-                const int32_t high = low ^ (2 * gap == size ? size - 1 : gap);
-                if (low >= count) break;
-                if (high >= count) continue;
-                const qw_category a = order[low];
-                const qw_category b = order[high];
-                if (qw_category_precedes(b, a)) order[low] = b, order[high] = a;
-            }
+            order_pairs(order, count, gap, 2 * gap == size ? size - 1 : gap);
         }
     qw_sync_warp();
 }
@@ -81,11 +97,18 @@ QW_INLINE qw_split try_each_bin(const qw_scan *scan, int32_t index) {
 
 /* Sets `self->of_feature`. `order` has room for the feature's bins. */
 QW_INLINE chosen_bins search_categories(searcher *self, int32_t index, qw_category *order) {
-    const qw_scan *scan = &self->scan;
+    /* Copies stay in registers; the originals would be loaded again after every shuffle. */
+    const qw_split_rules rules = *self->scan.rules;
+    qw_scan near = self->scan;
+    near.rules = &rules;
+    const qw_scan *scan = &near;
     const qw_feature *feature = &scan->rules->features[index];
     const bool is_sorted = feature->n_bins > scan->rules->max_onehot_bins;
     const int32_t count = is_sorted ? list_categories(scan, feature, order) : 0;
-    sort_categories(order, count);
+    if (order == self->categories) /* which lets the compiler see that it is shared memory */
+        sort_categories(self->categories, count);
+    else
+        sort_categories(order, count);
     qw_split best = is_sorted ? walk_order(scan, index, order, count) : try_each_bin(scan, index);
     best.rule.feature = index;
     best = warp_best(best, best.rule.threshold);

@@ -20,15 +20,20 @@
 
 /* Opens a kernel, whose one argument is `const args_type args`. The bounds are the most threads of
  * a block, and the blocks that an SM should hold, which limits registers (0 for no wish). */
-#define QW_KERNEL(name, args_type, max_threads, min_blocks)             \
-    QW_INLINE void name##_body(const args_type &args);                  \
+#define QW_KERNEL(name, args_type, max_threads, min_blocks)     \
+    QW_INLINE void name##_body(const args_type &args);          \
+    QW_EAGER_KERNEL(name, args_type, max_threads, min_blocks) { \
+        qw_take_turn();                                         \
+        name##_body(args);                                      \
+    }                                                           \
+    QW_INLINE void name##_body(const args_type &args)
+
+/* One that calls qw_take_turn() itself. Until then it writes no global memory, and reads none that
+ * the kernel just before it writes; those before that one have ended. */
+#define QW_EAGER_KERNEL(name, args_type, max_threads, min_blocks)       \
     extern "C" __global__ void __launch_bounds__(                       \
         max_threads, QW_MIN(min_blocks, QW_SM_THREADS / (max_threads))) \
-        name(const QW_IN_PLACE args_type args) {                        \
-        qw_take_turn();                                                 \
-        name##_body(args);                                              \
-    }                                                                   \
-    QW_INLINE void name##_body(const args_type &args)
+        name(const QW_IN_PLACE args_type args)
 
 /* From sm_90 on, launch.c lets a kernel start while the one before it runs, which hides the time
  * that starting takes. It waits here for that one's end, and then lets the next one start. */
@@ -38,6 +43,13 @@ QW_INLINE void qw_take_turn(void) {
     asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
+
+/* Other cards run doubles, and conversions of any 64-bit number, 32 or 64 times slower than floats.
+ */
+#if __CUDA_ARCH__ % 100 == 0 && __CUDA_ARCH__ >= 700 && __CUDA_ARCH__ <= 1000 && \
+    !defined(QW_PORTABLE_PTX)
+#define QW_HAS_FAST_DOUBLES
+#endif
 
 #if __CUDA_ARCH__ == 750
 #define QW_SM_THREADS 1024
@@ -200,6 +212,16 @@ template <typename T> QW_INLINE T *qw_global(T *at) {
 
 #define qw_warp_any(holds) (qw_ballot(holds) != 0)
 #define qw_warp_all(holds) (qw_ballot(!(holds)) == 0)
+
+/* Within 2 ulp, so for screening only. */
+QW_INLINE float qw_fast_float(int64_t value) {
+#if defined(QW_HAS_FAST_DOUBLES)
+    return (float)value;
+#else
+    const int32_t high = (int32_t)(((uint64_t)value + 0x80000000U) >> 32);
+    return (float)high * 4294967296.0F + (float)(int32_t)value;
+#endif
+}
 
 QW_INLINE int32_t qw_lane(void) {
     return (int32_t)(threadIdx.x % QW_WARP);

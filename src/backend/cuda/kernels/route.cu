@@ -40,10 +40,6 @@ QW_INLINE uint32_t code_of(const qw_route *route, uint32_t row) {
     return qw_load_constant(route->codes + (uint64_t)row * (uint32_t)route->stride);
 }
 
-QW_INLINE uint32_t way_of(const qw_route *route, uint32_t code) {
-    return route->of_code[code >> 4] >> (code & 15) * 2 & 3;
-}
-
 /* Settles the rows that their first code did not: by a second, or else by finding the bin. */
 QW_INLINE uint32_t settle_row(const routing *own, uint32_t row) {
     const qw_route_args *args = own->args;
@@ -51,7 +47,7 @@ QW_INLINE uint32_t settle_row(const routing *own, uint32_t row) {
     const int32_t index = own->tree->first_task + own->task_of_group[qw_row_group(groups, row)] - 1;
     if (args->second_routes) {
         const qw_route *route = &args->second_routes[index];
-        const uint32_t way = way_of(route, code_of(route, row));
+        const uint32_t way = qw_way_of(&route->ways, code_of(route, row));
         if (way != QW_ROUTE_UNSURE) return way;
     }
     const qw_device_task *task = &args->tasks[index];
@@ -60,8 +56,8 @@ QW_INLINE uint32_t settle_row(const routing *own, uint32_t row) {
     return qw_goes_left(&task->rule, feature, args->sets, bin) == task->moves_left;
 }
 
-/* Finds the thread's rows' tasks, and returns their ways, two bits each. Every load of one kind is
- * issued before any is used. */
+/* Finds the thread's rows' tasks, and returns a bit for each, set if it moves. Every load of one
+ * kind is issued before any is used. */
 QW_INLINE uint32_t find_ways(const routing *own, uint32_t tile, uint32_t *words, uint32_t *tasks) {
     const uint32_t n_rows = (uint32_t)own->args->bins.n_rows;
     const uint32_t out_of_bag = own->is_wide ? QW_OUT_OF_BAG_32 : QW_OUT_OF_BAG_16;
@@ -77,12 +73,13 @@ QW_INLINE uint32_t find_ways(const routing *own, uint32_t tile, uint32_t *words,
     }
     uint32_t ways = 0;
     QW_UNROLL
-    for (int32_t k = 0; k < ROWS; k++) ways |= way_of(&own->routes[tasks[k]], codes[k]) << 2 * k;
-    for (uint32_t unsure = ways & 0xAAAAAAAA; unsure; unsure &= unsure - 1) {
-        const int32_t k = qw_lowest_bit(unsure) / 2;
-        ways |= settle_row(own, row_of(tile, k)) << 2 * k;
+    for (int32_t k = 0; k < ROWS; k++)
+        ways |= qw_way_of(&own->routes[tasks[k]].ways, codes[k]) << k;
+    for (uint32_t unsure = ways / QW_ROUTE_UNSURE; unsure; unsure &= unsure - 1) {
+        const int32_t k = qw_lowest_bit(unsure);
+        ways |= settle_row(own, row_of(tile, k)) << k;
     }
-    return ways & 0x55555555;
+    return ways;
 }
 
 /* Gives each task's rows of the tile a stretch of its list. */
@@ -109,7 +106,7 @@ QW_INLINE void route_tile(const routing *own, uint32_t tile) {
     for (int32_t k = 0; k < ROWS; k++) {
         const uint32_t task = slots[k];
         const bool in_bag = !(number_of(own, words, k) & out_of_bag);
-        const bool is_moving = moves >> 2 * k & 1;
+        const bool is_moving = moves >> k & 1;
         slots[k] = 0;
         if (is_moving)
             qw_row_set_group(groups, row_of(tile, k), own->routes[task].new_group, in_bag);
@@ -139,7 +136,7 @@ QW_INLINE void route_tree(const qw_route_args *args, qw_route *routes, bool is_w
     QW_FOR_EACH_IN_BLOCK(i, n_entries) n_listed[i] = 0;
     QW_FOR_EACH_IN_BLOCK(i, is_wide ? 0 : tree->n_groups) table[i] = tree->task_of_group[i];
     if (threadIdx.x == 0) {
-        const qw_route staying = {(const uint8_t *)args->routes, 0, 0, {0}};
+        const qw_route staying = {(const uint8_t *)args->routes, 0, 0, {{0}}};
         routes[0] = staying;
         first_place[0] = -1;
     }

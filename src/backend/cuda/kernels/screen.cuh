@@ -103,9 +103,14 @@ QW_INLINE tally tally_add(tally a, qw_sum sum, int32_t count) {
     return total;
 }
 
+/* Out of line, or its doubles would be issued for every bin and merely switched off. */
+QW_NO_INLINE int32_t count_in_doubles(const qw_scan *scan, int64_t h) {
+    return (int32_t)qw_estimate_count(scan, h);
+}
+
 QW_INLINE int32_t count_of(const screener *self, int64_t h) {
-    const int32_t count = qw_screen_count(self->screen.count_factor, (float)h);
-    return QW_USUALLY(count >= 0) ? count : (int32_t)qw_estimate_count(&self->scan, h);
+    const int32_t count = qw_screen_count(self->screen.count_factor, qw_fast_float(h));
+    return QW_USUALLY(count >= 0) ? count : count_in_doubles(&self->scan, h);
 }
 
 /* The top bound of one sweep over the lane's bins, given what lies to the left of them. */
@@ -205,10 +210,6 @@ QW_INLINE float record_top(const screener *self, const qw_search_args *args, con
 QW_INLINE void screen_run(screener *self, const qw_search_args *args, int32_t search, int32_t run) {
     const qw_split_rules *rules = &args->rules;
     const qw_search *node = &args->searches[search];
-    if (qw_lane() == 0) {
-        self->scan = qw_scan_begin(rules, node, args->counts);
-        self->screen = qw_screen_begin(&self->scan);
-    }
     float sure = 0;
     for (int32_t i = run + qw_lane() * args->n_runs; qw_warp_any(i < node->tree.n_features);
          i += args->n_runs * QW_WARP) {
@@ -218,6 +219,7 @@ QW_INLINE void screen_run(screener *self, const qw_search_args *args, int32_t se
         const bool was_live = !node->was_live || qw_global(node->was_live)[index];
         const bool is_completed = has_feature && (was_live || rules->keeps_dead);
         float top = NO_BOUND;
+        qw_take_turn();
         for (uint32_t lanes = qw_ballot(is_completed); lanes; lanes &= lanes - 1) {
             const int32_t lane = qw_lowest_bit(lanes);
             const float found = screen_feature(self, rules, node, outline_of_lane(own, lane));

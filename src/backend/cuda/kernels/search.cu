@@ -6,12 +6,17 @@
  * Mapping: warp = every n_runs-th feature of one node. Siblings' warps are neighbours, so the cells
  *          that both read are fetched once.
  * Traffic: 16 B for each cell, and 16 B more to write each of a larger sibling's.
- * Shared:  one feature's bins for each warp. */
-QW_KERNEL(qw_screen_features, qw_search_args, QW_SEARCH_THREADS, 6) {
+ * Shared:  one feature's bins for each warp.
+ * Needs:   the wave's counts from before the last kernel, as the two below do. */
+QW_EAGER_KERNEL(qw_screen_features, qw_search_args, QW_SEARCH_THREADS, 6) {
     QW_SHARED_ARRAY(screener, screeners, QW_SEARCH_WARPS);
     const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
     const int32_t run = warp / args.n_searches;
+    if (threadIdx.x < QW_SEARCH_WARPS)
+        begin_scan(&args, &screeners[threadIdx.x].scan, &screeners[threadIdx.x].screen);
+    qw_sync_block();
     if (run < args.n_runs) screen_run(&screeners[qw_warp()], &args, warp % args.n_searches, run);
+    qw_take_turn(); /* even with no feature to screen */
 }
 
 /* Searches a feature in full, and keeps its best split if that beats the warp's `best_gain`. */
@@ -47,64 +52,72 @@ QW_INLINE double search_feature(searcher *self, const qw_search_args *args, int6
  * Mapping: as above.
  * Shared:  a searcher for each warp.
  * Order:   a run's features ascend, so of equal gains the first stays. */
-QW_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 3) {
+QW_EAGER_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 3) {
     QW_SHARED_ARRAY(searcher, searchers, QW_SEARCH_WARPS);
     const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
     const int32_t run = warp / args.n_searches;
-    if (run >= args.n_runs) return;
     const int32_t search = warp % args.n_searches;
     const qw_search *node = &args.searches[search];
     const float *tops = args.tops + (int64_t)search * args.n_features;
     const int32_t n_features = node->tree.n_features;
     searcher *self = &searchers[qw_warp()];
     double best_gain = -QW_INFINITY;
-    bool has_begun = false;
+    if (threadIdx.x < QW_SEARCH_WARPS)
+        begin_scan(&args, &searchers[threadIdx.x].scan, &searchers[threadIdx.x].screen);
+    qw_sync_block();
+    qw_take_turn();
+    if (run >= args.n_runs) return;
 
     for (int64_t first = run; first < n_features; first += (int64_t)args.n_runs * QW_WARP) {
         const int64_t own = first + qw_lane() * args.n_runs;
+        const int32_t feature = own < n_features ? qw_global(node->tree.features)[own] : 0;
         uint32_t contenders = qw_ballot(own < n_features && tops[own] >= args.floors[search]);
-        if (contenders && !has_begun && qw_lane() == 0) {
-            self->scan = qw_scan_begin(&args.rules, node, args.counts);
-            self->screen = qw_screen_begin(&self->scan);
-        }
-        has_begun |= contenders != 0;
         for (; contenders; contenders &= contenders - 1) {
-            const int64_t i = first + qw_lowest_bit(contenders) * args.n_runs;
-            best_gain = search_feature(self, &args, warp, node->tree.features[i], best_gain);
+            const int32_t index = qw_shuffle(feature, qw_lowest_bit(contenders));
+            best_gain = search_feature(self, &args, warp, index, best_gain);
         }
     }
     if (best_gain == -QW_INFINITY && qw_lane() == 0) args.found[warp] = qw_no_split();
 }
 
-/* Sends each node's best split, and the wave's counts, straight to the host's memory.
- * Mapping: warp = node. */
-QW_KERNEL(qw_report_splits, qw_search_args, QW_SEARCH_THREADS, 0) {
-    QW_FOR_EACH(task, args.n_tasks) {
-        args.host_own_counts[task] = args.own_counts[task];
-        args.host_counts[task] = args.counts[task];
-    }
-    const int32_t search = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
-    if (search >= args.n_searches) return;
-    double gain = -QW_INFINITY;
-    int32_t feature = -1;
+QW_INLINE void report_split(const qw_search_args *args, int32_t search) {
+    const qw_search node = args->searches[search];
+    const qw_scan scan = qw_scan_begin(&args->rules, &node, args->counts);
+    qw_take_turn();
+    qw_split split = qw_no_split();
     int64_t warp = search;
-    for (int64_t run = qw_lane(); run < args.n_runs; run += QW_WARP) {
-        const qw_split *found = &args.found[run * args.n_searches + search];
-        if (!qw_gain_beats(found->gain, found->rule.feature, gain, feature)) continue;
-        gain = found->gain;
-        feature = found->rule.feature;
-        warp = run * args.n_searches + search;
+    for (int64_t run = qw_lane(); run < args->n_runs; run += QW_WARP) {
+        const qw_split found = args->found[run * args->n_searches + search];
+        if (!qw_split_beats(&found, &split)) continue;
+        split = found;
+        warp = run * args->n_searches + search;
     }
-    warp = qw_shuffle(warp, best_lane(gain, feature));
+    const int32_t lane = best_lane(split.gain, split.rule.feature);
+    if (qw_lane() == lane) {
+        if (split.rule.feature >= 0) qw_split_set_outputs(&scan, &split);
+        args->host_splits[search] = split;
+    }
+    const int32_t feature = qw_shuffle(split.rule.feature, lane);
+    const int64_t n_words = args->rules.n_set_words;
+    if (feature < 0 || n_words == 0) return;
+    warp = qw_shuffle(warp, lane);
+    for (int32_t i = qw_lane(); i < qw_set_words(&args->rules.features[feature]); i += QW_WARP)
+        args->host_sets[search * n_words + i] = args->found_sets[warp * n_words + i];
+}
 
-    qw_split split = args.found[warp];
-    if (split.rule.feature >= 0) {
-        const qw_scan scan = qw_scan_begin(&args.rules, &args.searches[search], args.counts);
-        const int64_t n_words = args.rules.n_set_words;
-        qw_split_set_outputs(&scan, &split);
-        for (int32_t i = qw_lane(); i < qw_set_words(&args.rules.features[split.rule.feature]);
-             i += QW_WARP)
-            args.host_sets[search * n_words + i] = args.found_sets[warp * n_words + i];
+/* Sends each node's best split, and the wave's counts, straight to the host's memory.
+ * Mapping: warp = node; a few more warps have the counts. */
+QW_EAGER_KERNEL(qw_report_splits, qw_search_args, QW_SEARCH_THREADS, 0) {
+    const int32_t search = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
+    if (search < args.n_searches) {
+        report_split(&args, search);
+    } else if (search < args.n_searches + QW_COUNT_WARPS) {
+        qw_take_turn();
+        for (int32_t task = (search - args.n_searches) * QW_WARP + qw_lane(); task < args.n_tasks;
+             task += QW_COUNT_WARPS * QW_WARP) {
+            const int64_t own_count = args.own_counts[task];
+            args.host_counts[task] = args.counts[task];
+            args.host_own_counts[task] = own_count;
+        }
     }
-    if (qw_lane() == 0) args.host_splits[search] = split;
 }

@@ -21,8 +21,17 @@ QW_INLINE int32_t slot_of(int32_t position) {
     return position + (int32_t)((uint32_t)position / LANE_POSITIONS);
 }
 
+/* Warp w of the grid works on search w % n_searches. This is for thread i of the block's first few,
+ * on behalf of its warp i: a double costs a whole warp's time however few lanes ask for it. */
+QW_INLINE void begin_scan(const qw_search_args *args, qw_scan *scan, qw_screen *screen) {
+    const int32_t warp = (int32_t)(blockIdx.x * QW_SEARCH_WARPS + threadIdx.x);
+    *scan = qw_scan_begin(&args->rules, &args->searches[warp % args->n_searches], args->counts);
+    *screen = qw_screen_begin(scan);
+}
+
 QW_INLINE float side_bound(const qw_screen *screen, qw_sum sum) {
-    return qw_fast_divide(qw_screen_numerator(screen, (float)sum.g), (float)sum.h + screen->l2);
+    return qw_fast_divide(qw_screen_numerator(screen, qw_fast_float(sum.g)),
+                          qw_fast_float(sum.h) + screen->l2);
 }
 
 QW_INLINE float bound_of(const qw_screen *screen, qw_sum one_side, qw_sum other_side) {

@@ -83,7 +83,7 @@ QW_INLINE void stage_chunk(searcher *self, int32_t start) {
     qw_sync_warp();
     QW_UNROLL
     for (int32_t k = 0; k < LANE_POSITIONS; k++) {
-        const int32_t count = qw_screen_count(count_factor, (float)loaded[k].h);
+        const int32_t count = qw_screen_count(count_factor, qw_fast_float(loaded[k].h));
         self->cells[first_slot + k * slot_step] = loaded[k];
         self->counts[first_slot + k * slot_step] = count;
         unsure |= (uint32_t)(count < 0) << k;
