@@ -16,6 +16,8 @@
 
 #define START_LIMIT_S 120.0
 #define TEST_LIMIT_S 30.0 /* for the first sum, in which NCCL also opens its connections */
+#define FIRST_WORDS_S 0.25
+#define LAST_WORDS_S 3.0
 
 typedef struct communicator {
     const qw_nccl_library *nccl;
@@ -35,12 +37,14 @@ void qw_nccl_close(qw_ranks *ranks) {
     ranks->communicator = NULL;
 }
 
-/* A rank that dies breaks NCCL's connections too. Its own link says more, so that is heard first.
- */
+/* A rank that dies or gives up breaks NCCL's connections too. Its own link says more, so that is
+ * heard first. One that gives up in mid-run speaks only once it has aborted NCCL, which is slow. */
 static qw_status report(qw_ranks *ranks, int result, qw_error *err) {
     communicator *self = ranks->communicator;
+    const bool is_open = ranks->route_epoch == ranks->group->epoch;
     const double start_s = qw_seconds();
-    while (qw_cluster_size(ranks->group->cluster) > 1 && qw_seconds() < start_s + 0.25)
+    const double until_s = start_s + (is_open ? LAST_WORDS_S : FIRST_WORDS_S);
+    while (qw_cluster_size(ranks->group->cluster) > 1 && qw_seconds() < until_s)
         QW_CHECK(qw_group_pause(ranks, start_s, err));
     self->is_to_blame = true;
     return QW_FAIL(err, QW_ERROR_CLUSTER,
