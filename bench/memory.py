@@ -15,6 +15,7 @@ import time
 from typing import Any
 
 import numpy as np
+import results
 from workloads import WORKLOADS, generate
 
 import quickwood
@@ -34,6 +35,7 @@ SMALL_POOL_BYTES = 32 << 20
 
 
 def main() -> None:
+    path = results.new_parser(__doc__).parse_args().results
     os.environ["QUICKWOOD_GPU_CACHE_MB"] = "0"  # so that what is held is what is in use
     cuda = importlib.import_module("cupy").cuda
     x, y = generate(WORKLOADS["higgs"], WORKLOADS["higgs"].rows, 1)
@@ -51,22 +53,25 @@ def main() -> None:
         quickwood.train(PARAMS, data, ROUNDS + 1, callbacks=[look])
         round_s = (seen[-1][0] - seen[0][0]) / ROUNDS
         peak_bytes = start_bytes - min(free for _, free in seen)
-        print(
-            f"{name}: {peak_bytes / 1e9:.2f} GB, {1e3 * round_s:.2f} ms a round, "
-            f"{1e9 * round_s / data.num_data():.3f} ns a row",
-            flush=True,
-        )
+        gb, ms, ns = peak_bytes / 1e9, 1e3 * round_s, 1e9 * round_s / data.num_data()
+        print(f"{name}: {gb:.2f} GB, {ms:.2f} ms a round, {ns:.3f} ns a row", flush=True)
+        figures = {"data": name, "gb": gb, "round_ms": ms, "row_ns": ns}
+        results.record(path, {"bench": "memory", "hardware": results.hardware("cuda"), **figures})
 
     start_bytes = free_bytes()
     data = quickwood.Dataset(x, y, params=PARAMS).construct()
     run("higgs", data, start_bytes)
     taken = cuda.Memory(free_bytes() - 40 * len(y) - SMALL_POOL_BYTES)
-    run("higgs, short of memory", data, start_bytes - taken.size)
+    run(
+        "higgs, with room only for its bins, 40 bytes a row and 32 MB",
+        data,
+        start_bytes - taken.size,
+    )
     del taken, data
 
     batches = [x[: MANY_ROWS - first] for first in range(0, MANY_ROWS, len(x))]
     data = quickwood.Dataset(batches, np.resize(y, MANY_ROWS), params=PARAMS)
-    run("500 million rows", data, start_bytes)
+    run("500 million x 28, built from batches", data, start_bytes)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,8 @@ def hardware(device: str) -> str:
         if not shutil.which("nvidia-smi"):
             return "an unnamed GPU"
         query = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        return subprocess.check_output(query, text=True).strip().replace(", ", ", driver ")
+        name, _, version = subprocess.check_output(query, text=True).rpartition(", ")
+        return f"{name}, driver {version.partition('.')[0]}"
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(names, platform.machine())

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 
-from results import HostMemory
+import results
 from sklearn import metrics
 from workloads import SPARSE_ROWS, generate_sparse
 
@@ -27,7 +27,7 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
     x, y = generate_sparse(int(SPARSE_ROWS * args.scale), seed=1)
     params = {"objective": "binary", "num_leaves": args.leaves, "verbose": -1}
     params |= {"device_type": args.device, "num_threads": args.threads, "histogram_pool_size": 2048}
-    memory = HostMemory()
+    memory = results.HostMemory()
 
     start, cpu_start = time.perf_counter(), time.process_time()
     dataset = library.Dataset(x, y, params=params).construct()
@@ -45,19 +45,22 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = results.new_parser(__doc__)
     parser.add_argument("libraries", nargs="+")
     parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
     parser.add_argument("--rounds", type=int, default=100, help="0 only builds the Dataset")
     parser.add_argument("--leaves", type=int, default=31)
-    parser.add_argument("--threads", type=int, default=0)
+    parser.add_argument("--threads", type=int, default=results.n_cores())
     parser.add_argument("--scale", type=float, default=1, help="share of the rows")
     parser.add_argument("--only", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.only:
-        print(json.dumps({"library": args.only, **measure(args.only, args)}), flush=True)
+        result = {"library": args.only, **measure(args.only, args)}
+        print(json.dumps(result), flush=True)
+        if args.rounds:
+            setting = {key: getattr(args, key) for key in ("device", "rounds", "leaves", "scale")}
+            setting |= {"bench": "sparse", "hardware": results.hardware(args.device)}
+            results.record(args.results, {**setting, "threads": args.threads, **result})
         return
     for name in args.libraries:
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
