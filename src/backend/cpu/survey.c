@@ -1,4 +1,6 @@
 /* Finding bins on the CPU. A task takes a few columns through the sample, and sorts each. */
+#include <stdatomic.h>
+
 #include "backend/cpu/bin.h"
 #include "base/memory.h"
 #include "data/sort.h"
@@ -17,7 +19,11 @@ typedef struct surveying {
     const qw_survey *survey;
     qw_csr by_column; /* of a sparse sample */
     int32_t group;
-    int32_t n_arrays;
+    /* One block, shared out among the threads that get work. What a thread allocates for itself
+     * stays in its own heap when freed, where training cannot use it. */
+    uint64_t *keys;
+    int64_t keys_per_thread;
+    atomic_int n_shares_taken;
     int64_t max_bounds;
     scratch *scratch; /* for each thread */
 } surveying;
@@ -91,11 +97,11 @@ static qw_status survey_dense(const qw_survey *survey, int32_t first, int32_t co
 }
 
 static qw_status survey_group(void *context, int64_t task, int32_t thread, qw_error *err) {
-    const surveying *job = context;
+    surveying *job = context;
     const qw_sample *sample = job->survey->sample;
     scratch *own = &job->scratch[thread];
     if (!own->keys)
-        QW_CHECK(QW_MALLOC_ALIGNED(&own->keys, (int64_t)job->n_arrays * sample->n_rows, err));
+        own->keys = job->keys + atomic_fetch_add(&job->n_shares_taken, 1) * job->keys_per_thread;
     if (!own->bounds) QW_CHECK(QW_MALLOC(&own->bounds, job->max_bounds, err));
     const int32_t first = (int32_t)task * job->group;
     const int32_t count = QW_MIN(job->group, sample->n_columns - first);
@@ -112,7 +118,7 @@ qw_status qw_cpu_survey(qw_backend *backend, const qw_survey *survey, qw_error *
     surveying job = {.survey = survey};
     job.group = QW_MAX(sample->n_columns / (2 * n_threads), 1);
     job.group = QW_MIN(job.group, source->is_sparse ? SPARSE_GROUP : DENSE_GROUP);
-    job.n_arrays = 1 + (source->is_sparse ? 1 : job.group);
+    job.keys_per_thread = (int64_t)(1 + (source->is_sparse ? 1 : job.group)) * sample->n_rows;
     for (int32_t i = 0; i < sample->n_columns; i++)
         job.max_bounds =
             QW_MAX(job.max_bounds, qw_bound_capacity(&survey->columns[i].rule, sample->n_rows) +
@@ -124,13 +130,12 @@ qw_status qw_cpu_survey(qw_backend *backend, const qw_survey *survey, qw_error *
         QW_TRY(qw_sparse_transpose(&rows, backend->pool, &job.by_column, &transposed, err));
     }
     const int64_t n_tasks = qw_divide_up(sample->n_columns, job.group);
+    QW_TRY(QW_MALLOC_ALIGNED(&job.keys, QW_MIN(n_tasks, n_threads) * job.keys_per_thread, err));
     QW_TRY(
         qw_tasks_run(backend->pool, (qw_tasks){n_tasks, survey_group, &job, QW_SURVEY_STAGE}, err));
 done:
-    for (int32_t i = 0; i < n_threads; i++) {
-        qw_free(job.scratch[i].keys);
-        qw_free(job.scratch[i].bounds);
-    }
+    for (int32_t i = 0; i < n_threads; i++) qw_free(job.scratch[i].bounds);
+    qw_free(job.keys);
     qw_free(job.scratch);
     qw_free(transposed);
     return status;
