@@ -53,17 +53,24 @@ static qw_status insert_term(term_list *terms, int32_t first, int32_t column, qw
     return QW_OK;
 }
 
+/* The parent of each leaf and node, -1 for the root, by child number from `*memory + n_leaves`. */
+static qw_status list_parents(const qw_tree *tree, int32_t **memory, qw_error *err) {
+    QW_CHECK(QW_MALLOC(memory, 2 * (int64_t)tree->n_leaves, err));
+    int32_t *parents = *memory + tree->n_leaves;
+    parents[tree->n_leaves > 1 ? 0 : ~0] = -1;
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++)
+        parents[tree->nodes[i].children[0]] = parents[tree->nodes[i].children[1]] = i;
+    return QW_OK;
+}
+
 qw_status qw_linear_add_terms(qw_tree **tree, qw_error *err) {
     const int32_t n_leaves = (*tree)->n_leaves;
     const qw_tree_node *nodes = (*tree)->nodes;
     qw_status status = QW_OK;
     term_list terms = {0};
     int32_t *memory = NULL;
-    QW_CHECK(QW_MALLOC(&memory, 2 * n_leaves, err));
-    int32_t *parents = memory + n_leaves; /* by child number */
-    parents[n_leaves > 1 ? 0 : ~0] = -1;
-    for (int32_t i = 0; i < n_leaves - 1; i++)
-        parents[nodes[i].children[0]] = parents[nodes[i].children[1]] = i;
+    QW_CHECK(list_parents(*tree, &memory, err));
+    const int32_t *parents = memory + n_leaves;
     for (int32_t i = 0; i < n_leaves; i++) {
         qw_tree_leaf *leaf = &(*tree)->leaves[i];
         leaf->first_term = terms.count;
@@ -138,31 +145,49 @@ done:
     return status;
 }
 
+/* Growth has ordered the values on the two sides of a split on a monotone feature. Unequal slopes,
+ * in any feature, would cross somewhere. In other leaves no monotone feature counts at all. */
+static bool must_stay_constant(const qw_params *params, const qw_tree *tree, const int32_t *parents,
+                               int32_t leaf) {
+    const qw_param_int_list directions = params->monotone_constraints;
+    for (int32_t node = parents[~leaf]; directions.count && node >= 0; node = parents[node]) {
+        const int32_t column = tree->nodes[node].column;
+        if (column < directions.count && directions.items[column] != 0) return true;
+    }
+    return false;
+}
+
 /* Fits as many leaves from `*next` on as one pass takes, and moves `*next` past them. */
 static qw_status fit_some(const qw_leaf_fit *fit, qw_system_args args, qw_tree *tree, int32_t *next,
                           qw_error *err) {
     qw_status status = QW_OK;
     qw_leaf_system *systems = NULL;
     double *sums = NULL;
+    int32_t *parents = NULL;
+    QW_TRY(list_parents(tree, &parents, err));
     QW_TRY(QW_MALLOC(&systems, tree->n_leaves, err));
     for (int32_t i = 0; i < tree->n_leaves; i++)
         systems[i] = (qw_leaf_system){-1, tree->leaves[i].first_term, tree->leaves[i].n_terms};
     const int32_t first = *next;
     int64_t n_sums = 0;
     for (; *next < tree->n_leaves && n_sums < PASS_SUMS; ++*next) {
+        if (must_stay_constant(fit->params, tree, parents + tree->n_leaves, *next)) continue;
         systems[*next].first_sum = n_sums;
         n_sums += count_sums(&tree->leaves[*next]);
     }
+    if (n_sums == 0) goto done;
     QW_TRY(QW_MALLOC(&sums, n_sums, err));
     QW_TRY(QW_DEVICE_DUPLICATE(fit->share->backend, &args.systems, systems, tree->n_leaves, err));
     qw_step_call call = QW_STEP(qw_sum_systems, &args, fit->share->n_rows);
     call.item_rows = (int32_t)QW_MIN(n_sums / tree->n_leaves + 1, PASS_SUMS);
     QW_TRY(qw_steps_sum_slots(fit->share->backend, fit->share->ranks, call, sums, n_sums, err));
     for (int32_t i = first; i < *next; i++)
-        QW_TRY(solve_leaf(tree, &tree->leaves[i], sums + systems[i].first_sum,
-                          fit->params->linear_lambda, err));
+        if (systems[i].first_sum >= 0)
+            QW_TRY(solve_leaf(tree, &tree->leaves[i], sums + systems[i].first_sum,
+                              fit->params->linear_lambda, err));
 done:
     QW_DEVICE_FREE(fit->share->backend, args.systems);
+    qw_free(parents);
     qw_free(sums);
     qw_free(systems);
     return status;

@@ -9,8 +9,8 @@
 void qw_linear_set_constants(qw_tree *tree);
 qw_status qw_linear_add_terms(qw_tree **tree, qw_error *err);
 
-/* Solves for the constant and the terms of each leaf that has enough rows without a NaN; the others
- * stay as they are. All ranks call it together. */
+/* Solves for the constant and the terms of each leaf that has enough rows without a NaN, and lies
+ * below no split on a monotone feature; the others stay as they are. All ranks call it together. */
 qw_status qw_linear_fit(const qw_leaf_fit *fit, qw_tree *tree, qw_error *err);
 
 /* Removes the terms that are zero. */

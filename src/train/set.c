@@ -61,9 +61,9 @@ static qw_status take_start(qw_set *set, const qw_array *scores, const qw_tree_l
     QW_CHECK(read_start(set, scores, err));
     bool is_needless = false;
     uint64_t has_trees = 0;
-    if (set->dataset->params->linear_tree && trees->count)
-        QW_CHECK(start_has_trees(set, &has_trees, err));
-    if (has_trees)
+    if (trees->count) QW_CHECK(start_has_trees(set, &has_trees, err));
+    set->init_has_trees = trees->count && set->init_scores && !has_trees;
+    if (set->dataset->params->linear_tree && has_trees)
         QW_CHECK(qw_trees_fit_bins(trees->items, trees->count, set->dataset->binning, &is_needless,
                                    err));
     if (!is_needless) return qw_tree_list_assign(&set->start_trees, trees, err);

@@ -32,6 +32,7 @@ typedef struct qw_set {
     qw_values *init_scores; /* the Dataset's at that time, or NULL */
     qw_values *start;       /* the caller's scores for `start_trees`, or NULL for none */
     qw_values *start_init;  /* the initial scores that those include, or NULL */
+    bool init_has_trees;    /* the initial scores hold those trees' predictions already */
     qw_tree_list start_trees;
     qw_set_part parts[QW_MAX_GPUS];
 } qw_set;

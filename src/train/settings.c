@@ -38,10 +38,13 @@ static void advise(const qw_params *params) {
         advice = "pos_bagging_fraction and neg_bagging_fraction have no effect: they need "
                  "objective=binary, without GOSS or bagging_by_query";
     if (advice) qw_log(params->verbosity, QW_LOG_WARNING, "%s", advice);
-    if (params->linear_tree && params->monotone_constraints.count)
+    bool is_monotone = false;
+    for (int32_t i = 0; i < params->monotone_constraints.count; i++)
+        is_monotone |= params->monotone_constraints.items[i] != 0;
+    if (params->linear_tree && is_monotone)
         qw_log(params->verbosity, QW_LOG_WARNING,
-               "monotone_constraints bound the splits but not the slopes of linear_tree, so "
-               "predictions may break them");
+               "To keep monotone_constraints, the slopes of linear_tree are 0 in leaves below a "
+               "split on a constrained feature");
 }
 
 qw_status qw_trainer_read_params(qw_trainer *trainer, const qw_dataset *dataset, const char *text,

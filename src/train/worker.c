@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "train/convert.h"
 #include "train/forest.h"
+#include "train/replay.h"
 #include "train/sample.h"
 #include "train/trainer.h"
 
@@ -80,48 +80,8 @@ static qw_status allocate(qw_trainer *trainer, int32_t member, qw_error *err) {
     return QW_DEVICE_ALLOC(backend, &worker->in_bag, n_rows, err);
 }
 
-/* A tree that the bins cannot follow was grown on other data, where its costs were paid. */
-static qw_status replay_tree(const qw_worker *worker, const qw_tree *tree, const uint8_t *in_bag,
-                             qw_error *err) {
-    qw_status status = QW_OK;
-    qw_rule *rules = NULL;
-    qw_grown_node *nodes = NULL;
-    qw_grown_tree grown = {.n_leaves = tree->n_leaves};
-    QW_TRY(qw_tree_rules(tree, worker->share->binning, &rules, err));
-    if (!rules || tree->n_leaves == 1) goto done;
-    QW_TRY(QW_CALLOC(&nodes, tree->n_leaves, err));
-    for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
-        nodes[i].rule = rules[i];
-        memcpy(nodes[i].children, tree->nodes[i].children, sizeof nodes[i].children);
-    }
-    grown.nodes = nodes;
-    QW_TRY(qw_row_leaves_create(worker->share, tree->n_leaves, &grown.row_leaves, err));
-    QW_TRY(qw_forest_locate(worker->share, tree, in_bag, grown.row_leaves.groups, err));
-    QW_TRY(qw_grower_replay(worker->grower, &grown, in_bag, err));
-done:
-    qw_row_leaves_free(worker->share, &grown.row_leaves);
-    qw_free(nodes);
-    qw_free(rules);
-    return status;
-}
-
-/* Tells a new grower what the model's trees have paid for, each with the bag of its round. */
-static qw_status replay_model(const qw_trainer *trainer, qw_worker *worker, qw_error *err) {
-    const qw_params *params = trainer->params;
-    const uint8_t *in_bag = qw_is_bagging(params) ? worker->in_bag : NULL;
-    worker->n_bags = 0;
-    for (int32_t i = 0; i < trainer->trees.count; i++) {
-        QW_CHECK(qw_progress("training", 0, 0, err));
-        if (in_bag)
-            QW_CHECK(qw_draw_bag(worker->share, params,
-                                 i / trainer->n_classes / params->bagging_freq, worker->in_bag,
-                                 err));
-        QW_CHECK(replay_tree(worker, trainer->trees.items[i], in_bag, err));
-    }
-    return QW_OK;
-}
-
-static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker, qw_error *err) {
+static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker, qw_lessons *lessons,
+                                qw_error *err) {
     const qw_params *params = trainer->params;
     const int32_t bits =
         params->use_quantized_grad ? QUANTIZED_BITS : qw_gradient_bits(params, worker->share);
@@ -131,7 +91,8 @@ static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker, qw
     worker->gradient_bits = bits;
     QW_CHECK(
         qw_grower_create(worker->share, params, bits, trainer->n_classes, &worker->grower, err));
-    return qw_grower_has_memory(worker->grower) ? replay_model(trainer, worker, err) : QW_OK;
+    lessons->of_costs = qw_grower_has_memory(worker->grower);
+    return QW_OK;
 }
 
 qw_status qw_worker_prepare(void *context, const qw_member *member, qw_error *err) {
@@ -144,13 +105,16 @@ qw_status qw_worker_prepare(void *context, const qw_member *member, qw_error *er
     }
     QW_CHECK(check_data(trainer->params, worker->share, err));
     QW_CHECK(allocate(trainer, member->index, err));
+    qw_lessons lessons = {0};
     if (!worker->objective) {
         QW_CHECK(qw_objective_create(worker->share, trainer->params, &worker->objective, err));
-        if (trainer->objective_state)
-            QW_CHECK(qw_objective_set_state(worker->objective, trainer->objective_state,
-                                            trainer->objective_state_size, err));
+        QW_CHECK(qw_objective_set_state(worker->objective, trainer->objective_state,
+                                        trainer->objective_state_size, err));
+        lessons.of_positions = !trainer->objective_state && trainer->n_own_rounds == 0 &&
+                               qw_objective_state_size(worker->objective) > 0;
     }
-    return prepare_grower(trainer, worker, err);
+    QW_CHECK(prepare_grower(trainer, worker, &lessons, err));
+    return qw_replay(trainer, member->index, lessons, err);
 }
 
 qw_status qw_worker_start_scores(qw_trainer *trainer, int32_t member, qw_start_score *out,

@@ -38,7 +38,13 @@ def least_step(model, rows, column, direction):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    "more", [{}, {"zero_as_missing": True}, {"path_smooth": 5, "feature_fraction_bynode": 0.7}]
+    "more",
+    [
+        {},
+        {"zero_as_missing": True},
+        {"path_smooth": 5, "feature_fraction_bynode": 0.7},
+        {"linear_tree": True, "linear_lambda": 1},
+    ],
 )
 def test_monotone_constraints_hold_with_missing_values(method, more):
     x, target = mixed_data(4000)
@@ -52,6 +58,18 @@ def test_monotone_constraints_hold_with_missing_values(method, more):
     for column in np.flatnonzero(directions):
         assert least_step(free, x[:300], column, directions[column]) < -0.01
         assert least_step(bound, x[:300], column, directions[column]) >= 0
+
+
+def test_linear_leaves_keep_the_slopes_that_no_constraint_forbids(device):
+    x = np.random.default_rng(0).uniform(-2, 2, (1500, 3))
+    y = np.abs(x[:, 1]) * 3 + (x[:, 2] > 1) * (x[:, 0] + np.sin(4 * x[:, 0]))
+    params = {"monotone_constraints": [1, 0, 0], "num_leaves": 8, "learning_rate": 0.5}
+    linear = train({**params, "linear_tree": True, "device_type": device}, x, y, 8)
+    errors = [np.mean((m.predict(x) - y) ** 2) for m in (linear, train(params, x, y, 8))]
+    assert errors[0] < errors[1]
+    assert any(0 in path for path in all_paths(linear))
+    for model in (linear, linear.refit(x, y - np.sin(3 * x[:, 0]), 0.1)):
+        assert least_step(model, 3 * x[:300], 0, 1) >= 0
 
 
 def test_finer_monotone_methods_fit_better():

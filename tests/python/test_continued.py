@@ -20,6 +20,11 @@ from random_jobs import draw_job
 import quickwood
 
 SAMPLED = {"bagging_fraction": 0.7, "bagging_freq": 3, "feature_fraction": 0.6}
+PAID_BY_ROW = {
+    "data_sample_strategy": "goss",
+    "learning_rate": 0.6,
+    "cegb_penalty_feature_lazy": [0.02] * 8,
+}
 RUNS = {
     "plain": {},
     "sampled": SAMPLED,
@@ -40,6 +45,10 @@ RUNS = {
         "cegb_penalty_feature_coupled": [30] * 8,
         **SAMPLED,
     },
+    "goss and cegb": PAID_BY_ROW,
+    "goss and cegb, classes": {**PAID_BY_ROW, "objective": "multiclass", "learning_rate": 1.2},
+    "goss and cegb, positions": {**PAID_BY_ROW, "objective": "lambdarank"},
+    "goss and cegb, forest": {**PAID_BY_ROW, "boosting": "rf"},
 }
 
 
@@ -89,10 +98,7 @@ def test_random_runs_continue_exactly(tmp_path):
     for seed in range(130, 190):
         job = draw_job(seed, tmp_path)
         params = {**job.params, **QUIET}
-        is_inexact = params.get("boosting") == "dart" or (
-            "cegb_penalty_feature_lazy" in params and "data_sample_strategy" in params
-        )
-        if is_inexact or len(job.y) * params.get("num_class", 1) > 4000:
+        if params.get("boosting") == "dart" or len(job.y) * params.get("num_class", 1) > 4000:
             continue
         dataset = quickwood.Dataset(job.x, job.y, **job.dataset, free_raw_data=False)
         half, whole = (quickwood.train(params, dataset, rounds) for rounds in (2, 4))
@@ -102,8 +108,9 @@ def test_random_runs_continue_exactly(tmp_path):
     assert n_compared >= 20
 
 
-def test_a_model_cut_short_continues_with_the_same_bags_and_columns():
-    train = trainer_of(SAMPLED, keeps_rows=True)
+@pytest.mark.parametrize("name", ["sampled", "positions", "goss and cegb, positions"])
+def test_a_model_cut_short_continues_as_it_went_on(name, device):
+    train = trainer_of({**RUNS[name], "device_type": device}, keeps_rows=True)
     whole = train(9)
     assert tree_text(train(5, reloaded(whole, num_iteration=4))) == tree_text(whole)
 

@@ -60,6 +60,13 @@ def evaluate(library, params, fields):
     return [tuple(result)[1:4] for result in booster.eval_train()]
 
 
+def drift_of_lightgbms_total(weight):
+    """Two metrics divide by a float32 running sum of the weights, taken two at a time."""
+    weight, n_odd = weight.astype(np.float32), len(weight) % 2
+    terms = np.concatenate([weight[:n_odd], weight[n_odd::2] + weight[n_odd + 1 :: 2]])
+    return float(np.cumsum(terms)[-1]) / weight.sum(dtype=float)
+
+
 @pytest.mark.parametrize("variant", ["plain", "weights", "ties"])
 @pytest.mark.parametrize(("kind", "params"), CASES)
 def test_metrics_equal_lightgbms(device, kind, params, variant):
@@ -68,9 +75,6 @@ def test_metrics_equal_lightgbms(device, kind, params, variant):
     fields = {"label": labels_of(kind, scores[:, 0], rng), "init_score": scores.squeeze()}
     if variant != "plain":
         fields["weight"] = rng.uniform(0.1, 3, N_ROWS)
-    if variant != "plain" and ENTROPY in params["metric"]:
-        # LightGBM adds these metrics' weights in float32, which is exact only for such weights.
-        fields["weight"] = np.rint(256 * fields["weight"]) / 256
     if variant == "ties":
         # Its gamma metric is NaN where a prediction is 0.
         shift = 0.25 if kind == "positive" else 0
@@ -82,8 +86,26 @@ def test_metrics_equal_lightgbms(device, kind, params, variant):
     theirs = evaluate(lightgbm, params, fields)
     assert [name for name, _, _ in ours] == [name for name, _, _ in theirs]
     for (name, value, is_higher_better), (_, expected, direction) in zip(ours, theirs, strict=True):
+        if name in ("cross_entropy", "kullback_leibler") and "weight" in fields:
+            expected *= drift_of_lightgbms_total(fields["weight"])
         assert value == pytest.approx(expected, rel=1e-9, abs=1e-9), name
         assert is_higher_better == (direction or name == "r2")
+
+
+def test_weighted_cross_entropy_is_right_where_lightgbms_drifts():
+    """Every row loses ln 2, so that is the mean under any weights and in any order."""
+    params = {"objective": "cross_entropy", "metric": "cross_entropy"}
+    weight = np.r_[np.full(100_000, 0.1), np.full(100_001, 3.3)]
+    errors = []
+    for order in (weight, weight[::-1].copy()):
+        fields = {"label": np.ones(len(order)), "init_score": np.zeros(len(order)), "weight": order}
+        ((_, ours, _),), ((_, theirs, _),) = (
+            evaluate(library, params, fields) for library in (quickwood, lightgbm)
+        )
+        assert ours == pytest.approx(np.log(2), rel=1e-14)
+        assert theirs * drift_of_lightgbms_total(order) == pytest.approx(ours, rel=1e-9)
+        errors.append(theirs / ours - 1)
+    assert min(np.abs([*errors, errors[0] - errors[1]])) > 1e-5
 
 
 @pytest.mark.parametrize("score", [0.0, 1.0])
