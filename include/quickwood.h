@@ -69,6 +69,10 @@ QW_API const char *qw_version(void);
 /* Sets the process's log callback. With none, which is the default, messages are dropped. */
 QW_API void qw_set_log_callback(qw_log_fn *callback, void *context);
 
+/* Sends the messages of this thread's calls here instead, until it is set to NULL. A binding that
+ * does so around its calls leaves the process's callback to others. */
+QW_API void qw_set_thread_log_callback(qw_log_fn *callback, void *context);
+
 /* Sets the calling thread's progress callback, or removes it. */
 QW_API void qw_set_progress_callback(qw_progress_fn *callback, void *context);
 

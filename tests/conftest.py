@@ -93,13 +93,6 @@ def pytest_make_collect_report():
     return refuse_missing_package((yield))
 
 
-@pytest.fixture(autouse=True)
-def _messages_reach_the_package():
-    """Loading lib_lightgbm.so takes the process's one log callback, for all later tests too."""
-    if calls := sys.modules.get("quickwood._calls"):
-        calls.lib.qw_set_log_callback(calls._LOG_CALLBACK, None)
-
-
 @pytest.fixture
 def gpu():
     """Skips the test without a GPU, and otherwise gives its kind: "emulator" or "real"."""

@@ -14,15 +14,19 @@
 
 /* ---- Errors and messages -------------------------------------------------------------------- */
 
-/* For the library to report into: result(qw_call(..., ERR)). */
-qw_error *library_error(void);
-#define ERR library_error()
+/* A call of the library is written result(qw_call(..., ERR)). ERR is for it to report into, and
+ * takes the thread's messages until result() gives them back: the process's log callback may be
+ * someone else's. */
+qw_error *begin_call(void);
+const char *end_call(void); /* gives the last error's message */
+#define ERR begin_call()
 
 void record_failure(const char *pattern, ...) PRINTF(1);
 #define REFUSE(...) (record_failure(__VA_ARGS__), -1)
 
 static inline int result(qw_status status) {
-    return status == QW_OK ? 0 : REFUSE("%s", ERR->message);
+    const char *message = end_call();
+    return status == QW_OK ? 0 : REFUSE("%s", message);
 }
 
 #define CHECK(call)                 \

@@ -1,6 +1,13 @@
 /* Boosters, and training them. */
 #include "adapter.h"
 
+/* At the highest verbosity a run's end has messages too. */
+static void free_trainer(qw_trainer *trainer) {
+    (void)begin_call();
+    qw_trainer_free(trainer);
+    (void)end_call();
+}
+
 /* Evaluates a call on a booster that can train, with its lock held alone. */
 #define TRAINING(booster, call) (check_trains(booster) ? -1 : WRITING(booster, call))
 
@@ -33,7 +40,7 @@ int booster_wrap(qw_model *model, BoosterHandle *out) {
 int LGBM_BoosterFree(BoosterHandle h) {
     if (!h) return 0;
     kept_predictor_free(&h->kept);
-    qw_trainer_free(h->trainer);
+    free_trainer(h->trainer);
     qw_model_free(h->model);
     for (int i = 0; i < h->n_sets; i++) LGBM_DatasetFree(h->sets[i]);
     for (int i = 0; i < h->n_params; i++) free(h->params[i]);
@@ -73,9 +80,9 @@ static int apply_params(BoosterHandle booster, const char *params) {
     const qw_status status = booster->trainer ? qw_trainer_set_params(booster->trainer, own, ERR)
                                               : qw_trainer_create(booster->sets[0]->core, own, NULL,
                                                                   NULL, &booster->trainer, ERR);
-    if (status != QW_OK) {
+    if (result(status) != 0) {
         free(own);
-        return result(status);
+        return -1;
     }
     booster->params[booster->n_params++] = own;
     return note_objective(booster, own);
@@ -206,10 +213,10 @@ static int merge(BoosterHandle booster, const qw_model *other) {
     if (!outcome) outcome = restart(booster, has_trees ? both : other, &trainer);
     qw_model_free(both);
     if (outcome) {
-        qw_trainer_free(trainer);
+        free_trainer(trainer);
         return outcome;
     }
-    qw_trainer_free(booster->trainer);
+    free_trainer(booster->trainer);
     qw_model_free(booster->model);
     booster->trainer = trainer;
     booster->model = qw_trainer_model(trainer);

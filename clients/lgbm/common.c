@@ -9,10 +9,6 @@ static _Thread_local char last_error[512] = "Everything is fine";
 static _Thread_local void (*log_callback)(const char *);
 static _Thread_local int verbosity = 1;
 
-qw_error *library_error(void) {
-    return &error_of_library;
-}
-
 /* Callers decode the text, so it must not end inside a character. */
 void record_failure(const char *pattern, ...) {
     char message[sizeof(qw_error)];
@@ -45,13 +41,18 @@ static void on_message(void *context, qw_log_level level, const char *message) {
     }
 }
 
-__attribute__((constructor)) static void take_messages(void) {
-    qw_set_log_callback(on_message, NULL);
+qw_error *begin_call(void) {
+    qw_set_thread_log_callback(on_message, NULL);
+    return &error_of_library;
+}
+
+const char *end_call(void) {
+    qw_set_thread_log_callback(NULL, NULL);
+    return error_of_library.message;
 }
 
 int LGBM_RegisterLogCallback(void (*callback)(const char *)) {
     log_callback = callback;
-    take_messages();
     return 0;
 }
 

@@ -7,9 +7,15 @@
 
 #define PROGRESS_PERIOD_S 0.05
 
+typedef struct listener {
+    qw_log_fn *callback;
+    void *context;
+} listener;
+
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
-static qw_log_fn *log_callback;
-static void *log_context;
+static listener of_process;
+static _Thread_local listener of_thread;
+static _Thread_local listener diversion;
 
 static _Thread_local struct {
     qw_progress_fn *callback;
@@ -17,29 +23,25 @@ static _Thread_local struct {
     double next_s;
 } progress;
 
-static _Thread_local struct {
-    qw_log_fn *sink;
-    void *context;
-} diversion;
-
 void qw_set_log_callback(qw_log_fn *callback, void *context) {
     pthread_mutex_lock(&log_lock);
-    log_callback = callback;
-    log_context = context;
+    of_process = (listener){callback, context};
     pthread_mutex_unlock(&log_lock);
 }
 
+void qw_set_thread_log_callback(qw_log_fn *callback, void *context) {
+    of_thread = (listener){callback, context};
+}
+
 void qw_log_divert(qw_log_fn *sink, void *context) {
-    diversion.sink = sink;
-    diversion.context = context;
+    diversion = (listener){sink, context};
 }
 
 void qw_log_deliver(qw_log_level level, const char *message) {
     pthread_mutex_lock(&log_lock);
-    qw_log_fn *callback = log_callback;
-    void *context = log_context;
+    const listener to = of_thread.callback ? of_thread : of_process;
     pthread_mutex_unlock(&log_lock);
-    if (callback) callback(context, level, message);
+    if (to.callback) to.callback(to.context, level, message);
 }
 
 void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
@@ -50,8 +52,8 @@ void qw_log(int32_t verbosity, qw_log_level level, const char *format, ...) {
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     qw_blank_controls(message);
-    if (diversion.sink)
-        diversion.sink(diversion.context, level, message);
+    if (diversion.callback)
+        diversion.callback(diversion.context, level, message);
     else
         qw_log_deliver(level, message);
 }

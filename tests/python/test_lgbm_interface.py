@@ -138,6 +138,28 @@ def test_messages_come_in_three_parts_at_the_last_verbosity(api):
     assert parts == [b"[LightGBM] [Warning] ", b"Unknown parameter: colour", b"\n"]
 
 
+@pytest.mark.parametrize("order", ["adapter package", "package adapter"])
+def test_the_adapter_and_the_package_each_get_their_own_messages(order, run_python):
+    code = """
+        import ctypes, sys
+        for name in sys.argv[2:]:
+            if name == "adapter":
+                adapter = ctypes.CDLL(sys.argv[1])
+            else:
+                import quickwood
+        row, handle = (ctypes.c_double * 1)(1), ctypes.c_void_p()
+        for _ in range(2):
+            adapter.LGBM_DatasetCreateFromMat(row, 1, 1, 1, 1, b"one=1", None, ctypes.byref(handle))
+            quickwood.Dataset([[1.0]], params={"other": 1}).construct()
+            sys.stdout.flush()
+    """
+    lines = run_python(code, engine_path(), *order.split()).splitlines()
+    assert [line for line in lines if "Unknown" in line] == 2 * [
+        "[LightGBM] [Warning] Unknown parameter: one",
+        "[Quickwood] [Warning] Unknown parameter: other",
+    ]
+
+
 def test_aliases_are_lightgbms():
     ours, theirs = (
         json.loads(text_of(lambda *room, api=api: api.DumpParamAliases(*room)))
