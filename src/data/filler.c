@@ -140,7 +140,7 @@ static int64_t rows_per_step(const qw_filler *filler, const qw_source *source,
     const int64_t row_bytes =
         binning->n_columns + (filler->plan.has_raw_values ? 4 * (int64_t)binning->n_features : 0);
     int64_t row_values = source->n_columns;
-    if (source->is_sparse && source->place.on_gpu) row_values = 0;
+    if (source->is_sparse && source->place.on_gpu) row_values = source->n_values / source->n_rows;
     if (source->is_sparse && !source->place.on_gpu)
         row_values =
             4 * qw_csr_start(&source->csr, source->n_rows) / source->n_rows + row_bytes / 8;
@@ -163,10 +163,12 @@ static qw_status add_rows(qw_filler *filler, qw_sample_part all, int64_t first_r
             QW_CHECK(encode_by_detour(filler, part, *store, row, err));
         else
             QW_CHECK(encode(filler, part, *store, row, err));
+        /* Host rows have been copied by now. Rows on a GPU are still being read, and work that was
+         * queued could not be cancelled. */
+        if (all.source->place.on_gpu) QW_CHECK(qw_crew_wait(filler->crew, err));
         done += part.rows.count;
     }
-    /* Host rows have been copied by now; rows on a GPU are still being read. */
-    return all.source->place.on_gpu ? qw_crew_wait(filler->crew, err) : QW_OK;
+    return QW_OK;
 }
 
 static void undo_adding(qw_filler *filler, size_t n_spills) {

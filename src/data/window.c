@@ -57,6 +57,7 @@ static qw_status open_rows(qw_source *window, const qw_source *columns, qw_row_r
                            .dtype = columns->is_narrow ? QW_TYPE_FLOAT32 : QW_TYPE_FLOAT64,
                            .has_wide_offsets = true};
     QW_CHECK(count_values(backend, &args, most_values, &n_values, err));
+    window->n_values = n_values;
     window->first_row = rows.first_row;
     window->n_rows = rows.first_row + args.n_rows;
     return move_values(window, args, n_values, err);

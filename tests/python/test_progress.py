@@ -1,5 +1,6 @@
 """Progress bars appear only where someone is watching, and Ctrl-C stops long calls."""
 
+import functools
 import io
 import os
 import signal
@@ -10,6 +11,7 @@ import time
 import numpy as np
 import pytest
 from api_support import QUIET, fit, regression, trees
+from device_producers import InterfaceArray
 
 import quickwood
 from quickwood import _progress
@@ -93,13 +95,13 @@ def test_cv_and_predictions_show_bars(screen):
     assert "predicting 600 " in screen(lambda: model.predict(lambda: [X[:9], X[9:]]))
 
 
-def interrupt(work, number=signal.SIGINT, exception=KeyboardInterrupt):
+def interrupt(work, number=signal.SIGINT, exception=KeyboardInterrupt, ready=lambda: True):
     """Signal `work` soon after it starts. Return the CPU time that this thread then spent."""
     clock, spent = time.pthread_getcpuclockid(threading.get_ident()), []
     begun = time.clock_gettime(clock)
 
     def send():
-        while time.clock_gettime(clock) < begun + 0.15:
+        while time.clock_gettime(clock) < begun + 0.15 or not ready():
             time.sleep(0.01)
         spent.append(time.clock_gettime(clock))
         os.kill(os.getpid(), number)
@@ -167,9 +169,48 @@ def test_ctrl_c_stops_binning_and_leaves_the_dataset_usable():
     assert data.construct().num_data() == len(X)
 
 
-def test_ctrl_c_stops_training_between_whole_rounds():
-    rows, y = regression(30_000)
-    params = {**QUIET, "num_leaves": 7, "device_type": "cpu"}
+@pytest.mark.parametrize("stage", ["Finding bins", "Binning"])
+@pytest.mark.parametrize("is_on_gpu", [False, True])
+def test_ctrl_c_stops_binning_on_a_gpu(emulator, monkeypatch, stage, is_on_gpu):
+    """Each stage would take the emulator many seconds."""
+    column = regression(200_000)[0][:, :1].astype(np.float32)
+    wide = np.broadcast_to(column, (200_000, 1000))
+    rows = InterfaceArray(wide) if is_on_gpu else wide
+    params = {**QUIET, "device_type": "cuda", "bin_construct_sample_cnt": 5000}
+    reference = None
+    if stage == "Binning":
+        reference = quickwood.Dataset(
+            wide[:300], params={**QUIET, "device_type": "cpu"}
+        ).construct()
+    else:
+        monkeypatch.setenv("QUICKWOOD_CHUNK_KB", "100")
+    data, stages = quickwood.Dataset(rows, reference=reference, params=params), []
+    monkeypatch.setattr(_progress, "show_stage", lambda name, *_: stages.append(name))
+    used_bytes = emulator.get("used_bytes")
+    assert interrupt(data.construct, ready=lambda: stage in stages) < 2
+    assert (stages[-1], emulator.get("used_bytes")) == (stage, used_bytes)
+    data.data, data.reference = X, None
+    assert data.construct().num_data() == len(X)
+
+
+@pytest.mark.parametrize("is_on_gpu", [False, True])
+def test_ctrl_c_stops_a_prediction_on_a_gpu(deep, emulator, is_on_gpu):
+    few = regression(3, 20)[0]
+    rows = np.broadcast_to(few[0], (200_000, 20))
+    rows = InterfaceArray(rows) if is_on_gpu else rows
+    explain = functools.partial(
+        deep.predict, num_iteration=2, pred_contrib=True, device_type="cuda"
+    )
+    expected = explain(few)
+    # A batch that suits a card would take the emulator minutes, so leave it little room.
+    emulator.set("memory_mb", (emulator.get("used_bytes") >> 20) + (35 if is_on_gpu else 3))
+    assert interrupt(lambda: explain(rows)) < 2
+    np.testing.assert_array_equal(explain(few), expected)
+
+
+def test_ctrl_c_stops_training_between_whole_rounds(device):
+    rows, y = regression(30_000 if device == "cpu" else 3000)
+    params = {**QUIET, "num_leaves": 7, "device_type": device}
     model = quickwood.Booster(params, quickwood.Dataset(rows, y))
 
     def forever():
@@ -178,4 +219,5 @@ def test_ctrl_c_stops_training_between_whole_rounds():
 
     assert interrupt(forever) < 2
     model.update()
-    assert trees(model) == trees(fit(rows, y, model.current_iteration(), params))
+    unbroken = fit(rows, y, model.current_iteration(), {**params, "device_type": "cpu"})
+    assert trees(model) == trees(unbroken)
