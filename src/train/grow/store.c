@@ -21,11 +21,6 @@ void qw_store_free(qw_store *store) {
     *store = (qw_store){0};
 }
 
-static void give_chunk(qw_store *store, qw_store_chunk chunk) {
-    for (size_t i = chunk.n_blocks; i-- > 0;)
-        qw_store_give(store, chunk.memory + i * store->block_bytes);
-}
-
 static qw_status add_chunk(qw_store *store, size_t n_blocks, qw_error *err) {
     QW_CHECK(QW_RESIZE(&store->chunks, store->n_chunks + 1, err));
     QW_CHECK(QW_RESIZE(&store->unused, store->n_blocks + n_blocks, err));
@@ -33,7 +28,6 @@ static qw_status add_chunk(qw_store *store, size_t n_blocks, qw_error *err) {
     QW_CHECK(qw_backend_alloc(store->backend, &chunk.memory, n_blocks, store->block_bytes, err));
     store->chunks[store->n_chunks++] = chunk;
     store->n_blocks += n_blocks;
-    give_chunk(store, chunk);
     return QW_OK;
 }
 
@@ -51,10 +45,22 @@ qw_status qw_store_reserve(qw_store *store, size_t count, qw_error *err) {
     return add_chunk(store, n_needed, err);
 }
 
+static void *take_fresh(qw_store *store) {
+    if (store->next_chunk == store->n_chunks) return NULL;
+    const qw_store_chunk *chunk = &store->chunks[store->next_chunk];
+    void *block = chunk->memory + store->next_block++ * store->block_bytes;
+    if (store->next_block == chunk->n_blocks) {
+        store->next_chunk++;
+        store->next_block = 0;
+    }
+    return block;
+}
+
 qw_status qw_store_take(qw_store *store, void *out, qw_error *err) {
-    if (store->n_unused == 0 && store->n_blocks < store->max_blocks)
+    if (store->n_unused == 0 && store->next_chunk == store->n_chunks &&
+        store->n_blocks < store->max_blocks)
         QW_CHECK(qw_store_reserve(store, store->n_blocks + 1, err));
-    void *block = store->n_unused ? store->unused[--store->n_unused] : NULL;
+    void *block = store->n_unused ? store->unused[--store->n_unused] : take_fresh(store);
     memcpy(out, &block, sizeof block);
     return QW_OK;
 }
@@ -64,6 +70,5 @@ void qw_store_give(qw_store *store, void *block) {
 }
 
 void qw_store_reset(qw_store *store) {
-    store->n_unused = 0;
-    for (size_t i = store->n_chunks; i-- > 0;) give_chunk(store, store->chunks[i]);
+    store->n_unused = store->next_chunk = store->next_block = 0;
 }
