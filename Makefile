@@ -29,7 +29,8 @@ PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeou
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all emulator fuzzers everything set-up demo bench fuzz test test-quick test-gpu test-large \
-    test-sanitizers test-wheels test-wheel-gpu c-tests lint format wheels clean
+    test-sanitizers test-wheels test-wheel-gpu c-tests python-under-asan python-under-tsan \
+    lint format wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
 
@@ -118,9 +119,29 @@ test_%: emulator
 
 SANITIZED = $(MAKE) ARCHS=none OPTIMISE=-O1 BUILD=build/$(1) EMULATOR=build/$(1)/emulator
 
+# Python is not built with a sanitizer, so its library must come first. Python's own memory is still
+# in use at the end, so leaks are left to the C tests.
+SANITIZED_PYTEST = LD_PRELOAD=$$($(CC) -print-file-name=$(1)) ASAN_OPTIONS=detect_leaks=0 \
+    TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 $(EMULATED) $(PYTEST) --capture=sys
+
+# Every kernel and option on the emulator, then what is quick on the CPU.
+ADDRESS_TESTS = $(addprefix tests/python/,test_kernel_jobs.py test_same_trees.py::test_random_jobs_on_the_cpu)
+
+# Threads of the CPU's pool, one for each GPU, and the caller's own.
+THREAD_TESTS = $(addprefix tests/python/,test_same_trees.py::test_random_jobs_on_the_cpu \
+    test_gpus.py::test_a_card_listed_twice_gives_the_same_trees \
+    test_sharing.py::test_threads_train_different_models_on_one_gpu \
+    test_predict.py::test_many_threads_ask_one_model)
+
 test-sanitizers: $(call installed,test)
-	@$(call SANITIZED,address) c-tests SANITIZE=address,undefined
-	@$(call SANITIZED,thread) c-tests SANITIZE=thread
+	@$(call SANITIZED,address) c-tests python-under-asan SANITIZE=address,undefined
+	@$(call SANITIZED,thread) c-tests python-under-tsan SANITIZE=thread
+
+python-under-asan: all emulator
+	$(call SANITIZED_PYTEST,libasan.so) $(ADDRESS_TESTS)
+
+python-under-tsan: all emulator
+	$(call SANITIZED_PYTEST,libtsan.so) $(THREAD_TESTS)
 
 # Needs clang and its libFuzzer (on Debian, the packages clang and libclang-rt-dev).
 fuzz: $(call installed,build)

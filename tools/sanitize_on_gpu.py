@@ -2,29 +2,83 @@
 
     python tools/sanitize_on_gpu.py memcheck racecheck
 
-Each tool watches small random jobs, chosen so that between them they use every option, as they bin,
-train, evaluate, predict and explain. Fails if a tool finds an error.
+Each tool watches the small jobs of tests/python/kernel_jobs.py as they bin, train, evaluate,
+predict and explain. Fails if it finds an error, or if the jobs leave out a kernel of the library's.
+The tool "none" only runs the jobs, as the emulator can.
 """
 
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
+import pickle
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python"))
+kernel_jobs = importlib.import_module("kernel_jobs")
 
 
-def run_jobs(share: int, n_shares: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        jobs = importlib.import_module("random_jobs").covering_jobs(Path(folder))
-        for number in range(share, len(jobs), n_shares):
-            jobs[number].exercise("cuda")
-            print(f"job {number + 1} of {len(jobs)}", flush=True)
+def work(jobs_path: Path, folder: Path) -> None:
+    """Run the jobs that no other process has claimed, and leave the kernels' names in `folder`."""
+    for number, job in enumerate(pickle.loads(jobs_path.read_bytes())):
+        try:
+            (folder / f"{number}.claim").touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        start = time.monotonic()
+        with kernel_jobs.watching_launches() as launched:
+            job()
+            gc.collect()
+        (folder / f"{number}.kernels").write_text(" ".join(launched))
+        print(f"{folder.name}: job {number} took {time.monotonic() - start:.1f} s", flush=True)
+
+
+def run_all(command: list[str], n_processes: int, seconds: float) -> bool:
+    """Say whether that many copies of `command` all succeed in time."""
+    # Without the cache every block of GPU memory has its exact size.
+    environment = {"QUICKWOOD_GPU_CACHE_MB": "0", "OPENBLAS_NUM_THREADS": "1", **os.environ}
+    deadline = time.monotonic() + seconds
+    runs = [
+        subprocess.Popen(command, env=environment, start_new_session=True)
+        for _ in range(n_processes)
+    ]
+    try:
+        return {run.wait(deadline - time.monotonic()) for run in runs} == {0}
+    except subprocess.TimeoutExpired:
+        print(f"Stopped after {seconds:g} s", flush=True)
+        return False
+    finally:
+        for run in runs:
+            if run.poll() is None:
+                os.killpg(run.pid, signal.SIGKILL)  # the sanitizer's child too
+                run.wait()
+
+
+def check(tool: str, jobs_path: Path, args: argparse.Namespace) -> bool:
+    """Run the jobs under one tool, and report."""
+    folder = jobs_path.with_name(tool)
+    folder.mkdir()
+    command = [sys.executable, __file__, "--work", str(jobs_path), str(folder)]
+    if tool != "none":
+        command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *command]
+    start = time.monotonic()
+    is_clean = run_all(command, args.processes, args.seconds)
+    kernels = kernel_jobs.all_kernels()
+    missed = kernels.difference(*(path.read_text().split() for path in folder.glob("*.kernels")))
+    print(
+        f"{tool}: {'clean' if is_clean else 'FAILED'} in {time.monotonic() - start:.0f} s, over "
+        f"{len(kernels) - len(missed)} of {len(kernels)} kernels",
+        *(f"\n  not launched: {name}" for name in sorted(missed)),
+        flush=True,
+    )
+    return is_clean and not missed
 
 
 def main() -> None:
@@ -32,22 +86,19 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("tools", nargs="*", default=["memcheck", "racecheck"])
-    parser.add_argument("--processes", type=int, default=4)
-    parser.add_argument("--share", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--processes", type=int, default=min(len(os.sched_getaffinity(0)), 12))
+    parser.add_argument("--seconds", type=float, default=900, help="the most for each tool")
+    parser.add_argument("--work", type=Path, nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.share is not None:
-        run_jobs(args.share, args.processes)
+    if args.work:
+        work(*args.work)
         return
-    # Without the cache every block of GPU memory has its exact size.
-    environment = {"QUICKWOOD_GPU_CACHE_MB": "0", **os.environ}
-    for tool in args.tools:
-        command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", sys.executable]
-        command += [__file__, "--processes", str(args.processes), "--share"]
-        runs = [
-            subprocess.Popen([*command, str(i)], env=environment) for i in range(args.processes)
-        ]
-        if max(abs(run.wait()) for run in runs):
-            sys.exit(f"{tool} failed")
+    with tempfile.TemporaryDirectory() as folder:
+        jobs_path = Path(folder) / "jobs.pickle"
+        jobs_path.write_bytes(pickle.dumps(kernel_jobs.all_jobs(Path(folder))))
+        failed = [tool for tool in args.tools if not check(tool, jobs_path, args)]
+    if failed:
+        sys.exit(f"Failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

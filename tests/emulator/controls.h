@@ -12,6 +12,9 @@ int emulator_set(const char *name, int64_t value);
  */
 int64_t emulator_get(const char *name, int device);
 
+/* The name of kernel number `index`, from 0. NULL past the last. */
+const char *emulator_kernel_name(int index);
+
 #define EMULATED_COUNTERS(COUNTER)                            \
     COUNTER(used_bytes) /* of device memory */                \
     COUNTER(peak_bytes)                                       \

@@ -33,6 +33,12 @@ void emulator_add_kernel(emulated_kernel *kernel) {
     kernels = kernel;
 }
 
+EXPORTED const char *emulator_kernel_name(int index) {
+    const emulated_kernel *kernel = kernels;
+    for (; kernel && index > 0; index--) kernel = kernel->next;
+    return kernel ? kernel->name : NULL;
+}
+
 static qw_cu_result check_machine_code(const char *image, size_t *size_bytes) {
     Elf64_Ehdr header;
     memcpy(&header, image, sizeof header);

@@ -74,6 +74,7 @@ class Job:
         model.predict(self.x[:200], pred_leaf=True, device_type=device)
         if not params.get("linear_tree"):
             model.predict(self.x[:200], pred_contrib=True, device_type=device)
+        return model
 
 
 def pick(rng, choices):
@@ -177,11 +178,11 @@ def draw_constraints(rng, n_columns, categorical, params, folder):
         params["forcedsplits_filename"] = str(path)
 
 
-def draw_job(seed, folder, scale=1):
-    """`scale` multiplies the largest number of rows."""
+def draw_job(seed, folder, scale=1, sizes=None):
+    """`scale` multiplies the largest number of rows; `sizes` are other numbers to draw from."""
     rng = np.random.default_rng(seed)
     n_columns = pick(rng, [1, 3, 9, 16, 17, 33, 70])
-    n_rows = pick(rng, [50, 333, 1025, 4097, 9001 * scale])
+    n_rows = pick(rng, sizes or [50, 333, 1025, 4097, 9001 * scale])
     x, categorical = draw_table(rng, n_rows, n_columns)
     params = {
         "objective": pick(rng, REGRESSIONS + RENEWED + BINARIES + MULTICLASS + RANKINGS),
@@ -226,9 +227,11 @@ def covering_jobs(folder):
     jobs = []
     for seed in range(300):
         (folder / str(seed)).mkdir()
-        jobs.append(draw_job(seed, folder / str(seed)))
-    jobs = [job for job in jobs if 300 < job.x.shape[0] < 5000 and job.params["num_leaves"] > 2]
-    jobs = [job for job in jobs if job.params["num_leaves"] * job.params.get("num_class", 1) < 70]
+        jobs.append(draw_job(seed, folder / str(seed), sizes=[333, 333, 1025]))
+        jobs[-1].params["num_leaves"] = min(jobs[-1].params["num_leaves"], 7)
+        jobs[-1].rounds = 2
+    jobs = [job for job in jobs if job.params["num_leaves"] > 2]
+    jobs = [job for job in jobs if job.params.get("num_class", 1) <= 5]
     chosen, wanted = [], set().union(*map(traits, jobs))
     while wanted:
         chosen.append(max(jobs, key=lambda job: len(traits(job) & wanted)))

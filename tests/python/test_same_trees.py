@@ -42,6 +42,16 @@ def test_random_jobs(gpu, first, tmp_path, monkeypatch):
     assert n_splits > 5 * JOBS_PER_TEST
 
 
+def test_random_jobs_on_the_cpu(tmp_path):
+    """Quick enough for the sanitizers, which the emulator would slow."""
+    for seed in range(N_REAL_JOBS, N_REAL_JOBS + 60):
+        job = draw_job(seed, tmp_path)
+        print(seed, job.x.shape, job.params)
+        alone = job.train(device_type="cpu", num_threads=1)
+        job.params["num_threads"] = 3
+        assert_same_trees(job.exercise("cpu"), alone)
+
+
 @pytest.mark.parametrize("gradient_bits", [16, 24, 40])
 def test_wraps_outliers_and_shared_nodes(gpu, gradient_bits, capsys, monkeypatch):
     """Narrow gradients wrap a cell only if they are large, as the wild weights make some."""
