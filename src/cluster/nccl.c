@@ -47,9 +47,10 @@ static qw_status report(qw_ranks *ranks, int result, qw_error *err) {
     while (qw_cluster_size(ranks->group->cluster) > 1 && qw_seconds() < until_s)
         QW_CHECK(qw_group_pause(ranks, start_s, err));
     self->is_to_blame = true;
-    return QW_FAIL(err, QW_ERROR_CLUSTER,
-                   "NCCL failed on rank %d, perhaps because another rank is gone: %s",
-                   qw_ranks_self(ranks), self->nccl->GetErrorString(result));
+    return QW_FAIL(err, QW_ERROR_CLUSTER, "NCCL failed on rank %d, perhaps because %s: %s",
+                   qw_ranks_self(ranks),
+                   is_open ? "another rank is gone" : "two processes share a card",
+                   self->nccl->GetErrorString(result));
 }
 
 /* Waits until the call that gave `result` has been queued and the stream has run dry. */
