@@ -11,7 +11,7 @@
 #define CUDA_START_S 0.2
 #define GPU_JOB_S 1e-3 /* a back end, its blocks, a launch and a wait */
 #define GPU_BINNING_S 5e-3
-#define GPU_WAVE_S 9e-5 /* a tree has about the square root of its leaves in waves */
+#define GPU_WAVE_S 7e-5 /* a tree has about the square root of its leaves in waves */
 #define UPLOAD_LEAF_S 3e-8
 #define UPLOAD_VALUE_S 2e-10
 #define CPU_BIN_VALUE_S 1.5e-8  /* on one thread, like the next three */

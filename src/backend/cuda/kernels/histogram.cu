@@ -5,6 +5,7 @@
  * or the value is an outlier, waits in the block's carries in global memory until the flush. */
 #include "backend/cuda/grow_args.h"
 #include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/weave.cuh"
 
 /* Cells of g start in the middle of their range, so that they seldom wrap either way. */
 #define G_START 0x80000000U
@@ -12,6 +13,7 @@
 /* Some of one task's rows in one strip, and the part of their gradients that is to be summed. */
 typedef struct segment {
     qw_strip strip;
+    weave order;
     const int32_t *rows;
     qw_sum *totals; /* of the strip's plane; NULL when the block has finished */
     int32_t tree;
@@ -132,14 +134,16 @@ QW_INLINE void add_row(const adder *self, int32_t row, int32_t n_words, int32_t 
     }
 }
 
-QW_INLINE void add_rows(const adder *self, int32_t n_words, int32_t n_banks) {
+/* `order` is in shared memory, to spare registers. */
+QW_INLINE void add_rows(const adder *self, const weave *order, int32_t n_words, int32_t n_banks) {
     const int32_t *rows = self->at.rows;
     const uint32_t end = (uint32_t)self->at.end;
     uint32_t i = (uint32_t)self->at.first + threadIdx.x;
-    int32_t row = rows && i < end ? qw_load_constant(rows + i) : (int32_t)i;
+    int32_t row = rows && i < end ? qw_load_constant(rows + woven(order, i)) : (int32_t)i;
     while (i < end) {
         i += QW_HISTOGRAM_THREADS;
-        const int32_t next = rows && i < end ? qw_load_constant(rows + i) : (int32_t)i;
+        const int32_t next =
+            rows && i < end ? qw_load_constant(rows + woven(order, i)) : (int32_t)i;
         add_row(self, row, n_words, n_banks);
         row = next;
     }
@@ -195,6 +199,7 @@ QW_INLINE int64_t span_of(const qw_histogram_args *args, int32_t task) {
 typedef struct share {
     int64_t from;
     int64_t to;
+    int64_t length;
     int32_t task;
     int32_t strip;
 } share;
@@ -204,8 +209,9 @@ QW_INLINE share find_share(const qw_histogram_args *args) {
     int64_t total = 0;
     for (int32_t i = qw_lane(); i < args->n_tasks; i += QW_WARP) total += span_of(args, i);
     total = qw_warp_sum(total) * args->n_strips;
-    const int64_t length = QW_MAX(qw_divide_up(total, gridDim.x), QW_MIN_SHARE_ROWS);
-    share own = {length * blockIdx.x, 0, 0, 0};
+    const int64_t n_strands = qw_divide_up(total, (int64_t)gridDim.x * STRAND_ROWS);
+    const int64_t length = QW_MAX(n_strands * STRAND_ROWS, QW_MIN_SHARE_ROWS);
+    share own = {length * blockIdx.x, 0, length, 0, 0};
     for (int32_t n_before = QW_WARP; n_before == QW_WARP && own.task < args->n_tasks;) {
         const int64_t end = qw_warp_scan64(span_of(args, own.task + qw_lane())) * args->n_strips;
         n_before = qw_popcount(qw_ballot(end <= own.from));
@@ -233,6 +239,7 @@ QW_INLINE void take_segment(const qw_histogram_args *args, share *own, segment *
             out->first = (int32_t)QW_MIN(QW_MAX(own->from, 0), n_rows);
             out->end = (int32_t)(task.is_whole ? n_rows : QW_MIN(own->to, n_rows));
             out->shift = 0;
+            out->order = weave_of(task.rows && !task.is_whole ? n_rows : 0, own->from, own->length);
             out->overwrites = out->first == 0 && out->end == n_rows;
             if (task.is_whole ? own->from <= 0 : out->first < out->end)
                 out->totals = task.cells + out->strip.first_cell;
@@ -283,11 +290,11 @@ QW_KERNEL(qw_build_histograms, qw_histogram_args, QW_HISTOGRAM_THREADS, 2) {
         qw_sync_warp();
         const adder self = {&args, segments[turn], cells, has_carry};
         if (self.at.strip.n_columns == QW_SLAB_COLUMNS)
-            add_rows(&self, 8, 32);
+            add_rows(&self, &segments[turn].order, 8, 32);
         else if (self.at.strip.n_banks == QW_WARP)
-            add_rows(&self, 4, 32);
+            add_rows(&self, &segments[turn].order, 4, 32);
         else
-            add_rows(&self, 4, 16);
+            add_rows(&self, &segments[turn].order, 4, 16);
         qw_sync_block();
         flush(&args, &segments[turn], cells, has_carry);
         qw_sync_block();
