@@ -16,10 +16,10 @@
 #define UPLOAD_VALUE_S 2e-10
 #define CPU_BIN_VALUE_S 1.5e-8  /* on one thread, like the next three */
 #define CPU_LEVEL_VALUE_S 7e-10 /* a value's share of one level of a tree */
-#define CPU_SEARCH_S 1.4e-6     /* one feature of one leaf */
+#define CPU_SEARCH_S 7e-7       /* one feature of one leaf */
 #define CPU_STEP_S 2e-9         /* a row going down one level of a tree */
-#define CPU_MEETING_S 3e-5      /* what threads lose on each leaf by working together */
-#define THREAD_YIELD 0.25       /* of each thread after the first */
+#define CPU_WAVE_S 1.5e-4       /* what threads lose by working together */
+#define THREAD_YIELD 0.3        /* of each thread after the first */
 #define THREADS_PER_SM 4.5      /* an SM does the work of this many */
 
 /* A Dataset is built before the length of its training is known. Few trees are assumed, since
@@ -48,7 +48,7 @@ static cost cost_of(const qw_job *job) {
     n_leaves = QW_MIN(n_leaves, n_rows / ROWS_PER_LEAF);
     total.one_thread_s =
         n_trees * n_values * (depth * CPU_LEVEL_VALUE_S + n_leaves * CPU_SEARCH_S / n_rows);
-    total.threads_extra_s = n_trees * n_leaves * CPU_MEETING_S;
+    total.threads_extra_s = n_trees * sqrt(n_leaves) * CPU_WAVE_S;
     total.gpu_extra_s += n_trees * (sqrt(n_leaves) + 1) * GPU_WAVE_S;
     if (job->kind == QW_JOB_BIN) {
         total.one_thread_s += n_values * CPU_BIN_VALUE_S;
