@@ -45,8 +45,11 @@ static void find_intervals(const double *thresholds, int32_t count, const double
         const size_t half = left / 2;
         const double *probes = thresholds + half - 1;
 #pragma GCC unroll 8
-        for (int32_t i = 0; i < SEARCHES; i++)
-            at[i] += half & (0 - (size_t)(probes[at[i]] < values[i]));
+        for (int32_t i = 0; i < SEARCHES; i++) {
+            size_t mask = 0 - (size_t)(probes[at[i]] < values[i]);
+            __asm__("" : "+r"(mask)); /* or clang makes a branch of it, wrong half the time */
+            at[i] += half & mask;
+        }
     }
 #pragma GCC unroll 8
     for (int32_t i = 0; i < SEARCHES; i++) out[i] = (int32_t)at[i];
