@@ -17,10 +17,17 @@ static listener of_process;
 static _Thread_local listener of_thread;
 static _Thread_local listener diversion;
 
+typedef struct report {
+    const char *stage; /* a literal */
+    int64_t done;
+    int64_t total;
+} report;
+
 static _Thread_local struct {
     qw_progress_fn *callback;
     void *context;
     double next_s;
+    report last;
 } progress;
 
 void qw_set_log_callback(qw_log_fn *callback, void *context) {
@@ -62,15 +69,18 @@ void qw_set_progress_callback(qw_progress_fn *callback, void *context) {
     progress.callback = callback;
     progress.context = context;
     progress.next_s = 0;
+    progress.last = (report){"working", 0, 0};
 }
 
 qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *err) {
     if (!progress.callback) return QW_OK;
+    if (*stage) progress.last = (report){stage, done, total};
+    const report last = progress.last;
     const double now_s = qw_seconds();
     if (now_s < progress.next_s) return QW_OK;
     progress.next_s = now_s + PROGRESS_PERIOD_S;
-    if (progress.callback(progress.context, stage, done, total)) return QW_OK;
-    return QW_FAIL(err, QW_ERROR_CANCELLED, "Cancelled during %s", stage);
+    if (progress.callback(progress.context, last.stage, last.done, last.total)) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_CANCELLED, "Cancelled during %s", last.stage);
 }
 
 double qw_seconds(void) {

@@ -20,6 +20,9 @@ void qw_log_deliver(qw_log_level level, const char *message);
  * the callback at most twenty times a second. Call it at least twice a second in long work. */
 qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *err);
 
+/* As the stage, repeats the last report: for work that does not know what it is part of. */
+#define QW_SAME_STAGE ""
+
 /* Seconds on a clock that only moves forward. */
 double qw_seconds(void);
 

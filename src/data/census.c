@@ -9,7 +9,7 @@
 #include "data/tasks.h"
 #include "data/wire.h"
 
-enum { BLOCK_ROWS = 256, TASK_ROWS = 1 << 22 };
+enum { BLOCK_ROWS = 256, TASK_ROWS = 1 << 18, LEVELS_PER_REPORT = 1 << 12 };
 
 /* What was seen of a column. These add up over batches and ranks. */
 enum {
@@ -227,18 +227,25 @@ static qw_status read_column(qw_cursor *cursor, sightings *all) {
     return cursor->status;
 }
 
+static qw_status report(int64_t level, qw_error *err) {
+    return level % LEVELS_PER_REPORT ? QW_OK : qw_progress(QW_SAME_STAGE, 0, 0, err);
+}
+
 static qw_status unify(sightings *all, qw_level_set **out, qw_error *err) {
     qw_level_type type = QW_LEVEL_TEXT;
     QW_CHECK(type_of(all->seen, &type, err));
     if (!(all->seen & HAS_LIST) || all->seen & HAS_NUMBERS) return QW_OK;
     const bool is_sorted = all->seen & HAS_STRINGS || !(all->seen & HAS_UNSORTED);
     for (size_t i = 0; i < all->count; i++) all->items[i].type = type;
+    QW_CHECK(report(0, err));
     if (all->count)
         qsort(all->items, all->count, sizeof *all->items,
               is_sorted ? compare_values : compare_places);
     QW_CHECK(qw_level_set_create(type, all->count && !(all->seen & HAS_UNORDERED), out, err));
-    for (size_t i = 0; i < all->count; i++)
+    for (size_t i = 0; i < all->count; i++) {
+        QW_CHECK(report((int64_t)i, err));
         QW_CHECK(qw_level_set_add(*out, all->items[i].level, err));
+    }
     return QW_OK;
 }
 
@@ -248,8 +255,10 @@ static qw_status make_recoding(const qw_levels *before, const qw_level_set *afte
     *out = NULL;
     if (!before || !after) return QW_OK;
     QW_CHECK(QW_MALLOC(out, before->count, err));
-    for (int32_t i = 0; i < before->count; i++)
+    for (int32_t i = 0; i < before->count; i++) {
+        QW_CHECK(report(i, err));
         (*out)[i] = qw_level_set_find(after, qw_span_of(before->values[i]));
+    }
     return QW_OK;
 }
 

@@ -6,11 +6,13 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "data/book.h"
+#include "data/frame.h"
 #include "data/tasks.h"
 
 enum {
     STEP_VALUES = 8 << 20,    /* for each thread, between two reports of progress */
     DETOUR_BYTES = 128 << 20, /* of rows that are encoded on one device for another */
+    LOOKUP_VALUES = 16,       /* what finding a level costs */
     MAX_STEP_ROWS = 1 << 30,
 };
 
@@ -140,6 +142,8 @@ static int64_t rows_per_step(const qw_filler *filler, const qw_source *source,
     const int64_t row_bytes =
         binning->n_columns + (filler->plan.has_raw_values ? 4 * (int64_t)binning->n_features : 0);
     int64_t row_values = source->n_columns;
+    for (int32_t i = 0; source->columns && i < source->n_columns; i++)
+        if (source->columns[i].match) row_values += LOOKUP_VALUES;
     if (source->is_sparse && source->place.on_gpu) row_values = source->n_values / source->n_rows;
     if (source->is_sparse && !source->place.on_gpu)
         row_values =

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "data/tasks.h"
 
-enum { MAX_PARTS = 64, VALUES_PER_PART = 1 << 16 };
+enum { MAX_PARTS = 64, VALUES_PER_PART = 1 << 16, VALUES_PER_REPORT = 1 << 22 };
 
 qw_sparse qw_sparse_of_table(const qw_table *table) {
     const bool is_csr = table->kind == QW_TABLE_CSR;
@@ -97,6 +98,9 @@ typedef struct transposing {
     int64_t *next; /* for each line of the result: its length, then where its next value goes */
     int32_t *indices;
     uint8_t *values;
+    int64_t first; /* the stored values that are being read */
+    int64_t end;
+    int64_t first_line; /* that holds the first */
 } transposing;
 
 static void copy_value(uint8_t *to, const uint8_t *from, int32_t size_bytes) {
@@ -114,9 +118,7 @@ static qw_status count_part(void *context, int64_t part, int32_t thread, qw_erro
     const qw_sparse matrix = *job.matrix;
     const int64_t low = qw_part_start(matrix.n_indices, part, job.n_parts);
     const int64_t width = qw_part_start(matrix.n_indices, part + 1, job.n_parts) - low;
-    const int64_t end = qw_csr_start(&matrix.csr, matrix.n_lines);
-    memset(job.next + low, 0, (size_t)width * sizeof *job.next);
-    for (int64_t at = qw_csr_start(&matrix.csr, 0); at < end; at++) {
+    for (int64_t at = job.first; at < job.end; at++) {
         const int64_t index = qw_load_index(matrix.csr.indices, matrix.csr.has_wide_indices, at);
         if ((uint64_t)(index - low) < (uint64_t)width) job.next[index]++;
     }
@@ -131,8 +133,9 @@ static qw_status move_part(void *context, int64_t part, int32_t thread, qw_error
     const int32_t size = qw_type_size(matrix.csr.dtype);
     const int64_t low = qw_part_start(matrix.n_indices, part, job.n_parts);
     const int64_t width = qw_part_start(matrix.n_indices, part + 1, job.n_parts) - low;
-    for (int64_t line = 0, at = qw_csr_start(&matrix.csr, 0); line < matrix.n_lines; line++) {
-        for (const int64_t end = qw_csr_start(&matrix.csr, line + 1); at < end; at++) {
+    for (int64_t line = job.first_line, at = job.first; at < job.end; line++) {
+        const int64_t line_end = qw_csr_start(&matrix.csr, line + 1);
+        for (const int64_t end = QW_MIN(line_end, job.end); at < end; at++) {
             const int64_t index =
                 qw_load_index(matrix.csr.indices, matrix.csr.has_wide_indices, at);
             if ((uint64_t)(index - low) >= (uint64_t)width) continue;
@@ -140,6 +143,21 @@ static qw_status move_part(void *context, int64_t part, int32_t thread, qw_error
             job.indices[to] = (int32_t)line;
             if (values) copy_value(job.values + to * size, values + at * size, size);
         }
+    }
+    return QW_OK;
+}
+
+static qw_status read_all(transposing *job, qw_work_fn *work, qw_pool *pool, qw_error *err) {
+    const qw_csr *csr = &job->matrix->csr;
+    const int64_t start = qw_csr_start(csr, 0);
+    const int64_t end = qw_csr_start(csr, job->matrix->n_lines);
+    job->first_line = 0;
+    for (job->first = start; job->first < end; job->first = job->end) {
+        job->end = QW_MIN(job->first + VALUES_PER_REPORT, end);
+        while (qw_csr_start(csr, job->first_line + 1) <= job->first) job->first_line++;
+        if (job->first > start)
+            QW_CHECK(qw_progress("Transposing", job->first - start, end - start, err));
+        QW_CHECK(qw_tasks_run(pool, (qw_tasks){job->n_parts, work, job, NULL}, err));
     }
     return QW_OK;
 }
@@ -157,17 +175,17 @@ qw_status qw_sparse_transpose(const qw_sparse *matrix, qw_pool *pool, qw_csr *ou
     QW_CHECK(qw_size_add(size_bytes, offsets_bytes, &size_bytes, err));
     QW_CHECK(qw_alloc_aligned(memory, size_bytes, 1, err));
     int64_t *offsets = *memory;
-    transposing job = {matrix, count_parts(matrix, pool), offsets + 1, NULL, NULL};
+    transposing job = {.matrix = matrix, .n_parts = count_parts(matrix, pool), .next = offsets + 1};
     job.indices = (int32_t *)(job.next + matrix->n_indices);
     job.values = (uint8_t *)(job.indices + n_values + n_values % 2);
-    QW_CHECK(qw_tasks_run(pool, (qw_tasks){job.n_parts, count_part, &job, NULL}, err));
-    offsets[0] = 0;
+    memset(offsets, 0, offsets_bytes);
+    QW_CHECK(read_all(&job, count_part, pool, err));
     for (int64_t line = 0, start = 0; line < matrix->n_indices; line++) {
         const int64_t length = job.next[line];
         job.next[line] = start;
         start += length;
     }
-    QW_CHECK(qw_tasks_run(pool, (qw_tasks){job.n_parts, move_part, &job, NULL}, err));
+    QW_CHECK(read_all(&job, move_part, pool, err));
     *out = (qw_csr){offsets, job.indices, job.values, csr->dtype, true, false};
     return QW_OK;
 }

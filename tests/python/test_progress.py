@@ -208,6 +208,29 @@ def test_ctrl_c_stops_a_prediction_on_a_gpu(deep, emulator, is_on_gpu):
     np.testing.assert_array_equal(explain(few), expected)
 
 
+def test_ctrl_c_stops_gradients_that_take_long():
+    """There are two thousand million pairs."""
+    n_rows, params = 256 * 4000, {**QUIET, "objective": "lambdarank", "device_type": "cpu"}
+    grades = np.arange(n_rows) % 4
+    data = quickwood.Dataset(grades[:, None], grades, group=[4000] * 256)
+    model = quickwood.Booster({**params, "lambdarank_truncation_level": 4000}, data)
+    assert interrupt(model.update) < 2
+    model.reset_parameter({"lambdarank_truncation_level": 1}).update()
+    assert model.current_iteration() == 1
+
+
+def test_a_large_csc_matrix_is_turned_in_steps_that_can_be_stopped(monkeypatch):
+    sparse = pytest.importorskip("scipy.sparse")
+    rows, stages = np.tile(X.astype(np.float32), (1500, 1)), []
+    indices = np.tile(np.arange(len(rows), dtype=np.int32), 5)
+    matrix = sparse.csc_matrix((rows.ravel("F"), indices, np.arange(6) * len(rows)), rows.shape)
+    model = fit(X[:, ::-1], Y, 2, {"device_type": "cpu"})  # the last column matters most
+    expected = model.predict(rows)
+    monkeypatch.setattr(_progress, "show_stage", lambda name, *_: stages.append(name))
+    np.testing.assert_array_equal(model.predict(matrix), expected)
+    assert "Transposing" in stages
+
+
 def test_ctrl_c_stops_training_between_whole_rounds(device):
     rows, y = regression(30_000 if device == "cpu" else 3000)
     params = {**QUIET, "num_leaves": 7, "device_type": device}

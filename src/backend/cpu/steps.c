@@ -1,11 +1,14 @@
 /* Shares a step's items among the pool's threads. */
 #include "backend/cpu/step_loops.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 
 enum {
-    MIN_TASK_ITEMS = 4096, /* of light ones: fewer do not repay waking a thread */
+    MIN_TASK_ITEMS = 4096,    /* of light ones: fewer do not repay waking a thread */
+    MAX_TASK_ITEMS = 1 << 19, /* of light ones, so that Ctrl-C is soon heard */
     TASKS_PER_THREAD = 8,
+    HEAVY_TASKS = 256,   /* at least, for the same reason */
     CELLS_PER_LINE = 16, /* keeps threads' tables two cache lines apart */
     SLICE_BITS = 51,
     N_SLICES = 3
@@ -79,12 +82,14 @@ typedef struct step_job {
 } step_job;
 
 /* There is a table for each task, or else one for each thread. */
-static void run_task(void *context, int64_t task, int32_t thread) {
+static qw_status run_task(void *context, int64_t task, int32_t thread, qw_error *err) {
+    (void)err;
     const step_job *job = context;
     const int64_t table = job->n_tables == job->n_tasks ? task : thread;
     int64_t *cells = table && job->tables ? job->tables + (table - 1) * job->stride : job->cells;
     job->loop(job->call.args, qw_part_start(job->call.n_items, task, job->n_tasks),
               qw_part_start(job->call.n_items, task + 1, job->n_tasks), cells);
+    return QW_OK;
 }
 
 static void merge_task(void *context, int64_t task, int32_t thread) {
@@ -102,11 +107,14 @@ static void merge_task(void *context, int64_t task, int32_t thread) {
 
 /* A further table must be cleared and merged, so it has to be repaid by enough items. */
 static int64_t count_tasks(qw_step_call call, int64_t n_cells, int64_t n_threads) {
-    if (n_threads == 1) return 1;
     if (call.step->kind == QW_STEP_HEAVY || call.step->kind == QW_STEP_WARP)
-        return QW_MIN(call.n_items, n_threads * TASKS_PER_THREAD * 4);
-    const int64_t n_tasks = call.n_items * call.item_rows / QW_MAX(MIN_TASK_ITEMS, n_cells / 4);
-    return QW_MAX(1, QW_MIN(n_tasks, n_threads * TASKS_PER_THREAD));
+        return QW_MIN(call.n_items, QW_MAX(n_threads * TASKS_PER_THREAD * 4, HEAVY_TASKS));
+    const int64_t n_light_items = call.n_items * call.item_rows;
+    const int64_t n_worthwhile = n_light_items / QW_MAX(MIN_TASK_ITEMS, n_cells / 4);
+    const int64_t n_shared =
+        n_threads == 1 ? 1 : QW_MIN(n_worthwhile, n_threads * TASKS_PER_THREAD);
+    const int64_t n_timely = QW_MIN(n_light_items / MAX_TASK_ITEMS, n_worthwhile);
+    return QW_MAX(1, QW_MAX(n_shared, n_timely));
 }
 
 static qw_status run(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
@@ -120,11 +128,13 @@ static qw_status run(qw_backend *backend, qw_step_call call, int64_t *cells, int
     job.cells = cells;
     job.n_tables = n_cells ? QW_MIN(job.n_tasks, n_threads) : 1;
     if (job.n_tables > 1) QW_CHECK(QW_CALLOC(&job.tables, (job.n_tables - 1) * job.stride, err));
-    qw_pool_run(backend->pool, job.n_tasks, run_task, &job);
-    if (job.tables)
+    const qw_tasks tasks = {job.n_tasks, run_task, &job,
+                            job.n_tasks > n_threads ? QW_SAME_STAGE : NULL};
+    const qw_status status = qw_tasks_run(backend->pool, tasks, err);
+    if (job.tables && status == QW_OK)
         qw_pool_run(backend->pool, qw_divide_up(n_cells, MIN_TASK_ITEMS), merge_task, &job);
     qw_free(job.tables);
-    return QW_OK;
+    return status;
 }
 
 const qw_step_ops qw_cpu_step_ops = {.run = run, .sort = qw_cpu_sort, .scan = qw_cpu_scan};

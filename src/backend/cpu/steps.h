@@ -3,6 +3,7 @@
 #define QW_BACKEND_CPU_STEPS_H
 
 #include "backend/steps.h"
+#include "data/tasks.h"
 
 enum { QW_SUM_BATCH = 512 };
 
@@ -12,10 +13,5 @@ void qw_cpu_sum_batch(qw_exact *sum, double *terms, int64_t count, bool has_avx2
 qw_status qw_cpu_sort(qw_backend *backend, const qw_sort *sort, const qw_sort *spare,
                       qw_error *err);
 qw_status qw_cpu_scan(qw_backend *backend, int64_t *values, int64_t count, qw_error *err);
-
-/* Where part `part` of `n_parts` nearly equal ones starts. */
-static inline int64_t qw_part_start(int64_t count, int64_t part, int64_t n_parts) {
-    return count / n_parts * part + QW_MIN(part, count % n_parts);
-}
 
 #endif
