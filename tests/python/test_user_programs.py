@@ -291,6 +291,27 @@ def test_program_gives_lightgbms_results_and_output(run, capsys):
     assert capsys.readouterr().out == their_output
 
 
+def loose_idioms(lgb):
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    label = pd.Series(Y > 0, dtype="boolean").mask(Y > 2)
+    data = lgb.Dataset(frame, label)
+    model = lgb.train(
+        {**BASE, "metric": ["l1", None]},
+        data,
+        3,
+        [data],
+        feval=lambda scores, _: ("first", scores[:1], True),
+    )
+    scores = {name: np.ravel(value) for name, value in model.best_score["training"].items()}
+    unnamed = lgb.train(BASE, lgb.Dataset(X, Y), 1)
+    levels = [owner.pandas_categorical for owner in (model, data, unnamed)]
+    return model.predict(frame.iloc[7]), scores, levels
+
+
+def test_loose_idioms_work_as_in_lightgbm():
+    assert_same(loose_idioms(quickwood), loose_idioms(lightgbm))
+
+
 MISTAKES = {
     "array_for_dataset": lambda lgb: lgb.train(BASE, X),
     "array_for_validation": lambda lgb: lgb.train(BASE, lgb.Dataset(X, Y), 1, [X]),

@@ -70,13 +70,14 @@ class Dataset(DatasetState):
 
     @property
     def pandas_categorical(self) -> list[list[Any]] | None:
-        """The levels of each column that has any, or None if no column has."""
+        """The levels of each column that has any, or None if the columns have no names."""
         if self._handle is None:
             return None
         features = range(self.num_feature())
         infos = (_ingest.feature_info(lib.qw_dataset_feature, self._handle, f) for f in features)
         columns = [info.levels.contents for info in infos if info.levels]
-        return [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns] or None
+        levels = [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns]
+        return levels or _ingest.no_levels(self._names())
 
     def construct(self) -> Dataset:
         """Bin the data now, if that has not been done. Return this Dataset."""

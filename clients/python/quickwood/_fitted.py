@@ -167,9 +167,9 @@ class Fitted:
 
     @property
     def pandas_categorical(self) -> list[list[Any]] | None:
-        """The levels of each column that had any in training, or None."""
+        """The levels of each column that had any in training. None if columns had no names."""
         with self._lock:
-            return self._model.levels()
+            return self._model.levels() or _ingest.no_levels(self._model.names)
 
     def trees_to_dataframe(self) -> Any:
         """Return a pandas DataFrame with a row for each node of each tree.

@@ -38,6 +38,16 @@ def feature_names(describe: Any, handle: Handle, n_features: int) -> list[str]:
     return [info.name.decode(errors="replace") for info in infos]
 
 
+def are_given(names: list[str]) -> bool:
+    """Say whether features have other names than those of a matrix's columns."""
+    return names != [f"Column_{position}" for position in range(len(names))]
+
+
+def no_levels(names: list[str]) -> list[list[Any]] | None:
+    """Return LightGBM's ``pandas_categorical`` for a frame without categories, or for a matrix."""
+    return [] if are_given(names) else None
+
+
 def warn_if_reordered(expected: list[str], found: list[str] | None) -> None:
     """Warn if a column has the name of a feature that belongs somewhere else."""
     if found is None or found == expected:

@@ -32,6 +32,17 @@ def is_frame(data: Any) -> bool:
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
+def is_series(data: Any) -> bool:
+    """Say whether `data` is a pandas Series, without importing pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.Series)
+
+
+def as_row(data: Any) -> Any:
+    """Return a Series, such as ``frame.iloc[0]``, as a frame of one row; else `data`."""
+    return data.astype(object).to_frame().T if is_series(data) else data
+
+
 def names_of(frame: Any) -> list[str]:
     """Return the columns' labels as text."""
     return [str(label) for label in frame.columns.tolist()]

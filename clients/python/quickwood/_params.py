@@ -125,7 +125,10 @@ def _items_text(key: str, values: Any) -> Iterator[str]:
     if isinstance(values, set | frozenset):
         values = sorted(values)  # so that runs repeat
     for item in values:
-        yield f"[{','.join(_items_text(key, item))}]" if _is_list(item) else _scalar_text(key, item)
+        if _is_list(item):
+            yield f"[{','.join(_items_text(key, item))}]"
+        else:  # None can stand among the metrics
+            yield "None" if item is None else _scalar_text(key, item)
 
 
 def to_text(params: Mapping[str, Any]) -> bytes:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _batches, _device, _ingest, _params, _tables, _vectors
+from . import _batches, _device, _ingest, _pandas, _params, _tables, _vectors
 from ._calls import call
 from ._dtypes import CODES, DTYPES, HostArray, address
 from ._model import Model
@@ -111,7 +111,7 @@ class Prediction:
             if offsets is not None:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
-        rows = _tables.rows_of(data)
+        rows = _tables.rows_of(_pandas.as_row(data))
         self._check_names(rows)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)

@@ -168,8 +168,9 @@ class Trainer:
 def _custom_result(name: str, answer: Any) -> EvalResult:
     try:
         metric, value, maximize = answer
-        return EvalResult(name, metric, float(value), bool(maximize))
-    except (TypeError, ValueError):
+        number = value.item() if hasattr(value, "item") else value  # also an array of one
+        return EvalResult(name, metric, float(number), bool(maximize))
+    except (TypeError, ValueError, RuntimeError):
         raise ValueError(
             "A custom metric must return (name, value, higher_is_better) or a list of such "
             f"tuples, but it returned {answer!r}"

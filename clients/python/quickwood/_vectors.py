@@ -36,6 +36,8 @@ def on_host(values: Any, what: str) -> HostArray:
         values = values.detach()
     try:
         array = np.asarray(values)
+        if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no number
+            array = np.where(values.isna(), np.nan, array)
     except ValueError as error:
         raise ValueError(f"{what} is not a regular array: {error}") from None
     if array.ndim == 0:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _cluster, _device, _log, _params, _vectors
+from .. import _cluster, _device, _ingest, _log, _params, _vectors
 from .._dataset import Dataset
 from .._errors import LightGBMError
 from ..callback import Callback, History, record_evaluation
@@ -256,8 +256,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             callbacks=[*(fitting.callbacks or ()), record_evaluation(history)],
         )
         self._objective, self._evals_result, self._n_features_in = objective, history, -1
-        names = self.feature_name_
-        self._fitted_with_feature_names = names != [f"Column_{k}" for k in range(len(names))]
+        self._fitted_with_feature_names = _ingest.are_given(self.feature_name_)
         self.fitted_ = True
         return self
 
