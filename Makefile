@@ -67,6 +67,11 @@ set-up: $(call installed,build)
 	    /usr/aarch64-linux-gnu/lib/libc.so.6:libc6-arm64-cross
 	@touch $@
 
+.venv/bench.installed .venv/bench-gpu.installed: .venv/%.installed: tools/requirements/%.txt \
+    tools/requirements/bench.txt
+	tools/set_up.sh $< /usr/share/datasets/fashion-mnist:dataset-fashion-mnist
+	@touch $@
+
 .venv/%.installed: tools/requirements/%.txt tools/requirements/build.txt
 	tools/set_up.sh $<
 	@touch $@
@@ -83,10 +88,10 @@ demo: $(call installed,build)
 	@$(MAKE) all
 	@$(CHECKOUT) $(python) examples/demo.py
 
-bench: $(call installed,test)
+bench: $(call installed,$(if $(HAS_GPU),bench-gpu,bench))
 	@$(MAKE) all
-	$(CHECKOUT) $(python) bench/race.py $(or $(ARGS),$(if $(HAS_GPU),--device cuda quickwood, \
-	    --device cpu --scale 0.02 --growth leaves quickwood lightgbm))
+	$(CHECKOUT) $(if $(ARGS),$(python) bench/race.py $(ARGS), \
+	    bench/page.sh build/bench $(if $(HAS_GPU),cuda,cpu))
 
 # ---- Testing -------------------------------------------------------------------------------------
 
