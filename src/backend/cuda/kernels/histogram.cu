@@ -156,7 +156,7 @@ QW_INLINE void clear_cells(const qw_strip *strip, uint32_t *cells, uint32_t *has
     QW_FOR_EACH_IN_BLOCK(code, strip->n_codes) has_carry[code] = 0;
 }
 
-/* A warp sends g and h of 4 codes of 4 columns: runs of 64 bytes, at the price of bank conflicts.
+/* A thread reads g or h of 4 columns at once, and a warp sends 4 codes of each: runs of 64 bytes.
  * Some codes, and all those of padding, stand for no cell. */
 QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
                      const uint32_t *has_carry) {
@@ -165,25 +165,36 @@ QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uin
     const int32_t n_codes = at->strip.n_codes;
     const int32_t shift = at->shift;
     const bool overwrites = at->overwrites;
-    const int32_t is_h = threadIdx.x & 1;
-    const int32_t column = (int32_t)threadIdx.x / 8 & (n_columns - 1);
-    const int32_t turn_bits = n_columns == QW_SLAB_COLUMNS ? 8 : 7;
-    const qw_code_range range = qw_global(at->strip.columns)[column];
+    const int32_t is_wide = n_columns == QW_SLAB_COLUMNS; /* so that warps work in pairs */
+    const int32_t column = (qw_warp() & is_wide) * 16 + qw_lane() % 4 * 4;
+    const int32_t is_h = qw_lane() / 4 % 2;
+    qw_code_range ranges[4];
+    QW_UNROLL
+    for (int32_t k = 0; k < 4; k++) ranges[k] = qw_global(at->strip.columns)[column + k];
     int64_t *totals = (int64_t *)qw_global(at->totals) + is_h;
-    const int64_t start = is_h ? 0 : G_START;
-    for (int32_t code = (int32_t)((threadIdx.x >> turn_bits) * 4 + threadIdx.x / 2 % 4);
-         code < n_codes; code += (QW_HISTOGRAM_THREADS >> turn_bits) * 4) {
+    const int64_t start = is_h ? 0 : (int64_t)G_START << (n_columns < n_banks);
+    QW_NO_UNROLL
+    for (int32_t code = (qw_warp() >> is_wide) * 4 + qw_lane() / 8; code < n_codes;
+         code += (QW_HISTOGRAM_THREADS / QW_WARP >> is_wide) * 4) {
         const uint32_t *cell = cells + (code * 2 + is_h) * n_banks + column;
-        int64_t value = cell[0] - start;
-        if (n_columns < n_banks) value += cell[n_columns] - start;
-        if (has_carry[code] >> column & 1)
-            value += qw_atomic_exchange(carries_of(args, code, column) + is_h, (int64_t)0);
-        if (code < range.first_code || code >= range.n_codes) continue;
-        int64_t *total = totals + (int64_t)(range.first_cell + code) * 2;
-        if (overwrites)
-            *total = value;
-        else if (value)
-            qw_atomic_add(total, (int64_t)((uint64_t)value << shift));
+        const uint4 own = *(const uint4 *)cell;
+        const uint4 copy =
+            n_columns < n_banks ? *(const uint4 *)(cell + n_columns) : make_uint4(0, 0, 0, 0);
+        const int64_t sums[4] = {(int64_t)own.x + copy.x, (int64_t)own.y + copy.y,
+                                 (int64_t)own.z + copy.z, (int64_t)own.w + copy.w};
+        const uint32_t carried = has_carry[code] >> column;
+        QW_UNROLL
+        for (int32_t k = 0; k < 4; k++) {
+            int64_t value = sums[k] - start;
+            if (carried >> k & 1)
+                value += qw_atomic_exchange(carries_of(args, code, column + k) + is_h, (int64_t)0);
+            if (code < ranges[k].first_code || code >= ranges[k].n_codes) continue;
+            int64_t *total = totals + (int64_t)(ranges[k].first_cell + code) * 2;
+            if (overwrites)
+                *total = value;
+            else if (value)
+                qw_atomic_add(total, (int64_t)((uint64_t)value << shift));
+        }
     }
 }
 
