@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -58,8 +59,16 @@ int32_t qw_max_threads(void) {
     return max_threads;
 }
 
+/* Job schedulers and joblib share a machine out with OpenMP's variable, which LightGBM obeys. */
+static int32_t usual_thread_count(void) {
+    const char *setting = getenv("OMP_NUM_THREADS");
+    const long asked = setting ? strtol(setting, NULL, 10) : 0;
+    const int32_t n_cpus = qw_system_cpus("");
+    return asked > 0 && asked < n_cpus ? (int32_t)asked : n_cpus;
+}
+
 int32_t qw_thread_count(int32_t num_threads) {
-    int32_t count = num_threads > 0 ? num_threads : qw_system_cpus("");
+    int32_t count = num_threads > 0 ? num_threads : usual_thread_count();
     const int32_t cap = max_threads;
     if (cap > 0 && count > cap) count = cap;
     return count < MAX_THREADS ? count : MAX_THREADS;

@@ -10,7 +10,7 @@ typedef struct qw_pool qw_pool;
 typedef void qw_task_fn(void *context, int64_t task, int32_t thread);
 
 /* How many threads `num_threads` means: if it is not positive, the CPUs that the process's affinity
- * and container allow. qw_set_max_threads() caps the result. */
+ * and container allow, up to OMP_NUM_THREADS. qw_set_max_threads() caps the result. */
 int32_t qw_thread_count(int32_t num_threads);
 
 /* Threads start when first needed, and again in a forked child. */

@@ -1,10 +1,10 @@
 /* A container's limits, read from a made-up /proc and /sys. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/pool.h"
 #include "base/system.h"
 #include "check.h"
 #include "folders.h"
@@ -62,4 +62,16 @@ TEST(a_memory_limit_counts_but_cached_files_do_not) {
     put(root, "sys/fs/cgroup/memory/memory.stat", "total_cache 9\ntotal_rss 500000\n");
     CHECK_INT(qw_system_free_bytes(root), 2500000);
     folder_remove(root);
+}
+
+TEST(the_variable_of_openmp_lowers_only_the_default_threads) {
+    const int32_t n_cpus = qw_system_cpus("");
+    const char *const settings[] = {"1", "1,4", "100000", "0", "junk"};
+    const int32_t allowed[] = {1, 1, n_cpus, n_cpus, n_cpus};
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+        CHECK_INT(setenv("OMP_NUM_THREADS", settings[i], 1), 0);
+        CHECK_INT(qw_thread_count(0), allowed[i]);
+        CHECK_INT(qw_thread_count(3), 3);
+    }
+    CHECK_INT(unsetenv("OMP_NUM_THREADS"), 0);
 }
