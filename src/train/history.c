@@ -33,9 +33,15 @@ static qw_status record_objective_state(qw_model *model, const float *state, int
     return status;
 }
 
+qw_status qw_trainer_resume_streams(qw_trainer *trainer, qw_error *err) {
+    int32_t n_trained = 0;
+    for (int32_t i = 0; i < trainer->n_classes; i++)
+        n_trained += qw_objective_trains_class(trainer->workers[0].objective, i);
+    return qw_streams_resume(trainer->model, trainer->params, trainer->binning->n_features,
+                             n_trained, &trainer->streams, err);
+}
+
 qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err) {
-    QW_CHECK(qw_streams_resume(trainer->model, trainer->params, trainer->binning->n_features,
-                               &trainer->streams, err));
     if (trainer->params->boosting == QW_BOOSTING_DART)
         QW_CHECK(
             qw_dart_resume(trainer->model, &trainer->trees, trainer->binning, &trainer->dart, err));

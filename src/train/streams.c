@@ -48,7 +48,7 @@ static void read_record(const double *record, const qw_params *params, qw_stream
 }
 
 qw_status qw_streams_resume(const qw_model *model, const qw_params *params, int32_t n_features,
-                            qw_streams *out, qw_error *err) {
+                            int32_t n_trained, qw_streams *out, qw_error *err) {
     *out = (qw_streams){.features = {(uint32_t)params->feature_fraction_seed},
                         .drops = {(uint32_t)params->drop_seed}};
     QW_CHECK(qw_streams_next_features(out, params, n_features, NULL, err));
@@ -61,9 +61,9 @@ qw_status qw_streams_resume(const qw_model *model, const qw_params *params, int3
     qw_free(record);
     if (has_record) return QW_OK;
 
-    if (qw_is_bagging(params))
-        out->n_bags = qw_divide_up(qw_model_describe(model).n_rounds, params->bagging_freq);
-    for (int32_t i = qw_model_n_trees(model); i > 0; i--)
+    const int32_t n_rounds = qw_model_describe(model).n_rounds;
+    if (qw_is_bagging(params)) out->n_bags = qw_divide_up(n_rounds, params->bagging_freq);
+    for (int32_t i = n_rounds * n_trained; i > 0; i--)
         QW_CHECK(qw_streams_next_features(out, params, n_features, NULL, err));
     return QW_OK;
 }

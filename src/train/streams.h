@@ -14,9 +14,10 @@ typedef struct qw_streams {
 } qw_streams;
 
 /* The streams after the model's rounds: as it records them, or else as they would be had it been
- * trained with these parameters. */
+ * trained with these parameters, and had `n_trained` of its classes drawn features in each round.
+ */
 qw_status qw_streams_resume(const qw_model *model, const qw_params *params, int32_t n_features,
-                            qw_streams *out, qw_error *err);
+                            int32_t n_trained, qw_streams *out, qw_error *err);
 qw_status qw_streams_record(const qw_streams *streams, const qw_params *params, qw_model *model,
                             qw_error *err);
 

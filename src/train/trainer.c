@@ -94,6 +94,7 @@ qw_status qw_trainer_create(qw_dataset *dataset, const char *params, const qw_mo
         return qw_cluster_settle(dataset->cluster, status, err);
     }
     QW_TRY(qw_trainer_perform(trainer, qw_worker_prepare, trainer, err));
+    QW_TRY(qw_trainer_gate(trainer, qw_trainer_resume_streams(trainer, err), err));
     describe(trainer);
     *out = trainer;
     return QW_OK;

@@ -113,8 +113,10 @@ qw_status qw_trainer_agree_on_inputs(const qw_trainer *trainer, qw_error *err);
 qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *change,
                                   qw_error *err);
 
-/* Reads what the model records for continued training. */
+/* These read what the model records for continued training: the first before the workers are
+ * prepared, and the second after. */
 qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err);
+qw_status qw_trainer_resume_streams(qw_trainer *trainer, qw_error *err);
 
 typedef struct qw_finished_round {
     qw_tree **trees;

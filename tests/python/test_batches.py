@@ -66,6 +66,11 @@ def test_source_gives_the_whole_tables_model(name, table, folder, whole):
     np.testing.assert_array_equal(model.predict(source), whole.predict(table.drop(["y"])))
 
 
+def test_columns_in_another_order_are_found_by_name(table, whole, tmp_path):
+    pq.write_table(table.select(["b", "town", "a"]), tmp_path / "rows.parquet")
+    np.testing.assert_array_equal(whole.predict(tmp_path), whole.predict(table.drop(["y"])))
+
+
 def test_dictionaries_are_unified_across_files(table, whole, tmp_path):
     for index in range(3):
         part = table[600 * index :][:600]

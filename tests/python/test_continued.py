@@ -115,6 +115,15 @@ def test_a_model_cut_short_continues_as_it_went_on(name, device):
     assert tree_text(train(5, reloaded(whole, num_iteration=4))) == tree_text(whole)
 
 
+def test_a_class_without_rows_draws_no_columns_in_a_model_cut_short_either():
+    x, y = plain()
+    params = {**QUIET, "objective": "multiclass", "num_class": 4, "feature_fraction": 0.4}
+    data = quickwood.Dataset(x, np.digitize(y, (-1, 1)))
+    whole = quickwood.train(params, data, 4)
+    continued = quickwood.train(params, data, 2, init_model=reloaded(whole, num_iteration=2))
+    assert tree_text(continued) == tree_text(whole)
+
+
 @pytest.mark.parametrize("params", [{}, {"boosting": "dart", "drop_rate": 0.5}], ids=str)
 def test_a_lightgbm_model_continues_on_other_bins_as_it_does_there(params):
     params = {**QUIET, **params, "num_leaves": 6}

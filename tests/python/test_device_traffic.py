@@ -127,7 +127,7 @@ def subset_of(put, n_rows):
     params = {**PARAMS, "linear_tree": True, "enable_bundle": False, "min_data_in_leaf": 2}
     rows, label = put(np.hstack([X, rare])), put(y + rare.sum(1) * 100)
     whole = quickwood.Dataset(rows, label, weight=put(w), init_score=put(w / 2), params=params)
-    return whole.construct().subset(range(1, n_rows, 3))
+    return whole.construct().subset(put(np.arange(1, n_rows, 3)))
 
 
 def test_a_subset_is_taken_on_the_gpu(tmp_path):

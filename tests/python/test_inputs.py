@@ -164,6 +164,18 @@ def test_levels_of_other_types(levels):
     np.testing.assert_allclose(model.predict(asked), range(len(levels)), atol=1e-6)
 
 
+@pytest.mark.parametrize("n_rows", [3, 40_000])
+def test_numbers_are_matched_to_levels_in_a_frame_of_any_size(n_rows):
+    """A small frame of one type takes a short cut."""
+    values = np.resize([30.0, 10.0, 20.0], max(n_rows, 300))
+    frame = pd.DataFrame({"level": values, "other": 0.0})
+    training = frame.astype({"level": int}).astype({"level": "category"})
+    model = fit(training, values, 2, {"min_data_per_group": 1})
+    expected = model.predict(training)[:n_rows]
+    assert len(set(expected)) == 3
+    np.testing.assert_array_equal(model.predict(frame[:n_rows]), expected)
+
+
 def test_any_column_name(tmp_path, on_device):
     names = ["size, m", "a[0]:b", "цена", "p\\q", "two\nlines", "a b", "a_b", "a b", 'say "x"', ""]
     X, _ = regression(n_columns=len(names))

@@ -55,3 +55,10 @@ def rows_of(columns: list[Chunked], n_rows: int, names: list[str] | None) -> Row
         tables.append(Table(TableKind.COLUMNS, stop - start, len(columns), columns=described))
     texts = [index for index, column in enumerate(columns) if column.is_text]
     return Rows(tables, columns, names, text_columns=texts)
+
+
+def rows_of_matrix(matrix: HostArray, names: list[str]) -> Rows:
+    """Return a frame's values as columns, since those of a matrix are not matched to levels."""
+    start, code, (down, along) = address(matrix), CODES[matrix.dtype], matrix.strides
+    described = (Column * len(names))(*((start + k * along, code, down) for k in range(len(names))))
+    return Rows([Table(TableKind.COLUMNS, *matrix.shape, columns=described)], matrix, names)

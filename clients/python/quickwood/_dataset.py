@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _batches, _fields, _ingest, _log, _params, _tables, _vectors
+from . import _batches, _device, _fields, _ingest, _log, _params, _tables, _vectors
 from ._calls import call
 from ._dataset_state import DatasetState
 from ._dtypes import HostArray
@@ -111,7 +111,8 @@ class Dataset(DatasetState):
         self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None
     ) -> Dataset:
         """Return some of the rows, in ascending order, with their fields and the same bins."""
-        rows = _vectors.on_host(list(used_indices), "used_indices")
+        is_array = isinstance(used_indices, np.ndarray) or _device.is_on_gpu(used_indices)
+        rows = _vectors.on_host(used_indices if is_array else list(used_indices), "used_indices")
         if rows.dtype.kind == "b" or not np.array_equal(rows, rows.astype(np.int64)):
             raise TypeError("used_indices must be row numbers")
         part = Dataset(

@@ -126,9 +126,8 @@ def _from_pandas(frame: Any) -> Rows:
     if frame.size <= _FEW_CELLS:
         dtypes = set(frame.dtypes.tolist())
         if len(dtypes) == 1 and all(isinstance(d, np.dtype) and d in CODES for d in dtypes):
-            rows = _from_numpy(frame.to_numpy())
-            rows.names = _pandas.names_of(frame)
-            return rows
+            values = readable(frame.to_numpy(), "The input")
+            return _columns.rows_of_matrix(values, _pandas.names_of(frame))
     return _pandas.rows_of(frame)
 
 
@@ -204,11 +203,11 @@ _READERS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Rows]], ...] = (
 
 
 def narrowed(data: Any, names: list[str] | None) -> Any:
-    """Return only these columns of a frame that has them and others besides; else `data`."""
+    """Return just these columns, in this order, of a frame that has them all; else `data`."""
     frame = None if names is None or isinstance(data, np.ndarray) else as_frame(data)
-    if frame is None or names is None or not set(names) < set(frame.columns):
+    if frame is None or names is None or names == frame.columns:
         return data
-    return frame[names].to_native()
+    return frame[names].to_native() if len(set(names) & set(frame.columns)) == len(names) else data
 
 
 def take_rows(data: Any, rows: HostArray) -> Any:
