@@ -48,7 +48,7 @@ def from_table(table: pd.DataFrame, y: pd.Series, task: str) -> RealSet:
     categorical = tuple(table.columns.get_loc(name) for name in strings)
     folds = np.random.default_rng(0).permutation(len(y)) % N_FOLDS
     return RealSet(
-        Workload(*table.shape, task, None, categorical=categorical),
+        Workload(len(table), table.shape[1], task, None, categorical=categorical),
         table.assign(**codes).to_numpy(np.float32),
         y.to_numpy(np.float32),
         rounds=300,
@@ -57,7 +57,8 @@ def from_table(table: pd.DataFrame, y: pd.Series, task: str) -> RealSet:
 
 
 def flights() -> RealSet:
-    return from_table(*runpy.run_path(str(DEMO))["load_flights"](), "binary")
+    table, is_late = runpy.run_path(str(DEMO))["load_flights"]()
+    return from_table(table, is_late, "binary")
 
 
 def diamonds() -> RealSet:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from workloads import Workload, query_sizes
@@ -81,7 +81,8 @@ def prepare_lightgbm_like(
     data = lightgbm_dataset(contender, workload, x, y)
 
     def train(growth: str, rounds: int) -> Predictor:
-        return library.train(lightgbm_params(contender, workload, growth), data, rounds).predict
+        model = library.train(lightgbm_params(contender, workload, growth), data, rounds)
+        return cast(Predictor, model.predict)
 
     return train
 
@@ -122,7 +123,7 @@ def prepare_xgboost(
         shape: dict[str, Any] = {"max_depth": 8}
         if growth != "depth":
             shape = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": leaves_of(growth)}
-        return xgboost.train(shape | params, data, rounds).inplace_predict
+        return cast(Predictor, xgboost.train(shape | params, data, rounds).inplace_predict)
 
     return train
 

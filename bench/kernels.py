@@ -25,7 +25,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import results
@@ -33,6 +33,7 @@ from contenders import Contender, lightgbm_dataset, lightgbm_params
 from results import Result
 from workloads import WORKLOADS, generate
 
+Totals = dict[str, float]
 T4_BYTES_PER_S = 320e9
 T4_WARP_DOUBLES_PER_S = 0.25e12 / 2 / 32
 # Few enough for one pass, so that no kernel is replayed. Those of one name are added up.
@@ -80,22 +81,26 @@ def profile(name: str, args: argparse.Namespace, log: Path) -> None:
                 os.killpg(ncu.pid, signal.SIGKILL)
 
 
-def add_up(log: str) -> dict[str, Counter[str]]:
+def added(*parts: Totals) -> Totals:
+    return {key: sum(part.get(key, 0) for part in parts) for key in parts[-1]}
+
+
+def add_up(log: str) -> dict[str, Totals]:
     """Totals for each kernel. Under the header come a row of units and a row for each launch."""
     launches = list(csv.DictReader(line for line in log.splitlines() if line.startswith('"')))[1:]
     if not launches:
         raise ValueError(f"ncu profiled no kernel: {log[-600:]}")
-    kernels: dict[str, Counter[str]] = defaultdict(Counter)
+    kernels: dict[str, Totals] = defaultdict(dict)
     for launch in launches:
-        values: Counter[str] = Counter(launches=1)
+        values: Totals = defaultdict(float, launches=1)
         for metric, key in METRICS.items():
             values[key] += float(launch[metric].replace(",", ""))
         values["ns_at_peak"] = values["ns"] * values.pop("percent") / 100
-        kernels[launch["Kernel Name"]].update(values)
+        kernels[launch["Kernel Name"]] = added(kernels[launch["Kernel Name"]], values)
     return dict(sorted(kernels.items(), key=lambda item: -item[1]["ns"]))
 
 
-def figures(totals: Counter[str]) -> Result:
+def figures(totals: Totals) -> Result:
     return {
         "launches": totals["launches"],
         "ms": round(totals["ns"] / 1e6, 4),
@@ -107,8 +112,8 @@ def figures(totals: Counter[str]) -> Result:
     }
 
 
-def summarise(kernels: dict[str, Counter[str]]) -> Result:
-    whole = sum(kernels.values(), Counter())
+def summarise(kernels: dict[str, Totals]) -> Result:
+    whole = added(*kernels.values())
     peak_bytes_per_s = 1e9 * whole["bytes"] / whole["ns_at_peak"]
     round_s = whole["ns"] / 1e9 * peak_bytes_per_s / T4_BYTES_PER_S
     doubles_s = whole["doubles"] / T4_WARP_DOUBLES_PER_S

@@ -40,7 +40,8 @@ def latest(lines: list[Result], bench: str, *keys: str) -> dict[Any, Result]:
 
 
 def processor(line: Result) -> str:
-    return line["hardware"] + (f", {line['threads']} threads" if line["device"] == "cpu" else "")
+    threads = f", {line['threads']} threads" if line["device"] == "cpu" else ""
+    return f"{line['hardware']}{threads}"
 
 
 def accuracy(lines: list[Result]) -> str | None:
