@@ -60,5 +60,6 @@ def rows_of(columns: list[Chunked], n_rows: int, names: list[str] | None) -> Row
 def rows_of_matrix(matrix: HostArray, names: list[str]) -> Rows:
     """Return a frame's values as columns, since those of a matrix are not matched to levels."""
     start, code, (down, along) = address(matrix), CODES[matrix.dtype], matrix.strides
-    described = (Column * len(names))(*((start + k * along, code, down) for k in range(len(names))))
+    columns = (Column(start + index * along, code, down) for index in range(len(names)))
+    described = (Column * len(names))(*columns)
     return Rows([Table(TableKind.COLUMNS, *matrix.shape, columns=described)], matrix, names)
