@@ -5,9 +5,11 @@
  * the splitting of large ranges, then take the small ones whole. */
 #include "backend/cpu/steps.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 
 enum {
+    MAX_ALONE_ITEMS = 1 << 22, /* so that Ctrl-C is soon heard */
     DIGIT_BITS = 8,
     N_DIGITS = 1 << DIGIT_BITS,
     MAX_INSERTED = 24,
@@ -183,21 +185,22 @@ static void scatter_task(void *context, int64_t part, int32_t thread) {
     scatter(own_part(job, part), job->by, job->with->places + part * N_DIGITS, job->whole.there);
 }
 
-static void bucket_task(void *context, int64_t value, int32_t thread) {
-    (void)thread;
+static qw_status bucket_task(void *context, int64_t value, int32_t thread, qw_error *err) {
+    (void)thread, (void)err;
     const split_job *job = context;
     if (bucket(job, value).count <= job->with->max_alone) sort_alone(bucket(job, value));
+    return QW_OK;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): each level uses up eight bits of the keys
-static void sort_together(const sorter *with, range whole) {
+static qw_status sort_together(const sorter *with, range whole, qw_error *err) {
     split_job job = {.with = with, .whole = whole, .n_parts = qw_pool_size(with->pool)};
     qw_pool_run(with->pool, job.n_parts, compare_task, &job);
     uint64_t differing = 0;
     for (int64_t part = 0; part < job.n_parts; part++) differing |= with->differing[part];
     if (!differing) {
         settle(whole);
-        return;
+        return QW_OK;
     }
     job.by = leading_digit(differing, whole.count);
     const int64_t n_buckets = (int64_t)job.by.mask + 1;
@@ -206,9 +209,12 @@ static void sort_together(const sorter *with, range whole) {
     memcpy(job.starts, with->places, (size_t)n_buckets * sizeof *job.starts);
     job.starts[n_buckets] = (uint32_t)whole.count;
     qw_pool_run(with->pool, job.n_parts, scatter_task, &job);
-    qw_pool_run(with->pool, n_buckets, bucket_task, &job);
+    QW_CHECK(
+        qw_tasks_run(with->pool, (qw_tasks){n_buckets, bucket_task, &job, QW_SAME_STAGE}, err));
     for (int64_t value = 0; value < n_buckets; value++)
-        if (bucket(&job, value).count > with->max_alone) sort_together(with, bucket(&job, value));
+        if (bucket(&job, value).count > with->max_alone)
+            QW_CHECK(sort_together(with, bucket(&job, value), err));
+    return QW_OK;
 }
 
 /* `context` is the first segment. */
@@ -226,17 +232,17 @@ qw_status qw_cpu_sort(qw_backend *backend, const qw_sort *sort, const qw_sort *s
                    .there = {spare->keys, spare->values},
                    .count = count,
                    .mask = UINT64_MAX >> (64 - sort->end_bit) & UINT64_MAX << sort->first_bit};
-    if (sort->n_segments >= n_threads || count <= MIN_PART_ITEMS) {
+    if ((sort->n_segments >= n_threads && count <= MAX_ALONE_ITEMS) || count <= MIN_PART_ITEMS) {
         qw_pool_run(backend->pool, sort->n_segments, segment_task, &first);
         return QW_OK;
     }
     qw_status status = QW_OK;
-    sorter with = {.pool = backend->pool,
-                   .max_alone = QW_MAX(MIN_PART_ITEMS, count / (4 * n_threads))};
+    const int64_t fair_share = QW_MAX(MIN_PART_ITEMS, count / (4 * n_threads));
+    sorter with = {.pool = backend->pool, .max_alone = QW_MIN(fair_share, MAX_ALONE_ITEMS)};
     QW_TRY(QW_MALLOC(&with.differing, n_threads, err));
     QW_TRY(QW_MALLOC_ALIGNED(&with.places, n_threads * N_DIGITS, err));
     for (int64_t segment = 0; segment < sort->n_segments; segment++)
-        sort_together(&with, part_of(first, segment * count, (segment + 1) * count));
+        QW_TRY(sort_together(&with, part_of(first, segment * count, (segment + 1) * count), err));
 done:
     qw_free(with.differing);
     qw_free(with.places);
