@@ -98,10 +98,38 @@ static qw_status parse_lists(qw_span json, qw_json **out, qw_error *err) {
     return is_valid ? QW_OK : QW_FAIL(err, QW_ERROR_FORMAT, "it is not a list of lists");
 }
 
+static bool skip_digits(const char **at) {
+    const size_t count = strspn(*at, "0123456789");
+    *at += count;
+    return count > 0;
+}
+
+/* Of one that our parser took, which also takes the likes of 01, 1. and Inf. */
+static bool is_spelt_as_in_python(const char *number) {
+    const char *at = number + (*number == '-');
+    if (strcmp(number, "NaN") == 0 || strcmp(at, "Infinity") == 0) return true;
+    const char *first = at;
+    if (!skip_digits(&at) || (*first == '0' && at > first + 1)) return false;
+    if (*at != '.') return true;
+    at++;
+    return skip_digits(&at);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): QW_JSON_MAX_DEPTH bounds it. */
+static qw_status check_spelling(const qw_json *value, qw_error *err) {
+    if (value->type == QW_JSON_NUMBER && !is_spelt_as_in_python(value->text))
+        return QW_FAIL(err, QW_ERROR_FORMAT, "%.40s is not a number of JSON", value->text);
+    for (int32_t i = 0; i < value->count; i++) QW_CHECK(check_spelling(&value->items[i], err));
+    return QW_OK;
+}
+
+/* The text is written out again as it is, also into the dump, so any parser must take it. */
 qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err) {
     qw_json *lists = NULL;
-    const qw_status status = parse_lists(json, &lists, err);
+    qw_status status = parse_lists(json, &lists, err);
+    if (status == QW_OK) status = check_spelling(lists, err);
     qw_json_free(lists);
+    (void)qw_span_skip(&json, "\xEF\xBB\xBF");
     if (status != QW_OK) qw_error_prefix(err, "pandas_categorical");
     if (status != QW_OK || qw_schema_has_levels(qw_model_schema(model))) return status;
     return qw_span_copy(&model->columns->pandas_levels, json, err);

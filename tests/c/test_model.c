@@ -102,6 +102,9 @@ TEST(faults_are_named) {
         {"end of trees", "", "cut short"},
         {"end of parameters", "", "cut short"},
         {"[[\"x=y\", \"z\"]]", "[[\"x=y\", ", "pandas_categorical: Bad JSON"},
+        {"\"z\"]]", "01]]", "pandas_categorical: 01 is not a number"},
+        {"\"z\"]]", "[-1.e3]]]", "pandas_categorical: -1.e3 is not a number"},
+        {"\"z\"]]", "Inf]]", "pandas_categorical: Inf is not a number"},
     };
     for (size_t i = 0; i < QW_COUNT_OF(CASES); i++) {
         qw_model *model = NULL;
