@@ -344,6 +344,13 @@ def test_two_runs_at_once_share_workers_of_one_thread(client):
     assert_same(*models)
 
 
+def test_fit_has_released_its_parts_when_it_returns(client):
+    features = da.from_array(X, (800, -1)) * 2
+    before = set(client.futures)
+    qw.DaskLGBMRegressor(**PARAMS).fit(features, features[:, 1] > 0)
+    assert set(client.futures) <= before
+
+
 def test_the_example(client, capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/distributed/with_dask.py"))["main"]()
     assert float(capsys.readouterr().out.split()[-1]) > 0.9

@@ -162,15 +162,19 @@ def train(client: Any, estimator: Any, fitting: Fitting, params: Mapping[str, An
         client.run(_worker.open_run, run_id, workers=workers)
         machines = _machines(client, run_id, workers, params)
         for rank, worker in enumerate(workers):
+            own = {**network, "machines": [f"rank={rank}", *machines]}
+            options = {"key": f"quickwood-fit-{run_id}-{rank}", "workers": [worker], "retries": 0}
             shares = [
                 p and _share(client, p, h, worker) for p, h in zip(sets, holders, strict=True)
             ]
-            own = {**network, "machines": [f"rank={rank}", *machines]}
-            options = {"key": f"quickwood-fit-{run_id}-{rank}", "workers": [worker], "retries": 0}
             tasks.append(client.submit(_worker.train, run_id, own, job, shares, **options))
+            del shares
         return _outcome(client, tasks, workers)
     finally:
         client.cancel(tasks)
+        # Released before the wait below, or the caller's next graph could reach the scheduler first
+        # and name the same parts, optimised otherwise, which Dask does not survive.
+        sets.clear()
         # A worker that has stalled must not hold up the error that says so.
         with contextlib.suppress(need("distributed").TimeoutError):
             client.sync(
