@@ -1,5 +1,6 @@
 /* A container's limits, read from a made-up /proc and /sys. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 

@@ -182,6 +182,20 @@ def categorical_frames(lgb):
 
 
 @program
+def assigned_levels(lgb):
+    codes = np.random.default_rng(0).integers(0, 4, len(X))
+    rows = pd.DataFrame({"x = y": X[:, 0], "town": pd.Categorical.from_codes(codes, list("abcd"))})
+    model = lgb.train(BASE, lgb.Dataset(rows, Y + 3 * (codes == 1)), 3)
+    outcomes = []
+    for levels in [list("abcd")], [np.array(list("bcda"))], None:
+        model.pandas_categorical = levels
+        reloaded = lgb.Booster(model_str=model.model_to_string())
+        outcomes += model.predict(rows), reloaded.predict(rows), reloaded.pandas_categorical or []
+    assert not np.array_equal(outcomes[0], outcomes[3])
+    return outcomes
+
+
+@program
 def cv_plain_and_stratified(lgb):
     return [
         lgb.cv(

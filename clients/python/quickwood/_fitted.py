@@ -171,6 +171,19 @@ class Fitted:
         with self._lock:
             return self._model.levels() or _ingest.no_levels(self._model.names)
 
+    @pandas_categorical.setter
+    def pandas_categorical(self, levels: list[list[Any]] | None) -> None:
+        with self._lock:
+            changed = self._model.with_levels(levels)
+            if (changed.levels() or None) == (self._model.levels() or None):
+                return
+        if self._lock is not NO_LOCK:
+            raise LightGBMError(
+                "pandas_categorical cannot change while the Booster can train: "
+                "call free_dataset() first"
+            )
+        self._model = changed
+
     def trees_to_dataframe(self) -> Any:
         """Return a pandas DataFrame with a row for each node of each tree.
 
