@@ -185,7 +185,7 @@ TEST(the_profile_counts_every_launch) {
 static bool faults(bench *own, int32_t mode) {
     own->args.mode = mode;
     const qw_status status =
-        run(own, QW_KERNEL_OF(probe, probe_misbehave), (qw_grid){1, 0, 64, 256});
+        run(own, QW_KERNEL_OF(probe, probe_misbehave), (qw_grid){1, 0, 64, 256, false});
     CHECK(status == QW_OK || strstr(check_error.message, "until the process is restarted"));
     emulated_set("faults", 0);
     return status != QW_OK;
