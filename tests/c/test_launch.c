@@ -118,7 +118,7 @@ static void reverse_in_all_shared_memory(int32_t expected_bytes) {
     bench own = set_up(64 << 10, 64 << 10);
     const qw_cuda_limits *limits = qw_cuda_limits_of(own.backend);
     const qw_kernel kernel = QW_KERNEL_OF(probe, probe_reverse);
-    qw_grid grid = {1, 0, 1024, (size_t)limits->shared_bytes_per_block};
+    qw_grid grid = {1, 0, 1024, (size_t)limits->shared_bytes_per_block, false};
     int64_t n_resident = 0;
     CHECK(!expected_bytes || limits->shared_bytes_per_block == expected_bytes);
     own.args.count = limits->shared_bytes_per_block / 4;
