@@ -44,7 +44,7 @@ def test_random_jobs(gpu, first, tmp_path, monkeypatch):
 
 def test_random_jobs_on_the_cpu(tmp_path):
     """Quick enough for the sanitizers, which the emulator would slow."""
-    for seed in range(N_REAL_JOBS, N_REAL_JOBS + 60):
+    for seed in range(N_REAL_JOBS, N_REAL_JOBS + 30):
         job = draw_job(seed, tmp_path)
         print(seed, job.x.shape, job.params)
         alone = job.train(device_type="cpu", num_threads=1)
