@@ -4,7 +4,8 @@
 
 Each tool watches the small jobs of tests/python/kernel_jobs.py as they bin, train, evaluate,
 predict and explain. Fails if it finds an error, or if the jobs leave out a kernel of the library's.
-The tool "none" only runs the jobs, as the emulator can.
+That is counted in a first run without a tool, which is all that "none" asks for: kernels are reported
+as a Booster is freed, and under the sanitizer those reports do not come.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python"))
@@ -33,7 +35,8 @@ def work(jobs_path: Path, folder: Path) -> None:
         except FileExistsError:
             continue
         start = time.monotonic()
-        with kernel_jobs.watching_launches() as launched:
+        counts = folder.name == "none"
+        with kernel_jobs.watching_launches() if counts else nullcontext([]) as launched:
             job()
             gc.collect()
         (folder / f"{number}.kernels").write_text(" ".join(launched))
@@ -70,11 +73,15 @@ def check(tool: str, jobs_path: Path, args: argparse.Namespace) -> bool:
         command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *command]
     start = time.monotonic()
     is_clean = run_all(command, args.processes, args.seconds)
+    reports = [path.read_text().split() for path in folder.glob("*.kernels")]
+    verdict = "clean" if is_clean else "FAILED"
+    print(f"{tool}: {verdict} in {time.monotonic() - start:.0f} s, {len(reports)} jobs", flush=True)
+    if tool != "none":
+        return is_clean
     kernels = kernel_jobs.all_kernels()
-    missed = kernels.difference(*(path.read_text().split() for path in folder.glob("*.kernels")))
+    missed = kernels.difference(*reports)
     print(
-        f"{tool}: {'clean' if is_clean else 'FAILED'} in {time.monotonic() - start:.0f} s, over "
-        f"{len(kernels) - len(missed)} of {len(kernels)} kernels",
+        f"The jobs launch {len(kernels) - len(missed)} of {len(kernels)} kernels",
         *(f"\n  not launched: {name}" for name in sorted(missed)),
         flush=True,
     )
@@ -96,7 +103,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         jobs_path = Path(folder) / "jobs.pickle"
         jobs_path.write_bytes(pickle.dumps(kernel_jobs.all_jobs(Path(folder))))
-        failed = [tool for tool in args.tools if not check(tool, jobs_path, args)]
+        tools = dict.fromkeys(["none", *args.tools])
+        failed = [tool for tool in tools if not check(tool, jobs_path, args)]
     if failed:
         sys.exit(f"Failed: {' '.join(failed)}")
 
