@@ -10,6 +10,7 @@
 #include "check.h"
 #include "cluster/cluster.h"
 #include "cluster/hmac.h"
+#include "cluster/roster.h"
 #include "processes.h"
 
 enum { LONG_COUNT = 1500001 }; /* more than the sockets' buffers hold */
@@ -331,4 +332,17 @@ TEST(proofs_are_hmac_sha_256) {
     check_hmac("kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkeeeeeeeeeeeeeeeeeeeeyyyyyyyyyyyyyyy",
                "after a key longer than a block",
                "5d247685b024e6504ac166553d987701fe7d270426e92921273bbfadb5c3a4c8");
+}
+
+TEST(one_machine_too_many_is_refused) {
+    qw_text text = {0};
+    qw_params *params = NULL;
+    qw_roster roster = {0};
+    qw_text_add(&text, "machines=rank=0");
+    for (int i = 0; i <= QW_MAX_PROCESSES; i++) qw_text_add(&text, ",127.0.0.1:0");
+    CHECK_OK(qw_params_parse(text.data, &params, ERR));
+    CHECK_FAILS(qw_roster_read(params, &roster, ERR), QW_ERROR_ARGUMENT, "at most 4096 machines");
+    qw_free(roster.addresses);
+    qw_params_free(params);
+    qw_text_free(&text);
 }
