@@ -2,6 +2,7 @@
  * that loads must be safe to save, to take rows from and to train on. */
 #include <string.h>
 
+#include "data/dataset.h"
 #include "data/wire.h"
 #include "support.h"
 
@@ -27,6 +28,15 @@ static void use(qw_dataset *dataset) {
                      NULL);
 }
 
+/* A file has a reader of its own. It gives no Dataset, and no error, if the file is not ours. */
+static void check_file(const uint8_t *bytes, size_t size_bytes, bool is_sound) {
+    qw_dataset *dataset = NULL;
+    const char *path = write_input("rows.bin", bytes, size_bytes);
+    const qw_status status = qw_dataset_load(path, NULL, &dataset, NULL);
+    require((status == QW_OK && dataset) == is_sound);
+    qw_dataset_free(dataset);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     if (size_bytes < CHECKSUM_BYTES) return 0;
     uint8_t *bytes = malloc(size_bytes);
@@ -37,7 +47,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     memcpy(bytes + body_bytes, &checksum, CHECKSUM_BYTES);
     qw_dataset *dataset = NULL;
     qw_error err = {""};
-    if (qw_dataset_from_bytes(bytes, size_bytes, &dataset, &err) == QW_OK)
+    const qw_status status = qw_dataset_from_bytes(bytes, size_bytes, &dataset, &err);
+    check_file(bytes, size_bytes, status == QW_OK);
+    if (status == QW_OK)
         use(dataset);
     else
         require(!dataset && err.message[0]);
