@@ -286,6 +286,13 @@ def test_a_dataset_built_before_the_machines_were_named_is_built_again(monkeypat
         qw.train(PARAMS | {"num_machines": 2}, dataset.create_valid(X, SIGNAL), 1)
 
 
+@pytest.mark.parametrize("listed", [{"machines": "127.0.0.1:1"}, {"machine_list_file": "absent"}])
+def test_a_built_dataset_still_serves_one_machine_of_a_list(listed):
+    dataset = qw.Dataset(X, SIGNAL, params=PARAMS).construct()
+    alone = qw.train(PARAMS | listed | {"num_machines": 1}, dataset, 2)
+    assert trees(alone) == trees(qw.train(PARAMS, dataset, 2))
+
+
 def test_datasets_that_joined_on_their_own_work_together(monkeypatch):
     def work(params, rows):
         left, right, valid = (

@@ -146,10 +146,14 @@ def using(cluster: Cluster | None) -> Iterator[None]:
         _thread.cluster = before
 
 
+def _is_listed(params: Mapping[str, Any]) -> bool:
+    return bool(_params.get(params, "machines") or _params.get(params, "machine_list_filename"))
+
+
 def names_others(params: Mapping[str, Any]) -> bool:
     """Say whether the parameters ask for training with other processes."""
-    is_listed = _params.get(params, "machines") or _params.get(params, "machine_list_filename")
-    return bool(is_listed) or int(_params.get(params, "num_machines", 1)) > 1
+    count = _params.get(params, "num_machines")
+    return _is_listed(params) if count is None else int(count) > 1
 
 
 def cluster_for(params: Mapping[str, Any]) -> Cluster | None:
@@ -159,4 +163,4 @@ def cluster_for(params: Mapping[str, Any]) -> Cluster | None:
     """
     if _thread.cluster is not None:
         return _thread.cluster
-    return Cluster(params) if names_others(params) else None
+    return Cluster(params) if _is_listed(params) or names_others(params) else None
