@@ -102,6 +102,9 @@ typedef struct qw_grow_policy {
     int32_t patience_percent;
     /* Below that, they may fill this share of the leaves that remain. */
     int32_t reach_percent;
+    /* Past this share of the leaves, a histogram is taken from the node that gains least. Half of
+     * them is the most that can still be split, and the last of those seldom are. */
+    int32_t thrift_percent;
 } qw_grow_policy;
 
 /* Each back end's own state starts with this. */

@@ -108,6 +108,16 @@ def test_thousands_of_leaves(gpu, monkeypatch):
     assert check_job(Job(x[:, :4], target, params, {}, 1), 0, monkeypatch) > 600
 
 
+def test_histograms_that_the_cpu_gives_up_early():
+    """The pool passes 16 MB, and 44% of the leaves, since all the nodes of a level gain alike."""
+    x = np.random.default_rng(0).standard_normal((4000, 100))
+    params = {"num_leaves": 128, "min_data_in_leaf": 1, "verbose": -1}
+    job = Job(x, x[:, 0] + x[:, 1], params, {}, 2)
+    assert_same_trees(
+        job.train(device_type="cpu"), job.train(device_type="cpu", histogram_pool_size=5)
+    )
+
+
 @pytest.mark.parametrize("shared_kb", [48, 64])
 def test_little_shared_memory(gpu, shared_kb, run_python):
     code = """

@@ -158,7 +158,10 @@ static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *
 }
 
 const qw_grow_ops qw_cuda_grow_ops = {
-    .policy = {.max_trees = QW_MAX_WAVE_TREES, .patience_percent = 90, .reach_percent = 40},
+    .policy = {.max_trees = QW_MAX_WAVE_TREES,
+               .patience_percent = 90,
+               .reach_percent = 40,
+               .thrift_percent = 200},
     .create = create,
     .destroy = destroy,
     .begin = begin,

@@ -85,6 +85,16 @@ static qw_status sum_roots(qw_grower *grower, root_totals *out, qw_error *err) {
     return qw_ranks_sum_host(grower->share->ranks, (int64_t *)out->of_tree, (size_t)n_totals, err);
 }
 
+/* Thrift is not for small pools, nor where looking through one would cost more than a histogram. */
+static size_t thrifty_count(const qw_grower *grower) {
+    enum { TRIFLING_BYTES = 16 << 20, LOOK_BYTES = 64 };
+    const size_t histogram_bytes = grower->room.histograms.block_bytes;
+    const size_t count = (size_t)grower->rules.max_leaves * (size_t)grower->n_trees *
+                         (size_t)grower->room.policy.thrift_percent / 100;
+    if (count * LOOK_BYTES > histogram_bytes) return SIZE_MAX;
+    return QW_MAX(count, TRIFLING_BYTES / histogram_bytes);
+}
+
 static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_sapling *tree) {
     const qw_growth_rules *rules = &grower->rules;
     tree->n_nodes = tree->n_groups = 1;
@@ -98,6 +108,7 @@ static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_s
     tree->floor_rank =
         qw_rank_of(takes_all ? 0 : tree->least_gain * grower->room.policy.patience_percent / 100);
     tree->least_gain = QW_INFINITY;
+    tree->n_thrifty = takes_all || tree->is_ordered ? SIZE_MAX : thrifty_count(grower);
 
     const double min_h = ceil(rules->params->min_sum_hessian_in_leaf / scales->h.unit);
     tree->rules.g_unit = scales->g.unit;

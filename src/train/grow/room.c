@@ -76,6 +76,7 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes, q
     QW_CHECK(agree(grower, &policy->max_trees, err));
     QW_CHECK(agree(grower, &policy->patience_percent, err));
     QW_CHECK(agree(grower, &policy->reach_percent, err));
+    QW_CHECK(agree(grower, &policy->thrift_percent, err));
 
     const double n_useful = 2.0 * room->max_leaves * policy->max_trees;
     *n_histograms = (int32_t)QW_MAX(QW_MIN(n_fitting, n_useful), MIN_HISTOGRAMS);

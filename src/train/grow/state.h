@@ -82,7 +82,8 @@ typedef struct qw_sapling {
     qw_ranking ranking;
     qw_queue queue;
     bool queue_is_outdated;
-    bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */
+    bool is_ordered;  /* a split changes other leaves' best splits, so there is no working ahead */
+    size_t n_thrifty; /* histograms in the pool, past which its nodes take them from one another */
     double least_gain;
     uint64_t floor_rank; /* under this, working ahead is likely to be wasted */
 

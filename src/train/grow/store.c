@@ -61,14 +61,17 @@ qw_status qw_store_take(qw_store *store, void *out, qw_error *err) {
         store->n_blocks < store->max_blocks)
         QW_CHECK(qw_store_reserve(store, store->n_blocks + 1, err));
     void *block = store->n_unused ? store->unused[--store->n_unused] : take_fresh(store);
+    store->n_taken += block != NULL;
     memcpy(out, &block, sizeof block);
     return QW_OK;
 }
 
 void qw_store_give(qw_store *store, void *block) {
-    if (block) store->unused[store->n_unused++] = block;
+    if (!block) return;
+    store->unused[store->n_unused++] = block;
+    store->n_taken--;
 }
 
 void qw_store_reset(qw_store *store) {
-    store->n_unused = store->next_chunk = store->next_block = 0;
+    store->n_unused = store->n_taken = store->next_chunk = store->next_block = 0;
 }

@@ -18,6 +18,7 @@ typedef struct qw_store {
     size_t n_chunks;
     void **unused; /* the last was given back most recently, and so is likeliest to be cached */
     size_t n_unused;
+    size_t n_taken;
     size_t next_chunk; /* the blocks from here on have not been taken since the last reset */
     size_t next_block;
 } qw_store;

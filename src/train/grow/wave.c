@@ -38,17 +38,20 @@ static qw_node *idlest_holder(const qw_grower *grower) {
     return idlest;
 }
 
-/* Finds a histogram for work on `node`, or NULL. When the pool is full it takes that of a node that
- * gains less, or any at all if the wave would otherwise be empty. */
-static qw_status find_histogram(qw_grower *grower, qw_node *node, qw_sum **out, qw_error *err) {
+/* Finds a histogram for work on a node, or NULL. When the pool is large or full it takes that of a
+ * node that gains less, or, if full, any at all when the wave would otherwise be empty. */
+static qw_status find_histogram(qw_grower *grower, qw_wave_node at, qw_sum **out, qw_error *err) {
     qw_room *room = &grower->room;
+    qw_node *node = qw_node_at(at);
     node->busy_in = grower->wave_number;
+    qw_node *idlest = room->histograms.n_taken >= at.tree->n_thrifty ? idlest_holder(grower) : NULL;
+    if (idlest && idlest->best.gain < node->best.gain) qw_drop_histogram(room, idlest);
     const qw_status status = qw_store_take(&room->histograms, out, err);
     if (status == QW_ERROR_MEMORY && !grower->exchange) /* ranks must all have the same bound */
         room->histograms.max_blocks = room->histograms.n_blocks;
     else if (status != QW_OK || *out)
         return status;
-    qw_node *idlest = idlest_holder(grower);
+    idlest = idlest_holder(grower);
     const bool is_urgent = room->wave.n_tasks == 0 && room->wave.n_searches == 0;
     if (idlest && (is_urgent || idlest->best.gain < node->best.gain))
         qw_drop_histogram(room, idlest);
@@ -114,7 +117,7 @@ qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, 
     if (wave_is_full(grower, at.tree)) return QW_OK;
     if (!node->cells) {
         qw_sum *cells = NULL;
-        QW_CHECK(find_histogram(grower, node, &cells, err));
+        QW_CHECK(find_histogram(grower, at, &cells, err));
         if (!cells) return QW_OK;
         hold_histogram(grower, at, cells);
         add_task(&grower->room, at);
@@ -188,7 +191,7 @@ qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searche
     qw_sum *cells = NULL;
     *is_added = false;
     if (wave_is_full(grower, parent.tree)) return QW_OK;
-    if (searches_children) QW_CHECK(find_histogram(grower, qw_node_at(parent), &cells, err));
+    if (searches_children) QW_CHECK(find_histogram(grower, parent, &cells, err));
     if (searches_children && !cells) return QW_OK;
     *is_added = true;
     QW_CHECK(add_children(parent, err));
