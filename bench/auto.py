@@ -69,7 +69,7 @@ def set_up_ms(x: np.ndarray, y: np.ndarray, device: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[10**n for n in range(3, 8)])
-    parser.add_argument("--cold-rows", type=int, nargs="*", default=[3000, 300_000])
+    parser.add_argument("--cold-rows", type=int, nargs="*", default=[3000, 30_000, 300_000])
     parser.add_argument("--leaves", type=int, nargs="*", default=[31, 255])
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--threads", type=int, default=0)
