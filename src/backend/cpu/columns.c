@@ -4,8 +4,9 @@
 #include "base/memory.h"
 
 enum {
-    PIECE_ROWS = 512,        /* their part of a slab stays in the first-level cache */
-    MAX_COPIED_COLUMNS = 160 /* beyond this, routing is little next to histograms */
+    PIECE_ROWS = 512,             /* their part of a slab stays in the first-level cache */
+    MAX_COPIED_COLUMNS = 160,     /* beyond this, routing is little next to histograms */
+    MAX_COPIED_BYTES = 384 << 20, /* large data must train in less than twice its binned size */
 };
 
 void qw_cpu_free_columns(qw_by_column *columns) {
@@ -35,7 +36,7 @@ qw_status qw_cpu_copy_columns(qw_cpu_workspace *workspace, qw_error *err) {
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     if (bins->n_columns > MAX_COPIED_COLUMNS) return QW_OK;
     const size_t size_bytes = (size_t)bins->n_rows * (size_t)bins->n_columns;
-    if (size_bytes > qw_host_free_bytes() / 4) return QW_OK;
+    if (size_bytes > MAX_COPIED_BYTES || size_bytes > qw_host_free_bytes() / 4) return QW_OK;
     QW_CHECK(QW_MALLOC_ALIGNED(&workspace->by_column.codes, size_bytes, err));
     qw_pool_run(workspace->base.backend->pool, qw_divide_up(bins->n_rows, PIECE_ROWS), copy_piece,
                 workspace);
