@@ -27,9 +27,13 @@ typedef struct qw_scales {
     qw_scale h;
 } qw_scales;
 
+QW_INLINE float qw_scaled(const qw_scale *scale, float value) {
+    return value * scale->factors[0] * scale->factors[1];
+}
+
 /* Rounds to nearest, ties to even. */
 QW_INLINE int64_t qw_scale_apply(const qw_scale *scale, float value) {
-    return (int64_t)llrintf(value * scale->factors[0] * scale->factors[1]);
+    return (int64_t)llrintf(qw_scaled(scale, value));
 }
 
 QW_INLINE qw_sum qw_gradient_scale(const qw_scales *scales, qw_gradient gradient) {

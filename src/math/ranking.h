@@ -20,6 +20,7 @@ enum {
 
 typedef struct qw_lambda_args {
     const int32_t *starts;
+    const int32_t *query_of_row;
     const float *labels;
     const float *weights;
     const double *gains;
@@ -35,6 +36,8 @@ typedef struct qw_lambda_args {
     float *ranked_labels;
     float *g;
     float *h;
+    double *sizes;   /* for a top row, the sum of the sizes of its pulls on those below */
+    double *factors; /* by query */
 
     double sigmoid;
     double stair_shift; /* from a difference of scores to a step's number */
@@ -49,8 +52,8 @@ typedef struct qw_lambda_query {
     int32_t n_paired; /* the rows that score above minus infinity */
     int32_t n_top;    /* every pair has one of these first rows */
     double inverse_ideal;
-    double gap_base; /* a pair's weight is divided by gap_base + gap_share * its gap in score */
-    double gap_share;
+    double gap_base; /* a pair's weight is divided by this plus its gap in score, under the mask */
+    uint64_t gap_mask;
 } qw_lambda_query;
 
 QW_INLINE qw_lambda_query qw_lambda_query_of(const qw_lambda_args *args, int64_t number) {
@@ -61,9 +64,15 @@ QW_INLINE qw_lambda_query qw_lambda_query_of(const qw_lambda_args *args, int64_t
     while (n_paired && keys[n_paired - 1] == qw_place_key(-QW_INFINITY)) n_paired--;
     const bool divides = args->normalises && n_paired && keys[0] != keys[n_paired - 1];
     const double inverse_ideal = args->inverse_ideals[number];
-    const int32_t n_top = inverse_ideal > 0 ? QW_MIN(args->truncation, n_paired - 1) : 0;
-    const qw_lambda_query query = {
-        start, count, n_paired, n_top, inverse_ideal, divides ? 0.01F : 1, divides ? 1.0 : 0.0};
+    const int32_t n_top =
+        qw_double_bits(inverse_ideal) ? QW_MIN(args->truncation, n_paired - 1) : 0;
+    const qw_lambda_query query = {start,
+                                   count,
+                                   n_paired,
+                                   n_top,
+                                   inverse_ideal,
+                                   divides ? 0.01F : 1,
+                                   divides ? ~(uint64_t)0 : 0};
     return query;
 }
 
@@ -89,49 +98,51 @@ QW_INLINE qw_ranked qw_ranked_at(const qw_lambda_args *args, int64_t start, int6
     return ranked;
 }
 
-/* The upper row of a pair gains `g` and the lower loses it; both gain `h`. */
+/* The upper row of a pair gains `g` and the lower loses it; both gain `h`. Rows round those two to
+ * float32 before they add them. */
 typedef struct qw_pull {
     double size;
-    float g;
-    float h;
+    double g;
+    double h;
 } qw_pull;
 
-/* e to the power of `sigmoid` times the better-labelled row's lead. */
-QW_INLINE double qw_pair_power(const qw_lambda_args *args, qw_ranked upper, qw_ranked lower) {
-    const double gap = upper.score - lower.score;
-    double stair =
-        ((upper.label > lower.label ? gap : -gap) + args->stair_shift) * args->stair_scale;
-    stair = stair > 0 ? stair : 0;
-    const int32_t step = (int32_t)(stair < QW_STAIRS - 1 ? stair : QW_STAIRS - 1);
+/* The pairs are most of what ranking costs on a card with slow doubles, where comparing, negating
+ * or converting one takes as long as a product. So those are done on its bits. */
+
+/* The whole part, held within the staircase; 0 for NaN. A double's upper word has its sign, its
+ * exponent and 20 bits of fraction, which are just enough. */
+QW_INLINE int32_t qw_stair_number(double stair) {
+    const uint32_t word = (uint32_t)(qw_double_bits(stair) >> 32);
+    const int32_t n_dropped = QW_MIN(QW_MAX(1023 + 20 - (int32_t)(word >> 20), 0), 31);
+    const int32_t whole = (int32_t)((word & 0xFFFFF) | 0x100000) >> n_dropped;
+    return word > 0x7FF00000 ? 0 : QW_MIN(whole, QW_STAIRS - 1);
+}
+
+/* Where `sigmoid` times the better-labelled row's lead falls on the staircase. */
+QW_INLINE int32_t qw_pair_stair(const qw_lambda_args *args, qw_ranked upper, qw_ranked lower) {
+    const double lead = qw_negate_if(upper.score - lower.score, upper.label < lower.label);
+    return qw_stair_number((lead + args->stair_shift) * args->stair_scale);
+}
+
+QW_INLINE double qw_stair_power(const qw_lambda_args *args, int32_t step) {
     return args->powers[step >> QW_STAIR_HALF_BITS] *
            args->powers[QW_STAIR_ENTRIES + (step & (QW_STAIR_ENTRIES - 1))];
 }
 
-/* `e` is the pair's power. All zeros if the labels are equal, since the gains then are. */
-QW_INLINE qw_pull qw_pair_pull(const qw_lambda_args *args, const qw_lambda_query *query,
-                               qw_ranked upper, qw_ranked lower, double e) {
+/* For rows whose labels differ; other pairs have no pull. `e` is the power of their stair. */
+QW_INLINE qw_pull qw_pair_pull(const qw_lambda_query *query, double sigmoid, qw_ranked upper,
+                               qw_ranked lower, double e) {
     /* One division serves both the sigmoid, 1 / (1 + e), and the gap. */
-    const double divisor = query->gap_base + query->gap_share * (upper.score - lower.score);
+    const double divisor =
+        query->gap_base +
+        qw_bits_double(qw_double_bits(upper.score - lower.score) & query->gap_mask);
     const double inverse = 1 / ((1 + e) * divisor);
     const double change =
         (upper.gain - lower.gain) * (upper.discount - lower.discount) * query->inverse_ideal;
-    const double push = args->sigmoid * change * inverse;
-    const double size = upper.label > lower.label ? push : -push;
-    const qw_pull pull = {size, -(float)push,
-                          (float)(size * args->sigmoid * (e * inverse * divisor))};
+    const double push = sigmoid * change * inverse;
+    const double size = qw_negate_if(push, upper.label < lower.label);
+    const qw_pull pull = {size, qw_negate_if(push, true), size * sigmoid * (e * inverse * divisor)};
     return pull;
-}
-
-/* `total` is the sum of the sizes of the query's pulls. */
-QW_INLINE double qw_lambda_factor(const qw_lambda_args *args, double total) {
-    return args->normalises && total > 0 ? qw_log2(1 + 2 * total) / (2 * total) : 1;
-}
-
-QW_INLINE void qw_lambda_finish(const qw_lambda_args *args, int32_t place, double factor) {
-    const int32_t row = args->order.rows[place];
-    const float weight = qw_weight(args->weights, row);
-    qw_loss_store(&args->out[row], (float)(args->g[place] * factor) * weight,
-                  (float)(args->h[place] * factor) * weight);
 }
 
 enum { QW_PULL_BATCH = 256 };
@@ -143,24 +154,28 @@ QW_INLINE double qw_lambda_row(const qw_lambda_args *args, const qw_lambda_query
     const qw_ranked upper = qw_ranked_at(args, query->start, rank);
     float *g = args->g + query->start;
     float *h = args->h + query->start;
-    qw_pull own = {0, g[rank], h[rank]};
+    double own_size = 0;
+    qw_gradient own = {g[rank], h[rank]};
     for (int64_t first = rank + 1; first < query->n_paired; first += QW_PULL_BATCH) {
         const int64_t count = QW_MIN(query->n_paired - first, QW_PULL_BATCH);
         double sizes[QW_PULL_BATCH];
         float gs[QW_PULL_BATCH];
         float hs[QW_PULL_BATCH];
+        int32_t stairs[QW_PULL_BATCH];
         double powers[QW_PULL_BATCH];
         for (int64_t i = 0; i < count; i++)
-            powers[i] = qw_pair_power(args, upper, qw_ranked_at(args, query->start, first + i));
+            stairs[i] = qw_pair_stair(args, upper, qw_ranked_at(args, query->start, first + i));
+        for (int64_t i = 0; i < count; i++) powers[i] = qw_stair_power(args, stairs[i]);
         for (int64_t i = 0; i < count; i++) {
-            const qw_pull pull = qw_pair_pull(
-                args, query, upper, qw_ranked_at(args, query->start, first + i), powers[i]);
-            sizes[i] = pull.size;
-            gs[i] = pull.g;
-            hs[i] = pull.h;
+            const qw_ranked lower = qw_ranked_at(args, query->start, first + i);
+            const qw_pull pull = qw_pair_pull(query, args->sigmoid, upper, lower, powers[i]);
+            const bool differ = upper.label != lower.label;
+            sizes[i] = differ ? pull.size : 0;
+            gs[i] = differ ? (float)pull.g : 0;
+            hs[i] = differ ? (float)pull.h : 0;
         }
         for (int64_t i = 0; i < count; i++) {
-            own.size += sizes[i];
+            own_size += sizes[i];
             own.g += gs[i];
             own.h += hs[i];
         }
@@ -171,17 +186,31 @@ QW_INLINE double qw_lambda_row(const qw_lambda_args *args, const qw_lambda_query
     }
     g[rank] = own.g;
     h[rank] = own.h;
-    return own.size;
+    return own_size;
 }
 
 /* Each row adds its pairs in float32, in order of the other row's rank. */
 QW_INLINE void qw_lambdarank(const qw_lambda_args *args, int64_t number) {
     const qw_lambda_query query = qw_lambda_query_of(args, number);
     for (int32_t i = 0; i < query.count; i++) qw_lambda_begin(args, query.start + i);
+    for (int32_t rank = 0; rank < query.n_top; rank++)
+        args->sizes[query.start + rank] = qw_lambda_row(args, &query, rank);
+}
+
+QW_INLINE void qw_lambda_factor(const qw_lambda_args *args, int64_t number) {
+    const qw_lambda_query query = qw_lambda_query_of(args, number);
     double total = 0;
-    for (int32_t rank = 0; rank < query.n_top; rank++) total += qw_lambda_row(args, &query, rank);
-    const double factor = qw_lambda_factor(args, total);
-    for (int32_t i = 0; i < query.count; i++) qw_lambda_finish(args, query.start + i, factor);
+    for (int32_t rank = 0; rank < query.n_top; rank++) total += args->sizes[query.start + rank];
+    args->factors[number] =
+        args->normalises && total > 0 ? qw_log2(1 + 2 * total) / (2 * total) : 1;
+}
+
+QW_INLINE void qw_lambda_finish(const qw_lambda_args *args, int64_t place) {
+    const int32_t row = args->order.rows[place];
+    const double factor = args->factors[args->query_of_row[place]];
+    const float weight = qw_weight(args->weights, row);
+    qw_loss_store(&args->out[row], (float)(args->g[place] * factor) * weight,
+                  (float)(args->h[place] * factor) * weight);
 }
 
 /* ---- Position bias -------------------------------------------------------------------------- */

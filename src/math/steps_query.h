@@ -16,6 +16,8 @@
     STEP(TALLY, qw_sum_ndcg, qw_cutoff_args, 0)          \
     STEP(TALLY, qw_sum_map, qw_cutoff_args, 0)           \
     STEP(WARP, qw_lambdarank, qw_lambda_args, 0)         \
+    STEP(HEAVY, qw_lambda_factor, qw_lambda_args, 0)     \
+    STEP(MAP, qw_lambda_finish, qw_lambda_args, 0)       \
     STEP(TALLY, qw_count_positions, qw_position_args, 0) \
     STEP(TALLY, qw_sum_positions, qw_position_args, 0)   \
     STEP(HEAVY, qw_move_offsets, qw_position_args, 0)    \

@@ -40,6 +40,7 @@ static qw_status set_up_pairs(qw_ranking *ranking, const qw_params *params, qw_e
     qw_lambda_args *args = &ranking->lambda;
     const double reach = QW_STAIR_REACH / params->sigmoid;
     *args = (qw_lambda_args){.starts = share->query_starts,
+                             .query_of_row = queries->sorting.query_of_row,
                              .labels = share->labels,
                              .weights = share->weights,
                              .gains = queries->cutoffs.gains,
@@ -54,6 +55,7 @@ static qw_status set_up_pairs(qw_ranking *ranking, const qw_params *params, qw_e
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->ranked_scores, share->n_rows, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->ranked_gains, share->n_rows, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->ranked_labels, share->n_rows, err));
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &args->factors, share->n_queries, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->g, share->n_rows, err));
     return QW_DEVICE_ALLOC(backend, &args->h, share->n_rows, err);
 }
@@ -117,6 +119,7 @@ void qw_ranking_free(qw_ranking *ranking) {
                            lambda->ranked_labels,
                            lambda->g,
                            lambda->h,
+                           lambda->factors,
                            ranking->bias.sums,
                            ranking->bias.n_rows,
                            ranking->offsets,
@@ -165,10 +168,13 @@ qw_status qw_ranking_gradients(qw_ranking *ranking, const double *scores, int64_
     }
     if (round == ranking->last_round) swap_offsets(ranking, -1);
     QW_CHECK(qw_queries_order(&ranking->queries, scores, ranking->offsets, err));
-    ranking->lambda.order = ranking->queries.sorting.to;
-    ranking->lambda.out = out;
-    QW_CHECK(qw_steps_run(share->backend,
-                          QW_STEP(qw_lambdarank, &ranking->lambda, share->n_queries), err));
+    qw_lambda_args *args = &ranking->lambda;
+    args->order = ranking->queries.sorting.to;
+    args->sizes = (double *)ranking->queries.sorting.from.keys; /* spare until the next ordering */
+    args->out = out;
+    QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambdarank, args, share->n_queries), err));
+    QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambda_factor, args, share->n_queries), err));
+    QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambda_finish, args, share->n_rows), err));
     return ranking->offsets ? move_offsets(ranking, out, round, err) : QW_OK;
 }
 

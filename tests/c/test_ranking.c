@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "check.h"
 #include "losses.h"
-#include "math/random.h"
+#include "math/ranking.h"
 
 static const int32_t awkward_sizes[] = {0, 20, 0, 0, 1, 2, 31, 32, 33, 64, 65, 7, 513, 3, 130, 0};
 
@@ -112,6 +112,52 @@ TEST(a_row_at_minus_infinity_joins_no_pair) {
         loss_everywhere(&rows, "objective=lambdarank lambdarank_norm=false").gradients;
     CHECK(got[0].g == 0 && got[0].h == 0 && got[1].g == -got[2].g);
     CHECK_NEAR(got[2].g, 0.5 * (1 - 1 / log2(3)), 1e-7);
+}
+
+/* A GPU lists the pairs whose labels differ. Its lists are full, nearly empty, or cut mid-row. */
+TEST(devices_agree_however_many_labels_differ) {
+    static const int32_t sizes[] = {9, 10, 34, 300, 547};
+    loss_rows rows = loss_rows_random(900, 1);
+    loss_rows_group(&rows, sizes, QW_COUNT_OF(sizes));
+    for (int32_t period = 1; period < 300; period *= 4) {
+        for (int32_t i = 0; i < rows.count; i++)
+            rows.labels[i] = (float)(i % period ? 0 : 1 + i / period % 30);
+        const char *params = "objective=lambdarank lambdarank_truncation_level=45";
+        CHECK(loss_everywhere(&rows, params).gradients[768].h > 0);
+    }
+}
+
+TEST(pulls_may_be_too_small_for_a_normal_float) {
+    loss_rows rows = awkward_queries();
+    const qw_gradient *got =
+        loss_everywhere(&rows, "objective=lambdarank sigmoid=1e-20 lambdarank_norm=false")
+            .gradients;
+    CHECK(fpclassify(got[0].h) == FP_SUBNORMAL);
+}
+
+TEST(a_double_is_narrowed_on_its_bits_as_a_cast_would) {
+    static const uint64_t tails[] = {0, 1, 0x0FFFFFFF, 0x10000000, 0x10000001, 0x1FFFFFFF};
+    static const uint64_t heads[] = {0, 1, 2, 0x555555, 0x7FFFFE, 0x7FFFFF};
+    for (uint64_t top = 0; top < 4096; top++) {
+        const int32_t exponent = (int32_t)(top % 2048) - 1023;
+        for (size_t i = 0; i < QW_COUNT_OF(heads) * QW_COUNT_OF(tails); i++) {
+            const double value = qw_bits_double(top << 52 | heads[i / QW_COUNT_OF(tails)] << 29 |
+                                                tails[i % QW_COUNT_OF(tails)]);
+            CHECK(qw_has_float_exponent(value) == (exponent >= -126 && exponent <= 127));
+            if (qw_has_float_exponent(value))
+                CHECK_THAT(qw_narrowed_bits(value) == qw_float_bits((float)value), "%a", value);
+        }
+    }
+}
+
+TEST(a_stair_is_the_whole_part_within_the_staircase) {
+    for (int32_t step = 1; step < QW_STAIRS; step++)
+        CHECK(qw_stair_number(step) == step && qw_stair_number(nextafter(step, 0)) == step - 1);
+    static const double below[] = {0, -0.0, 1e-320, -1, -QW_STAIRS, -INFINITY, NAN, -NAN};
+    static const double above[] = {QW_STAIRS - 0.5, QW_STAIRS, 3e9, 1e300, INFINITY};
+    for (size_t i = 0; i < QW_COUNT_OF(below); i++) CHECK(qw_stair_number(below[i]) == 0);
+    for (size_t i = 0; i < QW_COUNT_OF(above); i++)
+        CHECK(qw_stair_number(above[i]) == QW_STAIRS - 1);
 }
 
 TEST(a_query_may_be_of_any_length) {

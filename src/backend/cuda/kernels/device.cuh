@@ -8,7 +8,7 @@
 #ifndef QW_KERNELS_DEVICE_CUH
 #define QW_KERNELS_DEVICE_CUH
 
-#include "math/portable.h"
+#include "math/bits.h"
 
 #define QW_WARP 32
 
@@ -220,6 +220,35 @@ QW_INLINE float qw_fast_float(int64_t value) {
 #else
     const int32_t high = (int32_t)(((uint64_t)value + 0x80000000U) >> 32);
     return (float)high * 4294967296.0F + (float)(int32_t)value;
+#endif
+}
+
+/* llrintf(). From 2^31 up a float is whole, so its exponent can be set aside. */
+QW_INLINE int64_t qw_round_float(float value) {
+#if defined(QW_HAS_FAST_DOUBLES)
+    return (int64_t)llrintf(value);
+#else
+    const uint32_t bits = qw_float_bits(value);
+    const int32_t aside = QW_MAX((int32_t)(bits >> 23 & 0xFF) - (127 + 30), 0);
+    const int64_t rest = qw_round_int32(qw_as_float(bits - ((uint32_t)aside << 23)));
+    return (int64_t)((uint64_t)rest << aside);
+#endif
+}
+
+#if !defined(QW_HAS_FAST_DOUBLES)
+/* Out of line, or the conversion would be issued every time and merely switched off. */
+QW_NO_INLINE float qw_narrow_by_cast(double value) {
+    return (float)value;
+}
+#endif
+
+/* (float)value. */
+QW_INLINE float qw_narrow(double value) {
+#if defined(QW_HAS_FAST_DOUBLES)
+    return (float)value;
+#else
+    return QW_USUALLY(qw_has_float_exponent(value)) ? qw_as_float(qw_narrowed_bits(value))
+                                                    : qw_narrow_by_cast(value);
 #endif
 }
 

@@ -45,8 +45,8 @@ QW_INLINE qw_sum row_value(const adder *self, int32_t row) {
     if (self->at.strip.counts_rows) return one;
     const qw_tree_gradients *tree = &self->args->trees[self->at.tree];
     const float2 pair = qw_load_constant((const float2 *)tree->values + row);
-    const qw_gradient gradient = {pair.x, pair.y};
-    qw_sum value = qw_gradient_scale(&tree->scales, gradient);
+    qw_sum value = {qw_round_float(qw_scaled(&tree->scales.g, pair.x)),
+                    qw_round_float(qw_scaled(&tree->scales.h, pair.y))};
     if (self->args->sums_halves) {
         const int64_t mask = self->at.shift ? -1 : (1 << QW_LOW_HALF_BITS) - 1;
         value.g = value.g >> self->at.shift & mask;
@@ -108,7 +108,6 @@ QW_INLINE void add_row(const adder *self, int32_t row, int32_t n_words, int32_t 
 
     QW_UNROLL
     for (int32_t i = 0; i < n_words; i++) {
-
         uint32_t old_g[4];
         uint32_t old_h[4];
         QW_UNROLL
