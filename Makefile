@@ -88,10 +88,12 @@ demo: $(call installed,build)
 	@$(MAKE) all
 	@$(CHECKOUT) $(python) examples/demo.py
 
+# bench/kernels.py counts the instructions of the portable PTX.
+bench: WITH_PTX = ARCHS=native,ptx
 bench: $(call installed,$(if $(HAS_GPU),bench-gpu,bench))
-	@$(MAKE) all
+	@$(MAKE) all $(and $(HAS_GPU),$(WITH_PTX))
 	$(CHECKOUT) $(if $(ARGS),$(python) bench/race.py $(ARGS), \
-	    bench/page.sh build/bench $(if $(HAS_GPU),cuda,cpu))
+	    bench/page.sh build/bench $(if $(HAS_GPU),cuda,cpu) $(PARTS))
 
 # ---- Testing -------------------------------------------------------------------------------------
 

@@ -7,8 +7,10 @@ on a T4, which stands for the cards that run them slowly:
 
 - A T4 does 0.25 TFLOP/s in doubles, counting two for a fused multiply-add. An instruction takes
   its time for all 32 threads of a warp, however few of them are active.
-- Conversions to and from doubles are as slow there, but a card with fast doubles runs them in its
-  special-function unit, together with cheap things. `at most` counts all its work as doubles.
+- Conversions to and from any 64-bit number are as slow there, so they count as doubles. The first
+  guess of a reciprocal comes from the special-function unit, and does not.
+- Such a card runs slightly different kernels, so the count is a second profile, of the portable
+  PTX, which has those. The library must have been built with it, as the wheels are.
 - A round on a T4 is taken as this card's kernel time, stretched by the ratio of their memory
   bandwidths. `of its traffic` divides instead by the time that the round's bytes alone would take,
   which is less than any T4 could reach, the more so where the data fits in this card's cache.
@@ -20,12 +22,14 @@ import argparse
 import csv
 import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import results
@@ -33,6 +37,7 @@ from contenders import Contender, lightgbm_dataset, lightgbm_params
 from results import Result
 from workloads import WORKLOADS, generate
 
+Launch = dict[str, str]
 Totals = dict[str, float]
 T4_BYTES_PER_S = 320e9
 T4_WARP_DOUBLES_PER_S = 0.25e12 / 2 / 32
@@ -43,9 +48,9 @@ METRICS = {
     "dram__bytes_write.sum": "bytes",
     "dram__bytes_read.sum.pct_of_peak_sustained_elapsed": "percent",
     "dram__bytes_write.sum.pct_of_peak_sustained_elapsed": "percent",
-    "sm__inst_executed_pipe_fp64.sum": "doubles",
-    "sm__inst_executed_pipe_xu.sum": "specials",
 }
+OPCODES = "sass__inst_executed_per_opcode_with_modifier_all"  # "1,003 (DADD: 1,000; EXIT: 3)"
+DOUBLE = re.compile(r"D(ADD|MUL|FMA|SET|MNMX)|(F2F|F2I|I2F|FRND).*\.[FSU]64")
 
 
 def train_under_profiler(name: str, args: argparse.Namespace) -> None:
@@ -69,34 +74,55 @@ def train_under_profiler(name: str, args: argparse.Namespace) -> None:
     cuda.cuProfilerStop()
 
 
-def profile(name: str, args: argparse.Namespace, log: Path) -> None:
-    command = ["ncu", "--profile-from-start=off", "--clock-control=none", "--cache-control=none"]
-    command += ["--metrics", ",".join(METRICS), "--csv", "--page=raw", "--print-units=base"]
-    command += [f"--log-file={log}", sys.executable, *sys.argv, "--only", name]
-    with subprocess.Popen(command, start_new_session=True) as ncu:
-        try:
-            ncu.wait(args.limit)
-        finally:
-            if ncu.poll() is None:
-                os.killpg(ncu.pid, signal.SIGKILL)
+def profile(name: str, metrics: Iterable[str], limit_s: float, **switches: str) -> list[Launch]:
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder) / "log.csv"
+        command = [
+            "ncu",
+            "--profile-from-start=off",
+            "--clock-control=none",
+            "--cache-control=none",
+        ]
+        command += ["--metrics", ",".join(metrics), "--print-metric-instances=details"]
+        command += ["--csv", "--page=raw", "--print-units=base", f"--log-file={log}"]
+        command += [sys.executable, *sys.argv, "--only", name]
+        with subprocess.Popen(command, env=os.environ | switches, start_new_session=True) as ncu:
+            try:
+                ncu.wait(limit_s)
+            finally:
+                if ncu.poll() is None:
+                    os.killpg(ncu.pid, signal.SIGKILL)
+        text = log.read_text()
+    csv.field_size_limit(len(text))
+    # Under the header come a row of units and a row for each launch.
+    launches = list(csv.DictReader(line for line in text.splitlines() if line.startswith('"')))[1:]
+    if not launches:
+        raise ValueError(f"ncu profiled no kernel: {text[-600:]}")
+    return launches
+
+
+def count_doubles(launch: Launch) -> int:
+    counts = re.findall(r"([A-Z][\w.]*): (\d+)", launch[OPCODES].replace(",", ""))
+    if not counts:
+        raise ValueError(f"ncu counted no instructions: {launch[OPCODES][:100]}")
+    return sum(int(count) for opcode, count in counts if DOUBLE.match(opcode))
 
 
 def added(*parts: Totals) -> Totals:
     return {key: sum(part.get(key, 0) for part in parts) for key in parts[-1]}
 
 
-def add_up(log: str) -> dict[str, Totals]:
-    """Totals for each kernel. Under the header come a row of units and a row for each launch."""
-    launches = list(csv.DictReader(line for line in log.splitlines() if line.startswith('"')))[1:]
-    if not launches:
-        raise ValueError(f"ncu profiled no kernel: {log[-600:]}")
+def add_up(timed: list[Launch], counted: list[Launch]) -> dict[str, Totals]:
+    """Totals for each kernel."""
     kernels: dict[str, Totals] = defaultdict(dict)
-    for launch in launches:
-        values: Totals = defaultdict(float, launches=1)
+    for launch in timed:
+        values: Totals = defaultdict(float, launches=1, doubles=0)
         for metric, key in METRICS.items():
             values[key] += float(launch[metric].replace(",", ""))
         values["ns_at_peak"] = values["ns"] * values.pop("percent") / 100
         kernels[launch["Kernel Name"]] = added(kernels[launch["Kernel Name"]], values)
+    for launch in counted:
+        kernels[launch["Kernel Name"]]["doubles"] += count_doubles(launch)
     return dict(sorted(kernels.items(), key=lambda item: -item[1]["ns"]))
 
 
@@ -107,7 +133,6 @@ def figures(totals: Totals) -> Result:
         "mb": round(totals["bytes"] / 1e6, 2),
         "bandwidth_share": round(totals["ns_at_peak"] / totals["ns"], 4),
         "warp_doubles": round(totals["doubles"]),
-        "warp_specials": round(totals["specials"]),
         "t4_doubles_ms": round(1e3 * totals["doubles"] / T4_WARP_DOUBLES_PER_S, 4),
     }
 
@@ -117,30 +142,28 @@ def summarise(kernels: dict[str, Totals]) -> Result:
     peak_bytes_per_s = 1e9 * whole["bytes"] / whole["ns_at_peak"]
     round_s = whole["ns"] / 1e9 * peak_bytes_per_s / T4_BYTES_PER_S
     doubles_s = whole["doubles"] / T4_WARP_DOUBLES_PER_S
-    specials_s = whole["specials"] / T4_WARP_DOUBLES_PER_S
     return {
         "kernels": {name: figures(totals) for name, totals in kernels.items()},
         "round": figures(whole),
         "peak_gb_per_s": round(peak_bytes_per_s / 1e9),
         "t4_round_ms": round(1e3 * round_s, 3),
         "t4_share": round(doubles_s / round_s, 4),
-        "t4_share_at_most": round((doubles_s + specials_s) / round_s, 4),
         "t4_share_of_traffic": round(doubles_s / (whole["bytes"] / T4_BYTES_PER_S), 4),
     }
 
 
 def show(name: str, summary: Result) -> None:
-    print(f"{name:28} launches      ms      MB of peak    doubles   specials   T4 ms")
+    print(f"{name:28} launches      ms      MB of peak    doubles   T4 ms")
     for kernel, each in (*summary["kernels"].items(), ("all", summary["round"])):
         print(
             f"  {kernel[:30]:30}{each['launches']:5}{each['ms']:8.3f}{each['mb']:8.1f}"
-            f"{each['bandwidth_share']:8.0%}{each['warp_doubles']:11,}{each['warp_specials']:11,}"
+            f"{each['bandwidth_share']:8.0%}{each['warp_doubles']:11,}"
             f"{each['t4_doubles_ms']:8.2f}"
         )
     print(
-        f"  On a T4, doubles take {summary['t4_share']:.0%} of a round of "
-        f"{summary['t4_round_ms']:.1f} ms (at most {summary['t4_share_at_most']:.0%}; "
-        f"{summary['t4_share_of_traffic']:.0%} of its traffic). The aim is under 25%.",
+        f"  On a T4, doubles take {summary['t4_share']:.1%} of a round of "
+        f"{summary['t4_round_ms']:.1f} ms, and {summary['t4_share_of_traffic']:.0%} of its "
+        "traffic. The aim is under 25% of a round.",
         flush=True,
     )
 
@@ -151,8 +174,7 @@ def main() -> None:
     parser.add_argument("--growth", default="leaves")
     parser.add_argument("--skip", type=int, default=20, help="rounds before the one profiled")
     parser.add_argument("--scale", type=float, default=1, help="share of each workload's rows")
-    parser.add_argument("--limit", type=float, default=120, help="seconds for one workload")
-    parser.add_argument("--logs", type=Path, help="a folder to keep ncu's tables in")
+    parser.add_argument("--limit", type=float, default=120, help="seconds for one profile")
     parser.add_argument("--only", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.only:
@@ -164,15 +186,14 @@ def main() -> None:
     setting = {"bench": "kernels", "hardware": results.hardware("cuda"), "skip": args.skip}
     failed = []
     for name in args.workloads.split(","):
-        with tempfile.TemporaryDirectory() as folder:
-            log = Path(args.logs or folder) / f"{name}.csv"
-            try:
-                profile(name, args, log)
-                summary = summarise(add_up(log.read_text()))
-            except (subprocess.TimeoutExpired, ValueError) as error:
-                print(f"{name}: {str(error)[-700:]}", flush=True)
-                failed.append(name)
-                continue
+        try:
+            timed = profile(name, METRICS, args.limit)
+            counted = profile(name, [OPCODES], args.limit, QUICKWOOD_PTX="1")
+            summary = summarise(add_up(timed, counted))
+        except (subprocess.TimeoutExpired, ValueError) as error:
+            print(f"{name}: {str(error)[-700:]}", flush=True)
+            failed.append(name)
+            continue
         results.record(args.results, {**setting, "workload": name, **summary})
         show(name, summary)
     if failed:

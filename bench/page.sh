@@ -2,13 +2,16 @@
 # Measures all that docs/performance.md shows and this machine can, and writes its own copy of the
 # page. `make bench` runs this, with the peers installed and the checkout's package importable.
 #
-#     bench/page.sh FOLDER cpu|cuda
+#     bench/page.sh FOLDER cpu|cuda [PART...]
+#
+# Naming parts measures only those, and keeps the folder's other results.
 set -u
 
 folder=$(realpath -m "$1")
+device=$2
+parts=("${@:3}")
 python=${PYTHON:-python3}
 failed=
-mkdir -p "$folder" && : >"$folder/results.jsonl" || exit
 
 # One benchmark that cannot run here does not cost the others their results.
 run() {
@@ -26,7 +29,9 @@ install_lightgbm_cuda() {
         ln -sf "$folder/conda/lib/lib_lightgbm.so" "$folder/cuda/lightgbm/lib/"
 }
 
-race_on_gpu() (
+# In a subshell, so that the other parts get the wheel's LightGBM.
+measure_race() (
+    failed=
     contenders=(quickwood:repeats=3 xgboost falcata:quant_mode=stochastic:growth=leaves)
     if install_lightgbm_cuda; then
         export PYTHONPATH=$folder/cuda:${PYTHONPATH:-}
@@ -40,21 +45,45 @@ race_on_gpu() (
     [ -z "$failed" ]
 )
 
+measure_cpu() {
+    if [ "$(nproc)" -gt 2 ]; then
+        run race --scale 0.05 --rounds 20 --growth leaves --limit 300 quickwood lightgbm
+    fi
+    run race --scale 0.02 --rounds 10 --growth leaves --limit 300 --threads 2 quickwood lightgbm
+}
+
+all_parts=(cpu predict sparse accuracy)
 predictors=(quickwood:cpu lightgbm:cpu)
-if [ "$2" = cuda ]; then
-    race_on_gpu || failed="$failed race"
-    run kernels
-    run memory
-    run sparse --device cuda quickwood
+if [ "$device" = cuda ]; then
+    all_parts=(race kernels memory "${all_parts[@]}")
     predictors+=(quickwood:cuda xgboost:cuda)
 fi
-if [ "$(nproc)" -gt 2 ]; then
-    run race --scale 0.05 --rounds 20 --growth leaves --limit 300 quickwood lightgbm
+for part in "${parts[@]}"; do
+    if [[ " ${all_parts[*]} " != *" $part "* ]]; then
+        echo "There is no part '$part' on this machine. Choose from: ${all_parts[*]}" >&2
+        exit 2
+    fi
+done
+mkdir -p "$folder" || exit
+if [ ${#parts[@]} = 0 ]; then
+    parts=("${all_parts[@]}")
+    rm -f "$folder/results.jsonl"
 fi
-run race --scale 0.02 --rounds 10 --growth leaves --limit 300 --threads 2 quickwood lightgbm
-run predict "${predictors[@]}"
-run sparse --rounds 50 quickwood lightgbm
-run accuracy quickwood lightgbm xgboost
+touch "$folder/results.jsonl" || exit
+
+for part in "${parts[@]}"; do
+    case $part in
+    race) measure_race || failed="$failed race" ;;
+    kernels | memory) run "$part" ;;
+    cpu) measure_cpu ;;
+    predict) run predict "${predictors[@]}" ;;
+    sparse)
+        [ "$device" = cpu ] || run sparse --device cuda quickwood
+        run sparse --rounds 50 quickwood lightgbm
+        ;;
+    accuracy) run accuracy quickwood lightgbm xgboost ;;
+    esac
+done
 
 "$python" bench/report.py "$folder/results.jsonl" --into "$folder" || exit
 [ -z "$failed" ] || { echo "These failed:$failed" >&2; exit 1; }

@@ -82,7 +82,7 @@ def bandwidth(lines: list[Result]) -> str | None:
 def doubles(lines: list[Result]) -> str | None:
     if not (found := list(latest(lines, "kernels", "workload").values())):
         return None
-    shares = ("t4_share", "t4_share_at_most", "t4_share_of_traffic")
+    shares = ("t4_share", "t4_share_of_traffic")
     rows = (
         [
             line["workload"],
@@ -93,8 +93,8 @@ def doubles(lines: list[Result]) -> str | None:
         ]
         for line in found
     )
-    head = ["Workload", "Doubles, millions", "Their ms", "A round's ms", "Share"]
-    return table([*head, "At most", "Of its traffic"], rows)
+    head = ["Workload", "Doubles, millions", "Their ms", "A round's ms", "Share", "Of its traffic"]
+    return table(head, rows)
 
 
 def prediction(lines: list[Result]) -> str | None:
