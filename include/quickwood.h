@@ -469,6 +469,15 @@ QW_CALL qw_model_check_names(const qw_model *model, const char *const *names, in
 /* The parameters it was trained with, as a JSON object that is the caller's. */
 QW_CALL qw_model_params(const qw_model *model, char **out, qw_error *err);
 
+/* LightGBM's `pandas_categorical`, as JSON that is the caller's: null, or a list of levels for each
+ * column that has any. */
+QW_CALL qw_model_levels(const qw_model *model, char **out, qw_error *err);
+
+/* A copy with other levels. As in a file of LightGBM's, a frame's columns then take them in order.
+ */
+QW_CALL qw_model_with_levels(const qw_model *model, const char *json, qw_model **out,
+                             qw_error *err);
+
 /* One value for each feature. */
 QW_CALL qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,
                             double *out, qw_error *err);

@@ -128,11 +128,35 @@ qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err) {
     qw_json *lists = NULL;
     qw_status status = parse_lists(json, &lists, err);
     if (status == QW_OK) status = check_spelling(lists, err);
+    const bool has_lists = status == QW_OK && qw_json_is(lists, QW_JSON_ARRAY);
     qw_json_free(lists);
     (void)qw_span_skip(&json, "\xEF\xBB\xBF");
     if (status != QW_OK) qw_error_prefix(err, "pandas_categorical");
-    if (status != QW_OK || qw_schema_has_levels(qw_model_schema(model))) return status;
+    if (!has_lists || qw_schema_has_levels(qw_model_schema(model))) return status;
     return qw_span_copy(&model->columns->pandas_levels, json, err);
+}
+
+qw_status qw_model_levels(const qw_model *model, char **out, qw_error *err) {
+    qw_text json = {0};
+    qw_write_pandas_levels(model, &json);
+    return qw_text_take(&json, out, err);
+}
+
+qw_status qw_model_with_levels(const qw_model *model, const char *json, qw_model **out,
+                               qw_error *err) {
+    qw_status status = QW_OK;
+    qw_model *copy = NULL;
+    *out = NULL;
+    if (strpbrk(json, "\r\n"))
+        return QW_FAIL(err, QW_ERROR_FORMAT, "pandas_categorical: it must be on one line");
+    QW_CHECK(qw_model_copy(model, QW_ALL_ROUNDS, &copy, err));
+    QW_TRY(qw_model_drop_levels(copy, err));
+    QW_TRY(qw_read_pandas_levels(qw_span_of(json), copy, err));
+    *out = copy;
+    return QW_OK;
+done:
+    qw_model_free(copy);
+    return status;
 }
 
 /* Of a frame that was checked. */

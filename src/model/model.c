@@ -61,6 +61,36 @@ qw_status qw_model_set_schema(qw_model *model, qw_schema *schema, qw_error *err)
     return QW_CALLOC(&model->columns->ranges, schema->n_columns, err);
 }
 
+static qw_status copy_bare_columns(const qw_model_columns *columns, qw_model *model,
+                                   qw_error *err) {
+    const int32_t n_columns = columns->schema->n_columns;
+    qw_schema *schema = NULL;
+    model->columns->label_index = columns->label_index;
+    QW_CHECK(
+        qw_schema_create(n_columns, (const char *const *)columns->schema->names, &schema, err));
+    QW_CHECK(qw_model_set_schema(model, schema, err));
+    for (int32_t i = 0; i < n_columns; i++) {
+        qw_column_range *range = &model->columns->ranges[i];
+        *range = columns->ranges[i];
+        range->categories = NULL;
+        if (range->n_categories)
+            QW_CHECK(QW_DUPLICATE(&range->categories, columns->ranges[i].categories,
+                                  range->n_categories, err));
+    }
+    return QW_OK;
+}
+
+qw_status qw_model_drop_levels(qw_model *copy, qw_error *err) {
+    qw_model_columns *shared = copy->columns;
+    qw_model_columns *own = NULL;
+    QW_CHECK(QW_CALLOC(&own, 1, err));
+    own->n_references = 1;
+    copy->columns = own;
+    const qw_status status = copy_bare_columns(shared, copy, err);
+    free_columns(shared);
+    return status;
+}
+
 static qw_status range_from_bins(const qw_input_bins *input, qw_column_range *out, qw_error *err) {
     *out = (qw_column_range){
         .is_used = input->n_bins > 0, .least = input->least, .greatest = input->greatest};

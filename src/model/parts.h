@@ -68,6 +68,9 @@ qw_status qw_model_new(qw_model **out, qw_error *err);
 /* Gives the model `schema`, even on failure, and a range for each column that says it is unused. */
 qw_status qw_model_set_schema(qw_model *model, qw_schema *schema, qw_error *err);
 
+/* Gives a private copy columns of its own, with no levels. After a failure it can only be freed. */
+qw_status qw_model_drop_levels(qw_model *copy, qw_error *err);
+
 /* The range within `n_rounds`, with its true count. */
 qw_rounds qw_rounds_clamp(qw_rounds rounds, int32_t n_rounds);
 

@@ -224,6 +224,33 @@ TEST(the_record_follows_the_rounds) {
     qw_model_free(model);
 }
 
+static void check_levels(const qw_model *model, const char *wanted) {
+    char *json = NULL;
+    CHECK_OK(qw_model_levels(model, &json, ERR));
+    CHECK_THAT(strcmp(json, wanted) == 0, "%s", json);
+    qw_free(json);
+}
+
+TEST(a_copy_with_other_levels_keeps_all_else) {
+    qw_model *model = NULL;
+    qw_model *copy = NULL;
+    char *text = NULL;
+    size_t size_bytes = 0;
+    CHECK_OK(qw_model_from_text(TEXT, sizeof TEXT - 1, &model, ERR));
+    CHECK_FAILS(qw_model_with_levels(model, "[1]", &copy, ERR), QW_ERROR_FORMAT, "list of lists");
+    CHECK_FAILS(qw_model_with_levels(model, "[\n]", &copy, ERR), QW_ERROR_FORMAT, "one line");
+    CHECK_OK(qw_model_with_levels(model, "[[1, 2]]", &copy, ERR));
+    check_levels(model, "[[\"x=y\", \"z\"]]");
+    qw_model_free(model);
+    check_levels(copy, "[[1, 2]]");
+    CHECK_OK(qw_model_to_text(copy, QW_FORMAT_TEXT, QW_ALL_ROUNDS, QW_IMPORTANCE_SPLIT, &text,
+                              &size_bytes, ERR));
+    CHECK(strstr(text, "feature_infos=[-1:2.5] -1:33:0\n"));
+    CHECK(strstr(text, "\"names\": [\"a b\", \"c\"], \"training\""));
+    qw_free(text);
+    qw_model_free(copy);
+}
+
 TEST(edits_leave_copies_alone) {
     qw_lcg lcg = {2};
     qw_model *model = forest_random((forest_shape){2, 1, 2, 4, false, false, true}, &lcg);

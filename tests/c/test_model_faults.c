@@ -42,13 +42,16 @@ done:
 static qw_status whole_job(const char *text) {
     qw_status status = QW_OK;
     qw_model *model = NULL;
+    qw_model *copy = NULL;
     QW_TRY(qw_model_from_text(text, strlen(text), &model, ERR));
     QW_TRY(write_each_format(model));
+    QW_TRY(qw_model_with_levels(model, "[[1]]", &copy, ERR));
     QW_TRY(qw_model_set_leaf_value(model, 0, 0, 1, ERR));
     QW_TRY(qw_model_merge(model, model, ERR));
     QW_TRY(apply(model, QW_PREDICT_VALUE, CPU));
     if (!qw_model_describe(model).is_linear) QW_TRY(apply(model, QW_PREDICT_CONTRIBUTION, CPU));
 done:
+    qw_model_free(copy);
     qw_model_free(model);
     return status;
 }

@@ -28,7 +28,6 @@ from ._native import (
 )
 
 ALL_ROUNDS = Rounds(0, 0)
-_OWN_LINE, _LEVELS_LINE = "quickwood=", "pandas_categorical:"
 _MOST_ROUNDS = 2**31 - 1
 _IMPORTANCES = {"split": 0, "gain": 1}
 _KEPT_PREDICTORS = 4  # each may hold a copy of the trees, on a GPU too
@@ -86,23 +85,19 @@ class Model:
 
     def levels(self) -> list[list[Any]] | None:
         """Return the levels of each column that had any in training, or None."""
-        without_trees = self.to_text(ModelFormat.TEXT, rounds(_MOST_ROUNDS, 1))
-        last_line = without_trees.rstrip().rpartition("\n")[2]
-        levels: list[list[Any]] | None = json.loads(last_line.removeprefix(_LEVELS_LINE))
+        text = Memory()
+        call(lib.qw_model_levels, self.handle, byref(text))
+        decoded = ctypes.string_at(text).decode(errors="replace")
+        levels: list[list[Any]] | None = json.loads(decoded)
         return levels
 
     def with_levels(self, levels: list[list[Any]] | None) -> Model:
         """Return a copy whose levels are given as in LightGBM's files: a list for each column."""
         if levels is not None and not all(np.iterable(column) for column in levels):
             raise TypeError("pandas_categorical must be None or hold a list for each column")
-        lines = self.to_text(ModelFormat.TEXT, ALL_ROUNDS).rstrip().split("\n")
-        for number, line in enumerate(lines):
-            if line.startswith(_OWN_LINE):
-                own = json.loads(line.removeprefix(_OWN_LINE))
-                own.pop("levels", None)
-                lines[number] = _OWN_LINE + json.dumps(own).replace("=", "\\u003d")
-        lines[-1] = _LEVELS_LINE + json.dumps(levels, default=lambda value: value.tolist())
-        return Model.from_text("\n".join([*lines, ""]))
+        handle, text = ModelHandle(), json.dumps(levels, default=lambda value: value.tolist())
+        call(lib.qw_model_with_levels, self.handle, text.encode(), byref(handle))
+        return Model(handle)
 
     @functools.cached_property
     def has_levels(self) -> bool:

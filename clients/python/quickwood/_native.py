@@ -248,6 +248,8 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_model_feature": (_P, c_int32, _P),
     "qw_model_check_names": (_P, _P, c_int32),
     "qw_model_params": (_P, _P),
+    "qw_model_levels": (_P, _P),
+    "qw_model_with_levels": (_P, _TEXT, _P),
     "qw_model_importance": (_P, Rounds, c_int32, _P),
     "qw_model_leaf_value": (_P, c_int32, c_int32, _P),
     "qw_model_set_leaf_value": (_P, c_int32, c_int32, c_double),
