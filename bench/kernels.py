@@ -92,9 +92,12 @@ def profile(name: str, metrics: Iterable[str], limit_s: float, **switches: str) 
             finally:
                 if ncu.poll() is None:
                     os.killpg(ncu.pid, signal.SIGKILL)
-        text = log.read_text()
-    csv.field_size_limit(len(text))
-    # Under the header come a row of units and a row for each launch.
+        return read_launches(log.read_text())
+
+
+def read_launches(text: str) -> list[Launch]:
+    """Under the header come a row of units and a row for each launch."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     launches = list(csv.DictReader(line for line in text.splitlines() if line.startswith('"')))[1:]
     if not launches:
         raise ValueError(f"ncu profiled no kernel: {text[-600:]}")

@@ -66,13 +66,20 @@ def test_the_report_fills_every_block_of_the_page(bench):
 
 def test_doubles_are_priced_at_a_t4s_rate(bench):
     kernels = bench("kernels")
+
+    def launches(metrics, *values):
+        rows = [["Kernel Name", *metrics], [""] * (1 + len(values)), *[["kernel", *values]] * 2]
+        lines = ('"' + '","'.join(row) + '"' for row in rows)
+        return kernels.read_launches("\n".join(["==PROF== Connected", *lines]))
+
     # Each launch: 1 ms at half of 3.2 TB/s, which is 10 ms on a T4, and 2 ms of a T4's doubles.
-    launch = ["kernel", "1,000,000", "1.2e9", "4e8", "37.5", "12.5", "7812500", "3906250"]
-    rows = [["Kernel Name", *kernels.METRICS], [""] * len(launch), launch, launch]
-    log = "\n".join(["==PROF== Connected", *('"' + '","'.join(row) + '"' for row in rows)])
-    summary = kernels.summarise(kernels.add_up(log))
+    timed = launches(kernels.METRICS, "1,000,000", "1.2e9", "4e8", "37.5", "12.5")
+    slow = "DFMA: 7,000,000; DSETP.GT.AND: 800,000; F2F.F32.F64: 12,000; F2I.S64: 500"
+    cheap = "DEPBAR.LE: 1; F2I.TRUNC.NTZ: 2; IMAD.WIDE: 4; LDG.E.64: 8; MUFU.RCP64H: 16"
+    counted = launches([kernels.OPCODES], f"7,812,531 ({slow}; {cheap})")
+    summary = kernels.summarise(kernels.add_up(timed, counted))
+    assert summary["round"]["warp_doubles"] == 2 * 7_812_500
     assert summary["kernels"]["kernel"]["launches"] == 2
     assert summary["round"]["bandwidth_share"] == 0.5
     assert (summary["peak_gb_per_s"], summary["t4_round_ms"]) == (3200, 20)
-    shares = [summary[f"t4_share{kind}"] for kind in ("", "_at_most", "_of_traffic")]
-    assert shares == [0.2, 0.3, 0.4]
+    assert (summary["t4_share"], summary["t4_share_of_traffic"]) == (0.2, 0.4)
