@@ -123,12 +123,7 @@ def test_memory_for_each_gpu_falls_with_their_number(emulator, form):
 
 @pytest.mark.parametrize(
     ("form", "n_rows"),
-    [
-        ("table", 120_000),
-        pytest.param("batches", 120_000, marks=pytest.mark.large),
-        pytest.param("queries", 80_000, marks=pytest.mark.large),
-        pytest.param("folds", 40_000, marks=pytest.mark.large),
-    ],
+    [("table", 120_000), ("batches", 120_000), ("queries", 80_000), ("folds", 40_000)],
 )
 def test_data_too_large_for_one_gpu_fits_on_four(emulator, form, n_rows):
     emulator.set("memory_mb", 4)

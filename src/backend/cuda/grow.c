@@ -118,16 +118,21 @@ static qw_status queue_search(qw_cuda_workspace *workspace, qw_error *err) {
     return QW_LAUNCH(backend, QW_KERNEL_OF(search, qw_report_splits), grid, args, err);
 }
 
+/* With room to spare, unless memory is short. */
 static qw_status reserve_tops(qw_cuda_workspace *workspace, qw_error *err) {
     qw_search_args *args = &workspace->search;
     const int64_t count = (int64_t)args->n_searches * args->n_features;
     if (count <= workspace->n_tops) return QW_OK;
-    const int64_t n_tops = QW_MAX(2 * count, FIRST_TOPS);
+    int64_t n_tops = QW_MAX(2 * count, FIRST_TOPS);
     QW_DEVICE_FREE(workspace->base.backend, args->tops);
     workspace->n_tops = 0;
-    QW_CHECK(QW_DEVICE_ALLOC(workspace->base.backend, &args->tops, n_tops, err));
-    workspace->n_tops = n_tops;
-    return QW_OK;
+    qw_status status = QW_DEVICE_ALLOC(workspace->base.backend, &args->tops, n_tops, err);
+    if (status == QW_ERROR_MEMORY) {
+        n_tops = count;
+        status = QW_DEVICE_ALLOC(workspace->base.backend, &args->tops, n_tops, err);
+    }
+    if (status == QW_OK) workspace->n_tops = n_tops;
+    return status;
 }
 
 static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *counts,
