@@ -1,5 +1,6 @@
 """Sizes past 32 bits, and requests that only a large machine can weigh."""
 
+import os
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ from oracle import trees_of
 import quickwood
 from quickwood.basic import LightGBMError
 
+HOST_GB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
 pytestmark = pytest.mark.large
 each_device = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)]
@@ -26,6 +28,7 @@ def test_quantized_training_on_more_than_two_billion_cells(device):
     assert 1 < float(tree["threshold"]) < 2
 
 
+@pytest.mark.skipif(HOST_GB < 48, reason="its rows and their bins alone take 32 GB")
 @each_device
 def test_140_million_rows_grow_full_trees(device):
     block = np.random.default_rng(0).integers(0, 100, (100_000, 100), np.int8)
