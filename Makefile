@@ -89,7 +89,7 @@ demo: $(call installed,build)
 	@$(CHECKOUT) $(python) examples/demo.py
 
 # bench/kernels.py counts the instructions of the portable PTX.
-bench: WITH_PTX = ARCHS=native,ptx
+bench: WITH_PTX = ARCHS=$(ARCHS),ptx
 bench: $(call installed,$(if $(HAS_GPU),bench-gpu,bench))
 	@$(MAKE) all $(and $(HAS_GPU),$(WITH_PTX))
 	$(CHECKOUT) $(if $(ARGS),$(python) bench/race.py $(ARGS), \

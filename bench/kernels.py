@@ -74,25 +74,20 @@ def train_under_profiler(name: str, args: argparse.Namespace) -> None:
     cuda.cuProfilerStop()
 
 
-def profile(name: str, metrics: Iterable[str], limit_s: float, **switches: str) -> list[Launch]:
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder) / "log.csv"
-        command = [
-            "ncu",
-            "--profile-from-start=off",
-            "--clock-control=none",
-            "--cache-control=none",
-        ]
-        command += ["--metrics", ",".join(metrics), "--print-metric-instances=details"]
-        command += ["--csv", "--page=raw", "--print-units=base", f"--log-file={log}"]
-        command += [sys.executable, *sys.argv, "--only", name]
-        with subprocess.Popen(command, env=os.environ | switches, start_new_session=True) as ncu:
-            try:
-                ncu.wait(limit_s)
-            finally:
-                if ncu.poll() is None:
-                    os.killpg(ncu.pid, signal.SIGKILL)
-        return read_launches(log.read_text())
+def profile(
+    name: str, metrics: Iterable[str], log: Path, limit_s: float, **switches: str
+) -> list[Launch]:
+    command = ["ncu", "--profile-from-start=off", "--clock-control=none", "--cache-control=none"]
+    command += ["--metrics", ",".join(metrics), "--print-metric-instances=details"]
+    command += ["--csv", "--page=raw", "--print-units=base", f"--log-file={log}"]
+    command += [sys.executable, *sys.argv, "--only", name]
+    with subprocess.Popen(command, env=os.environ | switches, start_new_session=True) as ncu:
+        try:
+            ncu.wait(limit_s)
+        finally:
+            if ncu.poll() is None:
+                os.killpg(ncu.pid, signal.SIGKILL)
+    return read_launches(log.read_text())
 
 
 def read_launches(text: str) -> list[Launch]:
@@ -178,6 +173,7 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=20, help="rounds before the one profiled")
     parser.add_argument("--scale", type=float, default=1, help="share of each workload's rows")
     parser.add_argument("--limit", type=float, default=120, help="seconds for one profile")
+    parser.add_argument("--logs", type=Path, help="a folder to keep ncu's tables in")
     parser.add_argument("--only", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.only:
@@ -190,8 +186,11 @@ def main() -> None:
     failed = []
     for name in args.workloads.split(","):
         try:
-            timed = profile(name, METRICS, args.limit)
-            counted = profile(name, [OPCODES], args.limit, QUICKWOOD_PTX="1")
+            with tempfile.TemporaryDirectory() as folder:
+                logs = Path(args.logs or folder)
+                timed = profile(name, METRICS, logs / f"{name}.csv", args.limit)
+                opcodes_log = logs / f"{name}-opcodes.csv"
+                counted = profile(name, [OPCODES], opcodes_log, args.limit, QUICKWOOD_PTX="1")
             summary = summarise(add_up(timed, counted))
         except (subprocess.TimeoutExpired, ValueError) as error:
             print(f"{name}: {str(error)[-700:]}", flush=True)
