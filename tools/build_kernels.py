@@ -82,6 +82,11 @@ def parse_targets(archs: str) -> list[Target]:
     return targets
 
 
+def family_of(source: Path) -> str:
+    """The name that the host asks for: kernels/steps/loss.cu holds "steps_loss"."""
+    return source.stem if source.parent.name == "kernels" else f"{source.parent.name}_{source.stem}"
+
+
 @functools.cache
 def files_read_by(source: Path) -> list[Path]:
     found = [source]
@@ -97,7 +102,7 @@ def cache_path(source: Path, target: Target) -> Path:
     for path in (Path(__file__), *files_read_by(source)):
         digest.update(path.read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(home, "quickwood", "kernels", f"{source.stem}-{digest.hexdigest()[:32]}")
+    return Path(home, "quickwood", "kernels", f"{family_of(source)}-{digest.hexdigest()[:32]}")
 
 
 def for_old_drivers(ptx: bytes) -> bytes:
@@ -110,7 +115,7 @@ def for_old_drivers(ptx: bytes) -> bytes:
 
 def image_of(source: Path, target: Target) -> bytes:
     if target.kind == "EMULATED":
-        return f"emulated {source.stem}".encode()
+        return f"emulated {family_of(source)}".encode()
     cached = cache_path(source, target)
     if cached.is_file():
         return cached.read_bytes()
@@ -144,9 +149,8 @@ def c_source(jobs: list[tuple[Path, Target]], images: list[bytes]) -> str:
         lines.append(f"static const _Alignas(16) char image_{number}[] = {string_literal(image)};")
     lines.append("const qw_image qw_images[] = {")
     for number, (source, target) in enumerate(jobs):
-        lines.append(
-            f'{{"{source.stem}", QW_IMAGE_{target.kind}, {target.architecture}, image_{number}}},'
-        )
+        kind = f"QW_IMAGE_{target.kind}"
+        lines.append(f'{{"{family_of(source)}", {kind}, {target.architecture}, image_{number}}},')
     return "\n".join([*lines, "{0}};", ""])
 
 
@@ -161,7 +165,7 @@ def main() -> None:
 
     try:
         targets = parse_targets(args.archs)
-        sources = [*sorted(KERNELS.glob("*.cu")), *args.extra]
+        sources = [*sorted(KERNELS.rglob("*.cu")), *args.extra]
         jobs = [(source, target) for source in sources for target in targets]
         with ProcessPoolExecutor(max(1, min(args.jobs, len(jobs)))) as pool:
             images = list(pool.map(image_of, *zip(*jobs, strict=True))) if jobs else []
@@ -176,7 +180,7 @@ def main() -> None:
         args.images.mkdir(parents=True, exist_ok=True)
         for (source, target), image in zip(jobs, images, strict=True):
             suffix = "ptx" if target.kind == "PTX" else "cubin"
-            (args.images / f"{source.stem}_{target.architecture}.{suffix}").write_bytes(image)
+            (args.images / f"{family_of(source)}_{target.architecture}.{suffix}").write_bytes(image)
 
 
 if __name__ == "__main__":

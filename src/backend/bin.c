@@ -1,8 +1,8 @@
 #include "backend/bin.h"
 
 #include "backend/steps.h"
-#include "backend/switches.h"
 #include "base/memory.h"
+#include "base/switches.h"
 
 static void free_spill(const qw_spill *spill) {
     QW_DEVICE_FREE(spill->backend, spill->counts);

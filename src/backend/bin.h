@@ -5,10 +5,10 @@
 #ifndef QW_BACKEND_BIN_H
 #define QW_BACKEND_BIN_H
 
-#include "data/table.h"
+#include "input/table.h"
 #include "math/encode.h"
 #include "math/forced.h"
-#include "math/steps_input.h"
+#include "steps/input.h"
 
 /* ---- Finding bins --------------------------------------------------------------------------- */
 

@@ -1,8 +1,8 @@
 #include "backend/choose.h"
 
 #include "backend/cuda/card.h"
-#include "backend/switches.h"
 #include "base/log.h"
+#include "base/switches.h"
 #include "math/portable.h"
 #include "params/params.h"
 

@@ -1,7 +1,7 @@
 #include "backend/keys.h"
 
 #include "base/memory.h"
-#include "math/steps_array.h"
+#include "steps/array.h"
 
 qw_status qw_keys_make_and_sort(qw_backend *backend, qw_step_call make_keys, qw_sort sort,
                                 qw_error *err) {

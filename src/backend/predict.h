@@ -3,7 +3,7 @@
 #define QW_BACKEND_PREDICT_H
 
 #include "backend/backend.h"
-#include "data/table.h"
+#include "input/table.h"
 #include "predict/plan.h"
 
 /* A plan in the form that one back end wants. */

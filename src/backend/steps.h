@@ -1,10 +1,10 @@
-/* Running steps (math/step.h), and the two passes that cannot be steps: sorts and prefix sums.
+/* Running steps (steps/step.h), and the two passes that cannot be steps: sorts and prefix sums.
  * Pointers in a step's arguments are to the back end's memory. */
 #ifndef QW_BACKEND_STEPS_H
 #define QW_BACKEND_STEPS_H
 
 #include "backend/backend.h"
-#include "math/step.h"
+#include "steps/step.h"
 
 struct qw_ranks;
 

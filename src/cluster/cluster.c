@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "backend/switches.h"
 #include "base/memory.h"
+#include "base/switches.h"
 #include "cluster/transport.h"
 
 /* Below this much traffic a sum is one step, in which everybody gets everything. */

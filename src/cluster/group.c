@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/nccl.h"
+#include "cluster/cuda/nccl.h"
 
 /* Ranks reach a meeting at nearly the same time, and waking from sleep takes longer than that. */
 #define SPIN_S 200e-6

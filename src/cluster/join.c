@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cluster.h"
-#include "cluster/mesh.h"
+#include "cluster/transport_tcp.h"
 
 #define TICK_S 0.02
 #define MAX_RETRY_S 0.5

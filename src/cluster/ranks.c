@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/copies.h"
+#include "cluster/cuda/nccl.h"
+#include "cluster/cuda/peer_sum.h"
 #include "cluster/group.h"
-#include "cluster/nccl.h"
 #include "cluster/transport.h"
 
 enum { POST_SUM, POST_SCATTER, POST_BROADCAST, POST_GATHER, POST_AGREE };

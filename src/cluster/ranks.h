@@ -2,8 +2,8 @@
  *
  * Every rank makes the same calls in the same order, even if it has no rows. NULL stands for a run
  * of one rank, for which each call does the obvious thing, so callers have no second path. A rank
- * that cannot go on returns the error from its job (train/team.h), and the others' calls then fail
- * with its message. `err` is the job's, so never NULL when there are several ranks. */
+ * that cannot go on returns the error from its job (cluster/team.h), and the others' calls then
+ * fail with its message. `err` is the job's, so never NULL when there are several ranks. */
 #ifndef QW_CLUSTER_RANKS_H
 #define QW_CLUSTER_RANKS_H
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/switches.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "base/switches.h"
 
 enum { MAX_PORT = 65535, V4_LOOPBACK_NET = 127 };
 #define BLANKS " \t\r"

@@ -3,7 +3,7 @@
 #define QW_MATH_LABELS_H
 
 #include "math/rows.h"
-#include "math/step.h"
+#include "steps/step.h"
 
 /* `weights` may be NULL. */
 QW_INLINE float qw_weight(const float *weights, int64_t row) {

@@ -2,8 +2,8 @@
 #ifndef QW_MATH_LINK_H
 #define QW_MATH_LINK_H
 
+#include "math/choices.h"
 #include "math/exp.h"
-#include "params/choices.h"
 
 typedef enum qw_transform {
     QW_TRANSFORM_NONE,

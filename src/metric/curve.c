@@ -3,8 +3,8 @@
 #include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "math/steps_metric.h"
 #include "objective/labels.h"
+#include "steps/metric.h"
 
 /* A class's weight as an integer stays under 2^60, so two classes' doubled weights fit. */
 enum { WEIGHT_BITS = 60 };

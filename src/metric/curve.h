@@ -3,7 +3,7 @@
 #ifndef QW_METRIC_CURVE_H
 #define QW_METRIC_CURVE_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 #include "params/params.h"
 
 typedef struct qw_curves qw_curves;

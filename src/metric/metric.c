@@ -4,12 +4,12 @@
 
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "math/steps_metric.h"
-#include "math/steps_query.h"
 #include "metric/curve.h"
 #include "objective/labels.h"
 #include "objective/link.h"
 #include "objective/queries.h"
+#include "steps/metric.h"
+#include "steps/query.h"
 
 /* A metric that is made from one sum over the rows; the others have no step. */
 typedef struct metric {

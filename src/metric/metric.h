@@ -3,7 +3,7 @@
 #ifndef QW_METRIC_METRIC_H
 #define QW_METRIC_METRIC_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 #include "params/params.h"
 
 typedef struct qw_metrics qw_metrics;

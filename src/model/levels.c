@@ -3,9 +3,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "data/frame.h"
-#include "data/table.h"
-#include "model/formats.h"
+#include "input/frame.h"
+#include "input/table.h"
+#include "model/format/formats.h"
 
 static bool is_spelt_whole(const char *number) {
     return strspn(number, "-0123456789") == strlen(number);

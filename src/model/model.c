@@ -1,6 +1,6 @@
 /* Making, copying and freeing models. */
 #include "base/memory.h"
-#include "data/dataset.h"
+#include "dataset/dataset.h"
 #include "model/lock.h"
 #include "model/parts.h"
 #include "objective/link.h"

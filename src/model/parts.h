@@ -5,7 +5,7 @@
 #ifndef QW_MODEL_PARTS_H
 #define QW_MODEL_PARTS_H
 
-#include "data/schema.h"
+#include "input/schema.h"
 #include "math/link.h"
 #include "model/model.h"
 

@@ -5,7 +5,7 @@
 #include "backend/steps.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "math/steps_loss.h"
+#include "steps/loss.h"
 
 typedef struct requirement {
     bool is_of_weights;

@@ -3,7 +3,7 @@
 #ifndef QW_OBJECTIVE_LABELS_H
 #define QW_OBJECTIVE_LABELS_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 
 /* Who is asking, for messages: "objective poisson". */
 typedef struct qw_asker {

@@ -2,7 +2,7 @@
 
 #include "backend/steps.h"
 #include "base/number.h"
-#include "math/steps_loss.h"
+#include "steps/loss.h"
 
 static bool has_classes(qw_objective_kind objective) {
     return objective == QW_OBJECTIVE_MULTICLASS || objective == QW_OBJECTIVE_MULTICLASSOVA;

@@ -4,11 +4,11 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "math/steps_loss.h"
 #include "objective/labels.h"
 #include "objective/link.h"
 #include "objective/percentile.h"
 #include "objective/ranking.h"
+#include "steps/loss.h"
 
 struct qw_objective {
     const qw_share *share;

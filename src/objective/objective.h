@@ -6,7 +6,7 @@
 #ifndef QW_OBJECTIVE_OBJECTIVE_H
 #define QW_OBJECTIVE_OBJECTIVE_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 #include "math/gradient.h"
 #include "params/params.h"
 

@@ -3,7 +3,7 @@
 
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "math/steps_loss.h"
+#include "steps/loss.h"
 
 enum { MIN_DIGIT_BITS = 4, MAX_DIGIT_BITS = 8, ROWS_PER_BUCKET = 6, WARP_BITS = 5 };
 

@@ -1,7 +1,7 @@
 #include "objective/queries.h"
 
 #include "backend/steps.h"
-#include "math/steps_query.h"
+#include "steps/query.h"
 
 enum { ORDER_COST = 8 }; /* of placing a row, in plain passes */
 

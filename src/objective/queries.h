@@ -3,7 +3,7 @@
 #ifndef QW_OBJECTIVE_QUERIES_H
 #define QW_OBJECTIVE_QUERIES_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 #include "math/query.h"
 #include "params/params.h"
 

@@ -3,9 +3,9 @@
 #include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "math/steps_query.h"
 #include "objective/labels.h"
 #include "objective/queries.h"
+#include "steps/query.h"
 
 struct qw_ranking {
     const qw_share *share;

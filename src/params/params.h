@@ -3,7 +3,7 @@
 #define QW_PARAMS_PARAMS_H
 
 #include "base/text.h"
-#include "params/choices.h"
+#include "math/choices.h"
 
 typedef int32_t qw_param_int;
 typedef double qw_param_double;

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "backend/choose.h"
+#include "backend/gpu_input.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/window.h"
 #include "predict/predictor.h"
 
 enum {

@@ -1,12 +1,12 @@
 /* qw_dataset_read(): from a file to a Dataset, in a pass for the sample and a pass for the rows. */
-#include "data/dataset.h"
+#include "dataset/dataset.h"
 
 #include <inttypes.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/wire.h"
 #include "cluster/cluster.h"
-#include "data/wire.h"
 #include "math/portable.h"
 #include "model/model.h"
 #include "reader/reader.h"

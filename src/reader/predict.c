@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "data/dataset.h"
+#include "dataset/dataset.h"
 #include "math/portable.h"
 #include "model/model.h"
 #include "predict/predictor.h"

@@ -14,11 +14,11 @@
 
 #include "base/number.h"
 #include "base/pool.h"
-#include "data/schema.h"
+#include "input/schema.h"
 #include "params/params.h"
 #include "reader/cell.h"
-#include "reader/lexicon.h"
 #include "reader/stream.h"
+#include "reader/text_map.h"
 
 /* What ranks are said to differ in, when they were to share a file. */
 #define QW_UNSHARED_FILES "files, though pre_partition is false"

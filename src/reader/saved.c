@@ -1,9 +1,9 @@
 /* The files for qw_dataset_read() that are not text, but saved Datasets. */
 #include "base/memory.h"
+#include "base/wire.h"
 #include "cluster/cluster.h"
-#include "data/builder.h"
-#include "data/runs.h"
-#include "data/wire.h"
+#include "dataset/build/builder.h"
+#include "dataset/runs.h"
 #include "reader/reader.h"
 
 /* Where a rank's share starts: at its fraction of the rows, or the next query after that. */

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/format.h"
+#include "dataset/file/format.h"
 #include "math/portable.h"
 
 enum { BLOCK_BYTES = 1 << 16, MAGIC_BYTES = 64 };

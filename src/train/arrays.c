@@ -1,9 +1,9 @@
 #include "train/arrays.h"
 
+#include "backend/array_ops.h"
 #include "backend/steps.h"
-#include "data/store.h"
-#include "data/vectors.h"
-#include "math/steps_sample.h"
+#include "dataset/store.h"
+#include "steps/sample.h"
 
 qw_status qw_array_expect(const qw_array *array, const char *what, int64_t n_rows, int64_t width,
                           qw_error *err) {

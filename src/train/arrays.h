@@ -2,7 +2,7 @@
 #ifndef QW_TRAIN_ARRAYS_H
 #define QW_TRAIN_ARRAYS_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 #include "math/gradient.h"
 #include "math/values.h"
 

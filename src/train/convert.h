@@ -2,7 +2,7 @@
 #ifndef QW_TRAIN_CONVERT_H
 #define QW_TRAIN_CONVERT_H
 
-#include "data/binning.h"
+#include "binning/binning.h"
 #include "model/tree.h"
 #include "train/grower.h"
 

@@ -3,7 +3,7 @@
 #ifndef QW_TRAIN_DART_H
 #define QW_TRAIN_DART_H
 
-#include "data/binning.h"
+#include "binning/binning.h"
 #include "math/random.h"
 #include "params/params.h"
 #include "train/tree_list.h"

@@ -2,9 +2,9 @@
  * only when it is asked. */
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "data/dataset.h"
-#include "math/steps_score.h"
+#include "dataset/dataset.h"
 #include "objective/link.h"
+#include "steps/score.h"
 #include "train/arrays.h"
 #include "train/trainer.h"
 

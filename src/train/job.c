@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cluster/cluster.h"
-#include "data/dataset.h"
+#include "dataset/dataset.h"
 #include "train/trainer.h"
 
 void qw_trainer_release_workers(qw_trainer *trainer) {

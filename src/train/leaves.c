@@ -3,7 +3,7 @@
 #include "backend/steps.h"
 #include "base/memory.h"
 #include "math/gain.h"
-#include "math/steps_score.h"
+#include "steps/score.h"
 
 /* A node or a leaf. */
 typedef struct branch {

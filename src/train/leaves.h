@@ -2,7 +2,7 @@
 #ifndef QW_TRAIN_LEAVES_H
 #define QW_TRAIN_LEAVES_H
 
-#include "data/share.h"
+#include "dataset/share.h"
 #include "model/tree.h"
 #include "objective/objective.h"
 

@@ -3,8 +3,8 @@
 #include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "data/binning.h"
-#include "math/steps_score.h"
+#include "binning/binning.h"
+#include "steps/score.h"
 #include "train/solve.h"
 
 /* Bounds the table of exact sums at about 20 MB. Larger trees take several passes. */

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "train/apply_trees.h"
 #include "train/convert.h"
-#include "train/forest.h"
 #include "train/sample.h"
 
 typedef struct replay {

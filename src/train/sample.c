@@ -2,7 +2,7 @@
 
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "math/steps_sample.h"
+#include "steps/sample.h"
 
 #define GOSS_KEY 0x676F7373ULL /* sets these draws apart from others of one seed */
 

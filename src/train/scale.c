@@ -2,7 +2,7 @@
 
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "math/steps_sample.h"
+#include "steps/sample.h"
 
 enum {
     SMALL_DATA_CELLS = 1000000, /* below this, more bits cost nothing that anyone would notice */

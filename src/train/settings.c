@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cluster.h"
-#include "data/dataset.h"
+#include "dataset/dataset.h"
 #include "train/sample.h"
 #include "train/trainer.h"
 

@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cluster.h"
-#include "data/dataset.h"
-#include "data/recut.h"
+#include "dataset/cut_at_queries.h"
+#include "dataset/dataset.h"
 
 static qw_status check_dataset(const qw_dataset *dataset, qw_error *err) {
     if (!dataset) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset is NULL");

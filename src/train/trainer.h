@@ -9,8 +9,8 @@
 #include "objective/objective.h"
 #include "train/dart.h"
 #include "train/grower.h"
-#include "train/set.h"
-#include "train/streams.h"
+#include "train/random_state.h"
+#include "train/scored_set.h"
 
 #define QW_FOREST_WITH_INIT_SCORE \
     "boosting=rf cannot be used with init_score: a mean of trees has no offset"

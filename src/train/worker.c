@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "train/forest.h"
+#include "train/apply_trees.h"
 #include "train/replay.h"
 #include "train/sample.h"
 #include "train/trainer.h"

@@ -1,13 +1,12 @@
-# Each test_NAME.c is a program; the other files here are helpers that any of them may use.
+# Each test_NAME.c is a program, in the folder of the layer that it tests. Any may use support/.
 
 add_library(quickwood_internals STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(quickwood_internals PUBLIC quickwood_objects)
 
-file(GLOB helpers CONFIGURE_DEPENDS *.c)
-file(GLOB programs CONFIGURE_DEPENDS test_*.c)
-list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+file(GLOB helpers CONFIGURE_DEPENDS support/*.c)
+file(GLOB programs CONFIGURE_DEPENDS */test_*.c)
 add_library(quickwood_check STATIC EXCLUDE_FROM_ALL ${helpers})
-target_include_directories(quickwood_check PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(quickwood_check PUBLIC support ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(quickwood_check PUBLIC quickwood_internals)
 
 add_custom_target(c_tests)

@@ -2,7 +2,7 @@
 
 set(QUICKWOOD_EMULATOR_FOLDER ${PROJECT_BINARY_DIR}/emulator CACHE PATH "Where libcuda.so.1 goes")
 
-file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels/*.cu kernels/*.cu)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.cu kernels/*.cu)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(emulator SHARED EXCLUDE_FROM_ALL ${sources} ${kernels})
 target_include_directories(emulator PRIVATE .. ../../include ../../src)

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/switches.h"
 #include "base/memory.h"
+#include "base/switches.h"
 #include "emulator/emulator.h"
 
 enum { MAX_NESTED_CONTEXTS = 16 };

@@ -89,8 +89,11 @@ qw_cu_result cuModuleLoadData(qw_cu_module **module, const void *image) {
 static bool has_kernel(const qw_cu_module *module, const emulated_kernel *kernel) {
     if (starts_with(module->image, PLACEHOLDER)) {
         const char *family = module->image + strlen(PLACEHOLDER);
-        const char *file = strrchr(kernel->source, '/') + 1;
-        return starts_with(file, family) && strcmp(file + strlen(family), ".cu") == 0;
+        const size_t n_letters = strlen(family);
+        const char *file = strrchr(kernel->source, '.') - n_letters;
+        for (size_t i = 0; i < n_letters; i++) /* "steps_loss" is in steps/loss.cu */
+            if (family[i] != (file[i] == '/' ? '_' : file[i])) return false;
+        return file[-1] == '/';
     }
     const size_t length = strlen(kernel->name);
     for (size_t at = 0; at + length <= module->size_bytes; at++)

@@ -2,8 +2,8 @@
  * that loads must be safe to save, to take rows from and to train on. */
 #include <string.h>
 
-#include "data/dataset.h"
-#include "data/wire.h"
+#include "base/wire.h"
+#include "dataset/dataset.h"
 #include "support.h"
 
 #define PARAMS "device=cpu num_threads=1 num_leaves=6 min_data_per_group=1 "

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "backend/cuda/driver.h"
-#include "cluster/nccl_library.h"
+#include "cluster/cuda/nccl_library.h"
 
 #define CALL(name, symbol, parameters) qw_cu_result symbol parameters;
 #include "backend/cuda/driver.def"

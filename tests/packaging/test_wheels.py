@@ -47,7 +47,7 @@ def test_old_and_new_drivers_assemble_the_shipped_ptx(
     assert f"release {release}" in run(ptxas, "--version")
     library = (packages["x86_64"] / "libquickwood.so").read_bytes()
     images = re.findall(rb"(\.version 7\.0\n\.target (sm_\d+)[^\0]*)", library)
-    assert len(images) == 2 * len(list(root.glob("src/backend/cuda/kernels/*.cu")))
+    assert len(images) == 2 * len(list(root.glob("src/backend/cuda/kernels/**/*.cu")))
 
     def assemble(number):
         text, target = images[number]

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/backend.h"
 #include "base/memory.h"
-#include "data/tasks.h"
+#include "base/tasks.h"
 
 enum { TILE_ROWS = 512, TASK_ROWS = 16 * TILE_ROWS, SEARCHES = 8, ENTRY_SEARCHES = 64 };
 

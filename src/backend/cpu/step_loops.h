@@ -1,4 +1,4 @@
-/* Turns a family's list of steps into loops and qw_step records; math/step.h shows how.
+/* Turns a family's list of steps into loops and qw_step records; steps/step.h shows how.
  *
  * Include it first: a step is only inlined into a loop that was compiled with the same options.
  * None of these changes a result. */

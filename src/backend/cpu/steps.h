@@ -3,7 +3,7 @@
 #define QW_BACKEND_CPU_STEPS_H
 
 #include "backend/steps.h"
-#include "data/tasks.h"
+#include "base/tasks.h"
 
 enum { QW_SUM_BATCH = 512 };
 

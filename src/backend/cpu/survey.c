@@ -3,9 +3,9 @@
 
 #include "backend/cpu/bin.h"
 #include "base/memory.h"
-#include "data/sort.h"
-#include "data/sparse.h"
-#include "data/tasks.h"
+#include "base/sort.h"
+#include "base/tasks.h"
+#include "input/sparse.h"
 
 /* Columns that are read together share the cache lines of a row. */
 enum { DENSE_GROUP = 8, SPARSE_GROUP = 64, TILE_ROWS = 256 };

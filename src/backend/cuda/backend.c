@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "backend/cuda/state.h"
-#include "backend/switches.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/switches.h"
 
 qw_status qw_cuda_enter(qw_backend *backend, qw_error *err) {
     qw_cuda *cuda = qw_cuda_of(backend);

@@ -3,7 +3,7 @@
 #include "backend/cuda/bin.h"
 
 #include "backend/steps.h"
-#include "math/steps_bin.h"
+#include "steps/bin.h"
 
 enum {
     FED_BYTES = 16 << 20,

@@ -1,4 +1,4 @@
-/* The GPU's side of backend/bin.h. Its kernels are the steps of math/steps_bin.h. */
+/* The GPU's side of backend/bin.h. Its kernels are the steps of steps/bin.h. */
 #ifndef QW_BACKEND_CUDA_BIN_H
 #define QW_BACKEND_CUDA_BIN_H
 

@@ -1,8 +1,8 @@
 #include "backend/cuda/card.h"
 
 #include "backend/choose.h"
-#include "backend/switches.h"
 #include "base/memory.h"
+#include "base/switches.h"
 #include "math/portable.h"
 
 enum { LEAST_SHARED_BYTES = 48 << 10, MOST_CACHED_MB = 1024, MOST_CACHED_PINNED_MB = 64 };

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "backend/switches.h"
 #include "base/log.h"
+#include "base/switches.h"
 
 enum { OLDEST_ARCHITECTURE = 60, FIRST_DRIVER_FOR_MACHINE_CODE = 12000 };
 

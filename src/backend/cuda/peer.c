@@ -2,7 +2,7 @@
 
 #include "backend/cuda/kernels/peer.h"
 #include "backend/cuda/state.h"
-#include "backend/switches.h"
+#include "base/switches.h"
 
 enum { THREADS_A_BLOCK = 256 };
 

@@ -4,7 +4,7 @@
 #include "backend/keys.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "math/steps_bin.h"
+#include "steps/bin.h"
 
 enum { BATCH_BYTES = 1 << 30 };
 

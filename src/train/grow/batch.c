@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "math/random.h"
-#include "math/steps_grow.h"
+#include "steps/grow.h"
 #include "train/grow/state.h"
 
 /* ---- Features ------------------------------------------------------------------------------- */

@@ -3,7 +3,7 @@
  * a node's unpaid rows like any other bin. */
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "math/steps_grow.h"
+#include "steps/grow.h"
 #include "train/grow/state.h"
 
 double qw_coupled_cost(const qw_grower *grower, const qw_params *params, int32_t feature) {

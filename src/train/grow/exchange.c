@@ -7,7 +7,7 @@
 
 #include "backend/steps.h"
 #include "base/memory.h"
-#include "math/steps_grow.h"
+#include "steps/grow.h"
 #include "train/grow/state.h"
 
 enum { MIN_DIVIDED_BYTES = 256 << 10, MAX_PARCEL_BYTES = 64 << 20 };

@@ -17,9 +17,9 @@
 
 #include "backend/grow.h"
 #include "backend/staging.h"
+#include "train/grow/block_pool.h"
 #include "train/grow/heap.h"
 #include "train/grow/queue.h"
-#include "train/grow/store.h"
 #include "train/grower.h"
 
 /* Working ahead stops at this many groups for each leaf; what must be split adds one more. */

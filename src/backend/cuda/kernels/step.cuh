@@ -1,4 +1,4 @@
-/* Turns a family's list of steps into kernels; math/step.h shows how.
+/* Turns a family's list of steps into kernels; steps/step.h shows how.
  * Mapping: thread = item, striding over the grid; for WARP steps, warp = item.
  * Traffic: the step's own, and a few atomics a block.
  * Shared:  SUM: its qw_exact sums. TOTAL, MAX: a word a term. TALLY: the table's first cells.
@@ -6,14 +6,14 @@
 #ifndef QW_KERNELS_STEP_CUH
 #define QW_KERNELS_STEP_CUH
 
-#if defined(QW_MATH_STEP_H)
+#if defined(QW_STEPS_STEP_H)
 #error "Include step.cuh before the steps"
 #endif
 
 #include "backend/cuda/kernels/device.cuh"
 
 #include "backend/cuda/steps.h"
-#include "math/step.h"
+#include "steps/step.h"
 
 /* ---- Exact sums ----------------------------------------------------------------------------- */
 

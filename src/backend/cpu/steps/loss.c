@@ -1,0 +1,10 @@
+#include "backend/cpu/step_loops.h"
+
+#include "steps/loss.h"
+
+#undef QW_LOOP_VARIANT
+#define QW_LOOP_VARIANT(args) \
+    _Generic(args, qw_loss_args : args, default : (qw_loss_args){0}).weights
+
+#define QW_FAMILY "steps_loss"
+QW_LOSS_STEPS(QW_DEFINE_STEP)

@@ -1,6 +1,0 @@
-#include "math/steps_array.h"
-
-#include "backend/cpu/step_loops.h"
-
-#define QW_FAMILY "steps_array"
-QW_ARRAY_STEPS(QW_DEFINE_STEP)

@@ -1,6 +1,0 @@
-#include "math/steps_input.h"
-
-#include "backend/cpu/step_loops.h"
-
-#define QW_FAMILY "steps_input"
-QW_INPUT_STEPS(QW_DEFINE_STEP)

@@ -1,6 +1,0 @@
-#include "backend/cpu/step_loops.h"
-
-#include "math/steps_query.h"
-
-#define QW_FAMILY "steps_query"
-QW_QUERY_STEPS(QW_DEFINE_STEP)

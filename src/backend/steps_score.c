@@ -1,6 +1,0 @@
-#include "backend/cpu/step_loops.h"
-
-#include "math/steps_score.h"
-
-#define QW_FAMILY "steps_score"
-QW_SCORE_STEPS(QW_DEFINE_STEP)

@@ -1,0 +1,56 @@
+#include "base/pick.h"
+
+#include "base/memory.h"
+#include "base/sort.h"
+
+/* Takes item i if u < (k - taken) / (n - i). As u has 15 bits, integers decide that exactly as
+ * doubles do, and the last items are taken for certain if they are needed. */
+static void pick_by_walking(qw_lcg *lcg, int64_t n, int64_t k, int64_t *out) {
+    qw_lcg own = *lcg;
+    int64_t i = 0;
+    for (int64_t taken = 0; taken < k; i++) {
+        out[taken] = i;
+        taken += qw_lcg_15_bits(&own) * (n - i) < (k - taken) * 32768;
+    }
+    qw_lcg_skip(&own, (uint32_t)(n - i));
+    *lcg = own;
+}
+
+/* Adds to a hash table of items + 1. False if the item is there already. */
+static bool take(uint64_t *slots, uint64_t mask, uint64_t item) {
+    uint64_t at = qw_random_bits(0, item) & mask;
+    while (slots[at] && slots[at] != item + 1) at = (at + 1) & mask;
+    const bool is_new = !slots[at];
+    slots[at] = item + 1;
+    return is_new;
+}
+
+/* Floyd's method. Past 2^31 items, which LightGBM cannot hold, its draws would never reach the
+ * later ones, so they are widened. */
+static qw_status pick_by_drawing(qw_lcg *lcg, int64_t n, int64_t k, uint64_t *out, qw_error *err) {
+    uint64_t n_slots = 2;
+    while (n_slots < 2 * (uint64_t)k) n_slots *= 2;
+    uint64_t *slots = NULL;
+    QW_CHECK(QW_CALLOC(&slots, n_slots, err));
+    for (int64_t i = 0; i < k; i++) {
+        const uint64_t last = (uint64_t)(n - k + i);
+        const uint32_t draw = (uint32_t)qw_lcg_31_bits(lcg);
+        out[i] =
+            n <= INT32_MAX ? draw % (uint32_t)(last + 1) : qw_random_bits(draw, last) % (last + 1);
+        if (!take(slots, n_slots - 1, out[i])) take(slots, n_slots - 1, out[i] = last);
+    }
+    memmove(out, qw_sort_keys(out, slots, (size_t)k), (size_t)k * sizeof *out);
+    qw_free(slots);
+    return QW_OK;
+}
+
+qw_status qw_pick(qw_lcg *lcg, int64_t n, int64_t k, int64_t *out, qw_error *err) {
+    if (k == n) {
+        for (int64_t i = 0; i < n; i++) out[i] = i;
+    } else if (k > 1 && (double)k > (double)n / log2((double)k)) {
+        pick_by_walking(lcg, n, k, out);
+    } else if (k > 0) {
+        return pick_by_drawing(lcg, n, k, (uint64_t *)out, err);
+    }
+    return QW_OK;
+}

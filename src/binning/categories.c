@@ -1,0 +1,84 @@
+#include "binning/categories.h"
+
+#include "base/memory.h"
+#include "base/sort.h"
+
+/* A category and its count as one key, which puts the most frequent first, and of equally frequent
+ * ones the smallest. */
+static uint64_t key_of(int32_t category, int32_t count) {
+    return (uint64_t)(INT32_MAX - count) << 32 | (uint32_t)category;
+}
+
+static int32_t count_of(uint64_t key) {
+    return INT32_MAX - (int32_t)(key >> 32);
+}
+
+typedef struct tally {
+    uint64_t *keys;
+    int32_t n_categories;
+    int32_t n_rows;
+} tally;
+
+/* Categories come in ascending order. */
+static void count_category(tally *self, int32_t category, int32_t count) {
+    self->n_rows += count;
+    if (self->n_categories > 0 && (int32_t)(uint32_t)self->keys[self->n_categories - 1] == category)
+        count += count_of(self->keys[--self->n_categories]);
+    self->keys[self->n_categories++] = key_of(category, count);
+}
+
+static void count_categories(const qw_sorted *sorted, tally *self) {
+    if (qw_lists_zero(sorted)) count_category(self, 0, sorted->n_zeros);
+    for (int32_t at = 0, end = 0; at < sorted->keys.end; at = end) {
+        end = qw_entry_end(sorted->keys, at);
+        const double value = qw_key_number(sorted->keys.items[end - 1]);
+        if (value > -1 && value < 0x1p31) count_category(self, (int32_t)value, end - at);
+    }
+}
+
+/* How many of the most frequent categories get a bin, and how many rows those hold. */
+static tally keep_frequent(tally all, const qw_bound_rule *rule) {
+    const int64_t enough = (int64_t)((double)((float)all.n_rows * 0.99F) + 0.5);
+    const int32_t wanted_bins =
+        QW_MIN(rule->max_bin, all.n_categories + (all.n_rows < rule->n_sample));
+    tally kept = {all.keys, 0, 0};
+    while (all.n_rows > 0 && kept.n_categories < all.n_categories &&
+           (kept.n_rows < enough || kept.n_categories + 1 < wanted_bins)) {
+        const int32_t count = count_of(all.keys[kept.n_categories]);
+        if (count < rule->min_data_in_bin && kept.n_categories > 1) break;
+        kept.n_rows += count;
+        kept.n_categories++;
+    }
+    return kept;
+}
+
+qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
+                             qw_bin_summary *summary, double **categories, bool *has_strays,
+                             qw_error *err) {
+    qw_status status = QW_OK;
+    const int64_t most = (int64_t)sorted->keys.end + 1;
+    uint64_t *keys = NULL;
+    QW_CHECK(QW_MALLOC(&keys, 2 * most, err));
+    tally all = {keys, 0, 0};
+    count_categories(sorted, &all);
+    all.keys = qw_sort_keys(keys, keys + all.n_categories, (size_t)all.n_categories);
+    const tally kept = keep_frequent(all, rule);
+    *has_strays = all.n_rows + sorted->n_missing < rule->n_sample;
+
+    QW_TRY(QW_MALLOC(categories, kept.n_categories + 1, err));
+    *summary = qw_summary_begin(sorted);
+    (*categories)[0] = -1;
+    qw_summary_add_bin(summary, rule, rule->n_sample - kept.n_rows);
+    for (int32_t bin = 1; bin <= kept.n_categories; bin++) {
+        (*categories)[bin] = (uint32_t)kept.keys[bin - 1];
+        if ((*categories)[bin] == 0) summary->zero_bin = bin;
+        qw_summary_add_bin(summary, rule, count_of(kept.keys[bin - 1]));
+    }
+    if (kept.n_categories < all.n_categories || all.n_rows < rule->n_sample)
+        summary->missing = QW_MISSING_NAN;
+    /* A split may take any set of categories, so the order of the bins rules nothing out. */
+    summary->can_split |= summary->n_bins > 2;
+done:
+    qw_free(keys);
+    return status;
+}

@@ -1,0 +1,184 @@
+#include "binning/find_bins.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "binning/categories.h"
+#include "binning/forced.h"
+
+/* LightGBM counts a bin as the most frequent one only if it holds this much of the sample. */
+#define FREQUENT_SHARE 0.7
+
+struct qw_finder {
+    int32_t n_columns;
+    bool *is_categorical;
+    bool *is_ignored;
+    qw_forced_bounds *forced;
+    qw_survey_column *columns;
+    qw_column_facts *facts;
+    qw_binning *binning; /* during a run */
+};
+
+void qw_finder_free(qw_finder *finder) {
+    if (!finder) return;
+    for (int32_t i = 0; finder->forced && i < finder->n_columns; i++)
+        qw_free(finder->forced[i].values);
+    qw_free(finder->is_categorical);
+    qw_free(finder->is_ignored);
+    qw_free(finder->forced);
+    qw_free(finder->columns);
+    qw_free(finder->facts);
+    qw_free(finder);
+}
+
+static qw_status check_max_bins(const qw_param_int_list *max_bins, int32_t n_columns,
+                                qw_error *err) {
+    if (max_bins->count && max_bins->count != n_columns)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "max_bin_by_feature has %d values, but there are %d columns",
+                       max_bins->count, n_columns);
+    for (int32_t i = 0; i < max_bins->count; i++)
+        if (max_bins->items[i] < 2)
+            return QW_FAIL(
+                err, QW_ERROR_ARGUMENT,
+                "Check failed: max_bin_by_feature must be above 1, but is %d for column %d",
+                max_bins->items[i], i);
+    return QW_OK;
+}
+
+qw_status qw_finder_create(const qw_params *params, const qw_schema *schema, qw_finder **out,
+                           qw_error *err) {
+    qw_status status = QW_OK;
+    const int32_t count = schema->n_columns;
+    const char *const *names = (const char *const *)schema->names;
+    qw_finder *finder = NULL;
+    *out = NULL;
+    QW_CHECK(check_max_bins(&params->max_bin_by_feature, count, err));
+    QW_CHECK(QW_CALLOC(&finder, 1, err));
+    finder->n_columns = count;
+    QW_TRY(QW_CALLOC(&finder->is_categorical, count, err));
+    QW_TRY(QW_CALLOC(&finder->is_ignored, count, err));
+    QW_TRY(QW_CALLOC(&finder->forced, count, err));
+    QW_TRY(QW_CALLOC(&finder->columns, count, err));
+    QW_TRY(QW_CALLOC(&finder->facts, count, err));
+    QW_TRY(qw_params_mark_columns(params, QW_PARAM_categorical_feature, names, count,
+                                  finder->is_categorical, err));
+    QW_TRY(qw_params_mark_columns(params, QW_PARAM_ignore_column, names, count, finder->is_ignored,
+                                  err));
+    QW_TRY(qw_forced_bounds_read(params, count, finder->forced, err));
+    *out = finder;
+    return QW_OK;
+done:
+    qw_finder_free(finder);
+    return status;
+}
+
+const qw_column_facts *qw_finder_facts(const qw_finder *finder) {
+    return finder->facts;
+}
+
+static qw_status take_bounds(void *context, int32_t column, const qw_bin_summary *summary,
+                             const double *bounds, qw_error *err) {
+    qw_finder *finder = context;
+    qw_input_bins *input = &finder->binning->inputs[column];
+    if (!summary->can_split) return QW_OK;
+    const int32_t n_sample = finder->columns[column].rule.n_sample;
+    const bool is_frequent = (double)summary->top_count / n_sample >= FREQUENT_SHARE;
+    QW_CHECK(QW_DUPLICATE(&input->bounds, bounds, summary->n_bins, err));
+    input->n_bins = summary->n_bins;
+    input->missing = summary->missing;
+    input->zero_bin = summary->zero_bin;
+    input->frequent_bin = is_frequent ? summary->top_bin : summary->zero_bin;
+    input->least = summary->least;
+    input->greatest = summary->greatest;
+    finder->facts[column].top_bin = summary->top_bin;
+    finder->facts[column].n_marks = n_sample - summary->top_count;
+    return QW_OK;
+}
+
+static qw_status take_keys(void *context, int32_t column, const qw_sorted *sorted, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_finder *finder = context;
+    const qw_bound_rule *rule = &finder->columns[column].rule;
+    qw_bin_summary summary;
+    double *bounds = NULL;
+    QW_TRY(qw_find_categories(sorted, rule, &summary, &bounds, &finder->facts[column].has_strays,
+                              err));
+    status = take_bounds(finder, column, &summary, bounds, err);
+done:
+    qw_free(bounds);
+    return status;
+}
+
+static qw_bound_rule common_rule(const qw_dataset *dataset, int32_t n_sample) {
+    const qw_params *params = dataset->params;
+    const double min_side =
+        (double)params->min_data_in_leaf * n_sample / (double)dataset->n_global_rows;
+    const qw_missing missing = params->zero_as_missing ? QW_MISSING_ZERO : QW_MISSING_NAN;
+    return (qw_bound_rule){
+        .n_sample = n_sample,
+        .max_bin = params->max_bin,
+        .min_data_in_bin = params->min_data_in_bin,
+        .min_side = params->feature_pre_filter ? (int32_t)QW_MIN(min_side, INT32_MAX) : 0,
+        .missing = (uint8_t)(params->use_missing ? missing : QW_MISSING_NONE)};
+}
+
+static void plan_columns(qw_finder *finder, const qw_dataset *dataset, int32_t n_sample) {
+    const qw_params *params = dataset->params;
+    const qw_bound_rule rule = common_rule(dataset, n_sample);
+    for (int32_t i = 0; i < finder->n_columns; i++) {
+        const qw_levels *levels = qw_schema_levels(dataset->schema, i);
+        const bool is_categorical = QW_GIVEN(params, categorical_feature)
+                                        ? finder->is_categorical[i]
+                                        : levels && !levels->ordered;
+        qw_survey_column *column = &finder->columns[i];
+        finder->binning->inputs[i].is_categorical = is_categorical;
+        column->wish = is_categorical ? QW_WANT_KEYS : QW_WANT_BOUNDS;
+        if (finder->is_ignored[i]) column->wish = QW_WANT_NOTHING;
+        column->rule = rule;
+        column->forced = finder->forced[i];
+        if (params->max_bin_by_feature.count)
+            column->rule.max_bin = params->max_bin_by_feature.items[i];
+    }
+}
+
+static void warn(const qw_finder *finder, const qw_dataset *dataset) {
+    const int32_t verbosity = dataset->params->verbosity;
+    bool has_features = false;
+    for (int32_t i = 0; i < finder->n_columns; i++) {
+        const qw_input_bins *input = &finder->binning->inputs[i];
+        const char *name = dataset->schema->names[i];
+        has_features |= input->n_bins > 0;
+        if (finder->facts[i].has_strays)
+            qw_log(
+                verbosity, QW_LOG_WARNING,
+                "Met negative value in categorical features, or one of 2^31 or more, will convert "
+                "it to NaN (%s)",
+                name);
+        if (input->is_categorical && finder->forced[i].count)
+            qw_log(verbosity, QW_LOG_WARNING,
+                   "Feature %d (%s) is categorical. Will ignore forced bins for this feature.", i,
+                   name);
+    }
+    if (!has_features)
+        qw_log(
+            verbosity, QW_LOG_WARNING,
+            "There are no meaningful features: every column is constant, or cannot be split under "
+            "min_data_in_bin and min_data_in_leaf");
+}
+
+qw_status qw_finder_run(qw_finder *finder, const qw_dataset *dataset, const qw_sample *sample,
+                        qw_backend *backend, qw_binning **out, qw_error *err) {
+    *out = NULL;
+    QW_CHECK(qw_binning_create(finder->n_columns, &finder->binning, err));
+    plan_columns(finder, dataset, sample->n_rows);
+    const qw_survey survey = {sample, finder->columns, take_bounds, take_keys, finder};
+    const qw_status status = backend->bin->survey(backend, &survey, err);
+    if (status == QW_OK) {
+        warn(finder, dataset);
+        *out = finder->binning;
+    } else {
+        qw_binning_free(finder->binning);
+    }
+    finder->binning = NULL;
+    return status;
+}

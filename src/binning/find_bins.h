@@ -1,0 +1,30 @@
+/* Finding every column's bins from a sample, as the parameters ask. */
+#ifndef QW_BINNING_FIND_BINS_H
+#define QW_BINNING_FIND_BINS_H
+
+#include "backend/bin.h"
+#include "dataset/dataset.h"
+
+/* What the sample shows of a column, beyond its bins. */
+typedef struct qw_column_facts {
+    int32_t top_bin; /* the one with the most rows */
+    int32_t n_marks; /* the rows in the others */
+    bool has_strays; /* values that cannot be categories */
+} qw_column_facts;
+
+typedef struct qw_finder qw_finder;
+
+/* Checks the parameters that speak of columns, and reads the forced bins. */
+qw_status qw_finder_create(const qw_params *params, const qw_schema *schema, qw_finder **out,
+                           qw_error *err);
+void qw_finder_free(qw_finder *finder);
+
+/* Makes a binning whose storage is still to be chosen. The
+ * Dataset gives the parameters, the levels and the number of rows. */
+qw_status qw_finder_run(qw_finder *finder, const qw_dataset *dataset, const qw_sample *sample,
+                        qw_backend *backend, qw_binning **out, qw_error *err);
+
+/* For each column, after a run. */
+const qw_column_facts *qw_finder_facts(const qw_finder *finder);
+
+#endif

@@ -1,0 +1,350 @@
+/* Two connections join each pair. The data connection carries the exchanges. The control connection
+ * carries only notices of failure, so it is never blocked by them.
+ *
+ * A failure ends a generation. Every process sends each other one notice for it, saying how many
+ * data bytes it has sent; the reader skips to that point, and only then is the link used again. So
+ * a failure in the middle of a message leaves nothing behind for the next operation. */
+#include "cluster/transport_tcp.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#define TICK_S 0.05
+#define SPIN_S 50e-6     /* a reply this quick comes sooner than a sleeper would wake */
+#define LAST_WORDS_S 1.0 /* between a data connection's end and the notice that explains it */
+
+typedef struct notice {
+    uint64_t n_exchanges; /* that the sender completed in the generation; those still count */
+    uint64_t n_sent_bytes;
+    qw_error reason;
+} notice;
+
+typedef struct header {
+    uint64_t tag;
+    uint64_t size_bytes;
+} header;
+
+/* One direction of a link in the current exchange. */
+typedef struct flow {
+    header header;
+    qw_message message;
+    size_t done;
+} flow;
+
+typedef struct peer_link {
+    qw_socket sockets[QW_N_CHANNELS];
+    uint64_t generation; /* how many of its notices are dealt with */
+    uint64_t n_sent_bytes;
+    uint64_t n_received_bytes;
+    notice notice;
+    size_t n_notice_bytes;
+    double ended_s[QW_N_CHANNELS]; /* when each connection was seen to end, or 0 */
+    flow out;
+    flow in;
+} peer_link;
+
+struct qw_mesh {
+    qw_transport transport;
+    qw_address *addresses;
+    peer_link *peers;
+    qw_watch *watch;
+    double time_out_s;
+    uint64_t generation;
+    uint64_t n_exchanges;
+    char *scratch;
+    size_t scratch_bytes;
+};
+
+static bool is_open(const flow *way) {
+    return way->done < way->message.head_bytes + way->message.body_bytes;
+}
+
+static bool is_busy(const peer_link *peer) {
+    return is_open(&peer->out) || is_open(&peer->in);
+}
+
+static bool has_notice(const peer_link *peer) {
+    return peer->n_notice_bytes == sizeof peer->notice;
+}
+
+static bool is_usable(const peer_link *peer, qw_channel channel) {
+    return peer->sockets[channel] != QW_NO_SOCKET && peer->ended_s[channel] == 0;
+}
+
+static void start_flow(flow *way, uint64_t tag, void *body, size_t size_bytes) {
+    way->header = (header){tag, size_bytes};
+    way->message = (qw_message){&way->header, sizeof way->header, body, size_bytes};
+    way->done = 0;
+}
+
+static void read_notice(peer_link *peer) {
+    if (has_notice(peer) || !is_usable(peer, QW_CHANNEL_CONTROL)) return;
+    const qw_message message = {.head = &peer->notice, .head_bytes = sizeof peer->notice};
+    if (!qw_socket_receive(peer->sockets[QW_CHANNEL_CONTROL], message, &peer->n_notice_bytes))
+        peer->ended_s[QW_CHANNEL_CONTROL] = qw_seconds();
+    peer->notice.reason.message[sizeof peer->notice.reason.message - 1] = '\0';
+}
+
+/* Skips what the peer sent in generations that have ended here. */
+static void catch_up(const qw_mesh *mesh, peer_link *peer) {
+    while (peer->generation < mesh->generation && has_notice(peer)) {
+        if (peer->n_received_bytes >= peer->notice.n_sent_bytes) {
+            peer->generation++;
+            peer->n_notice_bytes = 0;
+            read_notice(peer);
+            continue;
+        }
+        char skipped[16384];
+        const uint64_t n_left = peer->notice.n_sent_bytes - peer->n_received_bytes;
+        const qw_message message = {skipped, n_left < sizeof skipped ? n_left : sizeof skipped,
+                                    NULL, 0};
+        size_t done = 0;
+        if (is_usable(peer, QW_CHANNEL_DATA) &&
+            !qw_socket_receive(peer->sockets[QW_CHANNEL_DATA], message, &done))
+            peer->ended_s[QW_CHANNEL_DATA] = qw_seconds();
+        peer->n_received_bytes += done;
+        if (done == 0) return;
+    }
+}
+
+/* Moves what can be moved at once, and returns how much that was. */
+static size_t move_data(const qw_mesh *mesh, peer_link *peer) {
+    if (peer->generation != mesh->generation || !is_usable(peer, QW_CHANNEL_DATA)) return 0;
+    const qw_socket socket = peer->sockets[QW_CHANNEL_DATA];
+    const size_t sent = peer->out.done;
+    const size_t received = peer->in.done;
+    if (!qw_socket_send(socket, peer->out.message, &peer->out.done) ||
+        !qw_socket_receive(socket, peer->in.message, &peer->in.done))
+        peer->ended_s[QW_CHANNEL_DATA] = qw_seconds();
+    peer->n_sent_bytes += peer->out.done - sent;
+    peer->n_received_bytes += peer->in.done - received;
+    return peer->out.done - sent + peer->in.done - received;
+}
+
+/* Waits for any connection that has something to do, and reads the notices that have come. */
+static void await_peers(qw_mesh *mesh, double seconds) {
+    for (int32_t rank = 0; rank < mesh->transport.size; rank++) {
+        const peer_link *peer = &mesh->peers[rank];
+        const bool has_data = is_usable(peer, QW_CHANNEL_DATA);
+        const bool is_current = peer->generation == mesh->generation;
+        qw_watch_set(mesh->watch, 2 * rank, peer->sockets[QW_CHANNEL_DATA],
+                     has_data && (is_current ? is_open(&peer->in) : has_notice(peer)),
+                     has_data && is_current && is_open(&peer->out));
+        qw_watch_set(mesh->watch, 2 * rank + 1, peer->sockets[QW_CHANNEL_CONTROL],
+                     is_usable(peer, QW_CHANNEL_CONTROL) && !has_notice(peer), false);
+    }
+    qw_watch_wait(mesh->watch, seconds);
+    for (int32_t rank = 0; rank < mesh->transport.size; rank++) {
+        if (qw_watch_is_ready(mesh->watch, 2 * rank + 1)) read_notice(&mesh->peers[rank]);
+        catch_up(mesh, &mesh->peers[rank]);
+    }
+}
+
+static qw_status check_notices(const qw_mesh *mesh, qw_error *err) {
+    for (int32_t rank = 0; rank < mesh->transport.size; rank++) {
+        const peer_link *peer = &mesh->peers[rank];
+        if (has_notice(peer) && peer->generation == mesh->generation &&
+            peer->notice.n_exchanges <= mesh->n_exchanges)
+            return QW_FAIL(err, QW_ERROR_CLUSTER, "%s", peer->notice.reason.message);
+    }
+    return QW_OK;
+}
+
+static bool is_gone(const qw_mesh *mesh, const peer_link *peer, bool is_exchanging) {
+    const double control_ended_s = peer->ended_s[QW_CHANNEL_CONTROL];
+    const double data_ended_s = peer->ended_s[QW_CHANNEL_DATA];
+    if (!is_exchanging) return control_ended_s != 0;
+    if (!is_busy(peer)) return false;
+    if (control_ended_s != 0 && (data_ended_s != 0 || peer->generation != mesh->generation))
+        return true;
+    return data_ended_s != 0 && qw_seconds() > data_ended_s + LAST_WORDS_S;
+}
+
+/* Notices come first: a process that leaves after sending one is not the cause. */
+static qw_status check_peers(const qw_mesh *mesh, bool is_exchanging, qw_error *err) {
+    QW_CHECK(check_notices(mesh, err));
+    for (int32_t rank = 0; rank < mesh->transport.size; rank++)
+        if (is_gone(mesh, &mesh->peers[rank], is_exchanging))
+            return QW_FAIL(err, QW_ERROR_CLUSTER,
+                           "Rank %d (%s) is gone: it was killed, ended early or lost its network",
+                           rank, qw_address_spell(mesh->addresses[rank]).text);
+    return QW_OK;
+}
+
+static qw_status report_stall(const qw_mesh *mesh, qw_error *err) {
+    int32_t first = 0;
+    int32_t n_late = 0;
+    for (int32_t rank = 0; rank < mesh->transport.size; rank++)
+        if (is_busy(&mesh->peers[rank]) && n_late++ == 0) first = rank;
+    char others[48] = "";
+    if (n_late > 1) (void)snprintf(others, sizeof others, ", nor did %d more", n_late - 1);
+    return QW_FAIL(err, QW_ERROR_CLUSTER,
+                   "Rank %d (%s) has stalled: it did not answer within the time-out of %d s%s",
+                   first, qw_address_spell(mesh->addresses[first]).text, (int)mesh->time_out_s,
+                   others);
+}
+
+/* One pass over the links. Adds to `*n_moved`, and says whether any has more to do. */
+static qw_status move_all(qw_mesh *mesh, uint64_t tag, size_t *n_moved, bool *is_done,
+                          qw_error *err) {
+    const int32_t self = mesh->transport.rank;
+    *is_done = true;
+    /* Each starts with its own neighbour, so that not all send to rank 0 first. */
+    for (int32_t step = 1; step < mesh->transport.size; step++) {
+        const int32_t rank = (self + step) % mesh->transport.size;
+        peer_link *peer = &mesh->peers[rank];
+        if (!is_busy(peer)) continue;
+        *n_moved += move_data(mesh, peer);
+        const flow *in = &peer->in;
+        if (in->done >= sizeof in->header &&
+            (in->header.tag != tag || in->header.size_bytes != in->message.body_bytes))
+            return QW_FAIL(err, QW_ERROR_CLUSTER, QW_OUT_OF_STEP, rank, self);
+        if (is_busy(peer)) *is_done = false;
+    }
+    return QW_OK;
+}
+
+/* Carries out the flows that have been started. */
+static qw_status exchange(qw_mesh *mesh, uint64_t tag, qw_error *err) {
+    for (double moved_s = qw_seconds();;) {
+        size_t n_moved = 0;
+        bool is_done = false;
+        QW_CHECK(move_all(mesh, tag, &n_moved, &is_done, err));
+        if (is_done) break;
+        const double now_s = qw_seconds();
+        if (n_moved > 0) moved_s = now_s;
+        QW_CHECK(qw_progress("an exchange with the other ranks", 0, 0, err));
+        if (now_s < moved_s + SPIN_S) continue;
+        QW_CHECK(check_peers(mesh, true, err));
+        if (now_s > moved_s + mesh->time_out_s) return report_stall(mesh, err);
+        await_peers(mesh, TICK_S);
+    }
+    mesh->n_exchanges++;
+    return QW_OK;
+}
+
+static qw_status gather(qw_transport *transport, uint64_t tag, char *bytes, const size_t *starts,
+                        qw_error *err) {
+    qw_mesh *mesh = (qw_mesh *)transport;
+    const int32_t self = transport->rank;
+    for (int32_t rank = 0; rank < transport->size; rank++) {
+        if (rank == self) continue;
+        peer_link *peer = &mesh->peers[rank];
+        start_flow(&peer->out, tag, bytes + starts[self], starts[self + 1] - starts[self]);
+        start_flow(&peer->in, tag, bytes + starts[rank], starts[rank + 1] - starts[rank]);
+    }
+    return exchange(mesh, tag, err);
+}
+
+static qw_status sum_scatter(qw_transport *transport, uint64_t tag, int64_t *values,
+                             const size_t *starts, qw_error *err) {
+    qw_mesh *mesh = (qw_mesh *)transport;
+    const int32_t self = transport->rank;
+    const size_t count = starts[self + 1] - starts[self];
+    const size_t own_bytes = count * sizeof *values;
+    size_t all_bytes = 0;
+    QW_CHECK(qw_size_mul(own_bytes, (size_t)transport->size - 1, &all_bytes, err));
+    QW_CHECK(QW_RESERVE(&mesh->scratch, &mesh->scratch_bytes, all_bytes + 1, err));
+    for (int32_t rank = 0; rank < transport->size; rank++) {
+        if (rank == self) continue;
+        peer_link *peer = &mesh->peers[rank];
+        start_flow(&peer->out, tag, values + starts[rank],
+                   (starts[rank + 1] - starts[rank]) * sizeof *values);
+        start_flow(&peer->in, tag, mesh->scratch + (size_t)(rank - (rank > self)) * own_bytes,
+                   own_bytes);
+    }
+    QW_CHECK(exchange(mesh, tag, err));
+    for (int32_t other = 0; other < transport->size - 1; other++)
+        qw_add_values(values + starts[self], mesh->scratch + (size_t)other * own_bytes, count);
+    return QW_OK;
+}
+
+qw_status qw_mesh_share_addresses(qw_mesh *mesh, qw_error *err) {
+    const int32_t self = mesh->transport.rank;
+    const int32_t size = mesh->transport.size;
+    qw_address *addresses = mesh->addresses;
+    const size_t all_bytes = (size_t)size * sizeof *addresses;
+    if (self != 0) start_flow(&mesh->peers[0].out, 0, &addresses[self], sizeof *addresses);
+    for (int32_t rank = 1; self == 0 && rank < size; rank++)
+        start_flow(&mesh->peers[rank].in, 0, &addresses[rank], sizeof *addresses);
+    QW_CHECK(exchange(mesh, 0, err));
+    mesh->n_exchanges--; /* both steps count as one, since only rank 0 knows of the first's end */
+
+    if (self != 0) start_flow(&mesh->peers[0].in, 0, addresses, all_bytes);
+    for (int32_t rank = 1; self == 0 && rank < size; rank++)
+        start_flow(&mesh->peers[rank].out, 0, addresses, all_bytes);
+    return exchange(mesh, 0, err);
+}
+
+static qw_status check(qw_transport *transport, qw_error *err) {
+    qw_mesh *mesh = (qw_mesh *)transport;
+    await_peers(mesh, 0);
+    return check_peers(mesh, false, err);
+}
+
+static void abort_generation(qw_transport *transport, const char *reason) {
+    qw_mesh *mesh = (qw_mesh *)transport;
+    notice told = {.n_exchanges = mesh->n_exchanges};
+    qw_error_set(&told.reason, "%s", reason);
+    for (int32_t rank = 0; rank < transport->size; rank++) {
+        peer_link *peer = &mesh->peers[rank];
+        peer->in = peer->out = (flow){0};
+        if (!is_usable(peer, QW_CHANNEL_CONTROL)) continue;
+        told.n_sent_bytes = peer->n_sent_bytes;
+        size_t done = 0;
+        const qw_message message = {.head = &told, .head_bytes = sizeof told};
+        if (qw_socket_send(peer->sockets[QW_CHANNEL_CONTROL], message, &done) &&
+            done == sizeof told)
+            continue;
+        qw_socket_close(&peer->sockets[QW_CHANNEL_CONTROL]);
+        peer->ended_s[QW_CHANNEL_CONTROL] = qw_seconds();
+    }
+    mesh->generation++;
+    mesh->n_exchanges = 0;
+    for (int32_t rank = 0; rank < transport->size; rank++) catch_up(mesh, &mesh->peers[rank]);
+}
+
+static void destroy(qw_transport *transport) {
+    qw_mesh *mesh = (qw_mesh *)transport;
+    for (int32_t rank = 0; mesh->peers && rank < transport->size; rank++)
+        for (int channel = 0; channel < QW_N_CHANNELS; channel++)
+            qw_socket_close(&mesh->peers[rank].sockets[channel]);
+    qw_watch_free(mesh->watch);
+    qw_free(mesh->scratch);
+    qw_free(mesh->peers);
+    qw_free(mesh->addresses);
+    qw_free(mesh);
+}
+
+static const qw_transport_ops mesh_ops = {gather, sum_scatter, check, abort_generation, destroy};
+
+qw_status qw_mesh_create(qw_roster *roster, double time_out_s, qw_mesh **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_mesh *mesh = NULL;
+    *out = NULL;
+    QW_CHECK(QW_CALLOC(&mesh, 1, err));
+    mesh->transport = (qw_transport){&mesh_ops, roster->rank, roster->size};
+    mesh->time_out_s = time_out_s;
+    QW_TRY(qw_watch_create(QW_N_CHANNELS * roster->size, &mesh->watch, err));
+    QW_TRY(QW_CALLOC(&mesh->peers, roster->size, err));
+    for (int32_t rank = 0; rank < roster->size; rank++)
+        for (int channel = 0; channel < QW_N_CHANNELS; channel++)
+            mesh->peers[rank].sockets[channel] = QW_NO_SOCKET;
+    mesh->addresses = roster->addresses;
+    *out = mesh;
+    return QW_OK;
+done:
+    destroy(&mesh->transport);
+    return status;
+}
+
+qw_transport *qw_mesh_transport(qw_mesh *mesh) {
+    return &mesh->transport;
+}
+
+qw_socket *qw_mesh_socket(qw_mesh *mesh, int32_t rank, qw_channel channel) {
+    return &mesh->peers[rank].sockets[channel];
+}

@@ -1,0 +1,351 @@
+#include "dataset/build/builder.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/pick.h"
+#include "dataset/build/choose_storage.h"
+#include "dataset/file/format.h"
+#include "dataset/runs.h"
+#include "model/model.h"
+
+static void end_sampling(qw_builder *builder) {
+    qw_finder_free(builder->finder);
+    qw_census_free(builder->census);
+    qw_free(builder->sample_rows);
+    qw_pile_clear(&builder->pile);
+    builder->finder = NULL;
+    builder->census = NULL;
+    builder->sample_rows = NULL;
+}
+
+void qw_builder_free(qw_builder *builder) {
+    if (!builder) return;
+    end_sampling(builder);
+    qw_filler_free(builder->filler);
+    qw_crew_end(&builder->crew);
+    qw_model_free(builder->base);
+    qw_free(builder->pushed);
+    pthread_mutex_destroy(&builder->lock);
+    qw_free(builder);
+}
+
+void qw_builder_lap(qw_builder *builder, const char *stage) {
+    const double now_s = qw_seconds();
+    qw_log(builder->dataset->params->verbosity, QW_LOG_DEBUG, "%s took %" PRId64 " microseconds",
+           stage, (int64_t)((now_s - builder->lap_start_s) * 1e6));
+    builder->lap_start_s = now_s;
+}
+
+/* ---- Beginning ------------------------------------------------------------------------------ */
+
+static qw_status pick_sample(int64_t n_rows, const qw_params *params, int64_t **out, int64_t *count,
+                             qw_error *err) {
+    qw_lcg lcg = {(uint32_t)params->data_random_seed};
+    *count = QW_MIN(n_rows, params->bin_construct_sample_cnt);
+    QW_CHECK(QW_MALLOC(out, *count, err));
+    const qw_status status = qw_pick(&lcg, n_rows, *count, *out, err);
+    if (status != QW_OK) {
+        qw_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+qw_status qw_dataset_sample_rows(int64_t n_rows, const char *params, int64_t **out, int64_t *count,
+                                 qw_error *err) {
+    qw_params *parsed = NULL;
+    *out = NULL;
+    *count = 0;
+    if (n_rows < 0)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "There cannot be %" PRId64 " rows", n_rows);
+    QW_CHECK(qw_params_parse_quietly(params, &parsed, err));
+    const qw_status status = pick_sample(n_rows, parsed, out, count, err);
+    qw_params_free(parsed);
+    return status;
+}
+
+static qw_status check_lender(const char *lender, int32_t n_lent, int32_t n_columns,
+                              qw_error *err) {
+    if (n_lent == n_columns) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "The number of features in data (%d) is not the same as it was in training data "
+                   "(%d), which the %s has",
+                   n_columns, n_lent, lender);
+}
+
+static qw_status follow_reference(qw_dataset *dataset, int32_t n_columns,
+                                  const qw_dataset_options *options, qw_error *err) {
+    const qw_dataset *reference = options->reference;
+    if (!reference->binning)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The reference Dataset has no bins yet");
+    QW_CHECK(check_lender("reference", reference->schema->n_columns, n_columns, err));
+    QW_CHECK(qw_params_inherit(reference->params, options->params, &dataset->params, err));
+    QW_CHECK(qw_schema_copy(reference->schema, &dataset->schema, err));
+    dataset->binning = qw_binning_retain(reference->binning);
+    dataset->label_index = reference->label_index;
+    return options->feature_names
+               ? qw_schema_set_names(dataset->schema, options->feature_names, err)
+               : QW_OK;
+}
+
+static qw_status agree_on_options(const qw_dataset *dataset, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_params *fixed = NULL;
+    qw_text text = {0};
+    if (!dataset->cluster) return QW_OK;
+    qw_text_format(&text, "%d columns\n%s\n", dataset->schema->n_columns,
+                   dataset->binning ? "a reference" : "no reference");
+    for (int32_t i = 0; i < dataset->schema->n_columns; i++)
+        qw_text_format(&text, "%s\n", dataset->schema->plain_names[i]);
+    QW_TRY(qw_text_check(&text, err));
+    QW_TRY(qw_cluster_agree(dataset->cluster, "columns", text.data, err));
+    qw_text_free(&text);
+    QW_TRY(qw_params_of_bins(dataset->params, &fixed, err));
+    qw_params_write_canonical(fixed, &text);
+    QW_TRY(qw_text_check(&text, err));
+    QW_TRY(qw_cluster_agree(dataset->cluster, "Dataset parameters", text.data, err));
+done:
+    qw_params_free(fixed);
+    qw_text_free(&text);
+    return status;
+}
+
+static qw_status begin_sampling(qw_builder *builder, const qw_model *base, qw_error *err) {
+    qw_dataset *dataset = builder->dataset;
+    const int32_t n_columns = dataset->schema->n_columns;
+    if (base) {
+        QW_CHECK(
+            check_lender("model to continue", qw_model_schema(base)->n_columns, n_columns, err));
+        builder->base = qw_model_retain(base);
+    }
+    QW_CHECK(qw_finder_create(dataset->params, dataset->schema, &builder->finder, err));
+    QW_CHECK(qw_census_create(dataset->schema, &builder->census, err));
+    int64_t count = 0;
+    QW_CHECK(
+        pick_sample(dataset->n_global_rows, dataset->params, &builder->sample_rows, &count, err));
+    builder->n_sample_rows = qw_dataset_own_rows(dataset, builder->sample_rows, count);
+    builder->pile = (qw_pile){.n_columns = n_columns, .max_rows = builder->n_sample_rows};
+    return QW_OK;
+}
+
+/* Columns take their memory in small pieces, so too many would fill it before one piece failed. */
+static qw_status check_width(int32_t n_columns, qw_error *err) {
+    enum { FEW_COLUMNS = 1 << 16, LEAST_COLUMN_BYTES = 160 };
+    if (n_columns <= FEW_COLUMNS) return QW_OK;
+    const size_t needed_bytes = (size_t)n_columns * LEAST_COLUMN_BYTES;
+    const size_t free_bytes = qw_host_free_bytes();
+    if (needed_bytes <= free_bytes) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_MEMORY,
+                   "Not enough memory: %d columns need at least %zu bytes and %zu are available",
+                   n_columns, needed_bytes, free_bytes);
+}
+
+qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_options *options,
+                           qw_dataset **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_dataset *dataset = NULL;
+    *out = NULL;
+    if (n_rows < 0 || n_rows > QW_MAX_ROWS || n_columns < 1)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "A Dataset cannot have %" PRId64 " rows and %d columns", n_rows, n_columns);
+    QW_CHECK(check_width(n_columns, err));
+    QW_CHECK(qw_dataset_new(&dataset, err));
+    dataset->n_rows = n_rows;
+    if (options->reference) {
+        QW_TRY(follow_reference(dataset, n_columns, options, err));
+    } else {
+        QW_TRY(qw_params_parse(options->params, &dataset->params, err));
+        QW_TRY(qw_schema_create(n_columns, options->feature_names, &dataset->schema, err));
+    }
+    QW_TRY(qw_dataset_place_rows(dataset, options, err));
+    QW_TRY(agree_on_options(dataset, err));
+    QW_TRY(QW_CALLOC(&dataset->builder, 1, err));
+    qw_builder *builder = dataset->builder;
+    builder->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    builder->dataset = dataset;
+    builder->lap_start_s = qw_seconds();
+    QW_TRY(qw_crew_start(&builder->crew, dataset->params, err));
+    if (!dataset->binning) QW_TRY(begin_sampling(builder, options->base, err));
+    *out = dataset;
+    return QW_OK;
+done:
+    qw_dataset_free(dataset);
+    return status;
+}
+
+/* ---- The first table ------------------------------------------------------------------------ */
+
+/* Rows are put where training will want them: on all its cards, if there are several. */
+static qw_status choose_devices(const qw_dataset *dataset, const qw_table *table, qw_devices *out,
+                                qw_error *err) {
+    const qw_params *params = dataset->params;
+    const bool is_sparse = table->kind == QW_TABLE_CSR || table->kind == QW_TABLE_CSC;
+    const int64_t row_values =
+        is_sparse ? qw_divide_up(table->n_values, QW_MAX(table->n_rows, 1)) : table->n_columns;
+    const bool names_several = params->num_gpu > 1 || params->gpu_device_id_list.count > 1;
+    const qw_job job = {
+        .kind = names_several && params->device_type != QW_DEVICE_CPU ? QW_JOB_TRAIN : QW_JOB_BIN,
+        .n_rows = dataset->n_rows,
+        .n_values = (int64_t)QW_MIN((double)dataset->n_rows * (double)row_values, 0x1p62),
+        .n_trees = QW_GIVEN(params, num_iterations) ? params->num_iterations : 0,
+        .n_leaves = params->num_leaves,
+        .place = table->place};
+    qw_devices devices;
+    QW_CHECK(qw_devices_choose(params, &job, &devices, err));
+    if (table->place.on_gpu && !names_several)
+        devices.is_automatic =
+            params->device_type == QW_DEVICE_AUTO || params->device_type == QW_DEVICE_CPU;
+    *out = devices;
+    return QW_OK;
+}
+
+static qw_status borrow_levels(const qw_model *base, const qw_table *table, qw_schema *schema,
+                               qw_error *err) {
+    qw_status status = QW_OK;
+    qw_schema *placed = NULL;
+    QW_CHECK(qw_model_schema_for(base, table, &placed, err));
+    const qw_schema *lent = placed ? placed : qw_model_schema(base);
+    for (int32_t i = 0; i < lent->n_columns; i++)
+        if (!schema->levels[i])
+            QW_TRY(qw_schema_set_levels(schema, i, qw_schema_levels(lent, i), err));
+done:
+    qw_schema_free(placed);
+    return status;
+}
+
+qw_status qw_builder_meet(qw_builder *builder, const qw_table *table, qw_error *err) {
+    qw_schema *schema = builder->dataset->schema;
+    QW_CHECK(qw_table_check(table, err));
+    if (table->n_columns != schema->n_columns)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "A batch has %d columns, but the Dataset has %d",
+                       table->n_columns, schema->n_columns);
+    if (builder->devices.count) return QW_OK;
+    if (builder->base) QW_CHECK(borrow_levels(builder->base, table, schema, err));
+    /* Levels that are there by now, from a base or from the reader of a text file, are final. */
+    if (qw_schema_has_levels(schema)) {
+        qw_census_free(builder->census);
+        builder->census = NULL;
+    }
+    return choose_devices(builder->dataset, table, &builder->devices, err);
+}
+
+qw_sample_part qw_builder_next_sample(const qw_builder *builder, const qw_source *source,
+                                      int64_t first_row) {
+    const qw_keys rows = {(const uint64_t *)builder->sample_rows, (int32_t)builder->n_sampled,
+                          (int32_t)builder->n_sample_rows};
+    const int32_t count =
+        source->n_rows
+            ? qw_keys_above(rows, (uint64_t)(first_row + source->n_rows - 1), 0) - rows.start
+            : 0;
+    if (count == source->n_rows) return (qw_sample_part){source, {0, count, NULL}};
+    return (qw_sample_part){source, {-first_row, count, builder->sample_rows + rows.start}};
+}
+
+/* ---- Levels and bins ------------------------------------------------------------------------ */
+
+qw_status qw_builder_fix_levels(qw_builder *builder, qw_error *err) {
+    const qw_dataset *dataset = builder->dataset;
+    const qw_table nothing = {.n_columns = dataset->schema->n_columns};
+    QW_CHECK(qw_builder_meet(builder, &nothing, err));
+    if (!builder->census) return QW_OK;
+    QW_CHECK(qw_census_finish(builder->census, dataset->cluster, err));
+    for (int32_t i = 0; i < dataset->schema->n_columns; i++) {
+        const int32_t *recoding = qw_census_recoding(builder->census, i);
+        if (recoding) qw_pile_recode(&builder->pile, i, recoding);
+    }
+    qw_census_free(builder->census);
+    builder->census = NULL;
+    return QW_OK;
+}
+
+/* A sample is sorted where it lies, except that a GPU takes over dense rows from the host. */
+static qw_status survey(qw_builder *builder, const qw_sample *sample, qw_binning **out,
+                        qw_error *err) {
+    const qw_source *source = sample->parts[0].source;
+    const bool stays = source->place.on_gpu || source->is_sparse;
+    for (;;) {
+        qw_backend *worker = NULL;
+        qw_status status = qw_crew_worker(
+            &builder->crew, stays ? qw_source_device(source) : builder->devices.gpus[0], &worker,
+            err);
+        if (status == QW_OK)
+            status = qw_finder_run(builder->finder, builder->dataset, sample, worker, out, err);
+        if (status == QW_OK || stays || !qw_devices_fall_back(&builder->devices, status, err))
+            return status;
+    }
+}
+
+static qw_status find_bins(qw_builder *builder, const qw_sample *sample, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_binning *binning = NULL;
+    qw_builder_lap(builder, "Sampling");
+    QW_CHECK(survey(builder, sample, &binning, err));
+    qw_builder_lap(builder, "Finding bins");
+    const qw_storage_job job = {binning, qw_finder_facts(builder->finder), sample, &builder->crew};
+    QW_TRY(qw_storage_choose(&job, err));
+    QW_TRY(qw_binning_arrange(binning, err));
+    builder->dataset->binning = qw_binning_retain(binning);
+    qw_builder_lap(builder, "Choosing storage");
+done:
+    qw_binning_free(binning);
+    return status;
+}
+
+static qw_status survey_pile(qw_builder *builder, qw_error *err) {
+    qw_table table;
+    qw_source source;
+    QW_CHECK(qw_pile_table(&builder->pile, &builder->crew, &table, err));
+    if (table.n_rows == 0) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The sample has no rows");
+    qw_status status = qw_crew_open(&builder->crew, &source, &table, NULL, err);
+    const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
+    if (status == QW_OK)
+        status = find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);
+    qw_source_close(&source);
+    return status;
+}
+
+static qw_status find_bins_in_pile(qw_builder *builder, qw_error *err) {
+    qw_cluster *cluster = builder->dataset->cluster;
+    if (cluster && !builder->is_gathered)
+        QW_CHECK(qw_pile_gather(&builder->pile, cluster, &builder->crew, err));
+    builder->is_gathered = true;
+    const qw_status status = survey_pile(builder, err);
+    if (status != QW_ERROR_MEMORY || !builder->pile.on_gpu.backend) return status;
+    QW_CHECK(qw_pile_leave_gpu(&builder->pile, &builder->crew, err));
+    return survey_pile(builder, err);
+}
+
+qw_status qw_dataset_agree_on_bins(const qw_dataset *dataset, qw_error *err) {
+    if (!dataset->cluster) return QW_OK;
+    qw_writer writer = {.err = err};
+    qw_text text = {0};
+    for (int32_t i = 0; i < dataset->schema->n_columns; i++) {
+        writer.crc = 0;
+        writer.buffer.size_bytes = 0;
+        qw_write_column(&writer, dataset, i);
+        qw_text_format(&text, "%s: %d bins, checksum %08x\n", dataset->schema->plain_names[i],
+                       dataset->binning->inputs[i].n_bins, writer.crc);
+    }
+    qw_status status = qw_writer_flush(&writer);
+    if (status == QW_OK) status = qw_text_check(&text, err);
+    if (status == QW_OK)
+        status = qw_cluster_agree(dataset->cluster, "bins or levels", text.data, err);
+    qw_text_free(&writer.buffer);
+    qw_text_free(&text);
+    return status;
+}
+
+qw_status qw_builder_fix_bins(qw_builder *builder, const qw_sample *sample, qw_error *err) {
+    const qw_dataset *dataset = builder->dataset;
+    if (builder->filler) return QW_OK;
+    QW_CHECK(qw_builder_fix_levels(builder, err));
+    if (!dataset->binning)
+        QW_CHECK(sample ? find_bins(builder, sample, err) : find_bins_in_pile(builder, err));
+    end_sampling(builder);
+    QW_CHECK(qw_dataset_agree_on_bins(dataset, err));
+    const qw_fill_plan plan = {dataset->binning, dataset->n_rows, dataset->params->linear_tree,
+                               builder->devices};
+    return qw_filler_create(&builder->crew, &plan, &builder->filler, err);
+}

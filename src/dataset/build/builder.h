@@ -1,0 +1,63 @@
+/* What a Dataset needs while it is being built. build.c has the public calls, and builder.c the
+ * stages that they share. */
+#ifndef QW_DATASET_BUILD_BUILDER_H
+#define QW_DATASET_BUILD_BUILDER_H
+
+#include "binning/find_bins.h"
+#include "dataset/build/encoder.h"
+#include "dataset/build/level_collector.h"
+#include "dataset/build/sample_copy.h"
+
+typedef struct qw_builder {
+    pthread_mutex_t lock; /* held during each call */
+    qw_dataset *dataset;
+    qw_crew crew;
+    double lap_start_s;
+    qw_devices devices; /* none until the first table is met */
+    qw_model *base;     /* or NULL */
+
+    /* Until the bins are known. */
+    qw_finder *finder;
+    qw_census *census; /* NULL if the levels are lent or final */
+    int64_t *sample_rows;
+    int64_t n_sample_rows;
+    int64_t n_sampled;
+    int64_t sampled_end; /* the row after the last batch */
+    qw_pile pile;
+    bool is_gathered;
+
+    /* After that. */
+    qw_filler *filler;
+    qw_row_run *pushed; /* ascending, and none touches the next */
+    size_t n_pushed;
+    size_t pushed_capacity;
+} qw_builder;
+
+/* Makes a Dataset with its builder. All ranks call this together, and the other collective calls
+ * below; none of them settles the cluster. */
+qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_options *options,
+                           qw_dataset **out, qw_error *err);
+void qw_builder_free(qw_builder *builder);
+
+/* Logs, for debugging, how long it has been since the last stage ended. */
+void qw_builder_lap(qw_builder *builder, const char *stage);
+
+/* Checks a table's shape. The first one also decides the devices, and the levels that a base lends.
+ */
+qw_status qw_builder_meet(qw_builder *builder, const qw_table *table, qw_error *err);
+
+/* The sampled rows that come next, as rows of a source that starts at `first_row`. */
+qw_sample_part qw_builder_next_sample(const qw_builder *builder, const qw_source *source,
+                                      int64_t first_row);
+
+/* Collective: makes the levels final. */
+qw_status qw_builder_fix_levels(qw_builder *builder, qw_error *err);
+
+/* Collective: finds the bins, unless they are known, and makes room for the rows. `sample` is NULL
+ * to use the pile. */
+qw_status qw_builder_fix_bins(qw_builder *builder, const qw_sample *sample, qw_error *err);
+
+/* Collective: fails unless all ranks' Datasets have the same bins and levels. */
+qw_status qw_dataset_agree_on_bins(const qw_dataset *dataset, qw_error *err);
+
+#endif

@@ -1,0 +1,33 @@
+/* Encoding rows, from wherever they lie, into new stores on the devices that were chosen. */
+#ifndef QW_DATASET_BUILD_ENCODER_H
+#define QW_DATASET_BUILD_ENCODER_H
+
+#include "dataset/build/backends.h"
+#include "dataset/store.h"
+
+typedef struct qw_filler qw_filler;
+
+typedef struct qw_fill_plan {
+    qw_binning *binning;
+    int64_t n_rows;
+    bool has_raw_values;
+    qw_devices devices; /* each gets an equal part; if they were chosen automatically, the host
+                           takes over when they run out of memory */
+} qw_fill_plan;
+
+/* The crew is borrowed. */
+qw_status qw_filler_create(qw_crew *crew, const qw_fill_plan *plan, qw_filler **out, qw_error *err);
+void qw_filler_free(qw_filler *filler);
+
+/* Encodes the part's rows as the rows from `first_row` on; it is done with the source when it
+ * returns. No row is added twice, but those of a call that failed may be added again. */
+qw_status qw_filler_add(qw_filler *filler, qw_sample_part part, int64_t first_row, qw_error *err);
+
+/* The same for all the rows of a source. */
+qw_status qw_filler_add_all(qw_filler *filler, const qw_source *source, int64_t first_row,
+                            qw_error *err);
+
+/* Hands over a list of the stores, in the order of their rows, once all those were added. */
+qw_status qw_filler_finish(qw_filler *filler, qw_store **out, qw_error *err);
+
+#endif

@@ -1,0 +1,313 @@
+#include "dataset/build/level_collector.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/tasks.h"
+#include "base/wire.h"
+#include "cluster/cluster.h"
+#include "input/frame.h"
+
+enum { BLOCK_ROWS = 256, TASK_ROWS = 1 << 18, LEVELS_PER_REPORT = 1 << 12 };
+
+/* What was seen of a column. These add up over batches and ranks. */
+enum {
+    HAS_NUMBERS = 1,
+    HAS_LIST = 2, /* of levels, even an empty one */
+    HAS_STRINGS = 4,
+    HAS_UNSORTED = 8,
+    HAS_UNORDERED = 16,
+    HAS_TYPE = 32, /* shifted by a qw_level_type */
+    ALL_TYPES = 15 * HAS_TYPE,
+};
+
+typedef struct column_census {
+    int64_t seen;
+    int64_t *first_rows; /* for each level: where the batch starts that had it first */
+    size_t capacity;
+    int32_t *recoding;
+} column_census;
+
+struct qw_census {
+    qw_schema *schema;
+    column_census *columns;
+    bool has_matrix;
+};
+
+qw_status qw_census_create(qw_schema *schema, qw_census **out, qw_error *err) {
+    QW_CHECK(QW_CALLOC(out, 1, err));
+    (*out)->schema = schema;
+    const qw_status status = QW_CALLOC(&(*out)->columns, schema->n_columns, err);
+    if (status != QW_OK) {
+        qw_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+void qw_census_free(qw_census *census) {
+    if (!census) return;
+    for (int32_t i = 0; i < census->schema->n_columns; i++) {
+        qw_free(census->columns[i].first_rows);
+        qw_free(census->columns[i].recoding);
+    }
+    qw_free(census->columns);
+    qw_free(census);
+}
+
+const int32_t *qw_census_recoding(const qw_census *census, int32_t column) {
+    return census->columns[column].recoding;
+}
+
+/* Integers and other numbers go together, and nothing else does. */
+static qw_status type_of(int64_t seen, qw_level_type *out, qw_error *err) {
+    int64_t types = (seen & ALL_TYPES) / HAS_TYPE;
+    if (types & 1 << QW_LEVEL_REAL) types &= ~(1 << QW_LEVEL_INTEGER);
+    *out = types ? (qw_level_type)__builtin_ctzll((uint64_t)types) : QW_LEVEL_TEXT;
+    if (types & (types - 1))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Its levels have different types in different parts of the data");
+    if (types && seen & HAS_NUMBERS)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "It holds categories in one part of the data and numbers in another");
+    return QW_OK;
+}
+
+/* ---- Adding batches ------------------------------------------------------------------------- */
+
+typedef struct adding {
+    qw_census *census;
+    const qw_table *table;
+    int64_t global_row;
+    int64_t first_row; /* of the stretch that is being read */
+} adding;
+
+static qw_status add_level(const adding *job, int32_t column, qw_span level, qw_error *err) {
+    qw_level_set *set = job->census->schema->levels[column];
+    column_census *own = &job->census->columns[column];
+    if (!level.at || qw_level_set_find(set, level) >= 0) return QW_OK;
+    QW_CHECK(QW_RESERVE(&own->first_rows, &own->capacity, (int64_t)set->view.count + 1, err));
+    own->first_rows[set->view.count] = job->global_row;
+    return qw_level_set_add(set, level, err);
+}
+
+static qw_status add_dictionary(const adding *job, int32_t column, const qw_frame_column *given,
+                                qw_error *err) {
+    qw_spelling buffers[2];
+    qw_span last = QW_NO_LEVEL;
+    for (int64_t code = 0, turn = 0; code < given->n_codes; code++) {
+        const qw_span level = qw_frame_level(given, code, &buffers[turn]);
+        if (!level.at) continue;
+        if (last.at && qw_level_compare(given->level_type, last, level) > 0)
+            job->census->columns[column].seen |= HAS_UNSORTED;
+        QW_CHECK(add_level(job, column, level, err));
+        last = level;
+        turn ^= 1;
+    }
+    return QW_OK;
+}
+
+/* A column of nothing but NaN is how some libraries spell a batch without any strings. */
+static bool has_number(const qw_cells *cells, int64_t first, int64_t end) {
+    double values[BLOCK_ROWS];
+    for (; first < end; first += BLOCK_ROWS) {
+        const qw_row_block rows = {first, (int32_t)QW_MIN(BLOCK_ROWS, end - first), NULL};
+        qw_cells_read(cells, rows, values, 1);
+        for (int32_t i = 0; i < rows.count; i++)
+            if (!isnan(values[i])) return true;
+    }
+    return false;
+}
+
+static int64_t observe(const qw_frame_column *given, int64_t seen, int64_t first, int64_t end) {
+    if (qw_cells_are_text(&given->cells))
+        return seen | HAS_LIST | HAS_STRINGS | HAS_UNORDERED | HAS_TYPE << QW_LEVEL_TEXT;
+    if (!given->has_codes)
+        return seen & HAS_NUMBERS || !has_number(&given->cells, first, end) ? seen
+                                                                            : seen | HAS_NUMBERS;
+    if (given->n_codes == 0) return seen | HAS_LIST;
+    return seen | HAS_LIST | (given->is_ordered ? 0 : HAS_UNORDERED) |
+           HAS_TYPE << given->level_type;
+}
+
+static qw_status add_column(const adding *job, int32_t column, qw_error *err) {
+    const int64_t end = QW_MIN(job->first_row + TASK_ROWS, job->table->n_rows);
+    column_census *own = &job->census->columns[column];
+    qw_level_set **set = &job->census->schema->levels[column];
+    qw_frame_column given;
+    qw_level_type type = QW_LEVEL_TEXT;
+    QW_CHECK(qw_frame_describe(job->table, column, &given, err));
+    const int64_t seen = observe(&given, own->seen, job->first_row, end);
+    QW_CHECK(type_of(seen, &type, err));
+    if (seen & HAS_LIST && !*set) QW_CHECK(qw_level_set_create(type, false, set, err));
+    own->seen = seen;
+    if (*set) (*set)->view.type = type;
+    if (given.has_codes) return job->first_row ? QW_OK : add_dictionary(job, column, &given, err);
+    for (int64_t row = job->first_row; qw_cells_are_text(&given.cells) && row < end; row++) {
+        qw_spelling buffer;
+        QW_CHECK(add_level(job, column, qw_cells_spell(&given.cells, row, &buffer), err));
+    }
+    return QW_OK;
+}
+
+static qw_status add_task(void *context, int64_t task, int32_t thread, qw_error *err) {
+    (void)thread;
+    const adding *job = context;
+    const qw_status status = add_column(job, (int32_t)task, err);
+    if (status != QW_OK) qw_frame_blame(job->table, job->census->schema, (int32_t)task, err);
+    return status;
+}
+
+qw_status qw_census_add(qw_census *census, const qw_table *table, int64_t global_row, qw_pool *pool,
+                        qw_error *err) {
+    if (!qw_table_is_frame(table)) {
+        census->has_matrix |= table->n_rows > 0;
+        return QW_OK;
+    }
+    adding job = {census, table, global_row, 0};
+    const qw_tasks tasks = {table->n_columns, add_task, &job, "Reading categories"};
+    for (; job.first_row < table->n_rows; job.first_row += TASK_ROWS)
+        QW_CHECK(qw_tasks_run(table->n_rows > BLOCK_ROWS ? pool : NULL, tasks, err));
+    return QW_OK;
+}
+
+/* ---- Finishing ------------------------------------------------------------------------------ */
+
+typedef struct sighting {
+    qw_span level;
+    int64_t first_row;
+    int64_t order; /* among all sightings, which puts those of one batch in its order */
+    qw_level_type type;
+} sighting;
+
+typedef struct sightings {
+    sighting *items;
+    size_t count;
+    size_t capacity;
+    int64_t seen;
+} sightings;
+
+static int compare_values(const void *a, const void *b) {
+    return qw_level_compare(((const sighting *)a)->type, ((const sighting *)a)->level,
+                            ((const sighting *)b)->level);
+}
+
+static int compare_places(const void *a, const void *b) {
+    const sighting *x = a;
+    const sighting *y = b;
+    if (x->first_row != y->first_row) return x->first_row < y->first_row ? -1 : 1;
+    return (x->order > y->order) - (x->order < y->order);
+}
+
+static void write_census(const qw_census *census, qw_writer *writer) {
+    for (int32_t i = 0; i < census->schema->n_columns; i++) {
+        const qw_levels *levels = qw_schema_levels(census->schema, i);
+        qw_write_int(writer, census->columns[i].seen | (census->has_matrix ? HAS_NUMBERS : 0));
+        qw_write_int(writer, levels ? levels->count : 0);
+        for (int32_t k = 0; levels && k < levels->count; k++) {
+            qw_write_int(writer, census->columns[i].first_rows[k]);
+            qw_write_string(writer, levels->values[k]);
+        }
+    }
+}
+
+static qw_status read_column(qw_cursor *cursor, sightings *all) {
+    all->seen |= qw_read_int(cursor, 0, INT32_MAX, "levels");
+    for (int64_t count = qw_read_int(cursor, 0, INT32_MAX, "levels"); count > 0; count--) {
+        const int64_t first_row = qw_read_int(cursor, 0, INT64_MAX, "levels");
+        const int64_t size = qw_read_int(cursor, 0, INT32_MAX, "levels");
+        const char *text = qw_read_in_place(cursor, size, 1, "levels");
+        QW_CHECK(cursor->status);
+        QW_CHECK(QW_RESERVE(&all->items, &all->capacity, all->count + 1, cursor->err));
+        all->items[all->count] =
+            (sighting){{text, text + size}, first_row, (int64_t)all->count, QW_LEVEL_TEXT};
+        all->count++;
+    }
+    return cursor->status;
+}
+
+static qw_status report(int64_t level, qw_error *err) {
+    return level % LEVELS_PER_REPORT ? QW_OK : qw_progress(QW_SAME_STAGE, 0, 0, err);
+}
+
+static qw_status unify(sightings *all, qw_level_set **out, qw_error *err) {
+    qw_level_type type = QW_LEVEL_TEXT;
+    QW_CHECK(type_of(all->seen, &type, err));
+    if (!(all->seen & HAS_LIST) || all->seen & HAS_NUMBERS) return QW_OK;
+    const bool is_sorted = all->seen & HAS_STRINGS || !(all->seen & HAS_UNSORTED);
+    for (size_t i = 0; i < all->count; i++) all->items[i].type = type;
+    QW_CHECK(report(0, err));
+    if (all->count)
+        qsort(all->items, all->count, sizeof *all->items,
+              is_sorted ? compare_values : compare_places);
+    QW_CHECK(qw_level_set_create(type, all->count && !(all->seen & HAS_UNORDERED), out, err));
+    for (size_t i = 0; i < all->count; i++) {
+        QW_CHECK(report((int64_t)i, err));
+        QW_CHECK(qw_level_set_add(*out, all->items[i].level, err));
+    }
+    return QW_OK;
+}
+
+static qw_status make_recoding(const qw_levels *before, const qw_level_set *after, int32_t **out,
+                               qw_error *err) {
+    qw_free(*out);
+    *out = NULL;
+    if (!before || !after) return QW_OK;
+    QW_CHECK(QW_MALLOC(out, before->count, err));
+    for (int32_t i = 0; i < before->count; i++) {
+        QW_CHECK(report(i, err));
+        (*out)[i] = qw_level_set_find(after, qw_span_of(before->values[i]));
+    }
+    return QW_OK;
+}
+
+static qw_status unify_all(qw_census *census, qw_cursor *cursors, int32_t n_ranks,
+                           qw_level_set **sets, qw_error *err) {
+    qw_status status = QW_OK;
+    sightings all = {0};
+    int32_t column = 0;
+    for (; column < census->schema->n_columns; column++) {
+        all.count = 0;
+        all.seen = 0;
+        for (int32_t rank = 0; rank < n_ranks; rank++) QW_TRY(read_column(&cursors[rank], &all));
+        QW_TRY(unify(&all, &sets[column], err));
+        QW_TRY(make_recoding(qw_schema_levels(census->schema, column), sets[column],
+                             &census->columns[column].recoding, err));
+    }
+done:
+    if (status != QW_OK)
+        qw_error_prefix(err, "Column %d (%.100s)", column, census->schema->names[column]);
+    qw_free(all.items);
+    return status;
+}
+
+qw_status qw_census_finish(qw_census *census, qw_cluster *cluster, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_schema *schema = census->schema;
+    if (!cluster && !qw_schema_has_levels(schema)) return QW_OK;
+    const int32_t n_ranks = qw_cluster_size(cluster);
+    qw_writer writer = {.err = err};
+    qw_parts parts = {0};
+    qw_cursor *cursors = NULL;
+    qw_level_set **sets = NULL;
+    write_census(census, &writer);
+    QW_TRY(qw_writer_flush(&writer));
+    QW_TRY(qw_cluster_gather_parts(cluster, writer.buffer.data, writer.buffer.size_bytes, &parts,
+                                   err));
+    QW_TRY(QW_MALLOC(&cursors, n_ranks, err));
+    QW_TRY(QW_CALLOC(&sets, schema->n_columns, err));
+    for (int32_t rank = 0; rank < n_ranks; rank++)
+        cursors[rank] = qw_cursor_of_part(&parts, rank, err);
+    QW_TRY(unify_all(census, cursors, n_ranks, sets, err));
+    qw_level_set **old = schema->levels;
+    schema->levels = sets;
+    sets = old;
+done:
+    for (int32_t i = 0; sets && i < schema->n_columns; i++) qw_level_set_free(sets[i]);
+    qw_free(sets);
+    qw_free(cursors);
+    qw_parts_free(&parts);
+    qw_text_free(&writer.buffer);
+    return status;
+}

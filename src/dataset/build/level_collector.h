@@ -1,0 +1,29 @@
+/* Collecting the levels of all batches, on all ranks, into one list for each column.
+ *
+ * Strings are sorted, as pandas sorts them when it makes categories. Dictionaries keep their order,
+ * and levels that later ones add are appended, as Arrow unifies them; but if every dictionary is
+ * sorted, so is the result. Neither depends on how the rows were cut into batches or ranks. */
+#ifndef QW_DATASET_BUILD_LEVEL_COLLECTOR_H
+#define QW_DATASET_BUILD_LEVEL_COLLECTOR_H
+
+#include "base/pool.h"
+#include "input/schema.h"
+
+typedef struct qw_census qw_census;
+
+/* The schema is borrowed. It has no levels at first, and gains them in the order met. */
+qw_status qw_census_create(qw_schema *schema, qw_census **out, qw_error *err);
+void qw_census_free(qw_census *census);
+
+/* The table was checked, and starts at this row of all the ranks' rows. */
+qw_status qw_census_add(qw_census *census, const qw_table *table, int64_t global_row, qw_pool *pool,
+                        qw_error *err);
+
+/* Gives the schema its final levels. All ranks call this together. */
+qw_status qw_census_finish(qw_census *census, qw_cluster *cluster, qw_error *err);
+
+/* After that: the final position of each level that the column had before, or NULL if it has none.
+ */
+const int32_t *qw_census_recoding(const qw_census *census, int32_t column);
+
+#endif

@@ -1,0 +1,82 @@
+/* A Dataset, as the rest of the core sees it. Its rows and fields reach a device through
+ * dataset/share.h. */
+#ifndef QW_DATASET_DATASET_H
+#define QW_DATASET_DATASET_H
+
+#include <pthread.h>
+
+#include "binning/binning.h"
+#include "input/schema.h"
+#include "params/params.h"
+
+enum { QW_N_FIELDS = QW_FIELD_POSITION + 1 };
+
+struct qw_dataset {
+    atomic_int n_references;
+    int64_t n_rows;
+    int64_t n_global_rows; /* of all the cluster's processes */
+    int32_t label_index;   /* the label's column in a text file, otherwise 0 */
+    qw_params *params;
+    qw_schema *schema;
+    qw_binning *binning; /* there once the Dataset is ready */
+    qw_cluster *cluster; /* or NULL */
+    qw_row_run *runs;    /* where the rows stand among all: ascending, none empty */
+    int32_t n_runs;
+
+    /* Changes whenever a field is set or features are added. Shares made before then stay valid,
+     * with the old contents. */
+    atomic_uint_fast64_t version;
+
+    /* Private to src/dataset/. */
+    bool has_rows;              /* false if it was saved without them */
+    struct qw_builder *builder; /* from qw_dataset_begin() until qw_dataset_finish() */
+    pthread_mutex_t lock;       /* guards what follows, which is filled in on demand */
+    struct qw_store *stores;    /* a list */
+    struct qw_values *fields[QW_N_FIELDS];
+};
+
+/* Another reference, for qw_dataset_free(). */
+qw_dataset *qw_dataset_retain(const qw_dataset *dataset);
+
+/* Fails, saying why, unless the Dataset is finished and has its rows. */
+qw_status qw_dataset_check_ready(const qw_dataset *dataset, qw_error *err);
+
+/* Where the rows are held, for qw_job: on the first of their GPUs, if any has them. */
+qw_place qw_dataset_place(const qw_dataset *dataset);
+
+/* The bins that are stored for all rows together, for qw_job. */
+int64_t qw_dataset_n_values(const qw_dataset *dataset);
+
+/* The device memory that a share of all the rows takes, with its fields. */
+size_t qw_dataset_share_bytes(const qw_dataset *dataset);
+
+/* Brings the rows to the host, and gives up the copies on GPUs. Shares keep theirs. */
+qw_status qw_dataset_leave_gpus(qw_dataset *dataset, qw_error *err);
+
+/* Loads a file written by qw_dataset_save(). `*out` is NULL, with QW_OK, if it is a file of another
+ * kind; LightGBM's binary files are an error that says what to do. `options` may be NULL. */
+qw_status qw_dataset_load(const char *path, const qw_dataset_options *options, qw_dataset **out,
+                          qw_error *err);
+
+/* ---- For src/dataset/ ----------------------------------------------------------------------- */
+
+/* An object with one reference and nothing in it. */
+qw_status qw_dataset_new(qw_dataset **out, qw_error *err);
+
+/* Ends a call that all ranks make together, as qw_cluster_settle() does, and frees what it has made
+ * if any of them failed. */
+qw_status qw_dataset_settle(qw_cluster *cluster, qw_status status, qw_dataset **made,
+                            qw_error *err);
+
+/* New parameters: `text` on top of `built`, except for all that shaped its bins. */
+qw_status qw_params_inherit(const qw_params *built, const char *text, qw_params **out,
+                            qw_error *err);
+
+/* New parameters: only those that shaped the bins. */
+qw_status qw_params_of_bins(const qw_params *built, qw_params **out, qw_error *err);
+
+/* The lock, which also serves callers that hold a const pointer. */
+qw_dataset *qw_dataset_lock(const qw_dataset *dataset);
+void qw_dataset_unlock(qw_dataset *dataset);
+
+#endif

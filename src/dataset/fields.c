@@ -1,0 +1,250 @@
+#include "dataset/fields.h"
+
+#include <inttypes.h>
+
+#include "backend/array_ops.h"
+#include "backend/steps.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "dataset/positions.h"
+#include "input/table.h"
+#include "math/bits.h"
+#include "steps/input.h"
+
+/* Labels are said to lose precision if rounding moves one by this share of their whole range. */
+#define NOTABLE_ROUNDING 1e-3
+
+qw_dtype qw_field_dtype(qw_field field) {
+    if (field == QW_FIELD_LABEL || field == QW_FIELD_WEIGHT) return QW_FLOAT32;
+    return field == QW_FIELD_INIT_SCORE ? QW_FLOAT64 : QW_INT32;
+}
+
+const char *qw_field_name(qw_field field) {
+    static const char *const names[QW_N_FIELDS] = {"labels", "weights", "initial scores",
+                                                   "query sizes", "positions"};
+    return names[field];
+}
+
+qw_values *qw_dataset_values(const qw_dataset *dataset, qw_field field) {
+    qw_dataset *locked = qw_dataset_lock(dataset);
+    qw_values *values = qw_values_retain(locked->fields[field]);
+    qw_dataset_unlock(locked);
+    return values;
+}
+
+int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field) {
+    qw_values *values = (unsigned)field < QW_N_FIELDS ? qw_dataset_values(dataset, field) : NULL;
+    const int64_t length = values ? values->length : 0;
+    qw_values_free(values);
+    return length;
+}
+
+qw_status qw_dataset_host_values(const qw_dataset *dataset, qw_field field, qw_values **out,
+                                 qw_error *err) {
+    *out = qw_dataset_values(dataset, field);
+    return *out ? qw_values_to_host(dataset, *out, err) : QW_OK;
+}
+
+/* ---- A value for each row ---------------------------------------------------------------------
+ */
+
+static qw_status refuse_item(const char *what, int64_t least, int64_t most, int64_t item,
+                             double value, qw_error *err) {
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "The %s must be whole numbers from %" PRId64 " to %" PRId64 ", but item %" PRId64
+                   " is %s",
+                   what, least, most, item, qw_spell(value).text);
+}
+
+static qw_status convert_positions(const qw_array *array, const qw_convert_args *args,
+                                   qw_backend *backend, qw_error *err) {
+    uint64_t found = 0;
+    double value = 0;
+    QW_CHECK(qw_steps_max(backend, NULL, QW_STEP(qw_clean_int, args, array->length), &found, err));
+    if (!found) return QW_OK;
+    QW_CHECK(qw_array_value(array, (int64_t)~found, &value, err));
+    return refuse_item(qw_field_name(QW_FIELD_POSITION), INT32_MIN, INT32_MAX, (int64_t)~found,
+                       value, err);
+}
+
+static void warn(const qw_dataset *dataset, qw_field field, const uint64_t *terms) {
+    const int32_t verbosity = dataset->params->verbosity;
+    const double range = qw_key_value(terms[0]) + qw_key_value(terms[1]);
+    const double rounding = qw_key_value(terms[2]);
+    if (terms[3])
+        qw_log(verbosity, QW_LOG_WARNING, "Some %s are NaN, and are taken as 0",
+               qw_field_name(field));
+    if (field == QW_FIELD_LABEL && range > 0 && rounding > NOTABLE_ROUNDING * range)
+        qw_log(verbosity, QW_LOG_WARNING,
+               "Label precision was lost: labels are kept as float32, which moves them by up to "
+               "%s, and "
+               "they span only %s. Subtract a constant from them first",
+               qw_spell(rounding).text, qw_spell(range).text);
+}
+
+static qw_status convert(const qw_dataset *dataset, qw_field field, const qw_array *array,
+                         qw_backend *backend, void *to, qw_error *err) {
+    const qw_convert_args args = {array->data, to, (int32_t)array->dtype};
+    if (field == QW_FIELD_POSITION) return convert_positions(array, &args, backend, err);
+    if (field == QW_FIELD_INIT_SCORE) {
+        QW_CHECK(qw_steps_run(backend, QW_STEP(qw_clean_double, &args, array->length), err));
+        return backend->memory->wait(backend, err);
+    }
+    uint64_t terms[4];
+    QW_CHECK(
+        qw_steps_max(backend, NULL, QW_STEP(qw_clean_float, &args, array->length), terms, err));
+    warn(dataset, field, terms);
+    return QW_OK;
+}
+
+static qw_status read_rows(const qw_dataset *dataset, qw_field field, const qw_array *array,
+                           qw_values **out, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_params *params = dataset->params;
+    qw_backend *backend = NULL;
+    QW_TRY(qw_place_visit(array->place, params->num_threads, params->verbosity, &backend, err));
+    QW_TRY(qw_values_create(qw_field_dtype(field), array->length, backend->gpu, out, err));
+    QW_TRY(convert(dataset, field, array, backend, qw_values_data(*out), err));
+done:
+    qw_backend_free(backend);
+    return status;
+}
+
+/* ---- Whole numbers -------------------------------------------------------------------------- */
+
+qw_status qw_array_integers(const qw_array *array, const char *what, int64_t least, int64_t most,
+                            int64_t **out, qw_error *err) {
+    qw_status status = QW_OK;
+    const int32_t dtype = (int32_t)array->dtype;
+    const size_t size_bytes = (size_t)array->length * (size_t)qw_type_size(dtype);
+    uint8_t *copy = NULL;
+    QW_CHECK(QW_MALLOC(out, array->length, err));
+    if (array->place.on_gpu) {
+        QW_TRY(QW_MALLOC(&copy, size_bytes, err));
+        QW_TRY(qw_gpu_copy(copy, NULL, array->data, &array->place, size_bytes, err));
+    }
+    for (int64_t i = 0; i < array->length; i++) {
+        const double value = qw_load_item(copy ? copy : array->data, dtype, i);
+        if (!(value >= (double)least && value <= (double)most) || (double)(int64_t)value != value)
+            QW_TRY(refuse_item(what, least, most, i, value, err));
+        (*out)[i] = (int64_t)value;
+    }
+done:
+    qw_free(copy);
+    if (status != QW_OK) {
+        qw_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+static qw_status read_queries(const qw_dataset *dataset, const qw_array *array, qw_values **out,
+                              qw_error *err) {
+    qw_status status = QW_OK;
+    int64_t *sizes = NULL;
+    if (dataset->n_rows > INT32_MAX || array->length >= INT32_MAX)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "With queries, a process can hold at most 2^31 - 1 rows");
+    QW_CHECK(qw_array_integers(array, qw_field_name(QW_FIELD_GROUP), 0, INT32_MAX, &sizes, err));
+    QW_TRY(qw_values_create(QW_INT32, array->length + 1, QW_CPU, out, err));
+    int32_t *starts = (*out)->host;
+    int64_t total = 0;
+    for (int64_t i = 0; i < array->length; total += sizes[i++]) starts[i] = (int32_t)total;
+    starts[array->length] = (int32_t)total;
+    if (total != dataset->n_rows)
+        status = QW_FAIL(err, QW_ERROR_ARGUMENT,
+                         "Sum of query counts (%" PRId64
+                         ") differs from the length of #data (%" PRId64 ")",
+                         total, dataset->n_rows);
+done:
+    qw_free(sizes);
+    return status;
+}
+
+/* ---- The public calls ----------------------------------------------------------------------- */
+
+static qw_status check_field(qw_field field, qw_error *err) {
+    if ((unsigned)field < QW_N_FIELDS) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown field %d", (int)field);
+}
+
+static qw_status read_field(const qw_dataset *dataset, qw_field field, const qw_array *array,
+                            qw_values **out, qw_error *err) {
+    const int64_t n_rows = dataset->n_rows;
+    if (field == QW_FIELD_GROUP) return read_queries(dataset, array, out, err);
+    const bool is_per_class = field == QW_FIELD_INIT_SCORE;
+    if (is_per_class ? n_rows == 0 || array->length % n_rows : array->length != n_rows)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Length of %s differs from %sthe length of #data: %" PRId64
+                       " values for %" PRId64 " rows",
+                       qw_field_name(field), is_per_class ? "every multiple of " : "",
+                       array->length, n_rows);
+    if (field == QW_FIELD_POSITION && n_rows > INT32_MAX)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "With positions, a process can hold at most 2^31 - 1 rows");
+    return read_rows(dataset, field, array, out, err);
+}
+
+qw_status qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
+                               qw_error *err) {
+    qw_status status = QW_OK;
+    qw_values *read = NULL;
+    QW_CHECK(check_field(field, err));
+    QW_CHECK(qw_array_check(values, qw_field_name(field), err));
+    if (values->length) QW_TRY(read_field(dataset, field, values, &read, err));
+    qw_dataset_lock(dataset);
+    qw_values *old = dataset->fields[field];
+    dataset->fields[field] = read;
+    dataset->version++;
+    qw_dataset_unlock(dataset);
+    read = old;
+done:
+    qw_values_free(read);
+    return status;
+}
+
+qw_status qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out,
+                           qw_error *err) {
+    qw_status status = QW_OK;
+    qw_values *values = NULL;
+    QW_CHECK(check_field(field, err));
+    *out = (qw_array){.dtype = qw_field_dtype(field)};
+    QW_TRY(qw_dataset_host_values(dataset, field, &values, err));
+    if (values && field == QW_FIELD_POSITION) {
+        qw_dataset *locked = qw_dataset_lock(dataset);
+        status = qw_positions_renumber(values, err);
+        qw_dataset_unlock(locked);
+    }
+    if (values && status == QW_OK) {
+        out->data = field == QW_FIELD_POSITION ? values->renumbered : values->host;
+        out->length = values->length;
+    }
+done:
+    qw_values_free(values);
+    return status;
+}
+
+qw_status qw_dataset_copy_field(const qw_dataset *dataset, qw_field field, void *out,
+                                int64_t length, const qw_place *place, qw_error *err) {
+    qw_status status = QW_OK;
+    QW_CHECK(check_field(field, err));
+    if (qw_field_dtype(field) == QW_INT32)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The %s can only be lent", qw_field_name(field));
+    const qw_array to = {out, qw_field_dtype(field), length, place ? *place : (qw_place){0}};
+    QW_CHECK(qw_array_check(&to, "The copy", err));
+    qw_backend *backend = NULL;
+    qw_values *values = qw_dataset_values(dataset, field);
+    const int64_t n_values = values ? values->length : 0;
+    if (length != n_values)
+        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "The copy has room for %" PRId64 " %s, but there are %" PRId64, length,
+                       qw_field_name(field), n_values));
+    QW_TRY(qw_place_visit(to.place, 1, dataset->params->verbosity, &backend, err));
+    QW_TRY(qw_values_copy(dataset, values, (qw_row_run){0, length}, backend, out, err));
+    QW_TRY(backend->memory->wait(backend, err));
+done:
+    qw_backend_free(backend);
+    qw_values_free(values);
+    return status;
+}

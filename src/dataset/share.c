@@ -1,0 +1,293 @@
+#include "dataset/share.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/sort.h"
+#include "base/tasks.h"
+#include "dataset/fields.h"
+#include "dataset/positions.h"
+#include "dataset/runs.h"
+#include "dataset/store.h"
+
+enum { MAX_OWNED = 6 };
+
+typedef struct holding {
+    qw_share share; /* first, so that the two convert */
+    qw_store *store;
+    qw_values *fields[QW_N_FIELDS];
+    int64_t widths[QW_N_FIELDS]; /* values for each row, alike on all ranks; 1 for queries */
+    int64_t first_query;
+    bool speaks;            /* whether it is the part that tells other processes of the Dataset */
+    void *owned[MAX_OWNED]; /* in the back end's memory */
+    int32_t n_owned;
+} holding;
+
+void qw_share_free(qw_share *share) {
+    if (!share) return;
+    holding *self = (holding *)share;
+    /* The store's memory belongs to another back end, which cannot know of our queued work. */
+    (void)share->backend->memory->wait(share->backend, NULL);
+    while (self->n_owned > 0) QW_DEVICE_FREE(share->backend, self->owned[--self->n_owned]);
+    for (int32_t field = 0; field < QW_N_FIELDS; field++) qw_values_free(self->fields[field]);
+    qw_store_release(self->store);
+    qw_dataset_free(share->dataset);
+    qw_free(self);
+}
+
+/* `out` is the address of a pointer of any type. `host` may be NULL, to leave it unwritten. */
+static qw_status own(holding *self, void *out, const void *host, size_t size_bytes, qw_error *err) {
+    qw_backend *backend = self->share.backend;
+    void **memory = &self->owned[self->n_owned];
+    QW_CHECK(qw_backend_alloc(backend, memory, size_bytes, 1, err));
+    self->n_owned++;
+    memcpy(out, memory, sizeof *memory);
+    return host ? backend->memory->upload(backend, *memory, host, size_bytes, err) : QW_OK;
+}
+
+/* ---- Exchanges ------------------------------------------------------------------------------ */
+
+/* The parts of one process have the same Dataset, so only processes need to hear of each other. */
+static qw_ranks *peers_of(const holding *self) {
+    return self->share.dataset->cluster ? self->share.ranks : NULL;
+}
+
+/* Joins every process's items, which are the caller's. */
+static qw_status gather_items(const holding *self, const void *items, int64_t *count,
+                              size_t item_bytes, void *out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_ranks *peers = peers_of(self);
+    const int32_t n_ranks = qw_ranks_size(peers);
+    const int64_t n_own = self->speaks || !peers ? *count : 0;
+    int64_t *counts = NULL;
+    uint8_t *padded = NULL;
+    uint8_t *all = NULL;
+    QW_TRY(QW_MALLOC(&counts, n_ranks, err));
+    QW_TRY(qw_ranks_gather_host(peers, &n_own, sizeof n_own, counts, err));
+    size_t block_bytes = 0;
+    for (int32_t rank = 0; rank < n_ranks; rank++)
+        block_bytes = QW_MAX(block_bytes, (size_t)counts[rank] * item_bytes);
+    QW_TRY(QW_CALLOC(&padded, block_bytes, err));
+    QW_TRY(qw_alloc(&all, (size_t)n_ranks, block_bytes, false, err));
+    if (n_own) memcpy(padded, items, (size_t)n_own * item_bytes);
+    QW_TRY(qw_ranks_gather_host(peers, padded, block_bytes, all, err));
+    *count = 0;
+    for (int32_t rank = 0; rank < n_ranks; *count += counts[rank++])
+        memmove(all + (size_t)*count * item_bytes, all + (size_t)rank * block_bytes,
+                (size_t)counts[rank] * item_bytes);
+done:
+    memcpy(out, &all, sizeof all);
+    qw_free(padded);
+    qw_free(counts);
+    return status;
+}
+
+/* A process without rows has no fields, and goes by the others. */
+static qw_status agree_on_fields(holding *self, qw_error *err) {
+    qw_status status = QW_OK;
+    const int64_t n_rows = self->share.dataset->n_rows;
+    for (int32_t field = 0; n_rows && field < QW_N_FIELDS; field++)
+        if (self->fields[field])
+            self->widths[field] =
+                field == QW_FIELD_GROUP ? 1 : self->fields[field]->length / n_rows;
+    int64_t count = n_rows > 0;
+    int64_t *all = NULL;
+    QW_TRY(gather_items(self, self->widths, &count, sizeof self->widths, &all, err));
+    if (count) memcpy(self->widths, all, sizeof self->widths);
+    for (int64_t i = 0; i < count * QW_N_FIELDS; i++)
+        if (all[i] != self->widths[i % QW_N_FIELDS])
+            QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
+                           "The ranks differ in whether they have %s, or in how many a row",
+                           qw_field_name((qw_field)(i % QW_N_FIELDS))));
+done:
+    qw_free(all);
+    return status;
+}
+
+/* ---- Rows and queries ----------------------------------------------------------------------- */
+
+/* The first query that starts at or after `row`. Empty ones at the very end belong to the rows. */
+static int64_t query_at(const holding *self, int64_t row) {
+    const qw_values *queries = self->fields[QW_FIELD_GROUP];
+    if (row == self->share.dataset->n_rows) return queries->length - 1;
+    return qw_first_at_least(queries->host, queries->length, row);
+}
+
+static qw_status cut(holding *self, int32_t part, int32_t n_parts, qw_error *err) {
+    qw_share *share = &self->share;
+    int64_t first = qw_part_start(share->dataset->n_rows, part, n_parts);
+    int64_t end = qw_part_start(share->dataset->n_rows, part + 1, n_parts);
+    if (self->fields[QW_FIELD_GROUP] && share->dataset->n_rows) {
+        const int32_t *starts = self->fields[QW_FIELD_GROUP]->host;
+        self->first_query = query_at(self, first);
+        share->n_queries = query_at(self, end) - self->first_query;
+        first = starts[self->first_query];
+        end = starts[self->first_query + share->n_queries];
+    }
+    share->first_row = first;
+    share->n_rows = end - first;
+    if (share->n_rows <= INT32_MAX) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "One device takes at most 2^31 - 1 rows, not %" PRId64
+                   "; use more GPUs or processes",
+                   share->n_rows);
+}
+
+/* The map of some of the Dataset's rows or queries, whose runs are given. */
+static qw_status make_map(holding *self, const qw_row_run *runs, qw_row_run items, qw_run_map *out,
+                          qw_error *err) {
+    const int32_t n_runs = self->share.dataset->n_runs;
+    qw_run_start *starts = NULL;
+    QW_CHECK(QW_CALLOC(&starts, n_runs + 1, err));
+    int32_t count = 0;
+    for (int64_t i = 0, local = -items.first_row; i < n_runs; local += runs[i++].n_rows) {
+        const int64_t first = QW_MAX(local, 0);
+        if (first < QW_MIN(local + runs[i].n_rows, items.n_rows))
+            starts[count++] = (qw_run_start){first, runs[i].first_row + first - local};
+    }
+    out->n_runs = QW_MAX(count, 1);
+    const qw_status status =
+        own(self, &out->starts, starts, (size_t)out->n_runs * sizeof *starts, err);
+    qw_free(starts);
+    return status;
+}
+
+static qw_status count_run_queries(const holding *self, qw_row_run *out, qw_error *err) {
+    const qw_dataset *dataset = self->share.dataset;
+    for (int64_t i = 0, row = 0; i < dataset->n_runs; row += dataset->runs[i++].n_rows) {
+        const int64_t first = query_at(self, row);
+        if (((const int32_t *)self->fields[QW_FIELD_GROUP]->host)[first] != row)
+            return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                           "A query spans two runs of rows, at row %" PRId64
+                           "; its rows must be consecutive",
+                           row);
+        out[i] = (qw_row_run){dataset->runs[i].first_row,
+                              query_at(self, row + dataset->runs[i].n_rows) - first};
+    }
+    return QW_OK;
+}
+
+static qw_status place_queries(holding *self, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_share *share = &self->share;
+    int64_t n_all = share->dataset->n_runs;
+    qw_row_run *runs = NULL;
+    qw_row_run *all = NULL;
+    int32_t *starts = NULL;
+    QW_TRY(QW_MALLOC(&runs, n_all, err));
+    QW_TRY(count_run_queries(self, runs, err));
+    QW_TRY(gather_items(self, runs, &n_all, sizeof *runs, &all, err));
+    share->n_global_queries = qw_runs_number(all, n_all, runs, share->dataset->n_runs);
+    QW_TRY(make_map(self, runs, (qw_row_run){self->first_query, share->n_queries},
+                    &share->global_queries, err));
+    QW_TRY(QW_CALLOC(&starts, share->n_queries + 1, err));
+    for (int64_t i = 1; i <= share->n_queries; i++)
+        starts[i] = ((const int32_t *)self->fields[QW_FIELD_GROUP]->host)[self->first_query + i] -
+                    (int32_t)share->first_row;
+    QW_TRY(own(self, &share->query_starts, starts, (size_t)(share->n_queries + 1) * sizeof *starts,
+               err));
+done:
+    qw_free(starts);
+    qw_free(all);
+    qw_free(runs);
+    return status;
+}
+
+/* ---- Fields --------------------------------------------------------------------------------- */
+
+static qw_status copy_values(const holding *self, qw_field field, void *to, qw_error *err) {
+    return qw_share_copy_rows(&self->share, self->fields[field], 1, to, err);
+}
+
+qw_status qw_share_copy_rows(const qw_share *share, qw_values *values, int64_t n_classes, void *out,
+                             qw_error *err) {
+    for (int64_t k = 0; share->n_rows && k < n_classes; k++) {
+        const qw_row_run rows = {k * share->dataset->n_rows + share->first_row, share->n_rows};
+        void *to = (uint8_t *)out + k * share->n_rows * qw_type_size((int32_t)values->dtype);
+        QW_CHECK(qw_values_copy(share->dataset, values, rows, share->backend, to, err));
+    }
+    return QW_OK;
+}
+
+/* Positions are numbered in ascending order, over all processes. */
+static qw_status place_positions(holding *self, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_share *share = &self->share;
+    int32_t *distinct = NULL;
+    int32_t *all = NULL;
+    int32_t *numbers = NULL;
+    int64_t count = 0;
+    QW_TRY(
+        qw_positions_list(share->dataset, self->fields[QW_FIELD_POSITION], &count, &distinct, err));
+    QW_TRY(gather_items(self, distinct, &count, sizeof *distinct, &all, err));
+    qw_free(distinct);
+    QW_TRY(qw_distinct_positions(all, &count, &distinct, err));
+    share->n_positions = (int32_t)count;
+    QW_TRY(own(self, &numbers, NULL, (size_t)share->n_rows * sizeof *numbers, err));
+    share->positions = numbers;
+    QW_TRY(copy_values(self, QW_FIELD_POSITION, numbers, err));
+    QW_TRY(qw_positions_number(share->backend, distinct, share->n_positions, numbers, share->n_rows,
+                               err));
+done:
+    qw_free(all);
+    qw_free(distinct);
+    return status;
+}
+
+static qw_status place_floats(holding *self, qw_field field, const float **out, qw_error *err) {
+    const qw_share *share = &self->share;
+    qw_values *values = self->fields[field];
+    if (!self->widths[field]) return QW_OK;
+    if (values && share->backend->gpu == QW_CPU) {
+        QW_CHECK(qw_values_to_host(share->dataset, values, err));
+        *out = (const float *)values->host + share->first_row;
+        return QW_OK;
+    }
+    QW_CHECK(own(self, out, NULL, (size_t)share->n_rows * sizeof **out, err));
+    return copy_values(self, field, (float *)*out, err);
+}
+
+/* ---- Shares --------------------------------------------------------------------------------- */
+
+static qw_status fill(holding *self, int32_t part, int32_t n_parts, qw_error *err) {
+    qw_share *share = &self->share;
+    qw_dataset *dataset = share->dataset;
+    share->version = dataset->version;
+    for (qw_field field = 0; field <= QW_FIELD_POSITION; field++)
+        self->fields[field] = qw_dataset_values(dataset, field);
+    QW_CHECK(agree_on_fields(self, err));
+    QW_CHECK(cut(self, part, n_parts, err));
+    const qw_row_run rows = {share->first_row, share->n_rows};
+    QW_CHECK(qw_dataset_store(dataset, rows, share->backend, &self->store, err));
+    const qw_binning *binning = self->store->binning;
+    share->n_global_rows = dataset->n_global_rows;
+    share->n_input_columns = binning->n_inputs;
+    share->n_init_classes = self->widths[QW_FIELD_INIT_SCORE];
+    share->binning = binning;
+    share->features = binning->features;
+    share->columns = binning->columns;
+    share->bins = self->store->bins;
+    share->raw_values = self->store->raw_values;
+    QW_CHECK(make_map(self, dataset->runs, rows, &share->global_rows, err));
+    QW_CHECK(place_floats(self, QW_FIELD_LABEL, &share->labels, err));
+    QW_CHECK(place_floats(self, QW_FIELD_WEIGHT, &share->weights, err));
+    if (self->widths[QW_FIELD_GROUP]) QW_CHECK(place_queries(self, err));
+    return self->widths[QW_FIELD_POSITION] ? place_positions(self, err) : QW_OK;
+}
+
+qw_status qw_share_create(qw_dataset *dataset, int32_t part, int32_t n_parts, qw_backend *backend,
+                          qw_ranks *ranks, qw_share **out, qw_error *err) {
+    holding *self = NULL;
+    *out = NULL;
+    QW_CHECK(qw_dataset_check_ready(dataset, err));
+    QW_CHECK(QW_CALLOC(&self, 1, err));
+    self->share =
+        (qw_share){.backend = backend, .ranks = ranks, .dataset = qw_dataset_retain(dataset)};
+    self->speaks = part == 0;
+    const qw_status status = fill(self, part, n_parts, err);
+    if (status == QW_OK)
+        *out = &self->share;
+    else
+        qw_share_free(&self->share);
+    return status;
+}

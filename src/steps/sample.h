@@ -1,0 +1,209 @@
+/* The steps between a round's gradients and its trees: drawing rows, and finding scales. */
+#ifndef QW_STEPS_SAMPLE_H
+#define QW_STEPS_SAMPLE_H
+
+#include "math/gradient.h"
+#include "math/random.h"
+#include "math/rows.h"
+#include "math/values.h"
+#include "steps/step.h"
+
+#define QW_FLOAT_INFINITY_BITS 0x7F800000U
+
+/* These sort as the sizes do, with infinity and NaN last. */
+QW_INLINE uint32_t qw_size_bits(float value) {
+    return qw_float_bits(value) & 0x7FFFFFFFU;
+}
+
+/* ---- Bagging -------------------------------------------------------------------------------- */
+
+/* As in LightGBM, each block of items has a generator that makes one draw for each of them. */
+enum { QW_BAG_BLOCK = 1024 };
+
+/* Takes a generator's seed to its state after some number of draws. */
+typedef struct QW_ALIGNED(8) qw_lcg_jump {
+    uint32_t multiplier;
+    uint32_t increment;
+} qw_lcg_jump;
+
+typedef struct qw_bag_args {
+    qw_run_map items; /* rows or queries */
+    int64_t n_global_items;
+    const qw_lcg_jump *jumps; /* to just before this bag's draw, for each item of a full block */
+    uint32_t seed;
+    uint32_t number;     /* of the bag */
+    int32_t limits[2];   /* an item is in if its 15 bits are less: [1] for a positive label */
+    const float *labels; /* NULL if they make no difference */
+    const int32_t *query_starts;
+    uint8_t *in_bag;
+} qw_bag_args;
+
+QW_INLINE int32_t qw_bag_draw(const qw_bag_args *args, int64_t item) {
+    const uint64_t global = (uint64_t)qw_global_index(args->items, item);
+    const uint32_t place = (uint32_t)(global % QW_BAG_BLOCK);
+    const int64_t n_left = args->n_global_items - (int64_t)(global - place);
+    qw_lcg lcg = {args->seed + (uint32_t)(global / QW_BAG_BLOCK)};
+    if (n_left >= QW_BAG_BLOCK)
+        lcg.state = args->jumps[place].multiplier * lcg.state + args->jumps[place].increment;
+    else
+        qw_lcg_skip(&lcg, args->number * (uint32_t)n_left + place);
+    return qw_lcg_15_bits(&lcg);
+}
+
+QW_INLINE void qw_bag_row(const qw_bag_args *args, int64_t row) {
+    const int32_t limit = args->labels && args->labels[row] > 0 ? args->limits[1] : args->limits[0];
+    args->in_bag[row] = qw_bag_draw(args, row) < limit;
+}
+
+QW_INLINE void qw_bag_query(const qw_bag_args *args, int64_t query) {
+    const uint8_t is_in = qw_bag_draw(args, query) < args->limits[0];
+    const int32_t end = args->query_starts[query + 1];
+    for (int32_t row = args->query_starts[query]; row < end; row++) args->in_bag[row] = is_in;
+}
+
+/* ---- GOSS ----------------------------------------------------------------------------------- */
+
+typedef struct qw_goss_args {
+    qw_gradient *gradients;
+    int64_t n_rows;
+    int32_t n_classes;
+    uint32_t threshold; /* the bits of the least size that is kept, as far as they are known */
+    int32_t shift;      /* of the digit that is sought */
+    int32_t n_digit_bits;
+    qw_run_map rows;
+    uint64_t key;
+    float chance;
+    float boost;
+    uint8_t *in_bag;
+} qw_goss_args;
+
+QW_INLINE uint32_t qw_goss_size(const qw_goss_args *args, int64_t row) {
+    float size = 0;
+    for (int32_t i = 0; i < args->n_classes; i++) {
+        const qw_gradient gradient = args->gradients[i * args->n_rows + row];
+        size += fabsf(gradient.g * gradient.h);
+    }
+    return qw_size_bits(size);
+}
+
+QW_INLINE void qw_goss_count(const qw_goss_args *args, int64_t row, qw_tally tally) {
+    const uint32_t digit = (qw_goss_size(args, row) ^ args->threshold) >> args->shift;
+    if (digit >> args->n_digit_bits == 0) qw_tally_count(tally, digit);
+}
+
+QW_INLINE void qw_goss_draw(const qw_goss_args *args, int64_t row) {
+    const bool is_large = qw_goss_size(args, row) >= args->threshold;
+    const uint64_t global = (uint64_t)qw_global_index(args->rows, row);
+    const bool is_lucky = qw_random_uniform(args->key, global) < args->chance;
+    args->in_bag[row] = is_large | is_lucky;
+    if (!(is_lucky & !is_large)) return;
+    for (int32_t i = 0; i < args->n_classes; i++) {
+        qw_gradient *gradient = &args->gradients[i * args->n_rows + row];
+        gradient->g *= args->boost;
+        gradient->h *= args->boost;
+    }
+}
+
+/* ---- Scales --------------------------------------------------------------------------------- */
+
+/* Cell c counts the sizes below 2^(c - QW_EXPONENT_BIAS) that are at least half of that. Zeros and
+ * what is not finite have the first and the last. */
+enum { QW_EXPONENT_BIAS = 149, QW_EXPONENT_CELLS = 279 };
+
+typedef struct qw_survey_args {
+    const qw_gradient *gradients; /* of one class */
+    const uint8_t *in_bag;        /* or NULL */
+    qw_run_map rows;
+} qw_survey_args;
+
+QW_INLINE int32_t qw_exponent_cell(float value) {
+    const int32_t field = (int32_t)(qw_size_bits(value) >> 23);
+    if (field) return field + 23;
+    return value == 0 ? 0 : (int32_t)(qw_size_bits(value * 8388608.0F) >> 23);
+}
+
+/* The table has the cells of g, then those of h. A row out of the bag counts only if it is bad. */
+QW_INLINE void qw_count_exponents(const qw_survey_args *args, int64_t row, qw_tally tally) {
+    const qw_gradient gradient = args->gradients[row];
+    const int32_t g = qw_exponent_cell(gradient.g);
+    const int32_t h = qw_exponent_cell(gradient.h);
+    const bool counts =
+        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_EXPONENT_CELLS - 1);
+    qw_tally_count(tally, g & -(int32_t)counts);
+    qw_tally_count(tally, QW_EXPONENT_CELLS + (h & -(int32_t)counts));
+}
+
+QW_INLINE void qw_find_largest(const qw_survey_args *args, int64_t row, uint64_t *terms) {
+    terms[0] = qw_size_bits(args->gradients[row].g);
+    terms[1] = qw_size_bits(args->gradients[row].h);
+}
+
+/* The complement of twice the first bad row, plus 1 if only its hessian is bad. */
+QW_INLINE void qw_find_non_finite(const qw_survey_args *args, int64_t row, uint64_t *terms) {
+    const bool has_good_g = qw_size_bits(args->gradients[row].g) < QW_FLOAT_INFINITY_BITS;
+    const bool has_good_h = qw_size_bits(args->gradients[row].h) < QW_FLOAT_INFINITY_BITS;
+    if (has_good_g && has_good_h) return;
+    terms[0] = ~(uint64_t)(2 * qw_global_index(args->rows, row) + has_good_g);
+}
+
+/* ---- Quantized gradients -------------------------------------------------------------------- */
+
+typedef struct qw_quantize_args {
+    const qw_gradient *gradients;
+    qw_gradient *out; /* may be `gradients` */
+    double g_steps;   /* in a unit of the gradient */
+    double h_steps;
+    qw_run_map rows;
+    uint64_t key;
+    bool is_stochastic;
+    bool has_constant_hessian;
+} qw_quantize_args;
+
+QW_INLINE float qw_truncate(double value) {
+    return (float)(int32_t)QW_MIN(value, 2147483647.0);
+}
+
+QW_INLINE void qw_quantize(const qw_quantize_args *args, int64_t row) {
+    float g_offset = 0.5F;
+    float h_offset = 0.5F;
+    if (args->is_stochastic) {
+        const uint64_t bits = qw_random_bits(args->key, (uint64_t)qw_global_index(args->rows, row));
+        g_offset = (float)(int32_t)(bits >> 40) * (1.0F / 16777216);
+        h_offset = (float)(int32_t)(bits & 0xFFFFFF) * (1.0F / 16777216);
+    }
+    const qw_gradient from = args->gradients[row];
+    const qw_gradient to = {
+        qw_truncate(from.g * args->g_steps + (from.g >= 0 ? g_offset : -g_offset)),
+        args->has_constant_hessian ? 1 : qw_truncate(from.h * args->h_steps + h_offset)};
+    args->out[row] = to;
+}
+
+/* ---- The caller's gradients ----------------------------------------------------------------- */
+
+typedef struct qw_pair_args {
+    const void *g;
+    const void *h;
+    int32_t g_type;
+    int32_t h_type;
+    qw_gradient *out;
+} qw_pair_args;
+
+QW_INLINE void qw_pair_gradients(const qw_pair_args *args, int64_t row) {
+    const qw_gradient gradient = {(float)qw_load_item(args->g, args->g_type, row),
+                                  (float)qw_load_item(args->h, args->h_type, row)};
+    args->out[row] = gradient;
+}
+
+#define QW_SAMPLE_STEPS(STEP)                          \
+    STEP(MAP, qw_bag_row, qw_bag_args, 0)              \
+    STEP(HEAVY, qw_bag_query, qw_bag_args, 0)          \
+    STEP(TALLY, qw_goss_count, qw_goss_args, 0)        \
+    STEP(MAP, qw_goss_draw, qw_goss_args, 0)           \
+    STEP(TALLY, qw_count_exponents, qw_survey_args, 0) \
+    STEP(MAX, qw_find_largest, qw_survey_args, 2)      \
+    STEP(MAX, qw_find_non_finite, qw_survey_args, 1)   \
+    STEP(MAP, qw_quantize, qw_quantize_args, 0)        \
+    STEP(MAP, qw_pair_gradients, qw_pair_args, 0)
+QW_SAMPLE_STEPS(QW_DECLARE_STEP)
+
+#endif

@@ -1,0 +1,41 @@
+/* A bounded pool of equal blocks of back-end memory, which grows only as they are wanted. */
+#ifndef QW_TRAIN_GROW_BLOCK_POOL_H
+#define QW_TRAIN_GROW_BLOCK_POOL_H
+
+#include "backend/backend.h"
+
+typedef struct qw_store_chunk {
+    char *memory;
+    size_t n_blocks;
+} qw_store_chunk;
+
+typedef struct qw_store {
+    qw_backend *backend;
+    size_t block_bytes;
+    size_t max_blocks;
+    size_t n_blocks;
+    qw_store_chunk *chunks;
+    size_t n_chunks;
+    void **unused; /* the last was given back most recently, and so is likeliest to be cached */
+    size_t n_unused;
+    size_t n_taken;
+    size_t next_chunk; /* the blocks from here on have not been taken since the last reset */
+    size_t next_block;
+} qw_store;
+
+qw_store qw_store_begin(qw_backend *backend, size_t block_bytes, size_t max_blocks);
+void qw_store_free(qw_store *store);
+
+/* Makes sure that `count` blocks exist. */
+qw_status qw_store_reserve(qw_store *store, size_t count, qw_error *err);
+
+/* `out` is the address of a pointer, which is NULL if the store is at its bound. */
+qw_status qw_store_take(qw_store *store, void *out, qw_error *err);
+
+/* Accepts NULL. */
+void qw_store_give(qw_store *store, void *block);
+
+/* Takes every block back. */
+void qw_store_reset(qw_store *store);
+
+#endif
