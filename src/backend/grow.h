@@ -44,12 +44,12 @@ typedef struct qw_growing_tree {
 } qw_growing_tree;
 
 /* Trees that are about to grow together. */
-typedef struct qw_batch {
+typedef struct qw_tree_batch {
     qw_growing_tree trees[QW_MAX_WAVE_TREES];
     int32_t n_trees;
     const uint8_t *in_bag;       /* back-end memory, or NULL */
     const uint8_t *used_columns; /* host: for each column of layer 0; others need not be summed */
-} qw_batch;
+} qw_tree_batch;
 
 /* Moves the rows of `group` that fall on one side of `rule` to `new_group`, counts those that are
  * in the bag, and builds their histogram. With the feature -1 it takes all the group's rows, and
@@ -104,14 +104,14 @@ typedef struct qw_grow_policy {
     int32_t reach_percent;
     /* Past this share of the leaves, a histogram is taken from the node that gains least. Half of
      * them is the most that can still be split, and the last of those seldom are. */
-    int32_t thrift_percent;
+    int32_t evict_percent;
 } qw_grow_policy;
 
 /* Each back end's own state starts with this. */
 typedef struct qw_workspace {
     qw_backend *backend;
     qw_grow_setup setup;
-    qw_batch batch;
+    qw_tree_batch batch;
 } qw_workspace;
 
 /* When trees use few of the columns, it pays to pack those into slabs of their own first. This is

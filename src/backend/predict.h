@@ -13,7 +13,7 @@ typedef struct qw_loaded_plan {
 } qw_loaded_plan;
 
 /* Rows of a table in host memory or on the back end's GPU. Columns that it lacks are 0. */
-typedef struct qw_batch {
+typedef struct qw_predict_batch {
     const qw_source *source;
     int64_t first_row;
     int64_t n_rows;
@@ -22,10 +22,11 @@ typedef struct qw_batch {
     int64_t width;
     bool out_on_gpu;
     bool is_compact; /* contributions of only the columns that the plan uses */
-} qw_batch;
+} qw_predict_batch;
 
 /* About what a row costs, in visits to a node; at least 1. */
-static inline int64_t qw_batch_row_steps(const qw_plan *plan, const qw_batch *batch) {
+static inline int64_t qw_predict_batch_row_steps(const qw_plan *plan,
+                                                 const qw_predict_batch *batch) {
     const int64_t n_entries = batch->source->is_sparse ? batch->source->max_entries : 0;
     return plan->steps_per_row + batch->width + n_entries;
 }
@@ -36,11 +37,11 @@ typedef struct qw_predict_ops {
     void (*unload)(qw_backend *backend, qw_loaded_plan *loaded);
 
     /* How many rows like these, at least 1, fit in memory and take a fraction of a second. */
-    int64_t (*batch_rows)(qw_backend *backend, const qw_plan *plan, const qw_batch *batch);
+    int64_t (*batch_rows)(qw_backend *backend, const qw_plan *plan, const qw_predict_batch *batch);
 
     /* The results are complete when it returns. */
-    qw_status (*run)(qw_backend *backend, const qw_loaded_plan *loaded, const qw_batch *batch,
-                     qw_error *err);
+    qw_status (*run)(qw_backend *backend, const qw_loaded_plan *loaded,
+                     const qw_predict_batch *batch, qw_error *err);
 } qw_predict_ops;
 
 #endif

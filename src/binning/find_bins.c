@@ -8,7 +8,7 @@
 /* LightGBM counts a bin as the most frequent one only if it holds this much of the sample. */
 #define FREQUENT_SHARE 0.7
 
-struct qw_finder {
+struct qw_bin_finder {
     int32_t n_columns;
     bool *is_categorical;
     bool *is_ignored;
@@ -18,7 +18,7 @@ struct qw_finder {
     qw_binning *binning; /* during a run */
 };
 
-void qw_finder_free(qw_finder *finder) {
+void qw_bin_finder_free(qw_bin_finder *finder) {
     if (!finder) return;
     for (int32_t i = 0; finder->forced && i < finder->n_columns; i++)
         qw_free(finder->forced[i].values);
@@ -45,12 +45,12 @@ static qw_status check_max_bins(const qw_param_int_list *max_bins, int32_t n_col
     return QW_OK;
 }
 
-qw_status qw_finder_create(const qw_params *params, const qw_schema *schema, qw_finder **out,
-                           qw_error *err) {
+qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
+                               qw_bin_finder **out, qw_error *err) {
     qw_status status = QW_OK;
     const int32_t count = schema->n_columns;
     const char *const *names = (const char *const *)schema->names;
-    qw_finder *finder = NULL;
+    qw_bin_finder *finder = NULL;
     *out = NULL;
     QW_CHECK(check_max_bins(&params->max_bin_by_feature, count, err));
     QW_CHECK(QW_CALLOC(&finder, 1, err));
@@ -68,17 +68,17 @@ qw_status qw_finder_create(const qw_params *params, const qw_schema *schema, qw_
     *out = finder;
     return QW_OK;
 done:
-    qw_finder_free(finder);
+    qw_bin_finder_free(finder);
     return status;
 }
 
-const qw_column_facts *qw_finder_facts(const qw_finder *finder) {
+const qw_column_facts *qw_bin_finder_facts(const qw_bin_finder *finder) {
     return finder->facts;
 }
 
 static qw_status take_bounds(void *context, int32_t column, const qw_bin_summary *summary,
                              const double *bounds, qw_error *err) {
-    qw_finder *finder = context;
+    qw_bin_finder *finder = context;
     qw_input_bins *input = &finder->binning->inputs[column];
     if (!summary->can_split) return QW_OK;
     const int32_t n_sample = finder->columns[column].rule.n_sample;
@@ -97,7 +97,7 @@ static qw_status take_bounds(void *context, int32_t column, const qw_bin_summary
 
 static qw_status take_keys(void *context, int32_t column, const qw_sorted *sorted, qw_error *err) {
     qw_status status = QW_OK;
-    qw_finder *finder = context;
+    qw_bin_finder *finder = context;
     const qw_bound_rule *rule = &finder->columns[column].rule;
     qw_bin_summary summary;
     double *bounds = NULL;
@@ -122,7 +122,7 @@ static qw_bound_rule common_rule(const qw_dataset *dataset, int32_t n_sample) {
         .missing = (uint8_t)(params->use_missing ? missing : QW_MISSING_NONE)};
 }
 
-static void plan_columns(qw_finder *finder, const qw_dataset *dataset, int32_t n_sample) {
+static void plan_columns(qw_bin_finder *finder, const qw_dataset *dataset, int32_t n_sample) {
     const qw_params *params = dataset->params;
     const qw_bound_rule rule = common_rule(dataset, n_sample);
     for (int32_t i = 0; i < finder->n_columns; i++) {
@@ -141,7 +141,7 @@ static void plan_columns(qw_finder *finder, const qw_dataset *dataset, int32_t n
     }
 }
 
-static void warn(const qw_finder *finder, const qw_dataset *dataset) {
+static void warn(const qw_bin_finder *finder, const qw_dataset *dataset) {
     const int32_t verbosity = dataset->params->verbosity;
     bool has_features = false;
     for (int32_t i = 0; i < finder->n_columns; i++) {
@@ -166,8 +166,9 @@ static void warn(const qw_finder *finder, const qw_dataset *dataset) {
             "min_data_in_bin and min_data_in_leaf");
 }
 
-qw_status qw_finder_run(qw_finder *finder, const qw_dataset *dataset, const qw_sample *sample,
-                        qw_backend *backend, qw_binning **out, qw_error *err) {
+qw_status qw_bin_finder_run(qw_bin_finder *finder, const qw_dataset *dataset,
+                            const qw_sample *sample, qw_backend *backend, qw_binning **out,
+                            qw_error *err) {
     *out = NULL;
     QW_CHECK(qw_binning_create(finder->n_columns, &finder->binning, err));
     plan_columns(finder, dataset, sample->n_rows);

@@ -12,19 +12,20 @@ typedef struct qw_column_facts {
     bool has_strays; /* values that cannot be categories */
 } qw_column_facts;
 
-typedef struct qw_finder qw_finder;
+typedef struct qw_bin_finder qw_bin_finder;
 
 /* Checks the parameters that speak of columns, and reads the forced bins. */
-qw_status qw_finder_create(const qw_params *params, const qw_schema *schema, qw_finder **out,
-                           qw_error *err);
-void qw_finder_free(qw_finder *finder);
+qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
+                               qw_bin_finder **out, qw_error *err);
+void qw_bin_finder_free(qw_bin_finder *finder);
 
 /* Makes a binning whose storage is still to be chosen. The
  * Dataset gives the parameters, the levels and the number of rows. */
-qw_status qw_finder_run(qw_finder *finder, const qw_dataset *dataset, const qw_sample *sample,
-                        qw_backend *backend, qw_binning **out, qw_error *err);
+qw_status qw_bin_finder_run(qw_bin_finder *finder, const qw_dataset *dataset,
+                            const qw_sample *sample, qw_backend *backend, qw_binning **out,
+                            qw_error *err);
 
 /* For each column, after a run. */
-const qw_column_facts *qw_finder_facts(const qw_finder *finder);
+const qw_column_facts *qw_bin_finder_facts(const qw_bin_finder *finder);
 
 #endif

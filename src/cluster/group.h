@@ -14,15 +14,15 @@
 typedef struct qw_group qw_group;
 
 /* How sums in a back end's memory travel. */
-typedef enum qw_route { QW_ROUTE_HOST, QW_ROUTE_COPIES, QW_ROUTE_NCCL } qw_route;
+typedef enum qw_sum_route { QW_SUM_BY_HOST, QW_SUM_BY_PEER_COPIES, QW_SUM_BY_NCCL } qw_sum_route;
 
-typedef enum qw_exchange {
+typedef enum qw_exchange_kind {
     QW_EXCHANGE_SUM,
     QW_EXCHANGE_SCATTER,
     QW_EXCHANGE_BROADCAST,
     QW_EXCHANGE_HOST, /* any kind, in host memory */
     QW_N_EXCHANGES,
-} qw_exchange;
+} qw_exchange_kind;
 
 /* What the ranks of a job asked for, whatever the route made of it. */
 typedef struct qw_traffic {
@@ -38,7 +38,7 @@ struct qw_ranks {
     uint64_t tag; /* the kind and size of the exchange that it is in */
     void *posted;
 
-    qw_route route;
+    qw_sum_route route;
     int64_t route_epoch; /* in which the route was chosen; -1 if it has not been */
     void *communicator;  /* NCCL's */
     int64_t *inbox;      /* back-end memory */

@@ -6,14 +6,14 @@ static const char magic[16] = "Quickwood ranks";
 
 _Static_assert(sizeof(qw_greeting) == 132, "the handshake's layout is fixed");
 
-/* A proof covers both nonces and the card. A caller's card has no verdict and a listener's has one,
- * so neither side's proof can be passed off as the other's. */
+/* A proof covers both nonces and the header. A caller's header has no verdict and a listener's has
+ * one, so neither side's proof can be passed off as the other's. */
 static qw_digest prove(const char *token, const qw_greeting *greeting, const qw_challenge *asked) {
     const struct {
         qw_challenge asked;
         qw_challenge own;
-        qw_card card;
-    } claim = {*asked, greeting->challenge, greeting->card};
+        qw_greeting_header header;
+    } claim = {*asked, greeting->challenge, greeting->header};
     return qw_hmac(token, &claim, sizeof claim);
 }
 
@@ -25,41 +25,41 @@ static bool say(const qw_handshake *handshake, void *bytes, size_t size_bytes) {
 }
 
 qw_status qw_handshake_begin(qw_handshake *handshake, qw_socket socket, const char *token,
-                             const qw_card *card, qw_error *err) {
-    *handshake = (qw_handshake){.socket = socket, .token = token, .is_caller = card != NULL};
+                             const qw_greeting_header *header, qw_error *err) {
+    *handshake = (qw_handshake){.socket = socket, .token = token, .is_caller = header != NULL};
     qw_challenge *challenge = &handshake->own.challenge;
     memcpy(challenge->magic, magic, sizeof magic);
     QW_CHECK(qw_random_bytes(challenge->nonce, sizeof challenge->nonce, err));
-    if (card)
-        handshake->own.card = *card;
+    if (header)
+        handshake->own.header = *header;
     else
         (void)say(handshake, challenge, sizeof *challenge); /* the next read notices a failure */
     return QW_OK;
 }
 
 /* What follows the listener's challenge, which is out already. */
-static bool say_card(qw_handshake *handshake) {
+static bool say_header(qw_handshake *handshake) {
     return say(handshake, (char *)&handshake->own + sizeof(qw_challenge),
                sizeof(qw_greeting) - sizeof(qw_challenge));
 }
 
-bool qw_handshake_answer(qw_handshake *handshake, const qw_card *card) {
-    handshake->own.card = *card;
+bool qw_handshake_answer(qw_handshake *handshake, const qw_greeting_header *header) {
+    handshake->own.header = *header;
     handshake->own.proof = prove(handshake->token, &handshake->own, &handshake->heard.challenge);
-    return say_card(handshake);
+    return say_header(handshake);
 }
 
 static qw_handshake_state judge(qw_handshake *handshake) {
     qw_greeting *heard = &handshake->heard;
     const qw_digest expected = prove(handshake->token, heard, &handshake->own.challenge);
-    const bool has_verdict = heard->card.verdict != QW_VERDICT_NONE;
+    const bool has_verdict = heard->header.verdict != QW_VERDICT_NONE;
     if (qw_digest_equal(&expected, &heard->proof) && has_verdict == handshake->is_caller) {
-        heard->card.version[sizeof heard->card.version - 1] = '\0';
+        heard->header.version[sizeof heard->header.version - 1] = '\0';
         return QW_HANDSHAKE_PROVED;
     }
     if (!handshake->is_caller) {
-        handshake->own.card.verdict = QW_VERDICT_WRONG_TOKEN;
-        (void)say_card(handshake); /* a courtesy */
+        handshake->own.header.verdict = QW_VERDICT_WRONG_TOKEN;
+        (void)say_header(handshake); /* a courtesy */
     }
     return QW_HANDSHAKE_REFUSED;
 }

@@ -25,7 +25,7 @@ typedef struct joining {
     const char *token;
     double start_s;
     double time_out_s;
-    qw_mesh *mesh;
+    qw_tcp *tcp;
     qw_socket listener;
     qw_watch *watch;
     attempt *attempts; /* our calls, one for each channel to each lower rank; then the guests */
@@ -36,31 +36,32 @@ typedef struct joining {
     qw_error quarrel;  /* the first way in which a rank differs from us; empty if none does */
 } joining;
 
-static qw_card own_card(const joining *join, int32_t to_rank, int32_t channel) {
-    return (qw_card){QW_VERSION, join->roster.size, join->roster.rank, to_rank, channel, 0};
+static qw_greeting_header own_header(const joining *join, int32_t to_rank, int32_t channel) {
+    return (qw_greeting_header){QW_VERSION, join->roster.size, join->roster.rank,
+                                to_rank,    channel,           0};
 }
 
 static void keep(joining *join, qw_handshake *handshake, int32_t rank, int32_t channel) {
-    *qw_mesh_socket(join->mesh, rank, (qw_channel)channel) = handshake->socket;
+    *qw_tcp_socket(join->tcp, rank, (qw_channel)channel) = handshake->socket;
     handshake->socket = QW_NO_SOCKET;
 }
 
 static bool has(const joining *join, int32_t rank, int32_t channel) {
-    return *qw_mesh_socket(join->mesh, rank, (qw_channel)channel) != QW_NO_SOCKET;
+    return *qw_tcp_socket(join->tcp, rank, (qw_channel)channel) != QW_NO_SOCKET;
 }
 
 /* True if the other rank cannot work with us, and then `err` says why. */
-static bool differs(const joining *join, const qw_card *card, qw_error *err) {
+static bool differs(const joining *join, const qw_greeting_header *header, qw_error *err) {
     const qw_roster *roster = &join->roster;
-    if (strcmp(card->version, QW_VERSION) != 0)
+    if (strcmp(header->version, QW_VERSION) != 0)
         qw_error_set(err,
                      "The ranks have different library versions: rank %d has %s and rank %d has %s",
-                     roster->rank, QW_VERSION, card->rank, card->version);
-    else if (card->size != roster->size)
+                     roster->rank, QW_VERSION, header->rank, header->version);
+    else if (header->size != roster->size)
         qw_error_set(err,
                      "The ranks have different parameters: rank %d has num_machines=%d and rank %d "
                      "has num_machines=%d",
-                     roster->rank, roster->size, card->rank, card->size);
+                     roster->rank, roster->size, header->rank, header->size);
     else
         return false;
     return true;
@@ -70,16 +71,17 @@ static bool differs(const joining *join, const qw_card *card, qw_error *err) {
 
 /* A rank that differs is let in all the same, so that it hears of the quarrel with the others. */
 static void admit(joining *join, qw_handshake *handshake) {
-    const qw_card *card = &handshake->heard.card;
-    if (!join->quarrel.message[0]) (void)differs(join, card, &join->quarrel);
-    if (card->size > 1 && card->size < join->n_wanted) join->n_wanted = card->size;
-    const bool has_place = card->to_rank == join->roster.rank && card->rank > join->roster.rank &&
-                           card->rank < join->roster.size && card->channel >= 0 &&
-                           card->channel < QW_N_CHANNELS && !has(join, card->rank, card->channel);
-    qw_card answer = own_card(join, card->rank, card->channel);
+    const qw_greeting_header *header = &handshake->heard.header;
+    if (!join->quarrel.message[0]) (void)differs(join, header, &join->quarrel);
+    if (header->size > 1 && header->size < join->n_wanted) join->n_wanted = header->size;
+    const bool has_place = header->to_rank == join->roster.rank &&
+                           header->rank > join->roster.rank && header->rank < join->roster.size &&
+                           header->channel >= 0 && header->channel < QW_N_CHANNELS &&
+                           !has(join, header->rank, header->channel);
+    qw_greeting_header answer = own_header(join, header->rank, header->channel);
     answer.verdict = has_place ? QW_VERDICT_WELCOME : QW_VERDICT_NO_PLACE;
     if (qw_handshake_answer(handshake, &answer) && has_place)
-        keep(join, handshake, card->rank, card->channel);
+        keep(join, handshake, header->rank, header->channel);
 }
 
 static void serve_guest(joining *join, qw_handshake *handshake) {
@@ -131,15 +133,15 @@ static void retry_later(const joining *join, attempt *call) {
 
 static qw_status start_call(joining *join, int32_t index, qw_error *err) {
     const int32_t rank = index / QW_N_CHANNELS;
-    const qw_card card = own_card(join, rank, index % QW_N_CHANNELS);
+    const qw_greeting_header header = own_header(join, rank, index % QW_N_CHANNELS);
     attempt *call = &join->attempts[index];
-    if (rank >= join->n_wanted || has(join, rank, card.channel) ||
+    if (rank >= join->n_wanted || has(join, rank, header.channel) ||
         call->handshake.socket != QW_NO_SOCKET || qw_seconds() < call->time_s)
         return QW_OK;
     qw_socket socket = QW_NO_SOCKET;
     QW_CHECK(qw_socket_connect(join->roster.addresses[rank], &socket, err));
     if (socket != QW_NO_SOCKET)
-        return qw_handshake_begin(&call->handshake, socket, join->token, &card, err);
+        return qw_handshake_begin(&call->handshake, socket, join->token, &header, err);
     retry_later(join, call);
     return QW_OK;
 }
@@ -163,16 +165,16 @@ static qw_status serve_call(joining *join, int32_t index, qw_error *err) {
                        "Rank %d (%s) has another token; all ranks need the same "
                        "QUICKWOOD_CLUSTER_TOKEN",
                        rank, where.text);
-    const qw_card *card = &handshake->heard.card;
-    if (card->verdict == QW_VERDICT_WELCOME) {
+    const qw_greeting_header *header = &handshake->heard.header;
+    if (header->verdict == QW_VERDICT_WELCOME) {
         keep(join, handshake, rank, index % QW_N_CHANNELS);
         return QW_OK;
     }
-    if (differs(join, card, err)) return QW_ERROR_CLUSTER;
+    if (differs(join, header, err)) return QW_ERROR_CLUSTER;
     return QW_FAIL(err, QW_ERROR_CLUSTER,
                    "Rank %d (%s) has no place for us as rank %d: another process has taken it, or "
                    "the lists of machines differ",
-                   card->rank, where.text, join->roster.rank);
+                   header->rank, where.text, join->roster.rank);
 }
 
 /* ---- The loop ------------------------------------------------------------------------------- */
@@ -220,7 +222,7 @@ static qw_status report_missing(const joining *join, int32_t rank, qw_error *err
 
 /* Connects to the ranks below `n_wanted`. */
 static qw_status connect_to(joining *join, int32_t n_wanted, qw_error *err) {
-    qw_transport *transport = qw_mesh_transport(join->mesh);
+    qw_transport *transport = qw_tcp_transport(join->tcp);
     join->n_wanted = n_wanted;
     join->start_s = qw_seconds();
     qw_status status = QW_OK;
@@ -248,20 +250,20 @@ static qw_status connect_all(joining *join, qw_error *err) {
         QW_CHECK(start_listening(join, err));
         QW_CHECK(connect_to(join, roster->size, err));
         qw_socket_close(&join->listener);
-        return qw_mesh_share_addresses(join->mesh, err);
+        return qw_tcp_share_addresses(join->tcp, err);
     }
     QW_CHECK(connect_to(join, 1, err));
     if (roster->is_from_launcher) {
         qw_address *own = &roster->addresses[roster->rank];
-        QW_CHECK(qw_socket_address(*qw_mesh_socket(join->mesh, 0, QW_CHANNEL_DATA), own, err));
+        QW_CHECK(qw_socket_address(*qw_tcp_socket(join->tcp, 0, QW_CHANNEL_DATA), own, err));
         own->port = 0;
     }
     QW_CHECK(start_listening(join, err));
-    QW_CHECK(qw_mesh_share_addresses(join->mesh, err));
+    QW_CHECK(qw_tcp_share_addresses(join->tcp, err));
     return connect_to(join, roster->size, err);
 }
 
-static qw_status connect_mesh(joining *join, qw_error *err) {
+static qw_status connect_tcp(joining *join, qw_error *err) {
     qw_status status = QW_OK;
     join->n_calls = QW_N_CHANNELS * join->roster.rank;
     const int32_t n_attempts = QW_N_CHANNELS * join->roster.size + N_STRAY_SLOTS;
@@ -301,11 +303,11 @@ qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster
     QW_TRY(qw_params_parse(params_text, &params, err));
     QW_TRY(qw_roster_read(params, &join.roster, err));
     join.time_out_s = qw_time_out_s(params->time_out);
-    QW_TRY(qw_mesh_create(&join.roster, join.time_out_s, &join.mesh, err));
-    QW_TRY(qw_cluster_create(qw_mesh_transport(join.mesh), &cluster, err));
+    QW_TRY(qw_tcp_create(&join.roster, join.time_out_s, &join.tcp, err));
+    QW_TRY(qw_cluster_create(qw_tcp_transport(join.tcp), &cluster, err));
     if (join.roster.size > 1) {
         join.token = choose_token(token, params);
-        status = connect_mesh(&join, err);
+        status = connect_tcp(&join, err);
         /* Nobody goes on, perhaps to join another run at the same ports, while a listener is open.
          */
         if (status == QW_OK) status = qw_cluster_meet(cluster, 0, err);
@@ -315,7 +317,7 @@ qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster
            join.roster.size);
     *out = qw_cluster_retain(cluster);
 done:
-    if (!join.mesh) qw_free(join.roster.addresses);
+    if (!join.tcp) qw_free(join.roster.addresses);
     qw_cluster_free(cluster);
     qw_params_free(params);
     return status;

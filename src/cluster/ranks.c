@@ -22,7 +22,7 @@ int32_t qw_ranks_self(const qw_ranks *ranks) {
     return ranks ? ranks->group->firsts[qw_cluster_rank(ranks->group->cluster)] + ranks->index : 0;
 }
 
-static void count_call(const qw_ranks *ranks, qw_exchange kind, size_t size_bytes) {
+static void count_call(const qw_ranks *ranks, qw_exchange_kind kind, size_t size_bytes) {
     if (ranks->index != 0) return;
     ranks->group->traffic.n_calls[kind]++;
     ranks->group->traffic.n_bytes[kind] += (int64_t)size_bytes;
@@ -123,11 +123,11 @@ qw_status qw_ranks_agree(qw_ranks *ranks, const char *what, const char *text, qw
 /* ---- In the back end's memory --------------------------------------------------------------- */
 
 static const char *describe_route(const qw_ranks *ranks) {
-    if (ranks->route == QW_ROUTE_NCCL) return "NCCL";
+    if (ranks->route == QW_SUM_BY_NCCL) return "NCCL";
     if (qw_cluster_size(ranks->group->cluster) == 1)
-        return ranks->route == QW_ROUTE_COPIES ? "device-to-device copies" : "host memory";
-    return ranks->route == QW_ROUTE_COPIES ? "device-to-device copies and the network"
-                                           : "the network";
+        return ranks->route == QW_SUM_BY_PEER_COPIES ? "device-to-device copies" : "host memory";
+    return ranks->route == QW_SUM_BY_PEER_COPIES ? "device-to-device copies and the network"
+                                                 : "the network";
 }
 
 /* Again after every failure, which may have left NCCL in the middle of a call. */
@@ -137,10 +137,10 @@ static qw_status choose_route(qw_ranks *ranks, qw_error *err) {
     const qw_traffic traffic = ranks->index == 0 ? group->traffic : (qw_traffic){0};
     bool works = false;
     QW_CHECK(qw_nccl_open(ranks, &works, err));
-    ranks->route = works ? QW_ROUTE_NCCL : QW_ROUTE_HOST;
+    ranks->route = works ? QW_SUM_BY_NCCL : QW_SUM_BY_HOST;
     if (!works && ranks->backend->gpu != QW_CPU && group->n_members > 1) {
-        QW_CHECK(qw_copies_test(ranks, &works, err));
-        if (works) ranks->route = QW_ROUTE_COPIES;
+        QW_CHECK(qw_peer_test(ranks, &works, err));
+        if (works) ranks->route = QW_SUM_BY_PEER_COPIES;
     }
     ranks->route_epoch = group->epoch;
     if (ranks->index != 0) return QW_OK;
@@ -167,11 +167,11 @@ static qw_status sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatte
     if (!ranks || count == 0) return QW_OK;
     QW_CHECK(choose_route(ranks, err));
     count_call(ranks, scatter ? QW_EXCHANGE_SCATTER : QW_EXCHANGE_SUM, count * sizeof *values);
-    if (ranks->route == QW_ROUTE_HOST) return sum_through_host(ranks, values, count, scatter, err);
+    if (ranks->route == QW_SUM_BY_HOST) return sum_through_host(ranks, values, count, scatter, err);
     const uint8_t kind = POST_ON_DEVICE + (scatter ? POST_SCATTER : POST_SUM);
     QW_CHECK(qw_group_post(ranks, kind, count, values, err));
-    if (ranks->route == QW_ROUTE_NCCL) return qw_nccl_sum(ranks, values, count, scatter, err);
-    return qw_copies_sum(ranks, values, count, scatter, err);
+    if (ranks->route == QW_SUM_BY_NCCL) return qw_nccl_sum(ranks, values, count, scatter, err);
+    return qw_peer_sum(ranks, values, count, scatter, err);
 }
 
 qw_status qw_ranks_sum(qw_ranks *ranks, int64_t *values, size_t count, qw_error *err) {
@@ -191,11 +191,11 @@ qw_status qw_ranks_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t 
     if (backend->gpu == QW_CPU) return broadcast_on_host(ranks, root, bytes, size_bytes, err);
 
     const bool is_alone = qw_cluster_size(ranks->group->cluster) == 1;
-    if (ranks->route == QW_ROUTE_NCCL || (ranks->route == QW_ROUTE_COPIES && is_alone)) {
+    if (ranks->route == QW_SUM_BY_NCCL || (ranks->route == QW_SUM_BY_PEER_COPIES && is_alone)) {
         QW_CHECK(qw_group_post(ranks, POST_ON_DEVICE + POST_BROADCAST, size_bytes, bytes, err));
-        if (ranks->route == QW_ROUTE_NCCL)
+        if (ranks->route == QW_SUM_BY_NCCL)
             return qw_nccl_broadcast(ranks, root, bytes, size_bytes, err);
-        return qw_copies_broadcast(ranks, root, bytes, size_bytes, err);
+        return qw_peer_broadcast(ranks, root, bytes, size_bytes, err);
     }
     const bool is_root = root == qw_ranks_self(ranks);
     QW_CHECK(qw_group_reserve_staging(ranks, size_bytes, err));

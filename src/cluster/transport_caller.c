@@ -9,7 +9,7 @@
 #define FAILED UINT64_MAX /* in place of a tag */
 enum { MAX_CALL_BYTES = 64 << 20, MAX_SIZE = MAX_CALL_BYTES / sizeof(qw_error) };
 
-typedef struct adopted {
+typedef struct caller_transport {
     qw_transport transport;
     qw_collectives calls;
     uint64_t
@@ -18,21 +18,22 @@ typedef struct adopted {
     bool all_know; /* of the present failure */
     char *scratch;
     size_t scratch_bytes;
-} adopted;
+} caller_transport;
 
-static qw_status check_call(adopted *self, bool succeeded, qw_error *err) {
+static qw_status check_call(caller_transport *self, bool succeeded, qw_error *err) {
     if (succeeded) return QW_OK;
     self->all_know = true; /* or there is no way left to tell them */
     return QW_FAIL(err, QW_ERROR_CLUSTER, "The caller's collective function failed on rank %d",
                    self->transport.rank);
 }
 
-static qw_status call_gather(adopted *self, const void *own, size_t size_bytes, void *all,
+static qw_status call_gather(caller_transport *self, const void *own, size_t size_bytes, void *all,
                              qw_error *err) {
     return check_call(self, self->calls.gather(self->calls.context, own, size_bytes, all), err);
 }
 
-static qw_status roll_call(adopted *self, uint64_t tag, const char *reason, qw_error *err) {
+static qw_status roll_call(caller_transport *self, uint64_t tag, const char *reason,
+                           qw_error *err) {
     QW_CHECK(call_gather(self, &tag, sizeof tag, self->tags, err));
     for (int32_t rank = 0; rank < self->transport.size; rank++) {
         if (self->tags[rank] != FAILED) continue;
@@ -60,7 +61,7 @@ typedef struct slicing {
     char *all;      /* room for a slice of each process */
 } slicing;
 
-static qw_status begin(adopted *self, uint64_t tag, size_t item_bytes, slicing *plan,
+static qw_status begin(caller_transport *self, uint64_t tag, size_t item_bytes, slicing *plan,
                        qw_error *err) {
     const size_t size = (size_t)self->transport.size;
     for (size_t rank = 0; rank < size; rank++)
@@ -93,7 +94,7 @@ static void pack(const slicing *plan, char *to, const void *parts, int32_t rank,
 
 static qw_status gather(qw_transport *transport, uint64_t tag, char *bytes, const size_t *starts,
                         qw_error *err) {
-    adopted *self = (adopted *)transport;
+    caller_transport *self = (caller_transport *)transport;
     slicing plan = {.starts = starts};
     QW_CHECK(begin(self, tag, 1, &plan, err));
     for (size_t offset = 0; offset < plan.longest; offset += plan.width) {
@@ -108,8 +109,8 @@ static qw_status gather(qw_transport *transport, uint64_t tag, char *bytes, cons
     return QW_OK;
 }
 
-static qw_status sum_slice(adopted *self, const slicing *plan, int64_t *values, size_t offset,
-                           qw_error *err) {
+static qw_status sum_slice(caller_transport *self, const slicing *plan, int64_t *values,
+                           size_t offset, qw_error *err) {
     const qw_collectives *calls = &self->calls;
     const size_t slice_bytes = plan->width * sizeof *values;
     for (int32_t rank = 0; rank < calls->size; rank++)
@@ -124,8 +125,8 @@ static qw_status sum_slice(adopted *self, const slicing *plan, int64_t *values, 
 }
 
 /* The same with gathers alone, one for each owner of a part. */
-static qw_status gather_slice(adopted *self, const slicing *plan, int64_t *values, size_t offset,
-                              qw_error *err) {
+static qw_status gather_slice(caller_transport *self, const slicing *plan, int64_t *values,
+                              size_t offset, qw_error *err) {
     const qw_collectives *calls = &self->calls;
     const size_t slice_bytes = plan->width * sizeof *values;
     for (int32_t owner = 0; owner < calls->size; owner++) {
@@ -143,7 +144,7 @@ static qw_status gather_slice(adopted *self, const slicing *plan, int64_t *value
 
 static qw_status sum_scatter(qw_transport *transport, uint64_t tag, int64_t *values,
                              const size_t *starts, qw_error *err) {
-    adopted *self = (adopted *)transport;
+    caller_transport *self = (caller_transport *)transport;
     slicing plan = {.starts = starts};
     QW_CHECK(begin(self, tag, sizeof *values, &plan, err));
     for (size_t offset = 0; offset < plan.longest; offset += plan.width)
@@ -159,13 +160,13 @@ static qw_status check(qw_transport *transport, qw_error *err) {
 }
 
 static void abort_exchange(qw_transport *transport, const char *reason) {
-    adopted *self = (adopted *)transport;
+    caller_transport *self = (caller_transport *)transport;
     if (!self->all_know) (void)roll_call(self, FAILED, reason, NULL);
     self->all_know = false;
 }
 
 static void destroy(qw_transport *transport) {
-    adopted *self = (adopted *)transport;
+    caller_transport *self = (caller_transport *)transport;
     if (self->calls.release) self->calls.release(self->calls.context);
     qw_free(self->tags);
     qw_free(self->reasons);
@@ -173,11 +174,12 @@ static void destroy(qw_transport *transport) {
     qw_free(self);
 }
 
-static const qw_transport_ops adopted_ops = {gather, sum_scatter, check, abort_exchange, destroy};
+static const qw_transport_ops caller_transport_ops = {gather, sum_scatter, check, abort_exchange,
+                                                      destroy};
 
 static qw_status create(const qw_collectives *calls, qw_cluster **out, qw_error *err) {
     qw_status status = QW_OK;
-    adopted *self = NULL;
+    caller_transport *self = NULL;
     if (!out || !calls->gather || calls->size > MAX_SIZE || calls->rank < 0 ||
         calls->rank >= calls->size)
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -185,7 +187,8 @@ static qw_status create(const qw_collectives *calls, qw_cluster **out, qw_error 
                        "at most %d; got rank %d of %d",
                        MAX_SIZE, calls->rank, calls->size));
     QW_TRY(QW_CALLOC(&self, 1, err));
-    *self = (adopted){.transport = {&adopted_ops, calls->rank, calls->size}, .calls = *calls};
+    *self = (caller_transport){.transport = {&caller_transport_ops, calls->rank, calls->size},
+                               .calls = *calls};
     QW_TRY(QW_CALLOC(&self->tags, calls->size, err));
     QW_TRY(QW_CALLOC(&self->reasons, calls->size, err));
     return qw_cluster_create(&self->transport, out, err);

@@ -9,16 +9,16 @@
 #include "cluster/roster.h"
 #include "cluster/transport.h"
 
-typedef struct qw_mesh qw_mesh;
+typedef struct qw_tcp qw_tcp;
 
 /* Starts with no connections. The addresses, which serve for messages, are taken over. */
-qw_status qw_mesh_create(qw_roster *roster, double time_out_s, qw_mesh **out, qw_error *err);
-qw_transport *qw_mesh_transport(qw_mesh *mesh);
+qw_status qw_tcp_create(qw_roster *roster, double time_out_s, qw_tcp **out, qw_error *err);
+qw_transport *qw_tcp_transport(qw_tcp *tcp);
 
 /* Where the connection to a rank is kept: QW_NO_SOCKET until it is made. */
-qw_socket *qw_mesh_socket(qw_mesh *mesh, int32_t rank, qw_channel channel);
+qw_socket *qw_tcp_socket(qw_tcp *tcp, int32_t rank, qw_channel channel);
 
 /* Completes everybody's addresses with each one's own. Needs only the connections to rank 0. */
-qw_status qw_mesh_share_addresses(qw_mesh *mesh, qw_error *err);
+qw_status qw_tcp_share_addresses(qw_tcp *tcp, qw_error *err);
 
 #endif

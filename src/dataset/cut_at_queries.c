@@ -8,13 +8,13 @@ static int64_t end_of(const qw_store *store) {
     return store->first_row + store->bins.n_rows;
 }
 
-static int64_t next_query_start(const qw_values *queries, int64_t row) {
+static int64_t next_query_start(const qw_field_values *queries, int64_t row) {
     const int32_t *starts = queries->host;
     return starts[qw_first_at_least(starts, queries->length, row)];
 }
 
 /* Without a store on the host, the list has each row once, in order. */
-static bool is_movable(const qw_store *stores, const qw_values *queries) {
+static bool is_movable(const qw_store *stores, const qw_field_values *queries) {
     bool cuts_a_query = false;
     for (const qw_store *store = stores; store; store = store->next) {
         if (store->backend->gpu == QW_CPU || store->n_sparse_cells) return false;
@@ -47,7 +47,7 @@ done:
 }
 
 /* `*out` is the caller's list, also after a failure. */
-static qw_status cut_anew(const qw_store *stores, const qw_values *queries, qw_store **out,
+static qw_status cut_anew(const qw_store *stores, const qw_field_values *queries, qw_store **out,
                           qw_error *err) {
     for (const qw_store *old = stores; old; old = old->next, out = &(*out)->next) {
         QW_CHECK(create_like(old, old->backend->gpu, next_query_start(queries, old->first_row),
@@ -65,7 +65,7 @@ qw_status qw_dataset_cut_at_queries(qw_dataset *dataset, qw_error *err) {
     qw_status status = QW_OK;
     qw_store *spare = NULL;
     qw_dataset_lock(dataset);
-    const qw_values *queries = dataset->fields[QW_FIELD_GROUP];
+    const qw_field_values *queries = dataset->fields[QW_FIELD_GROUP];
     if (queries && is_movable(dataset->stores, queries)) {
         qw_store *old = dataset->stores;
         status = cut_anew(old, queries, &spare, err);

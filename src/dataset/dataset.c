@@ -22,7 +22,8 @@ void qw_dataset_free(qw_dataset *dataset) {
     if (!dataset || --dataset->n_references > 0) return;
     qw_builder_free(dataset->builder);
     qw_stores_release(dataset->stores);
-    for (int32_t field = 0; field < QW_N_FIELDS; field++) qw_values_free(dataset->fields[field]);
+    for (int32_t field = 0; field < QW_N_FIELDS; field++)
+        qw_field_values_free(dataset->fields[field]);
     qw_binning_free(dataset->binning);
     qw_schema_free(dataset->schema);
     qw_params_free(dataset->params);

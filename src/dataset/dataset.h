@@ -32,7 +32,7 @@ struct qw_dataset {
     struct qw_builder *builder; /* from qw_dataset_begin() until qw_dataset_finish() */
     pthread_mutex_t lock;       /* guards what follows, which is filled in on demand */
     struct qw_store *stores;    /* a list */
-    struct qw_values *fields[QW_N_FIELDS];
+    struct qw_field_values *fields[QW_N_FIELDS];
 };
 
 /* Another reference, for qw_dataset_free(). */

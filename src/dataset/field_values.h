@@ -6,7 +6,7 @@
 #include "backend/backend.h"
 #include "dataset/dataset.h"
 
-typedef struct qw_values {
+typedef struct qw_field_values {
     atomic_int n_references;
     int64_t length;
     qw_dtype dtype;
@@ -14,30 +14,31 @@ typedef struct qw_values {
     int32_t *renumbered; /* likewise: positions by first appearance, once they have been read */
     void *device;
     qw_backend *backend; /* holds `device`; used under the Dataset's lock */
-} qw_values;
+} qw_field_values;
 
 /* Not yet written. `gpu` may be QW_CPU. */
-qw_status qw_values_create(qw_dtype dtype, int64_t length, int32_t gpu, qw_values **out,
-                           qw_error *err);
+qw_status qw_field_values_create(qw_dtype dtype, int64_t length, int32_t gpu, qw_field_values **out,
+                                 qw_error *err);
 
 /* Both accept NULL. */
-qw_values *qw_values_retain(qw_values *values);
-void qw_values_free(qw_values *values);
+qw_field_values *qw_field_values_retain(qw_field_values *values);
+void qw_field_values_free(qw_field_values *values);
 
 /* Where they were made: a GPU or QW_CPU, and the memory there. */
-static inline int32_t qw_values_gpu(const qw_values *values) {
+static inline int32_t qw_field_values_gpu(const qw_field_values *values) {
     return values->backend ? values->backend->gpu : QW_CPU;
 }
 
-static inline void *qw_values_data(const qw_values *values) {
+static inline void *qw_field_values_data(const qw_field_values *values) {
     return values->backend ? values->device : values->host;
 }
 
 /* Makes sure of `values->host`. */
-qw_status qw_values_to_host(const qw_dataset *dataset, qw_values *values, qw_error *err);
+qw_status qw_field_values_to_host(const qw_dataset *dataset, qw_field_values *values,
+                                  qw_error *err);
 
 /* Queues a copy of some of them to a back end's memory. */
-qw_status qw_values_copy(const qw_dataset *dataset, qw_values *values, qw_row_run items,
-                         qw_backend *backend, void *to, qw_error *err);
+qw_status qw_field_values_copy(const qw_dataset *dataset, qw_field_values *values, qw_row_run items,
+                               qw_backend *backend, void *to, qw_error *err);
 
 #endif

@@ -26,24 +26,25 @@ const char *qw_field_name(qw_field field) {
     return names[field];
 }
 
-qw_values *qw_dataset_values(const qw_dataset *dataset, qw_field field) {
+qw_field_values *qw_dataset_values(const qw_dataset *dataset, qw_field field) {
     qw_dataset *locked = qw_dataset_lock(dataset);
-    qw_values *values = qw_values_retain(locked->fields[field]);
+    qw_field_values *values = qw_field_values_retain(locked->fields[field]);
     qw_dataset_unlock(locked);
     return values;
 }
 
 int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field) {
-    qw_values *values = (unsigned)field < QW_N_FIELDS ? qw_dataset_values(dataset, field) : NULL;
+    qw_field_values *values =
+        (unsigned)field < QW_N_FIELDS ? qw_dataset_values(dataset, field) : NULL;
     const int64_t length = values ? values->length : 0;
-    qw_values_free(values);
+    qw_field_values_free(values);
     return length;
 }
 
-qw_status qw_dataset_host_values(const qw_dataset *dataset, qw_field field, qw_values **out,
+qw_status qw_dataset_host_values(const qw_dataset *dataset, qw_field field, qw_field_values **out,
                                  qw_error *err) {
     *out = qw_dataset_values(dataset, field);
-    return *out ? qw_values_to_host(dataset, *out, err) : QW_OK;
+    return *out ? qw_field_values_to_host(dataset, *out, err) : QW_OK;
 }
 
 /* ---- A value for each row ---------------------------------------------------------------------
@@ -99,13 +100,13 @@ static qw_status convert(const qw_dataset *dataset, qw_field field, const qw_arr
 }
 
 static qw_status read_rows(const qw_dataset *dataset, qw_field field, const qw_array *array,
-                           qw_values **out, qw_error *err) {
+                           qw_field_values **out, qw_error *err) {
     qw_status status = QW_OK;
     const qw_params *params = dataset->params;
     qw_backend *backend = NULL;
     QW_TRY(qw_place_visit(array->place, params->num_threads, params->verbosity, &backend, err));
-    QW_TRY(qw_values_create(qw_field_dtype(field), array->length, backend->gpu, out, err));
-    QW_TRY(convert(dataset, field, array, backend, qw_values_data(*out), err));
+    QW_TRY(qw_field_values_create(qw_field_dtype(field), array->length, backend->gpu, out, err));
+    QW_TRY(convert(dataset, field, array, backend, qw_field_values_data(*out), err));
 done:
     qw_backend_free(backend);
     return status;
@@ -139,15 +140,15 @@ done:
     return status;
 }
 
-static qw_status read_queries(const qw_dataset *dataset, const qw_array *array, qw_values **out,
-                              qw_error *err) {
+static qw_status read_queries(const qw_dataset *dataset, const qw_array *array,
+                              qw_field_values **out, qw_error *err) {
     qw_status status = QW_OK;
     int64_t *sizes = NULL;
     if (dataset->n_rows > INT32_MAX || array->length >= INT32_MAX)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "With queries, a process can hold at most 2^31 - 1 rows");
     QW_CHECK(qw_array_integers(array, qw_field_name(QW_FIELD_GROUP), 0, INT32_MAX, &sizes, err));
-    QW_TRY(qw_values_create(QW_INT32, array->length + 1, QW_CPU, out, err));
+    QW_TRY(qw_field_values_create(QW_INT32, array->length + 1, QW_CPU, out, err));
     int32_t *starts = (*out)->host;
     int64_t total = 0;
     for (int64_t i = 0; i < array->length; total += sizes[i++]) starts[i] = (int32_t)total;
@@ -170,7 +171,7 @@ static qw_status check_field(qw_field field, qw_error *err) {
 }
 
 static qw_status read_field(const qw_dataset *dataset, qw_field field, const qw_array *array,
-                            qw_values **out, qw_error *err) {
+                            qw_field_values **out, qw_error *err) {
     const int64_t n_rows = dataset->n_rows;
     if (field == QW_FIELD_GROUP) return read_queries(dataset, array, out, err);
     const bool is_per_class = field == QW_FIELD_INIT_SCORE;
@@ -189,25 +190,25 @@ static qw_status read_field(const qw_dataset *dataset, qw_field field, const qw_
 qw_status qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
                                qw_error *err) {
     qw_status status = QW_OK;
-    qw_values *read = NULL;
+    qw_field_values *read = NULL;
     QW_CHECK(check_field(field, err));
     QW_CHECK(qw_array_check(values, qw_field_name(field), err));
     if (values->length) QW_TRY(read_field(dataset, field, values, &read, err));
     qw_dataset_lock(dataset);
-    qw_values *old = dataset->fields[field];
+    qw_field_values *old = dataset->fields[field];
     dataset->fields[field] = read;
     dataset->version++;
     qw_dataset_unlock(dataset);
     read = old;
 done:
-    qw_values_free(read);
+    qw_field_values_free(read);
     return status;
 }
 
 qw_status qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out,
                            qw_error *err) {
     qw_status status = QW_OK;
-    qw_values *values = NULL;
+    qw_field_values *values = NULL;
     QW_CHECK(check_field(field, err));
     *out = (qw_array){.dtype = qw_field_dtype(field)};
     QW_TRY(qw_dataset_host_values(dataset, field, &values, err));
@@ -221,7 +222,7 @@ qw_status qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *
         out->length = values->length;
     }
 done:
-    qw_values_free(values);
+    qw_field_values_free(values);
     return status;
 }
 
@@ -234,17 +235,17 @@ qw_status qw_dataset_copy_field(const qw_dataset *dataset, qw_field field, void 
     const qw_array to = {out, qw_field_dtype(field), length, place ? *place : (qw_place){0}};
     QW_CHECK(qw_array_check(&to, "The copy", err));
     qw_backend *backend = NULL;
-    qw_values *values = qw_dataset_values(dataset, field);
+    qw_field_values *values = qw_dataset_values(dataset, field);
     const int64_t n_values = values ? values->length : 0;
     if (length != n_values)
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "The copy has room for %" PRId64 " %s, but there are %" PRId64, length,
                        qw_field_name(field), n_values));
     QW_TRY(qw_place_visit(to.place, 1, dataset->params->verbosity, &backend, err));
-    QW_TRY(qw_values_copy(dataset, values, (qw_row_run){0, length}, backend, out, err));
+    QW_TRY(qw_field_values_copy(dataset, values, (qw_row_run){0, length}, backend, out, err));
     QW_TRY(backend->memory->wait(backend, err));
 done:
     qw_backend_free(backend);
-    qw_values_free(values);
+    qw_field_values_free(values);
     return status;
 }

@@ -9,10 +9,10 @@ const char *qw_field_name(qw_field field);
 
 /* A reference to the field's contents, or NULL if there are none. Queries are always on the host.
  */
-qw_values *qw_dataset_values(const qw_dataset *dataset, qw_field field);
+qw_field_values *qw_dataset_values(const qw_dataset *dataset, qw_field field);
 
-/* The same, after qw_values_to_host(). `*out` is the caller's even on failure. */
-qw_status qw_dataset_host_values(const qw_dataset *dataset, qw_field field, qw_values **out,
+/* The same, after qw_field_values_to_host(). `*out` is the caller's even on failure. */
+qw_status qw_dataset_host_values(const qw_dataset *dataset, qw_field field, qw_field_values **out,
                                  qw_error *err);
 
 /* Reads whole numbers from `least` to `most`, of any type and from any place. They are the

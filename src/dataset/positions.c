@@ -24,8 +24,8 @@ done:
     return status;
 }
 
-qw_status qw_positions_list(const qw_dataset *dataset, const qw_values *positions, int64_t *count,
-                            int32_t **out, qw_error *err) {
+qw_status qw_positions_list(const qw_dataset *dataset, const qw_field_values *positions,
+                            int64_t *count, int32_t **out, qw_error *err) {
     *count = positions ? positions->length : 0;
     if (!positions || !positions->device)
         return qw_distinct_positions(positions ? positions->host : NULL, count, out, err);
@@ -60,7 +60,7 @@ done:
     return status;
 }
 
-qw_status qw_positions_renumber(qw_values *positions, qw_error *err) {
+qw_status qw_positions_renumber(qw_field_values *positions, qw_error *err) {
     qw_status status = QW_OK;
     const int32_t *given = positions->host;
     int32_t *distinct = NULL;

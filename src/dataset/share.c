@@ -15,7 +15,7 @@ enum { MAX_OWNED = 6 };
 typedef struct holding {
     qw_share share; /* first, so that the two convert */
     qw_store *store;
-    qw_values *fields[QW_N_FIELDS];
+    qw_field_values *fields[QW_N_FIELDS];
     int64_t widths[QW_N_FIELDS]; /* values for each row, alike on all ranks; 1 for queries */
     int64_t first_query;
     bool speaks;            /* whether it is the part that tells other processes of the Dataset */
@@ -29,7 +29,7 @@ void qw_share_free(qw_share *share) {
     /* The store's memory belongs to another back end, which cannot know of our queued work. */
     (void)share->backend->memory->wait(share->backend, NULL);
     while (self->n_owned > 0) QW_DEVICE_FREE(share->backend, self->owned[--self->n_owned]);
-    for (int32_t field = 0; field < QW_N_FIELDS; field++) qw_values_free(self->fields[field]);
+    for (int32_t field = 0; field < QW_N_FIELDS; field++) qw_field_values_free(self->fields[field]);
     qw_store_release(self->store);
     qw_dataset_free(share->dataset);
     qw_free(self);
@@ -108,7 +108,7 @@ done:
 
 /* The first query that starts at or after `row`. Empty ones at the very end belong to the rows. */
 static int64_t query_at(const holding *self, int64_t row) {
-    const qw_values *queries = self->fields[QW_FIELD_GROUP];
+    const qw_field_values *queries = self->fields[QW_FIELD_GROUP];
     if (row == self->share.dataset->n_rows) return queries->length - 1;
     return qw_first_at_least(queries->host, queries->length, row);
 }
@@ -199,12 +199,12 @@ static qw_status copy_values(const holding *self, qw_field field, void *to, qw_e
     return qw_share_copy_rows(&self->share, self->fields[field], 1, to, err);
 }
 
-qw_status qw_share_copy_rows(const qw_share *share, qw_values *values, int64_t n_classes, void *out,
-                             qw_error *err) {
+qw_status qw_share_copy_rows(const qw_share *share, qw_field_values *values, int64_t n_classes,
+                             void *out, qw_error *err) {
     for (int64_t k = 0; share->n_rows && k < n_classes; k++) {
         const qw_row_run rows = {k * share->dataset->n_rows + share->first_row, share->n_rows};
         void *to = (uint8_t *)out + k * share->n_rows * qw_type_size((int32_t)values->dtype);
-        QW_CHECK(qw_values_copy(share->dataset, values, rows, share->backend, to, err));
+        QW_CHECK(qw_field_values_copy(share->dataset, values, rows, share->backend, to, err));
     }
     return QW_OK;
 }
@@ -236,10 +236,10 @@ done:
 
 static qw_status place_floats(holding *self, qw_field field, const float **out, qw_error *err) {
     const qw_share *share = &self->share;
-    qw_values *values = self->fields[field];
+    qw_field_values *values = self->fields[field];
     if (!self->widths[field]) return QW_OK;
     if (values && share->backend->gpu == QW_CPU) {
-        QW_CHECK(qw_values_to_host(share->dataset, values, err));
+        QW_CHECK(qw_field_values_to_host(share->dataset, values, err));
         *out = (const float *)values->host + share->first_row;
         return QW_OK;
     }

@@ -8,7 +8,7 @@
 #include "math/layout.h"
 #include "math/rows.h"
 
-struct qw_values;
+struct qw_field_values;
 
 typedef struct qw_share {
     qw_backend *backend;
@@ -50,7 +50,7 @@ void qw_share_free(qw_share *share);
 
 /* Copies its rows of values that are for the whole Dataset, class after class, to back-end memory.
  */
-qw_status qw_share_copy_rows(const qw_share *share, struct qw_values *values, int64_t n_classes,
-                             void *out, qw_error *err);
+qw_status qw_share_copy_rows(const qw_share *share, struct qw_field_values *values,
+                             int64_t n_classes, void *out, qw_error *err);
 
 #endif

@@ -141,7 +141,7 @@ static qw_status take_bins(selection *job, qw_error *err) {
 /* ---- Fields --------------------------------------------------------------------------------- */
 
 /* Neighbours that come from one query form one. Returns how many do; `out` may be NULL. */
-static int64_t find_queries(const selection *job, const qw_values *queries, int32_t *out) {
+static int64_t find_queries(const selection *job, const qw_field_values *queries, int32_t *out) {
     const int32_t *starts = queries->host;
     int64_t count = 0;
     for (int64_t i = 0, query = -1; i < job->subset->n_rows; i++) {
@@ -155,34 +155,36 @@ static int64_t find_queries(const selection *job, const qw_values *queries, int3
     return count;
 }
 
-static qw_status take_values(selection *job, qw_field field, const qw_values *from, qw_error *err) {
+static qw_status take_values(selection *job, qw_field field, const qw_field_values *from,
+                             qw_error *err) {
     const int64_t n_rows = job->subset->n_rows;
     const int64_t n_given = job->dataset->n_rows;
     const int32_t size = qw_type_size((int32_t)from->dtype);
-    qw_values **to = &job->subset->fields[field];
+    qw_field_values **to = &job->subset->fields[field];
     if (from->dtype == QW_INT32 && n_rows >= INT32_MAX)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "With %s, a subset can hold at most 2^31 - 2 rows",
                        qw_field_name(field));
     if (field == QW_FIELD_GROUP) {
-        QW_CHECK(qw_values_create(from->dtype, find_queries(job, from, NULL) + 1, QW_CPU, to, err));
+        QW_CHECK(qw_field_values_create(from->dtype, find_queries(job, from, NULL) + 1, QW_CPU, to,
+                                        err));
         find_queries(job, from, (*to)->host);
         return QW_OK;
     }
     const int64_t n_classes = from->length / n_given;
-    QW_CHECK(work_on(job, qw_values_gpu(from), err));
-    QW_CHECK(qw_values_create(from->dtype, n_classes * n_rows, job->worker->gpu, to, err));
+    QW_CHECK(work_on(job, qw_field_values_gpu(from), err));
+    QW_CHECK(qw_field_values_create(from->dtype, n_classes * n_rows, job->worker->gpu, to, err));
     for (int64_t k = 0; k < n_classes; k++)
-        QW_CHECK(take_rows(job, (const uint8_t *)qw_values_data(from) + k * n_given * size, size,
-                           (uint8_t *)qw_values_data(*to) + k * n_rows * size, err));
+        QW_CHECK(take_rows(job, (const uint8_t *)qw_field_values_data(from) + k * n_given * size,
+                           size, (uint8_t *)qw_field_values_data(*to) + k * n_rows * size, err));
     return job->worker->memory->wait(job->worker, err);
 }
 
 static qw_status take_field(selection *job, qw_field field, qw_error *err) {
-    qw_values *from = qw_dataset_values(job->dataset, field);
+    qw_field_values *from = qw_dataset_values(job->dataset, field);
     const qw_status status =
         from && job->subset->n_rows ? take_values(job, field, from, err) : QW_OK;
     if (status != QW_OK) dismiss(job);
-    qw_values_free(from);
+    qw_field_values_free(from);
     return status;
 }
 

@@ -45,20 +45,20 @@ QW_INLINE double qw_next_above(double value) {
 }
 
 /* The items `start` to `end - 1` of ascending keys. */
-typedef struct qw_keys {
+typedef struct qw_sorted_keys {
     const uint64_t *items;
     int32_t start;
     int32_t end;
-} qw_keys;
+} qw_sorted_keys;
 
-QW_INLINE qw_keys qw_keys_part(qw_keys keys, int32_t start, int32_t end) {
+QW_INLINE qw_sorted_keys qw_keys_part(qw_sorted_keys keys, int32_t start, int32_t end) {
     keys.start = start;
     keys.end = end;
     return keys;
 }
 
 /* The first item above `key`, or the end. The search widens from `guess`. */
-QW_INLINE int32_t qw_keys_above(qw_keys keys, uint64_t key, int64_t guess) {
+QW_INLINE int32_t qw_keys_above(qw_sorted_keys keys, uint64_t key, int64_t guess) {
     int64_t low = QW_MIN(QW_MAX(guess, (int64_t)keys.start), (int64_t)keys.end);
     int64_t high = low;
     for (int64_t step = 1; high < keys.end && keys.items[high] <= key; step *= 2) {
@@ -81,25 +81,25 @@ QW_INLINE int32_t qw_keys_above(qw_keys keys, uint64_t key, int64_t guess) {
 
 /* An entry takes in every value that is at most one double above the one before it. These find
  * the limits of the entry that holds an item. */
-QW_INLINE int32_t qw_entry_end(qw_keys keys, int32_t at) {
+QW_INLINE int32_t qw_entry_end(qw_sorted_keys keys, int32_t at) {
     do at = qw_keys_above(keys, keys.items[at] + 1, at + 1) - 1;
     while (at + 1 < keys.end && keys.items[at + 1] <= keys.items[at] + 1);
     return at + 1;
 }
 
-QW_INLINE int32_t qw_entry_start(qw_keys keys, int32_t at) {
+QW_INLINE int32_t qw_entry_start(qw_sorted_keys keys, int32_t at) {
     while (at > keys.start && keys.items[at - 1] + 1 >= keys.items[at])
         at = qw_keys_above(keys, keys.items[at] - 2, at);
     return at;
 }
 
 /* An entry's value is the largest that it holds. */
-QW_INLINE double qw_entry_value(qw_keys keys, int32_t at) {
+QW_INLINE double qw_entry_value(qw_sorted_keys keys, int32_t at) {
     return qw_key_number(keys.items[qw_entry_end(keys, at) - 1]);
 }
 
 /* Where the entries end whose keys are at most `key`. */
-QW_INLINE int32_t qw_entries_up_to(qw_keys keys, uint64_t key, int64_t guess) {
+QW_INLINE int32_t qw_entries_up_to(qw_sorted_keys keys, uint64_t key, int64_t guess) {
     const int32_t at = qw_keys_above(keys, key, guess);
     return at < keys.end ? qw_entry_start(keys, at) : at;
 }
@@ -115,7 +115,7 @@ typedef struct qw_bound_rule {
 } qw_bound_rule;
 
 typedef struct qw_sorted {
-    qw_keys keys; /* from 0, of the values that are neither zero nor NaN */
+    qw_sorted_keys keys; /* from 0, of the values that are neither zero nor NaN */
     int32_t n_negative;
     int32_t n_zeros;
     int32_t n_missing; /* NaNs, unless they count as zeros */
@@ -146,7 +146,7 @@ QW_INLINE int64_t qw_bound_capacity(const qw_bound_rule *rule, int64_t n_keys) {
 /* ---- Cutting -------------------------------------------------------------------------------- */
 
 typedef struct qw_cutter {
-    qw_keys keys;
+    qw_sorted_keys keys;
     double *bounds;
     int32_t count;
 } qw_cutter;
@@ -161,7 +161,7 @@ QW_INLINE bool qw_cut(qw_cutter *cutter, int32_t at) {
     return true;
 }
 
-QW_INLINE bool qw_has_more_entries(qw_keys keys, int32_t count) {
+QW_INLINE bool qw_has_more_entries(qw_sorted_keys keys, int32_t count) {
     int32_t at = keys.start;
     for (; count > 0 && at < keys.end; count--) at = qw_entry_end(keys, at);
     return at < keys.end;
@@ -169,10 +169,10 @@ QW_INLINE bool qw_has_more_entries(qw_keys keys, int32_t count) {
 
 /* The first entry of at least `size` items from item `from` on, or nothing, at the end. Such an
  * entry cannot lie between two probes that are `size` apart. */
-QW_INLINE qw_keys qw_next_big_entry(qw_keys keys, int32_t from, int32_t size) {
+QW_INLINE qw_sorted_keys qw_next_big_entry(qw_sorted_keys keys, int32_t from, int32_t size) {
     while (keys.end - from >= size) {
         const int32_t probe = from + size - 1;
-        const qw_keys entry =
+        const qw_sorted_keys entry =
             qw_keys_part(keys, qw_entry_start(keys, probe), qw_entry_end(keys, probe));
         if (entry.end - entry.start >= size) return entry;
         from = entry.end;
@@ -182,7 +182,7 @@ QW_INLINE qw_keys qw_next_big_entry(qw_keys keys, int32_t from, int32_t size) {
 
 /* Where the bin that starts at `at` ends, if bins should hold `mean` items. A big entry is the last
  * of its bin, and has that to itself unless few items precede it. */
-QW_INLINE int32_t qw_bin_end(qw_keys keys, int32_t at, qw_keys big, double mean) {
+QW_INLINE int32_t qw_bin_end(qw_sorted_keys keys, int32_t at, qw_sorted_keys big, double mean) {
     const int32_t room = big.start - at;
     if (room > 0 && room >= mean)
         return qw_entry_end(keys, at + QW_MAX((int32_t)-floor(-mean), 1) - 1);
@@ -190,18 +190,18 @@ QW_INLINE int32_t qw_bin_end(qw_keys keys, int32_t at, qw_keys big, double mean)
 }
 
 QW_INLINE void qw_cut_evenly(qw_cutter *cutter, int32_t max_bins) {
-    const qw_keys keys = cutter->keys;
+    const qw_sorted_keys keys = cutter->keys;
     const int32_t big_size = (int32_t)qw_divide_up(keys.end - keys.start, max_bins);
     int32_t small_bins = max_bins;
     int32_t small_items = keys.end - keys.start;
-    const qw_keys first_big = qw_next_big_entry(keys, keys.start, big_size);
-    for (qw_keys big = first_big; big.start < keys.end;
+    const qw_sorted_keys first_big = qw_next_big_entry(keys, keys.start, big_size);
+    for (qw_sorted_keys big = first_big; big.start < keys.end;
          big = qw_next_big_entry(keys, big.end, big_size)) {
         small_bins--;
         small_items -= big.end - big.start;
     }
     double mean = small_bins > 0 ? (double)small_items / small_bins : QW_INFINITY;
-    qw_keys big = first_big;
+    qw_sorted_keys big = first_big;
     for (int32_t at = keys.start, n_cuts = 0; n_cuts < max_bins - 1; n_cuts++) {
         const int32_t end = qw_bin_end(keys, at, big, mean);
         if (end == keys.end) break;
@@ -217,7 +217,8 @@ QW_INLINE void qw_cut_evenly(qw_cutter *cutter, int32_t max_bins) {
 
 /* Writes the bounds between up to `max_bins` bins of keys of one sign, and returns how many. */
 // NOLINTNEXTLINE(readability-non-const-parameter)
-QW_INLINE int32_t qw_cut_keys(qw_keys keys, int32_t max_bins, int32_t min_items, double *bounds) {
+QW_INLINE int32_t qw_cut_keys(qw_sorted_keys keys, int32_t max_bins, int32_t min_items,
+                              double *bounds) {
     qw_cutter cutter = {keys, bounds, 0};
     if (qw_has_more_entries(keys, max_bins)) {
         qw_cut_evenly(&cutter, QW_MAX(QW_MIN(max_bins, (keys.end - keys.start) / min_items), 1));
@@ -233,7 +234,7 @@ QW_INLINE int32_t qw_cut_keys(qw_keys keys, int32_t max_bins, int32_t min_items,
 /* Writes the upper bounds of all bins but the NaN bin, and returns how many. Zero has a bin. */
 QW_INLINE int32_t qw_find_bounds(const qw_sorted *sorted, const qw_bound_rule *rule,
                                  double *bounds) {
-    const qw_keys keys = sorted->keys;
+    const qw_sorted_keys keys = sorted->keys;
     const int32_t max_bins = rule->max_bin - (sorted->n_missing > 0);
     int32_t count = 0;
     if (sorted->n_negative > 0 && max_bins > 1) {
@@ -267,7 +268,7 @@ typedef struct qw_bin_summary {
 } qw_bin_summary;
 
 QW_INLINE qw_bin_summary qw_summary_begin(const qw_sorted *sorted) {
-    const qw_keys keys = sorted->keys;
+    const qw_sorted_keys keys = sorted->keys;
     const bool has_zero = qw_lists_zero(sorted);
     qw_bin_summary summary = {0, 0, 0, 0, 0, 0, 0, QW_MISSING_NONE, false};
     if (sorted->n_negative > 0 || !has_zero) summary.least = qw_entry_value(keys, 0);

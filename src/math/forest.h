@@ -86,18 +86,18 @@ QW_SPECIALISED uint64_t qw_slot_key(qw_slot slot, double value, int32_t mode) {
 }
 
 /* One row's keys, `stride` keys apart. */
-typedef struct qw_keys {
+typedef struct qw_row_keys {
     const void *first;
     uint32_t stride;
-} qw_keys;
+} qw_row_keys;
 
-QW_SPECIALISED uint64_t qw_key(qw_keys keys, uint32_t slot, int32_t mode) {
+QW_SPECIALISED uint64_t qw_key(qw_row_keys keys, uint32_t slot, int32_t mode) {
     const uint32_t at = slot * keys.stride;
     if (mode & QW_WALK_NARROW) return ((const uint32_t *)keys.first)[at];
     return ((const uint64_t *)keys.first)[at];
 }
 
-QW_SPECIALISED double qw_slot_value(qw_keys keys, uint32_t slot, int32_t mode) {
+QW_SPECIALISED double qw_slot_value(qw_row_keys keys, uint32_t slot, int32_t mode) {
     const uint64_t bits = qw_key(keys, slot, mode);
     if (!(mode & QW_WALK_NARROW)) return qw_bits_double(bits);
     const uint32_t low = (uint32_t)bits;
@@ -114,11 +114,11 @@ QW_SPECIALISED double qw_slot_value(qw_keys keys, uint32_t slot, int32_t mode) {
 #define QW_LIST_NODE 0x40000000U /* with QW_SET_NODE */
 #define QW_NARROW_SET_NODE 0x8000U
 
-typedef struct QW_ALIGNED(16) qw_node {
+typedef struct QW_ALIGNED(16) qw_packed_node {
     uint64_t key;   /* or where its set starts. A leaf has the highest */
     uint32_t slot;  /* with those flags */
     uint32_t child; /* how far on the left child is; 0 in a leaf */
-} qw_node;
+} qw_packed_node;
 
 typedef struct QW_ALIGNED(8) qw_narrow_node {
     uint32_t key;
@@ -133,7 +133,8 @@ QW_INLINE bool qw_list_has(const uint32_t *list, uint32_t category) {
 }
 
 /* Every node reads a word of `sets`, so that interleaved walks need not wait at a branch. */
-QW_SPECIALISED bool qw_goes_right(qw_node node, const uint32_t *sets, qw_keys keys, int32_t mode) {
+QW_SPECIALISED bool qw_goes_right(qw_packed_node node, const uint32_t *sets, qw_row_keys keys,
+                                  int32_t mode) {
     if (!(mode & QW_WALK_GENERAL)) return qw_key(keys, node.slot, mode) > node.key;
     const uint64_t key = qw_key(keys, node.slot & ~(QW_SET_NODE | QW_LIST_NODE), mode);
     const uint32_t category = (uint32_t)key;
@@ -174,31 +175,31 @@ typedef struct qw_forest {
     const qw_packed_term *terms;
 
     /* An item for each node or leaf. */
-    const qw_node *nodes;
+    const qw_packed_node *nodes;
     const qw_narrow_node *narrow_nodes; /* NULL unless they are wanted and every field fits */
     const double *values;               /* of the leaves; their numbers if those are asked for */
     const qw_linear_leaf *linear;       /* or NULL */
 } qw_forest;
 
-QW_SPECIALISED qw_node qw_forest_node(const qw_forest *forest, uint32_t at, int32_t mode) {
+QW_SPECIALISED qw_packed_node qw_forest_node(const qw_forest *forest, uint32_t at, int32_t mode) {
     if (!(mode & QW_WALK_NARROW)) return forest->nodes[at];
     const qw_narrow_node narrow = forest->narrow_nodes[at];
-    qw_node node = {narrow.key, narrow.link & 0xFFFF, narrow.link >> 16};
+    qw_packed_node node = {narrow.key, narrow.link & 0xFFFF, narrow.link >> 16};
     if (mode & QW_WALK_GENERAL && node.slot & QW_NARROW_SET_NODE)
         node.slot ^= QW_NARROW_SET_NODE | QW_SET_NODE;
     return node;
 }
 
 /* Moves one walk a level down. Returns 0 if it was at its leaf already. */
-QW_SPECIALISED uint32_t qw_descend(const qw_forest *forest, qw_keys keys, uint32_t *at,
+QW_SPECIALISED uint32_t qw_descend(const qw_forest *forest, qw_row_keys keys, uint32_t *at,
                                    int32_t mode) {
-    const qw_node node = qw_forest_node(forest, *at, mode);
+    const qw_packed_node node = qw_forest_node(forest, *at, mode);
     *at += node.child + qw_goes_right(node, forest->sets, keys, mode);
     return node.child;
 }
 
-QW_SPECIALISED double qw_leaf_output(const qw_forest *forest, qw_keys keys, uint32_t at,
-                                     int32_t mode) {
+QW_SPECIALISED double qw_forest_leaf_output(const qw_forest *forest, qw_row_keys keys, uint32_t at,
+                                            int32_t mode) {
     if (!(mode & QW_WALK_GENERAL) || !forest->linear) return forest->values[at];
     const qw_linear_leaf leaf = forest->linear[at];
     double sum = leaf.constant;
@@ -218,7 +219,7 @@ typedef struct qw_tree_run {
 } qw_tree_run;
 
 /* Walks one row through the first QW_LANES trees of the run; spare lanes repeat its last. */
-QW_SPECIALISED void qw_walk_trees(const qw_forest *forest, qw_keys keys, qw_tree_run run,
+QW_SPECIALISED void qw_walk_trees(const qw_forest *forest, qw_row_keys keys, qw_tree_run run,
                                   uint32_t *at, int32_t mode) {
     int32_t depth = 0;
     QW_EACH_LANE
@@ -237,7 +238,7 @@ QW_SPECIALISED void qw_walk_trees(const qw_forest *forest, qw_keys keys, qw_tree
 }
 
 /* Adds the trees' outputs to `sum` in order, and also lists them if `each` is not NULL. */
-QW_SPECIALISED double qw_add_trees(const qw_forest *forest, qw_keys keys, qw_tree_run run,
+QW_SPECIALISED double qw_add_trees(const qw_forest *forest, qw_row_keys keys, qw_tree_run run,
                                    double sum, double *each, int32_t mode) {
     for (int32_t done = 0; done < run.count; done += QW_LANES) {
         const qw_tree_run rest = {run.first + done * run.step, run.step, run.count - done};
@@ -246,7 +247,7 @@ QW_SPECIALISED double qw_add_trees(const qw_forest *forest, qw_keys keys, qw_tre
         qw_walk_trees(forest, keys, rest, at, mode);
         QW_EACH_LANE
         for (int32_t lane = 0; lane < QW_LANES; lane++)
-            outputs[lane] = qw_leaf_output(forest, keys, at[lane], mode);
+            outputs[lane] = qw_forest_leaf_output(forest, keys, at[lane], mode);
         QW_EACH_LANE
         for (int32_t lane = 0; lane < QW_LANES; lane++) {
             if (lane >= rest.count) continue;
@@ -292,8 +293,8 @@ QW_INLINE void qw_finish_scores(const qw_scoring *scoring, double *scores) {
 }
 
 /* `out` holds the row's first scores, unless trees are listed. */
-QW_SPECIALISED void qw_predict_row(const qw_forest *forest, const qw_scoring *scoring, qw_keys keys,
-                                   double *out, int32_t mode) {
+QW_SPECIALISED void qw_predict_row(const qw_forest *forest, const qw_scoring *scoring,
+                                   qw_row_keys keys, double *out, int32_t mode) {
     const bool lists = scoring->lists_trees;
     const int32_t n_sums = lists ? 1 : forest->n_classes;
     const int32_t length = lists ? forest->n_rounds * forest->n_classes : forest->n_rounds;

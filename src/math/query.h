@@ -124,21 +124,21 @@ typedef struct qw_cutoff_args {
 } qw_cutoff_args;
 
 /* A walk down one query's order. */
-typedef struct qw_walk {
+typedef struct qw_query_walk {
     const int32_t *rows;
     int32_t count;
     int32_t rank;
     int32_t n_hits;
     double sum;
-} qw_walk;
+} qw_query_walk;
 
-QW_INLINE qw_walk qw_walk_start(const qw_cutoff_args *args, int64_t query) {
+QW_INLINE qw_query_walk qw_walk_start(const qw_cutoff_args *args, int64_t query) {
     const int32_t start = args->starts[query];
-    const qw_walk walk = {args->rows + start, args->starts[query + 1] - start, 0, 0, 0};
+    const qw_query_walk walk = {args->rows + start, args->starts[query + 1] - start, 0, 0, 0};
     return walk;
 }
 
-QW_INLINE double qw_walk_dcg(const qw_cutoff_args *args, qw_walk *walk, int32_t cutoff) {
+QW_INLINE double qw_walk_dcg(const qw_cutoff_args *args, qw_query_walk *walk, int32_t cutoff) {
     for (; walk->rank < QW_MIN(cutoff, walk->count); walk->rank++)
         walk->sum += args->gains[(int32_t)args->labels[walk->rows[walk->rank]]] *
                      args->discounts[walk->rank];
@@ -151,7 +151,7 @@ QW_INLINE bool qw_is_hit(float label) {
 
 /* The rows must be in order of label. */
 QW_INLINE void qw_invert_ideals(const qw_cutoff_args *args, int64_t query) {
-    qw_walk walk = qw_walk_start(args, query);
+    qw_query_walk walk = qw_walk_start(args, query);
     for (int32_t i = 0; i < args->n_cutoffs; i++) {
         const double ideal = qw_walk_dcg(args, &walk, args->cutoffs[i]);
         args->inverse_ideals[query * args->n_cutoffs + i] = ideal > 0 ? 1 / ideal : 0;
@@ -177,7 +177,7 @@ QW_INLINE void qw_survey_query(const qw_cutoff_args *args, int64_t query, double
 /* As in LightGBM, a query with nothing to gain adds 1 whatever its weight. */
 QW_INLINE void qw_sum_ndcg(const qw_cutoff_args *args, int64_t query, qw_tally tally) {
     const double *inverse_ideals = args->inverse_ideals + query * args->n_cutoffs;
-    qw_walk walk = qw_walk_start(args, query);
+    qw_query_walk walk = qw_walk_start(args, query);
     if (!walk.count && args->weights) return;
     for (int32_t i = 0; i < args->n_cutoffs; i++) {
         const double ndcg = qw_walk_dcg(args, &walk, args->cutoffs[i]) * inverse_ideals[i];
@@ -186,7 +186,7 @@ QW_INLINE void qw_sum_ndcg(const qw_cutoff_args *args, int64_t query, qw_tally t
 }
 
 QW_INLINE void qw_sum_map(const qw_cutoff_args *args, int64_t query, qw_tally tally) {
-    qw_walk walk = qw_walk_start(args, query);
+    qw_query_walk walk = qw_walk_start(args, query);
     for (int32_t i = 0; i < args->n_cutoffs; i++) {
         for (; walk.rank < QW_MIN(args->cutoffs[i], walk.count); walk.rank++)
             if (qw_is_hit(args->labels[walk.rows[walk.rank]]))

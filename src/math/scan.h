@@ -287,22 +287,22 @@ QW_INLINE bool qw_category_precedes(qw_category a, qw_category b) {
 }
 
 /* Choosing bins from one end of that order. */
-typedef struct qw_walk {
+typedef struct qw_category_walk {
     qw_side left;
     int64_t n_ungrouped; /* rows added since the last candidate */
     int32_t n_steps_left;
     int32_t n_steps_to_only; /* with extra_trees, steps before the one candidate */
-} qw_walk;
+} qw_category_walk;
 
-QW_INLINE qw_walk qw_walk_begin(const qw_scan *scan, int32_t feature, int32_t n_ordered) {
+QW_INLINE qw_category_walk qw_walk_begin(const qw_scan *scan, int32_t feature, int32_t n_ordered) {
     const int32_t n_steps = QW_MIN(scan->rules->max_categories, (n_ordered + 1) / 2);
-    const qw_walk walk = {
+    const qw_category_walk walk = {
         {{0, 0}, 0}, 0, n_steps, qw_only_choice(scan->rules, scan->node, feature, n_steps - 1)};
     return walk;
 }
 
 /* Adds the next bin's rows. True if the left side is now a candidate. */
-QW_INLINE bool qw_walk_step(const qw_scan *scan, qw_walk *walk, qw_side rows) {
+QW_INLINE bool qw_walk_step(const qw_scan *scan, qw_category_walk *walk, qw_side rows) {
     const bool is_tried = walk->n_steps_to_only-- == 0 || !scan->rules->is_random;
     walk->n_steps_left--;
     walk->left = qw_side_add(walk->left, rows);

@@ -9,19 +9,19 @@
  *
  * The integrand is a polynomial, so Gauss-Legendre quadrature gives it exactly from half as many
  * points as the path has columns. Along an edge of the tree only one column's f and g change. So a
- * depth-first tour carries c down, keeps the running sum of v c over the leaves passed, and credits
- * each edge's column with its change of g times what that sum gained below the edge. A tree costs
- * leaves x depth / 2, where the recursive algorithm costs leaves x depth^2 with divisions.
+ * depth-first traversal carries c down, keeps the running sum of v c over the leaves passed, and
+ * credits each edge's column with its change of g times what that sum gained below the edge. A tree
+ * costs leaves x depth / 2, where the recursive algorithm costs leaves x depth^2 with divisions.
  *
- * The tour is the same for every row. A row only picks, at each stop, one of three sets of factors
- * that are worked out once for many rows. */
+ * The traversal is the same for every row. A row only picks, at each stop, one of three sets of
+ * factors that are worked out once for many rows. */
 #ifndef QW_MATH_SHAP_H
 #define QW_MATH_SHAP_H
 
 #include "math/forest.h"
 
 enum {
-    QW_SHAP_POINTS = 4,                 /* of the quadrature, in one tour */
+    QW_SHAP_POINTS = 4,                 /* of the quadrature, in one traversal */
     QW_SHAP_FRAME = QW_SHAP_POINTS + 1, /* doubles for each level: c, then the credit so far */
 };
 
@@ -30,9 +30,9 @@ typedef enum qw_stop_kind { QW_STOP_ENTER, QW_STOP_LEAF, QW_STOP_LEAVE } qw_stop
 /* How a row stands to a column's splits, down to and including an edge. */
 enum { QW_LEFT_EARLIER, QW_LEAVES_HERE, QW_STILL_ON_PATH, QW_N_STANDINGS };
 
-/* A stop of the tour, at the edge into a node or a leaf. */
+/* A stop of the traversal, at the edge into a node or a leaf. */
 typedef struct qw_stop {
-    qw_node parent;
+    qw_packed_node parent;
     double share;         /* of the parent's training rows that take this edge */
     double earlier_share; /* z of the column, above this edge */
     double value;         /* of a leaf */
@@ -49,21 +49,21 @@ typedef struct qw_point {
 } qw_point;
 
 /* A tree's stops are passed once for every QW_SHAP_POINTS of its points. */
-typedef struct qw_tour {
+typedef struct qw_shap_path {
     int64_t first_stop;
     int32_t n_stops;
     int32_t first_point;
     int32_t n_points;
-} qw_tour;
+} qw_shap_path;
 
 /* The pointers are into the memory of one back end. */
-typedef struct qw_tours {
-    const qw_tour *tours; /* for each tree */
+typedef struct qw_shap_paths {
+    const qw_shap_path *paths; /* for each tree */
     const qw_stop *stops;
     const qw_point *points;
     const double *expected; /* for each class */
     int32_t n_levels;       /* the deepest, plus 1 */
-} qw_tours;
+} qw_shap_paths;
 
 typedef struct qw_factors {
     double growth[QW_N_STANDINGS][QW_SHAP_POINTS]; /* of c */
@@ -87,14 +87,14 @@ QW_INLINE void qw_shap_factors(const qw_stop *stop, qw_point point, int32_t q, q
 
 /* One row's working memory. The items of each array lie `stride` apart. */
 typedef struct qw_shap_row {
-    qw_keys keys;
+    qw_row_keys keys;
     double *frames;     /* n_levels x QW_SHAP_FRAME */
     uint8_t *standings; /* n_levels */
     double *values;     /* the SHAP values, for each column that the forest uses */
     int64_t stride;
 } qw_shap_row;
 
-/* Sets up level 0, which no tour changes. */
+/* Sets up level 0, which no traversal changes. */
 QW_INLINE void qw_shap_prepare(const qw_shap_row *row) {
     for (int32_t q = 0; q < QW_SHAP_POINTS; q++) row->frames[q * row->stride] = 1;
     row->standings[0] = QW_STILL_ON_PATH;
@@ -104,7 +104,7 @@ QW_SPECIALISED double qw_shap_dot(const double *a, const double *b) {
     return (a[0] * b[0] + a[2] * b[2]) + (a[1] * b[1] + a[3] * b[3]);
 }
 
-/* `sums` is the running sum at each point, 0 when a tour starts. `kind` is the stop's. */
+/* `sums` is the running sum at each point, 0 when a traversal starts. `kind` is the stop's. */
 QW_SPECIALISED void qw_shap_visit(const qw_stop *stop, const qw_factors *factors,
                                   const uint32_t *sets, const qw_shap_row *row, double *sums,
                                   int32_t kind) {

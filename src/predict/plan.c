@@ -27,9 +27,9 @@ static int64_t set_words(const qw_tree_node *node, uint32_t limit) {
     return 1 + (limit > MAX_BIT_LIMIT ? (int64_t)node->n_categories : limit / 32);
 }
 
-qw_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
+qw_packed_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
     const uint32_t slot = find_slot(plan, node->column, kind_of(node));
-    if (!node->is_categorical) return (qw_node){qw_sort_key(node->threshold), slot, 0};
+    if (!node->is_categorical) return (qw_packed_node){qw_sort_key(node->threshold), slot, 0};
     const uint32_t limit = plan->forest.slots[slot].limit;
     const bool is_list = limit > MAX_BIT_LIMIT;
     const int64_t start = plan->n_set_words;
@@ -42,7 +42,7 @@ qw_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node
             set[category / 32] |= 1U << category % 32;
     }
     plan->n_set_words += set_words(node, limit);
-    return (qw_node){(uint64_t)start, slot | QW_SET_NODE | (is_list ? QW_LIST_NODE : 0), 0};
+    return (qw_packed_node){(uint64_t)start, slot | QW_SET_NODE | (is_list ? QW_LIST_NODE : 0), 0};
 }
 
 /* ---- Slots ---------------------------------------------------------------------------------- */
@@ -112,7 +112,7 @@ static qw_status make_slots(qw_plan *plan, const survey *found, qw_error *err) {
 static void pack_leaf(qw_plan *plan, const qw_tree *tree, int32_t index, int64_t at) {
     const qw_forest *forest = &plan->forest;
     const qw_tree_leaf *leaf = &tree->leaves[index];
-    ((qw_node *)forest->nodes)[at] = (qw_node){QW_HIGHEST_KEY, 0, 0};
+    ((qw_packed_node *)forest->nodes)[at] = (qw_packed_node){QW_HIGHEST_KEY, 0, 0};
     ((double *)forest->values)[at] = plan->kind == QW_PREDICT_LEAF ? index : leaf->value;
     if (!forest->linear) return;
     ((qw_linear_leaf *)forest->linear)[at] =
@@ -128,7 +128,7 @@ static void pack_leaf(qw_plan *plan, const qw_tree *tree, int32_t index, int64_t
 /* Level after level, so that the nodes which every row visits share a few cache lines. */
 static qw_packed_tree pack_tree(qw_plan *plan, const qw_tree *tree, int32_t *queue) {
     qw_packed_tree packed = {(uint32_t)plan->n_nodes, 0};
-    qw_node *nodes = (qw_node *)plan->forest.nodes + packed.root;
+    qw_packed_node *nodes = (qw_packed_node *)plan->forest.nodes + packed.root;
     int32_t n_queued = 1;
     queue[0] = tree->n_leaves > 1 ? 0 : ~0;
     for (int32_t i = 0, level_end = 1; i < n_queued; i++) {
@@ -174,7 +174,7 @@ done:
 }
 
 qw_status qw_plan_narrow_nodes(const qw_plan *plan, qw_narrow_node **out, qw_error *err) {
-    const qw_node *nodes = plan->forest.nodes;
+    const qw_packed_node *nodes = plan->forest.nodes;
     bool fits =
         plan->forest.n_slots <= (int32_t)QW_NARROW_SET_NODE && !(plan->mode & QW_WALK_LISTS);
     for (int64_t i = 0; i < plan->n_nodes; i++) fits &= nodes[i].child <= UINT16_MAX;
@@ -219,7 +219,7 @@ static qw_status fill_plan(qw_plan *plan, survey *found, qw_error *err) {
     if (found->is_linear)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "Predicting SHAP feature contributions is not possible with linear trees");
-    return qw_plan_add_tours(plan, err);
+    return qw_plan_add_shap_paths(plan, err);
 }
 
 qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,
@@ -251,10 +251,10 @@ qw_plan *qw_plan_retain(qw_plan *plan) {
 void qw_plan_free(qw_plan *plan) {
     if (!plan || --plan->n_references > 0) return;
     const qw_forest *forest = &plan->forest;
-    const qw_tours *tours = &plan->tours;
+    const qw_shap_paths *paths = &plan->paths;
     const void *arrays[] = {forest->slots,     forest->trees,   forest->sets,    forest->terms,
-                            forest->nodes,     forest->values,  forest->linear,  tours->tours,
-                            tours->stops,      tours->points,   tours->expected, plan->columns,
+                            forest->nodes,     forest->values,  forest->linear,  paths->paths,
+                            paths->stops,      paths->points,   paths->expected, plan->columns,
                             plan->first_slots, plan->tree_modes};
     for (size_t i = 0; i < QW_COUNT_OF(arrays); i++) qw_free((void *)arrays[i]);
     qw_model_free(plan->model);

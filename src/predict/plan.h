@@ -10,9 +10,9 @@ typedef struct qw_plan {
     atomic_int n_references;
     qw_model *model; /* a private copy of the rounds */
     qw_predict_kind kind;
-    qw_scoring scoring; /* left for the plan's maker to set */
-    qw_forest forest;   /* without nodes, for contributions */
-    qw_tours tours;     /* for contributions */
+    qw_scoring scoring;  /* left for the plan's maker to set */
+    qw_forest forest;    /* without nodes, for contributions */
+    qw_shap_paths paths; /* for contributions */
 
     int32_t n_columns;
     int32_t n_inputs;     /* the columns that are used */
@@ -21,7 +21,7 @@ typedef struct qw_plan {
     int32_t mode;         /* what the trees need of QW_WALK_ANY */
     uint8_t *tree_modes;
 
-    /* The lengths of the forest's and the tours' arrays. */
+    /* The lengths of the forest's and the traversals' arrays. */
     int64_t n_nodes;
     int64_t n_set_words;
     int64_t n_terms;
@@ -42,8 +42,8 @@ qw_status qw_plan_narrow_nodes(const qw_plan *plan, qw_narrow_node **out, qw_err
 /* ---- For src/predict/ ----------------------------------------------------------------------- */
 
 /* A node's slot and key. Its set, if it has one, is added to the plan's. */
-qw_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node);
+qw_packed_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node);
 
-qw_status qw_plan_add_tours(qw_plan *plan, qw_error *err);
+qw_status qw_plan_add_shap_paths(qw_plan *plan, qw_error *err);
 
 #endif

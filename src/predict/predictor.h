@@ -42,7 +42,7 @@ void qw_session_close(const qw_predictor *predictor, qw_session *session, bool h
 int64_t qw_predictor_width_of(const qw_predictor *predictor, int32_t n_rounds);
 
 /* Takes the compact contributions of some rows, in host memory. */
-typedef qw_status qw_sink_fn(void *context, const qw_plan *plan, const qw_batch *batch,
+typedef qw_status qw_sink_fn(void *context, const qw_plan *plan, const qw_predict_batch *batch,
                              qw_error *err);
 
 /* One call. Its results go to `sink` if there is one, and otherwise to `out`. */

@@ -18,8 +18,8 @@ typedef struct progress {
     qw_plan *plan;
     qw_schema *own_schema; /* or NULL */
     qw_source source;
-    qw_batch batch; /* the next rows */
-    double *buffer; /* for a sink */
+    qw_predict_batch batch; /* the next rows */
+    double *buffer;         /* for a sink */
 } progress;
 
 /* ---- Checks --------------------------------------------------------------------------------- */
@@ -70,7 +70,7 @@ static qw_status check_call(const progress *run, qw_error *err) {
 static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_plan *loaded,
                              qw_error *err) {
     const qw_prediction *call = run->call;
-    qw_batch *batch = &run->batch;
+    qw_predict_batch *batch = &run->batch;
     const int64_t n_rows = run->source.n_rows;
     const int64_t end = batch->source->n_rows;
     int64_t most_rows = backend->predict->batch_rows(backend, run->plan, batch);
@@ -148,7 +148,7 @@ static qw_job describe_job(const progress *run) {
 static qw_status run_anywhere(progress *run, qw_error *err) {
     const qw_params *params = run->predictor->params;
     const double n_rows = (double)run->source.n_rows;
-    const double n_steps = n_rows * (double)qw_batch_row_steps(run->plan, &run->batch);
+    const double n_steps = n_rows * (double)qw_predict_batch_row_steps(run->plan, &run->batch);
     const double n_useful_threads = QW_MAX(QW_MIN(n_steps / STEPS_PER_THREAD, n_rows), 1);
     if (n_useful_threads < 2 && !run->source.place.on_gpu && params->device_type != QW_DEVICE_GPU)
         return run_batches(run, run->predictor->inline_cpu, &(qw_loaded_plan){run->plan, NULL},
@@ -169,7 +169,7 @@ qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, q
     QW_TRY(qw_table_check(call->table, err));
     QW_TRY(qw_predictor_plan(predictor, &run.plan, err));
     const qw_plan *plan = run.plan;
-    run.batch = (qw_batch){
+    run.batch = (qw_predict_batch){
         .source = &run.source,
         .offsets = call->offsets,
         .width = call->sink ? ((int64_t)plan->n_inputs + 1) * plan->forest.n_classes

@@ -1,4 +1,4 @@
-/* Lays out the tours and the quadrature rules that math/shap.h follows. */
+/* Lays out the traversals and the quadrature rules that math/shap.h follows. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "predict/plan.h"
@@ -11,8 +11,8 @@ enum { POINTS_SQUARED_PER_COLUMN = 18, NEWTON_STEPS = 6 };
 typedef struct visit {
     int32_t node;
     int32_t n_children_done;
-    qw_node packed;
-    int64_t entry; /* the stop by which the tour came here */
+    qw_packed_node packed;
+    int64_t entry; /* the stop by which the traversal came here */
 } visit;
 
 typedef struct builder {
@@ -23,7 +23,7 @@ typedef struct builder {
     qw_stop *stops;
     qw_point *points;
     size_t points_capacity;
-    qw_tour *rules; /* a tour for each number of points so far */
+    qw_shap_path *rules; /* a traversal for each number of points so far */
     size_t rules_capacity;
     int32_t n_rules;
 } builder;
@@ -56,21 +56,21 @@ static void gauss_legendre(int32_t count, qw_point *points) {
     }
 }
 
-static qw_status choose_points(builder *in, int32_t n_columns, qw_tour *tour, qw_error *err) {
+static qw_status choose_points(builder *in, int32_t n_columns, qw_shap_path *path, qw_error *err) {
     const double wanted =
         fmin(n_columns / 2.0, sqrt(POINTS_SQUARED_PER_COLUMN * (double)n_columns));
-    tour->n_points = (int32_t)ceil(wanted / QW_SHAP_POINTS) * QW_SHAP_POINTS;
-    if (tour->n_points == 0) return QW_OK;
+    path->n_points = (int32_t)ceil(wanted / QW_SHAP_POINTS) * QW_SHAP_POINTS;
+    if (path->n_points == 0) return QW_OK;
     for (int32_t i = 0; i < in->n_rules; i++) {
-        tour->first_point = in->rules[i].first_point;
-        if (in->rules[i].n_points == tour->n_points) return QW_OK;
+        path->first_point = in->rules[i].first_point;
+        if (in->rules[i].n_points == path->n_points) return QW_OK;
     }
-    tour->first_point = (int32_t)in->plan->n_points;
-    in->plan->n_points += tour->n_points;
+    path->first_point = (int32_t)in->plan->n_points;
+    in->plan->n_points += path->n_points;
     QW_CHECK(QW_RESERVE(&in->points, &in->points_capacity, in->plan->n_points, err));
     QW_CHECK(QW_RESERVE(&in->rules, &in->rules_capacity, in->n_rules + 1, err));
-    in->rules[in->n_rules++] = *tour;
-    gauss_legendre(tour->n_points, in->points + tour->first_point);
+    in->rules[in->n_rules++] = *path;
+    gauss_legendre(path->n_points, in->points + path->first_point);
     return QW_OK;
 }
 
@@ -120,7 +120,7 @@ static int32_t add_stops(builder *in, const qw_tree *tree) {
         const int32_t child = tree->nodes[here->node].children[side];
         *stop = stop_into(in, tree, level + 1, side);
         most_columns = QW_MAX(most_columns, n_columns + (stop->earlier == 0));
-        plan->tours.n_levels = QW_MAX(plan->tours.n_levels, level + 2);
+        plan->paths.n_levels = QW_MAX(plan->paths.n_levels, level + 2);
         if (child < 0) continue;
         n_columns += stop->earlier == 0;
         in->hidden[++level] = in->last_entries[stop->input];
@@ -148,23 +148,23 @@ static qw_status check_counts(const qw_tree *tree, int32_t number, qw_error *err
                    number);
 }
 
-static qw_status add_tour(builder *in, int32_t index, qw_error *err) {
+static qw_status add_path(builder *in, int32_t index, qw_error *err) {
     qw_plan *plan = in->plan;
     const qw_model *model = plan->model;
     const qw_tree *tree = model->trees[index];
-    qw_tour *tour = (qw_tour *)&plan->tours.tours[index];
-    ((double *)plan->tours.expected)[index % model->n_classes] += expected_value(tree);
+    qw_shap_path *path = (qw_shap_path *)&plan->paths.paths[index];
+    ((double *)plan->paths.expected)[index % model->n_classes] += expected_value(tree);
     if (tree->n_leaves == 1) return QW_OK;
     QW_CHECK(check_counts(tree, model->first_round * model->n_classes + index, err));
-    tour->first_stop = plan->n_stops;
+    path->first_stop = plan->n_stops;
     const int32_t n_columns = add_stops(in, tree);
-    tour->n_stops = (int32_t)(plan->n_stops - tour->first_stop);
-    QW_CHECK(choose_points(in, n_columns, tour, err));
-    plan->steps_per_row += (int64_t)tour->n_stops * (tour->n_points / QW_SHAP_POINTS);
+    path->n_stops = (int32_t)(plan->n_stops - path->first_stop);
+    QW_CHECK(choose_points(in, n_columns, path, err));
+    plan->steps_per_row += (int64_t)path->n_stops * (path->n_points / QW_SHAP_POINTS);
     return QW_OK;
 }
 
-qw_status qw_plan_add_tours(qw_plan *plan, qw_error *err) {
+qw_status qw_plan_add_shap_paths(qw_plan *plan, qw_error *err) {
     qw_status status = QW_OK;
     const qw_model *model = plan->model;
     builder in = {.plan = plan};
@@ -174,9 +174,9 @@ qw_status qw_plan_add_tours(qw_plan *plan, qw_error *err) {
         n_nodes += model->trees[i]->n_leaves - 1;
         most_leaves = QW_MAX(most_leaves, model->trees[i]->n_leaves);
     }
-    plan->tours.n_levels = 1;
-    QW_TRY(QW_CALLOC(&plan->tours.tours, model->n_trees, err));
-    QW_TRY(QW_CALLOC(&plan->tours.expected, model->n_classes, err));
+    plan->paths.n_levels = 1;
+    QW_TRY(QW_CALLOC(&plan->paths.paths, model->n_trees, err));
+    QW_TRY(QW_CALLOC(&plan->paths.expected, model->n_classes, err));
     QW_TRY(QW_MALLOC_ALIGNED(&in.stops, 3 * n_nodes, err));
     QW_TRY(QW_MALLOC_ALIGNED(&in.path, most_leaves, err));
     QW_TRY(QW_MALLOC(&in.hidden, most_leaves, err));
@@ -184,11 +184,11 @@ qw_status qw_plan_add_tours(qw_plan *plan, qw_error *err) {
     for (int32_t i = 0; i < plan->n_inputs; i++) in.last_entries[i] = -1;
     for (int32_t i = 0; i < model->n_trees; i++) {
         QW_TRY(qw_progress("preparing the model", i, model->n_trees, err));
-        QW_TRY(add_tour(&in, i, err));
+        QW_TRY(add_path(&in, i, err));
     }
 done:
-    plan->tours.stops = in.stops;
-    plan->tours.points = in.points;
+    plan->paths.stops = in.stops;
+    plan->paths.points = in.points;
     qw_free(in.path);
     qw_free(in.hidden);
     qw_free(in.last_entries);

@@ -32,7 +32,8 @@ static void add_row(class_entries *entries, const qw_plan *plan, const double *v
 }
 
 /* Room is made first, so that a batch is taken whole or not at all. */
-static qw_status collect(void *context, const qw_plan *plan, const qw_batch *batch, qw_error *err) {
+static qw_status collect(void *context, const qw_plan *plan, const qw_predict_batch *batch,
+                         qw_error *err) {
     collector *all = context;
     const int64_t width = plan->n_inputs + 1;
     for (int32_t k = 0; k < all->n_classes; k++) {

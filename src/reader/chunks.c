@@ -94,7 +94,7 @@ static void skip_line(qw_span *text) {
 
 /* Scans the records that start from `first` up to `last`. A guess begins with the first line that
  * does; otherwise one is known to start at `first`. */
-static qw_status scan_chunk(const qw_reader *reader, qw_window *window, qw_chunk range,
+static qw_status scan_chunk(const qw_reader *reader, qw_text_window *window, qw_chunk range,
                             bool is_guess, scan *out, qw_error *err) {
     const int64_t first = range.start - is_guess;
     for (int64_t overrun = OVERRUN_BYTES;; overrun *= 8) {

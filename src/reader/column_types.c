@@ -127,7 +127,7 @@ static void decide(const survey *job) {
     }
 }
 
-qw_status qw_reader_survey(qw_reader *reader, qw_error *err) {
+qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err) {
     if (reader->dialect.is_libsvm) return QW_OK;
     qw_status status = QW_OK;
     survey job = {.reader = reader};

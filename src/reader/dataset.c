@@ -93,7 +93,7 @@ static qw_status choose_columns(loader *job, qw_error *err) {
         QW_CHECK(qw_reader_map_new(reader, job->options.feature_names, err));
         if (job->options.base) QW_CHECK(follow_base(job, err));
     }
-    return qw_reader_survey(reader, err);
+    return qw_reader_find_column_types(reader, err);
 }
 
 /* ---- Rows ----------------------------------------------------------------------------------- */
@@ -129,7 +129,7 @@ done:
 static qw_status agree_on_file(const loader *job, qw_error *err) {
     enum { COMPARED_BYTES = 64 << 10 };
     const qw_reader *reader = &job->reader;
-    qw_window window = {0};
+    qw_text_window window = {0};
     qw_span rows = {0};
     const qw_status status =
         qw_stream_read(&reader->stream, reader->first_byte, reader->first_byte + COMPARED_BYTES,

@@ -60,7 +60,7 @@ static qw_status start(file_run *run, const char *path, const char *params, bool
     };
     QW_CHECK(qw_reader_open(&run->reader, path, &options, err));
     QW_CHECK(map_to_model(&run->reader, model, err));
-    return qw_reader_survey(&run->reader, err);
+    return qw_reader_find_column_types(&run->reader, err);
 }
 
 static void finish(file_run *run) {

@@ -19,7 +19,7 @@ qw_status qw_reader_open(qw_reader *reader, const char *path, const qw_reader_op
     QW_CHECK(qw_pool_create(options->params->num_threads, &reader->pool, err));
     QW_CHECK(QW_CALLOC(&reader->workers, qw_pool_size(reader->pool), err));
     for (int32_t i = 0; i < qw_pool_size(reader->pool); i++) reader->workers[i].thread = i;
-    QW_CHECK(qw_reader_find_layout(reader, options->known, err));
+    QW_CHECK(qw_reader_sniff(reader, options->known, err));
     QW_CHECK(qw_reader_find_chunks(reader, err));
     if (reader->n_rows > 0) return QW_OK;
     return QW_FAIL(err, QW_ERROR_FORMAT, "%s has %s", path,
@@ -33,7 +33,7 @@ void qw_reader_close(qw_reader *reader) {
     }
     for (int32_t i = 0; reader->fields && i < reader->n_fields; i++) {
         qw_free(reader->fields[i].name);
-        qw_lexicon_free(&reader->fields[i].levels);
+        qw_text_map_free(&reader->fields[i].levels);
     }
     qw_free(reader->workers);
     qw_free(reader->fields);

@@ -41,7 +41,7 @@ typedef struct qw_file_field {
     bool is_categorical; /* so a single word makes it text */
     char mark;           /* the decimal mark */
     qw_level_type level_type;
-    qw_lexicon levels;
+    qw_text_map levels;
 } qw_file_field;
 
 typedef struct qw_chunk {
@@ -66,7 +66,7 @@ typedef enum qw_note { QW_NOTE_FAULT, QW_NOTE_UNSEEN, QW_N_NOTES } qw_note;
 /* One thread's own. */
 typedef struct qw_reader_thread {
     int32_t thread;
-    qw_window window;
+    qw_text_window window;
     qw_text scratch;
     qw_sighting notes[QW_N_NOTES];
     qw_status status; /* of the earliest chunk that failed */
@@ -118,7 +118,7 @@ qw_status qw_reader_open(qw_reader *reader, const char *path, const qw_reader_op
 void qw_reader_close(qw_reader *reader);
 
 /* Parts of opening. */
-qw_status qw_reader_find_layout(qw_reader *reader, const qw_schema *known, qw_error *err);
+qw_status qw_reader_sniff(qw_reader *reader, const qw_schema *known, qw_error *err);
 qw_status qw_reader_find_chunks(qw_reader *reader, qw_error *err);
 
 /* "PATH, line 7, column 3 (NAME): ...", counting from 1 as editors do. `field` may be -1. */
@@ -192,7 +192,7 @@ qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *
 
 /* Settles n_filled_fields, which the head of a file without a header may leave too low. */
 qw_status qw_reader_find_filled(qw_reader *reader, qw_error *err);
-qw_status qw_reader_survey(qw_reader *reader, qw_error *err);
+qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err);
 
 /* Makes the fields of columns that have levels read as those. */
 qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err);

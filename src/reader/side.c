@@ -32,7 +32,7 @@ static qw_status parse_all(qw_reader *side, qw_field field, qw_parsed *batch, qw
         side->fields[i].role = i < side->n_columns ? QW_ROLE_NUMBER : QW_ROLE_EMPTY;
         side->fields[i].may_be_text = side->fields[i].is_categorical = field == QW_FIELD_POSITION;
     }
-    QW_CHECK(qw_reader_survey(side, err));
+    QW_CHECK(qw_reader_find_column_types(side, err));
     QW_CHECK(number_words(side, err));
     QW_CHECK(qw_reader_parse(side, qw_all_rows(side), batch, err));
     for (int64_t i = 0; i < batch->n_rows * side->n_columns; i++) {

@@ -25,7 +25,7 @@ typedef struct head {
 typedef struct sniffer {
     qw_reader *reader;
     const qw_schema *known;
-    qw_window window;
+    qw_text_window window;
     qw_span text;
     int64_t first_line;
     bool is_all;
@@ -402,7 +402,7 @@ static qw_status find_layout(sniffer *file, qw_error *err) {
     return find_table(file, err);
 }
 
-qw_status qw_reader_find_layout(qw_reader *reader, const qw_schema *known, qw_error *err) {
+qw_status qw_reader_sniff(qw_reader *reader, const qw_schema *known, qw_error *err) {
     sniffer *file;
     QW_CHECK(QW_CALLOC(&file, 1, err));
     file->reader = reader;

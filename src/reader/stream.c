@@ -157,8 +157,8 @@ void qw_stream_close(qw_stream *stream) {
     qw_input_close(stream->input);
 }
 
-qw_status qw_stream_read(const qw_stream *stream, int64_t first, int64_t last, qw_window *window,
-                         qw_span *out, qw_error *err) {
+qw_status qw_stream_read(const qw_stream *stream, int64_t first, int64_t last,
+                         qw_text_window *window, qw_span *out, qw_error *err) {
     const size_t size_bytes = (size_t)QW_MAX(QW_MIN(last, stream->end) - first, 0);
     size_t n_read;
     QW_CHECK(QW_RESERVE(&window->bytes, &window->capacity, size_bytes + 1, err));

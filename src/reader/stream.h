@@ -18,14 +18,14 @@ qw_status qw_stream_open(qw_stream *stream, const char *path, qw_error *err);
 void qw_stream_close(qw_stream *stream);
 
 /* Room for a part of a stream. All zeros is an empty one; qw_free() releases `bytes`. */
-typedef struct qw_window {
+typedef struct qw_text_window {
     char *bytes;
     size_t capacity;
-} qw_window;
+} qw_text_window;
 
 /* Reads bytes `first` up to `last`, or up to the end of the stream. */
-qw_status qw_stream_read(const qw_stream *stream, int64_t first, int64_t last, qw_window *window,
-                         qw_span *out, qw_error *err);
+qw_status qw_stream_read(const qw_stream *stream, int64_t first, int64_t last,
+                         qw_text_window *window, qw_span *out, qw_error *err);
 
 bool qw_is_utf8(qw_span text);
 

@@ -148,7 +148,7 @@ typedef struct qw_recode_args {
 
 QW_INLINE void qw_recode_value(const qw_recode_args *args, int64_t item) {
     const uint64_t key = qw_array_key(&args->from, item);
-    const qw_keys keys = {args->from.keys, 0, args->n_keys};
+    const qw_sorted_keys keys = {args->from.keys, 0, args->n_keys};
     const int32_t at = qw_keys_above(keys, key, 0) - 1;
     double value = QW_NAN;
     if (at >= 0 && keys.items[at] == key) value = args->replacements ? args->replacements[at] : at;

@@ -63,7 +63,7 @@ QW_INLINE void qw_regroup_key(const qw_regroup_args *args, int64_t item) {
 }
 
 QW_INLINE void qw_regroup_start(const qw_regroup_args *args, int64_t column) {
-    const qw_keys columns = {args->columns, 0, args->n_keys};
+    const qw_sorted_keys columns = {args->columns, 0, args->n_keys};
     args->starts[column] = column ? qw_keys_above(columns, (uint64_t)column - 1, 0) : 0;
 }
 

@@ -24,11 +24,11 @@ typedef struct qw_binned_tree {
     int32_t class_number;
 } qw_binned_tree;
 
-typedef struct qw_linear_leaf {
+typedef struct qw_binned_linear_leaf {
     double constant;
     int32_t first_term;
     int32_t n_terms;
-} qw_linear_leaf;
+} qw_binned_linear_leaf;
 
 typedef struct qw_linear_term {
     double coefficient;
@@ -42,7 +42,7 @@ typedef struct qw_binned_forest {
     qw_rule *rules; /* one for each node */
     uint32_t *sets;
     double *values;
-    qw_linear_leaf *linear; /* NULL unless some leaf is linear */
+    qw_binned_linear_leaf *linear; /* NULL unless some leaf is linear */
     qw_linear_term *terms;
 } qw_binned_forest;
 
@@ -79,7 +79,7 @@ QW_INLINE int32_t qw_forest_leaf(const qw_forest_args *args, int32_t at, int64_t
 
 QW_INLINE double qw_forest_output(const qw_forest_args *args, int32_t leaf, int64_t row) {
     if (!args->forest.linear) return args->forest.values[leaf];
-    const qw_linear_leaf linear = args->forest.linear[leaf];
+    const qw_binned_linear_leaf linear = args->forest.linear[leaf];
     double output = linear.constant;
     for (int32_t i = 0; i < linear.n_terms; i++) {
         const qw_linear_term term = args->forest.terms[linear.first_term + i];

@@ -115,9 +115,9 @@ static qw_status pack_tree(packing *pack, const qw_addend *addend, qw_error *err
         const qw_tree_leaf *leaf = &tree->leaves[i];
         pack->forest.values[pack->filled.n_leaves + i] = sign * leaf->value;
         if (!pack->forest.linear) continue;
-        pack->forest.linear[pack->filled.n_leaves + i] =
-            (qw_linear_leaf){sign * (tree->is_linear ? leaf->constant : leaf->value),
-                             (int32_t)pack->filled.n_terms + leaf->first_term, leaf->n_terms};
+        pack->forest.linear[pack->filled.n_leaves + i] = (qw_binned_linear_leaf){
+            sign * (tree->is_linear ? leaf->constant : leaf->value),
+            (int32_t)pack->filled.n_terms + leaf->first_term, leaf->n_terms};
     }
     grow_size(&pack->filled, pack, tree);
     return QW_OK;
@@ -155,8 +155,8 @@ static qw_status walk_rows(const qw_share *share, qw_forest_args *args, qw_error
     return QW_OK;
 }
 
-qw_status qw_forest_add(const qw_share *share, const qw_addend *addends, int64_t count,
-                        double *scores, qw_error *err) {
+qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_t count,
+                         double *scores, qw_error *err) {
     const packing pack = {.share = share, .has_splits = true};
     for (int64_t first = 0; first < count;) {
         qw_forest_args args;
@@ -170,8 +170,8 @@ qw_status qw_forest_add(const qw_share *share, const qw_addend *addends, int64_t
     return QW_OK;
 }
 
-qw_status qw_forest_add_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,
-                               double *scores, qw_error *err) {
+qw_status qw_apply_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,
+                          double *scores, qw_error *err) {
     qw_forest_args args;
     QW_CHECK(upload((packing){.share = share}, &(qw_addend){.tree = tree}, 1, &args, err));
     args.row_leaves = row_leaves;
@@ -182,7 +182,7 @@ qw_status qw_forest_add_leaves(const qw_share *share, const qw_tree *tree, qw_ro
     return status;
 }
 
-qw_status qw_forest_locate(const qw_share *share, const qw_tree *tree, const uint8_t *in_bag,
+qw_status qw_locate_leaves(const qw_share *share, const qw_tree *tree, const uint8_t *in_bag,
                            qw_row_groups groups, qw_error *err) {
     const packing pack = {.share = share, .has_splits = true};
     qw_locate_args args = {.in_bag = in_bag};

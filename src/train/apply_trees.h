@@ -13,15 +13,15 @@ typedef struct qw_addend {
 } qw_addend;
 
 /* Adds the trees in order, many in each pass. Fails if the bins cannot follow one of them. */
-qw_status qw_forest_add(const qw_share *share, const qw_addend *addends, int64_t count,
-                        double *scores, qw_error *err);
+qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_t count,
+                         double *scores, qw_error *err);
 
 /* Adds a tree whose rows' leaves are known, to the scores of its class. */
-qw_status qw_forest_add_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,
-                               double *scores, qw_error *err);
+qw_status qw_apply_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,
+                          double *scores, qw_error *err);
 
 /* Puts each row in the group that has the number of its leaf. `in_bag` may be NULL. */
-qw_status qw_forest_locate(const qw_share *share, const qw_tree *tree, const uint8_t *in_bag,
+qw_status qw_locate_leaves(const qw_share *share, const qw_tree *tree, const uint8_t *in_bag,
                            qw_row_groups groups, qw_error *err);
 
 /* Room for such groups, for trees of up to `n_leaves`. A failure leaves something to be freed. */

@@ -18,23 +18,23 @@ typedef struct set_job {
     qw_drop drop;
 } set_job;
 
-static qw_set_part *part_of(const set_job *job, const qw_member *member) {
+static qw_scored_set_part *part_of(const set_job *job, const qw_member *member) {
     return &job->trainer->sets[job->set]->parts[member->index];
 }
 
 static qw_status follow_model(const set_job *job, const qw_member *member, qw_error *err) {
     const qw_trainer *trainer = job->trainer;
-    qw_set *set = trainer->sets[job->set];
-    QW_CHECK(qw_set_open(set, member, trainer->devices.count, err));
+    qw_scored_set *set = trainer->sets[job->set];
+    QW_CHECK(qw_scored_set_open(set, member, trainer->devices.count, err));
     if (trainer->params->boosting == QW_BOOSTING_RF && set->init_scores)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, QW_FOREST_WITH_INIT_SCORE);
     const bool may_subtract = job->set > 0 && trainer->params->boosting == QW_BOOSTING_DART;
-    return qw_set_follow(set, member->index, &trainer->trees, may_subtract, err);
+    return qw_scored_set_follow(set, member->index, &trainer->trees, may_subtract, err);
 }
 
 static qw_status open_metrics(void *context, const qw_member *member, qw_error *err) {
     const set_job *job = context;
-    qw_set_part *part = part_of(job, member);
+    qw_scored_set_part *part = part_of(job, member);
     QW_CHECK(follow_model(job, member, err));
     if (part->metrics) return QW_OK;
     return qw_metrics_create(part->share, job->trainer->params, &part->metrics, err);
@@ -46,7 +46,7 @@ qw_status qw_trainer_open_set(qw_trainer *trainer, int32_t set, qw_error *err) {
 }
 
 /* Turns a random forest's sums into means, in back-end memory that the caller frees. */
-static qw_status average(const qw_trainer *trainer, const qw_set_part *part, double **out,
+static qw_status average(const qw_trainer *trainer, const qw_scored_set_part *part, double **out,
                          qw_error *err) {
     const int32_t n_rounds = qw_trainer_n_rounds(trainer);
     if (trainer->params->boosting != QW_BOOSTING_RF || n_rounds < 2) return QW_OK;
@@ -58,7 +58,7 @@ static qw_status average(const qw_trainer *trainer, const qw_set_part *part, dou
 
 static qw_status evaluate(void *context, const qw_member *member, qw_error *err) {
     const set_job *job = context;
-    const qw_set_part *part = part_of(job, member);
+    const qw_scored_set_part *part = part_of(job, member);
     qw_status status = QW_OK;
     double *means = NULL;
     double *values = NULL;
@@ -105,7 +105,7 @@ qw_status qw_trainer_evaluate(qw_trainer *trainer, int32_t set, double *out, qw_
 static qw_status export_scores(void *context, const qw_member *member, qw_error *err) {
     const set_job *job = context;
     qw_trainer *trainer = job->trainer;
-    const qw_set_part *part = part_of(job, member);
+    const qw_scored_set_part *part = part_of(job, member);
     const int64_t n_classes = trainer->n_classes;
     const qw_link link = qw_link_of(trainer->params);
     qw_status status = QW_OK;
@@ -138,7 +138,7 @@ static qw_status plan_export(set_job *job, int64_t length, qw_error *err) {
     /* These are for the caller's objective, which must see what DART's coming round will fit. */
     if (job->set > 0 || !job->is_raw || trainer->params->objective != QW_OBJECTIVE_CUSTOM)
         return QW_OK;
-    qw_lcg drops = trainer->streams.drops;
+    qw_lcg drops = trainer->random_state.drops;
     return qw_dart_draw(&trainer->dart, trainer->params, &drops, &job->drop, err);
 }
 

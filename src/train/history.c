@@ -33,12 +33,12 @@ static qw_status record_objective_state(qw_model *model, const float *state, int
     return status;
 }
 
-qw_status qw_trainer_resume_streams(qw_trainer *trainer, qw_error *err) {
+qw_status qw_trainer_resume_random_state(qw_trainer *trainer, qw_error *err) {
     int32_t n_trained = 0;
     for (int32_t i = 0; i < trainer->n_classes; i++)
         n_trained += qw_objective_trains_class(trainer->workers[0].objective, i);
-    return qw_streams_resume(trainer->model, trainer->params, trainer->binning->n_features,
-                             n_trained, &trainer->streams, err);
+    return qw_random_state_resume(trainer->model, trainer->params, trainer->binning->n_features,
+                                  n_trained, &trainer->random_state, err);
 }
 
 qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err) {
@@ -71,7 +71,7 @@ static qw_status record_round(const qw_trainer *trainer, const qw_finished_round
     if (round->hidden_rate > 0)
         QW_CHECK(
             qw_model_set_record(model, FIRST_RATE, QW_RECORD_START, &round->hidden_rate, 1, err));
-    QW_CHECK(qw_streams_record(&round->streams, trainer->params, model, err));
+    QW_CHECK(qw_random_state_record(&round->random_state, trainer->params, model, err));
     QW_CHECK(qw_dart_record(dart, model, err));
     return record_objective_state(model, round->objective_state, round->objective_state_size, err);
 }
@@ -115,7 +115,7 @@ qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_dr
     QW_TRY(add_round(trainer, round, &next, err));
 
     swap_darts(&trainer->dart, &next.dart);
-    trainer->streams = round->streams;
+    trainer->random_state = round->random_state;
     trainer->history[trainer->n_own_rounds++] = *drop;
     drop->rounds = NULL;
     qw_free(trainer->objective_state);
@@ -161,7 +161,7 @@ qw_status qw_trainer_rollback(qw_trainer *trainer, qw_error *err) {
     if (trainer->n_own_rounds == 0) return QW_OK;
     QW_CHECK(qw_trainer_remove_rounds(trainer, 1, err));
     /* The round is gone even if this fails, and a model without a record is sound. */
-    const qw_finished_round last = {.streams = trainer->streams,
+    const qw_finished_round last = {.random_state = trainer->random_state,
                                     .objective_state = trainer->objective_state,
                                     .objective_state_size = trainer->objective_state_size};
     if (trainer->trees.count) record_round(trainer, &last, &trainer->dart, NULL);

@@ -11,7 +11,7 @@ void qw_trainer_release_workers(qw_trainer *trainer) {
 
 void qw_trainer_release(qw_trainer *trainer) {
     qw_trainer_release_workers(trainer);
-    for (int32_t i = 0; i < trainer->n_sets; i++) qw_set_release(trainer->sets[i]);
+    for (int32_t i = 0; i < trainer->n_sets; i++) qw_scored_set_release(trainer->sets[i]);
 }
 
 void qw_trainer_close_team(qw_trainer *trainer) {
@@ -48,14 +48,14 @@ qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err) {
     follow_cluster(trainer);
     QW_CHECK(follow_model(trainer, err));
     for (int32_t i = 0; i < trainer->n_sets; i++) {
-        qw_set *set = trainer->sets[i];
-        if (!qw_set_has_changed(set)) continue;
+        qw_scored_set *set = trainer->sets[i];
+        if (!qw_scored_set_has_changed(set)) continue;
         if (!qw_binning_equal(set->dataset->binning, trainer->binning))
             return QW_FAIL(err, QW_ERROR_ARGUMENT,
                            "Features were added to a Dataset that this run is using; start a new "
                            "run to train on them");
         if (i == 0) qw_trainer_release_workers(trainer);
-        QW_CHECK(qw_set_refresh(set, err));
+        QW_CHECK(qw_scored_set_refresh(set, err));
     }
     return QW_OK;
 }

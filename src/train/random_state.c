@@ -8,19 +8,20 @@
 
 enum { N_BAGS, N_DISCARDED, FEATURE_SEED, FEATURE_STATE, DROP_SEED, DROP_STATE, RECORD_SIZE };
 
-int64_t qw_streams_next_bag(qw_streams *streams, const qw_params *params, int32_t round) {
-    if (streams->n_bags == 0 || round % params->bagging_freq == 0) streams->n_bags++;
-    return streams->n_bags - 1;
+int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params *params,
+                                 int32_t round) {
+    if (random_state->n_bags == 0 || round % params->bagging_freq == 0) random_state->n_bags++;
+    return random_state->n_bags - 1;
 }
 
-qw_status qw_streams_next_features(qw_streams *streams, const qw_params *params, int32_t n_features,
-                                   uint8_t *offered, qw_error *err) {
+qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,
+                                        int32_t n_features, uint8_t *offered, qw_error *err) {
     if (params->feature_fraction >= 1 || n_features == 0) return QW_OK;
     const int64_t count = (int64_t)fmax(1, floor(n_features * params->feature_fraction + 0.5));
     qw_status status = QW_OK;
     int64_t *picked = NULL;
     QW_CHECK(QW_MALLOC(&picked, count, err));
-    QW_TRY(qw_pick(&streams->features, n_features, count, picked, err));
+    QW_TRY(qw_pick(&random_state->features, n_features, count, picked, err));
     if (offered) {
         memset(offered, 0, (size_t)n_features);
         for (int64_t i = 0; i < count; i++) offered[picked[i]] = 1;
@@ -38,20 +39,21 @@ static bool is_valid(const double *record, int64_t count) {
 }
 
 /* A stream whose seed has changed starts afresh. */
-static void read_record(const double *record, const qw_params *params, qw_streams *streams) {
-    streams->n_bags = (int64_t)record[N_BAGS];
-    streams->n_discarded = (int64_t)record[N_DISCARDED];
+static void read_record(const double *record, const qw_params *params,
+                        qw_random_state *random_state) {
+    random_state->n_bags = (int64_t)record[N_BAGS];
+    random_state->n_discarded = (int64_t)record[N_DISCARDED];
     if (record[FEATURE_SEED] == (uint32_t)params->feature_fraction_seed)
-        streams->features.state = (uint32_t)record[FEATURE_STATE];
+        random_state->features.state = (uint32_t)record[FEATURE_STATE];
     if (record[DROP_SEED] == (uint32_t)params->drop_seed)
-        streams->drops.state = (uint32_t)record[DROP_STATE];
+        random_state->drops.state = (uint32_t)record[DROP_STATE];
 }
 
-qw_status qw_streams_resume(const qw_model *model, const qw_params *params, int32_t n_features,
-                            int32_t n_trained, qw_streams *out, qw_error *err) {
-    *out = (qw_streams){.features = {(uint32_t)params->feature_fraction_seed},
-                        .drops = {(uint32_t)params->drop_seed}};
-    QW_CHECK(qw_streams_next_features(out, params, n_features, NULL, err));
+qw_status qw_random_state_resume(const qw_model *model, const qw_params *params, int32_t n_features,
+                                 int32_t n_trained, qw_random_state *out, qw_error *err) {
+    *out = (qw_random_state){.features = {(uint32_t)params->feature_fraction_seed},
+                             .drops = {(uint32_t)params->drop_seed}};
+    QW_CHECK(qw_random_state_next_features(out, params, n_features, NULL, err));
 
     double *record = NULL;
     int64_t count = 0;
@@ -64,30 +66,31 @@ qw_status qw_streams_resume(const qw_model *model, const qw_params *params, int3
     const int32_t n_rounds = qw_model_describe(model).n_rounds;
     if (qw_is_bagging(params)) out->n_bags = qw_divide_up(n_rounds, params->bagging_freq);
     for (int32_t i = n_rounds * n_trained; i > 0; i--)
-        QW_CHECK(qw_streams_next_features(out, params, n_features, NULL, err));
+        QW_CHECK(qw_random_state_next_features(out, params, n_features, NULL, err));
     return QW_OK;
 }
 
-qw_status qw_streams_record(const qw_streams *streams, const qw_params *params, qw_model *model,
-                            qw_error *err) {
-    const double record[RECORD_SIZE] = {[N_BAGS] = (double)streams->n_bags,
-                                        [N_DISCARDED] = (double)streams->n_discarded,
+qw_status qw_random_state_record(const qw_random_state *random_state, const qw_params *params,
+                                 qw_model *model, qw_error *err) {
+    const double record[RECORD_SIZE] = {[N_BAGS] = (double)random_state->n_bags,
+                                        [N_DISCARDED] = (double)random_state->n_discarded,
                                         [FEATURE_SEED] = (uint32_t)params->feature_fraction_seed,
-                                        [FEATURE_STATE] = streams->features.state,
+                                        [FEATURE_STATE] = random_state->features.state,
                                         [DROP_SEED] = (uint32_t)params->drop_seed,
-                                        [DROP_STATE] = streams->drops.state};
-    const bool has_drawn = streams->n_bags || streams->n_discarded ||
+                                        [DROP_STATE] = random_state->drops.state};
+    const bool has_drawn = random_state->n_bags || random_state->n_discarded ||
                            record[FEATURE_STATE] != record[FEATURE_SEED] ||
                            record[DROP_STATE] != record[DROP_SEED];
     return qw_model_set_record(model, RECORD_NAME, QW_RECORD_END, record,
                                has_drawn ? RECORD_SIZE : 0, err);
 }
 
-qw_status qw_streams_change(qw_streams *streams, const qw_params *before, const qw_params *after,
-                            int32_t n_features, qw_error *err) {
-    if (qw_bagging_differs(before, after)) streams->n_bags = 0;
-    if (before->drop_seed != after->drop_seed) streams->drops.state = (uint32_t)after->drop_seed;
+qw_status qw_random_state_change(qw_random_state *random_state, const qw_params *before,
+                                 const qw_params *after, int32_t n_features, qw_error *err) {
+    if (qw_bagging_differs(before, after)) random_state->n_bags = 0;
+    if (before->drop_seed != after->drop_seed)
+        random_state->drops.state = (uint32_t)after->drop_seed;
     if (before->feature_fraction_seed != after->feature_fraction_seed)
-        streams->features.state = (uint32_t)after->feature_fraction_seed;
-    return qw_streams_next_features(streams, after, n_features, NULL, err);
+        random_state->features.state = (uint32_t)after->feature_fraction_seed;
+    return qw_random_state_next_features(random_state, after, n_features, NULL, err);
 }

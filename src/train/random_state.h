@@ -6,30 +6,31 @@
 #include "model/model.h"
 #include "params/params.h"
 
-typedef struct qw_streams {
+typedef struct qw_random_state {
     int64_t n_bags;      /* drawn so far; the last is in use */
     int64_t n_discarded; /* rounds without a split, after which the next must draw afresh */
     qw_lcg features;
     qw_lcg drops;
-} qw_streams;
+} qw_random_state;
 
 /* The streams after the model's rounds: as it records them, or else as they would be had it been
  * trained with these parameters, and had `n_trained` of its classes drawn features in each round.
  */
-qw_status qw_streams_resume(const qw_model *model, const qw_params *params, int32_t n_features,
-                            int32_t n_trained, qw_streams *out, qw_error *err);
-qw_status qw_streams_record(const qw_streams *streams, const qw_params *params, qw_model *model,
-                            qw_error *err);
+qw_status qw_random_state_resume(const qw_model *model, const qw_params *params, int32_t n_features,
+                                 int32_t n_trained, qw_random_state *out, qw_error *err);
+qw_status qw_random_state_record(const qw_random_state *random_state, const qw_params *params,
+                                 qw_model *model, qw_error *err);
 
 /* Restarts the streams whose parameters differ, and skips a draw of features as LightGBM does. */
-qw_status qw_streams_change(qw_streams *streams, const qw_params *before, const qw_params *after,
-                            int32_t n_features, qw_error *err);
+qw_status qw_random_state_change(qw_random_state *random_state, const qw_params *before,
+                                 const qw_params *after, int32_t n_features, qw_error *err);
 
 /* The number of the bag for a round, from 0. */
-int64_t qw_streams_next_bag(qw_streams *streams, const qw_params *params, int32_t round);
+int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params *params,
+                                 int32_t round);
 
 /* Marks the features that `feature_fraction` offers to the next tree. `offered` may be NULL. */
-qw_status qw_streams_next_features(qw_streams *streams, const qw_params *params, int32_t n_features,
-                                   uint8_t *offered, qw_error *err);
+qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,
+                                        int32_t n_features, uint8_t *offered, qw_error *err);
 
 #endif

@@ -138,7 +138,7 @@ static qw_status refit_tree(const refit_state *refit, int32_t index, const qw_tr
     /* The first tree brings its own bias. */
     if (index < trainer->n_classes)
         QW_CHECK(qw_scores_shift(refit->share, scores, -refit->starts[class_number].bias, err));
-    return qw_forest_add_leaves(refit->share, tree, refit->row_leaves, scores, err);
+    return qw_apply_leaves(refit->share, tree, refit->row_leaves, scores, err);
 }
 
 static qw_status refit_round(const refit_state *refit, int32_t round, bool keeps, qw_error *err) {
@@ -180,7 +180,7 @@ static qw_status open_state(refit_state *refit, int32_t member, qw_error *err) {
     QW_CHECK(QW_MALLOC(&refit->starts, trainer->n_classes, err));
     QW_CHECK(QW_MALLOC(&refit->scales, trainer->n_classes, err));
     QW_CHECK(qw_worker_start_scores(trainer, member, refit->starts, err));
-    QW_CHECK(qw_set_clear_scores(trainer->sets[0], member, err));
+    QW_CHECK(qw_scored_set_clear_scores(trainer->sets[0], member, err));
     refit->scores = trainer->sets[0]->parts[member].scores;
     for (int32_t i = 0; i < trainer->n_classes; i++)
         QW_CHECK(
@@ -251,7 +251,8 @@ qw_status qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error
     QW_TRY(qw_trainer_perform(trainer, run_refit, &job, err));
     const qw_model_change change = {.swaps = job.result.swaps, .n_swaps = job.result.n_swaps};
     QW_TRY(qw_trainer_change_model(trainer, &change, err));
-    if (trainer->params->boosting != QW_BOOSTING_RF) qw_set_hold(trainer->sets[0], &trainer->trees);
+    if (trainer->params->boosting != QW_BOOSTING_RF)
+        qw_scored_set_hold(trainer->sets[0], &trainer->trees);
 done:
     qw_reweighing_free(&job.result);
     return status;

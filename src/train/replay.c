@@ -10,7 +10,7 @@ typedef struct replay {
     qw_trainer *trainer;
     int32_t member;
     qw_worker *worker;
-    qw_lessons lessons;
+    qw_replay_needs needs;
     double *scores; /* of the rounds so far; NULL if no gradients are to be found */
 } replay;
 
@@ -29,7 +29,7 @@ static qw_status can_find_gradients(const qw_trainer *trainer, bool *out, qw_err
 static qw_status clear_scores(const replay *self, qw_error *err) {
     const qw_share *share = self->worker->share;
     const int32_t n_classes = self->trainer->n_classes;
-    qw_values *init_scores = self->trainer->sets[0]->init_scores;
+    qw_field_values *init_scores = self->trainer->sets[0]->init_scores;
     if (init_scores) return qw_share_copy_rows(share, init_scores, n_classes, self->scores, err);
     return QW_DEVICE_ZERO(share->backend, self->scores, share->n_rows * n_classes, err);
 }
@@ -58,7 +58,7 @@ static qw_status find_gradients(const replay *self, int32_t round, qw_error *err
     for (int32_t i = 0; round > 0 && i < trainer->n_classes; i++) {
         const qw_addend last = {trainer->trees.items[(round - 1) * trainer->n_classes + i], i,
                                 false};
-        QW_CHECK(qw_forest_add(worker->share, &last, 1, self->scores, err));
+        QW_CHECK(qw_apply_trees(worker->share, &last, 1, self->scores, err));
     }
     return qw_objective_gradients(worker->objective, self->scores, round, worker->gradients, err);
 }
@@ -90,7 +90,7 @@ static qw_status replay_tree(const qw_worker *worker, const qw_tree *tree, const
     }
     grown.nodes = nodes;
     QW_TRY(qw_row_leaves_create(worker->share, tree->n_leaves, &grown.row_leaves, err));
-    QW_TRY(qw_forest_locate(worker->share, tree, in_bag, grown.row_leaves.groups, err));
+    QW_TRY(qw_locate_leaves(worker->share, tree, in_bag, grown.row_leaves.groups, err));
     QW_TRY(qw_grower_replay(worker->grower, &grown, in_bag, err));
 done:
     qw_row_leaves_free(worker->share, &grown.row_leaves);
@@ -129,23 +129,23 @@ static qw_status replay_rounds(const replay *self, qw_error *err) {
     for (int32_t round = 0; round < qw_trainer_n_rounds(trainer); round++) {
         QW_CHECK(qw_progress("training", 0, 0, err));
         if (self->scores) QW_CHECK(find_gradients(self, round, err));
-        if (self->lessons.of_costs) QW_CHECK(pay_for_round(self, round, err));
+        if (self->needs.costs) QW_CHECK(pay_for_round(self, round, err));
     }
     if (!self->scores) return QW_OK;
     return qw_objective_set_state(objective, trainer->objective_state,
                                   trainer->objective_state_size, err);
 }
 
-qw_status qw_replay(qw_trainer *trainer, int32_t member, qw_lessons lessons, qw_error *err) {
+qw_status qw_replay(qw_trainer *trainer, int32_t member, qw_replay_needs needs, qw_error *err) {
     const qw_params *params = trainer->params;
-    replay self = {trainer, member, &trainer->workers[member], lessons, NULL};
+    replay self = {trainer, member, &trainer->workers[member], needs, NULL};
     const qw_share *share = self.worker->share;
-    bool finds_gradients = (lessons.of_positions && params->boosting != QW_BOOSTING_RF) ||
-                           (lessons.of_costs && params->cegb_penalty_feature_lazy.count &&
+    bool finds_gradients = (needs.positions && params->boosting != QW_BOOSTING_RF) ||
+                           (needs.costs && params->cegb_penalty_feature_lazy.count &&
                             params->data_sample_strategy == QW_SAMPLING_GOSS);
     if (trainer->trees.count == 0) return QW_OK;
     if (finds_gradients) QW_CHECK(can_find_gradients(trainer, &finds_gradients, err));
-    if (!finds_gradients && !lessons.of_costs) return QW_OK;
+    if (!finds_gradients && !needs.costs) return QW_OK;
     if (finds_gradients)
         QW_CHECK(
             QW_DEVICE_ALLOC(share->backend, &self.scores, share->n_rows * trainer->n_classes, err));

@@ -5,12 +5,12 @@
 
 #include "train/trainer.h"
 
-typedef struct qw_lessons {
-    bool of_costs;     /* a new grower must hear what the trees have paid for */
-    bool of_positions; /* a new objective has position offsets, which the model does not record */
-} qw_lessons;
+typedef struct qw_replay_needs {
+    bool costs;     /* a new grower must hear what the trees have paid for */
+    bool positions; /* a new objective has position offsets, which the model does not record */
+} qw_replay_needs;
 
 /* For a member whose worker is complete. All ranks call it together. */
-qw_status qw_replay(qw_trainer *trainer, int32_t member, qw_lessons lessons, qw_error *err);
+qw_status qw_replay(qw_trainer *trainer, int32_t member, qw_replay_needs needs, qw_error *err);
 
 #endif

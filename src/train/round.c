@@ -14,7 +14,7 @@
 typedef struct round_job {
     qw_trainer *trainer;
     const qw_round_request *request;
-    qw_streams streams; /* once the drop is drawn */
+    qw_random_state random_state; /* once the drop is drawn */
     qw_drop drop;
 
     /* From the first member. */
@@ -31,7 +31,7 @@ typedef struct round_state {
     int32_t n_classes;
     bool is_forest;
     int64_t number; /* keys random choices: the round, with the discarded ones counted in */
-    qw_streams streams;
+    qw_random_state random_state;
 
     double *scores;
     const double *fitted_scores; /* what the trees correct; NULL in a random forest */
@@ -113,7 +113,7 @@ static qw_status sample_rows(round_state *round, qw_error *err) {
             qw_draw_goss(&round->derivatives, round->params, round->number, worker->in_bag, err));
     } else if (qw_is_bagging(round->params)) {
         const int64_t bag =
-            qw_streams_next_bag(&round->streams, round->params, round->derivatives.round);
+            qw_random_state_next_bag(&round->random_state, round->params, round->derivatives.round);
         if (worker->n_bags != bag + 1)
             QW_CHECK(qw_draw_bag(round->share, round->params, bag, worker->in_bag, err));
         worker->n_bags = bag + 1;
@@ -188,8 +188,8 @@ static qw_status finish_tree(const round_state *round, int32_t class_number,
     /* Boosting has put the bias into the scores already. */
     const double bias = round->starts[class_number].bias;
     if (bias != 0 && round->is_forest) qw_tree_add_bias(tree, bias);
-    QW_CHECK(qw_forest_add_leaves(round->share, tree, grown->row_leaves,
-                                  round->scores + class_number * round->share->n_rows, err));
+    QW_CHECK(qw_apply_leaves(round->share, tree, grown->row_leaves,
+                             round->scores + class_number * round->share->n_rows, err));
     if (bias != 0 && !round->is_forest) qw_tree_add_bias(tree, bias);
     return QW_OK;
 }
@@ -212,7 +212,8 @@ static qw_status request_tree(round_state *round, int32_t class_number, tree_bat
     batch->requests[batch->count++] = (qw_tree_request){
         round->grown_from + class_number * round->share->n_rows, round->scales[class_number],
         offered, round->number * round->n_classes + class_number};
-    return qw_streams_next_features(&round->streams, round->params, n_features, offered, err);
+    return qw_random_state_next_features(&round->random_state, round->params, n_features, offered,
+                                         err);
 }
 
 static qw_status grow_batch(const round_state *round, tree_batch *batch, qw_error *err) {
@@ -260,7 +261,7 @@ static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
     free_finished(finished, round->n_classes);
     finished->trees = round->trees;
     round->trees = NULL;
-    finished->streams = round->streams;
+    finished->random_state = round->random_state;
     for (int32_t i = 0; i < round->n_classes; i++) {
         if (round->starts[i].bias != 0 && !round->is_forest) finished->hidden_rate = job->drop.rate;
         job->has_split |= finished->trees[i]->n_leaves > 1;
@@ -277,7 +278,7 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
     qw_trainer *trainer = job->trainer;
     QW_CHECK(qw_progress("training", job->request->n_done, job->request->n_total, err));
     QW_CHECK(qw_worker_prepare(trainer, member, err));
-    QW_CHECK(qw_set_follow(trainer->sets[0], member->index, &trainer->trees, false, err));
+    QW_CHECK(qw_scored_set_follow(trainer->sets[0], member->index, &trainer->trees, false, err));
 
     qw_worker *worker = &trainer->workers[member->index];
     const int32_t n_rounds = qw_trainer_n_rounds(trainer);
@@ -288,8 +289,8 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
         .share = worker->share,
         .n_classes = trainer->n_classes,
         .is_forest = trainer->params->boosting == QW_BOOSTING_RF,
-        .number = n_rounds + job->streams.n_discarded,
-        .streams = job->streams,
+        .number = n_rounds + job->random_state.n_discarded,
+        .random_state = job->random_state,
         .scores = trainer->sets[0]->parts[member->index].scores,
         .derivatives = {worker->share, worker->gradients, trainer->n_classes, NULL, n_rounds}};
     qw_status status = QW_OK;
@@ -315,17 +316,17 @@ done:
 static qw_status discard_round(qw_trainer *trainer, round_job *job, qw_error *err) {
     for (int32_t i = 0; i < trainer->devices.count && job->drop.count; i++)
         trainer->sets[0]->parts[i].has_scores = false;
-    qw_streams *streams = &job->finished.streams;
-    streams->n_discarded++;
-    QW_CHECK(qw_streams_record(streams, trainer->params, trainer->model, err));
-    trainer->streams = *streams;
+    qw_random_state *random_state = &job->finished.random_state;
+    random_state->n_discarded++;
+    QW_CHECK(qw_random_state_record(random_state, trainer->params, trainer->model, err));
+    trainer->random_state = *random_state;
     return QW_OK;
 }
 
 static qw_status keep_round(qw_trainer *trainer, round_job *job, qw_error *err) {
     const qw_status status = qw_trainer_commit(trainer, &job->finished, &job->drop, err);
     if (status == QW_OK)
-        qw_set_hold(trainer->sets[0], &trainer->trees);
+        qw_scored_set_hold(trainer->sets[0], &trainer->trees);
     else
         qw_trainer_release(trainer);
     return status;
@@ -364,8 +365,8 @@ static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) 
                                  trainer->n_classes, err));
     if (trainer->trees.count > INT32_MAX - trainer->n_classes)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "A model holds at most %d trees", INT32_MAX);
-    job->streams = trainer->streams;
-    return qw_dart_draw(&trainer->dart, params, &job->streams.drops, &job->drop, err);
+    job->random_state = trainer->random_state;
+    return qw_dart_draw(&trainer->dart, params, &job->random_state.drops, &job->drop, err);
 }
 
 qw_status qw_trainer_round(qw_trainer *trainer, const qw_round_request *request, bool *no_split,

@@ -9,7 +9,7 @@
 #include "train/convert.h"
 
 /* `*out` is the caller's even on failure. */
-static qw_status read_init_scores(const qw_set *set, qw_values **out, qw_error *err) {
+static qw_status read_init_scores(const qw_scored_set *set, qw_field_values **out, qw_error *err) {
     *out = qw_dataset_values(set->dataset, QW_FIELD_INIT_SCORE);
     if (!*out || (*out)->length == set->dataset->n_rows * set->n_classes) return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -18,7 +18,7 @@ static qw_status read_init_scores(const qw_set *set, qw_values **out, qw_error *
                    (long long)(*out)->length, (long long)set->dataset->n_rows, set->n_classes);
 }
 
-static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) {
+static qw_status read_start(qw_scored_set *set, const qw_array *scores, qw_error *err) {
     QW_CHECK(qw_array_expect(scores, "base_scores", set->dataset->n_rows, set->n_classes, err));
     const int64_t size = qw_type_size((int32_t)scores->dtype);
     const qw_table table = {.n_rows = set->dataset->n_rows,
@@ -28,25 +28,27 @@ static qw_status read_start(qw_set *set, const qw_array *scores, qw_error *err) 
                             .dtype = scores->dtype,
                             .row_stride_bytes = size * set->n_classes,
                             .column_stride_bytes = size};
-    QW_CHECK(qw_values_create(QW_FLOAT64, scores->length,
-                              table.place.on_gpu ? table.place.gpu : QW_CPU, &set->start, err));
-    set->start_init = qw_values_retain(set->init_scores);
-    return qw_table_pack(&table, true, QW_FLOAT64, qw_values_data(set->start), err);
+    QW_CHECK(qw_field_values_create(QW_FLOAT64, scores->length,
+                                    table.place.on_gpu ? table.place.gpu : QW_CPU, &set->start,
+                                    err));
+    set->start_init = qw_field_values_retain(set->init_scores);
+    return qw_table_pack(&table, true, QW_FLOAT64, qw_field_values_data(set->start), err);
 }
 
 /* Whether the caller's scores add anything to the initial ones. They do not when those hold the
  * trees' predictions already, as LightGBM's interface arranges. */
-static qw_status start_has_trees(const qw_set *set, uint64_t *out, qw_error *err) {
+static qw_status start_has_trees(const qw_scored_set *set, uint64_t *out, qw_error *err) {
     qw_status status = QW_OK;
     const qw_row_run all = {0, set->start->length};
     qw_backend *backend = NULL;
     double *init_scores = NULL;
-    QW_CHECK(qw_backend_create(qw_values_gpu(set->start), 1, 0, &backend, err));
+    QW_CHECK(qw_backend_create(qw_field_values_gpu(set->start), 1, 0, &backend, err));
     if (set->init_scores) {
         QW_TRY(QW_DEVICE_ALLOC(backend, &init_scores, all.n_rows, err));
-        QW_TRY(qw_values_copy(set->dataset, set->init_scores, all, backend, init_scores, err));
+        QW_TRY(
+            qw_field_values_copy(set->dataset, set->init_scores, all, backend, init_scores, err));
     }
-    const qw_difference_args args = {qw_values_data(set->start), init_scores, NULL};
+    const qw_difference_args args = {qw_field_values_data(set->start), init_scores, NULL};
     QW_TRY(qw_steps_max(backend, NULL, QW_STEP(qw_find_difference, &args, all.n_rows), out, err));
 done:
     QW_DEVICE_FREE(backend, init_scores);
@@ -56,7 +58,7 @@ done:
 
 /* Training gives linear leaves float32 values, and prediction those of the input. So only scores
  * from the Dataset itself continue such a run to the bit, and they are used where they can be. */
-static qw_status take_start(qw_set *set, const qw_array *scores, const qw_tree_list *trees,
+static qw_status take_start(qw_scored_set *set, const qw_array *scores, const qw_tree_list *trees,
                             qw_error *err) {
     QW_CHECK(read_start(set, scores, err));
     bool is_needless = false;
@@ -67,15 +69,15 @@ static qw_status take_start(qw_set *set, const qw_array *scores, const qw_tree_l
         QW_CHECK(qw_trees_fit_bins(trees->items, trees->count, set->dataset->binning, &is_needless,
                                    err));
     if (!is_needless) return qw_tree_list_assign(&set->start_trees, trees, err);
-    qw_values_free(set->start);
+    qw_field_values_free(set->start);
     set->start = NULL;
     return QW_OK;
 }
 
-qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
-                        const qw_tree_list *trees, qw_set **out, qw_error *err) {
+qw_status qw_scored_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
+                               const qw_tree_list *trees, qw_scored_set **out, qw_error *err) {
     qw_status status = QW_OK;
-    qw_set *set = NULL;
+    qw_scored_set *set = NULL;
     QW_CHECK(QW_CALLOC(&set, 1, err));
     set->dataset = qw_dataset_retain(dataset);
     set->version = dataset->version;
@@ -85,46 +87,46 @@ qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *
     *out = set;
     return QW_OK;
 done:
-    qw_set_free(set);
+    qw_scored_set_free(set);
     return status;
 }
 
-void qw_set_free(qw_set *set) {
+void qw_scored_set_free(qw_scored_set *set) {
     if (!set) return;
-    qw_set_release(set);
+    qw_scored_set_release(set);
     qw_tree_list_free(&set->start_trees);
-    qw_values_free(set->start);
-    qw_values_free(set->start_init);
-    qw_values_free(set->init_scores);
+    qw_field_values_free(set->start);
+    qw_field_values_free(set->start_init);
+    qw_field_values_free(set->init_scores);
     qw_dataset_free(set->dataset);
     qw_free(set);
 }
 
 #define EACH_PART(set, part) \
-    for (qw_set_part *part = (set)->parts; part < (set)->parts + QW_MAX_GPUS; part++)
+    for (qw_scored_set_part *part = (set)->parts; part < (set)->parts + QW_MAX_GPUS; part++)
 
-void qw_set_drop_metrics(qw_set *set) {
+void qw_scored_set_drop_metrics(qw_scored_set *set) {
     EACH_PART(set, part) {
         qw_metrics_free(part->metrics);
         part->metrics = NULL;
     }
 }
 
-static void drop_shares(qw_set *set) {
-    qw_set_drop_metrics(set);
+static void drop_shares(qw_scored_set *set) {
+    qw_scored_set_drop_metrics(set);
     EACH_PART(set, part) {
         qw_share_free(part->share);
         part->share = NULL;
     }
 }
 
-static void drop_scores(qw_set_part *part) {
+static void drop_scores(qw_scored_set_part *part) {
     if (part->scores) QW_DEVICE_FREE(part->backend, part->scores);
     part->scores = NULL;
     part->has_scores = false;
 }
 
-void qw_set_release(qw_set *set) {
+void qw_scored_set_release(qw_scored_set *set) {
     drop_shares(set);
     EACH_PART(set, part) {
         drop_scores(part);
@@ -132,34 +134,35 @@ void qw_set_release(qw_set *set) {
     }
 }
 
-bool qw_set_has_changed(const qw_set *set) {
+bool qw_scored_set_has_changed(const qw_scored_set *set) {
     return set->version != set->dataset->version;
 }
 
-qw_status qw_set_refresh(qw_set *set, qw_error *err) {
+qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err) {
     const uint64_t version = set->dataset->version;
-    qw_values *after = NULL;
+    qw_field_values *after = NULL;
     const qw_status status = read_init_scores(set, &after, err);
     if (status != QW_OK) {
-        qw_values_free(after);
+        qw_field_values_free(after);
         return status;
     }
     drop_shares(set);
     EACH_PART(set, part) part->has_scores &= after == set->init_scores;
-    qw_values_free(set->init_scores);
+    qw_field_values_free(set->init_scores);
     set->init_scores = after;
     set->version = version;
     return QW_OK;
 }
 
-void qw_set_hold(qw_set *set, const qw_tree_list *trees) {
+void qw_scored_set_hold(qw_scored_set *set, const qw_tree_list *trees) {
     EACH_PART(set, part) {
         if (part->scores) part->has_scores = qw_tree_list_assign(&part->held, trees, NULL) == QW_OK;
     }
 }
 
-qw_status qw_set_open(qw_set *set, const qw_member *member, int32_t n_members, qw_error *err) {
-    qw_set_part *part = &set->parts[member->index];
+qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_t n_members,
+                             qw_error *err) {
+    qw_scored_set_part *part = &set->parts[member->index];
     if (part->share) return QW_OK;
     part->backend = member->backend;
     QW_CHECK(qw_share_create(set->dataset, member->index, n_members, member->backend, member->ranks,
@@ -172,7 +175,8 @@ qw_status qw_set_open(qw_set *set, const qw_member *member, int32_t n_members, q
     return QW_OK;
 }
 
-static qw_status load_scores(const qw_set *set, qw_set_part *part, qw_values *from, qw_error *err) {
+static qw_status load_scores(const qw_scored_set *set, qw_scored_set_part *part,
+                             qw_field_values *from, qw_error *err) {
     const int64_t n_rows = part->rows.n_rows;
     part->has_scores = false;
     if (!part->scores)
@@ -182,15 +186,15 @@ static qw_status load_scores(const qw_set *set, qw_set_part *part, qw_values *fr
 }
 
 /* The part's rows of scores that may be NULL, in back-end memory that the caller frees. */
-static qw_status take_rows(const qw_set *set, const qw_set_part *part, qw_values *from,
-                           const double **out, qw_error *err) {
+static qw_status take_rows(const qw_scored_set *set, const qw_scored_set_part *part,
+                           qw_field_values *from, const double **out, qw_error *err) {
     if (!from) return QW_OK;
     QW_CHECK(QW_DEVICE_ALLOC(part->backend, out, part->rows.n_rows * set->n_classes, err));
     return qw_share_copy_rows(part->share, from, set->n_classes, (double *)*out, err);
 }
 
 /* The caller's scores move with the initial scores that they include. */
-static qw_status load_start(const qw_set *set, qw_set_part *part, qw_error *err) {
+static qw_status load_start(const qw_scored_set *set, qw_scored_set_part *part, qw_error *err) {
     qw_status status = QW_OK;
     QW_CHECK(load_scores(set, part, set->start ? set->start : set->init_scores, err));
     if (!set->start || set->start_init == set->init_scores) return QW_OK;
@@ -205,12 +209,12 @@ done:
     return status;
 }
 
-qw_status qw_set_clear_scores(qw_set *set, int32_t member, qw_error *err) {
+qw_status qw_scored_set_clear_scores(qw_scored_set *set, int32_t member, qw_error *err) {
     return load_scores(set, &set->parts[member], set->init_scores, err);
 }
 
 /* Turns scores for the trees `from` into scores for the trees `to`. */
-static qw_status add_difference(const qw_set *set, const qw_set_part *part,
+static qw_status add_difference(const qw_scored_set *set, const qw_scored_set_part *part,
                                 const qw_tree_list *from, const qw_tree_list *to, qw_error *err) {
     const int32_t first = qw_tree_list_common(from, to);
     qw_addend *addends = NULL;
@@ -223,14 +227,14 @@ static qw_status add_difference(const qw_set *set, const qw_set_part *part,
         if (leaving) addends[count++] = (qw_addend){leaving, i % set->n_classes, true};
         if (coming) addends[count++] = (qw_addend){coming, i % set->n_classes, false};
     }
-    const qw_status status = qw_forest_add(part->share, addends, count, part->scores, err);
+    const qw_status status = qw_apply_trees(part->share, addends, count, part->scores, err);
     qw_free(addends);
     return status;
 }
 
-qw_status qw_set_follow(qw_set *set, int32_t member, const qw_tree_list *trees, bool may_subtract,
-                        qw_error *err) {
-    qw_set_part *part = &set->parts[member];
+qw_status qw_scored_set_follow(qw_scored_set *set, int32_t member, const qw_tree_list *trees,
+                               bool may_subtract, qw_error *err) {
+    qw_scored_set_part *part = &set->parts[member];
     const qw_tree_list *from = &part->held;
     const bool only_adds = qw_tree_list_common(from, trees) == from->count;
     if (part->has_scores && only_adds && from->count == trees->count) return QW_OK;

@@ -15,7 +15,7 @@
 #include "train/tree_list.h"
 
 /* What one member of the team holds of a set. */
-typedef struct qw_set_part {
+typedef struct qw_scored_set_part {
     qw_backend *backend;
     qw_share *share;
     qw_metrics *metrics;
@@ -23,45 +23,46 @@ typedef struct qw_set_part {
     qw_row_run rows; /* of the Dataset, that `scores` is for */
     bool has_scores; /* they are the set's start, changed from its trees to those of `held` */
     qw_tree_list held;
-} qw_set_part;
+} qw_scored_set_part;
 
-typedef struct qw_set {
+typedef struct qw_scored_set {
     qw_dataset *dataset;
     uint64_t version; /* the Dataset's, when it was last looked at */
     int32_t n_classes;
-    qw_values *init_scores; /* the Dataset's at that time, or NULL */
-    qw_values *start;       /* the caller's scores for `start_trees`, or NULL for none */
-    qw_values *start_init;  /* the initial scores that those include, or NULL */
-    bool init_has_trees;    /* the initial scores hold those trees' predictions already */
+    qw_field_values *init_scores; /* the Dataset's at that time, or NULL */
+    qw_field_values *start;       /* the caller's scores for `start_trees`, or NULL for none */
+    qw_field_values *start_init;  /* the initial scores that those include, or NULL */
+    bool init_has_trees;          /* the initial scores hold those trees' predictions already */
     qw_tree_list start_trees;
-    qw_set_part parts[QW_MAX_GPUS];
-} qw_set;
+    qw_scored_set_part parts[QW_MAX_GPUS];
+} qw_scored_set;
 
 /* `scores` are the caller's for `trees`, row after row, or NULL. */
-qw_status qw_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
-                        const qw_tree_list *trees, qw_set **out, qw_error *err);
-void qw_set_free(qw_set *set);
+qw_status qw_scored_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
+                               const qw_tree_list *trees, qw_scored_set **out, qw_error *err);
+void qw_scored_set_free(qw_scored_set *set);
 
 /* These are for the calling thread, between jobs. */
-void qw_set_release(qw_set *set);
-void qw_set_drop_metrics(qw_set *set);
-bool qw_set_has_changed(const qw_set *set);
+void qw_scored_set_release(qw_scored_set *set);
+void qw_scored_set_drop_metrics(qw_scored_set *set);
+bool qw_scored_set_has_changed(const qw_scored_set *set);
 
 /* Takes in the Dataset's new fields. Whatever borrows the set's shares must be gone. */
-qw_status qw_set_refresh(qw_set *set, qw_error *err);
+qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err);
 
 /* Notes that every part's scores have been brought up to `trees`. */
-void qw_set_hold(qw_set *set, const qw_tree_list *trees);
+void qw_scored_set_hold(qw_scored_set *set, const qw_tree_list *trees);
 
 /* These are for jobs. Gives the member its share; all ranks call it together. */
-qw_status qw_set_open(qw_set *set, const qw_member *member, int32_t n_members, qw_error *err);
+qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_t n_members,
+                             qw_error *err);
 
 /* Room for the part's scores, which hold only the initial scores. */
-qw_status qw_set_clear_scores(qw_set *set, int32_t member, qw_error *err);
+qw_status qw_scored_set_clear_scores(qw_scored_set *set, int32_t member, qw_error *err);
 
 /* Brings a part's scores up to `trees`. They are then the sums that prediction gives, to the bit,
  * unless `may_subtract` lets trees that were replaced be taken out again, which is quicker. */
-qw_status qw_set_follow(qw_set *set, int32_t member, const qw_tree_list *trees, bool may_subtract,
-                        qw_error *err);
+qw_status qw_scored_set_follow(qw_scored_set *set, int32_t member, const qw_tree_list *trees,
+                               bool may_subtract, qw_error *err);
 
 #endif

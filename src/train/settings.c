@@ -130,7 +130,7 @@ static bool changes_loss(const qw_trainer *trainer, const qw_params *before) {
 static void drop_outdated(qw_trainer *trainer, const qw_params *before) {
     const bool is_new_loss = changes_loss(trainer, before);
     for (int32_t i = 0; i < trainer->n_sets && is_new_loss; i++)
-        qw_set_drop_metrics(trainer->sets[i]);
+        qw_scored_set_drop_metrics(trainer->sets[i]);
     for (int32_t i = 0; i < trainer->devices.count; i++) {
         qw_worker *worker = &trainer->workers[i];
         if (is_new_loss) qw_worker_drop_objective(worker);
@@ -172,14 +172,14 @@ done:
 
 /* Clients repeat parameters as a run starts. An unbroken run would not do so again halfway, so in a
  * continued one that draws nothing. */
-static qw_status change_streams(const qw_trainer *trainer, const qw_params *after, qw_streams *out,
-                                qw_error *err) {
+static qw_status change_random_state(const qw_trainer *trainer, const qw_params *after,
+                                     qw_random_state *out, qw_error *err) {
     bool is_repeat = false;
     if (trainer->base.count && !trainer->n_own_rounds)
         QW_CHECK(have_same_meaning(trainer->params, after, &is_repeat, err));
-    *out = trainer->streams;
+    *out = trainer->random_state;
     if (is_repeat) return QW_OK;
-    return qw_streams_change(out, trainer->params, after, trainer->binning->n_features, err);
+    return qw_random_state_change(out, trainer->params, after, trainer->binning->n_features, err);
 }
 
 /* The trainer already has the new parameters. */
@@ -202,15 +202,15 @@ static qw_status put_into_force(qw_trainer *trainer, const qw_params *before, qw
 typedef struct settings {
     qw_params *params;
     qw_metric_label *metrics;
-    qw_streams streams;
+    qw_random_state random_state;
 } settings;
 
 static void swap_settings(qw_trainer *trainer, settings *other) {
-    const settings held = {trainer->params, trainer->metrics, trainer->streams};
+    const settings held = {trainer->params, trainer->metrics, trainer->random_state};
     trainer->params = other->params;
     trainer->metrics = other->metrics;
     trainer->n_metrics = qw_metrics_count(trainer->params);
-    trainer->streams = other->streams;
+    trainer->random_state = other->random_state;
     *other = held;
 }
 
@@ -219,7 +219,7 @@ static qw_status prepare_settings(qw_trainer *trainer, const char *text, setting
     QW_CHECK(qw_trainer_refresh(trainer, err));
     QW_CHECK(derive_params(trainer, text, &out->params, err));
     QW_CHECK(list_metrics(out->params, &out->metrics, err));
-    return change_streams(trainer, out->params, &out->streams, err);
+    return change_random_state(trainer, out->params, &out->random_state, err);
 }
 
 qw_status qw_trainer_set_params(qw_trainer *trainer, const char *params, qw_error *err) {

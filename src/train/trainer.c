@@ -50,8 +50,8 @@ static qw_status append_set(qw_trainer *trainer, qw_dataset *dataset, const qw_a
                             qw_error *err) {
     QW_CHECK(qw_dataset_cut_at_queries(dataset, err));
     QW_CHECK(QW_RESIZE(&trainer->sets, trainer->n_sets + 1, err));
-    QW_CHECK(qw_set_create(dataset, trainer->n_classes, base_scores, &trainer->base,
-                           &trainer->sets[trainer->n_sets], err));
+    QW_CHECK(qw_scored_set_create(dataset, trainer->n_classes, base_scores, &trainer->base,
+                                  &trainer->sets[trainer->n_sets], err));
     trainer->n_sets++;
     return QW_OK;
 }
@@ -94,7 +94,7 @@ qw_status qw_trainer_create(qw_dataset *dataset, const char *params, const qw_mo
         return qw_cluster_settle(dataset->cluster, status, err);
     }
     QW_TRY(qw_trainer_perform(trainer, qw_worker_prepare, trainer, err));
-    QW_TRY(qw_trainer_gate(trainer, qw_trainer_resume_streams(trainer, err), err));
+    QW_TRY(qw_trainer_gate(trainer, qw_trainer_resume_random_state(trainer, err), err));
     describe(trainer);
     *out = trainer;
     return QW_OK;
@@ -106,7 +106,7 @@ done:
 void qw_trainer_free(qw_trainer *trainer) {
     if (!trainer) return;
     qw_trainer_close_team(trainer);
-    for (int32_t i = 0; i < trainer->n_sets; i++) qw_set_free(trainer->sets[i]);
+    for (int32_t i = 0; i < trainer->n_sets; i++) qw_scored_set_free(trainer->sets[i]);
     qw_free((void *)trainer->sets);
     qw_trainer_forget_history(trainer);
     qw_free(trainer->history);
@@ -155,7 +155,7 @@ qw_status qw_trainer_add_validation(qw_trainer *trainer, qw_dataset *dataset,
     QW_CHECK(
         qw_trainer_gate(trainer, append_like_training(trainer, dataset, base_scores, err), err));
     const qw_status status = qw_trainer_open_set(trainer, trainer->n_sets - 1, err);
-    if (status != QW_OK) qw_set_free(trainer->sets[--trainer->n_sets]);
+    if (status != QW_OK) qw_scored_set_free(trainer->sets[--trainer->n_sets]);
     return status;
 }
 
@@ -165,15 +165,15 @@ qw_status qw_trainer_set_dataset(qw_trainer *trainer, qw_dataset *dataset,
     QW_CHECK(
         qw_trainer_gate(trainer, append_like_training(trainer, dataset, base_scores, err), err));
 
-    qw_set *before = trainer->sets[0];
-    qw_set *after = trainer->sets[--trainer->n_sets];
+    qw_scored_set *before = trainer->sets[0];
+    qw_scored_set *after = trainer->sets[--trainer->n_sets];
     qw_trainer_release_workers(trainer);
-    qw_set_release(before);
+    qw_scored_set_release(before);
     trainer->sets[0] = after;
     const qw_status status = qw_trainer_perform(trainer, qw_worker_prepare, trainer, err);
     if (status != QW_OK) trainer->sets[0] = before;
-    qw_set_free(status == QW_OK ? before : after);
-    if (status == QW_OK) trainer->streams.n_bags = 0;
+    qw_scored_set_free(status == QW_OK ? before : after);
+    if (status == QW_OK) trainer->random_state.n_bags = 0;
     return status;
 }
 

@@ -54,7 +54,7 @@ struct qw_trainer {
     qw_tree_list base; /* the trees that the run started from */
 
     /* What continued training needs besides the trees. */
-    qw_streams streams;
+    qw_random_state random_state;
     qw_dart dart;
     float *objective_state;
     int32_t objective_state_size;
@@ -64,7 +64,7 @@ struct qw_trainer {
     int32_t n_own_rounds;
     size_t history_capacity;
 
-    qw_set **sets; /* the training data first */
+    qw_scored_set **sets; /* the training data first */
     int32_t n_sets;
 
     qw_devices devices;
@@ -116,11 +116,11 @@ qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *ch
 /* These read what the model records for continued training: the first before the workers are
  * prepared, and the second after. */
 qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err);
-qw_status qw_trainer_resume_streams(qw_trainer *trainer, qw_error *err);
+qw_status qw_trainer_resume_random_state(qw_trainer *trainer, qw_error *err);
 
 typedef struct qw_finished_round {
     qw_tree **trees;
-    qw_streams streams;
+    qw_random_state random_state;
     float *objective_state;
     int32_t objective_state_size;
     double hidden_rate; /* the trees' rate if a bias has reset their shrinkage, otherwise 0 */

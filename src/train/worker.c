@@ -70,7 +70,7 @@ static qw_status allocate(qw_trainer *trainer, int32_t member, qw_error *err) {
     QW_CHECK(check_room(
         trainer, worker->share,
         !worker->gradients + lacks_scores + lacks_fixed + lacks_undropped + lacks_quantized, err));
-    if (lacks_scores) QW_CHECK(qw_set_clear_scores(trainer->sets[0], member, err));
+    if (lacks_scores) QW_CHECK(qw_scored_set_clear_scores(trainer->sets[0], member, err));
     if (!worker->gradients) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->gradients, count, err));
     if (lacks_fixed) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->fixed, count, err));
     if (lacks_undropped) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->undropped, count, err));
@@ -80,8 +80,8 @@ static qw_status allocate(qw_trainer *trainer, int32_t member, qw_error *err) {
     return QW_DEVICE_ALLOC(backend, &worker->in_bag, n_rows, err);
 }
 
-static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker, qw_lessons *lessons,
-                                qw_error *err) {
+static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker,
+                                qw_replay_needs *needs, qw_error *err) {
     const qw_params *params = trainer->params;
     const int32_t bits =
         params->use_quantized_grad ? QUANTIZED_BITS : qw_gradient_bits(params, worker->share);
@@ -91,7 +91,7 @@ static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker, qw
     worker->gradient_bits = bits;
     QW_CHECK(
         qw_grower_create(worker->share, params, bits, trainer->n_classes, &worker->grower, err));
-    lessons->of_costs = qw_grower_has_memory(worker->grower);
+    needs->costs = qw_grower_has_memory(worker->grower);
     return QW_OK;
 }
 
@@ -100,21 +100,21 @@ qw_status qw_worker_prepare(void *context, const qw_member *member, qw_error *er
     qw_worker *worker = &trainer->workers[member->index];
     if (!worker->share) {
         QW_CHECK(qw_trainer_agree(trainer, member, err));
-        QW_CHECK(qw_set_open(trainer->sets[0], member, trainer->devices.count, err));
+        QW_CHECK(qw_scored_set_open(trainer->sets[0], member, trainer->devices.count, err));
         worker->share = trainer->sets[0]->parts[member->index].share;
     }
     QW_CHECK(check_data(trainer->params, worker->share, err));
     QW_CHECK(allocate(trainer, member->index, err));
-    qw_lessons lessons = {0};
+    qw_replay_needs needs = {0};
     if (!worker->objective) {
         QW_CHECK(qw_objective_create(worker->share, trainer->params, &worker->objective, err));
         QW_CHECK(qw_objective_set_state(worker->objective, trainer->objective_state,
                                         trainer->objective_state_size, err));
-        lessons.of_positions = !trainer->objective_state && trainer->n_own_rounds == 0 &&
-                               qw_objective_state_size(worker->objective) > 0;
+        needs.positions = !trainer->objective_state && trainer->n_own_rounds == 0 &&
+                          qw_objective_state_size(worker->objective) > 0;
     }
-    QW_CHECK(prepare_grower(trainer, worker, &lessons, err));
-    return qw_replay(trainer, member->index, lessons, err);
+    QW_CHECK(prepare_grower(trainer, worker, &needs, err));
+    return qw_replay(trainer, member->index, needs, err);
 }
 
 qw_status qw_worker_start_scores(qw_trainer *trainer, int32_t member, qw_start_score *out,
@@ -153,7 +153,7 @@ qw_status qw_worker_drop(qw_trainer *trainer, int32_t member, const qw_drop *dro
         const int32_t tree = drop->rounds[i / n_classes] * n_classes + i % n_classes;
         addends[i] = (qw_addend){trainer->trees.items[tree], i % n_classes, true};
     }
-    const qw_status status = qw_forest_add(worker->share, addends, count, worker->undropped, err);
+    const qw_status status = qw_apply_trees(worker->share, addends, count, worker->undropped, err);
     qw_free(addends);
     worker->has_undropped = status == QW_OK;
     return status;

@@ -19,7 +19,7 @@ static void check_silence(int stranger) {
     const qw_greeting blank = {0};
     require(read(stranger, &said, sizeof said) >= (ssize_t)sizeof said.challenge);
     said.challenge = blank.challenge;
-    if (said.card.verdict == QW_VERDICT_WRONG_TOKEN) said.card.verdict = QW_VERDICT_NONE;
+    if (said.header.verdict == QW_VERDICT_WRONG_TOKEN) said.header.verdict = QW_VERDICT_NONE;
     require(memcmp(&said, &blank, sizeof said) == 0);
 }
 
@@ -42,31 +42,31 @@ static bool relay(int from, int to, qw_span *noise) {
     return is_changed;
 }
 
-/* Two holders of the token exchange any card over a line that flips any bits. Each believes the
+/* Two holders of the token exchange any header over a line that flips any bits. Each believes the
  * other exactly if nothing has been changed so far. */
 static void play_noisy_line(const uint8_t *data, size_t size_bytes) {
-    qw_card card;
-    if (size_bytes < sizeof card) return;
-    memcpy(&card, data, sizeof card);
-    qw_span noise = {(const char *)data + sizeof card, (const char *)data + size_bytes};
+    qw_greeting_header header;
+    if (size_bytes < sizeof header) return;
+    memcpy(&header, data, sizeof header);
+    qw_span noise = {(const char *)data + sizeof header, (const char *)data + size_bytes};
     int calling[2];
     int listening[2];
     qw_handshake caller;
     qw_handshake listener;
     open_pair(calling);
     open_pair(listening);
-    require(qw_handshake_begin(&caller, calling[0], "secret", &card, NULL) == QW_OK);
+    require(qw_handshake_begin(&caller, calling[0], "secret", &header, NULL) == QW_OK);
     require(qw_handshake_begin(&listener, listening[0], "secret", NULL, NULL) == QW_OK);
     bool is_changed = relay(listening[1], calling[1], &noise);
     if (qw_handshake_advance(&caller) == QW_HANDSHAKE_WAITING) {
         is_changed |= relay(calling[1], listening[1], &noise);
         const bool is_proved = qw_handshake_advance(&listener) == QW_HANDSHAKE_PROVED;
-        require(is_proved == (!is_changed && card.verdict == QW_VERDICT_NONE));
-        card.version[sizeof card.version - 1] = 0;
+        require(is_proved == (!is_changed && header.verdict == QW_VERDICT_NONE));
+        header.version[sizeof header.version - 1] = 0;
         if (is_proved) {
-            require(memcmp(&listener.heard.card, &card, sizeof card) == 0);
-            card.verdict = QW_VERDICT_WELCOME;
-            require(qw_handshake_answer(&listener, &card));
+            require(memcmp(&listener.heard.header, &header, sizeof header) == 0);
+            header.verdict = QW_VERDICT_WELCOME;
+            require(qw_handshake_answer(&listener, &header));
             is_changed = relay(listening[1], calling[1], &noise);
             require((qw_handshake_advance(&caller) == QW_HANDSHAKE_PROVED) == !is_changed);
         }
@@ -84,8 +84,8 @@ static void play_stranger(const uint8_t *data, size_t size_bytes) {
     if (data[0] & 2) require(write(ends[1], opening, sizeof opening) == sizeof opening);
 
     qw_handshake handshake;
-    const qw_card card = {.version = QW_VERSION, .size = 2, .rank = 1};
-    require(qw_handshake_begin(&handshake, ends[0], "secret", is_caller ? &card : NULL, NULL) ==
+    const qw_greeting_header header = {.version = QW_VERSION, .size = 2, .rank = 1};
+    require(qw_handshake_begin(&handshake, ends[0], "secret", is_caller ? &header : NULL, NULL) ==
             QW_OK);
     qw_handshake_state state = QW_HANDSHAKE_WAITING;
     for (size_t at = 2; at < size_bytes && state == QW_HANDSHAKE_WAITING; at += piece_bytes) {

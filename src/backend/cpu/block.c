@@ -25,7 +25,7 @@ static inline void fetch_next(qw_next_rows *next) {
     __builtin_prefetch(next->gradients + row, 0, 2);
 }
 
-static void add_all(qw_row_block *block, const uint32_t *words, qw_word_cells to) {
+static void add_all(qw_gathered_rows *block, const uint32_t *words, qw_word_cells to) {
     const int32_t n_rows = block->n_rows;
     qw_next_rows next = block->next;
     int32_t r = 0;
@@ -54,7 +54,7 @@ static bool find_common(const uint32_t *words, int32_t n_rows, uint32_t *common)
 }
 
 /* Additions to one cell wait for each other, so the rows with the common codes go in as one. */
-static void add_uncommon(qw_row_block *block, const uint32_t *words, qw_word_cells to,
+static void add_uncommon(qw_gathered_rows *block, const uint32_t *words, qw_word_cells to,
                          uint32_t common) {
     uint16_t others[QW_BLOCK_ROWS];
     size_t n_others = 0;
@@ -76,7 +76,7 @@ static void add_uncommon(qw_row_block *block, const uint32_t *words, qw_word_cel
 }
 
 /* Columns of few codes are summed two at a time, in a table with a cell for each pair of codes. */
-static void add_pairs(qw_row_block *block, const uint32_t *words, qw_word_cells to,
+static void add_pairs(qw_gathered_rows *block, const uint32_t *words, qw_word_cells to,
                       uint32_t n_codes) {
     qw_sum_vector low[QW_MAX_CODES];
     qw_sum_vector high[QW_MAX_CODES];
@@ -104,7 +104,7 @@ static void add_pairs(qw_row_block *block, const uint32_t *words, qw_word_cells 
         }
 }
 
-void qw_cpu_add_word(qw_row_block *block, int32_t word, const qw_word_cells *to) {
+void qw_cpu_add_word(qw_gathered_rows *block, int32_t word, const qw_word_cells *to) {
     const uint32_t *words = block->words[word];
     uint32_t n_codes = 0;
     for (int32_t i = 0; i < QW_WORD_COLUMNS; i++) n_codes = QW_MAX(n_codes, to->n_codes[i]);

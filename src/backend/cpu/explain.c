@@ -1,5 +1,5 @@
-/* SHAP values on the CPU. A block of rows follows each tour together, so that a stop's factors are
- * worked out once; a row's four quadrature points make one vector. */
+/* SHAP values on the CPU. A block of rows follows each traversal together, so that a stop's factors
+ * are worked out once; a row's four quadrature points make one vector. */
 #include "backend/cpu/backend.h"
 #include "backend/cpu/predict.h"
 
@@ -10,7 +10,7 @@ typedef struct party {
 } party;
 
 int64_t qw_cpu_explain_room(const qw_plan *plan) {
-    const int64_t n_levels = plan->tours.n_levels;
+    const int64_t n_levels = plan->paths.n_levels;
     return n_levels * QW_SHAP_FRAME + plan->n_inputs + qw_divide_up(n_levels, sizeof(double));
 }
 
@@ -25,12 +25,12 @@ QW_SPECIALISED void visit_all(const qw_stop *stop, const qw_factors *factors, co
     }
 }
 
-QW_SPECIALISED void follow_tour(const qw_plan *plan, qw_tour tour, party *all) {
-    for (int32_t done = 0; done < tour.n_points; done += QW_SHAP_POINTS) {
-        const qw_point *points = plan->tours.points + tour.first_point + done;
+QW_SPECIALISED void follow_path(const qw_plan *plan, qw_shap_path path, party *all) {
+    for (int32_t done = 0; done < path.n_points; done += QW_SHAP_POINTS) {
+        const qw_point *points = plan->paths.points + path.first_point + done;
         memset(all->sums, 0, (size_t)all->n_rows * sizeof all->sums[0]);
-        for (int32_t i = 0; i < tour.n_stops; i++) {
-            const qw_stop stop = plan->tours.stops[tour.first_stop + i];
+        for (int32_t i = 0; i < path.n_stops; i++) {
+            const qw_stop stop = plan->paths.stops[path.first_stop + i];
             qw_factors factors;
             for (int32_t q = 0; q < QW_SHAP_POINTS; q++)
                 qw_shap_factors(&stop, points[q], q, &factors);
@@ -44,12 +44,12 @@ QW_SPECIALISED void follow_tour(const qw_plan *plan, qw_tour tour, party *all) {
     }
 }
 
-static void follow_plain(const qw_plan *plan, qw_tour tour, party *all) {
-    follow_tour(plan, tour, all);
+static void follow_plain(const qw_plan *plan, qw_shap_path path, party *all) {
+    follow_path(plan, path, all);
 }
 
-QW_AVX2 static void follow_avx2(const qw_plan *plan, qw_tour tour, party *all) {
-    follow_tour(plan, tour, all);
+QW_AVX2 static void follow_avx2(const qw_plan *plan, qw_shap_path path, party *all) {
+    follow_path(plan, path, all);
 }
 
 static void write_class(const qw_key_block *block, int32_t row, int32_t k, const double *values) {
@@ -59,7 +59,7 @@ static void write_class(const qw_key_block *block, int32_t row, int32_t k, const
     memset(out, 0, (size_t)width * sizeof *out);
     for (int32_t i = 0; i < plan->n_inputs; i++)
         out[block->batch->is_compact ? i : plan->columns[i]] = values[i];
-    out[width - 1] = plan->tours.expected[k] + qw_block_offset(block, row, k);
+    out[width - 1] = plan->paths.expected[k] + qw_block_offset(block, row, k);
 }
 
 void qw_cpu_explain(const qw_key_block *block, double *room) {
@@ -69,7 +69,7 @@ void qw_cpu_explain(const qw_key_block *block, double *room) {
     party all;
     all.n_rows = block->n_rows;
     for (int32_t i = 0; i < all.n_rows; i++, room += qw_cpu_explain_room(plan)) {
-        double *values = room + (int64_t)plan->tours.n_levels * QW_SHAP_FRAME;
+        double *values = room + (int64_t)plan->paths.n_levels * QW_SHAP_FRAME;
         uint8_t *standings = (uint8_t *)(values + plan->n_inputs);
         all.rows[i] = (qw_shap_row){qw_block_keys(block, i), room, standings, values, 1};
         qw_shap_prepare(&all.rows[i]);
@@ -78,7 +78,7 @@ void qw_cpu_explain(const qw_key_block *block, double *room) {
         for (int32_t i = 0; i < all.n_rows; i++)
             memset(all.rows[i].values, 0, (size_t)plan->n_inputs * sizeof(double));
         for (int64_t tree = k; tree < plan->model->n_trees; tree += n_classes)
-            (has_avx2 ? follow_avx2 : follow_plain)(plan, plan->tours.tours[tree], &all);
+            (has_avx2 ? follow_avx2 : follow_plain)(plan, plan->paths.paths[tree], &all);
         for (int32_t i = 0; i < all.n_rows; i++) write_class(block, i, k, all.rows[i].values);
     }
 }

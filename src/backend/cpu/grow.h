@@ -38,13 +38,13 @@ typedef struct qw_next_rows {
 } qw_next_rows;
 
 /* One slab of some rows, gathered. The padding keeps the words' arrays in different cache sets. */
-typedef struct qw_row_block {
+typedef struct qw_gathered_rows {
     qw_sum_vector sums[QW_BLOCK_ROWS];
     uint32_t words[QW_SLAB_WORDS][QW_BLOCK_ROWS + 16];
     qw_sum_vector total;
     int32_t n_rows;
     qw_next_rows next;
-} qw_row_block;
+} qw_gathered_rows;
 
 /* Where the four columns of a word are summed. */
 typedef struct qw_word_cells {
@@ -54,7 +54,7 @@ typedef struct qw_word_cells {
 
 /* What one thread works in. */
 typedef struct qw_cpu_scratch {
-    qw_row_block *block;
+    qw_gathered_rows *block;
     qw_sum *cells;           /* one slab's histogram, QW_MAX_CODES for each column */
     qw_category *categories; /* twice the bins of the largest categorical feature */
     uint32_t *set;
@@ -122,7 +122,7 @@ void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const q
 qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
 /* block.c */
-void qw_cpu_add_word(qw_row_block *block, int32_t word, const qw_word_cells *to);
+void qw_cpu_add_word(qw_gathered_rows *block, int32_t word, const qw_word_cells *to);
 
 /* search.c */
 qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);

@@ -33,7 +33,7 @@ typedef struct building {
 /* Gathers the first block of `stretch`. */
 static inline __attribute__((always_inline)) void gather_rows(const building *job, int32_t slab,
                                                               qw_stretch stretch, int32_t n_words,
-                                                              qw_row_block *block) {
+                                                              qw_gathered_rows *block) {
     const qw_layer layer = job->layer;
     const qw_growing_tree tree = job->workspace->base.batch.trees[0];
     const uint8_t *codes = layer.bins.codes + slab * layer.bins.n_rows * QW_SLAB_COLUMNS;

@@ -15,7 +15,7 @@ enum {
 
 typedef struct job {
     const qw_plan *plan;
-    const qw_batch *batch;
+    const qw_predict_batch *batch;
     int32_t block_rows;
     int32_t lanes;
     uint8_t *memory; /* for each thread: keys, working memory, entries; last, if it has begun */
@@ -112,7 +112,7 @@ static void walk_in_lanes(const qw_key_block *block, qw_packed_tree tree, double
             moved = 0;
             QW_EACH_LANE
             for (int32_t lane = 0; lane < QW_LANES; lane++)
-                moved |= qw_descend(&forest, (qw_keys){keys + lane, QW_LANES}, &at[lane], 0);
+                moved |= qw_descend(&forest, (qw_row_keys){keys + lane, QW_LANES}, &at[lane], 0);
         }
         QW_EACH_LANE
         for (int32_t lane = 0; lane < QW_LANES; lane++) sums[row + lane] += forest.values[at[lane]];
@@ -133,7 +133,7 @@ typedef struct crowd {
 } crowd;
 
 /* Returns how many go left. Those fill `to` from the front, and the others from the back. */
-QW_SPECIALISED int32_t sort_rows(const qw_key_block *block, qw_node node, const member *from,
+QW_SPECIALISED int32_t sort_rows(const qw_key_block *block, qw_packed_node node, const member *from,
                                  int32_t count, member *restrict to, int32_t mode) {
     const uint32_t *sets = block->plan->forest.sets;
     const uint64_t *keys = block->keys;
@@ -142,7 +142,7 @@ QW_SPECIALISED int32_t sort_rows(const qw_key_block *block, qw_node node, const 
         const member next = *from;
         *left = next;
         left[end - from - 1] = next;
-        left += !qw_goes_right(node, sets, (qw_keys){keys + next.first_key, QW_LANES}, mode);
+        left += !qw_goes_right(node, sets, (qw_row_keys){keys + next.first_key, QW_LANES}, mode);
     }
     return (int32_t)(left - to);
 }
@@ -159,12 +159,12 @@ static void walk_in_crowds(const qw_key_block *block, qw_packed_tree tree, doubl
     waiting[0] = (crowd){tree.root, 0, (uint16_t)block->n_rows};
     for (int32_t n_waiting = 1; n_waiting > 0;) {
         const crowd here = waiting[--n_waiting];
-        const qw_node node = forest->nodes[here.at];
+        const qw_packed_node node = forest->nodes[here.at];
         const member *rows = lists + here.first;
         if (node.child == 0) {
             for (int32_t i = 0; i < here.count; i++) {
-                const qw_keys keys = {block->keys + rows[i].first_key, QW_LANES};
-                sums[rows[i].row] += qw_leaf_output(forest, keys, here.at, QW_WALK_GENERAL);
+                const qw_row_keys keys = {block->keys + rows[i].first_key, QW_LANES};
+                sums[rows[i].row] += qw_forest_leaf_output(forest, keys, here.at, QW_WALK_GENERAL);
             }
             continue;
         }
@@ -203,7 +203,7 @@ static void predict_by_row(const qw_key_block *block) {
     const qw_forest forest = block->plan->forest;
     const qw_scoring *scoring = &block->plan->scoring;
     for (int32_t row = 0; row < block->n_rows; row++) {
-        const qw_keys keys = {qw_block_keys(block, row).first, 1};
+        const qw_row_keys keys = {qw_block_keys(block, row).first, 1};
         double *out = qw_block_out(block, row);
         for (int32_t k = 0; k < forest.n_classes && !scoring->lists_trees; k++)
             out[k] = qw_first_score(scoring, qw_block_offset(block, row, k));
@@ -218,7 +218,7 @@ static void predict_by_row(const qw_key_block *block) {
 
 static void run_block(void *context, int64_t task, int32_t thread) {
     const job *work = context;
-    const qw_batch *batch = work->batch;
+    const qw_predict_batch *batch = work->batch;
     uint8_t *memory = work->memory + (size_t)thread * work->thread_bytes;
     qw_entry *entries = (qw_entry *)(memory + work->keys_bytes + work->room_bytes);
     bool *has_begun = (bool *)(memory + work->thread_bytes - 1);
@@ -242,7 +242,7 @@ static void run_block(void *context, int64_t task, int32_t thread) {
 }
 
 /* Chooses the size of the blocks, and the memory that a thread needs for one. */
-static job plan_job(const qw_plan *plan, const qw_batch *batch, int32_t n_threads) {
+static job plan_job(const qw_plan *plan, const qw_predict_batch *batch, int32_t n_threads) {
     const bool explains = plan->kind == QW_PREDICT_CONTRIBUTION;
     const size_t keys_bytes = (size_t)plan->forest.n_slots * sizeof(uint64_t);
     const size_t room_bytes = explains ? (size_t)qw_cpu_explain_room(plan) * sizeof(double) : 0;
@@ -262,8 +262,8 @@ static job plan_job(const qw_plan *plan, const qw_batch *batch, int32_t n_thread
     return work;
 }
 
-static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded, const qw_batch *batch,
-                     qw_error *err) {
+static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded,
+                     const qw_predict_batch *batch, qw_error *err) {
     const int32_t n_threads = qw_pool_size(backend->pool);
     job work = plan_job(loaded->plan, batch, n_threads);
     QW_CHECK(qw_alloc_aligned(&work.memory, (size_t)n_threads, work.thread_bytes, err));
@@ -273,8 +273,8 @@ static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded, const qw
     return QW_OK;
 }
 
-static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_batch *batch) {
-    const int64_t n_rows = STEPS_PER_BATCH / qw_batch_row_steps(plan, batch);
+static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_predict_batch *batch) {
+    const int64_t n_rows = STEPS_PER_BATCH / qw_predict_batch_row_steps(plan, batch);
     return QW_MAX(n_rows, 1) * qw_pool_size(backend->pool);
 }
 

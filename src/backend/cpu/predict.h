@@ -10,17 +10,17 @@ enum { QW_MAX_BLOCK_ROWS = 512, QW_MAX_EXPLAINED_ROWS = 32 };
  * fill a cache line. */
 typedef struct qw_key_block {
     const qw_plan *plan;
-    const qw_batch *batch;
+    const qw_predict_batch *batch;
     int64_t first; /* within the batch */
     int32_t n_rows;
     int32_t lanes; /* 1 or QW_LANES */
     uint64_t *keys;
 } qw_key_block;
 
-static inline qw_keys qw_block_keys(const qw_key_block *block, int32_t row) {
+static inline qw_row_keys qw_block_keys(const qw_key_block *block, int32_t row) {
     const int32_t lane = row & (block->lanes - 1);
     const int64_t start = (int64_t)(row - lane) * block->plan->forest.n_slots + lane;
-    return (qw_keys){block->keys + start, (uint32_t)block->lanes};
+    return (qw_row_keys){block->keys + start, (uint32_t)block->lanes};
 }
 
 static inline double *qw_block_out(const qw_key_block *block, int32_t row) {

@@ -39,7 +39,7 @@ static qw_status take(qw_backend *backend, qw_blocks *blocks, size_t size_bytes,
                       qw_error *err) {
     *out = NULL;
     QW_CHECK(qw_cuda_enter(backend, err));
-    const qw_queue *queue = qw_cuda_of(backend)->queue;
+    const qw_cuda_queue *queue = qw_cuda_of(backend)->queue;
     return qw_cuda_left(backend, qw_blocks_take(blocks, queue, size_bytes, out, err));
 }
 
@@ -123,7 +123,7 @@ static qw_status wait_for_stream(qw_backend *backend, qw_error *err) {
 }
 
 qw_status qw_cuda_poll(qw_backend *backend, bool *is_idle, qw_error *err) {
-    qw_queue *queue = qw_cuda_of(backend)->queue;
+    qw_cuda_queue *queue = qw_cuda_of(backend)->queue;
     *is_idle = false;
     QW_CHECK(qw_cuda_enter(backend, err));
     const qw_cu_result result = qw_cu.stream_query(queue->stream);

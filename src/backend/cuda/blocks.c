@@ -11,7 +11,8 @@ struct qw_block {
     void *memory;
     size_t size_bytes;
     bool is_cached;
-    const qw_queue *queue; /* may use a cached block until its `n_waits` passes `released_at` */
+    const qw_cuda_queue
+        *queue; /* may use a cached block until its `n_waits` passes `released_at` */
     int64_t released_at;
 };
 
@@ -29,7 +30,7 @@ static bool is_in_flight(const qw_block *block) {
 }
 
 /* A stream orders its own uses of device memory, but the host writes pinned memory at once. */
-static bool can_reuse(const qw_blocks *blocks, const qw_block *block, const qw_queue *queue) {
+static bool can_reuse(const qw_blocks *blocks, const qw_block *block, const qw_cuda_queue *queue) {
     return block->is_cached &&
            (!is_in_flight(block) || (block->queue == queue && !blocks->is_pinned));
 }
@@ -67,7 +68,7 @@ static void shrink(qw_blocks *blocks, size_t most_bytes) {
         return_to_driver(blocks, &block);
 }
 
-static void *take_cached(qw_blocks *blocks, const qw_queue *queue, size_t size_bytes) {
+static void *take_cached(qw_blocks *blocks, const qw_cuda_queue *queue, size_t size_bytes) {
     void *memory = NULL;
     pthread_mutex_lock(&blocks->lock);
     for (size_t i = blocks->count; i-- > 0 && !memory;) {
@@ -101,8 +102,8 @@ static qw_status explain(const qw_blocks *blocks, qw_cu_result result, size_t si
                    size_bytes, free_bytes, total_bytes);
 }
 
-qw_status qw_blocks_take(qw_blocks *blocks, const qw_queue *queue, size_t size_bytes, void **out,
-                         qw_error *err) {
+qw_status qw_blocks_take(qw_blocks *blocks, const qw_cuda_queue *queue, size_t size_bytes,
+                         void **out, qw_error *err) {
     qw_block block = {.size_bytes = size_class(blocks, size_bytes)};
     *out = take_cached(blocks, queue, block.size_bytes);
     if (*out) return QW_OK;
@@ -125,7 +126,7 @@ qw_status qw_blocks_take(qw_blocks *blocks, const qw_queue *queue, size_t size_b
     return status;
 }
 
-void qw_blocks_give(qw_blocks *blocks, const qw_queue *queue, void *memory) {
+void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory) {
     qw_block block = {0};
     pthread_mutex_lock(&blocks->lock);
     for (size_t i = blocks->count; i-- > 0 && !block.memory;)

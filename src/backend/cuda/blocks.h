@@ -21,11 +21,11 @@ typedef struct qw_blocks {
 } qw_blocks;
 
 /* For use on `queue`, or on any stream if that is NULL. Gives up the cache before it fails. */
-qw_status qw_blocks_take(qw_blocks *blocks, const qw_queue *queue, size_t size_bytes, void **out,
-                         qw_error *err);
+qw_status qw_blocks_take(qw_blocks *blocks, const qw_cuda_queue *queue, size_t size_bytes,
+                         void **out, qw_error *err);
 
 /* Work that is on `queue` now may still use the block; NULL says that none does. */
-void qw_blocks_give(qw_blocks *blocks, const qw_queue *queue, void *memory);
+void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory);
 
 size_t qw_blocks_cached_bytes(qw_blocks *blocks);
 

@@ -136,7 +136,7 @@ void qw_card_leave(bool pushed) {
 }
 
 /* Makes what is missing, so that a queue whose making failed can wait among the idle ones. */
-static qw_status complete_queue(qw_queue *queue, qw_error *err) {
+static qw_status complete_queue(qw_cuda_queue *queue, qw_error *err) {
     qw_cu_stream **streams[] = {&queue->stream, &queue->copy_stream};
     qw_cu_event **events[] = {&queue->handover, &queue->consumed[0], &queue->consumed[1]};
     for (size_t i = 0; i < QW_COUNT_OF(streams); i++)
@@ -147,10 +147,10 @@ static qw_status complete_queue(qw_queue *queue, qw_error *err) {
     return QW_OK;
 }
 
-qw_status qw_card_take_queue(qw_card *card, qw_queue **out, qw_error *err) {
+qw_status qw_card_take_queue(qw_card *card, qw_cuda_queue **out, qw_error *err) {
     *out = NULL;
     pthread_mutex_lock(&card->lock);
-    qw_queue *queue = card->idle_queues;
+    qw_cuda_queue *queue = card->idle_queues;
     if (queue) card->idle_queues = queue->next;
     pthread_mutex_unlock(&card->lock);
     if (!queue) QW_CHECK(QW_CALLOC(&queue, 1, err));
@@ -162,7 +162,7 @@ qw_status qw_card_take_queue(qw_card *card, qw_queue **out, qw_error *err) {
     return status;
 }
 
-void qw_card_give_queue(qw_card *card, qw_queue *queue) {
+void qw_card_give_queue(qw_card *card, qw_cuda_queue *queue) {
     pthread_mutex_lock(&card->lock);
     queue->next = card->idle_queues;
     card->idle_queues = queue;

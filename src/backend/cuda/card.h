@@ -12,7 +12,7 @@ typedef struct qw_card {
     qw_blocks pinned_blocks;
     qw_modules modules;
     pthread_mutex_t lock; /* guards what follows */
-    qw_queue *idle_queues;
+    qw_cuda_queue *idle_queues;
     qw_ring *idle_rings;
 } qw_card;
 
@@ -31,8 +31,8 @@ qw_status qw_card_enter(const qw_card *card, bool *pushed, qw_error *err);
 void qw_card_leave(bool pushed);
 
 /* Taking needs the context. A queue must be empty when it is given back; a ring need not be. */
-qw_status qw_card_take_queue(qw_card *card, qw_queue **out, qw_error *err);
-void qw_card_give_queue(qw_card *card, qw_queue *queue);
+qw_status qw_card_take_queue(qw_card *card, qw_cuda_queue **out, qw_error *err);
+void qw_card_give_queue(qw_card *card, qw_cuda_queue *queue);
 qw_status qw_card_take_ring(qw_card *card, qw_ring **out, qw_error *err);
 void qw_card_give_ring(qw_card *card, qw_ring *ring);
 

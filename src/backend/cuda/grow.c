@@ -166,7 +166,7 @@ const qw_grow_ops qw_cuda_grow_ops = {
     .policy = {.max_trees = QW_MAX_WAVE_TREES,
                .patience_percent = 90,
                .reach_percent = 40,
-               .thrift_percent = 200},
+               .evict_percent = 200},
     .create = create,
     .destroy = destroy,
     .begin = begin,

@@ -31,7 +31,7 @@ qw_status qw_cuda_add(qw_backend *backend, int64_t *to, const int64_t *from, siz
 }
 
 void qw_cuda_abandon(qw_backend *backend) {
-    static _Atomic(qw_queue *) stalled_queues; /* kept for the life of the process */
+    static _Atomic(qw_cuda_queue *) stalled_queues; /* kept for the life of the process */
     qw_cuda *cuda = qw_cuda_of(backend);
     if (!cuda->is_abandoned) cuda->queue->next = atomic_exchange(&stalled_queues, cuda->queue);
     cuda->is_abandoned = true;

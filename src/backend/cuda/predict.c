@@ -12,7 +12,8 @@ enum {
     GATHERED_ROWS = 256,
     MAX_BATCH_BYTES = 1 << 30,
 };
-#define STEPS_PER_SM 2e8 /* in a batch; a stop of a tour takes a few times as long as a node */
+#define STEPS_PER_SM 2e8 /* in a batch; a stop of a traversal takes a few times as long as a node \
+                          */
 
 /* Device memory that is released together. */
 typedef struct buffers {
@@ -78,17 +79,17 @@ static qw_status load(qw_backend *backend, qw_loaded_plan *loaded, qw_error *err
                    .scoring = plan->scoring,
                    .first_slots = plan->first_slots,
                    .n_model_columns = plan->n_columns},
-        .tours = plan->tours,
+        .paths = plan->paths,
         .columns = plan->columns,
         .n_inputs = plan->n_inputs,
     };
     QW_CHECK(move_forest(memory, plan, &args->common.forest, err));
     QW_CHECK(MOVE(memory, &args->common.first_slots, (int64_t)plan->n_columns + 1, err));
     QW_CHECK(MOVE(memory, &args->columns, plan->n_inputs, err));
-    QW_CHECK(MOVE(memory, &args->tours.tours, plan->model->n_trees, err));
-    QW_CHECK(MOVE(memory, &args->tours.stops, plan->n_stops, err));
-    QW_CHECK(MOVE(memory, &args->tours.points, plan->n_points, err));
-    return MOVE(memory, &args->tours.expected, plan->forest.n_classes, err);
+    QW_CHECK(MOVE(memory, &args->paths.paths, plan->model->n_trees, err));
+    QW_CHECK(MOVE(memory, &args->paths.stops, plan->n_stops, err));
+    QW_CHECK(MOVE(memory, &args->paths.points, plan->n_points, err));
+    return MOVE(memory, &args->paths.expected, plan->forest.n_classes, err);
 }
 
 static void unload(qw_backend *backend, qw_loaded_plan *loaded) {
@@ -104,7 +105,7 @@ static void unload(qw_backend *backend, qw_loaded_plan *loaded) {
 typedef struct job {
     qw_backend *backend;
     const qw_plan *plan;
-    const qw_batch *batch;
+    const qw_predict_batch *batch;
     qw_explain_args args; /* for the whole batch */
 } job;
 
@@ -169,20 +170,20 @@ static qw_status walk(const job *work, buffers *memory, qw_predict_args *args, q
 
 /* For one row and class. */
 static int64_t explain_bytes(const qw_plan *plan) {
-    const int64_t n_levels = plan->tours.n_levels;
+    const int64_t n_levels = plan->paths.n_levels;
     return (n_levels * QW_SHAP_FRAME + plan->n_inputs) * (int64_t)sizeof(double) + n_levels;
 }
 
 /* The rounds are dealt into as many parts as it takes to fill the card. */
 static qw_status explain(const job *work, buffers *memory, qw_explain_args *args, qw_error *err) {
     qw_backend *backend = work->backend;
-    const qw_kernel tours = QW_KERNEL_OF(explain, qw_explain_tours);
+    const qw_kernel paths = QW_KERNEL_OF(explain, qw_explain_paths);
     const qw_forest *forest = &args->common.forest;
     const int64_t n_rows = args->common.rows.n_rows;
     qw_grid grid = {.n_threads = QW_EXPLAIN_THREADS};
     int64_t n_wanted = 0;
     QW_CHECK(store_keys(memory, &args->common, err));
-    QW_CHECK(qw_cuda_resident_blocks(backend, tours, grid, &n_wanted, err));
+    QW_CHECK(qw_cuda_resident_blocks(backend, paths, grid, &n_wanted, err));
     const int64_t n_fit = memory_budget(backend) / explain_bytes(work->plan) / grid.n_threads;
     n_wanted = QW_MIN(n_wanted, n_fit);
     args->n_row_blocks = qw_divide_up(n_rows, grid.n_threads);
@@ -192,12 +193,12 @@ static qw_status explain(const job *work, buffers *memory, qw_explain_args *args
     if (work->batch->is_compact) args->columns = NULL;
 
     const int64_t n_threads = grid.n_blocks * grid.n_threads;
-    QW_CHECK(TAKE(memory, &args->frames, n_threads * args->tours.n_levels * QW_SHAP_FRAME, err));
-    QW_CHECK(TAKE(memory, &args->standings, n_threads * args->tours.n_levels, err));
+    QW_CHECK(TAKE(memory, &args->frames, n_threads * args->paths.n_levels * QW_SHAP_FRAME, err));
+    QW_CHECK(TAKE(memory, &args->standings, n_threads * args->paths.n_levels, err));
     QW_CHECK(TAKE(memory, &args->values, n_threads * args->n_inputs, err));
     QW_CHECK(QW_DEVICE_ZERO(backend, args->values, n_threads * args->n_inputs, err));
     QW_CHECK(QW_DEVICE_ZERO(backend, args->common.out, n_rows * args->common.width, err));
-    QW_CHECK(QW_LAUNCH(backend, tours, grid, args, err));
+    QW_CHECK(QW_LAUNCH(backend, paths, grid, args, err));
     const int64_t n_values = n_rows * (args->n_inputs + 1) * forest->n_classes;
     return QW_LAUNCH(backend, QW_KERNEL_OF(explain, qw_explain_collect),
                      qw_cuda_grid(backend, n_values, PLAIN_THREADS), args, err);
@@ -223,7 +224,7 @@ static int64_t index_bytes(bool is_wide) {
 }
 
 static void copy_rows(void *context, void *to, int64_t first, int64_t count, int32_t thread) {
-    const qw_batch *batch = ((const job *)context)->batch;
+    const qw_predict_batch *batch = ((const job *)context)->batch;
     const qw_matrix *matrix = &batch->source->matrix;
     (void)thread;
     memcpy(to, skip(matrix->values, batch->first_row + first, matrix->row_stride_bytes),
@@ -292,7 +293,7 @@ static qw_status feed_dense(job *work, qw_error *err) {
 }
 
 static qw_status place_csr(job *work, buffers *memory, qw_error *err) {
-    const qw_batch *batch = work->batch;
+    const qw_predict_batch *batch = work->batch;
     const qw_csr *from = &batch->source->csr;
     qw_device_rows *rows = &work->args.common.rows;
     const int64_t offset_bytes = index_bytes(from->has_wide_offsets);
@@ -327,7 +328,7 @@ static qw_status place_offsets(job *work, buffers *memory, qw_error *err) {
 }
 
 static qw_status queue_batch(job *work, buffers *memory, qw_error *err) {
-    const qw_batch *batch = work->batch;
+    const qw_predict_batch *batch = work->batch;
     const qw_source *source = batch->source;
     qw_predict_args *args = &work->args.common;
     args->rows = (qw_device_rows){.n_rows = batch->n_rows, .n_columns = source->n_columns};
@@ -347,8 +348,8 @@ static qw_status queue_batch(job *work, buffers *memory, qw_error *err) {
     return launch(work, work->args, err);
 }
 
-static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded, const qw_batch *batch,
-                     qw_error *err) {
+static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded,
+                     const qw_predict_batch *batch, qw_error *err) {
     job work = {backend, loaded->plan, batch, ((const device_plan *)loaded->on_device)->args};
     buffers memory = {.backend = backend};
     qw_status status = queue_batch(&work, &memory, err);
@@ -361,7 +362,7 @@ static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded, const qw
     return status == QW_OK ? waited : status;
 }
 
-static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_batch *batch) {
+static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_predict_batch *batch) {
     const qw_source *source = batch->source;
     const int32_t n_classes = plan->forest.n_classes;
     int64_t row_bytes = ((int64_t)plan->forest.n_slots + n_classes) * (int64_t)sizeof(double);
@@ -369,7 +370,8 @@ static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_bat
     if (source->is_sparse) row_bytes += source->max_entries * (int64_t)sizeof(qw_entry);
     if (plan->kind == QW_PREDICT_CONTRIBUTION) row_bytes += n_classes * explain_bytes(plan);
     const int64_t n_steps = (int64_t)STEPS_PER_SM * qw_cuda_limits_of(backend)->n_sms;
-    const int64_t n_timely = QW_MAX(n_steps / qw_batch_row_steps(plan, batch), QW_EXPLAIN_THREADS);
+    const int64_t n_timely =
+        QW_MAX(n_steps / qw_predict_batch_row_steps(plan, batch), QW_EXPLAIN_THREADS);
     const int64_t n_fit = memory_budget(backend) / row_bytes;
     return QW_MAX(QW_MIN(n_fit, n_timely), 1);
 }

@@ -7,14 +7,14 @@
 
 #include "backend/cuda/driver.h"
 
-typedef struct qw_queue {
-    struct qw_queue *next;
+typedef struct qw_cuda_queue {
+    struct qw_cuda_queue *next;
     qw_cu_stream *stream;
     qw_cu_stream *copy_stream;   /* feeds copy on this while kernels run on the other */
     qw_cu_event *handover;       /* for making one stream follow another */
     qw_cu_event *consumed[2];    /* the kernels that read a feed's chunk have run */
     atomic_int_fast64_t n_waits; /* how often `stream` has been seen empty */
-} qw_queue;
+} qw_cuda_queue;
 
 enum { QW_RING_BUFFERS = 4, QW_RING_BUFFER_BYTES = 4 << 20 };
 

@@ -18,7 +18,7 @@ typedef struct qw_kernel_slot {
 typedef struct qw_cuda {
     qw_backend base;
     qw_card *card;
-    qw_queue *queue;
+    qw_cuda_queue *queue;
     qw_profile *profile; /* NULL unless asked for */
     qw_cuda_limits limits;
     int32_t verbosity;

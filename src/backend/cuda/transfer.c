@@ -167,7 +167,7 @@ qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from,
  * its slot before, and its own kernels wait for it. */
 static qw_status feed_slots(qw_cuda *cuda, const qw_feed *feed, int64_t step, char *const slots[2],
                             qw_error *err) {
-    const qw_queue *queue = cuda->queue;
+    const qw_cuda_queue *queue = cuda->queue;
     QW_CHECK(qw_cuda_order(cuda, queue->copy_stream, queue->stream, err));
     for (int64_t first = 0, turn = 0; first < feed->n_items; first += step, turn ^= 1) {
         const span chunk = {feed, slots[turn], first, QW_MIN(step, feed->n_items - first)};

@@ -169,7 +169,7 @@ static qw_status launch_route(const planner *self, qw_error *err) {
                      err);
 }
 
-static void list_gradients(const qw_batch *batch, qw_tree_gradients *out) {
+static void list_gradients(const qw_tree_batch *batch, qw_tree_gradients *out) {
     for (int32_t i = 0; i < batch->n_trees; i++)
         out[i] = (qw_tree_gradients){batch->trees[i].gradients, batch->trees[i].scales};
 }

@@ -120,8 +120,7 @@ static qw_status sum_processes(qw_ranks *ranks, int64_t *values, size_t count, b
     return qw_group_meet(ranks, status, err);
 }
 
-qw_status qw_copies_sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatter,
-                        qw_error *err) {
+qw_status qw_peer_sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatter, qw_error *err) {
     const bool is_alone = qw_cluster_size(ranks->group->cluster) == 1;
     const slice own = slice_of(ranks->group, ranks->index, count);
     qw_status status = reserve_inbox(ranks, own.count, err);
@@ -135,8 +134,8 @@ qw_status qw_copies_sum(qw_ranks *ranks, int64_t *values, size_t count, bool sca
     return finish_step(ranks, fetch_slices(ranks, values, count, err), err);
 }
 
-qw_status qw_copies_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
-                              qw_error *err) {
+qw_status qw_peer_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
+                            qw_error *err) {
     qw_backend *backend = ranks->backend;
     QW_CHECK(qw_group_meet(ranks, backend->memory->wait(backend, err), err));
     qw_status status = QW_OK;
@@ -210,7 +209,7 @@ static bool judge_test(const qw_ranks *ranks, link_test *own) {
     return works;
 }
 
-qw_status qw_copies_test(qw_ranks *ranks, bool *works, qw_error *err) {
+qw_status qw_peer_test(qw_ranks *ranks, bool *works, qw_error *err) {
     *works = qw_cuda_may_use_peers();
     if (!*works || has_one_card(ranks->group)) return QW_OK;
     qw_status status = QW_OK;

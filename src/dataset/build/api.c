@@ -10,20 +10,21 @@ static const qw_dataset_options no_options;
 
 static qw_status count_levels(qw_builder *builder, const qw_table *table, int64_t first_row,
                               qw_error *err) {
-    if (!builder->census) return QW_OK;
-    return qw_census_add(builder->census, table, qw_dataset_global_row(builder->dataset, first_row),
-                         qw_crew_pool(&builder->crew), err);
+    if (!builder->collector) return QW_OK;
+    return qw_level_collector_add(builder->collector, table,
+                                  qw_dataset_global_row(builder->dataset, first_row),
+                                  qw_backends_pool(&builder->backends), err);
 }
 
 static qw_status open_table(qw_builder *builder, qw_source *source, const qw_table *table,
                             qw_error *err) {
-    return qw_crew_open(&builder->crew, source, table, builder->dataset->schema, err);
+    return qw_backends_open(&builder->backends, source, table, builder->dataset->schema, err);
 }
 
 /* The caller frees the builder. */
 static qw_status take_rows(qw_builder *builder, qw_error *err) {
     qw_dataset *dataset = builder->dataset;
-    QW_CHECK(qw_filler_finish(builder->filler, &dataset->stores, err));
+    QW_CHECK(qw_encoder_finish(builder->encoder, &dataset->stores, err));
     qw_builder_lap(builder, "Binning the rows");
     dataset->builder = NULL;
     dataset->has_rows = true;
@@ -58,7 +59,7 @@ static qw_status bin_sample(qw_builder *builder, table_list all, qw_error *err) 
     }
     const bool is_in_place = can_sample_in_place(builder, &sample);
     for (int64_t i = 0; !is_in_place && i < sample.n_parts; i++)
-        QW_TRY(qw_pile_add(&builder->pile, parts[i], &builder->crew, err));
+        QW_TRY(qw_sample_copy_add(&builder->sample_copy, parts[i], &builder->backends, err));
     QW_TRY(qw_builder_fix_bins(builder, is_in_place ? &sample : NULL, err));
 done:
     qw_free(parts);
@@ -78,7 +79,7 @@ static qw_status bin_tables(qw_builder *builder, table_list all, qw_error *err) 
     QW_CHECK(builder->dataset->binning ? qw_builder_fix_bins(builder, NULL, err)
                                        : bin_sample(builder, all, err));
     for (int64_t i = 0, row = 0; i < all.count; row += all.items[i++].n_rows) {
-        QW_CHECK(qw_filler_add_all(builder->filler, &all.sources[i], row, err));
+        QW_CHECK(qw_encoder_add_all(builder->encoder, &all.sources[i], row, err));
         qw_source_close(&all.sources[i]);
     }
     QW_CHECK(take_rows(builder, err));
@@ -171,7 +172,7 @@ static qw_status sample_batch(qw_builder *builder, const qw_table *batch, int64_
     qw_source source;
     QW_TRY(open_table(builder, &source, batch, err));
     const qw_sample_part part = qw_builder_next_sample(builder, &source, first_row);
-    QW_TRY(qw_pile_add(&builder->pile, part, &builder->crew, err));
+    QW_TRY(qw_sample_copy_add(&builder->sample_copy, part, &builder->backends, err));
     builder->n_sampled += part.rows.count;
     builder->sampled_end = first_row + batch->n_rows;
 done:
@@ -191,11 +192,11 @@ static qw_status set_sample(qw_builder *builder, const qw_table *sample, int64_t
                        sample->n_rows);
     QW_CHECK(count_levels(builder, sample, first_row, err));
     qw_source source;
-    qw_pile_clear(&builder->pile);
-    builder->pile.max_rows = QW_MAX(sample->n_rows, builder->n_sample_rows);
+    qw_sample_copy_clear(&builder->sample_copy);
+    builder->sample_copy.max_rows = QW_MAX(sample->n_rows, builder->n_sample_rows);
     QW_TRY(open_table(builder, &source, sample, err));
     const qw_sample_part part = {&source, {0, (int32_t)sample->n_rows, NULL}};
-    QW_TRY(qw_pile_add(&builder->pile, part, &builder->crew, err));
+    QW_TRY(qw_sample_copy_add(&builder->sample_copy, part, &builder->backends, err));
     builder->n_sampled = builder->n_sample_rows;
     QW_TRY(qw_builder_fix_bins(builder, NULL, err));
 done:
@@ -239,7 +240,7 @@ static qw_status push_batch(qw_builder *builder, const qw_table *batch, int64_t 
     QW_CHECK(QW_RESERVE(&builder->pushed, &builder->pushed_capacity, builder->n_pushed + 1, err));
     qw_source source;
     QW_TRY(open_table(builder, &source, batch, err));
-    QW_TRY(qw_filler_add_all(builder->filler, &source, first_row, err));
+    QW_TRY(qw_encoder_add_all(builder->encoder, &source, first_row, err));
     note_pushed(builder, at, (qw_row_run){first_row, batch->n_rows});
 done:
     qw_source_close(&source);

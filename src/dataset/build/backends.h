@@ -7,33 +7,33 @@
 #include "params/params.h"
 
 /* The cards that get rows, as many that give them, and the CPU. */
-enum { QW_MAX_WORKERS = 2 * QW_MAX_GPUS + 1 };
+enum { QW_MAX_BACKENDS = 2 * QW_MAX_GPUS + 1 };
 
-typedef struct qw_crew {
+typedef struct qw_backends {
     const qw_params *params;
-    qw_backend *workers[QW_MAX_WORKERS]; /* the first is the CPU's */
+    qw_backend *items[QW_MAX_BACKENDS]; /* the first is the CPU's */
     int32_t count;
-} qw_crew;
+} qw_backends;
 
-qw_status qw_crew_start(qw_crew *crew, const qw_params *params, qw_error *err);
+qw_status qw_backends_start(qw_backends *backends, const qw_params *params, qw_error *err);
 
-/* Accepts a crew that is all zeros. */
-void qw_crew_end(qw_crew *crew);
+/* Accepts all zeros. */
+void qw_backends_end(qw_backends *backends);
 
-/* Starts the device's worker if there is none yet. */
-qw_status qw_crew_worker(qw_crew *crew, int32_t gpu, qw_backend **out, qw_error *err);
+/* Starts the device's back end if there is none yet. */
+qw_status qw_backends_get(qw_backends *backends, int32_t gpu, qw_backend **out, qw_error *err);
 
-/* Waits for all the workers, even if one fails. */
-qw_status qw_crew_wait(qw_crew *crew, qw_error *err);
+/* Waits for all the back ends, even if one fails. */
+qw_status qw_backends_wait(qw_backends *backends, qw_error *err);
 
-static inline qw_pool *qw_crew_pool(const qw_crew *crew) {
-    return crew->workers[0]->pool;
+static inline qw_pool *qw_backends_pool(const qw_backends *backends) {
+    return backends->items[0]->pool;
 }
 
 /* qw_source_open(), with the checks that a table on a GPU needs there; CSC becomes CSR there too.
- * The source is closed before the crew ends. */
-qw_status qw_crew_open(qw_crew *crew, qw_source *source, const qw_table *table,
-                       const qw_schema *schema, qw_error *err);
+ * The source is closed before the back ends end. */
+qw_status qw_backends_open(qw_backends *backends, qw_source *source, const qw_table *table,
+                           const qw_schema *schema, qw_error *err);
 
 /* The device that a source lies on. */
 static inline int32_t qw_source_device(const qw_source *source) {

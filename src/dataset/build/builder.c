@@ -11,20 +11,20 @@
 #include "model/model.h"
 
 static void end_sampling(qw_builder *builder) {
-    qw_finder_free(builder->finder);
-    qw_census_free(builder->census);
+    qw_bin_finder_free(builder->finder);
+    qw_level_collector_free(builder->collector);
     qw_free(builder->sample_rows);
-    qw_pile_clear(&builder->pile);
+    qw_sample_copy_clear(&builder->sample_copy);
     builder->finder = NULL;
-    builder->census = NULL;
+    builder->collector = NULL;
     builder->sample_rows = NULL;
 }
 
 void qw_builder_free(qw_builder *builder) {
     if (!builder) return;
     end_sampling(builder);
-    qw_filler_free(builder->filler);
-    qw_crew_end(&builder->crew);
+    qw_encoder_free(builder->encoder);
+    qw_backends_end(&builder->backends);
     qw_model_free(builder->base);
     qw_free(builder->pushed);
     pthread_mutex_destroy(&builder->lock);
@@ -120,13 +120,14 @@ static qw_status begin_sampling(qw_builder *builder, const qw_model *base, qw_er
             check_lender("model to continue", qw_model_schema(base)->n_columns, n_columns, err));
         builder->base = qw_model_retain(base);
     }
-    QW_CHECK(qw_finder_create(dataset->params, dataset->schema, &builder->finder, err));
-    QW_CHECK(qw_census_create(dataset->schema, &builder->census, err));
+    QW_CHECK(qw_bin_finder_create(dataset->params, dataset->schema, &builder->finder, err));
+    QW_CHECK(qw_level_collector_create(dataset->schema, &builder->collector, err));
     int64_t count = 0;
     QW_CHECK(
         pick_sample(dataset->n_global_rows, dataset->params, &builder->sample_rows, &count, err));
     builder->n_sample_rows = qw_dataset_own_rows(dataset, builder->sample_rows, count);
-    builder->pile = (qw_pile){.n_columns = n_columns, .max_rows = builder->n_sample_rows};
+    builder->sample_copy =
+        (qw_sample_copy){.n_columns = n_columns, .max_rows = builder->n_sample_rows};
     return QW_OK;
 }
 
@@ -166,7 +167,7 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
     builder->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     builder->dataset = dataset;
     builder->lap_start_s = qw_seconds();
-    QW_TRY(qw_crew_start(&builder->crew, dataset->params, err));
+    QW_TRY(qw_backends_start(&builder->backends, dataset->params, err));
     if (!dataset->binning) QW_TRY(begin_sampling(builder, options->base, err));
     *out = dataset;
     return QW_OK;
@@ -225,16 +226,16 @@ qw_status qw_builder_meet(qw_builder *builder, const qw_table *table, qw_error *
     if (builder->base) QW_CHECK(borrow_levels(builder->base, table, schema, err));
     /* Levels that are there by now, from a base or from the reader of a text file, are final. */
     if (qw_schema_has_levels(schema)) {
-        qw_census_free(builder->census);
-        builder->census = NULL;
+        qw_level_collector_free(builder->collector);
+        builder->collector = NULL;
     }
     return choose_devices(builder->dataset, table, &builder->devices, err);
 }
 
 qw_sample_part qw_builder_next_sample(const qw_builder *builder, const qw_source *source,
                                       int64_t first_row) {
-    const qw_keys rows = {(const uint64_t *)builder->sample_rows, (int32_t)builder->n_sampled,
-                          (int32_t)builder->n_sample_rows};
+    const qw_sorted_keys rows = {(const uint64_t *)builder->sample_rows,
+                                 (int32_t)builder->n_sampled, (int32_t)builder->n_sample_rows};
     const int32_t count =
         source->n_rows
             ? qw_keys_above(rows, (uint64_t)(first_row + source->n_rows - 1), 0) - rows.start
@@ -249,14 +250,14 @@ qw_status qw_builder_fix_levels(qw_builder *builder, qw_error *err) {
     const qw_dataset *dataset = builder->dataset;
     const qw_table nothing = {.n_columns = dataset->schema->n_columns};
     QW_CHECK(qw_builder_meet(builder, &nothing, err));
-    if (!builder->census) return QW_OK;
-    QW_CHECK(qw_census_finish(builder->census, dataset->cluster, err));
+    if (!builder->collector) return QW_OK;
+    QW_CHECK(qw_level_collector_finish(builder->collector, dataset->cluster, err));
     for (int32_t i = 0; i < dataset->schema->n_columns; i++) {
-        const int32_t *recoding = qw_census_recoding(builder->census, i);
-        if (recoding) qw_pile_recode(&builder->pile, i, recoding);
+        const int32_t *recoding = qw_level_collector_recoding(builder->collector, i);
+        if (recoding) qw_sample_copy_recode(&builder->sample_copy, i, recoding);
     }
-    qw_census_free(builder->census);
-    builder->census = NULL;
+    qw_level_collector_free(builder->collector);
+    builder->collector = NULL;
     return QW_OK;
 }
 
@@ -266,12 +267,13 @@ static qw_status survey(qw_builder *builder, const qw_sample *sample, qw_binning
     const qw_source *source = sample->parts[0].source;
     const bool stays = source->place.on_gpu || source->is_sparse;
     for (;;) {
-        qw_backend *worker = NULL;
-        qw_status status = qw_crew_worker(
-            &builder->crew, stays ? qw_source_device(source) : builder->devices.gpus[0], &worker,
-            err);
+        qw_backend *backend = NULL;
+        qw_status status = qw_backends_get(
+            &builder->backends, stays ? qw_source_device(source) : builder->devices.gpus[0],
+            &backend, err);
         if (status == QW_OK)
-            status = qw_finder_run(builder->finder, builder->dataset, sample, worker, out, err);
+            status =
+                qw_bin_finder_run(builder->finder, builder->dataset, sample, backend, out, err);
         if (status == QW_OK || stays || !qw_devices_fall_back(&builder->devices, status, err))
             return status;
     }
@@ -283,8 +285,9 @@ static qw_status find_bins(qw_builder *builder, const qw_sample *sample, qw_erro
     qw_builder_lap(builder, "Sampling");
     QW_CHECK(survey(builder, sample, &binning, err));
     qw_builder_lap(builder, "Finding bins");
-    const qw_storage_job job = {binning, qw_finder_facts(builder->finder), sample, &builder->crew};
-    QW_TRY(qw_storage_choose(&job, err));
+    const qw_storage_job job = {binning, qw_bin_finder_facts(builder->finder), sample,
+                                &builder->backends};
+    QW_TRY(qw_choose_storage(&job, err));
     QW_TRY(qw_binning_arrange(binning, err));
     builder->dataset->binning = qw_binning_retain(binning);
     qw_builder_lap(builder, "Choosing storage");
@@ -293,12 +296,12 @@ done:
     return status;
 }
 
-static qw_status survey_pile(qw_builder *builder, qw_error *err) {
+static qw_status survey_sample_copy(qw_builder *builder, qw_error *err) {
     qw_table table;
     qw_source source;
-    QW_CHECK(qw_pile_table(&builder->pile, &builder->crew, &table, err));
+    QW_CHECK(qw_sample_copy_table(&builder->sample_copy, &builder->backends, &table, err));
     if (table.n_rows == 0) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The sample has no rows");
-    qw_status status = qw_crew_open(&builder->crew, &source, &table, NULL, err);
+    qw_status status = qw_backends_open(&builder->backends, &source, &table, NULL, err);
     const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
     if (status == QW_OK)
         status = find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);
@@ -306,15 +309,15 @@ static qw_status survey_pile(qw_builder *builder, qw_error *err) {
     return status;
 }
 
-static qw_status find_bins_in_pile(qw_builder *builder, qw_error *err) {
+static qw_status find_bins_in_sample_copy(qw_builder *builder, qw_error *err) {
     qw_cluster *cluster = builder->dataset->cluster;
     if (cluster && !builder->is_gathered)
-        QW_CHECK(qw_pile_gather(&builder->pile, cluster, &builder->crew, err));
+        QW_CHECK(qw_sample_copy_gather(&builder->sample_copy, cluster, &builder->backends, err));
     builder->is_gathered = true;
-    const qw_status status = survey_pile(builder, err);
-    if (status != QW_ERROR_MEMORY || !builder->pile.on_gpu.backend) return status;
-    QW_CHECK(qw_pile_leave_gpu(&builder->pile, &builder->crew, err));
-    return survey_pile(builder, err);
+    const qw_status status = survey_sample_copy(builder, err);
+    if (status != QW_ERROR_MEMORY || !builder->sample_copy.on_gpu.backend) return status;
+    QW_CHECK(qw_sample_copy_leave_gpu(&builder->sample_copy, &builder->backends, err));
+    return survey_sample_copy(builder, err);
 }
 
 qw_status qw_dataset_agree_on_bins(const qw_dataset *dataset, qw_error *err) {
@@ -339,13 +342,13 @@ qw_status qw_dataset_agree_on_bins(const qw_dataset *dataset, qw_error *err) {
 
 qw_status qw_builder_fix_bins(qw_builder *builder, const qw_sample *sample, qw_error *err) {
     const qw_dataset *dataset = builder->dataset;
-    if (builder->filler) return QW_OK;
+    if (builder->encoder) return QW_OK;
     QW_CHECK(qw_builder_fix_levels(builder, err));
     if (!dataset->binning)
-        QW_CHECK(sample ? find_bins(builder, sample, err) : find_bins_in_pile(builder, err));
+        QW_CHECK(sample ? find_bins(builder, sample, err) : find_bins_in_sample_copy(builder, err));
     end_sampling(builder);
     QW_CHECK(qw_dataset_agree_on_bins(dataset, err));
-    const qw_fill_plan plan = {dataset->binning, dataset->n_rows, dataset->params->linear_tree,
-                               builder->devices};
-    return qw_filler_create(&builder->crew, &plan, &builder->filler, err);
+    const qw_encoder_plan plan = {dataset->binning, dataset->n_rows, dataset->params->linear_tree,
+                                  builder->devices};
+    return qw_encoder_create(&builder->backends, &plan, &builder->encoder, err);
 }

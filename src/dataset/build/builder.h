@@ -11,23 +11,23 @@
 typedef struct qw_builder {
     pthread_mutex_t lock; /* held during each call */
     qw_dataset *dataset;
-    qw_crew crew;
+    qw_backends backends;
     double lap_start_s;
     qw_devices devices; /* none until the first table is met */
     qw_model *base;     /* or NULL */
 
     /* Until the bins are known. */
-    qw_finder *finder;
-    qw_census *census; /* NULL if the levels are lent or final */
+    qw_bin_finder *finder;
+    qw_level_collector *collector; /* NULL if the levels are lent or final */
     int64_t *sample_rows;
     int64_t n_sample_rows;
     int64_t n_sampled;
     int64_t sampled_end; /* the row after the last batch */
-    qw_pile pile;
+    qw_sample_copy sample_copy;
     bool is_gathered;
 
     /* After that. */
-    qw_filler *filler;
+    qw_encoder *encoder;
     qw_row_run *pushed; /* ascending, and none touches the next */
     size_t n_pushed;
     size_t pushed_capacity;
@@ -54,7 +54,7 @@ qw_sample_part qw_builder_next_sample(const qw_builder *builder, const qw_source
 qw_status qw_builder_fix_levels(qw_builder *builder, qw_error *err);
 
 /* Collective: finds the bins, unless they are known, and makes room for the rows. `sample` is NULL
- * to use the pile. */
+ * to use the sample copy. */
 qw_status qw_builder_fix_bins(qw_builder *builder, const qw_sample *sample, qw_error *err);
 
 /* Collective: fails unless all ranks' Datasets have the same bins and levels. */

@@ -45,14 +45,14 @@ static qw_status encode_sample(const qw_storage_job *job, qw_binning *binning, q
                                qw_error *err) {
     qw_status status = QW_OK;
     const qw_sample *sample = job->sample;
-    const qw_fill_plan plan = {binning, sample->n_rows, false, {.count = 1, .gpus = {QW_CPU}}};
-    qw_filler *filler = NULL;
-    QW_CHECK(qw_filler_create(job->crew, &plan, &filler, err));
+    const qw_encoder_plan plan = {binning, sample->n_rows, false, {.count = 1, .gpus = {QW_CPU}}};
+    qw_encoder *encoder = NULL;
+    QW_CHECK(qw_encoder_create(job->backends, &plan, &encoder, err));
     for (int64_t i = 0, row = 0; i < sample->n_parts; row += sample->parts[i++].rows.count)
-        QW_TRY(qw_filler_add(filler, sample->parts[i], row, err));
-    QW_TRY(qw_filler_finish(filler, out, err));
+        QW_TRY(qw_encoder_add(encoder, sample->parts[i], row, err));
+    QW_TRY(qw_encoder_finish(encoder, out, err));
 done:
-    qw_filler_free(filler);
+    qw_encoder_free(encoder);
     return status;
 }
 
@@ -76,8 +76,8 @@ static qw_status find_marks(const qw_storage_job *job, const int32_t *candidates
                               store->bins.n_cells,
                               store->n_sparse_cells};
     if (store->n_sparse_cells)
-        status =
-            qw_sparse_transpose(&by_row, qw_crew_pool(job->crew), &out->by_cell, &out->memory, err);
+        status = qw_sparse_transpose(&by_row, qw_backends_pool(job->backends), &out->by_cell,
+                                     &out->memory, err);
     qw_store_release(store);
     return status;
 }
@@ -155,8 +155,9 @@ static qw_status screen(const qw_storage_job *job, const int32_t *candidates, in
     part.rows = qw_block_part(part.rows, 0, SCREEN_ROWS);
     const qw_sample few = {&part, 1, part.rows.count, job->sample->n_columns};
     marks all = {0};
-    const qw_status status = find_marks(
-        &(qw_storage_job){job->binning, job->facts, &few, job->crew}, candidates, count, &all, err);
+    const qw_status status =
+        find_marks(&(qw_storage_job){job->binning, job->facts, &few, job->backends}, candidates,
+                   count, &all, err);
     const int64_t allowed = job->sample->n_rows / ROWS_PER_CLASH;
     *is_hopeless = status == QW_OK;
     for (int32_t i = 0; *is_hopeless && i < count; i++) {

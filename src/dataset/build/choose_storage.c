@@ -47,7 +47,7 @@ static int64_t plan(const qw_storage_job *job, const int32_t *bundles, group *gr
     for (const group *own = groups; own < groups + binning->n_inputs; own++)
         if (!own->is_sparse) n_columns[is_light(job, own)] += own->n_columns;
     const bool sheds_light =
-        job->crew->params->is_enable_sparse && n_columns[1] > light_allowance(n_columns[0]);
+        job->backends->params->is_enable_sparse && n_columns[1] > light_allowance(n_columns[0]);
     int64_t n_cells = 0;
     for (group *own = groups; own < groups + binning->n_inputs; own++) {
         own->is_sparse |= sheds_light && is_light(job, own);
@@ -65,7 +65,7 @@ static int32_t list_candidates(const qw_storage_job *job, int32_t *candidates) {
     int32_t count = 0;
     int64_t n_features = 0;
     int64_t n_bins = 0;
-    bool could_be_heavy = !job->crew->params->is_enable_sparse;
+    bool could_be_heavy = !job->backends->params->is_enable_sparse;
     for (int32_t i = 0; i < job->binning->n_inputs; i++) {
         const int32_t own_bins = job->binning->inputs[i].n_bins;
         const int64_t n_marks = job->facts[i].n_marks;
@@ -77,7 +77,7 @@ static int32_t list_candidates(const qw_storage_job *job, int32_t *candidates) {
     }
     const bool could_be_few = n_bins / QW_SPREAD_BINS <= light_allowance(n_features - count);
     const bool is_of_use = n_features > QW_NARROW_SLAB_COLUMNS && (could_be_heavy || could_be_few);
-    return job->crew->params->enable_bundle && count > 1 && is_of_use ? count : 0;
+    return job->backends->params->enable_bundle && count > 1 && is_of_use ? count : 0;
 }
 
 static void apply(const qw_storage_job *job, const int32_t *bundles, const group *groups) {
@@ -94,7 +94,7 @@ static void apply(const qw_storage_job *job, const int32_t *bundles, const group
     }
 }
 
-qw_status qw_storage_choose(const qw_storage_job *job, qw_error *err) {
+qw_status qw_choose_storage(const qw_storage_job *job, qw_error *err) {
     qw_status status = QW_OK;
     const int32_t n_inputs = job->binning->n_inputs;
     group *groups = NULL;

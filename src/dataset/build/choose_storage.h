@@ -13,11 +13,11 @@ typedef struct qw_storage_job {
     qw_binning *binning;
     const qw_column_facts *facts;
     const qw_sample *sample;
-    qw_crew *crew;
+    qw_backends *backends;
 } qw_storage_job;
 
 /* Sets each input column's storage, absent bin and bundle. */
-qw_status qw_storage_choose(const qw_storage_job *job, qw_error *err);
+qw_status qw_choose_storage(const qw_storage_job *job, qw_error *err);
 
 /* Groups the `candidates`, which are input columns, by setting `bundles[column]` to the lowest
  * column of its bundle. The others' entries are left alone. */

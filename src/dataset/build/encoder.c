@@ -16,117 +16,118 @@ enum {
     MAX_STEP_ROWS = 1 << 30,
 };
 
-struct qw_filler {
-    qw_crew *crew;
-    qw_fill_plan plan;
+struct qw_encoder {
+    qw_backends *backends;
+    qw_encoder_plan plan;
     qw_store *stores[QW_MAX_GPUS]; /* one for each of the plan's devices */
     qw_spills spills;              /* numbered as the Dataset's rows; none spans two stores */
     int64_t n_added;
-    qw_code_book books[QW_MAX_WORKERS]; /* beside the crew's workers, made when first needed */
+    qw_code_book
+        books[QW_MAX_BACKENDS]; /* beside the back ends's back ends, made when first needed */
 };
 
-static void free_stores(qw_filler *filler) {
-    (void)qw_crew_wait(filler->crew, NULL);
+static void free_stores(qw_encoder *encoder) {
+    (void)qw_backends_wait(encoder->backends, NULL);
     for (int32_t i = 0; i < QW_MAX_GPUS; i++) {
-        qw_store_release(filler->stores[i]);
-        filler->stores[i] = NULL;
+        qw_store_release(encoder->stores[i]);
+        encoder->stores[i] = NULL;
     }
 }
 
-static void free_books(qw_filler *filler) {
-    for (int32_t i = 0; i < filler->crew->count; i++)
-        qw_code_book_free(&filler->books[i], filler->crew->workers[i]);
+static void free_books(qw_encoder *encoder) {
+    for (int32_t i = 0; i < encoder->backends->count; i++)
+        qw_code_book_free(&encoder->books[i], encoder->backends->items[i]);
 }
 
-void qw_filler_free(qw_filler *filler) {
-    if (!filler) return;
-    free_stores(filler);
-    qw_spills_cut(&filler->spills, 0);
-    free_books(filler);
-    qw_binning_free(filler->plan.binning);
-    qw_free(filler);
+void qw_encoder_free(qw_encoder *encoder) {
+    if (!encoder) return;
+    free_stores(encoder);
+    qw_spills_cut(&encoder->spills, 0);
+    free_books(encoder);
+    qw_binning_free(encoder->plan.binning);
+    qw_free(encoder);
 }
 
-static qw_status create_store(const qw_filler *filler, int32_t gpu, qw_row_run rows, qw_store **out,
-                              qw_error *err) {
-    const qw_store_shape shape = {gpu, rows.first_row, rows.n_rows, filler->plan.has_raw_values};
-    return qw_store_create(filler->plan.binning, shape, out, err);
+static qw_status create_store(const qw_encoder *encoder, int32_t gpu, qw_row_run rows,
+                              qw_store **out, qw_error *err) {
+    const qw_store_shape shape = {gpu, rows.first_row, rows.n_rows, encoder->plan.has_raw_values};
+    return qw_store_create(encoder->plan.binning, shape, out, err);
 }
 
 /* After a failure that the CPU may make good, moves what was added so far to the host. */
-static qw_status fall_back(qw_filler *filler, qw_status status, qw_error *err) {
-    qw_devices devices = filler->plan.devices;
+static qw_status fall_back(qw_encoder *encoder, qw_status status, qw_error *err) {
+    qw_devices devices = encoder->plan.devices;
     if (!qw_devices_fall_back(&devices, status, err)) return status;
     qw_store *whole = NULL;
-    (void)qw_crew_wait(filler->crew, NULL);
-    QW_CHECK(create_store(filler, QW_CPU, (qw_row_run){0, filler->plan.n_rows}, &whole, err));
+    (void)qw_backends_wait(encoder->backends, NULL);
+    QW_CHECK(create_store(encoder, QW_CPU, (qw_row_run){0, encoder->plan.n_rows}, &whole, err));
     status = QW_OK;
-    for (int32_t i = 0; filler->n_added && i < filler->plan.devices.count; i++)
-        QW_TRY(qw_store_copy_codes(whole, whole->backend, filler->stores[i], err));
-    free_stores(filler);
-    filler->plan.devices = devices;
-    filler->stores[0] = qw_store_retain(whole);
+    for (int32_t i = 0; encoder->n_added && i < encoder->plan.devices.count; i++)
+        QW_TRY(qw_store_copy_codes(whole, whole->backend, encoder->stores[i], err));
+    free_stores(encoder);
+    encoder->plan.devices = devices;
+    encoder->stores[0] = qw_store_retain(whole);
 done:
     qw_store_release(whole);
     return status;
 }
 
-qw_status qw_filler_create(qw_crew *crew, const qw_fill_plan *plan, qw_filler **out,
-                           qw_error *err) {
+qw_status qw_encoder_create(qw_backends *backends, const qw_encoder_plan *plan, qw_encoder **out,
+                            qw_error *err) {
     qw_status status = QW_OK;
-    qw_filler *filler = NULL;
+    qw_encoder *encoder = NULL;
     *out = NULL;
-    QW_CHECK(QW_CALLOC(&filler, 1, err));
-    filler->crew = crew;
-    filler->plan = *plan;
+    QW_CHECK(QW_CALLOC(&encoder, 1, err));
+    encoder->backends = backends;
+    encoder->plan = *plan;
     qw_binning_retain(plan->binning);
     for (int32_t i = 0; status == QW_OK && i < plan->devices.count; i++) {
         const int64_t first = qw_part_start(plan->n_rows, i, plan->devices.count);
         const qw_row_run rows = {first,
                                  qw_part_start(plan->n_rows, i + 1, plan->devices.count) - first};
-        status = create_store(filler, plan->devices.gpus[i], rows, &filler->stores[i], err);
+        status = create_store(encoder, plan->devices.gpus[i], rows, &encoder->stores[i], err);
     }
-    if (status != QW_OK) status = fall_back(filler, status, err);
+    if (status != QW_OK) status = fall_back(encoder, status, err);
     if (status == QW_OK)
-        *out = filler;
+        *out = encoder;
     else
-        qw_filler_free(filler);
+        qw_encoder_free(encoder);
     return status;
 }
 
 /* ---- Adding rows ---------------------------------------------------------------------------- */
 
 /* Encodes on the store's own device. */
-static qw_status encode(qw_filler *filler, qw_sample_part part, const qw_store *store,
+static qw_status encode(qw_encoder *encoder, qw_sample_part part, const qw_store *store,
                         int64_t first_row, qw_error *err) {
-    qw_backend *worker = NULL;
-    QW_CHECK(qw_crew_worker(filler->crew, store->backend->gpu, &worker, err));
-    qw_code_book *book = filler->books;
-    while (filler->crew->workers[book - filler->books] != worker) book++;
-    if (!book->coders) QW_CHECK(qw_code_book_create(filler->plan.binning, worker, book, err));
-    const size_t n_before = filler->spills.count;
+    qw_backend *backend = NULL;
+    QW_CHECK(qw_backends_get(encoder->backends, store->backend->gpu, &backend, err));
+    qw_code_book *book = encoder->books;
+    while (encoder->backends->items[book - encoder->books] != backend) book++;
+    if (!book->coders) QW_CHECK(qw_code_book_create(encoder->plan.binning, backend, book, err));
+    const size_t n_before = encoder->spills.count;
     const qw_encoding encoding = {book, part.source, part.rows, qw_store_target(store, first_row),
-                                  &filler->spills};
-    QW_CHECK(worker->bin->encode(worker, &encoding, err));
-    for (size_t i = n_before; i < filler->spills.count; i++)
-        filler->spills.items[i].first_row += store->first_row;
+                                  &encoder->spills};
+    QW_CHECK(backend->bin->encode(backend, &encoding, err));
+    for (size_t i = n_before; i < encoder->spills.count; i++)
+        encoder->spills.items[i].first_row += store->first_row;
     return QW_OK;
 }
 
 /* Encodes where the rows lie, and moves the codes, which are smaller. */
-static qw_status encode_by_detour(qw_filler *filler, qw_sample_part part, qw_store *store,
+static qw_status encode_by_detour(qw_encoder *encoder, qw_sample_part part, qw_store *store,
                                   int64_t first_row, qw_error *err) {
     qw_status status = QW_OK;
     qw_store *passing = NULL;
-    qw_backend *worker = NULL;
-    QW_CHECK(qw_crew_worker(filler->crew, store->backend->gpu, &worker, err));
-    QW_CHECK(create_store(filler, qw_source_device(part.source),
+    qw_backend *backend = NULL;
+    QW_CHECK(qw_backends_get(encoder->backends, store->backend->gpu, &backend, err));
+    QW_CHECK(create_store(encoder, qw_source_device(part.source),
                           (qw_row_run){first_row, part.rows.count}, &passing, err));
-    QW_TRY(encode(filler, part, passing, first_row, err));
-    QW_TRY(qw_crew_wait(filler->crew, err));
-    QW_TRY(qw_store_copy_codes(store, worker, passing, err));
+    QW_TRY(encode(encoder, part, passing, first_row, err));
+    QW_TRY(qw_backends_wait(encoder->backends, err));
+    QW_TRY(qw_store_copy_codes(store, backend, passing, err));
 done:
-    if (status != QW_OK) (void)qw_crew_wait(filler->crew, NULL);
+    if (status != QW_OK) (void)qw_backends_wait(encoder->backends, NULL);
     qw_store_release(passing);
     return status;
 }
@@ -136,11 +137,11 @@ static bool needs_detour(const qw_source *source, const qw_store *store) {
     return source->place.on_gpu || source->is_sparse;
 }
 
-static int64_t rows_per_step(const qw_filler *filler, const qw_source *source,
+static int64_t rows_per_step(const qw_encoder *encoder, const qw_source *source,
                              const qw_store *store) {
-    const qw_binning *binning = filler->plan.binning;
+    const qw_binning *binning = encoder->plan.binning;
     const int64_t row_bytes =
-        binning->n_columns + (filler->plan.has_raw_values ? 4 * (int64_t)binning->n_features : 0);
+        binning->n_columns + (encoder->plan.has_raw_values ? 4 * (int64_t)binning->n_features : 0);
     int64_t row_values = source->n_columns;
     for (int32_t i = 0; source->columns && i < source->n_columns; i++)
         if (source->columns[i].match) row_values += LOOKUP_VALUES;
@@ -149,57 +150,59 @@ static int64_t rows_per_step(const qw_filler *filler, const qw_source *source,
         row_values =
             4 * qw_csr_start(&source->csr, source->n_rows) / source->n_rows + row_bytes / 8;
     int64_t n_rows =
-        (int64_t)STEP_VALUES * qw_pool_size(qw_crew_pool(filler->crew)) / (row_values + 1);
+        (int64_t)STEP_VALUES * qw_pool_size(qw_backends_pool(encoder->backends)) / (row_values + 1);
     if (needs_detour(source, store)) n_rows = QW_MIN(n_rows, DETOUR_BYTES / (row_bytes + 1));
     return QW_MIN(n_rows + 1, MAX_STEP_ROWS);
 }
 
-static qw_status add_rows(qw_filler *filler, qw_sample_part all, int64_t first_row, qw_error *err) {
-    qw_store **store = filler->stores;
+static qw_status add_rows(qw_encoder *encoder, qw_sample_part all, int64_t first_row,
+                          qw_error *err) {
+    qw_store **store = encoder->stores;
     for (int64_t done = 0; done < all.rows.count;) {
         const int64_t row = first_row + done;
         while (row >= (*store)->first_row + (*store)->bins.n_rows) store++;
         const int64_t room = (*store)->first_row + (*store)->bins.n_rows - row;
-        const int64_t step = rows_per_step(filler, all.source, *store);
+        const int64_t step = rows_per_step(encoder, all.source, *store);
         const qw_sample_part part = {all.source, qw_block_part(all.rows, done, QW_MIN(room, step))};
-        QW_CHECK(qw_progress("Binning", filler->n_added + done, filler->plan.n_rows, err));
+        QW_CHECK(qw_progress("Binning", encoder->n_added + done, encoder->plan.n_rows, err));
         if (needs_detour(all.source, *store))
-            QW_CHECK(encode_by_detour(filler, part, *store, row, err));
+            QW_CHECK(encode_by_detour(encoder, part, *store, row, err));
         else
-            QW_CHECK(encode(filler, part, *store, row, err));
+            QW_CHECK(encode(encoder, part, *store, row, err));
         /* Host rows have been copied by now. Rows on a GPU are still being read, and work that was
          * queued could not be cancelled. */
-        if (all.source->place.on_gpu) QW_CHECK(qw_crew_wait(filler->crew, err));
+        if (all.source->place.on_gpu) QW_CHECK(qw_backends_wait(encoder->backends, err));
         done += part.rows.count;
     }
     return QW_OK;
 }
 
-static void undo_adding(qw_filler *filler, size_t n_spills) {
-    (void)qw_crew_wait(filler->crew, NULL);
-    qw_spills_cut(&filler->spills, n_spills);
+static void undo_adding(qw_encoder *encoder, size_t n_spills) {
+    (void)qw_backends_wait(encoder->backends, NULL);
+    qw_spills_cut(&encoder->spills, n_spills);
 }
 
-qw_status qw_filler_add(qw_filler *filler, qw_sample_part part, int64_t first_row, qw_error *err) {
-    const size_t n_spills = filler->spills.count;
-    for (qw_status status; (status = add_rows(filler, part, first_row, err)) != QW_OK;) {
-        undo_adding(filler, n_spills);
-        QW_CHECK(fall_back(filler, status, err));
+qw_status qw_encoder_add(qw_encoder *encoder, qw_sample_part part, int64_t first_row,
+                         qw_error *err) {
+    const size_t n_spills = encoder->spills.count;
+    for (qw_status status; (status = add_rows(encoder, part, first_row, err)) != QW_OK;) {
+        undo_adding(encoder, n_spills);
+        QW_CHECK(fall_back(encoder, status, err));
     }
-    filler->n_added += part.rows.count;
+    encoder->n_added += part.rows.count;
     return QW_OK;
 }
 
-qw_status qw_filler_add_all(qw_filler *filler, const qw_source *source, int64_t first_row,
-                            qw_error *err) {
-    const size_t n_spills = filler->spills.count;
+qw_status qw_encoder_add_all(qw_encoder *encoder, const qw_source *source, int64_t first_row,
+                             qw_error *err) {
+    const size_t n_spills = encoder->spills.count;
     for (int64_t done = 0; done < source->n_rows; done += MAX_STEP_ROWS) {
         const qw_row_block rows = {done, (int32_t)QW_MIN(source->n_rows - done, MAX_STEP_ROWS),
                                    NULL};
         const qw_status status =
-            qw_filler_add(filler, (qw_sample_part){source, rows}, first_row + done, err);
+            qw_encoder_add(encoder, (qw_sample_part){source, rows}, first_row + done, err);
         if (status == QW_OK) continue;
-        undo_adding(filler, n_spills);
+        undo_adding(encoder, n_spills);
         return status;
     }
     return QW_OK;
@@ -218,60 +221,60 @@ static bool holds(const qw_store *store, const qw_spill *spill) {
            spill->first_row < store->first_row + store->bins.n_rows;
 }
 
-static qw_status join_counts(qw_filler *filler, qw_store *store, qw_backend *worker,
+static qw_status join_counts(qw_encoder *encoder, qw_store *store, qw_backend *backend,
                              qw_error *err) {
-    const qw_spills *spills = &filler->spills;
+    const qw_spills *spills = &encoder->spills;
     int64_t *offsets = (int64_t *)store->bins.sparse_offsets;
-    QW_CHECK(QW_DEVICE_ZERO(worker, offsets, store->bins.n_rows + 1, err));
+    QW_CHECK(QW_DEVICE_ZERO(backend, offsets, store->bins.n_rows + 1, err));
     for (const qw_spill *spill = spills->items; spill < spills->items + spills->count; spill++)
         if (holds(store, spill))
-            QW_CHECK(qw_transfer(worker, offsets + spill->first_row - store->first_row,
+            QW_CHECK(qw_transfer(backend, offsets + spill->first_row - store->first_row,
                                  spill->backend, spill->counts,
                                  (size_t)spill->n_rows * sizeof *offsets, err));
-    return qw_steps_scan(worker, offsets, store->bins.n_rows + 1, err);
+    return qw_steps_scan(backend, offsets, store->bins.n_rows + 1, err);
 }
 
-static qw_status join_spills(qw_filler *filler, qw_store *store, qw_error *err) {
-    qw_spills *spills = &filler->spills;
+static qw_status join_spills(qw_encoder *encoder, qw_store *store, qw_error *err) {
+    qw_spills *spills = &encoder->spills;
     int64_t n_cells = 0;
     for (size_t i = 0; i < spills->count; i++)
         if (holds(store, &spills->items[i])) n_cells += spills->items[i].n_cells;
     QW_CHECK(qw_store_reserve_cells(store, n_cells, err));
     if (n_cells == 0) return QW_OK;
-    qw_backend *worker = NULL;
-    QW_CHECK(qw_crew_worker(filler->crew, store->backend->gpu, &worker, err));
-    QW_CHECK(join_counts(filler, store, worker, err));
+    qw_backend *backend = NULL;
+    QW_CHECK(qw_backends_get(encoder->backends, store->backend->gpu, &backend, err));
+    QW_CHECK(join_counts(encoder, store, backend, err));
     for (size_t i = spills->count; i-- > 0;) {
         const qw_spill *spill = &spills->items[i];
         if (!holds(store, spill)) continue;
         n_cells -= spill->n_cells;
-        QW_CHECK(qw_transfer(worker, (int32_t *)store->bins.sparse_cells + n_cells, spill->backend,
+        QW_CHECK(qw_transfer(backend, (int32_t *)store->bins.sparse_cells + n_cells, spill->backend,
                              spill->cells, (size_t)spill->n_cells * sizeof *spill->cells, err));
         /* Without a GPU nothing can fail from here on, so the cells need never be held twice. */
-        if (filler->crew->count == 1) qw_spills_cut(spills, i);
+        if (encoder->backends->count == 1) qw_spills_cut(spills, i);
     }
     return QW_OK;
 }
 
-static qw_status join_all(qw_filler *filler, qw_error *err) {
-    QW_CHECK(qw_crew_wait(filler->crew, err));
-    for (int32_t i = 0; i < filler->plan.devices.count; i++)
-        QW_CHECK(join_spills(filler, filler->stores[i], err));
-    return qw_crew_wait(filler->crew, err);
+static qw_status join_all(qw_encoder *encoder, qw_error *err) {
+    QW_CHECK(qw_backends_wait(encoder->backends, err));
+    for (int32_t i = 0; i < encoder->plan.devices.count; i++)
+        QW_CHECK(join_spills(encoder, encoder->stores[i], err));
+    return qw_backends_wait(encoder->backends, err);
 }
 
-qw_status qw_filler_finish(qw_filler *filler, qw_store **out, qw_error *err) {
+qw_status qw_encoder_finish(qw_encoder *encoder, qw_store **out, qw_error *err) {
     *out = NULL;
-    free_books(filler);
-    if (filler->spills.count)
-        qsort(filler->spills.items, filler->spills.count, sizeof(qw_spill), compare_spills);
-    for (qw_status status; (status = join_all(filler, err)) != QW_OK;) {
-        (void)qw_crew_wait(filler->crew, NULL);
-        QW_CHECK(fall_back(filler, status, err));
+    free_books(encoder);
+    if (encoder->spills.count)
+        qsort(encoder->spills.items, encoder->spills.count, sizeof(qw_spill), compare_spills);
+    for (qw_status status; (status = join_all(encoder, err)) != QW_OK;) {
+        (void)qw_backends_wait(encoder->backends, NULL);
+        QW_CHECK(fall_back(encoder, status, err));
     }
-    for (int32_t i = filler->plan.devices.count - 1; i >= 0; i--) {
-        filler->stores[i]->next = *out;
-        *out = qw_store_retain(filler->stores[i]);
+    for (int32_t i = encoder->plan.devices.count - 1; i >= 0; i--) {
+        encoder->stores[i]->next = *out;
+        *out = qw_store_retain(encoder->stores[i]);
     }
     return QW_OK;
 }

@@ -5,29 +5,31 @@
 #include "dataset/build/backends.h"
 #include "dataset/store.h"
 
-typedef struct qw_filler qw_filler;
+typedef struct qw_encoder qw_encoder;
 
-typedef struct qw_fill_plan {
+typedef struct qw_encoder_plan {
     qw_binning *binning;
     int64_t n_rows;
     bool has_raw_values;
     qw_devices devices; /* each gets an equal part; if they were chosen automatically, the host
                            takes over when they run out of memory */
-} qw_fill_plan;
+} qw_encoder_plan;
 
-/* The crew is borrowed. */
-qw_status qw_filler_create(qw_crew *crew, const qw_fill_plan *plan, qw_filler **out, qw_error *err);
-void qw_filler_free(qw_filler *filler);
+/* The back ends is borrowed. */
+qw_status qw_encoder_create(qw_backends *backends, const qw_encoder_plan *plan, qw_encoder **out,
+                            qw_error *err);
+void qw_encoder_free(qw_encoder *encoder);
 
 /* Encodes the part's rows as the rows from `first_row` on; it is done with the source when it
  * returns. No row is added twice, but those of a call that failed may be added again. */
-qw_status qw_filler_add(qw_filler *filler, qw_sample_part part, int64_t first_row, qw_error *err);
+qw_status qw_encoder_add(qw_encoder *encoder, qw_sample_part part, int64_t first_row,
+                         qw_error *err);
 
 /* The same for all the rows of a source. */
-qw_status qw_filler_add_all(qw_filler *filler, const qw_source *source, int64_t first_row,
-                            qw_error *err);
+qw_status qw_encoder_add_all(qw_encoder *encoder, const qw_source *source, int64_t first_row,
+                             qw_error *err);
 
 /* Hands over a list of the stores, in the order of their rows, once all those were added. */
-qw_status qw_filler_finish(qw_filler *filler, qw_store **out, qw_error *err);
+qw_status qw_encoder_finish(qw_encoder *encoder, qw_store **out, qw_error *err);
 
 #endif

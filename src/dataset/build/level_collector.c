@@ -22,20 +22,20 @@ enum {
     ALL_TYPES = 15 * HAS_TYPE,
 };
 
-typedef struct column_census {
+typedef struct column_collector {
     int64_t seen;
     int64_t *first_rows; /* for each level: where the batch starts that had it first */
     size_t capacity;
     int32_t *recoding;
-} column_census;
+} column_collector;
 
-struct qw_census {
+struct qw_level_collector {
     qw_schema *schema;
-    column_census *columns;
+    column_collector *columns;
     bool has_matrix;
 };
 
-qw_status qw_census_create(qw_schema *schema, qw_census **out, qw_error *err) {
+qw_status qw_level_collector_create(qw_schema *schema, qw_level_collector **out, qw_error *err) {
     QW_CHECK(QW_CALLOC(out, 1, err));
     (*out)->schema = schema;
     const qw_status status = QW_CALLOC(&(*out)->columns, schema->n_columns, err);
@@ -46,18 +46,18 @@ qw_status qw_census_create(qw_schema *schema, qw_census **out, qw_error *err) {
     return status;
 }
 
-void qw_census_free(qw_census *census) {
-    if (!census) return;
-    for (int32_t i = 0; i < census->schema->n_columns; i++) {
-        qw_free(census->columns[i].first_rows);
-        qw_free(census->columns[i].recoding);
+void qw_level_collector_free(qw_level_collector *collector) {
+    if (!collector) return;
+    for (int32_t i = 0; i < collector->schema->n_columns; i++) {
+        qw_free(collector->columns[i].first_rows);
+        qw_free(collector->columns[i].recoding);
     }
-    qw_free(census->columns);
-    qw_free(census);
+    qw_free(collector->columns);
+    qw_free(collector);
 }
 
-const int32_t *qw_census_recoding(const qw_census *census, int32_t column) {
-    return census->columns[column].recoding;
+const int32_t *qw_level_collector_recoding(const qw_level_collector *collector, int32_t column) {
+    return collector->columns[column].recoding;
 }
 
 /* Integers and other numbers go together, and nothing else does. */
@@ -77,15 +77,15 @@ static qw_status type_of(int64_t seen, qw_level_type *out, qw_error *err) {
 /* ---- Adding batches ------------------------------------------------------------------------- */
 
 typedef struct adding {
-    qw_census *census;
+    qw_level_collector *collector;
     const qw_table *table;
     int64_t global_row;
     int64_t first_row; /* of the stretch that is being read */
 } adding;
 
 static qw_status add_level(const adding *job, int32_t column, qw_span level, qw_error *err) {
-    qw_level_set *set = job->census->schema->levels[column];
-    column_census *own = &job->census->columns[column];
+    qw_level_set *set = job->collector->schema->levels[column];
+    column_collector *own = &job->collector->columns[column];
     if (!level.at || qw_level_set_find(set, level) >= 0) return QW_OK;
     QW_CHECK(QW_RESERVE(&own->first_rows, &own->capacity, (int64_t)set->view.count + 1, err));
     own->first_rows[set->view.count] = job->global_row;
@@ -100,7 +100,7 @@ static qw_status add_dictionary(const adding *job, int32_t column, const qw_fram
         const qw_span level = qw_frame_level(given, code, &buffers[turn]);
         if (!level.at) continue;
         if (last.at && qw_level_compare(given->level_type, last, level) > 0)
-            job->census->columns[column].seen |= HAS_UNSORTED;
+            job->collector->columns[column].seen |= HAS_UNSORTED;
         QW_CHECK(add_level(job, column, level, err));
         last = level;
         turn ^= 1;
@@ -133,8 +133,8 @@ static int64_t observe(const qw_frame_column *given, int64_t seen, int64_t first
 
 static qw_status add_column(const adding *job, int32_t column, qw_error *err) {
     const int64_t end = QW_MIN(job->first_row + TASK_ROWS, job->table->n_rows);
-    column_census *own = &job->census->columns[column];
-    qw_level_set **set = &job->census->schema->levels[column];
+    column_collector *own = &job->collector->columns[column];
+    qw_level_set **set = &job->collector->schema->levels[column];
     qw_frame_column given;
     qw_level_type type = QW_LEVEL_TEXT;
     QW_CHECK(qw_frame_describe(job->table, column, &given, err));
@@ -155,17 +155,17 @@ static qw_status add_task(void *context, int64_t task, int32_t thread, qw_error 
     (void)thread;
     const adding *job = context;
     const qw_status status = add_column(job, (int32_t)task, err);
-    if (status != QW_OK) qw_frame_blame(job->table, job->census->schema, (int32_t)task, err);
+    if (status != QW_OK) qw_frame_blame(job->table, job->collector->schema, (int32_t)task, err);
     return status;
 }
 
-qw_status qw_census_add(qw_census *census, const qw_table *table, int64_t global_row, qw_pool *pool,
-                        qw_error *err) {
+qw_status qw_level_collector_add(qw_level_collector *collector, const qw_table *table,
+                                 int64_t global_row, qw_pool *pool, qw_error *err) {
     if (!qw_table_is_frame(table)) {
-        census->has_matrix |= table->n_rows > 0;
+        collector->has_matrix |= table->n_rows > 0;
         return QW_OK;
     }
-    adding job = {census, table, global_row, 0};
+    adding job = {collector, table, global_row, 0};
     const qw_tasks tasks = {table->n_columns, add_task, &job, "Reading categories"};
     for (; job.first_row < table->n_rows; job.first_row += TASK_ROWS)
         QW_CHECK(qw_tasks_run(table->n_rows > BLOCK_ROWS ? pool : NULL, tasks, err));
@@ -200,13 +200,14 @@ static int compare_places(const void *a, const void *b) {
     return (x->order > y->order) - (x->order < y->order);
 }
 
-static void write_census(const qw_census *census, qw_writer *writer) {
-    for (int32_t i = 0; i < census->schema->n_columns; i++) {
-        const qw_levels *levels = qw_schema_levels(census->schema, i);
-        qw_write_int(writer, census->columns[i].seen | (census->has_matrix ? HAS_NUMBERS : 0));
+static void write_collector(const qw_level_collector *collector, qw_writer *writer) {
+    for (int32_t i = 0; i < collector->schema->n_columns; i++) {
+        const qw_levels *levels = qw_schema_levels(collector->schema, i);
+        qw_write_int(writer,
+                     collector->columns[i].seen | (collector->has_matrix ? HAS_NUMBERS : 0));
         qw_write_int(writer, levels ? levels->count : 0);
         for (int32_t k = 0; levels && k < levels->count; k++) {
-            qw_write_int(writer, census->columns[i].first_rows[k]);
+            qw_write_int(writer, collector->columns[i].first_rows[k]);
             qw_write_string(writer, levels->values[k]);
         }
     }
@@ -262,36 +263,37 @@ static qw_status make_recoding(const qw_levels *before, const qw_level_set *afte
     return QW_OK;
 }
 
-static qw_status unify_all(qw_census *census, qw_cursor *cursors, int32_t n_ranks,
+static qw_status unify_all(qw_level_collector *collector, qw_cursor *cursors, int32_t n_ranks,
                            qw_level_set **sets, qw_error *err) {
     qw_status status = QW_OK;
     sightings all = {0};
     int32_t column = 0;
-    for (; column < census->schema->n_columns; column++) {
+    for (; column < collector->schema->n_columns; column++) {
         all.count = 0;
         all.seen = 0;
         for (int32_t rank = 0; rank < n_ranks; rank++) QW_TRY(read_column(&cursors[rank], &all));
         QW_TRY(unify(&all, &sets[column], err));
-        QW_TRY(make_recoding(qw_schema_levels(census->schema, column), sets[column],
-                             &census->columns[column].recoding, err));
+        QW_TRY(make_recoding(qw_schema_levels(collector->schema, column), sets[column],
+                             &collector->columns[column].recoding, err));
     }
 done:
     if (status != QW_OK)
-        qw_error_prefix(err, "Column %d (%.100s)", column, census->schema->names[column]);
+        qw_error_prefix(err, "Column %d (%.100s)", column, collector->schema->names[column]);
     qw_free(all.items);
     return status;
 }
 
-qw_status qw_census_finish(qw_census *census, qw_cluster *cluster, qw_error *err) {
+qw_status qw_level_collector_finish(qw_level_collector *collector, qw_cluster *cluster,
+                                    qw_error *err) {
     qw_status status = QW_OK;
-    qw_schema *schema = census->schema;
+    qw_schema *schema = collector->schema;
     if (!cluster && !qw_schema_has_levels(schema)) return QW_OK;
     const int32_t n_ranks = qw_cluster_size(cluster);
     qw_writer writer = {.err = err};
     qw_parts parts = {0};
     qw_cursor *cursors = NULL;
     qw_level_set **sets = NULL;
-    write_census(census, &writer);
+    write_collector(collector, &writer);
     QW_TRY(qw_writer_flush(&writer));
     QW_TRY(qw_cluster_gather_parts(cluster, writer.buffer.data, writer.buffer.size_bytes, &parts,
                                    err));
@@ -299,7 +301,7 @@ qw_status qw_census_finish(qw_census *census, qw_cluster *cluster, qw_error *err
     QW_TRY(QW_CALLOC(&sets, schema->n_columns, err));
     for (int32_t rank = 0; rank < n_ranks; rank++)
         cursors[rank] = qw_cursor_of_part(&parts, rank, err);
-    QW_TRY(unify_all(census, cursors, n_ranks, sets, err));
+    QW_TRY(unify_all(collector, cursors, n_ranks, sets, err));
     qw_level_set **old = schema->levels;
     schema->levels = sets;
     sets = old;

@@ -9,21 +9,22 @@
 #include "base/pool.h"
 #include "input/schema.h"
 
-typedef struct qw_census qw_census;
+typedef struct qw_level_collector qw_level_collector;
 
 /* The schema is borrowed. It has no levels at first, and gains them in the order met. */
-qw_status qw_census_create(qw_schema *schema, qw_census **out, qw_error *err);
-void qw_census_free(qw_census *census);
+qw_status qw_level_collector_create(qw_schema *schema, qw_level_collector **out, qw_error *err);
+void qw_level_collector_free(qw_level_collector *collector);
 
 /* The table was checked, and starts at this row of all the ranks' rows. */
-qw_status qw_census_add(qw_census *census, const qw_table *table, int64_t global_row, qw_pool *pool,
-                        qw_error *err);
+qw_status qw_level_collector_add(qw_level_collector *collector, const qw_table *table,
+                                 int64_t global_row, qw_pool *pool, qw_error *err);
 
 /* Gives the schema its final levels. All ranks call this together. */
-qw_status qw_census_finish(qw_census *census, qw_cluster *cluster, qw_error *err);
+qw_status qw_level_collector_finish(qw_level_collector *collector, qw_cluster *cluster,
+                                    qw_error *err);
 
 /* After that: the final position of each level that the column had before, or NULL if it has none.
  */
-const int32_t *qw_census_recoding(const qw_census *census, int32_t column);
+const int32_t *qw_level_collector_recoding(const qw_level_collector *collector, int32_t column);
 
 #endif

@@ -112,7 +112,7 @@ static qw_status read_store(qw_cursor *cursor, qw_dataset *dataset) {
     return cursor->status;
 }
 
-static bool is_sound_field(qw_field field, const qw_values *values, int64_t n_rows) {
+static bool is_sound_field(qw_field field, const qw_field_values *values, int64_t n_rows) {
     const int64_t length = values->length;
     if (field == QW_FIELD_GROUP) {
         const int32_t *starts = values->host;
@@ -131,8 +131,8 @@ static qw_status read_field(qw_cursor *cursor, qw_dataset *dataset, qw_field fie
     const int64_t length = qw_read_int(cursor, 0, INT64_MAX, what);
     const int64_t size = qw_type_size((int32_t)qw_field_dtype(field));
     if (length == 0 || !qw_read_has(cursor, length, size, what)) return cursor->status;
-    QW_CHECK(qw_values_create(qw_field_dtype(field), length, QW_CPU, &dataset->fields[field],
-                              cursor->err));
+    QW_CHECK(qw_field_values_create(qw_field_dtype(field), length, QW_CPU, &dataset->fields[field],
+                                    cursor->err));
     qw_read_bytes(cursor, dataset->fields[field]->host, (size_t)(length * size));
     QW_CHECK(cursor->status);
     qw_read_expect(cursor, is_sound_field(field, dataset->fields[field], dataset->n_rows), what);

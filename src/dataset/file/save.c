@@ -63,13 +63,13 @@ static qw_status write_rows(qw_writer *writer, const qw_dataset *dataset) {
     write_store(writer, store);
     qw_store_release(store);
     for (qw_field field = 0; writer->status == QW_OK && field <= QW_FIELD_POSITION; field++) {
-        qw_values *values = NULL;
+        qw_field_values *values = NULL;
         writer->status = qw_dataset_host_values(dataset, field, &values, writer->err);
         qw_write_int(writer, values ? values->length : 0);
         if (values)
             qw_write_bytes(writer, values->host,
                            (size_t)(values->length * qw_type_size((int32_t)values->dtype)));
-        qw_values_free(values);
+        qw_field_values_free(values);
     }
     return writer->status;
 }

@@ -52,7 +52,7 @@ static void write_record(const qw_record *record, qw_text *json) {
     if (record->count) qw_text_add(json, "}");
 }
 
-void qw_write_own_line(const qw_model *model, qw_text *text) {
+void qw_write_extension_line(const qw_model *model, qw_text *text) {
     qw_text members = {0};
     write_names(qw_model_schema(model), &members);
     write_all_levels(qw_model_schema(model), &members);
@@ -174,7 +174,7 @@ static qw_status read_members(const qw_json *line, qw_model *model, qw_error *er
     return record ? read_record(record, model, err) : QW_OK;
 }
 
-qw_status qw_read_own_line(qw_span json, qw_model *model, qw_error *err) {
+qw_status qw_read_extension_line(qw_span json, qw_model *model, qw_error *err) {
     qw_json *line = NULL;
     qw_status status = qw_json_parse(json.at, qw_span_size(json), &line, err);
     if (status == QW_OK) status = read_members(line, model, err);

@@ -22,7 +22,7 @@ qw_status qw_write_model_source(const qw_saving *saving, qw_text *text, qw_error
 void qw_write_tree(const qw_tree *tree, qw_text *text);
 
 /* Adds the header line that holds what LightGBM's format lacks, unless there is nothing to say. */
-void qw_write_own_line(const qw_model *model, qw_text *text);
+void qw_write_extension_line(const qw_model *model, qw_text *text);
 
 /* Adds the JSON that follows `pandas_categorical:`. */
 void qw_write_pandas_levels(const qw_model *model, qw_text *text);
@@ -69,7 +69,7 @@ qw_status qw_list_only(qw_list list, int32_t least, int32_t greatest, int32_t *o
 qw_status qw_read_tree(qw_span *rest, int32_t n_columns, qw_tree **out, qw_error *err);
 
 /* These add to a model that nobody else holds yet. */
-qw_status qw_read_own_line(qw_span json, qw_model *model, qw_error *err);
+qw_status qw_read_extension_line(qw_span json, qw_model *model, qw_error *err);
 qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err);
 
 struct qw_json;

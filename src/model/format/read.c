@@ -19,7 +19,7 @@ typedef enum key {
     FEATURE_NAMES,
     MONOTONE_CONSTRAINTS,
     FEATURE_INFOS,
-    OWN_LINE,
+    EXTENSION_LINE,
     TREE_SIZES,
     N_KEYS
 } key;
@@ -220,7 +220,8 @@ static qw_status read_model(qw_span rest, qw_model *model, qw_error *err) {
     QW_CHECK(qw_read_keys(&rest, KEYS, N_KEYS, header, err));
     QW_CHECK(read_header(header, model, err));
     QW_CHECK(read_trees(&rest, header[TREE_SIZES], model, err));
-    if (header[OWN_LINE].at) QW_CHECK(qw_read_own_line(header[OWN_LINE], model, err));
+    if (header[EXTENSION_LINE].at)
+        QW_CHECK(qw_read_extension_line(header[EXTENSION_LINE], model, err));
     return read_footer(rest, model, err);
 }
 

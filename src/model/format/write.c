@@ -48,7 +48,7 @@ static void write_header(const qw_model *model, qw_text *text) {
         write_range(&model->columns->ranges[i], text);
     }
     qw_text_add(text, "\n");
-    qw_write_own_line(model, text);
+    qw_write_extension_line(model, text);
 }
 
 /* Adds each tree's size to `header` as its block is added to `text`. */

@@ -9,14 +9,14 @@
 /* ---- Features ------------------------------------------------------------------------------- */
 
 /* Marks the features whose histograms the tree needs: those offered, and those forced on it. */
-static void mark_built(const qw_grower *grower, const qw_sapling *tree, uint8_t *is_built) {
+static void mark_built(const qw_grower *grower, const qw_tree_state *tree, uint8_t *is_built) {
     for (int32_t i = 0; i < grower->n_features; i++) is_built[i] |= tree->offered[i];
     for (int32_t i = 0; i < grower->rules.n_forced; i++)
         if (grower->rules.forced[i].feature >= 0) is_built[grower->rules.forced[i].feature] = 1;
 }
 
-static qw_status list_searched(qw_grower *grower, qw_sapling *tree, qw_error *err) {
-    uint8_t *is_built = grower->room.marks;
+static qw_status list_searched(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
+    uint8_t *is_built = grower->memory.marks;
     memset(is_built, 0, (size_t)grower->n_features);
     mark_built(grower, tree, is_built);
     int32_t count = 0;
@@ -37,11 +37,11 @@ static qw_status list_searched(qw_grower *grower, qw_sapling *tree, qw_error *er
 
 static qw_status choose_features(qw_grower *grower, const qw_tree_request *requests,
                                  qw_error *err) {
-    qw_room *room = &grower->room;
-    uint8_t *is_built = room->marks;
+    qw_grow_memory *memory = &grower->memory;
+    uint8_t *is_built = memory->marks;
     memset(is_built, 0, (size_t)grower->n_features);
     for (int32_t t = 0; t < grower->n_trees; t++) {
-        qw_sapling *tree = &room->trees[t];
+        qw_tree_state *tree = &memory->trees[t];
         tree->n_offered = 0;
         for (int32_t i = 0; i < grower->n_features; i++) {
             tree->offered[i] = !requests[t].offered || requests[t].offered[i];
@@ -49,15 +49,15 @@ static qw_status choose_features(qw_grower *grower, const qw_tree_request *reque
         }
         mark_built(grower, tree, is_built);
     }
-    memset(room->used_columns, 0, (size_t)grower->share->bins.n_columns);
+    memset(memory->used_columns, 0, (size_t)grower->share->bins.n_columns);
     for (int32_t i = 0; i < grower->n_features; i++) {
         const qw_feature *feature = &grower->share->features[i];
         for (int32_t part = 0; is_built[i] && part < qw_feature_n_columns(feature); part++)
-            room->used_columns[feature->column + part] = 1;
+            memory->used_columns[feature->column + part] = 1;
     }
     QW_CHECK(qw_exchange_begin(grower, is_built, err));
     for (int32_t t = 0; t < grower->n_trees; t++)
-        QW_CHECK(list_searched(grower, &room->trees[t], err));
+        QW_CHECK(list_searched(grower, &memory->trees[t], err));
     return QW_OK;
 }
 
@@ -70,8 +70,8 @@ typedef struct root_totals {
 
 static qw_status sum_roots(qw_grower *grower, root_totals *out, qw_error *err) {
     qw_backend *backend = grower->backend;
-    const qw_batch *batch = &grower->room.workspace->batch;
-    int64_t *totals = grower->room.root_totals;
+    const qw_tree_batch *batch = &grower->memory.workspace->batch;
+    int64_t *totals = grower->memory.root_totals;
     const int64_t n_totals = (int64_t)batch->n_trees * QW_ROOT_TERMS;
     QW_CHECK(QW_DEVICE_ZERO(backend, totals, n_totals, err));
     for (int64_t t = 0; t < batch->n_trees; t++) {
@@ -85,30 +85,33 @@ static qw_status sum_roots(qw_grower *grower, root_totals *out, qw_error *err) {
     return qw_ranks_sum_host(grower->share->ranks, (int64_t *)out->of_tree, (size_t)n_totals, err);
 }
 
-/* Thrift is not for small pools, nor where looking through one would cost more than a histogram. */
-static size_t thrifty_count(const qw_grower *grower) {
+/* Early eviction is not for small pools, nor where looking through one would cost more than a
+ * histogram. */
+static size_t count_before_evicting(const qw_grower *grower) {
     enum { TRIFLING_BYTES = 16 << 20, LOOK_BYTES = 64 };
-    const size_t histogram_bytes = grower->room.histograms.block_bytes;
+    const size_t histogram_bytes = grower->memory.histograms.block_bytes;
     const size_t count = (size_t)grower->rules.max_leaves * (size_t)grower->n_trees *
-                         (size_t)grower->room.policy.thrift_percent / 100;
+                         (size_t)grower->memory.policy.evict_percent / 100;
     if (count * LOOK_BYTES > histogram_bytes) return SIZE_MAX;
     return QW_MAX(count, TRIFLING_BYTES / histogram_bytes);
 }
 
-static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_sapling *tree) {
+static void reset_tree_state(const qw_grower *grower, const qw_scales *scales,
+                             qw_tree_state *tree) {
     const qw_growth_rules *rules = &grower->rules;
     tree->n_nodes = tree->n_groups = 1;
-    tree->n_set_words = tree->n_forced_done = tree->ranking.n_ranked = 0;
+    tree->n_set_words = tree->n_forced_done = tree->lookahead.n_seen = 0;
     tree->leaves.count = tree->holders.count = tree->pending.count = tree->forced.count = 0;
     tree->queue_is_outdated = true;
     tree->is_ordered = qw_costs_are_open(grower) ||
                        (rules->split.is_monotone && !qw_monotone_is(rules, QW_MONOTONE_BASIC));
     /* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
     const bool takes_all = rules->max_depth < 31 && 1 << rules->max_depth <= rules->max_leaves;
-    tree->floor_rank =
-        qw_rank_of(takes_all ? 0 : tree->least_gain * grower->room.policy.patience_percent / 100);
+    tree->floor_priority = qw_priority_of(
+        takes_all ? 0 : tree->least_gain * grower->memory.policy.patience_percent / 100);
     tree->least_gain = QW_INFINITY;
-    tree->n_thrifty = takes_all || tree->is_ordered ? SIZE_MAX : thrifty_count(grower);
+    tree->n_before_evicting =
+        takes_all || tree->is_ordered ? SIZE_MAX : count_before_evicting(grower);
 
     const double min_h = ceil(rules->params->min_sum_hessian_in_leaf / scales->h.unit);
     tree->rules.g_unit = scales->g.unit;
@@ -117,11 +120,11 @@ static void reset_sapling(const qw_grower *grower, const qw_scales *scales, qw_s
 }
 
 static void plant_root(const qw_grower *grower, const qw_tree_request *request,
-                       const int64_t *totals, qw_sapling *tree) {
+                       const int64_t *totals, qw_tree_state *tree) {
     const qw_sum sum = {totals[QW_ROOT_G], totals[QW_ROOT_H]};
     const double g = (double)sum.g * tree->rules.g_unit;
     const double h = (double)sum.h * tree->rules.h_unit;
-    tree->nodes[0] = (qw_node){
+    tree->nodes[0] = (qw_growing_node){
         .best = qw_no_split(),
         .sum = sum,
         .range = {-QW_INFINITY, QW_INFINITY},
@@ -137,42 +140,42 @@ static void plant_root(const qw_grower *grower, const qw_tree_request *request,
     if (grower->rules.n_forced > 0) qw_list_add(&tree->forced, 0);
 }
 
-qw_status qw_batch_begin(qw_grower *grower, const qw_tree_request *requests, const uint8_t *in_bag,
-                         qw_error *err) {
-    qw_room *room = &grower->room;
-    qw_store_reset(&room->histograms);
-    qw_store_reset(&room->live_flags);
+qw_status qw_tree_batch_begin(qw_grower *grower, const qw_tree_request *requests,
+                              const uint8_t *in_bag, qw_error *err) {
+    qw_grow_memory *memory = &grower->memory;
+    qw_block_pool_reset(&memory->histograms);
+    qw_block_pool_reset(&memory->live_flags);
     QW_CHECK(choose_features(grower, requests, err));
 
-    qw_batch *batch = &room->workspace->batch;
-    *batch = (qw_batch){
-        .n_trees = grower->n_trees, .in_bag = in_bag, .used_columns = room->used_columns};
+    qw_tree_batch *batch = &memory->workspace->batch;
+    *batch = (qw_tree_batch){
+        .n_trees = grower->n_trees, .in_bag = in_bag, .used_columns = memory->used_columns};
     for (int32_t t = 0; t < grower->n_trees; t++)
         batch->trees[t] =
-            (qw_growing_tree){requests[t].gradients, requests[t].scales, room->trees[t].groups};
+            (qw_growing_tree){requests[t].gradients, requests[t].scales, memory->trees[t].groups};
     root_totals totals;
     QW_CHECK(sum_roots(grower, &totals, err));
     for (int32_t t = 0; t < grower->n_trees; t++) {
-        qw_sapling *tree = &room->trees[t];
+        qw_tree_state *tree = &memory->trees[t];
         QW_CHECK(QW_RESERVE(&tree->nodes, &tree->nodes_capacity, 1, err));
-        reset_sapling(grower, &requests[t].scales, tree);
+        reset_tree_state(grower, &requests[t].scales, tree);
         plant_root(grower, &requests[t], totals.of_tree[t], tree);
         tree->nodes[0].n_own_rows = totals.n_own_rows;
     }
-    return grower->backend->grow->begin(room->workspace, err);
+    return grower->backend->grow->begin(memory->workspace, err);
 }
 
 /* ---- Finished trees ------------------------------------------------------------------------- */
 
-static qw_grown_value value_of(const qw_sapling *tree, const qw_node *node) {
+static qw_grown_value value_of(const qw_tree_state *tree, const qw_growing_node *node) {
     return (qw_grown_value){node->output, (double)node->sum.h * tree->rules.h_unit, node->count};
 }
 
-static int32_t child_of(const qw_node *child) {
+static int32_t child_of(const qw_growing_node *child) {
     return child->number >= 0 ? child->number : ~child->leaf;
 }
 
-static void note_short_tree(qw_grower *grower, qw_sapling *tree) {
+static void note_short_tree(qw_grower *grower, qw_tree_state *tree) {
     if (tree->leaves.count == grower->rules.max_leaves) return;
     tree->least_gain = 0;
     qw_log(grower->rules.params->verbosity,
@@ -181,16 +184,16 @@ static void note_short_tree(qw_grower *grower, qw_sapling *tree) {
     grower->has_stopped_short = true;
 }
 
-qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *out,
-                            qw_error *err) {
-    int32_t *leaf_of_group = grower->room.leaf_of_group;
+qw_status qw_tree_state_finish(qw_grower *grower, qw_tree_state *tree, qw_grown_tree *out,
+                               qw_error *err) {
+    int32_t *leaf_of_group = grower->memory.leaf_of_group;
     for (int32_t i = 0; i < tree->n_nodes; i++) { /* parents come before their children */
-        qw_node *node = &tree->nodes[i];
+        qw_growing_node *node = &tree->nodes[i];
         if (i > 0 && tree->nodes[node->parent].number < 0)
             node->leaf = tree->nodes[node->parent].leaf;
         leaf_of_group[node->group] = node->leaf;
         if (node->number < 0) continue;
-        const qw_node *children = &tree->nodes[node->left];
+        const qw_growing_node *children = &tree->nodes[node->left];
         tree->grown_nodes[node->number] = (qw_grown_node){
             .rule = node->best.rule,
             .children = {child_of(&children[0]), child_of(&children[1])},

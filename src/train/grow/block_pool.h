@@ -4,38 +4,38 @@
 
 #include "backend/backend.h"
 
-typedef struct qw_store_chunk {
+typedef struct qw_block_pool_chunk {
     char *memory;
     size_t n_blocks;
-} qw_store_chunk;
+} qw_block_pool_chunk;
 
-typedef struct qw_store {
+typedef struct qw_block_pool {
     qw_backend *backend;
     size_t block_bytes;
     size_t max_blocks;
     size_t n_blocks;
-    qw_store_chunk *chunks;
+    qw_block_pool_chunk *chunks;
     size_t n_chunks;
     void **unused; /* the last was given back most recently, and so is likeliest to be cached */
     size_t n_unused;
     size_t n_taken;
     size_t next_chunk; /* the blocks from here on have not been taken since the last reset */
     size_t next_block;
-} qw_store;
+} qw_block_pool;
 
-qw_store qw_store_begin(qw_backend *backend, size_t block_bytes, size_t max_blocks);
-void qw_store_free(qw_store *store);
+qw_block_pool qw_block_pool_begin(qw_backend *backend, size_t block_bytes, size_t max_blocks);
+void qw_block_pool_free(qw_block_pool *pool);
 
 /* Makes sure that `count` blocks exist. */
-qw_status qw_store_reserve(qw_store *store, size_t count, qw_error *err);
+qw_status qw_block_pool_reserve(qw_block_pool *pool, size_t count, qw_error *err);
 
-/* `out` is the address of a pointer, which is NULL if the store is at its bound. */
-qw_status qw_store_take(qw_store *store, void *out, qw_error *err);
+/* `out` is the address of a pointer, which is NULL if the pool is at its bound. */
+qw_status qw_block_pool_take(qw_block_pool *pool, void *out, qw_error *err);
 
 /* Accepts NULL. */
-void qw_store_give(qw_store *store, void *block);
+void qw_block_pool_give(qw_block_pool *pool, void *block);
 
 /* Takes every block back. */
-void qw_store_reset(qw_store *store);
+void qw_block_pool_reset(qw_block_pool *pool);
 
 #endif

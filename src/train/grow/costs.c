@@ -65,7 +65,7 @@ static qw_status pay_for_feature(qw_grower *grower, int32_t feature, qw_error *e
 
 /* The first split on a feature makes it cheaper for the other leaves, so they look at it again. */
 qw_status qw_costs_after_split(qw_grower *grower, qw_wave_node parent, qw_error *err) {
-    qw_sapling *tree = parent.tree;
+    qw_tree_state *tree = parent.tree;
     const int32_t feature = qw_node_at(parent)->best.rule.feature;
     if (!grower->rules.has_coupled_costs || grower->is_used[feature]) return QW_OK;
     for (int32_t i = 0; i < tree->leaves.count; i++)

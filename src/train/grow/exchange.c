@@ -12,7 +12,7 @@
 
 enum { MIN_DIVIDED_BYTES = 256 << 10, MAX_PARCEL_BYTES = 64 << 20 };
 
-struct qw_exchange {
+struct qw_wave_exchange {
     int64_t min_divided_bytes; /* of a histogram */
     uint8_t *is_built;         /* the features for which the rest was laid out */
     qw_split_rules laid_for;
@@ -33,7 +33,7 @@ struct qw_exchange {
 };
 
 void qw_exchange_free(qw_grower *grower) {
-    qw_exchange *exchange = grower->exchange;
+    qw_wave_exchange *exchange = grower->exchange;
     if (!exchange) return;
     qw_staging_free(grower->backend, &exchange->cells);
     qw_staging_free(grower->backend, &exchange->histograms);
@@ -49,7 +49,7 @@ void qw_exchange_free(qw_grower *grower) {
 qw_status qw_exchange_create(qw_grower *grower, qw_error *err) {
     if (qw_ranks_size(grower->share->ranks) == 1) return QW_OK;
     QW_CHECK(QW_CALLOC(&grower->exchange, 1, err));
-    qw_exchange *exchange = grower->exchange;
+    qw_wave_exchange *exchange = grower->exchange;
     QW_CHECK(QW_MALLOC(&exchange->is_built, grower->n_features, err));
     QW_CHECK(QW_MALLOC(&exchange->block_of_feature, grower->n_features, err));
     QW_CHECK(QW_DEVICE_ALLOC(grower->backend, &exchange->counts, QW_MAX_WAVE_TASKS, err));
@@ -78,7 +78,7 @@ static int32_t list_cells(const qw_grower *grower, int32_t index, int32_t *out) 
 }
 
 /* Gives each block a run of features with about the same number of cells. */
-static void assign_features(const qw_grower *grower, qw_exchange *exchange) {
+static void assign_features(const qw_grower *grower, qw_wave_exchange *exchange) {
     int64_t n_cells = 0;
     for (int32_t i = 0; i < grower->n_features; i++)
         if (exchange->is_built[i]) n_cells += list_cells(grower, i, NULL);
@@ -100,7 +100,7 @@ static void assign_features(const qw_grower *grower, qw_exchange *exchange) {
     }
 }
 
-static qw_status lay_out(const qw_grower *grower, qw_exchange *exchange, qw_error *err) {
+static qw_status lay_out(const qw_grower *grower, qw_wave_exchange *exchange, qw_error *err) {
     assign_features(grower, exchange);
     const size_t size_bytes =
         (size_t)exchange->n_blocks * (size_t)exchange->n_block_cells * sizeof(int32_t);
@@ -116,7 +116,7 @@ static qw_status lay_out(const qw_grower *grower, qw_exchange *exchange, qw_erro
 }
 
 qw_status qw_exchange_begin(qw_grower *grower, const uint8_t *is_built, qw_error *err) {
-    qw_exchange *exchange = grower->exchange;
+    qw_wave_exchange *exchange = grower->exchange;
     if (!exchange) return QW_OK;
     const qw_split_rules *now = &grower->rules.split;
     const qw_split_rules *then = &exchange->laid_for;
@@ -133,14 +133,14 @@ qw_status qw_exchange_begin(qw_grower *grower, const uint8_t *is_built, qw_error
 }
 
 bool qw_exchange_owns(const qw_grower *grower, int32_t feature) {
-    const qw_exchange *exchange = grower->exchange;
+    const qw_wave_exchange *exchange = grower->exchange;
     return !exchange || exchange->block_of_feature[feature] == exchange->own_block;
 }
 
 /* ---- Each wave ------------------------------------------------------------------------------ */
 
 static qw_status sum_parcel(qw_grower *grower, qw_parcel_args *args, qw_error *err) {
-    qw_exchange *exchange = grower->exchange;
+    qw_wave_exchange *exchange = grower->exchange;
     qw_backend *backend = grower->backend;
     const int64_t length = args->block_length * exchange->n_blocks;
     if (length > exchange->parcel_length) {
@@ -160,8 +160,8 @@ static qw_status sum_parcel(qw_grower *grower, qw_parcel_args *args, qw_error *e
 }
 
 qw_status qw_exchange_sums(qw_grower *grower, const int64_t **counts, qw_error *err) {
-    qw_exchange *exchange = grower->exchange;
-    const qw_wave *wave = &grower->room.wave;
+    qw_wave_exchange *exchange = grower->exchange;
+    const qw_wave *wave = &grower->memory.wave;
     if (!exchange || wave->n_tasks == 0) return QW_OK;
     qw_sum **histograms = exchange->histograms.host;
     int64_t n_left = 0;
@@ -193,8 +193,8 @@ qw_status qw_exchange_sums(qw_grower *grower, const int64_t **counts, qw_error *
 
 /* Each rank sends its splits and then their sets. */
 qw_status qw_exchange_splits(qw_grower *grower, qw_wave_results *results, qw_error *err) {
-    qw_exchange *exchange = grower->exchange;
-    const size_t n_searches = (size_t)grower->room.wave.n_searches;
+    qw_wave_exchange *exchange = grower->exchange;
+    const size_t n_searches = (size_t)grower->memory.wave.n_searches;
     if (!exchange || exchange->n_blocks == 1 || n_searches == 0) return QW_OK;
     const size_t set_bytes = (size_t)grower->rules.split.n_set_words * sizeof(uint32_t);
     const size_t splits_bytes = n_searches * sizeof(qw_split);

@@ -40,7 +40,7 @@ bool qw_uses_flags(const qw_growth_rules *rules) {
 }
 
 static bool holds_path(const uint8_t *set, qw_wave_node at) {
-    const qw_node *nodes = at.tree->nodes;
+    const qw_growing_node *nodes = at.tree->nodes;
     for (int32_t above = nodes[at.node].parent; above >= 0; above = nodes[above].parent)
         if (!set[nodes[above].best.rule.feature]) return false;
     return true;
@@ -82,7 +82,7 @@ void qw_node_flags(qw_grower *grower, qw_wave_node at, uint8_t *flags) {
     if (grower->rules.params->feature_fraction_bynode < 1) sample_features(grower, at, flags);
     for (int32_t i = 0; i < grower->n_features; i++) flags[i] = flags[i] ? 0 : QW_FEATURE_BARRED;
 
-    const qw_node *nodes = at.tree->nodes;
+    const qw_growing_node *nodes = at.tree->nodes;
     for (int32_t above = nodes[at.node].parent; above >= 0; above = nodes[above].parent)
         flags[nodes[above].best.rule.feature] |= QW_FEATURE_PAID;
 }

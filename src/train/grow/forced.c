@@ -88,7 +88,7 @@ done:
 /* `cells` is the host's copy of the one feature, which is feature 0 to the scan: its sums, then its
  * counts. No leaf minimum applies, and LightGBM takes the root's output to be 0 here. */
 static qw_split weigh_split(const qw_grower *grower, qw_wave_node at, qw_sum *cells) {
-    const qw_node *node = qw_node_at(at);
+    const qw_growing_node *node = qw_node_at(at);
     const qw_forced_split *forced = &grower->rules.forced[node->forced];
     qw_feature feature = grower->share->features[forced->feature];
     feature.first_cell = 0;
@@ -127,7 +127,7 @@ static qw_split weigh_split(const qw_grower *grower, qw_wave_node at, qw_sum *ce
 
 qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, bool *is_possible, qw_error *err) {
     qw_status status = QW_OK;
-    qw_node *node = qw_node_at(at);
+    qw_growing_node *node = qw_node_at(at);
     const qw_forced_split *forced = &grower->rules.forced[node->forced];
     *is_possible = false;
     if (forced->bin < 0) return QW_OK;

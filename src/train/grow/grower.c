@@ -41,7 +41,7 @@ done:
 void qw_grower_free(qw_grower *grower) {
     if (!grower) return;
     qw_exchange_free(grower);
-    qw_room_free(grower->backend, &grower->room);
+    qw_grow_memory_free(grower->backend, &grower->memory);
     qw_growth_rules_free(grower->backend, &grower->rules);
     qw_costs_free(grower);
     qw_free(grower);
@@ -50,33 +50,33 @@ void qw_grower_free(qw_grower *grower) {
 qw_status qw_grower_set_params(qw_grower *grower, const qw_params *params, qw_error *err) {
     qw_status status = QW_OK;
     qw_growth_rules rules = {0};
-    qw_room room = {0};
+    qw_grow_memory memory = {0};
     QW_TRY(qw_growth_rules_build(grower, params, &rules, err));
     QW_TRY(qw_costs_prepare(grower, &rules, err));
-    if (!qw_room_suits(&grower->room, &rules)) {
-        QW_TRY(qw_room_build(grower, &rules, &room, err));
-        qw_room_free(grower->backend, &grower->room);
-        grower->room = room;
+    if (!qw_grow_memory_suits(&grower->memory, &rules)) {
+        QW_TRY(qw_grow_memory_build(grower, &rules, &memory, err));
+        qw_grow_memory_free(grower->backend, &grower->memory);
+        grower->memory = memory;
     }
     qw_growth_rules_free(grower->backend, &grower->rules);
     grower->rules = rules;
     return QW_OK;
 done:
-    qw_room_free(grower->backend, &room);
+    qw_grow_memory_free(grower->backend, &memory);
     qw_growth_rules_free(grower->backend, &rules);
     return status;
 }
 
 int32_t qw_grower_capacity(const qw_grower *grower) {
-    return grower->room.policy.max_trees;
+    return grower->memory.policy.max_trees;
 }
 
 qw_status qw_grower_grow(qw_grower *grower, const qw_tree_request *requests, int32_t n_trees,
                          const uint8_t *in_bag, qw_grown_tree *out, qw_error *err) {
-    qw_sapling *trees = grower->room.trees;
-    qw_wave *wave = &grower->room.wave;
+    qw_tree_state *trees = grower->memory.trees;
+    qw_wave *wave = &grower->memory.wave;
     grower->n_trees = n_trees;
-    QW_CHECK(qw_batch_begin(grower, requests, in_bag, err));
+    QW_CHECK(qw_tree_batch_begin(grower, requests, in_bag, err));
     for (;;) {
         grower->wave_number++;
         wave->n_tasks = wave->n_searches = wave->n_set_words = 0;
@@ -86,7 +86,7 @@ qw_status qw_grower_grow(qw_grower *grower, const qw_tree_request *requests, int
         QW_CHECK(qw_progress("growing a tree", trees->leaves.count, grower->rules.max_leaves, err));
     }
     for (int32_t i = 0; i < n_trees; i++) {
-        QW_CHECK(qw_sapling_finish(grower, &trees[i], &out[i], err));
+        QW_CHECK(qw_tree_state_finish(grower, &trees[i], &out[i], err));
         if (qw_grower_has_memory(grower)) QW_CHECK(qw_grower_replay(grower, &out[i], in_bag, err));
     }
     return QW_OK;

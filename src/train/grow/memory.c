@@ -39,14 +39,14 @@ static bool grows_singly(const qw_growth_rules *rules) {
     return rules->has_lazy_costs || rules->has_coupled_costs;
 }
 
-bool qw_room_suits(const qw_room *room, const qw_growth_rules *rules) {
-    if (!room->workspace) return false;
-    const qw_grow_setup *setup = &room->workspace->setup;
+bool qw_grow_memory_suits(const qw_grow_memory *memory, const qw_growth_rules *rules) {
+    if (!memory->workspace) return false;
+    const qw_grow_setup *setup = &memory->workspace->setup;
     const qw_split_rules *split = &rules->split;
-    return room->max_leaves == rules->max_leaves && room->grows_singly == grows_singly(rules) &&
-           room->pool_mb == rules->params->histogram_pool_size &&
+    return memory->max_leaves == rules->max_leaves && memory->grows_singly == grows_singly(rules) &&
+           memory->pool_mb == rules->params->histogram_pool_size &&
            setup->n_layers == 1 + (split->count_plane > 0) + (split->unpaid_plane > 0) &&
-           room->counts_exactly == (split->count_plane > 0);
+           memory->counts_exactly == (split->count_plane > 0);
 }
 
 static qw_status agree(const qw_grower *grower, int32_t *value, qw_error *err) {
@@ -58,39 +58,39 @@ static qw_status agree(const qw_grower *grower, int32_t *value, qw_error *err) {
 
 /* Histograms may take half of the memory that rows leave free. Several trees grow together only if
  * that costs little memory and none of them will lack histograms. */
-static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes, qw_room *room,
-                              int32_t *n_histograms, qw_error *err) {
+static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
+                              qw_grow_memory *memory, int32_t *n_histograms, qw_error *err) {
     const double free_bytes = (double)grower->backend->memory->free_bytes(grower->backend);
     const double tree_bytes = 8 * (double)grower->share->n_rows + 1;
     double pool_bytes = (free_bytes - tree_bytes) / 2;
-    if (room->pool_mb > 0) pool_bytes = QW_MIN(pool_bytes, room->pool_mb * (1 << 20));
+    if (memory->pool_mb > 0) pool_bytes = QW_MIN(pool_bytes, memory->pool_mb * (1 << 20));
     const double n_fitting = pool_bytes / (double)(histogram_bytes + 1);
 
-    qw_grow_policy *policy = &room->policy;
+    qw_grow_policy *policy = &memory->policy;
     *policy = grower->backend->grow->policy;
     if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES)
         policy->patience_percent = QW_MAX(policy->patience_percent, 100);
-    double n_trees = room->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
-    n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / room->max_leaves, free_bytes / 4 / tree_bytes));
+    double n_trees = memory->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
+    n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / memory->max_leaves, free_bytes / 4 / tree_bytes));
     policy->max_trees = (int32_t)QW_MAX(n_trees, 1);
     QW_CHECK(agree(grower, &policy->max_trees, err));
     QW_CHECK(agree(grower, &policy->patience_percent, err));
     QW_CHECK(agree(grower, &policy->reach_percent, err));
-    QW_CHECK(agree(grower, &policy->thrift_percent, err));
+    QW_CHECK(agree(grower, &policy->evict_percent, err));
 
-    const double n_useful = 2.0 * room->max_leaves * policy->max_trees;
+    const double n_useful = 2.0 * memory->max_leaves * policy->max_trees;
     *n_histograms = (int32_t)QW_MAX(QW_MIN(n_fitting, n_useful), MIN_HISTOGRAMS);
     return agree(grower, n_histograms, err);
 }
 
-static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_sapling *tree,
-                               qw_error *err) {
+static qw_status build_tree_state(const qw_grower *grower, int32_t max_leaves, qw_tree_state *tree,
+                                  qw_error *err) {
     qw_backend *backend = grower->backend;
     const int32_t max_groups = QW_GROUPS_PER_LEAF * max_leaves;
     QW_CHECK(QW_MALLOC(&tree->leaves.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->holders.items, 2 * max_groups, err));
-    QW_CHECK(QW_MALLOC(&tree->ranking.leaders.keys, max_leaves, err));
-    QW_CHECK(QW_MALLOC(&tree->ranking.childless.keys, 2 * max_groups, err));
+    QW_CHECK(QW_MALLOC(&tree->lookahead.leaders.keys, max_leaves, err));
+    QW_CHECK(QW_MALLOC(&tree->lookahead.childless.keys, 2 * max_groups, err));
     QW_CHECK(QW_MALLOC(&tree->pending.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->forced.items, 2 * max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->queue.items, max_leaves, err));
@@ -101,7 +101,7 @@ static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_s
     QW_CHECK(QW_DEVICE_ALLOC(backend, &tree->rules.features, grower->n_features, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &tree->leaf_of_group, max_groups, err));
     tree->least_gain = QW_INFINITY;
-    tree->newborn = (qw_node){.best = qw_no_split(), .number = -1, .forced = -1};
+    tree->newborn = (qw_growing_node){.best = qw_no_split(), .number = -1, .forced = -1};
 
     tree->groups.is_wide = max_groups > QW_MAX_NARROW_GROUPS;
     const size_t number_bytes = tree->groups.is_wide ? sizeof(uint32_t) : sizeof(uint16_t);
@@ -112,13 +112,13 @@ static qw_status build_sapling(const qw_grower *grower, int32_t max_leaves, qw_s
                           QW_GROUP_PADDING_ROWS * number_bytes, err);
 }
 
-static void free_sapling(qw_backend *backend, qw_sapling *tree) {
+static void free_tree_state(qw_backend *backend, qw_tree_state *tree) {
     qw_free(tree->nodes);
     qw_free(tree->sets);
     qw_free(tree->leaves.items);
     qw_free(tree->holders.items);
-    qw_free(tree->ranking.leaders.keys);
-    qw_free(tree->ranking.childless.keys);
+    qw_free(tree->lookahead.leaders.keys);
+    qw_free(tree->lookahead.childless.keys);
     qw_free(tree->pending.items);
     qw_free(tree->forced.items);
     qw_free(tree->queue.items);
@@ -131,30 +131,30 @@ static void free_sapling(qw_backend *backend, qw_sapling *tree) {
     QW_DEVICE_FREE(backend, tree->groups.numbers);
 }
 
-static qw_status build_scratch(const qw_grower *grower, qw_room *room, qw_error *err) {
-    QW_CHECK(QW_MALLOC(&room->stack, room->max_leaves, err));
-    QW_CHECK(QW_MALLOC(&room->leaf_of_group, QW_GROUPS_PER_LEAF * room->max_leaves, err));
-    QW_CHECK(QW_MALLOC(&room->extents, 2 * (size_t)grower->n_features, err));
-    QW_CHECK(QW_MALLOC(&room->used_columns, grower->share->bins.n_columns, err));
-    QW_CHECK(QW_DEVICE_ALLOC(grower->backend, &room->root_totals, QW_MAX_WAVE_TREES * QW_ROOT_TERMS,
-                             err));
-    QW_CHECK(QW_MALLOC(&room->marks, grower->n_features, err));
-    QW_CHECK(QW_MALLOC(&room->wave.tasks, QW_MAX_WAVE_TASKS, err));
-    QW_CHECK(QW_MALLOC(&room->task_nodes, QW_MAX_WAVE_TASKS, err));
-    QW_CHECK(QW_MALLOC(&room->wave.searches, QW_MAX_WAVE_SEARCHES, err));
-    return QW_MALLOC(&room->search_nodes, QW_MAX_WAVE_SEARCHES, err);
+static qw_status build_scratch(const qw_grower *grower, qw_grow_memory *memory, qw_error *err) {
+    QW_CHECK(QW_MALLOC(&memory->stack, memory->max_leaves, err));
+    QW_CHECK(QW_MALLOC(&memory->leaf_of_group, QW_GROUPS_PER_LEAF * memory->max_leaves, err));
+    QW_CHECK(QW_MALLOC(&memory->extents, 2 * (size_t)grower->n_features, err));
+    QW_CHECK(QW_MALLOC(&memory->used_columns, grower->share->bins.n_columns, err));
+    QW_CHECK(QW_DEVICE_ALLOC(grower->backend, &memory->root_totals,
+                             QW_MAX_WAVE_TREES * QW_ROOT_TERMS, err));
+    QW_CHECK(QW_MALLOC(&memory->marks, grower->n_features, err));
+    QW_CHECK(QW_MALLOC(&memory->wave.tasks, QW_MAX_WAVE_TASKS, err));
+    QW_CHECK(QW_MALLOC(&memory->task_nodes, QW_MAX_WAVE_TASKS, err));
+    QW_CHECK(QW_MALLOC(&memory->wave.searches, QW_MAX_WAVE_SEARCHES, err));
+    return QW_MALLOC(&memory->search_nodes, QW_MAX_WAVE_SEARCHES, err);
 }
 
-qw_status qw_room_build(const qw_grower *grower, const qw_growth_rules *rules, qw_room *out,
-                        qw_error *err) {
+qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *rules,
+                               qw_grow_memory *out, qw_error *err) {
     qw_backend *backend = grower->backend;
     qw_grow_setup setup = setup_of(grower, rules);
     const size_t histogram_bytes = (size_t)setup.n_cells * sizeof(qw_sum);
     int32_t n_histograms = 0;
-    *out = (qw_room){.max_leaves = rules->max_leaves,
-                     .pool_mb = rules->params->histogram_pool_size,
-                     .grows_singly = grows_singly(rules),
-                     .counts_exactly = rules->split.count_plane > 0};
+    *out = (qw_grow_memory){.max_leaves = rules->max_leaves,
+                            .pool_mb = rules->params->histogram_pool_size,
+                            .grows_singly = grows_singly(rules),
+                            .counts_exactly = rules->split.count_plane > 0};
     QW_CHECK(choose_sizes(grower, histogram_bytes, out, &n_histograms, err));
     setup.n_trees = out->policy.max_trees;
     setup.max_searches = QW_MIN(2 * out->max_leaves * setup.n_trees, QW_MAX_WAVE_SEARCHES);
@@ -162,34 +162,34 @@ qw_status qw_room_build(const qw_grower *grower, const qw_growth_rules *rules, q
     QW_CHECK(build_scratch(grower, out, err));
     QW_CHECK(QW_CALLOC(&out->trees, setup.n_trees, err));
     for (int32_t i = 0; i < setup.n_trees; i++)
-        QW_CHECK(build_sapling(grower, out->max_leaves, &out->trees[i], err));
+        QW_CHECK(build_tree_state(grower, out->max_leaves, &out->trees[i], err));
     const size_t max_nodes = (size_t)2 * QW_GROUPS_PER_LEAF * out->max_leaves * setup.n_trees;
-    out->live_flags = qw_store_begin(backend, (size_t)grower->n_features, max_nodes);
-    out->histograms = qw_store_begin(backend, histogram_bytes, (size_t)n_histograms);
-    QW_CHECK(qw_store_reserve(&out->live_flags, 1, err));
-    QW_CHECK(qw_store_reserve(&out->histograms, MIN_HISTOGRAMS, err));
+    out->live_flags = qw_block_pool_begin(backend, (size_t)grower->n_features, max_nodes);
+    out->histograms = qw_block_pool_begin(backend, histogram_bytes, (size_t)n_histograms);
+    QW_CHECK(qw_block_pool_reserve(&out->live_flags, 1, err));
+    QW_CHECK(qw_block_pool_reserve(&out->histograms, MIN_HISTOGRAMS, err));
     return backend->grow->create(backend, &setup, &out->workspace, err);
 }
 
-void qw_room_free(qw_backend *backend, qw_room *room) {
-    if (room->workspace) backend->grow->destroy(room->workspace);
-    for (int32_t i = 0; room->trees && i < room->policy.max_trees; i++)
-        free_sapling(backend, &room->trees[i]);
-    qw_store_free(&room->histograms);
-    qw_store_free(&room->live_flags);
-    qw_staging_free(backend, &room->flags);
-    qw_staging_free(backend, &room->ranges);
-    qw_free(room->trees);
-    qw_free(room->stack);
-    qw_free(room->leaf_of_group);
-    qw_free(room->extents);
-    qw_free(room->used_columns);
-    qw_free(room->marks);
-    QW_DEVICE_FREE(backend, room->root_totals);
-    qw_free(room->wave.tasks);
-    qw_free(room->wave.searches);
-    qw_free(room->wave.sets);
-    qw_free(room->task_nodes);
-    qw_free(room->search_nodes);
-    *room = (qw_room){0};
+void qw_grow_memory_free(qw_backend *backend, qw_grow_memory *memory) {
+    if (memory->workspace) backend->grow->destroy(memory->workspace);
+    for (int32_t i = 0; memory->trees && i < memory->policy.max_trees; i++)
+        free_tree_state(backend, &memory->trees[i]);
+    qw_block_pool_free(&memory->histograms);
+    qw_block_pool_free(&memory->live_flags);
+    qw_staging_free(backend, &memory->flags);
+    qw_staging_free(backend, &memory->ranges);
+    qw_free(memory->trees);
+    qw_free(memory->stack);
+    qw_free(memory->leaf_of_group);
+    qw_free(memory->extents);
+    qw_free(memory->used_columns);
+    qw_free(memory->marks);
+    QW_DEVICE_FREE(backend, memory->root_totals);
+    qw_free(memory->wave.tasks);
+    qw_free(memory->wave.searches);
+    qw_free(memory->wave.sets);
+    qw_free(memory->task_nodes);
+    qw_free(memory->search_nodes);
+    *memory = (qw_grow_memory){0};
 }

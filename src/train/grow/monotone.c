@@ -41,7 +41,7 @@ typedef struct neighbour {
 
 typedef struct neighbourhood {
     qw_grower *grower;
-    qw_sapling *tree;
+    qw_tree_state *tree;
     int32_t leaf;
     qw_child_ranges *ranges;
 } neighbourhood;
@@ -60,13 +60,13 @@ static qw_extent narrowed(qw_extent extent, const qw_rule *rule, bool goes_left)
 /* Categorical features are left whole, which can only add neighbours. */
 static void find_extents(const neighbourhood *around, int32_t node, qw_extent *extents) {
     const qw_feature *features = around->grower->share->features;
-    const qw_node *nodes = around->tree->nodes;
+    const qw_growing_node *nodes = around->tree->nodes;
     for (int32_t i = 0; i < around->grower->n_features; i++)
         extents[i] =
             (qw_extent){0, features[i].n_bins - 1 - (features[i].missing == QW_MISSING_NAN),
                         features[i].missing != QW_MISSING_NONE};
     for (; nodes[node].parent >= 0; node = nodes[node].parent) {
-        const qw_node *parent = &nodes[nodes[node].parent];
+        const qw_growing_node *parent = &nodes[nodes[node].parent];
         const qw_rule *rule = &parent->best.rule;
         if (!features[rule->feature].is_categorical)
             extents[rule->feature] = narrowed(extents[rule->feature], rule, node == parent->left);
@@ -75,12 +75,12 @@ static void find_extents(const neighbourhood *around, int32_t node, qw_extent *e
 
 /* Visits the leaves under `other.node` that overlap the extents in the room. */
 static void visit_subtree(const neighbourhood *around, neighbour other, visit_fn *visit) {
-    const qw_room *room = &around->grower->room;
-    qw_node_list stack = {room->stack, 0};
+    const qw_grow_memory *memory = &around->grower->memory;
+    qw_node_list stack = {memory->stack, 0};
     qw_list_add(&stack, other.node);
     while (stack.count > 0) {
         other.node = stack.items[--stack.count];
-        const qw_node *node = &around->tree->nodes[other.node];
+        const qw_growing_node *node = &around->tree->nodes[other.node];
         if (!node->left) {
             visit(around, other);
             continue;
@@ -89,7 +89,7 @@ static void visit_subtree(const neighbourhood *around, neighbour other, visit_fn
         const bool spans_both = rule->feature == other.feature ||
                                 around->grower->share->features[rule->feature].is_categorical;
         for (int32_t side = 0; side < 2; side++) {
-            const qw_extent shared = narrowed(room->extents[rule->feature], rule, side == 0);
+            const qw_extent shared = narrowed(memory->extents[rule->feature], rule, side == 0);
             if (spans_both || shared.low <= shared.high || shared.has_missing)
                 qw_list_add(&stack, node->left + side);
         }
@@ -97,10 +97,10 @@ static void visit_subtree(const neighbourhood *around, neighbour other, visit_fn
 }
 
 static void visit_neighbours(const neighbourhood *around, visit_fn *visit) {
-    const qw_node *nodes = around->tree->nodes;
-    find_extents(around, around->leaf, around->grower->room.extents);
+    const qw_growing_node *nodes = around->tree->nodes;
+    find_extents(around, around->leaf, around->grower->memory.extents);
     for (int32_t node = around->leaf; nodes[node].parent >= 0; node = nodes[node].parent) {
-        const qw_node *parent = &nodes[nodes[node].parent];
+        const qw_growing_node *parent = &nodes[nodes[node].parent];
         const int32_t feature = parent->best.rule.feature;
         const int32_t direction = around->grower->rules.features[feature].direction;
         const bool is_left = node == parent->left;
@@ -120,7 +120,7 @@ static bool limit(qw_range *range, double output, bool is_ceiling) {
 /* ---- After a split -------------------------------------------------------------------------- */
 
 static void narrow_neighbour(const neighbourhood *around, neighbour other) {
-    qw_node *node = &around->tree->nodes[other.node];
+    qw_growing_node *node = &around->tree->nodes[other.node];
     if (limit(&node->range, around->tree->nodes[around->leaf].output, !other.is_higher) &&
         qw_node_is_open(node))
         qw_request_search(around->tree, other.node, QW_SEARCH_ALL);
@@ -134,7 +134,7 @@ static void outdate_neighbour(const neighbourhood *around, neighbour other) {
 void qw_monotone_after_split(qw_grower *grower, qw_wave_node parent) {
     const qw_growth_rules *rules = &grower->rules;
     if (!rules->split.is_monotone) return;
-    const qw_node *node = qw_node_at(parent);
+    const qw_growing_node *node = qw_node_at(parent);
     if (qw_monotone_is(rules, QW_MONOTONE_BASIC)) {
         const int32_t direction = rules->features[node->best.rule.feature].direction;
         const double middle = (node->best.outputs[0] + node->best.outputs[1]) / 2;
@@ -158,8 +158,8 @@ static void mark_limits(const neighbourhood *around, neighbour other) {
     const double output = around->tree->nodes[other.node].output;
     limit(&around->tree->nodes[around->leaf].range, output, other.is_higher);
     if (!around->ranges) return;
-    const qw_extent *own = grower->room.extents;
-    qw_extent *theirs = grower->room.extents + grower->n_features;
+    const qw_extent *own = grower->memory.extents;
+    qw_extent *theirs = grower->memory.extents + grower->n_features;
     find_extents(around, other.node, theirs);
     for (int32_t i = 0; i < grower->n_features; i++) {
         const qw_feature *feature = &grower->share->features[i];

@@ -1,29 +1,29 @@
 /* Chooses the nodes of the next wave.
  *
  * Best-first growth is sequential, and a GPU would idle through its hundreds of round trips. So
- * after committing every split whose children are known, the planner ranks the other nodes that it
+ * after committing every split whose children are known, the planner orders the other nodes that it
  * knows, and expands together all those that best-first growth would split if no better ones turned
  * up. Only commit() decides what enters the tree, and it follows best-first order exactly, so
  * nothing else here can change a tree. */
 #include "base/log.h"
 #include "train/grow/state.h"
 
-static void enqueue(qw_queue *queue, const qw_sapling *tree, int32_t index) {
-    const qw_node *node = &tree->nodes[index];
+static void enqueue(qw_leaf_queue *queue, const qw_tree_state *tree, int32_t index) {
+    const qw_growing_node *node = &tree->nodes[index];
     if (node->best.gain > 0)
-        qw_queue_push(queue,
-                      (qw_queued){node->best.gain, node->best.rule.feature, node->leaf, index});
+        qw_leaf_queue_push(
+            queue, (qw_queued){node->best.gain, node->best.rule.feature, node->leaf, index});
 }
 
-static void renew_queue(qw_sapling *tree) {
+static void renew_queue(qw_tree_state *tree) {
     tree->queue.count = 0;
     for (int32_t i = 0; i < tree->leaves.count; i++)
         enqueue(&tree->queue, tree, tree->leaves.items[i]);
     tree->queue_is_outdated = false;
 }
 
-static void commit(qw_sapling *tree, int32_t index) {
-    qw_node *node = &tree->nodes[index];
+static void commit(qw_tree_state *tree, int32_t index) {
+    qw_growing_node *node = &tree->nodes[index];
     node->number = tree->leaves.count - 1;
     tree->nodes[node->left].leaf = node->leaf;
     tree->nodes[node->left + 1].leaf = tree->leaves.count;
@@ -32,15 +32,15 @@ static void commit(qw_sapling *tree, int32_t index) {
     tree->least_gain = QW_MIN(tree->least_gain, node->best.gain);
 }
 
-void qw_request_search(qw_sapling *tree, int32_t index, int32_t scope) {
-    qw_node *node = &tree->nodes[index];
+void qw_request_search(qw_tree_state *tree, int32_t index, int32_t scope) {
+    qw_growing_node *node = &tree->nodes[index];
     if (!node->is_pending) qw_list_add(&tree->pending, index);
     if (!node->is_pending || scope == QW_SEARCH_ALL) node->scope = scope;
     node->is_pending = true;
     tree->queue_is_outdated = true;
 }
 
-static qw_status plan_pending(qw_grower *grower, qw_sapling *tree, qw_error *err) {
+static qw_status plan_pending(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     for (bool is_added = true; is_added && tree->pending.count > 0;) {
         const qw_wave_node at = {tree, tree->pending.items[tree->pending.count - 1]};
         QW_CHECK(qw_wave_add_search(grower, at, qw_node_at(at)->scope, &is_added, err));
@@ -53,7 +53,7 @@ static qw_status plan_pending(qw_grower *grower, qw_sapling *tree, qw_error *err
 /* Expands a node; or, if its histogram was dropped, rebuilds that for a later wave to do so. */
 static qw_status expand(qw_grower *grower, qw_wave_node at, bool is_last_split, bool *is_added,
                         qw_error *err) {
-    const qw_node *node = qw_node_at(at);
+    const qw_growing_node *node = qw_node_at(at);
     const bool searches_children = !is_last_split && node->depth + 1 < grower->rules.max_depth;
     if (searches_children && !node->cells)
         return qw_wave_add_search(grower, at, QW_SEARCH_NONE, is_added, err);
@@ -75,7 +75,8 @@ static qw_status split_in_order(qw_grower *grower, qw_wave_node at, qw_error *er
 }
 
 /* A forced split that cannot be made ends them all, and `*is_planned` is false. */
-static qw_status plan_forced(qw_grower *grower, qw_sapling *tree, bool *is_planned, qw_error *err) {
+static qw_status plan_forced(qw_grower *grower, qw_tree_state *tree, bool *is_planned,
+                             qw_error *err) {
     const qw_wave_node at = {tree, tree->forced.items[tree->n_forced_done]};
     *is_planned = qw_node_at(at)->depth < grower->rules.max_depth;
     if (*is_planned && !qw_node_at(at)->cells) {
@@ -92,7 +93,7 @@ static qw_status plan_forced(qw_grower *grower, qw_sapling *tree, bool *is_plann
         return QW_OK;
     }
     QW_CHECK(split_in_order(grower, at, err));
-    const qw_node *node = qw_node_at(at);
+    const qw_growing_node *node = qw_node_at(at);
     if (!node->left) return QW_OK;
     tree->n_forced_done++;
     for (int32_t side = 0; side < 2; side++) {
@@ -103,23 +104,24 @@ static qw_status plan_forced(qw_grower *grower, qw_sapling *tree, bool *is_plann
     return QW_OK;
 }
 
-/* Expands the next node, and with it the others as far as that pays: those that rank above the
- * floor or, once there are none, a share of the splits still to be made. */
+/* Expands the next node, and with it the others as far as that pays: those whose priority is above
+ * the floor or, once there are none, a share of the splits still to be made. */
 static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err) {
-    qw_sapling *tree = next.tree;
-    qw_rank_nodes(grower, next);
+    qw_tree_state *tree = next.tree;
+    qw_lookahead_add(grower, next);
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
     int32_t limit = QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
-    const bool is_above_floor = qw_node_at(next)->rank >= tree->floor_rank;
-    if (!is_above_floor) limit = QW_MIN(limit, n_splits * grower->room.policy.reach_percent / 100);
+    const bool is_above_floor = qw_node_at(next)->priority >= tree->floor_priority;
+    if (!is_above_floor)
+        limit = QW_MIN(limit, n_splits * grower->memory.policy.reach_percent / 100);
     limit = QW_MIN(limit, n_splits);
 
-    qw_node_list postponed = {grower->room.stack, 0};
+    qw_node_list postponed = {grower->memory.stack, 0};
     bool is_added = false;
     QW_CHECK(expand(grower, next, n_splits == 1, &is_added, err));
     for (int32_t n_planned = 1; is_added && n_planned < limit;) {
-        const qw_wave_node at = {tree,
-                                 qw_take_childless(tree, is_above_floor ? tree->floor_rank : 0)};
+        const qw_wave_node at = {
+            tree, qw_take_childless(tree, is_above_floor ? tree->floor_priority : 0)};
         if (at.node < 0) break;
         if (at.node == next.node) continue;
         QW_CHECK(expand(grower, at, false, &is_added, err));
@@ -130,7 +132,7 @@ static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err)
     return QW_OK;
 }
 
-qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err) {
+qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     const int32_t max_leaves = grower->rules.max_leaves;
     if (tree->leaves.count == max_leaves) return QW_OK;
     if (tree->pending.count > 0) return plan_pending(grower, tree, err);
@@ -142,14 +144,14 @@ qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err) {
     if (tree->queue_is_outdated) renew_queue(tree);
     while (tree->queue.count > 0 && tree->leaves.count < max_leaves) {
         const qw_wave_node next = {tree, tree->queue.items[0].node};
-        const qw_node *node = qw_node_at(next);
+        const qw_growing_node *node = qw_node_at(next);
         if (node->is_outdated) {
             qw_request_search(tree, next.node, QW_SEARCH_ALL);
             return plan_pending(grower, tree, err);
         }
         if (!node->left && tree->is_ordered) return split_in_order(grower, next, err);
         if (!node->left) return work_ahead(grower, next, err);
-        commit(tree, qw_queue_pop(&tree->queue).node);
+        commit(tree, qw_leaf_queue_pop(&tree->queue).node);
         enqueue(&tree->queue, tree, node->left);
         enqueue(&tree->queue, tree, node->left + 1);
     }

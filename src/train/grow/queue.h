@@ -11,10 +11,10 @@ typedef struct qw_queued {
     int32_t node;
 } qw_queued;
 
-typedef struct qw_queue {
+typedef struct qw_leaf_queue {
     qw_queued *items; /* the first is the next; there is room for every leaf */
     int32_t count;
-} qw_queue;
+} qw_leaf_queue;
 
 static inline bool qw_queued_before(const qw_queued *a, const qw_queued *b) {
     if (QW_USUALLY(a->gain != b->gain)) return a->gain > b->gain;
@@ -22,17 +22,17 @@ static inline bool qw_queued_before(const qw_queued *a, const qw_queued *b) {
     return qw_gain_beats(a->gain, a->feature, b->gain, b->feature);
 }
 
-static inline void qw_queue_raise(qw_queued *items, int32_t at, qw_queued item) {
+static inline void qw_leaf_queue_raise(qw_queued *items, int32_t at, qw_queued item) {
     for (; at > 0 && qw_queued_before(&item, &items[(at - 1) / 2]); at = (at - 1) / 2)
         items[at] = items[(at - 1) / 2];
     items[at] = item;
 }
 
-static inline void qw_queue_push(qw_queue *queue, qw_queued item) {
-    qw_queue_raise(queue->items, queue->count++, item);
+static inline void qw_leaf_queue_push(qw_leaf_queue *queue, qw_queued item) {
+    qw_leaf_queue_raise(queue->items, queue->count++, item);
 }
 
-static inline qw_queued qw_queue_pop(qw_queue *queue) {
+static inline qw_queued qw_leaf_queue_pop(qw_leaf_queue *queue) {
     qw_queued *items = queue->items;
     const qw_queued first = items[0];
     const int32_t last = --queue->count;
@@ -41,7 +41,7 @@ static inline qw_queued qw_queue_pop(qw_queue *queue) {
         child += qw_queued_before(&items[child + 1], &items[child]);
         items[at] = items[child];
     }
-    qw_queue_raise(items, at, items[last]);
+    qw_leaf_queue_raise(items, at, items[last]);
     return first;
 }
 

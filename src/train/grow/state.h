@@ -2,10 +2,10 @@
  *
  *   grower.c    the entry points, and the loop over waves
  *   rules.c     parameters, as growth needs them
- *   room.c      memory
+ *   memory.c    what the grower allocates
  *   batch.c     the roots of the trees, and the finished trees
  *   plan.c      which nodes form the next wave
- *   rank.c      which nodes are worth splitting ahead of their turn
+ *   lookahead.c which nodes are worth splitting ahead of their turn
  *   wave.c      describing a wave to the back end, and taking in its results
  *   exchange.c  summing a wave over the ranks
  *   features.c, monotone.c, costs.c, forced.c   the options that shape a tree
@@ -25,12 +25,12 @@
 /* Working ahead stops at this many groups for each leaf; what must be split adds one more. */
 enum { QW_SPECULATIVE_GROUPS_PER_LEAF = 3, QW_GROUPS_PER_LEAF = 4 };
 
-typedef struct qw_node {
+typedef struct qw_growing_node {
     qw_split best; /* a categorical rule points into the tree's sets */
     qw_sum sum;
     qw_range range;
     double output;
-    uint64_t rank;     /* see rank.c */
+    uint64_t priority; /* see lookahead.c */
     uint64_t path_key; /* names the node by its tree and the turns that lead to it */
     int64_t count;
     qw_sum *cells; /* its histogram, or NULL */
@@ -48,7 +48,7 @@ typedef struct qw_node {
     bool is_pending;
     bool is_holder;   /* is in its tree's list of holders */
     bool is_outdated; /* its neighbours have changed since it was searched */
-} qw_node;
+} qw_growing_node;
 
 /* Numbers of nodes. */
 typedef struct qw_node_list {
@@ -56,17 +56,17 @@ typedef struct qw_node_list {
     int32_t count;
 } qw_node_list;
 
-typedef struct qw_ranking {
-    qw_heap leaders;   /* the highest ranks with their nodes, inverted */
-    qw_heap childless; /* ranks with their nodes, some of which have had children since */
-    uint64_t least;    /* no node that ranks under this will be split */
+typedef struct qw_lookahead {
+    qw_heap leaders;   /* the highest priorities with their nodes, inverted */
+    qw_heap childless; /* priorities with their nodes, some of which have had children since */
+    uint64_t least;    /* no node of lower priority will be split */
     int32_t n_places;  /* for leaders */
-    int32_t n_ranked;  /* the nodes from this one on are new */
-} qw_ranking;
+    int32_t n_seen;    /* the nodes from this one on are new */
+} qw_lookahead;
 
-typedef struct qw_sapling {
-    qw_node newborn; /* what a child starts as: copying it is faster than clearing one */
-    qw_node *nodes;
+typedef struct qw_tree_state {
+    qw_growing_node newborn; /* what a child starts as: copying it is faster than clearing one */
+    qw_growing_node *nodes;
     size_t nodes_capacity;
     int32_t n_nodes;
     int32_t n_groups;
@@ -79,13 +79,14 @@ typedef struct qw_sapling {
     qw_node_list pending; /* leaves that must be searched before growth goes on */
     qw_node_list forced;  /* breadth first; those before n_forced_done are split */
     int32_t n_forced_done;
-    qw_ranking ranking;
-    qw_queue queue;
+    qw_lookahead lookahead;
+    qw_leaf_queue queue;
     bool queue_is_outdated;
-    bool is_ordered;  /* a split changes other leaves' best splits, so there is no working ahead */
-    size_t n_thrifty; /* histograms in the pool, past which its nodes take them from one another */
+    bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */
+    size_t n_before_evicting; /* histograms in the pool, past which its nodes take them from one
+                                 another */
     double least_gain;
-    uint64_t floor_rank; /* under this, working ahead is likely to be wasted */
+    uint64_t floor_priority; /* under this, working ahead is likely to be wasted */
 
     qw_tree_rules rules;
     uint8_t *offered; /* for each feature */
@@ -96,7 +97,7 @@ typedef struct qw_sapling {
     int32_t *leaf_of_group;
     qw_grown_node *grown_nodes;
     qw_grown_value *grown_leaves;
-} qw_sapling;
+} qw_tree_state;
 
 typedef struct qw_forced_split {
     int32_t feature; /* -1 for a column that training does not use */
@@ -127,21 +128,21 @@ typedef struct qw_extent {
 
 /* A node of the wave. */
 typedef struct qw_wave_node {
-    qw_sapling *tree;
+    qw_tree_state *tree;
     int32_t node;
 } qw_wave_node;
 
 /* Memory whose size follows from the parameters; rebuilt when a change of them outgrows it. */
-typedef struct qw_room {
+typedef struct qw_grow_memory {
     int32_t max_leaves;
     double pool_mb;
     bool grows_singly;
     bool counts_exactly;
     qw_workspace *workspace;
     qw_grow_policy policy;
-    qw_sapling *trees; /* policy.max_trees of them */
-    qw_store histograms;
-    qw_store live_flags;
+    qw_tree_state *trees; /* policy.max_trees of them */
+    qw_block_pool histograms;
+    qw_block_pool live_flags;
     int32_t *stack;         /* for walking a tree */
     int32_t *leaf_of_group; /* the host's copy, for one tree at a time */
     qw_extent *extents;     /* two for each feature */
@@ -155,9 +156,9 @@ typedef struct qw_room {
     qw_wave_node *search_nodes;
     qw_staging flags;
     qw_staging ranges;
-} qw_room;
+} qw_grow_memory;
 
-typedef struct qw_exchange qw_exchange;
+typedef struct qw_wave_exchange qw_wave_exchange;
 
 struct qw_grower {
     const qw_share *share;
@@ -166,8 +167,8 @@ struct qw_grower {
     int32_t gradient_bits;
     int32_t n_wanted_trees;
     qw_growth_rules rules;
-    qw_room room;
-    qw_exchange *exchange; /* NULL with one rank */
+    qw_grow_memory memory;
+    qw_wave_exchange *exchange; /* NULL with one rank */
 
     uint8_t *is_used;              /* for each feature: has any tree split on it? */
     qw_bins unpaid;                /* for lazy costs: a column of 0 or 1 for each feature */
@@ -184,26 +185,27 @@ qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params
                                 qw_growth_rules *out, qw_error *err);
 void qw_growth_rules_free(qw_backend *backend, qw_growth_rules *rules);
 
-/* room.c */
-qw_status qw_room_build(const qw_grower *grower, const qw_growth_rules *rules, qw_room *out,
-                        qw_error *err);
-bool qw_room_suits(const qw_room *room, const qw_growth_rules *rules);
-void qw_room_free(qw_backend *backend, qw_room *room);
+/* memory.c */
+qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *rules,
+                               qw_grow_memory *out, qw_error *err);
+bool qw_grow_memory_suits(const qw_grow_memory *memory, const qw_growth_rules *rules);
+void qw_grow_memory_free(qw_backend *backend, qw_grow_memory *memory);
 
 /* batch.c */
-qw_status qw_batch_begin(qw_grower *grower, const qw_tree_request *requests, const uint8_t *in_bag,
-                         qw_error *err);
-qw_status qw_sapling_finish(qw_grower *grower, qw_sapling *tree, qw_grown_tree *out, qw_error *err);
+qw_status qw_tree_batch_begin(qw_grower *grower, const qw_tree_request *requests,
+                              const uint8_t *in_bag, qw_error *err);
+qw_status qw_tree_state_finish(qw_grower *grower, qw_tree_state *tree, qw_grown_tree *out,
+                               qw_error *err);
 
 /* plan.c: adds a tree's next steps to the wave; none when it is finished. */
-qw_status qw_plan_tree(qw_grower *grower, qw_sapling *tree, qw_error *err);
-void qw_request_search(qw_sapling *tree, int32_t index, int32_t scope);
+qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err);
+void qw_request_search(qw_tree_state *tree, int32_t index, int32_t scope);
 
-/* rank.c */
-uint64_t qw_rank_of(double gain);
-void qw_rank_nodes(qw_grower *grower, qw_wave_node next);
-void qw_queue_childless(qw_sapling *tree, int32_t index);
-int32_t qw_take_childless(qw_sapling *tree, uint64_t least_rank); /* -1 for none */
+/* lookahead.c */
+uint64_t qw_priority_of(double gain);
+void qw_lookahead_add(qw_grower *grower, qw_wave_node next);
+void qw_queue_childless(qw_tree_state *tree, int32_t index);
+int32_t qw_take_childless(qw_tree_state *tree, uint64_t least_priority); /* -1 for none */
 
 /* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
 qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,
@@ -211,10 +213,10 @@ qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searche
 qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
                              qw_error *err);
 qw_status qw_wave_run(qw_grower *grower, qw_error *err);
-void qw_drop_histogram(qw_room *room, qw_node *node);
+void qw_drop_histogram(qw_grow_memory *memory, qw_growing_node *node);
 
 /* Keeps a categorical split's set with the tree, and points its rule there. */
-qw_status qw_keep_set(const qw_grower *grower, qw_sapling *tree, qw_split *split,
+qw_status qw_keep_set(const qw_grower *grower, qw_tree_state *tree, qw_split *split,
                       const uint32_t *set, qw_error *err);
 
 /* features.c: a node's QW_FEATURE_ flags. */
@@ -251,7 +253,7 @@ bool qw_exchange_owns(const qw_grower *grower, int32_t feature);
 qw_status qw_exchange_sums(qw_grower *grower, const int64_t **counts, qw_error *err);
 qw_status qw_exchange_splits(qw_grower *grower, qw_wave_results *results, qw_error *err);
 
-static inline qw_node *qw_node_at(qw_wave_node at) {
+static inline qw_growing_node *qw_node_at(qw_wave_node at) {
     return &at.tree->nodes[at.node];
 }
 
@@ -260,7 +262,7 @@ static inline void qw_list_add(qw_node_list *list, int32_t node) {
 }
 
 /* Whether the node's split can still change: it has one, and has not been made. */
-static inline bool qw_node_is_open(const qw_node *node) {
+static inline bool qw_node_is_open(const qw_growing_node *node) {
     return !node->left && node->best.rule.feature >= 0;
 }
 

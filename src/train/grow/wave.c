@@ -5,13 +5,13 @@
 
 /* ---- Histograms ----------------------------------------------------------------------------- */
 
-void qw_drop_histogram(qw_room *room, qw_node *node) {
-    qw_store_give(&room->histograms, node->cells);
+void qw_drop_histogram(qw_grow_memory *memory, qw_growing_node *node) {
+    qw_block_pool_give(&memory->histograms, node->cells);
     node->cells = NULL;
 }
 
 static void hold_histogram(const qw_grower *grower, qw_wave_node at, qw_sum *cells) {
-    qw_node *node = qw_node_at(at);
+    qw_growing_node *node = qw_node_at(at);
     node->cells = cells;
     node->busy_in = grower->wave_number;
     if (!node->is_holder) qw_list_add(&at.tree->holders, at.node);
@@ -19,13 +19,13 @@ static void hold_histogram(const qw_grower *grower, qw_wave_node at, qw_sum *cel
 }
 
 /* The node with the least gain among those whose histogram this wave does not use. */
-static qw_node *idlest_holder(const qw_grower *grower) {
-    qw_node *idlest = NULL;
+static qw_growing_node *idlest_holder(const qw_grower *grower) {
+    qw_growing_node *idlest = NULL;
     for (int32_t t = 0; t < grower->n_trees; t++) {
-        qw_sapling *tree = &grower->room.trees[t];
+        qw_tree_state *tree = &grower->memory.trees[t];
         int32_t n_kept = 0;
         for (int32_t i = 0; i < tree->holders.count; i++) {
-            qw_node *node = &tree->nodes[tree->holders.items[i]];
+            qw_growing_node *node = &tree->nodes[tree->holders.items[i]];
             node->is_holder = node->cells != NULL;
             if (!node->is_holder) continue;
             tree->holders.items[n_kept++] = tree->holders.items[i];
@@ -41,40 +41,41 @@ static qw_node *idlest_holder(const qw_grower *grower) {
 /* Finds a histogram for work on a node, or NULL. When the pool is large or full it takes that of a
  * node that gains less, or, if full, any at all when the wave would otherwise be empty. */
 static qw_status find_histogram(qw_grower *grower, qw_wave_node at, qw_sum **out, qw_error *err) {
-    qw_room *room = &grower->room;
-    qw_node *node = qw_node_at(at);
+    qw_grow_memory *memory = &grower->memory;
+    qw_growing_node *node = qw_node_at(at);
     node->busy_in = grower->wave_number;
-    qw_node *idlest = room->histograms.n_taken >= at.tree->n_thrifty ? idlest_holder(grower) : NULL;
-    if (idlest && idlest->best.gain < node->best.gain) qw_drop_histogram(room, idlest);
-    const qw_status status = qw_store_take(&room->histograms, out, err);
+    qw_growing_node *idlest =
+        memory->histograms.n_taken >= at.tree->n_before_evicting ? idlest_holder(grower) : NULL;
+    if (idlest && idlest->best.gain < node->best.gain) qw_drop_histogram(memory, idlest);
+    const qw_status status = qw_block_pool_take(&memory->histograms, out, err);
     if (status == QW_ERROR_MEMORY && !grower->exchange) /* ranks must all have the same bound */
-        room->histograms.max_blocks = room->histograms.n_blocks;
+        memory->histograms.max_blocks = memory->histograms.n_blocks;
     else if (status != QW_OK || *out)
         return status;
     idlest = idlest_holder(grower);
-    const bool is_urgent = room->wave.n_tasks == 0 && room->wave.n_searches == 0;
+    const bool is_urgent = memory->wave.n_tasks == 0 && memory->wave.n_searches == 0;
     if (idlest && (is_urgent || idlest->best.gain < node->best.gain))
-        qw_drop_histogram(room, idlest);
-    return qw_store_take(&room->histograms, out, err);
+        qw_drop_histogram(memory, idlest);
+    return qw_block_pool_take(&memory->histograms, out, err);
 }
 
 /* ---- Filling -------------------------------------------------------------------------------- */
 
-static bool wave_is_full(const qw_grower *grower, const qw_sapling *tree) {
-    const qw_wave *wave = &grower->room.wave;
+static bool wave_is_full(const qw_grower *grower, const qw_tree_state *tree) {
+    const qw_wave *wave = &grower->memory.wave;
     if (wave->n_tasks >= QW_MAX_TREE_TASKS &&
-        grower->room.task_nodes[wave->n_tasks - QW_MAX_TREE_TASKS].tree == tree)
+        grower->memory.task_nodes[wave->n_tasks - QW_MAX_TREE_TASKS].tree == tree)
         return true;
     return wave->n_tasks == grower->max_wave_tasks || wave->n_searches + 2 > QW_MAX_WAVE_SEARCHES;
 }
 
 /* A task that takes all the rows of a node. */
-static qw_grow_task *add_task(qw_room *room, qw_wave_node at) {
-    const qw_node *node = qw_node_at(at);
-    room->task_nodes[room->wave.n_tasks] = at;
-    qw_grow_task *task = &room->wave.tasks[room->wave.n_tasks++];
+static qw_grow_task *add_task(qw_grow_memory *memory, qw_wave_node at) {
+    const qw_growing_node *node = qw_node_at(at);
+    memory->task_nodes[memory->wave.n_tasks] = at;
+    qw_grow_task *task = &memory->wave.tasks[memory->wave.n_tasks++];
     *task = (qw_grow_task){.rule = {.feature = -1},
-                           .tree = (int32_t)(at.tree - room->trees),
+                           .tree = (int32_t)(at.tree - memory->trees),
                            .group = node->group,
                            .new_group = node->group,
                            .n_rows = node->n_own_rows,
@@ -84,11 +85,11 @@ static qw_grow_task *add_task(qw_room *room, qw_wave_node at) {
 }
 
 static qw_search *add_search(qw_grower *grower, qw_wave_node at, int32_t scope) {
-    qw_room *room = &grower->room;
-    qw_node *node = qw_node_at(at);
+    qw_grow_memory *memory = &grower->memory;
+    qw_growing_node *node = qw_node_at(at);
     node->busy_in = grower->wave_number;
-    room->search_nodes[room->wave.n_searches] = at;
-    qw_search *search = &room->wave.searches[room->wave.n_searches++];
+    memory->search_nodes[memory->wave.n_searches] = at;
+    qw_search *search = &memory->wave.searches[memory->wave.n_searches++];
     *search = (qw_search){
         /* every member is named, which spares clearing them first */
         .total = node->sum,
@@ -112,7 +113,7 @@ static qw_search *add_search(qw_grower *grower, qw_wave_node at, int32_t scope) 
 
 qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
                              qw_error *err) {
-    qw_node *node = qw_node_at(at);
+    qw_growing_node *node = qw_node_at(at);
     *is_added = false;
     if (wave_is_full(grower, at.tree)) return QW_OK;
     if (!node->cells) {
@@ -120,24 +121,24 @@ qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, 
         QW_CHECK(find_histogram(grower, at, &cells, err));
         if (!cells) return QW_OK;
         hold_histogram(grower, at, cells);
-        add_task(&grower->room, at);
+        add_task(&grower->memory, at);
     }
     *is_added = true;
     qw_search *search = add_search(grower, at, scope);
-    if (!node->live) QW_CHECK(qw_store_take(&grower->room.live_flags, &node->live, err));
+    if (!node->live) QW_CHECK(qw_block_pool_take(&grower->memory.live_flags, &node->live, err));
     search->is_live = node->live;
     return QW_OK;
 }
 
 /* Both children start as their parent's group, and their counts are not known yet. */
 static qw_status add_children(qw_wave_node at, qw_error *err) {
-    qw_sapling *tree = at.tree;
+    qw_tree_state *tree = at.tree;
     QW_CHECK(QW_RESERVE(&tree->nodes, &tree->nodes_capacity, tree->n_nodes + 2, err));
-    qw_node *parent = qw_node_at(at);
+    qw_growing_node *parent = qw_node_at(at);
     const qw_sum left = parent->best.left.sum;
     parent->left = tree->n_nodes;
     for (int32_t side = 0; side < 2; side++) {
-        qw_node *child = &tree->nodes[tree->n_nodes++];
+        qw_growing_node *child = &tree->nodes[tree->n_nodes++];
         *child = tree->newborn;
         child->sum = side ? qw_sum_subtract(parent->sum, left) : left;
         child->range = parent->range;
@@ -153,26 +154,26 @@ static qw_status add_children(qw_wave_node at, qw_error *err) {
 
 /* The side that seems to have fewer rows moves, and is built from its rows. */
 static qw_status add_split_task(qw_grower *grower, qw_wave_node at, qw_sum *cells, qw_error *err) {
-    qw_room *room = &grower->room;
-    const qw_node *parent = qw_node_at(at);
+    qw_grow_memory *memory = &grower->memory;
+    const qw_growing_node *parent = qw_node_at(at);
     const qw_side left = parent->best.left;
     const double left_share = grower->rules.split.count_plane
                                   ? (double)left.count / (double)parent->count
                                   : (double)left.sum.h / (double)parent->sum.h;
-    qw_grow_task *task = add_task(room, at);
+    qw_grow_task *task = add_task(memory, at);
     task->rule = parent->best.rule;
     task->moves_left = left_share < 0.5;
     task->new_group = at.tree->n_groups++;
     task->n_expected_rows = (int32_t)(task->n_rows * QW_MIN(left_share, 1 - left_share));
     task->cells = cells;
-    qw_wave_node *moved = &room->task_nodes[room->wave.n_tasks - 1];
+    qw_wave_node *moved = &memory->task_nodes[memory->wave.n_tasks - 1];
     moved->node = parent->left + !task->moves_left;
     qw_node_at(*moved)->group = task->new_group;
 
-    qw_wave *wave = &room->wave;
+    qw_wave *wave = &memory->wave;
     const int32_t n_words = qw_set_words(&grower->share->features[task->rule.feature]);
     if (n_words == 0) return QW_OK;
-    QW_CHECK(QW_RESERVE(&wave->sets, &room->sets_capacity, wave->n_set_words + n_words, err));
+    QW_CHECK(QW_RESERVE(&wave->sets, &memory->sets_capacity, wave->n_set_words + n_words, err));
     memcpy(wave->sets + wave->n_set_words, at.tree->sets + task->rule.threshold,
            (size_t)n_words * sizeof *wave->sets);
     task->rule.threshold = wave->n_set_words;
@@ -180,14 +181,14 @@ static qw_status add_split_task(qw_grower *grower, qw_wave_node at, qw_sum *cell
     return QW_OK;
 }
 
-static int32_t sibling_of(const qw_sapling *tree, int32_t node) {
+static int32_t sibling_of(const qw_tree_state *tree, int32_t node) {
     const int32_t left = tree->nodes[tree->nodes[node].parent].left;
     return node == left ? left + 1 : left;
 }
 
 qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,
                             bool *is_added, qw_error *err) {
-    qw_room *room = &grower->room;
+    qw_grow_memory *memory = &grower->memory;
     qw_sum *cells = NULL;
     *is_added = false;
     if (wave_is_full(grower, parent.tree)) return QW_OK;
@@ -196,22 +197,22 @@ qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searche
     *is_added = true;
     QW_CHECK(add_children(parent, err));
     QW_CHECK(add_split_task(grower, parent, cells, err));
-    qw_node *node = qw_node_at(parent);
+    qw_growing_node *node = qw_node_at(parent);
     if (!searches_children) {
-        qw_drop_histogram(room, node);
+        qw_drop_histogram(memory, node);
         return QW_OK;
     }
 
     /* The other child's histogram is the parent's, less this one. */
-    const qw_wave_node moved = room->task_nodes[room->wave.n_tasks - 1];
+    const qw_wave_node moved = memory->task_nodes[memory->wave.n_tasks - 1];
     const qw_wave_node children[] = {moved, {moved.tree, sibling_of(moved.tree, moved.node)}};
     for (int32_t i = 0; i < 2; i++) {
         hold_histogram(grower, children[i], i ? node->cells : cells);
-        QW_CHECK(qw_store_take(&room->live_flags, &qw_node_at(children[i])->live, err));
+        QW_CHECK(qw_block_pool_take(&memory->live_flags, &qw_node_at(children[i])->live, err));
         qw_search *search = add_search(grower, children[i], QW_SEARCH_ALL);
         search->sibling = i ? cells : NULL;
         search->was_live = node->live;
-        search->task = room->wave.n_tasks - 1;
+        search->task = memory->wave.n_tasks - 1;
     }
     node->cells = NULL;
     return QW_OK;
@@ -220,47 +221,47 @@ qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searche
 /* ---- Running -------------------------------------------------------------------------------- */
 
 static qw_status attach_flags(qw_grower *grower, qw_error *err) {
-    qw_room *room = &grower->room;
+    qw_grow_memory *memory = &grower->memory;
     const size_t n_each = (size_t)grower->n_features;
-    const size_t size_bytes = n_each * (size_t)room->wave.n_searches;
-    QW_CHECK(qw_staging_reserve(grower->backend, &room->flags, size_bytes, err));
-    for (int32_t i = 0; i < room->wave.n_searches; i++) {
-        qw_node_flags(grower, room->search_nodes[i], (uint8_t *)room->flags.host + i * n_each);
-        room->wave.searches[i].flags = (uint8_t *)room->flags.device + i * n_each;
+    const size_t size_bytes = n_each * (size_t)memory->wave.n_searches;
+    QW_CHECK(qw_staging_reserve(grower->backend, &memory->flags, size_bytes, err));
+    for (int32_t i = 0; i < memory->wave.n_searches; i++) {
+        qw_node_flags(grower, memory->search_nodes[i], (uint8_t *)memory->flags.host + i * n_each);
+        memory->wave.searches[i].flags = (uint8_t *)memory->flags.device + i * n_each;
     }
-    return qw_staging_upload(grower->backend, &room->flags, size_bytes, err);
+    return qw_staging_upload(grower->backend, &memory->flags, size_bytes, err);
 }
 
 static qw_status attach_ranges(qw_grower *grower, qw_error *err) {
-    qw_room *room = &grower->room;
+    qw_grow_memory *memory = &grower->memory;
     const size_t n_each = (size_t)grower->share->bins.n_cells;
-    const size_t size_bytes = n_each * (size_t)room->wave.n_searches * sizeof(qw_child_ranges);
-    QW_CHECK(qw_staging_reserve(grower->backend, &room->ranges, size_bytes, err));
-    for (int32_t i = 0; i < room->wave.n_searches; i++) {
-        qw_monotone_ranges(grower, room->search_nodes[i],
-                           (qw_child_ranges *)room->ranges.host + i * n_each);
-        room->wave.searches[i].ranges = (qw_child_ranges *)room->ranges.device + i * n_each;
+    const size_t size_bytes = n_each * (size_t)memory->wave.n_searches * sizeof(qw_child_ranges);
+    QW_CHECK(qw_staging_reserve(grower->backend, &memory->ranges, size_bytes, err));
+    for (int32_t i = 0; i < memory->wave.n_searches; i++) {
+        qw_monotone_ranges(grower, memory->search_nodes[i],
+                           (qw_child_ranges *)memory->ranges.host + i * n_each);
+        memory->wave.searches[i].ranges = (qw_child_ranges *)memory->ranges.device + i * n_each;
     }
-    return qw_staging_upload(grower->backend, &room->ranges, size_bytes, err);
+    return qw_staging_upload(grower->backend, &memory->ranges, size_bytes, err);
 }
 
-static void take_counts(qw_room *room, const qw_wave_results *results) {
-    for (int32_t i = 0; i < room->wave.n_tasks; i++) {
-        if (room->wave.tasks[i].rule.feature < 0) continue;
-        const qw_wave_node at = room->task_nodes[i];
-        qw_node *moved = qw_node_at(at);
-        qw_node *other = &at.tree->nodes[sibling_of(at.tree, at.node)];
-        qw_node *parent = &at.tree->nodes[moved->parent];
+static void take_counts(qw_grow_memory *memory, const qw_wave_results *results) {
+    for (int32_t i = 0; i < memory->wave.n_tasks; i++) {
+        if (memory->wave.tasks[i].rule.feature < 0) continue;
+        const qw_wave_node at = memory->task_nodes[i];
+        qw_growing_node *moved = qw_node_at(at);
+        qw_growing_node *other = &at.tree->nodes[sibling_of(at.tree, at.node)];
+        qw_growing_node *parent = &at.tree->nodes[moved->parent];
         moved->count = results->counts[i];
         moved->n_own_rows = (int32_t)results->own_counts[i];
         other->count = parent->count - moved->count;
         other->n_own_rows = parent->n_own_rows - moved->n_own_rows;
-        qw_store_give(&room->live_flags, parent->live);
+        qw_block_pool_give(&memory->live_flags, parent->live);
         parent->live = NULL;
     }
 }
 
-qw_status qw_keep_set(const qw_grower *grower, qw_sapling *tree, qw_split *split,
+qw_status qw_keep_set(const qw_grower *grower, qw_tree_state *tree, qw_split *split,
                       const uint32_t *set, qw_error *err) {
     if (split->rule.feature < 0) return QW_OK;
     const int32_t n_words = qw_set_words(&grower->share->features[split->rule.feature]);
@@ -273,11 +274,11 @@ qw_status qw_keep_set(const qw_grower *grower, qw_sapling *tree, qw_split *split
 }
 
 static qw_status take_splits(qw_grower *grower, const qw_wave_results *results, qw_error *err) {
-    const qw_room *room = &grower->room;
-    for (int32_t i = 0; i < room->wave.n_searches; i++) {
-        const qw_wave_node at = room->search_nodes[i];
-        qw_node *node = qw_node_at(at);
-        const int32_t scope = room->wave.searches[i].scope;
+    const qw_grow_memory *memory = &grower->memory;
+    for (int32_t i = 0; i < memory->wave.n_searches; i++) {
+        const qw_wave_node at = memory->search_nodes[i];
+        qw_growing_node *node = qw_node_at(at);
+        const int32_t scope = memory->wave.searches[i].scope;
         qw_split split = results->splits[i];
         if (scope == QW_SEARCH_NONE) continue;
         if (scope == QW_SEARCH_ALL) {
@@ -294,22 +295,22 @@ static qw_status take_splits(qw_grower *grower, const qw_wave_results *results, 
 }
 
 qw_status qw_wave_run(qw_grower *grower, qw_error *err) {
-    qw_room *room = &grower->room;
-    qw_wave *wave = &room->wave;
+    qw_grow_memory *memory = &grower->memory;
+    qw_wave *wave = &memory->wave;
     wave->rules = &grower->rules.split;
-    for (int32_t i = 0; i < grower->n_trees; i++) wave->n_groups[i] = room->trees[i].n_groups;
+    for (int32_t i = 0; i < grower->n_trees; i++) wave->n_groups[i] = memory->trees[i].n_groups;
     if (qw_uses_flags(&grower->rules)) QW_CHECK(attach_flags(grower, err));
     if (qw_monotone_is(&grower->rules, QW_MONOTONE_ADVANCED)) QW_CHECK(attach_ranges(grower, err));
     for (int32_t i = 0; wave->rules->is_monotone && i < wave->n_searches; i++)
-        wave->searches[i].range = qw_node_at(room->search_nodes[i])->range;
+        wave->searches[i].range = qw_node_at(memory->search_nodes[i])->range;
 
     const qw_grow_ops *ops = grower->backend->grow;
     const int64_t *counts = NULL;
     qw_wave_results results;
-    QW_CHECK(ops->build(room->workspace, wave, &counts, err));
+    QW_CHECK(ops->build(memory->workspace, wave, &counts, err));
     QW_CHECK(qw_exchange_sums(grower, &counts, err));
-    QW_CHECK(ops->search(room->workspace, wave, counts, &results, err));
+    QW_CHECK(ops->search(memory->workspace, wave, counts, &results, err));
     QW_CHECK(qw_exchange_splits(grower, &results, err));
-    take_counts(room, &results);
+    take_counts(memory, &results);
     return take_splits(grower, &results, err);
 }

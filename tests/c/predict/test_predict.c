@@ -61,7 +61,7 @@ TEST(keys_that_do_not_fit_in_shared_memory) {
     check_shape(wide, 70, GPU);
 }
 
-TEST(paths_of_many_columns_take_several_tours) {
+TEST(many_columns_take_several_paths) {
     qw_lcg lcg = {3};
     qw_model *model = forest_random((forest_shape){11, 1, 2, 60, true, false, true}, &lcg);
     sample data = draw_sample(6, 11, FLOAT64, &lcg);

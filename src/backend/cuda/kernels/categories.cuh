@@ -66,7 +66,7 @@ QW_INLINE qw_split walk_order(const qw_scan *scan, int32_t index, const qw_categ
     qw_split best = qw_no_split();
     QW_NO_UNROLL
     for (int32_t from_back = 0; from_back < 2; from_back++) {
-        qw_walk walk = qw_walk_begin(scan, index, count);
+        qw_category_walk walk = qw_walk_begin(scan, index, count);
         for (int32_t step = qw_lane(); walk.n_steps_left > 0; step += QW_WARP) {
             const int32_t at = QW_MIN(step, count - 1);
             const qw_side rows =

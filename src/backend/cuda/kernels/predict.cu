@@ -10,7 +10,8 @@ QW_SPECIALISED uint64_t dense_key(const qw_predict_args *args, int64_t row, int3
     return qw_slot_key(slot, is_there ? qw_matrix_value(&args->rows.matrix, row, column) : 0, mode);
 }
 
-QW_SPECIALISED void predict(const qw_predict_args *args, int64_t row, qw_keys keys, int32_t mode) {
+QW_SPECIALISED void predict(const qw_predict_args *args, int64_t row, qw_row_keys keys,
+                            int32_t mode) {
     double *out = args->out + row * args->width;
     for (int32_t k = 0; k < args->forest.n_classes && !args->scoring.lists_trees; k++)
         out[k] = qw_first_score(&args->scoring, qw_row_offset(args, row, k));
@@ -39,7 +40,7 @@ QW_SPECIALISED void predict_dense(const qw_predict_args *args, int32_t mode) {
         else
             wide[(int64_t)slot * QW_KEY_TILE] = key;
     }
-    const qw_keys keys = {mode & QW_WALK_NARROW ? (void *)narrow : (void *)wide, QW_KEY_TILE};
+    const qw_row_keys keys = {mode & QW_WALK_NARROW ? (void *)narrow : (void *)wide, QW_KEY_TILE};
     predict(args, row, keys, mode);
 }
 
@@ -67,7 +68,7 @@ QW_KERNEL(qw_predict_any, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
 QW_KERNEL(qw_predict_stored, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
     const int64_t row = qw_grid_thread();
     if (row >= args.rows.n_rows) return;
-    const qw_keys keys = {args.keys + qw_first_key(row, args.forest.n_slots), QW_KEY_TILE};
+    const qw_row_keys keys = {args.keys + qw_first_key(row, args.forest.n_slots), QW_KEY_TILE};
     predict(&args, row, keys, QW_WALK_ANY);
 }
 

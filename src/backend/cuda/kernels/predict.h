@@ -38,7 +38,7 @@ typedef struct qw_predict_args {
  * numbered [class][part][rows], and so is their working memory. */
 typedef struct qw_explain_args {
     qw_predict_args common;
-    qw_tours tours;
+    qw_shap_paths paths;
     const int32_t *columns; /* of each input in the output; NULL if that is compact */
     int32_t n_inputs;
     int32_t n_parts;

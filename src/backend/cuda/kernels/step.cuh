@@ -21,12 +21,12 @@
  * hold every term down to 2^-56 of that; the rare smaller one goes to the block's sum. */
 enum { QW_WINDOW_LIMBS = 5, QW_WINDOW_SLACK = QW_WINDOW_LIMBS - 3 };
 
-typedef struct qw_window {
+typedef struct qw_limb_window {
     int64_t limbs[QW_WINDOW_LIMBS];
     int32_t first;
-} qw_window;
+} qw_limb_window;
 
-QW_INLINE void qw_window_raise(qw_window *window, int32_t first, int64_t *block_sum) {
+QW_INLINE void qw_limb_window_raise(qw_limb_window *window, int32_t first, int64_t *block_sum) {
     const int32_t n_moves = QW_MIN(first - window->first, QW_WINDOW_LIMBS);
     QW_NO_UNROLL
     for (int32_t move = 0; move < n_moves; move++) {
@@ -38,10 +38,10 @@ QW_INLINE void qw_window_raise(qw_window *window, int32_t first, int64_t *block_
     window->first = first;
 }
 
-QW_INLINE void qw_window_add(qw_window *window, double value, int64_t *block_sum) {
+QW_INLINE void qw_limb_window_add(qw_limb_window *window, double value, int64_t *block_sum) {
     const qw_exact_term term = qw_exact_split(value);
     if (term.first > window->first + QW_WINDOW_SLACK)
-        qw_window_raise(window, term.first - QW_WINDOW_SLACK, block_sum);
+        qw_limb_window_raise(window, term.first - QW_WINDOW_SLACK, block_sum);
     const int32_t at = term.first - window->first;
     if (at < 0) {
         if (!(term.digits[0] | term.digits[1] | term.digits[2])) return;
@@ -60,8 +60,8 @@ QW_INLINE void qw_window_add(qw_window *window, double value, int64_t *block_sum
     }
 }
 
-QW_INLINE void qw_window_flush(qw_window *window, int64_t *block_sum) {
-    qw_window_raise(window, qw_warp_max(window->first), block_sum);
+QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) {
+    qw_limb_window_raise(window, qw_warp_max(window->first), block_sum);
     QW_UNROLL
     for (int32_t i = 0; i < QW_WINDOW_LIMBS; i++) {
         const int64_t total = qw_warp_sum(window->limbs[i]);
@@ -87,19 +87,20 @@ QW_INLINE void qw_window_flush(qw_window *window, int64_t *block_sum) {
 
 #define QW_BODY_SUM(name, n_terms) QW_BODY_EXACT(name(&args.step, item, terms), n_terms)
 #define QW_BODY_BATCH_SUM(name, n_terms) QW_BODY_EXACT(name(&args.step, item, 1, terms), 1)
-#define QW_BODY_EXACT(call, n_terms)                                                           \
-    QW_SHARED_ARRAY(int64_t, sums, (n_terms)*QW_EXACT_LIMBS);                                  \
-    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS) sums[cell] = 0;                                     \
-    qw_sync_block();                                                                           \
-    qw_window windows[n_terms] = {{{0}, 0}};                                                   \
-    QW_EACH_ITEM {                                                                             \
-        double terms[n_terms] = {0};                                                           \
-        call;                                                                                  \
-        QW_EACH_TERM(n_terms) qw_window_add(&windows[i], terms[i], &sums[i * QW_EXACT_LIMBS]); \
-    }                                                                                          \
-    QW_EACH_TERM(n_terms) qw_window_flush(&windows[i], &sums[i * QW_EXACT_LIMBS]);             \
-    qw_sync_block();                                                                           \
-    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS)                                                     \
+#define QW_BODY_EXACT(call, n_terms)                                                    \
+    QW_SHARED_ARRAY(int64_t, sums, (n_terms)*QW_EXACT_LIMBS);                           \
+    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS) sums[cell] = 0;                              \
+    qw_sync_block();                                                                    \
+    qw_limb_window windows[n_terms] = {{{0}, 0}};                                       \
+    QW_EACH_ITEM {                                                                      \
+        double terms[n_terms] = {0};                                                    \
+        call;                                                                           \
+        QW_EACH_TERM(n_terms)                                                           \
+        qw_limb_window_add(&windows[i], terms[i], &sums[i * QW_EXACT_LIMBS]);           \
+    }                                                                                   \
+    QW_EACH_TERM(n_terms) qw_limb_window_flush(&windows[i], &sums[i * QW_EXACT_LIMBS]); \
+    qw_sync_block();                                                                    \
+    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS)                                              \
     if (sums[cell]) qw_atomic_add(args.extent.cells + cell, sums[cell]);
 
 #define QW_BODY_FOLD(name, n_terms, type, fold, fold_warp, fold_memory)    \
