@@ -132,13 +132,13 @@ SANITIZED_PYTEST = LD_PRELOAD=$$($(CC) -print-file-name=$(1)) ASAN_OPTIONS=detec
     TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 $(EMULATED) $(PYTEST) --capture=sys
 
 # Every kernel and option on the emulator, then what is quick on the CPU.
-ADDRESS_TESTS = $(addprefix tests/python/,test_kernel_jobs.py test_same_trees.py::test_random_jobs_on_the_cpu)
+ADDRESS_TESTS = $(addprefix tests/python/,backend/test_kernel_jobs.py backend/test_same_trees.py::test_random_jobs_on_the_cpu)
 
 # Threads of the CPU's pool, one for each GPU, and the caller's own.
-THREAD_TESTS = $(addprefix tests/python/,test_same_trees.py::test_random_jobs_on_the_cpu \
-    test_gpus.py::test_a_card_listed_twice_gives_the_same_trees \
-    test_sharing.py::test_threads_train_different_models_on_one_gpu \
-    test_predict.py::test_many_threads_ask_one_model)
+THREAD_TESTS = $(addprefix tests/python/,backend/test_same_trees.py::test_random_jobs_on_the_cpu \
+    cluster/test_gpus.py::test_a_card_listed_twice_gives_the_same_trees \
+    backend/test_sharing.py::test_threads_train_different_models_on_one_gpu \
+    predict/test_predict.py::test_many_threads_ask_one_model)
 
 test-sanitizers: $(call installed,test)
 	@$(call SANITIZED,address) c-tests python-under-asan SANITIZE=address,undefined

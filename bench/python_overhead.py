@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import quickwood
-from quickwood._native import lib
+from quickwood._core._native import lib
 
 PARAMS = {"verbosity": -1, "device_type": "cpu", "num_threads": 1}
 

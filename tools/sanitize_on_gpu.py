@@ -2,7 +2,7 @@
 
     python tools/sanitize_on_gpu.py memcheck racecheck
 
-Each tool watches the small jobs of tests/python/kernel_jobs.py as they bin, train, evaluate,
+Each tool watches the small jobs of tests/python/support/kernel_jobs.py as they bin, train, evaluate,
 predict and explain. Fails if it finds an error, or if the jobs leave out a kernel of the library's.
 That is counted in a first run without a tool, which is all that "none" asks for: kernels are
 reported as a Booster is freed, and under the sanitizer those reports do not come.
@@ -23,7 +23,7 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python" / "support"))
 kernel_jobs = importlib.import_module("kernel_jobs")
 
 

@@ -7,8 +7,8 @@ model = lgb.train({"objective": "binary"}, lgb.Dataset(X, y))
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._device import DeviceArray
-from ._native import lib as _lib
+from ._core._native import lib as _lib
+from ._input._device import DeviceArray
 from .basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from .callback import (
     EarlyStopException,

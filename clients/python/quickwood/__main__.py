@@ -8,8 +8,8 @@ import platform
 
 import numpy as np
 
-from ._calls import call
-from ._native import Memory, lib, library_path
+from ._core._calls import call
+from ._core._native import Memory, lib, library_path
 
 
 def report() -> str:

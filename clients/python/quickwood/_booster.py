@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import _cluster, _log, _params
+from ._core import _cluster, _log, _params
+from ._core._errors import LightGBMError
+from ._core._native import ModelFormat
 from ._dataset import Dataset
-from ._errors import LightGBMError
 from ._fitted import NO_LOCK, Fitted
 from ._model import ALL_ROUNDS, Model, rounds
-from ._native import ModelFormat
 from ._results import EvalResult
 from ._trainer import Metrics, Objective, Trainer
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _cluster, _folds, _params
+from . import _folds
 from ._booster import Booster
+from ._core import _cluster, _params
+from ._core._errors import LightGBMError
 from ._dataset import Dataset
-from ._errors import LightGBMError
 from ._loop import Plan, base_model
 from ._results import EvalResult
 from ._trainer import Metrics

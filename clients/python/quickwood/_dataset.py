@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _batches, _device, _fields, _ingest, _log, _params, _tables, _vectors
-from ._calls import call
+from . import _fields, _ingest
+from ._core import _log, _params
+from ._core._calls import call
+from ._core._dtypes import HostArray
+from ._core._errors import LightGBMError
+from ._core._native import LevelType, encode_all, encode_path, lib
 from ._dataset_state import DatasetState
-from ._dtypes import HostArray
-from ._errors import LightGBMError
-from ._native import LevelType, encode_all, encode_path, lib
+from ._input import _batches, _device, _tables, _vectors
 
 _LEVEL_READERS: dict[int, Callable[[bytes], Any]] = {
     LevelType.TEXT: bytes.decode,

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _batches, _cluster, _device, _fields, _ingest, _log, _params, _tables, _vectors
-from ._calls import call
-from ._errors import LightGBMError
-from ._native import DatasetHandle, Memory, PredictKind, lib, view
+from . import _fields, _ingest
+from ._core import _cluster, _log, _params
+from ._core._calls import call
+from ._core._errors import LightGBMError
+from ._core._native import DatasetHandle, Memory, PredictKind, lib, view
+from ._core._progress import hush
+from ._input import _batches, _device, _tables, _vectors
 from ._predict import Prediction
-from ._progress import hush
 
 if TYPE_CHECKING:
     from ._dataset import Dataset

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _device, _log, _vectors
-from ._calls import call
-from ._dtypes import HostArray
-from ._errors import LightGBMError
-from ._native import Array, DatasetHandle, lib
+from ._core import _log
+from ._core._calls import call
+from ._core._dtypes import HostArray
+from ._core._errors import LightGBMError
+from ._core._native import Array, DatasetHandle, lib
+from ._input import _device, _vectors
 
 # In the order of `qw_field`.
 NAMES = ("label", "weight", "init_score", "group", "position")

@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _dump, _ingest, _inspect, _params
-from ._calls import call
+from . import _dump, _ingest, _inspect
+from ._core import _params
+from ._core._calls import call
+from ._core._dtypes import HostArray
+from ._core._errors import LightGBMError
+from ._core._native import ModelFormat, PredictKind, Rounds, lib
 from ._dataset import Dataset
-from ._dtypes import HostArray
-from ._errors import LightGBMError
 from ._model import ALL_ROUNDS, Model, rounds
-from ._native import ModelFormat, PredictKind, Rounds, lib
 from ._predict import Options, Prediction, predict_few
 
 Self = TypeVar("Self", bound="Fitted")

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _params
-from ._cluster import Whole
+from ._core import _params
+from ._core._cluster import Whole
+from ._core._dtypes import HostArray
+from ._core._errors import LightGBMError
 from ._dataset import Dataset
-from ._dtypes import HostArray
-from ._errors import LightGBMError
 
 Fold = tuple[Any, Any]
 

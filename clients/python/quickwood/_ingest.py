@@ -8,9 +8,9 @@ from ctypes import byref
 from dataclasses import dataclass
 from typing import Any
 
-from . import _batches, _log, _params, _roles, _tables
-from ._calls import call
-from ._native import (
+from ._core import _log, _params
+from ._core._calls import call
+from ._core._native import (
     DatasetHandle,
     DatasetOptions,
     FeatureInfo,
@@ -21,8 +21,9 @@ from ._native import (
     encode_path,
     lib,
 )
-from ._progress import Bar
-from ._rows import Rows
+from ._core._progress import Bar
+from ._input import _batches, _roles, _tables
+from ._input._rows import Rows
 
 
 def feature_info(describe: Any, handle: Handle, feature: int) -> FeatureInfo:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._errors import LightGBMError
+from ._core._errors import LightGBMError
 
 Node = dict[str, Any]
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _log, _params
 from ._booster import Booster
+from ._core import _log, _params
+from ._core._progress import Bar
 from ._model import Model
-from ._progress import Bar
 from ._results import EvalResult, describe
 from ._trainer import Objective
 from .callback import Callback, CallbackEnv, EarlyStopException, early_stopping

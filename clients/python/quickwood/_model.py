@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from . import _ingest
-from ._calls import call
-from ._dtypes import HostArray, address
-from ._native import (
+from ._core._calls import call
+from ._core._dtypes import HostArray, address
+from ._core._native import (
     Memory,
     ModelFormat,
     ModelHandle,

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _batches, _device, _ingest, _pandas, _params, _tables, _vectors
-from ._calls import call
-from ._dtypes import CODES, DTYPES, HostArray, address
-from ._model import Model
-from ._native import (
+from . import _ingest
+from ._core import _params
+from ._core._calls import call
+from ._core._dtypes import CODES, DTYPES, HostArray, address
+from ._core._native import (
     Array,
     PredictKind,
     PredictorHandle,
@@ -24,8 +24,10 @@ from ._native import (
     encode_path,
     lib,
 )
-from ._progress import Bar, hush
-from ._rows import Rows
+from ._core._progress import Bar, hush
+from ._input import _batches, _device, _pandas, _tables, _vectors
+from ._input._rows import Rows
+from ._model import Model
 
 _FEW_CELLS = 4096
 _KIND_PARAMETERS = {

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _cluster, _device, _params, _vectors
-from ._calls import call
+from ._core import _cluster, _params
+from ._core._calls import call
+from ._core._dtypes import address
+from ._core._native import TrainerHandle, lib
+from ._core._progress import hush
 from ._dataset import Dataset
-from ._dtypes import address
+from ._input import _device, _vectors
 from ._model import Model
-from ._native import TrainerHandle, lib
-from ._progress import hush
 from ._results import EvalResult
 
 Objective = Callable[[Any, Dataset], tuple[Any, Any]]

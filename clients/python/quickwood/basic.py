@@ -1,10 +1,10 @@
 """The classes that LightGBM keeps under this name."""
 
-from ._batches import Sequence
 from ._booster import Booster
+from ._core._errors import LGBMDeprecationWarning, LightGBMError
+from ._core._log import register_logger
 from ._dataset import Dataset
-from ._errors import LGBMDeprecationWarning, LightGBMError
-from ._log import register_logger
+from ._input._batches import Sequence
 from ._results import EvalResult
 from .compat import ZERO_THRESHOLD, _choose_param_value, _ConfigAliases, _log_info, _log_warning
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _log, _params
+from ._core import _log, _params
 from ._results import EvalResult, describe
 from .compat import _format_eval_result
 

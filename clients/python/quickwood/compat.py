@@ -7,7 +7,8 @@ import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
-from . import _log, _params, _results
+from . import _results
+from ._core import _log, _params
 
 ZERO_THRESHOLD = 1e-35
 

@@ -1,4 +1,4 @@
-/* Metrics by hand and by counting pairs, and alike everywhere. tests/python/test_metrics.py
+/* Metrics by hand and by counting pairs, and alike everywhere. tests/python/metric/test_metrics.py
  * compares them with LightGBM's. */
 #include "base/memory.h"
 #include "check.h"

@@ -1,5 +1,5 @@
 /* The reader on several threads and small chunks, where the sanitizers can see it. What it makes of
- * files as people save them is tested in tests/python/test_data_files.py. */
+ * files as people save them is tested in tests/python/reader/test_data_files.py. */
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -6,7 +6,7 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-from .._errors import LightGBMError
+from .._core._errors import LightGBMError
 
 
 def need(name: str) -> ModuleType:

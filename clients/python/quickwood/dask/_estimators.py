@@ -7,8 +7,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
-from .. import _params
-from .._cluster import NETWORK
+from .._core import _params
+from .._core._cluster import NETWORK
 from ..sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
 from ..sklearn._bases import NotFittedError
 from ..sklearn._model import Fitting, draw_seed

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _device, _params, _tables
+from .._core import _params
+from .._input import _device, _tables
 from . import _collections
 from ._collections import need
 

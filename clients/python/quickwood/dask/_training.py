@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from .. import _log, _params
-from .._errors import LightGBMError
+from .._core import _log, _params
+from .._core._errors import LightGBMError
 from ..sklearn._inputs import Sample
 from ..sklearn._model import Fitting
 from . import _collections, _worker

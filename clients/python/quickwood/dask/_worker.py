@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _calls, _cluster, _device, _params, _tables
+from .._core import _calls, _cluster, _params
+from .._input import _device, _tables
 from ..sklearn._inputs import Sample
 from ._collections import need
 

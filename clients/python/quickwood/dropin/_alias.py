@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 import quickwood
-from quickwood import _log
+from quickwood._core import _log
 
 # Tools choose their code paths by this, so it is the version of the interface.
 _LIGHTGBM_VERSION = "4.7.0"

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from quickwood._native import library_path
+from quickwood._core._native import library_path
 
 from ._alias import pass_to_children
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _log
 from .._booster import Booster
+from .._core import _log
 from ._common import Frame, Pair, axes_for, booster_of, is_estimator, literal, number, whole_ticks
 
 

@@ -7,8 +7,9 @@ import io
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import _inspect, _tables
+from .. import _inspect
 from .._booster import Booster
+from .._input import _tables
 from .._inspect import Node, is_split
 from ._common import Pair, axes_for, booster_of, need, number
 

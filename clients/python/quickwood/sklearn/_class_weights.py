@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _cluster, _device, _vectors
-from .._dtypes import HostArray
+from .._core import _cluster
+from .._core._dtypes import HostArray
+from .._input import _device, _vectors
 from ._inputs import Sample
 
 

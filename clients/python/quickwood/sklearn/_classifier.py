@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _cluster, _device, _log, _params, _roles, _vectors
-from .._dtypes import HostArray
+from .._core import _cluster, _log, _params
+from .._core._dtypes import HostArray
+from .._input import _device, _roles, _vectors
 from ..callback import Callback
 from ._bases import ClassifierMixin
 from ._inputs import Sample

@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .. import _device
-from .._cluster import Whole
+from .._core._cluster import Whole
 from .._dataset import Dataset
+from .._input import _device
 
 
 class OnDataset:

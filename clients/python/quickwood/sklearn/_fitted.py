@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._booster import Booster
-from .._dtypes import HostArray
+from .._core._dtypes import HostArray
 from ..callback import History
 from ._bases import NotFittedError
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arrow, _batches, _device, _pandas, _tables
-from .._cluster import Runs
-from .._errors import LGBMDeprecationWarning, warn
+from .._core._cluster import Runs
+from .._core._errors import LGBMDeprecationWarning, warn
+from .._input import _arrow, _batches, _device, _pandas, _tables
 
 
 @dataclass

@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _cluster, _device, _ingest, _log, _params, _vectors
+from .. import _ingest
+from .._core import _cluster, _log, _params
+from .._core._errors import LightGBMError
 from .._dataset import Dataset
-from .._errors import LightGBMError
+from .._input import _device, _vectors
 from ..callback import Callback, History, record_evaluation
 from . import _inputs
 from ._bases import IS_INSTALLED, BaseEstimator

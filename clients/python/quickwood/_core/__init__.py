@@ -1,0 +1,1 @@
+"""The way to the C library: its functions, errors, messages, parameters and cluster."""

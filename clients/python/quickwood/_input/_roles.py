@@ -1,0 +1,88 @@
+"""Columns of a frame that are not features: the label, the weight and so on, chosen by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._core import _params
+from .._core._dtypes import HostArray
+from . import _batches, _tables, _vectors
+
+_PARAMETERS = {"label": "label_column", "weight": "weight_column", "group": "group_column"}
+
+
+def _name_in(params: Mapping[str, Any], key: str) -> str:
+    value = _params.get(params, key, "")
+    if value == "":
+        return ""
+    if not (isinstance(value, str) and value.startswith("name:")):
+        raise ValueError(f"For data that is not a text file, write {key} as 'name:COLUMN'")
+    return value.removeprefix("name:")
+
+
+def _run_lengths(ids: HostArray) -> HostArray:
+    starts = np.flatnonzero(ids[1:] != ids[:-1]) + 1
+    return np.diff(starts, prepend=0, append=len(ids))
+
+
+class Roles:
+    """Takes the named columns out of a table, or out of each of its batches."""
+
+    def __init__(self, fields: Mapping[str, Any], params: Mapping[str, Any]) -> None:
+        self._columns = {
+            field: name for field, key in _PARAMETERS.items() if (name := _name_in(params, key))
+        }
+        self._columns.update({key: name for key, name in fields.items() if isinstance(name, str)})
+        self._dropped = sorted(set(self._columns.values()))
+        self._pieces: dict[str, list[HostArray]] = {field: [] for field in self._columns}
+
+    def features_of(self, data: Any, *, collect: bool) -> Any:
+        """Return `data` without the named columns, whose values are kept if `collect` is set."""
+        if not self._dropped:
+            return data
+        if isinstance(data, list | tuple) and all(hasattr(part, "columns") for part in data):
+            return [self.features_of(part, collect=collect) for part in data]
+        frame = _tables.as_frame(data)
+        if frame is None:
+            raise TypeError(
+                f"Column {self._dropped[0]!r} is asked for by name, but data of type "
+                f"{type(data).__name__} has no column names"
+            )
+        for name in self._dropped:
+            if name not in frame.columns:
+                raise ValueError(f"The data has no column {name!r}")
+        if collect:
+            for field, name in self._columns.items():
+                self._collect(field, frame.get_column(name).to_numpy(), f"Column {name!r}")
+        return frame.drop(self._dropped).to_native()
+
+    def _collect(self, field: str, values: HostArray, what: str) -> None:
+        if field not in ("group", "target"):  # queries and classes may be strings
+            values = _vectors.on_host(values, f"{what} (the {field})")
+        self._pieces[field].append(values.copy())  # a view would keep its whole batch alive
+
+    def collected(self) -> dict[str, HostArray]:
+        """Return the fields that came from columns. Query ids become the queries' sizes."""
+        fields = {field: np.concatenate(self._pieces.pop(field)) for field in self._columns}
+        if "group" in fields:
+            fields["group"] = _run_lengths(fields["group"])
+        return fields
+
+
+def split_off(data: Any, name: str) -> tuple[Any, HostArray]:
+    """Return a table without one column, and that column's values of whatever type."""
+    roles = Roles({"target": name}, {})
+    batches = _batches.batches_of(data)
+    if batches is None:
+        return roles.features_of(data, collect=True), roles.collected()["target"]
+    for batch in batches.read():
+        roles.features_of(batch, collect=True)
+    values = roles.collected()["target"]
+
+    def read() -> Iterator[Any]:
+        return (roles.features_of(batch, collect=False) for batch in batches.read())
+
+    return _batches.Batches(read, len(values)), values

@@ -1,0 +1,114 @@
+"""Labels, weights, scores and derivatives, as the library's ``qw_array``."""
+
+from __future__ import annotations
+
+import math
+from ctypes import byref, pointer
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core._calls import call
+from .._core._dtypes import CODES, DTYPES, HostArray, address, readable
+from .._core._native import Array, Distinct, Recoding, lib, view
+from . import _device
+
+
+@dataclass
+class Vector:
+    """Consecutive numbers on the host or a GPU. Pass it to the library as it is."""
+
+    array: Array
+    shape: tuple[int, ...]  # of what it was made from
+    keeper: object
+
+    @property
+    def _as_parameter_(self) -> Any:
+        return byref(self.array)
+
+
+def on_host(values: Any, what: str) -> HostArray:
+    """Return anything like an array of numbers as a NumPy array."""
+    if _device.is_on_gpu(values):
+        return _device.to_host(values, what)
+    if getattr(values, "requires_grad", False):
+        values = values.detach()
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no number
+            array = np.where(values.isna(), np.nan, array)
+    except ValueError as error:
+        raise ValueError(f"{what} is not a regular array: {error}") from None
+    if array.ndim == 0:
+        raise TypeError(
+            f"Wrong type({type(values).__name__}) for {what}. "
+            "It should be a list, an array or a series"
+        )
+    return readable(array, what)
+
+
+def vector(values: Any, what: str, *, by_column: bool = False) -> Vector:
+    """Flatten `values` row after row, or column after column, copying only if that is needed."""
+    if not _device.is_on_gpu(values):
+        host = on_host(values, what)
+        flat = host.ravel("F" if by_column else "C")
+        return Vector(Array(address(flat), CODES[flat.dtype], flat.size), host.shape, flat)
+    source = _device.view(values, what)
+    shape = source.shape
+    if not source.is_packed(by_column=by_column):
+        family = _device.family(values, source.place.gpu)
+        source = _device.view(family.packed(values, by_column=by_column), what)
+    array = Array(source.address, CODES[source.dtype], math.prod(shape), source.place)
+    return Vector(array, shape, source)
+
+
+def copy_of(array: Array) -> HostArray:
+    """Return a copy of numbers that the library lends in host memory."""
+    dtype = DTYPES[array.dtype]
+    if not array.length:
+        return np.empty(0, dtype)
+    return np.frombuffer(view(array.data, array.length * dtype.itemsize), dtype).copy()
+
+
+def copy_at(start: int | None, dtype: str, length: int) -> HostArray:
+    """Return a copy of numbers in host memory."""
+    return copy_of(Array(start, CODES[np.dtype(dtype)], length))
+
+
+def distinct(values: Any, what: str, most: int) -> tuple[HostArray, HostArray] | None:
+    """Return the distinct values as float64, and their counts; or None if there are over `most`.
+
+    They are found where `values` lies.
+    """
+    found = Distinct()
+    try:
+        call(lib.qw_array_distinct, vector(values, what), most, byref(found))
+        if found.count > most:
+            return None
+        return copy_at(found.values, "float64", found.count), copy_at(
+            found.counts, "int64", found.count
+        )
+    finally:
+        lib.qw_free(found.values)
+        lib.qw_free(found.counts)
+
+
+def recoded(values: Any, old: HostArray, new: HostArray, factors: Any = None) -> Any:
+    """Return a GPU array with each of the ascending `old` values replaced, times its factor.
+
+    The result has the type of `new`, which is float32 or float64.
+    """
+    source = vector(values, "The labels")
+    family = _device.family(values, source.array.place.gpu)
+    keys, replacements = (np.ascontiguousarray(part, np.float64) for part in (old, new))
+    recoding = Recoding(address(keys), address(replacements), len(keys))
+    if factors is not None:
+        if not _device.is_on_gpu(factors) or _device.family(factors).gpu != family.gpu:
+            factors = _device.Family(family.gpu).upload(on_host(factors, "The weight"))
+        scale = vector(factors, "The weight")
+        recoding.factors = pointer(scale.array)
+    out = family.empty(source.shape, new.dtype.name)
+    target = _device.view(out, "The result")
+    call(lib.qw_array_recode, source, byref(recoding), CODES[new.dtype], target.address)
+    return family.deliver(out)
