@@ -2,7 +2,7 @@
 
     python tools/sanitize_on_gpu.py memcheck racecheck
 
-Each tool watches the small jobs of tests/python/support/kernel_jobs.py as they bin, train, evaluate,
+Each tool watches the small jobs of kernel_jobs.py (a test helper) as they bin, train, evaluate,
 predict and explain. Fails if it finds an error, or if the jobs leave out a kernel of the library's.
 That is counted in a first run without a tool, which is all that "none" asks for: kernels are
 reported as a Booster is freed, and under the sanitizer those reports do not come.
