@@ -1,6 +1,7 @@
 #include "binning/code_book.h"
 
 #include "base/memory.h"
+#include "base/packed.h"
 #include "base/sort.h"
 #include "math/bounds.h"
 
@@ -14,27 +15,20 @@ typedef struct draft {
     size_t size_bytes;
 } draft;
 
-static void *claim(uint8_t *block, size_t *used_bytes, size_t size_bytes) {
-    void *table = block ? block + *used_bytes : NULL;
-    *used_bytes += (size_bytes + TABLE_ALIGNMENT - 1) / TABLE_ALIGNMENT * TABLE_ALIGNMENT;
-    return table;
-}
-
 /* Points the tables into `block`, which may be NULL to learn its size. */
 static void lay_out(draft *self, uint8_t *block) {
     const qw_binning *binning = self->binning;
-    const size_t feature_bytes = (size_t)binning->n_features * sizeof(int32_t);
     qw_code_book *book = &self->book;
-    size_t used = 0;
-    book->thresholds = claim(block, &used, self->n_thresholds * sizeof(double));
-    book->coders = claim(block, &used, (size_t)binning->n_inputs * sizeof(qw_coder));
-    book->interval_bins = claim(block, &used, self->n_intervals * sizeof(int32_t));
-    book->feature_inputs = claim(block, &used, feature_bytes);
-    book->column_inputs = claim(block, &used, (size_t)binning->n_columns * sizeof(int32_t));
-    book->loose = claim(block, &used, feature_bytes);
-    book->eager = claim(block, &used, feature_bytes);
-    book->zero_codes = claim(block, &used, (size_t)binning->n_columns);
-    self->size_bytes = used;
+    qw_packed packed = {.block = block, .alignment = TABLE_ALIGNMENT};
+    QW_PACK(&packed, book->thresholds, self->n_thresholds);
+    QW_PACK(&packed, book->coders, binning->n_inputs);
+    QW_PACK(&packed, book->interval_bins, self->n_intervals);
+    QW_PACK(&packed, book->feature_inputs, binning->n_features);
+    QW_PACK(&packed, book->column_inputs, binning->n_columns);
+    QW_PACK(&packed, book->loose, binning->n_features);
+    QW_PACK(&packed, book->eager, binning->n_features);
+    QW_PACK(&packed, book->zero_codes, binning->n_columns);
+    self->size_bytes = packed.size_bytes;
 }
 
 static double next_below(double value) {

@@ -3,6 +3,7 @@
 #include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/packed.h"
 #include "steps/score.h"
 #include "train/convert.h"
 #include "train/linear.h"
@@ -40,25 +41,18 @@ static void grow_size(forest_size *size, const packing *pack, const qw_tree *tre
     size->n_words += qw_tree_set_words(tree, pack->share->binning);
 }
 
-static void *carve(char *block, size_t *size_bytes, int64_t count, size_t item_bytes) {
-    void *part = block ? block + *size_bytes : NULL;
-    *size_bytes +=
-        (size_t)qw_divide_up(count * (int64_t)item_bytes, PART_ALIGNMENT) * PART_ALIGNMENT;
-    return part;
-}
-
 /* Lays the arrays out in `block`, which may be NULL, and returns their size. */
 static size_t lay_out(const forest_size *size, char *block, qw_binned_forest *out) {
-    size_t at = 0;
+    qw_packed packed = {.block = block, .alignment = PART_ALIGNMENT};
     *out = (qw_binned_forest){.n_trees = (int32_t)size->n_trees};
-    out->trees = carve(block, &at, size->n_trees, sizeof *out->trees);
-    out->nodes = carve(block, &at, size->n_nodes, sizeof *out->nodes);
-    out->rules = carve(block, &at, size->n_nodes, sizeof *out->rules);
-    out->sets = carve(block, &at, size->n_words, sizeof *out->sets);
-    out->values = carve(block, &at, size->n_leaves, sizeof *out->values);
-    if (size->is_linear) out->linear = carve(block, &at, size->n_leaves, sizeof *out->linear);
-    out->terms = carve(block, &at, size->n_terms, sizeof *out->terms);
-    return at;
+    QW_PACK(&packed, out->trees, size->n_trees);
+    QW_PACK(&packed, out->nodes, size->n_nodes);
+    QW_PACK(&packed, out->rules, size->n_nodes);
+    QW_PACK(&packed, out->sets, size->n_words);
+    QW_PACK(&packed, out->values, size->n_leaves);
+    if (size->is_linear) QW_PACK(&packed, out->linear, size->n_leaves);
+    QW_PACK(&packed, out->terms, size->n_terms);
+    return packed.size_bytes;
 }
 
 static int32_t place_child(const forest_size *filled, int32_t child) {

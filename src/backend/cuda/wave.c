@@ -1,6 +1,7 @@
 /* Writes a wave's tables, uploads them, and queues its routing and histograms. */
 #include "backend/cuda/grow.h"
 #include "base/memory.h"
+#include "base/packed.h"
 
 /* A whole task is expected to fill at most half a block's share, and cannot exceed this many. */
 enum { MAX_WHOLE_SHARES = 8 };
@@ -17,12 +18,6 @@ typedef struct planner {
     qw_route_args route;
 } planner;
 
-static void *carve(char *memory, size_t *offset, int64_t count, size_t size_bytes) {
-    void *part = memory ? memory + *offset : NULL;
-    *offset += (size_t)count * size_bytes;
-    return part;
-}
-
 static bool splits_spread_feature(const qw_workspace *workspace, const qw_wave *wave) {
     for (int32_t i = 0; i < wave->n_tasks; i++) {
         const int32_t feature = wave->tasks[i].rule.feature;
@@ -37,22 +32,22 @@ static size_t lay_out(const planner *self, char *memory, qw_wave_plan *plan) {
     const qw_wave *wave = self->wave;
     int64_t n_groups = 0;
     for (int32_t i = 0; i < self->workspace->base.batch.n_trees; i++) n_groups += wave->n_groups[i];
-    size_t offset = 0;
+    qw_packed packed = {.block = memory, .alignment = 1};
     /* Counts have cache lines to themselves, so that no eager kernel finds them there from before.
      */
-    plan->counts = carve(memory, &offset,
-                         qw_divide_up(wave->n_tasks * (int64_t)sizeof(int64_t), CACHE_LINE_BYTES),
-                         CACHE_LINE_BYTES);
-    plan->searches = carve(memory, &offset, wave->n_searches, sizeof(qw_search));
-    plan->routes = carve(memory, &offset, wave->n_tasks, sizeof(qw_route));
-    plan->second_routes =
-        self->has_second_routes ? carve(memory, &offset, wave->n_tasks, sizeof(qw_route)) : NULL;
-    plan->tasks = carve(memory, &offset, wave->n_tasks, sizeof(qw_device_task));
-    plan->cleared = carve(memory, &offset, wave->n_tasks, sizeof(qw_sum *));
-    plan->floors = carve(memory, &offset, wave->n_searches, sizeof(float));
-    plan->sets = carve(memory, &offset, wave->n_set_words, sizeof(uint32_t));
-    plan->task_of_group = carve(memory, &offset, n_groups, sizeof(uint16_t));
-    return offset;
+    const int64_t n_lines =
+        qw_divide_up(wave->n_tasks * (int64_t)sizeof(int64_t), CACHE_LINE_BYTES);
+    plan->counts = qw_packed_add(&packed, (size_t)n_lines, CACHE_LINE_BYTES);
+    QW_PACK(&packed, plan->searches, wave->n_searches);
+    QW_PACK(&packed, plan->routes, wave->n_tasks);
+    plan->second_routes = NULL;
+    if (self->has_second_routes) QW_PACK(&packed, plan->second_routes, wave->n_tasks);
+    QW_PACK(&packed, plan->tasks, wave->n_tasks);
+    QW_PACK(&packed, plan->cleared, wave->n_tasks);
+    QW_PACK(&packed, plan->floors, wave->n_searches);
+    QW_PACK(&packed, plan->sets, wave->n_set_words);
+    QW_PACK(&packed, plan->task_of_group, n_groups);
+    return packed.size_bytes;
 }
 
 static qw_status reserve_plan(qw_cuda_workspace *workspace, size_t size_bytes, qw_error *err) {
