@@ -15,6 +15,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 enum { MAX_TRANSFER_BYTES = 1 << 30, MAX_NAME_TRIES = 100 };
 
@@ -174,7 +175,7 @@ static qw_status open_temporary(qw_output *output, qw_error *err) {
         qw_text text = {0};
         char *name = NULL;
         qw_text_format(&text, "%.*s.quickwood-%ld-%u.tmp", folder_length, output->path,
-                       (long)getpid(), n_made++);
+                       (long)qw_process_id(), n_made++);
         QW_CHECK(qw_text_take(&text, &name, err));
         output->file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (output->file >= 0) {

@@ -1,9 +1,10 @@
 #include "base/log.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
+
+#include "base/thread.h"
 
 #define PROGRESS_PERIOD_S 0.05
 
@@ -12,7 +13,7 @@ typedef struct listener {
     void *context;
 } listener;
 
-static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+static qw_mutex log_lock = QW_MUTEX_INIT;
 static listener of_process;
 static _Thread_local listener of_thread;
 static _Thread_local listener diversion;
@@ -31,9 +32,9 @@ static _Thread_local struct {
 } progress;
 
 void qw_set_log_callback(qw_log_fn *callback, void *context) {
-    pthread_mutex_lock(&log_lock);
+    qw_mutex_lock(&log_lock);
     of_process = (listener){callback, context};
-    pthread_mutex_unlock(&log_lock);
+    qw_mutex_unlock(&log_lock);
 }
 
 void qw_set_thread_log_callback(qw_log_fn *callback, void *context) {
@@ -45,9 +46,9 @@ void qw_log_divert(qw_log_fn *sink, void *context) {
 }
 
 void qw_log_deliver(qw_log_level level, const char *message) {
-    pthread_mutex_lock(&log_lock);
+    qw_mutex_lock(&log_lock);
     const listener to = of_thread.callback ? of_thread : of_process;
-    pthread_mutex_unlock(&log_lock);
+    qw_mutex_unlock(&log_lock);
     if (to.callback) to.callback(to.context, level, message);
 }
 

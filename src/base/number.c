@@ -3,10 +3,10 @@
  * mark and so no locale. */
 #include "base/number.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "math/portable.h"
 
 __extension__ typedef unsigned __int128 uint128;
@@ -28,7 +28,7 @@ typedef struct wide {
 } wide;
 
 static wide powers[2 * MAX_POWER + 1];
-static pthread_once_t powers_once = PTHREAD_ONCE_INIT;
+static qw_once powers_once = QW_ONCE_INIT;
 
 /* A power of ten with bits to spare: limbs x 2^exponent, the last limb holding the top bit. */
 typedef struct long_power {
@@ -85,7 +85,7 @@ static void fill_powers(void) {
 
 /* integer x 10^power, for an integer above 0. One of the two highest bits is set. */
 static wide scale(uint64_t integer, int32_t power) {
-    (void)pthread_once(&powers_once, fill_powers);
+    qw_once_run(&powers_once, fill_powers);
     const wide ten = powers[MAX_POWER + power];
     const int shift = __builtin_clzll(integer);
     const uint128 factor = integer << shift;

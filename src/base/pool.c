@@ -2,16 +2,13 @@
  * sleep, and a loop never waits for a worker that has not begun: the caller does its share. */
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/system.h"
+#include "base/thread.h"
 
 enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 32 };
 #define SPIN_S 50e-6 /* between offers of the core to another thread */
@@ -22,7 +19,7 @@ enum { N_SPINS_BEFORE_SLEEP = 60 };
 
 typedef struct worker {
     qw_pool *pool;
-    pthread_t thread;
+    qw_thread thread;
     int32_t number;
 } worker;
 
@@ -31,10 +28,10 @@ typedef struct worker {
 struct qw_pool {
     int32_t size;
     int32_t n_started;
-    pid_t owner; /* the process whose threads these are; 0 before any start */
+    int64_t owner; /* the process whose threads these are; 0 before any start */
     worker *workers;
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
+    qw_mutex lock;
+    qw_condition wake;
 
     qw_task_fn *task;
     void *context;
@@ -102,16 +99,16 @@ static void await_news(qw_pool *pool, unsigned last_loop) {
     for (int i = 0; i < N_SPINS_BEFORE_SLEEP; i++) {
         for (double until_s = 0; !spin(&until_s);)
             if (has_news(pool, last_loop)) return;
-        sched_yield();
+        qw_thread_yield();
     }
-    pthread_mutex_lock(&pool->lock);
+    qw_mutex_lock(&pool->lock);
     pool->n_asleep++;
-    while (!has_news(pool, last_loop)) pthread_cond_wait(&pool->wake, &pool->lock);
+    while (!has_news(pool, last_loop)) qw_condition_wait(&pool->wake, &pool->lock);
     pool->n_asleep--;
-    pthread_mutex_unlock(&pool->lock);
+    qw_mutex_unlock(&pool->lock);
 }
 
-static void *work(void *argument) {
+static void work(void *argument) {
     const worker *self = argument;
     qw_pool *pool = self->pool;
     for (unsigned loop = 0; !pool->closing; await_news(pool, loop)) {
@@ -120,34 +117,27 @@ static void *work(void *argument) {
         if (loop & 1) run_tasks(pool, self->number);
         pool->n_inside--;
     }
-    return NULL;
 }
 
 static void wake_sleepers(qw_pool *pool) {
     if (pool->n_asleep == 0) return;
-    pthread_mutex_lock(&pool->lock);
-    pthread_cond_broadcast(&pool->wake);
-    pthread_mutex_unlock(&pool->lock);
+    qw_mutex_lock(&pool->lock);
+    qw_condition_wake_all(&pool->wake);
+    qw_mutex_unlock(&pool->lock);
 }
 
-/* Workers block all signals, which belong to the host program's own threads. */
 static void start_workers(qw_pool *pool) {
-    pool->owner = getpid();
+    pool->owner = qw_process_id();
     pool->n_started = 0;
     pool->n_inside = 0;
     pool->n_asleep = 0;
-    pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    pool->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pool->lock = (qw_mutex)QW_MUTEX_INIT;
+    pool->wake = (qw_condition)QW_CONDITION_INIT;
     for (; pool->n_started < pool->size - 1; pool->n_started++) {
         worker *next = &pool->workers[pool->n_started];
         *next = (worker){.pool = pool, .number = pool->n_started + 1};
-        if (pthread_create(&next->thread, NULL, work, next) != 0) break;
+        if (qw_thread_start(&next->thread, work, next) != 0) break;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 qw_status qw_pool_create(int32_t num_threads, qw_pool **out, qw_error *err) {
@@ -166,12 +156,10 @@ done:
 
 void qw_pool_free(qw_pool *pool) {
     if (!pool) return;
-    if (pool->owner == getpid()) {
+    if (pool->owner == qw_process_id()) {
         pool->closing = true;
         wake_sleepers(pool);
-        for (int32_t i = 0; i < pool->n_started; i++) pthread_join(pool->workers[i].thread, NULL);
-        pthread_cond_destroy(&pool->wake);
-        pthread_mutex_destroy(&pool->lock);
+        for (int32_t i = 0; i < pool->n_started; i++) qw_thread_join(&pool->workers[i].thread);
     }
     qw_free(pool->workers);
     qw_free(pool);
@@ -186,7 +174,7 @@ void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context
         for (int64_t i = 0; i < n_tasks; i++) task(context, i, 0);
         return;
     }
-    if (pool->owner != getpid()) start_workers(pool);
+    if (pool->owner != qw_process_id()) start_workers(pool);
     pool->task = task;
     pool->context = context;
     pool->n_tasks = n_tasks;
@@ -196,5 +184,5 @@ void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context
     run_tasks(pool, 0);
     pool->loop++;
     for (double until_s = 0; pool->n_inside > 0;)
-        if (spin(&until_s)) sched_yield();
+        if (spin(&until_s)) qw_thread_yield();
 }

@@ -1,15 +1,14 @@
 #include "base/tasks.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 
 typedef struct loop {
     qw_tasks tasks;
-    pthread_t caller;
     atomic_int_fast64_t failed_task; /* tasks.count while all is well */
-    pthread_mutex_t lock;
+    qw_mutex lock;
     qw_status status;
     qw_error *err;
 } loop;
@@ -19,28 +18,23 @@ static void run_task(void *context, int64_t task, int32_t thread) {
     if (task > self->failed_task) return;
     qw_error err;
     qw_status status = QW_OK;
-    /* Callbacks may run only on the thread that entered the library. */
-    if (self->tasks.stage && pthread_equal(pthread_self(), self->caller))
+    /* Callbacks may run only on the thread that entered the library, which is number 0. */
+    if (self->tasks.stage && thread == 0)
         status = qw_progress(self->tasks.stage, task, self->tasks.count, &err);
     if (status == QW_OK) status = self->tasks.work(self->tasks.context, task, thread, &err);
     if (status == QW_OK) return;
-    pthread_mutex_lock(&self->lock);
+    qw_mutex_lock(&self->lock);
     if (task < self->failed_task) {
         self->failed_task = task;
         self->status = QW_FAIL(self->err, status, "%s", err.message);
     }
-    pthread_mutex_unlock(&self->lock);
+    qw_mutex_unlock(&self->lock);
 }
 
 qw_status qw_tasks_run(qw_pool *pool, qw_tasks tasks, qw_error *err) {
-    loop self = {.tasks = tasks,
-                 .caller = pthread_self(),
-                 .failed_task = tasks.count,
-                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                 .err = err};
+    loop self = {.tasks = tasks, .failed_task = tasks.count, .lock = QW_MUTEX_INIT, .err = err};
     if (pool) qw_pool_run(pool, tasks.count, run_task, &self);
     for (int64_t task = 0; !pool && task < self.failed_task; task++) run_task(&self, task, 0);
-    pthread_mutex_destroy(&self.lock);
     return self.status;
 }
 

@@ -1,9 +1,8 @@
 #include "base/wire.h"
 
-#include <pthread.h>
-
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "math/values.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
@@ -27,8 +26,8 @@ static void fill_crc_tables(void) {
 }
 
 uint32_t qw_crc32(uint32_t crc, const void *bytes, size_t size_bytes) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_crc_tables);
+    static qw_once once = QW_ONCE_INIT;
+    qw_once_run(&once, fill_crc_tables);
     const uint8_t *at = bytes;
     crc = ~crc;
     for (; size_bytes >= SLICES; size_bytes -= SLICES, at += SLICES) {

@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/switches.h"
+#include "base/thread.h"
 #include "cluster/transport.h"
 
 /* Below this much traffic a sum is one step, in which everybody gets everything. */
@@ -18,7 +18,7 @@ typedef enum call_kind { SUM = 1, SUM_SCATTER, BROADCAST, GATHER, FILL_IN, SETTL
 struct qw_cluster {
     atomic_int n_references;
     qw_transport *transport;
-    pid_t owner;
+    int64_t owner;
     size_t *starts; /* room for one call's parts */
     int64_t n_failures;
     bool has_exchanged; /* in this operation */
@@ -49,7 +49,7 @@ qw_status qw_cluster_create(qw_transport *transport, qw_cluster **out, qw_error 
     QW_TRY(QW_CALLOC(&cluster->starts, transport->size + 1, err));
     cluster->n_references = 1;
     cluster->transport = transport;
-    cluster->owner = getpid();
+    cluster->owner = qw_process_id();
     *out = cluster;
     return QW_OK;
 done:
@@ -66,7 +66,7 @@ qw_cluster *qw_cluster_retain(qw_cluster *cluster) {
 void qw_cluster_free(qw_cluster *cluster) {
     if (!cluster || --cluster->n_references > 0) return;
     /* A forked child shares the connections with its parent, and must leave their input alone. */
-    if (cluster->owner == getpid()) cluster->transport->ops->destroy(cluster->transport);
+    if (cluster->owner == qw_process_id()) cluster->transport->ops->destroy(cluster->transport);
     qw_free(cluster->starts);
     qw_free(cluster);
 }
@@ -96,7 +96,7 @@ static qw_status outcome(const qw_cluster *cluster, qw_error *err) {
 }
 
 static qw_status check_owner(const qw_cluster *cluster, qw_error *err) {
-    if (cluster->owner == getpid()) return QW_OK;
+    if (cluster->owner == qw_process_id()) return QW_OK;
     return QW_FAIL(err, QW_ERROR_CLUSTER, "A forked process cannot use its parent's cluster");
 }
 
@@ -296,7 +296,7 @@ qw_status qw_cluster_check(qw_cluster *cluster, qw_error *err) {
 
 /* A reason with QW_ERROR_CLUSTER names its rank already, and is passed on as it is. */
 static void tell_others(qw_cluster *cluster, qw_status status, const char *reason) {
-    if (cluster->owner != getpid()) return;
+    if (cluster->owner != qw_process_id()) return;
     qw_error told;
     qw_error_set(&told, "%s", reason);
     if (status != QW_ERROR_CLUSTER)

@@ -1,8 +1,5 @@
 #include "cluster/group.h"
 
-#include <sched.h>
-#include <time.h>
-
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cuda/nccl.h"
@@ -10,15 +7,16 @@
 /* Ranks reach a meeting at nearly the same time, and waking from sleep takes longer than that. */
 #define SPIN_S 200e-6
 #define EAGER_S 0.02 /* a wait on a device gets no sleep, and no checks, for this long */
-enum { TICK_NS = 50000000, NAP_NS = 500000, NS_PER_S = 1000000000 };
+#define TICK_S 0.05
+#define NAP_S 500e-6
 
 qw_status qw_group_create(int32_t n_members, qw_cluster *cluster, qw_group **out, qw_error *err) {
     qw_status status = QW_OK;
     qw_group *group = NULL;
     *out = NULL;
     QW_CHECK(QW_CALLOC(&group, 1, err));
-    group->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    group->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    group->lock = (qw_mutex)QW_MUTEX_INIT;
+    group->changed = (qw_condition)QW_CONDITION_INIT;
     group->cluster = cluster;
     QW_TRY(QW_CALLOC(&group->firsts, qw_cluster_size(cluster) + 1, err));
     QW_TRY(QW_CALLOC(&group->starts, qw_cluster_size(cluster) + 1, err));
@@ -73,22 +71,18 @@ static void end_meeting_if_complete(qw_group *group) {
     group->was_sound = !group->has_failed;
     group->n_waiting = 0;
     group->n_meetings++;
-    pthread_cond_broadcast(&group->changed);
+    qw_condition_wake_all(&group->changed);
 }
 
 /* Sleeps for a while. Member 0 then hears whether the user wants to stop, which the others learn
  * through their own calls of qw_progress(). */
 static void doze(qw_group *group, int32_t index) {
-    struct timespec until = {0};
-    (void)clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + TICK_NS) / NS_PER_S;
-    until.tv_nsec = (until.tv_nsec + TICK_NS) % NS_PER_S;
-    if (pthread_cond_timedwait(&group->changed, &group->lock, &until) == 0 || index != 0) return;
+    if (qw_condition_wait_for(&group->changed, &group->lock, TICK_S) || index != 0) return;
     if (group->has_failed) return;
-    pthread_mutex_unlock(&group->lock);
+    qw_mutex_unlock(&group->lock);
     qw_error err;
     const qw_status status = qw_progress("the wait for the other GPUs", 0, 0, &err);
-    pthread_mutex_lock(&group->lock);
+    qw_mutex_lock(&group->lock);
     record(group, status, err.message);
 }
 
@@ -107,41 +101,41 @@ void qw_group_begin(qw_group *group) {
 
 void qw_group_finish(qw_ranks *ranks, qw_status status, const qw_error *err) {
     qw_group *group = ranks->group;
-    pthread_mutex_lock(&group->lock);
+    qw_mutex_lock(&group->lock);
     record(group, status, err->message);
     group->n_finished++;
     end_meeting_if_complete(group);
-    pthread_mutex_unlock(&group->lock);
+    qw_mutex_unlock(&group->lock);
 }
 
 qw_status qw_group_end(qw_group *group, qw_error *err) {
-    pthread_mutex_lock(&group->lock);
+    qw_mutex_lock(&group->lock);
     while (group->n_finished < group->n_members) doze(group, 0);
-    pthread_mutex_unlock(&group->lock);
+    qw_mutex_unlock(&group->lock);
     return group->has_failed ? QW_FAIL(err, group->failure, "%s", group->reason.message) : QW_OK;
 }
 
 void qw_group_give_up(qw_ranks *ranks, qw_status status, const qw_error *err) {
-    pthread_mutex_lock(&ranks->group->lock);
+    qw_mutex_lock(&ranks->group->lock);
     record(ranks->group, status, err->message);
-    pthread_mutex_unlock(&ranks->group->lock);
+    qw_mutex_unlock(&ranks->group->lock);
 }
 
 qw_status qw_group_meet(qw_ranks *ranks, qw_status status, qw_error *err) {
     qw_group *group = ranks->group;
-    pthread_mutex_lock(&group->lock);
+    qw_mutex_lock(&group->lock);
     record(group, status, err->message);
     const unsigned meeting = group->n_meetings;
     group->n_waiting++;
     end_meeting_if_complete(group);
-    pthread_mutex_unlock(&group->lock);
+    qw_mutex_unlock(&group->lock);
 
     const double until_s = qw_seconds() + SPIN_S;
-    while (group->n_meetings == meeting && qw_seconds() < until_s) sched_yield();
+    while (group->n_meetings == meeting && qw_seconds() < until_s) qw_thread_yield();
     if (group->n_meetings == meeting) {
-        pthread_mutex_lock(&group->lock);
+        qw_mutex_lock(&group->lock);
         while (group->n_meetings == meeting) doze(group, ranks->index);
-        pthread_mutex_unlock(&group->lock);
+        qw_mutex_unlock(&group->lock);
     }
     if (status != QW_OK || group->was_sound) return status;
     return QW_FAIL(err, QW_ERROR_CLUSTER, "%s", group->reason.message);
@@ -156,10 +150,10 @@ qw_status qw_group_post(qw_ranks *ranks, uint8_t kind, size_t size, void *posted
 qw_status qw_group_pause(qw_ranks *ranks, double start_s, qw_error *err) {
     qw_group *group = ranks->group;
     if (qw_seconds() < start_s + EAGER_S) {
-        sched_yield();
+        qw_thread_yield();
         return QW_OK;
     }
-    (void)nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    qw_thread_sleep(NAP_S);
     if (group->has_failed) return QW_FAIL(err, QW_ERROR_CLUSTER, "%s", group->reason.message);
     QW_CHECK(qw_progress("an exchange with the other ranks", 0, 0, err));
     return ranks->index == 0 ? qw_cluster_check(group->cluster, err) : QW_OK;

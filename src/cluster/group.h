@@ -5,9 +5,9 @@
 #ifndef QW_CLUSTER_GROUP_H
 #define QW_CLUSTER_GROUP_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/thread.h"
 #include "cluster/cluster.h"
 #include "cluster/ranks.h"
 
@@ -59,8 +59,8 @@ struct qw_group {
     qw_traffic traffic;
     atomic_bool has_stalled_copy;
 
-    pthread_mutex_t lock; /* for what follows */
-    pthread_cond_t changed;
+    qw_mutex lock; /* for what follows */
+    qw_condition changed;
     int32_t n_waiting;
     int32_t n_finished;
     atomic_uint n_meetings;

@@ -1,13 +1,12 @@
 #include "cluster/team.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "cluster/group.h"
 #include "cluster/transport.h"
 
@@ -15,7 +14,7 @@ typedef struct seat {
     qw_member member;
     qw_team *team;
     int32_t gpu;
-    pthread_t thread;
+    qw_thread thread;
 } seat;
 
 typedef struct remark {
@@ -30,13 +29,13 @@ struct qw_team {
     int32_t n_threads; /* started, for members 1 and up */
     int32_t num_threads;
     int32_t verbosity;
-    pid_t owner;
+    int64_t owner;
     qw_cluster *cluster;
     qw_group *group; /* NULL if the run has one rank */
     char name[256];
 
-    pthread_mutex_t lock; /* for what follows */
-    pthread_cond_t wake;
+    qw_mutex lock; /* for what follows */
+    qw_condition wake;
     uint64_t n_jobs;
     qw_job_fn *job; /* NULL sends the threads home */
     void *context;
@@ -50,14 +49,14 @@ struct qw_team {
 
 /* On the calling thread only. */
 static void deliver_remarks(qw_team *team) {
-    pthread_mutex_lock(&team->lock);
+    qw_mutex_lock(&team->lock);
     while (team->n_delivered < team->n_remarks) {
         const remark next = team->remarks[team->n_delivered++];
-        pthread_mutex_unlock(&team->lock);
+        qw_mutex_unlock(&team->lock);
         qw_log_deliver(next.level, next.message);
-        pthread_mutex_lock(&team->lock);
+        qw_mutex_lock(&team->lock);
     }
-    pthread_mutex_unlock(&team->lock);
+    qw_mutex_unlock(&team->lock);
 }
 
 /* Members run the same program, so most of what one says the others say too. */
@@ -65,7 +64,7 @@ static void take_remark(void *context, qw_log_level level, const char *message) 
     const seat *self = context;
     qw_team *team = self->team;
     remark added = {.level = level, .index = self->member.index};
-    pthread_mutex_lock(&team->lock);
+    qw_mutex_lock(&team->lock);
     bool is_new = true;
     for (size_t i = 0; i < team->n_remarks && is_new; i++)
         is_new =
@@ -74,7 +73,7 @@ static void take_remark(void *context, qw_log_level level, const char *message) 
         QW_RESERVE(&team->remarks, &team->remark_capacity, team->n_remarks + 1, NULL) == QW_OK &&
         qw_string_copy(&added.message, message, NULL) == QW_OK)
         team->remarks[team->n_remarks++] = added;
-    pthread_mutex_unlock(&team->lock);
+    qw_mutex_unlock(&team->lock);
     if (added.index == 0) deliver_remarks(team);
 }
 
@@ -105,35 +104,35 @@ static bool may_go_on(void *context, const char *stage, int64_t done, int64_t to
     return !group->has_failed;
 }
 
-static void *work(void *argument) {
+static void work(void *argument) {
     seat *self = argument;
     qw_team *team = self->team;
     qw_set_progress_callback(may_go_on, team->group);
     for (uint64_t n_done = 0;; n_done++) {
-        pthread_mutex_lock(&team->lock);
-        while (team->n_jobs == n_done) pthread_cond_wait(&team->wake, &team->lock);
+        qw_mutex_lock(&team->lock);
+        while (team->n_jobs == n_done) qw_condition_wait(&team->wake, &team->lock);
         qw_job_fn *job = team->job;
         void *context = team->context;
-        pthread_mutex_unlock(&team->lock);
-        if (!job) return NULL;
+        qw_mutex_unlock(&team->lock);
+        if (!job) return;
         do_job(self, job, context);
     }
 }
 
 static void announce(qw_team *team, qw_job_fn *job, void *context) {
-    pthread_mutex_lock(&team->lock);
+    qw_mutex_lock(&team->lock);
     team->job = job;
     team->context = context;
     team->n_jobs++;
-    pthread_cond_broadcast(&team->wake);
-    pthread_mutex_unlock(&team->lock);
+    qw_condition_wake_all(&team->wake);
+    qw_mutex_unlock(&team->lock);
 }
 
 qw_status qw_team_run(qw_team *team, qw_job_fn *job, void *context, qw_error *err) {
     qw_error unwanted;
     if (!err) err = &unwanted;
     if (!team->group) return job(context, &team->seats[0].member, err);
-    if (team->owner != getpid())
+    if (team->owner != qw_process_id())
         return QW_FAIL(err, QW_ERROR_CLUSTER,
                        "A forked process cannot go on with its parent's run on several ranks");
     qw_group_begin(team->group);
@@ -149,19 +148,13 @@ qw_status qw_team_run(qw_team *team, qw_job_fn *job, void *context, qw_error *er
 
 /* ---- Coming and going ----------------------------------------------------------------------- */
 
-/* The threads block all signals, which belong to the host program's own. */
 static qw_status start_threads(qw_team *team, qw_error *err) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     int result = 0;
     while (result == 0 && team->n_threads + 1 < team->n_members) {
         seat *next = &team->seats[team->n_threads + 1];
-        result = pthread_create(&next->thread, NULL, work, next);
+        result = qw_thread_start(&next->thread, work, next);
         if (result == 0) team->n_threads++;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (result == 0) return QW_OK;
     return QW_FAIL(err, QW_ERROR_MEMORY, "Cannot start a thread for each of the %d GPUs: %s",
                    team->n_members, strerror(result));
@@ -172,10 +165,10 @@ static qw_status assemble(qw_team *team, const qw_team_options *options, qw_erro
     const int32_t n_threads = qw_thread_count(options->num_threads) / n_members;
     team->num_threads = n_threads > 0 ? n_threads : 1;
     team->verbosity = options->verbosity;
-    team->owner = getpid();
+    team->owner = qw_process_id();
     team->cluster = qw_cluster_retain(options->cluster);
-    team->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    team->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    team->lock = (qw_mutex)QW_MUTEX_INIT;
+    team->wake = (qw_condition)QW_CONDITION_INIT;
     QW_CHECK(QW_CALLOC(&team->seats, n_members, err));
     team->n_members = n_members;
     if (n_members > 1 || qw_cluster_size(team->cluster) > 1) {
@@ -185,7 +178,8 @@ static qw_status assemble(qw_team *team, const qw_team_options *options, qw_erro
     }
     for (int32_t index = 0; index < n_members; index++) {
         qw_ranks *ranks = team->group ? &team->group->members[index] : NULL;
-        team->seats[index] = (seat){{index, NULL, ranks}, team, options->gpus[index], 0};
+        team->seats[index] =
+            (seat){.member = {index, NULL, ranks}, .team = team, .gpu = options->gpus[index]};
     }
     return start_threads(team, err);
 }
@@ -234,10 +228,10 @@ done:
 
 void qw_team_free(qw_team *team) {
     if (!team) return;
-    if (team->n_threads > 0 && team->owner == getpid()) {
+    if (team->n_threads > 0 && team->owner == qw_process_id()) {
         announce(team, NULL, NULL);
         for (int32_t index = 1; index <= team->n_threads; index++)
-            pthread_join(team->seats[index].thread, NULL);
+            qw_thread_join(&team->seats[index].thread);
     }
     qw_group_free(team->group);
     for (int32_t index = 0; index < team->n_members; index++)

@@ -8,7 +8,7 @@
 qw_status qw_dataset_new(qw_dataset **out, qw_error *err) {
     QW_CHECK(QW_CALLOC(out, 1, err));
     (*out)->n_references = 1;
-    (*out)->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    (*out)->lock = (qw_mutex)QW_MUTEX_INIT;
     return QW_OK;
 }
 
@@ -29,18 +29,17 @@ void qw_dataset_free(qw_dataset *dataset) {
     qw_params_free(dataset->params);
     qw_cluster_free(dataset->cluster);
     qw_free(dataset->runs);
-    pthread_mutex_destroy(&dataset->lock);
     qw_free(dataset);
 }
 
 qw_dataset *qw_dataset_lock(const qw_dataset *dataset) {
     qw_dataset *locked = (qw_dataset *)dataset;
-    pthread_mutex_lock(&locked->lock);
+    qw_mutex_lock(&locked->lock);
     return locked;
 }
 
 void qw_dataset_unlock(qw_dataset *dataset) {
-    pthread_mutex_unlock(&dataset->lock);
+    qw_mutex_unlock(&dataset->lock);
 }
 
 qw_status qw_dataset_settle(qw_cluster *cluster, qw_status status, qw_dataset **made,

@@ -3,8 +3,7 @@
 #ifndef QW_DATASET_DATASET_H
 #define QW_DATASET_DATASET_H
 
-#include <pthread.h>
-
+#include "base/thread.h"
 #include "binning/binning.h"
 #include "input/schema.h"
 #include "params/params.h"
@@ -30,7 +29,7 @@ struct qw_dataset {
     /* Private to src/dataset/. */
     bool has_rows;              /* false if it was saved without them */
     struct qw_builder *builder; /* from qw_dataset_begin() until qw_dataset_finish() */
-    pthread_mutex_t lock;       /* guards what follows, which is filled in on demand */
+    qw_mutex lock;              /* guards what follows, which is filled in on demand */
     struct qw_store *stores;    /* a list */
     struct qw_field_values *fields[QW_N_FIELDS];
 };

@@ -3,11 +3,11 @@
  * Where a record starts depends on all the quotes before it. So each thread guesses that the first
  * line in its part starts a record, and afterwards the guesses are checked in order: a chunk that
  * does not begin where the one before it ended is scanned again. */
-#include <stdlib.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "base/switches.h"
 #include "math/portable.h"
 #include "reader/reader.h"
 
@@ -41,11 +41,8 @@ typedef struct scan_job {
 
 /* Tests make chunks small, so that small files have many. */
 static int64_t chunk_bytes(void) {
-    const char *text = getenv("QUICKWOOD_CHUNK_BYTES");
-    int64_t size_bytes;
-    return text && qw_span_int64(qw_span_of(text), &size_bytes) && size_bytes > 0
-               ? QW_MIN(size_bytes, CHUNK_BYTES)
-               : CHUNK_BYTES;
+    const int64_t size_bytes = qw_switch("QUICKWOOD_CHUNK_BYTES", 0);
+    return size_bytes > 0 ? QW_MIN(size_bytes, CHUNK_BYTES) : CHUNK_BYTES;
 }
 
 static void scan_entries(qw_span record, scan *out) {

@@ -1,7 +1,6 @@
 #include "backend/cpu/backend.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #if defined(__x86_64__)
@@ -10,6 +9,7 @@
 #endif
 
 #include "base/memory.h"
+#include "base/switches.h"
 
 static qw_status alloc(qw_backend *backend, size_t size_bytes, void **out, qw_error *err) {
     (void)backend;
@@ -87,8 +87,7 @@ done:
 }
 
 bool qw_cpu_uses_vectors(void) {
-    const char *setting = getenv("QUICKWOOD_SIMD");
-    return !setting || strcmp(setting, "0") != 0;
+    return qw_switch("QUICKWOOD_SIMD", 1) != 0;
 }
 
 #if defined(__x86_64__)

@@ -2,11 +2,11 @@
  *
  * A slab's histogram is four times the first-level cache. So rows are gathered a block at a time
  * and then added four columns at a time, whose cells do fit. */
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "backend/cpu/grow.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 enum { MIN_PIECE_ROWS = 4096, PIECES_PER_THREAD = 3, PREFETCH_ROWS = 40, N_LOCKS = 16 };
 
@@ -91,7 +91,7 @@ static void hand_in(building *job, const piece *own, const qw_word_cells *words,
             if (lock) *lock = false;
             left ^= 1U << word;
         }
-        if (left == before) sched_yield();
+        if (left == before) qw_thread_yield();
     }
 }
 

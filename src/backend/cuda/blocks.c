@@ -53,12 +53,12 @@ static void return_to_driver(const qw_blocks *blocks, const qw_block *block) {
 static bool pick_surplus(qw_blocks *blocks, size_t most_bytes, qw_block *out) {
     size_t oldest = 0;
     size_t n_cached = 0;
-    pthread_mutex_lock(&blocks->lock);
+    qw_mutex_lock(&blocks->lock);
     for (size_t i = 0; i < blocks->count; i++)
         if (blocks->items[i].is_cached && n_cached++ == 0) oldest = i;
     const bool is_over = blocks->cached_bytes > most_bytes || n_cached > MOST_CACHED_BLOCKS;
     if (is_over) *out = remove_at(blocks, oldest);
-    pthread_mutex_unlock(&blocks->lock);
+    qw_mutex_unlock(&blocks->lock);
     return is_over;
 }
 
@@ -70,7 +70,7 @@ static void shrink(qw_blocks *blocks, size_t most_bytes) {
 
 static void *take_cached(qw_blocks *blocks, const qw_cuda_queue *queue, size_t size_bytes) {
     void *memory = NULL;
-    pthread_mutex_lock(&blocks->lock);
+    qw_mutex_lock(&blocks->lock);
     for (size_t i = blocks->count; i-- > 0 && !memory;) {
         qw_block *block = &blocks->items[i];
         if (block->size_bytes != size_bytes || !can_reuse(blocks, block, queue)) continue;
@@ -78,7 +78,7 @@ static void *take_cached(qw_blocks *blocks, const qw_cuda_queue *queue, size_t s
         blocks->cached_bytes -= size_bytes;
         memory = block->memory;
     }
-    pthread_mutex_unlock(&blocks->lock);
+    qw_mutex_unlock(&blocks->lock);
     return memory;
 }
 
@@ -115,10 +115,10 @@ qw_status qw_blocks_take(qw_blocks *blocks, const qw_cuda_queue *queue, size_t s
     }
     if (result != QW_CU_OK) return explain(blocks, result, size_bytes, err);
 
-    pthread_mutex_lock(&blocks->lock);
+    qw_mutex_lock(&blocks->lock);
     const qw_status status = QW_RESERVE(&blocks->items, &blocks->capacity, blocks->count + 1, err);
     if (status == QW_OK) blocks->items[blocks->count++] = block;
-    pthread_mutex_unlock(&blocks->lock);
+    qw_mutex_unlock(&blocks->lock);
     if (status == QW_OK)
         *out = block.memory;
     else
@@ -128,7 +128,7 @@ qw_status qw_blocks_take(qw_blocks *blocks, const qw_cuda_queue *queue, size_t s
 
 void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory) {
     qw_block block = {0};
-    pthread_mutex_lock(&blocks->lock);
+    qw_mutex_lock(&blocks->lock);
     for (size_t i = blocks->count; i-- > 0 && !block.memory;)
         if (blocks->items[i].memory == memory && !blocks->items[i].is_cached)
             block = remove_at(blocks, i);
@@ -139,7 +139,7 @@ void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory)
         blocks->items[blocks->count++] = block;
         blocks->cached_bytes += block.size_bytes;
     }
-    pthread_mutex_unlock(&blocks->lock);
+    qw_mutex_unlock(&blocks->lock);
     if (block.is_cached)
         shrink(blocks, blocks->most_cached_bytes);
     else if (block.memory)
@@ -147,9 +147,9 @@ void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory)
 }
 
 size_t qw_blocks_cached_bytes(qw_blocks *blocks) {
-    pthread_mutex_lock(&blocks->lock);
+    qw_mutex_lock(&blocks->lock);
     const size_t size_bytes = blocks->cached_bytes;
-    pthread_mutex_unlock(&blocks->lock);
+    qw_mutex_unlock(&blocks->lock);
     return size_bytes;
 }
 

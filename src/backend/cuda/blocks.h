@@ -4,16 +4,15 @@
 #ifndef QW_BACKEND_CUDA_BLOCKS_H
 #define QW_BACKEND_CUDA_BLOCKS_H
 
-#include <pthread.h>
-
 #include "backend/cuda/queue.h"
+#include "base/thread.h"
 
 typedef struct qw_block qw_block;
 
 typedef struct qw_blocks {
     bool is_pinned;
     size_t most_cached_bytes; /* with 0, blocks have their exact sizes, which checkers need */
-    pthread_mutex_t lock;     /* guards what follows */
+    qw_mutex lock;            /* guards what follows */
     qw_block *items;          /* the cached ones are in order of release */
     size_t count;
     size_t capacity;

@@ -7,7 +7,7 @@
 
 enum { LEAST_SHARED_BYTES = 48 << 10, MOST_CACHED_MB = 1024, MOST_CACHED_PINNED_MB = 64 };
 
-static pthread_mutex_t cards_lock = PTHREAD_MUTEX_INITIALIZER;
+static qw_mutex cards_lock = QW_MUTEX_INIT;
 static qw_card cards[QW_MAX_GPUS];
 
 qw_status qw_gpu_count(int32_t *out, qw_error *err) {
@@ -99,12 +99,12 @@ static qw_status set_up(qw_card *card, int32_t gpu, qw_error *err) {
     const size_t cached_mb = (size_t)QW_MIN(QW_MAX(asked_mb, 0), INT32_MAX);
     *card = (qw_card){
         .context = context,
-        .device_blocks = {.most_cached_bytes = cached_mb << 20, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .device_blocks = {.most_cached_bytes = cached_mb << 20, .lock = QW_MUTEX_INIT},
         .pinned_blocks = {.is_pinned = true,
                           .most_cached_bytes = QW_MIN(cached_mb, MOST_CACHED_PINNED_MB) << 20,
-                          .lock = PTHREAD_MUTEX_INITIALIZER},
-        .modules = {.architecture = limits.architecture, .lock = PTHREAD_MUTEX_INITIALIZER},
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .lock = QW_MUTEX_INIT},
+        .modules = {.architecture = limits.architecture, .lock = QW_MUTEX_INIT},
+        .lock = QW_MUTEX_INIT,
     };
     return QW_OK;
 }
@@ -113,9 +113,9 @@ qw_status qw_card_open(int32_t gpu, qw_card **out, qw_error *err) {
     int device = 0;
     *out = NULL;
     QW_CHECK(find_device(gpu, &device, err));
-    pthread_mutex_lock(&cards_lock);
+    qw_mutex_lock(&cards_lock);
     const qw_status status = cards[gpu].context ? QW_OK : set_up(&cards[gpu], gpu, err);
-    pthread_mutex_unlock(&cards_lock);
+    qw_mutex_unlock(&cards_lock);
     if (status == QW_OK) *out = &cards[gpu];
     return status;
 }
@@ -149,10 +149,10 @@ static qw_status complete_queue(qw_cuda_queue *queue, qw_error *err) {
 
 qw_status qw_card_take_queue(qw_card *card, qw_cuda_queue **out, qw_error *err) {
     *out = NULL;
-    pthread_mutex_lock(&card->lock);
+    qw_mutex_lock(&card->lock);
     qw_cuda_queue *queue = card->idle_queues;
     if (queue) card->idle_queues = queue->next;
-    pthread_mutex_unlock(&card->lock);
+    qw_mutex_unlock(&card->lock);
     if (!queue) QW_CHECK(QW_CALLOC(&queue, 1, err));
     const qw_status status = complete_queue(queue, err);
     if (status == QW_OK)
@@ -163,23 +163,23 @@ qw_status qw_card_take_queue(qw_card *card, qw_cuda_queue **out, qw_error *err) 
 }
 
 void qw_card_give_queue(qw_card *card, qw_cuda_queue *queue) {
-    pthread_mutex_lock(&card->lock);
+    qw_mutex_lock(&card->lock);
     queue->next = card->idle_queues;
     card->idle_queues = queue;
-    pthread_mutex_unlock(&card->lock);
+    qw_mutex_unlock(&card->lock);
 }
 
 qw_status qw_card_take_ring(qw_card *card, qw_ring **out, qw_error *err) {
-    pthread_mutex_lock(&card->lock);
+    qw_mutex_lock(&card->lock);
     *out = card->idle_rings;
     if (*out) card->idle_rings = (*out)->next;
-    pthread_mutex_unlock(&card->lock);
+    qw_mutex_unlock(&card->lock);
     return *out ? QW_OK : QW_CALLOC(out, 1, err);
 }
 
 void qw_card_give_ring(qw_card *card, qw_ring *ring) {
-    pthread_mutex_lock(&card->lock);
+    qw_mutex_lock(&card->lock);
     ring->next = card->idle_rings;
     card->idle_rings = ring;
-    pthread_mutex_unlock(&card->lock);
+    qw_mutex_unlock(&card->lock);
 }

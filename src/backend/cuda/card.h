@@ -11,7 +11,7 @@ typedef struct qw_card {
     qw_blocks device_blocks;
     qw_blocks pinned_blocks;
     qw_modules modules;
-    pthread_mutex_t lock; /* guards what follows */
+    qw_mutex lock; /* guards what follows */
     qw_cuda_queue *idle_queues;
     qw_ring *idle_rings;
 } qw_card;

@@ -1,12 +1,12 @@
 #include "backend/cuda/driver.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 enum { OLDEST_DRIVER = 11000 };
 
@@ -26,7 +26,7 @@ static const struct {
 #undef CALL
 };
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
+static qw_once once = QW_ONCE_INIT;
 static qw_status start_status;
 static qw_error start_error;
 static atomic_int version;
@@ -74,25 +74,25 @@ static qw_status explain_start(qw_cu_result result, qw_error *err) {
 }
 
 /* Returns the first needed symbol that the library lacks, or NULL. */
-static const char *bind_calls(void *library) {
+static const char *bind_calls(qw_library *library) {
     const char *missing = NULL;
     for (size_t i = 0; i < QW_COUNT_OF(calls); i++) {
-        void *function = dlsym(library, calls[i].symbol);
-        memcpy((char *)&qw_cu + calls[i].offset, &function, sizeof function);
-        if (!function && !missing && calls[i].offset != offsetof(qw_driver, launch_as))
+        const bool is_bound =
+            qw_library_bind(library, calls[i].symbol, (char *)&qw_cu + calls[i].offset);
+        if (!is_bound && !missing && calls[i].offset != offsetof(qw_driver, launch_as))
             missing = calls[i].symbol;
     }
     return missing;
 }
 
 static qw_status start_from(const char *path, qw_error *err) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    qw_library *library = qw_library_open(path);
     if (!library)
         return QW_FAIL(err, QW_ERROR_DEVICE,
                        "No NVIDIA driver was found (%s). GPU training needs an NVIDIA card and its "
                        "driver, version 525 or later, but no CUDA toolkit; a container must be "
                        "started with access to the card (docker run --gpus all)",
-                       dlerror());
+                       qw_library_error());
     const char *missing = bind_calls(library);
     int found = 0;
     const qw_cu_result result = qw_cu.version ? qw_cu.version(&found) : QW_CU_OK;
@@ -118,28 +118,28 @@ static void note_fork(void) {
 static void start(void) {
     start_status = start_from(LIBRARY, &start_error);
     if (start_status != QW_OK && start_from(WSL_LIBRARY, NULL) == QW_OK) start_status = QW_OK;
-    if (start_status == QW_OK && pthread_atfork(NULL, NULL, note_fork) != 0)
+    if (start_status == QW_OK && !qw_process_on_fork(NULL, NULL, note_fork))
         start_status = QW_FAIL(&start_error, QW_ERROR_MEMORY, "Out of host memory starting CUDA");
     is_started = start_status == QW_OK;
 }
 
 qw_status qw_driver_start(qw_error *err) {
     if (is_forked) return fail_forked(err);
-    (void)pthread_once(&once, start);
+    qw_once_run(&once, start);
     if (start_status != QW_OK && err) *err = start_error;
     return start_status;
 }
 
 /* Until cuInit, and again after a fork, the driver refuses even to count its devices. */
 static bool is_started_by_another_library(void) {
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD);
+    qw_library *library = qw_library_open_if_loaded(LIBRARY);
     if (!library) return false;
     qw_driver theirs;
     int count = 0;
-    void *function = dlsym(library, "cuDeviceGetCount");
-    memcpy((void *)&theirs.device_count, (const void *)&function, sizeof function);
-    const bool answers = function && theirs.device_count(&count) == QW_CU_OK;
-    (void)dlclose(library);
+    const bool answers =
+        qw_library_bind(library, "cuDeviceGetCount", (void *)&theirs.device_count) &&
+        theirs.device_count(&count) == QW_CU_OK;
+    qw_library_close(library);
     return answers;
 }
 

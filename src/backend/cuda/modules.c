@@ -62,7 +62,7 @@ static qw_module loaded_module(const qw_modules *modules, const char *family) {
 /* The lock is held over the load, so that threads do not compile the same PTX side by side. */
 static qw_cu_result load_once(qw_modules *modules, const qw_image *image, qw_module *out) {
     qw_cu_result result = QW_CU_OK;
-    pthread_mutex_lock(&modules->lock);
+    qw_mutex_lock(&modules->lock);
     *out = loaded_module(modules, image->family);
     if (!out->image) {
         out->image = image;
@@ -70,7 +70,7 @@ static qw_cu_result load_once(qw_modules *modules, const qw_image *image, qw_mod
         if (result == QW_CU_OK && modules->count < QW_MAX_FAMILIES)
             modules->loaded[modules->count++] = *out;
     }
-    pthread_mutex_unlock(&modules->lock);
+    qw_mutex_unlock(&modules->lock);
     return result;
 }
 
@@ -95,8 +95,8 @@ static qw_status load(qw_modules *modules, const char *family, int32_t verbosity
 
 qw_status qw_modules_find(qw_modules *modules, const char *family, int32_t verbosity,
                           qw_module *out, qw_error *err) {
-    pthread_mutex_lock(&modules->lock);
+    qw_mutex_lock(&modules->lock);
     *out = loaded_module(modules, family);
-    pthread_mutex_unlock(&modules->lock);
+    qw_mutex_unlock(&modules->lock);
     return out->image ? QW_OK : load(modules, family, verbosity, out, err);
 }

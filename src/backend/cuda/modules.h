@@ -2,12 +2,12 @@
 #ifndef QW_BACKEND_CUDA_MODULES_H
 #define QW_BACKEND_CUDA_MODULES_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "backend/cuda/backend.h"
 #include "backend/cuda/driver.h"
 #include "backend/cuda/images.h"
+#include "base/thread.h"
 
 enum { QW_MAX_FAMILIES = 64 };
 
@@ -19,7 +19,7 @@ typedef struct qw_module {
 typedef struct qw_modules {
     int32_t architecture;
     atomic_bool has_announced; /* that PTX is being compiled */
-    pthread_mutex_t lock;      /* guards what follows */
+    qw_mutex lock;             /* guards what follows */
     int32_t count;
     qw_module loaded[QW_MAX_FAMILIES];
 } qw_modules;

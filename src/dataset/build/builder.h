@@ -9,7 +9,7 @@
 #include "dataset/build/sample_copy.h"
 
 typedef struct qw_builder {
-    pthread_mutex_t lock; /* held during each call */
+    qw_mutex lock; /* held during each call */
     qw_dataset *dataset;
     qw_backends backends;
     double lap_start_s;

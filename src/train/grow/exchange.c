@@ -3,10 +3,10 @@
  * Small histograms are summed whole on every rank. Large ones are divided by feature: each rank
  * receives and searches only its own features, which halves the traffic, and the ranks then compare
  * their best splits. Only the cells of features that the trees use are sent. */
-#include <stdlib.h>
 
 #include "backend/steps.h"
 #include "base/memory.h"
+#include "base/switches.h"
 #include "steps/grow.h"
 #include "train/grow/state.h"
 
@@ -55,8 +55,7 @@ qw_status qw_exchange_create(qw_grower *grower, qw_error *err) {
     QW_CHECK(QW_DEVICE_ALLOC(grower->backend, &exchange->counts, QW_MAX_WAVE_TASKS, err));
     QW_CHECK(qw_staging_reserve(grower->backend, &exchange->histograms,
                                 QW_MAX_WAVE_TASKS * sizeof(qw_sum *), err));
-    const char *setting = getenv("QUICKWOOD_DIVIDE_BYTES");
-    exchange->min_divided_bytes = setting ? strtoll(setting, NULL, 10) : MIN_DIVIDED_BYTES;
+    exchange->min_divided_bytes = qw_switch("QUICKWOOD_DIVIDE_BYTES", MIN_DIVIDED_BYTES);
     return qw_ranks_least_host(grower->share->ranks, &exchange->min_divided_bytes, err);
 }
 

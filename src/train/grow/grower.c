@@ -1,15 +1,13 @@
 #include "train/grower.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/switches.h"
 #include "train/grow/state.h"
 
 /* QUICKWOOD_WAVE_WIDTH narrows the waves, so that tests can show that it changes no tree. */
 static qw_status agree_on_wave_width(qw_grower *grower, qw_error *err) {
-    const char *setting = getenv("QUICKWOOD_WAVE_WIDTH");
-    int64_t width = setting ? strtol(setting, NULL, 10) : 0;
+    int64_t width = qw_switch("QUICKWOOD_WAVE_WIDTH", 0);
     if (width < 1 || width > QW_MAX_WAVE_TASKS) width = QW_MAX_WAVE_TASKS;
     QW_CHECK(qw_ranks_least_host(grower->share->ranks, &width, err));
     grower->max_wave_tasks = (int32_t)width;

@@ -1,0 +1,50 @@
+/* Threads, locks and the identity of the process: all that the core knows of them.
+ *
+ * A mutex, condition or once is made ready by assigning its QW_*_INIT, which cannot fail. It owns
+ * nothing, so there is nothing to destroy. Mutexes are not recursive. */
+#ifndef QW_BASE_THREAD_H
+#define QW_BASE_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef pthread_mutex_t qw_mutex;
+typedef pthread_cond_t qw_condition;
+typedef pthread_once_t qw_once;
+
+#define QW_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+#define QW_CONDITION_INIT PTHREAD_COND_INITIALIZER
+#define QW_ONCE_INIT PTHREAD_ONCE_INIT
+
+void qw_mutex_lock(qw_mutex *mutex);
+void qw_mutex_unlock(qw_mutex *mutex);
+
+/* A wait can end for no reason, so test what you wait for in a loop. */
+void qw_condition_wait(qw_condition *condition, qw_mutex *held);
+/* False if the time ran out. */
+bool qw_condition_wait_for(qw_condition *condition, qw_mutex *held, double seconds);
+void qw_condition_wake_all(qw_condition *condition);
+
+/* Returns when `function` has run, on this thread or on another. */
+void qw_once_run(qw_once *once, void (*function)(void));
+
+typedef struct qw_thread {
+    pthread_t handle;
+    void (*function)(void *argument);
+    void *argument;
+} qw_thread;
+
+/* Returns 0 or an errno value. `thread` must stay where it is until it is joined. The thread takes
+ * no signals, which belong to the host program's own threads. */
+int qw_thread_start(qw_thread *thread, void (*function)(void *), void *argument);
+void qw_thread_join(qw_thread *thread);
+void qw_thread_yield(void);
+void qw_thread_sleep(double seconds);
+
+/* Never 0. A forked child has none of its parent's threads, and finds that out by this number. */
+int64_t qw_process_id(void);
+/* Has the functions, any of which may be NULL, called around every fork. False if out of memory. */
+bool qw_process_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+#endif
