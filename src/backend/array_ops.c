@@ -81,7 +81,7 @@ qw_status qw_array_runs(qw_backend *backend, const qw_array *array, int64_t most
     uint64_t range[2];
     *out = (qw_key_runs){0};
     if (array->length == 0) return QW_OK;
-    QW_CHECK(qw_steps_max(backend, NULL, QW_STEP(qw_key_range, &args, array->length), range, err));
+    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_key_range, &args, array->length), range, err));
     out->count = range[0] == ~range[1] ? 1 : 2;
     if (out->count > most) return QW_OK;
     if (out->count > 1) return sort_into_runs(backend, args, array->length, most, out, err);

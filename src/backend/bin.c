@@ -44,6 +44,6 @@ qw_status qw_rows_measure(qw_backend *backend, qw_csr_rows *rows, int32_t n_extr
     const int64_t n_items = (int64_t)rows->rows.count + 1;
     QW_CHECK(QW_DEVICE_ALLOC(backend, &rows->starts, n_items, err));
     const qw_measure_row_args args = {*rows, n_extra};
-    QW_CHECK(qw_steps_total(backend, NULL, QW_STEP(qw_measure_row, &args, n_items), total, 1, err));
+    QW_CHECK(qw_steps_total(backend, QW_STEP(qw_measure_row, &args, n_items), total, 1, err));
     return qw_steps_scan(backend, rows->starts, n_items, err);
 }

@@ -5,6 +5,7 @@
 #ifndef QW_BACKEND_BIN_H
 #define QW_BACKEND_BIN_H
 
+#include "backend/backend.h"
 #include "input/table.h"
 #include "math/encode.h"
 #include "math/forced.h"

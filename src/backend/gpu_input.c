@@ -1,12 +1,48 @@
 #include "backend/gpu_input.h"
 
+#include <inttypes.h>
+
 #include "backend/bin.h"
 #include "backend/steps.h"
+#include "input/sparse.h"
+#include "steps/input.h"
 
 enum {
     WINDOW_BYTES = 1 << 30, /* large, since each window costs two passes over all the indices */
     VALUE_BYTES = sizeof(qw_entry) + sizeof(int32_t) + sizeof(double),
 };
+
+qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_backend *backend,
+                                 qw_error *err) {
+    QW_CHECK(backend->memory->follow(backend, table->place.stream, err));
+    if (!source->is_sparse) return QW_OK;
+    const qw_sparse matrix = qw_sparse_of_table(table);
+    const qw_check_sparse_args args = {matrix.csr, matrix.n_lines, matrix.n_values,
+                                       matrix.n_indices};
+    uint64_t found[3];
+    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_check_line, &args, matrix.n_lines), found, err));
+    qw_sparse_findings findings = {QW_NOWHERE - (int64_t)found[0], QW_NOWHERE, (int64_t)found[1]};
+    QW_CHECK(qw_sparse_judge(&matrix, &findings, err));
+    source->n_values = (int64_t)found[2];
+    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_check_index, &args, source->n_values), found, err));
+    findings.bad_value -= (int64_t)found[0];
+    QW_CHECK(qw_sparse_judge(&matrix, &findings, err));
+    if (!source->is_by_column) return qw_source_set_longest(source, findings.longest, err);
+    if (findings.longest <= INT32_MAX) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "A column of the sparse matrix stores %" PRId64
+                   " values, but in GPU memory the limit is 2^31 - 1; pass it as CSR",
+                   findings.longest);
+}
+
+void qw_source_release(qw_source *source) {
+    if (source->holder) {
+        QW_DEVICE_FREE(source->holder, source->csr.offsets);
+        QW_DEVICE_FREE(source->holder, source->csr.indices);
+        QW_DEVICE_FREE(source->holder, source->csr.values);
+    }
+    qw_source_close(source);
+}
 
 /* Leaves each row's count in the place of its end. Rows are given up until the values are few
  * enough. */
@@ -14,8 +50,8 @@ static qw_status count_values(qw_backend *backend, qw_window_args *args, int64_t
                               int64_t *n_values, qw_error *err) {
     for (;; args->n_rows /= 2) {
         QW_CHECK(QW_DEVICE_ZERO(backend, args->offsets, args->n_rows + 1, err));
-        QW_CHECK(qw_steps_total(backend, NULL, QW_STEP(qw_window_count, args, args->n_values),
-                                n_values, 1, err));
+        QW_CHECK(qw_steps_total(backend, QW_STEP(qw_window_count, args, args->n_values), n_values,
+                                1, err));
         if (*n_values <= most_values || args->n_rows <= 1) return QW_OK;
     }
 }
@@ -34,8 +70,7 @@ static qw_status move_values(qw_source *window, qw_window_args args, int64_t n_v
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.entries, n_values, err));
     QW_TRY(qw_steps_scan(backend, args.offsets + 1, args.n_rows, err));
     QW_TRY(qw_steps_run(backend, QW_STEP(qw_window_deal, &args, args.n_values), err));
-    QW_TRY(
-        qw_steps_max(backend, NULL, QW_STEP(qw_window_length, &args, args.n_rows), &longest, err));
+    QW_TRY(qw_steps_max(backend, QW_STEP(qw_window_length, &args, args.n_rows), &longest, err));
     QW_TRY(qw_source_set_longest(window, (int64_t)longest, err));
     QW_TRY(qw_steps_run(backend, QW_STEP(qw_window_order, &args, args.n_rows), err));
 done:

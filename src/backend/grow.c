@@ -27,6 +27,16 @@ static void mark_left(const qw_feature *feature, const qw_rule *rule, const uint
             mark_code(left, 32 * i + __builtin_ctz(bins) + offset, true);
 }
 
+/* Take a feature of 4 bins whose codes in a bundle are 3 to 6, with bin 0 absent. The split sends
+ * bins 0 and 1 left, and it is the left child's rows that move:
+ *
+ *     code                   0     1  2    3     4    5  6   7...
+ *     bin                  absent  others  0     1    2  3   others
+ *     no sparse store      moves   moves  moves moves stays  moves
+ *     with a sparse store  moves   unsure moves moves stays  unsure
+ *
+ * Rows with an unsure code look their bin up. A word of `out` has 16 codes' bits for moving, and
+ * above them their bits for being unsure: the last line starts with 0xFF860019. */
 void qw_route_codes(const qw_grow_setup *setup, const qw_grow_task *task, const uint32_t *sets,
                     int32_t part, qw_ways *out) {
     const qw_feature *feature = &setup->features[task->rule.feature];

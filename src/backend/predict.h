@@ -1,16 +1,45 @@
-/* Prediction on a back end: a plan is loaded once, and then applied to batches of rows. */
+/* Prediction on a back end: a model is loaded once, and then applied to batches of rows. */
 #ifndef QW_BACKEND_PREDICT_H
 #define QW_BACKEND_PREDICT_H
 
 #include "backend/backend.h"
 #include "input/table.h"
-#include "predict/plan.h"
+#include "math/shap.h"
 
-/* A plan in the form that one back end wants. */
-typedef struct qw_loaded_plan {
-    const qw_plan *plan; /* borrowed */
+/* Some rounds of a model, packed for one kind of prediction, in host memory. predict/plan.h makes
+ * them. */
+typedef struct qw_packed_model {
+    qw_predict_kind kind;
+    qw_scoring scoring;  /* left for the predictor to set */
+    qw_forest forest;    /* without nodes, for contributions */
+    qw_shap_paths paths; /* for contributions */
+
+    int32_t n_trees;
+    int32_t n_columns;
+    int32_t n_inputs;     /* the columns that are used */
+    int32_t *columns;     /* those, ascending */
+    int32_t *first_slots; /* for each column, and then the number of slots */
+    int32_t mode;         /* what the trees need of QW_WALK_ANY */
+    uint8_t *tree_modes;
+
+    /* The lengths of the forest's and the traversals' arrays. */
+    int64_t n_nodes;
+    int64_t n_set_words;
+    int64_t n_terms;
+    int64_t n_stops;
+    int64_t n_points;
+
+    int64_t steps_per_row; /* about how many nodes or stops a row visits */
+} qw_packed_model;
+
+/* The narrow form of the nodes, which is the caller's; NULL if a field does not fit. */
+qw_status qw_narrow_nodes(const qw_packed_model *model, qw_narrow_node **out, qw_error *err);
+
+/* A model in the form that one back end wants. */
+typedef struct qw_loaded_model {
+    const qw_packed_model *model; /* borrowed */
     void *on_device;
-} qw_loaded_plan;
+} qw_loaded_model;
 
 /* Rows of a table in host memory or on the back end's GPU. Columns that it lacks are 0. */
 typedef struct qw_predict_batch {
@@ -21,26 +50,27 @@ typedef struct qw_predict_batch {
     double *out;             /* for these rows, `width` values each */
     int64_t width;
     bool out_on_gpu;
-    bool is_compact; /* contributions of only the columns that the plan uses */
+    bool is_compact; /* contributions of only the columns that the model uses */
 } qw_predict_batch;
 
 /* About what a row costs, in visits to a node; at least 1. */
-static inline int64_t qw_predict_batch_row_steps(const qw_plan *plan,
+static inline int64_t qw_predict_batch_row_steps(const qw_packed_model *model,
                                                  const qw_predict_batch *batch) {
     const int64_t n_entries = batch->source->is_sparse ? batch->source->max_entries : 0;
-    return plan->steps_per_row + batch->width + n_entries;
+    return model->steps_per_row + batch->width + n_entries;
 }
 
 typedef struct qw_predict_ops {
-    /* After a failure the plan must still be unloaded. */
-    qw_status (*load)(qw_backend *backend, qw_loaded_plan *loaded, qw_error *err);
-    void (*unload)(qw_backend *backend, qw_loaded_plan *loaded);
+    /* After a failure the model must still be unloaded. */
+    qw_status (*load)(qw_backend *backend, qw_loaded_model *loaded, qw_error *err);
+    void (*unload)(qw_backend *backend, qw_loaded_model *loaded);
 
     /* How many rows like these, at least 1, fit in memory and take a fraction of a second. */
-    int64_t (*batch_rows)(qw_backend *backend, const qw_plan *plan, const qw_predict_batch *batch);
+    int64_t (*batch_rows)(qw_backend *backend, const qw_packed_model *model,
+                          const qw_predict_batch *batch);
 
     /* The results are complete when it returns. */
-    qw_status (*run)(qw_backend *backend, const qw_loaded_plan *loaded,
+    qw_status (*run)(qw_backend *backend, const qw_loaded_model *loaded,
                      const qw_predict_batch *batch, qw_error *err);
 } qw_predict_ops;
 

@@ -1,7 +1,6 @@
 #include "backend/steps.h"
 
 #include "base/memory.h"
-#include "cluster/ranks.h"
 
 qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
                        qw_error *err) {
@@ -13,57 +12,21 @@ qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err) {
     return qw_steps_add(backend, call, NULL, 0, err);
 }
 
-qw_status qw_steps_tally(qw_backend *backend, qw_ranks *ranks, qw_step_call call, int64_t *cells,
-                         int64_t n_cells, qw_error *err) {
-    QW_CHECK(QW_DEVICE_ZERO(backend, cells, n_cells, err));
-    QW_CHECK(qw_steps_add(backend, call, cells, n_cells, err));
-    return qw_ranks_sum(ranks, cells, (size_t)n_cells, err);
-}
-
-qw_status qw_steps_total(qw_backend *backend, qw_ranks *ranks, qw_step_call call, int64_t *out,
-                         int64_t n_cells, qw_error *err) {
+qw_status qw_steps_total(qw_backend *backend, qw_step_call call, int64_t *out, int64_t n_cells,
+                         qw_error *err) {
     qw_status status = QW_OK;
     int64_t *cells = NULL;
     QW_CHECK(QW_DEVICE_ALLOC(backend, &cells, n_cells, err));
-    QW_TRY(qw_steps_tally(backend, ranks, call, cells, n_cells, err));
+    QW_TRY(QW_DEVICE_ZERO(backend, cells, n_cells, err));
+    QW_TRY(qw_steps_add(backend, call, cells, n_cells, err));
     QW_TRY(QW_DOWNLOAD(backend, out, cells, n_cells, err));
 done:
     QW_DEVICE_FREE(backend, cells);
     return status;
 }
 
-qw_status qw_steps_sum_slots(qw_backend *backend, qw_ranks *ranks, qw_step_call call, double *out,
-                             int64_t n_slots, qw_error *err) {
-    qw_status status = QW_OK;
-    qw_exact *sums = NULL;
-    QW_CHECK(QW_MALLOC(&sums, n_slots, err));
-    QW_TRY(qw_steps_total(backend, ranks, call, (int64_t *)sums, n_slots * QW_EXACT_LIMBS, err));
-    for (int64_t i = 0; i < n_slots; i++) out[i] = qw_exact_value(&sums[i]);
-done:
-    qw_free(sums);
-    return status;
-}
-
-qw_status qw_steps_sum(qw_backend *backend, qw_ranks *ranks, qw_step_call call, double *out,
-                       qw_error *err) {
-    return qw_steps_sum_slots(backend, ranks, call, out, call.step->n_terms, err);
-}
-
-qw_status qw_steps_max(qw_backend *backend, qw_ranks *ranks, qw_step_call call, uint64_t *out,
-                       qw_error *err) {
-    const int32_t n_terms = call.step->n_terms;
-    QW_CHECK(qw_steps_total(backend, NULL, call, (int64_t *)out, n_terms, err));
-    if (!ranks) return QW_OK;
-
-    qw_status status = QW_OK;
-    const int64_t count = (int64_t)qw_ranks_size(ranks) * n_terms;
-    uint64_t *all = NULL;
-    QW_CHECK(QW_MALLOC(&all, count, err));
-    QW_TRY(qw_ranks_gather_host(ranks, out, (size_t)n_terms * sizeof *out, all, err));
-    for (int64_t i = 0; i < count; i++) out[i % n_terms] = QW_MAX(out[i % n_terms], all[i]);
-done:
-    qw_free(all);
-    return status;
+qw_status qw_steps_max(qw_backend *backend, qw_step_call call, uint64_t *out, qw_error *err) {
+    return qw_steps_total(backend, call, (int64_t *)out, call.step->n_terms, err);
 }
 
 qw_status qw_steps_sort(qw_backend *backend, const qw_sort *sort, qw_error *err) {

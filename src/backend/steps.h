@@ -6,8 +6,6 @@
 #include "backend/backend.h"
 #include "steps/step.h"
 
-struct qw_ranks;
-
 typedef enum qw_step_kind {
     QW_STEP_MAP,
     QW_STEP_HEAVY,
@@ -54,23 +52,11 @@ qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err);
 qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
                        qw_error *err);
 
-/* Sets `cells`, in back-end memory, to a step's sums over the items of all ranks, without waiting.
- * All ranks call it together; `ranks` may be NULL. */
-qw_status qw_steps_tally(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
-                         int64_t *cells, int64_t n_cells, qw_error *err);
-
-/* These run a step on all ranks together, wait, and give the results over all their items in host
- * memory. `ranks` may be NULL. They are for SUM, for MAX, and for TOTAL and TALLY. */
-qw_status qw_steps_sum(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call, double *out,
-                       qw_error *err);
-qw_status qw_steps_max(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
-                       uint64_t *out, qw_error *err);
-qw_status qw_steps_total(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
-                         int64_t *out, int64_t n_cells, qw_error *err);
-
-/* The same for a TALLY whose table is `n_slots` exact sums. */
-qw_status qw_steps_sum_slots(qw_backend *backend, struct qw_ranks *ranks, qw_step_call call,
-                             double *out, int64_t n_slots, qw_error *err);
+/* These wait, and give the results in host memory: of a TOTAL or TALLY step, and of a MAX step.
+ * cluster/reduce.h has those over several ranks. */
+qw_status qw_steps_total(qw_backend *backend, qw_step_call call, int64_t *out, int64_t n_cells,
+                         qw_error *err);
+qw_status qw_steps_max(qw_backend *backend, qw_step_call call, uint64_t *out, qw_error *err);
 
 /* A stable, ascending sort, in place, by bits `first_bit` to `end_bit - 1` of the keys. Segments
  * lie one after another, are of one length, and are sorted separately. */

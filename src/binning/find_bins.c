@@ -9,6 +9,8 @@
 #define FREQUENT_SHARE 0.7
 
 struct qw_bin_finder {
+    const qw_params *params;
+    const qw_schema *schema;
     int32_t n_columns;
     bool *is_categorical;
     bool *is_ignored;
@@ -54,6 +56,8 @@ qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
     *out = NULL;
     QW_CHECK(check_max_bins(&params->max_bin_by_feature, count, err));
     QW_CHECK(QW_CALLOC(&finder, 1, err));
+    finder->params = params;
+    finder->schema = schema;
     finder->n_columns = count;
     QW_TRY(QW_CALLOC(&finder->is_categorical, count, err));
     QW_TRY(QW_CALLOC(&finder->is_ignored, count, err));
@@ -109,10 +113,8 @@ done:
     return status;
 }
 
-static qw_bound_rule common_rule(const qw_dataset *dataset, int32_t n_sample) {
-    const qw_params *params = dataset->params;
-    const double min_side =
-        (double)params->min_data_in_leaf * n_sample / (double)dataset->n_global_rows;
+static qw_bound_rule common_rule(const qw_params *params, int64_t n_rows, int32_t n_sample) {
+    const double min_side = (double)params->min_data_in_leaf * n_sample / (double)n_rows;
     const qw_missing missing = params->zero_as_missing ? QW_MISSING_ZERO : QW_MISSING_NAN;
     return (qw_bound_rule){
         .n_sample = n_sample,
@@ -122,11 +124,11 @@ static qw_bound_rule common_rule(const qw_dataset *dataset, int32_t n_sample) {
         .missing = (uint8_t)(params->use_missing ? missing : QW_MISSING_NONE)};
 }
 
-static void plan_columns(qw_bin_finder *finder, const qw_dataset *dataset, int32_t n_sample) {
-    const qw_params *params = dataset->params;
-    const qw_bound_rule rule = common_rule(dataset, n_sample);
+static void plan_columns(qw_bin_finder *finder, int64_t n_rows, int32_t n_sample) {
+    const qw_params *params = finder->params;
+    const qw_bound_rule rule = common_rule(params, n_rows, n_sample);
     for (int32_t i = 0; i < finder->n_columns; i++) {
-        const qw_levels *levels = qw_schema_levels(dataset->schema, i);
+        const qw_levels *levels = qw_schema_levels(finder->schema, i);
         const bool is_categorical = QW_GIVEN(params, categorical_feature)
                                         ? finder->is_categorical[i]
                                         : levels && !levels->ordered;
@@ -141,12 +143,12 @@ static void plan_columns(qw_bin_finder *finder, const qw_dataset *dataset, int32
     }
 }
 
-static void warn(const qw_bin_finder *finder, const qw_dataset *dataset) {
-    const int32_t verbosity = dataset->params->verbosity;
+static void warn(const qw_bin_finder *finder) {
+    const int32_t verbosity = finder->params->verbosity;
     bool has_features = false;
     for (int32_t i = 0; i < finder->n_columns; i++) {
         const qw_input_bins *input = &finder->binning->inputs[i];
-        const char *name = dataset->schema->names[i];
+        const char *name = finder->schema->names[i];
         has_features |= input->n_bins > 0;
         if (finder->facts[i].has_strays)
             qw_log(
@@ -166,16 +168,15 @@ static void warn(const qw_bin_finder *finder, const qw_dataset *dataset) {
             "min_data_in_bin and min_data_in_leaf");
 }
 
-qw_status qw_bin_finder_run(qw_bin_finder *finder, const qw_dataset *dataset,
-                            const qw_sample *sample, qw_backend *backend, qw_binning **out,
-                            qw_error *err) {
+qw_status qw_bin_finder_run(qw_bin_finder *finder, int64_t n_rows, const qw_sample *sample,
+                            qw_backend *backend, qw_binning **out, qw_error *err) {
     *out = NULL;
     QW_CHECK(qw_binning_create(finder->n_columns, &finder->binning, err));
-    plan_columns(finder, dataset, sample->n_rows);
+    plan_columns(finder, n_rows, sample->n_rows);
     const qw_survey survey = {sample, finder->columns, take_bounds, take_keys, finder};
     const qw_status status = backend->bin->survey(backend, &survey, err);
     if (status == QW_OK) {
-        warn(finder, dataset);
+        warn(finder);
         *out = finder->binning;
     } else {
         qw_binning_free(finder->binning);

@@ -3,7 +3,8 @@
 #define QW_BINNING_FIND_BINS_H
 
 #include "backend/bin.h"
-#include "dataset/dataset.h"
+#include "binning/binning.h"
+#include "params/params.h"
 
 /* What the sample shows of a column, beyond its bins. */
 typedef struct qw_column_facts {
@@ -14,16 +15,15 @@ typedef struct qw_column_facts {
 
 typedef struct qw_bin_finder qw_bin_finder;
 
-/* Checks the parameters that speak of columns, and reads the forced bins. */
+/* Checks the parameters that speak of columns, and reads the forced bins. Both are borrowed. */
 qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
                                qw_bin_finder **out, qw_error *err);
 void qw_bin_finder_free(qw_bin_finder *finder);
 
-/* Makes a binning whose storage is still to be chosen. The
- * Dataset gives the parameters, the levels and the number of rows. */
-qw_status qw_bin_finder_run(qw_bin_finder *finder, const qw_dataset *dataset,
-                            const qw_sample *sample, qw_backend *backend, qw_binning **out,
-                            qw_error *err);
+/* Makes a binning whose storage is still to be chosen. The sample is of `n_rows`, and the schema
+ * has its final levels. */
+qw_status qw_bin_finder_run(qw_bin_finder *finder, int64_t n_rows, const qw_sample *sample,
+                            qw_backend *backend, qw_binning **out, qw_error *err);
 
 /* For each column, after a run. */
 const qw_column_facts *qw_bin_finder_facts(const qw_bin_finder *finder);

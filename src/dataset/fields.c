@@ -62,7 +62,7 @@ static qw_status convert_positions(const qw_array *array, const qw_convert_args 
                                    qw_backend *backend, qw_error *err) {
     uint64_t found = 0;
     double value = 0;
-    QW_CHECK(qw_steps_max(backend, NULL, QW_STEP(qw_clean_int, args, array->length), &found, err));
+    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_clean_int, args, array->length), &found, err));
     if (!found) return QW_OK;
     QW_CHECK(qw_array_value(array, (int64_t)~found, &value, err));
     return refuse_item(qw_field_name(QW_FIELD_POSITION), INT32_MIN, INT32_MAX, (int64_t)~found,
@@ -93,8 +93,7 @@ static qw_status convert(const qw_dataset *dataset, qw_field field, const qw_arr
         return backend->memory->wait(backend, err);
     }
     uint64_t terms[4];
-    QW_CHECK(
-        qw_steps_max(backend, NULL, QW_STEP(qw_clean_float, &args, array->length), terms, err));
+    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_clean_float, &args, array->length), terms, err));
     warn(dataset, field, terms);
     return QW_OK;
 }

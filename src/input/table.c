@@ -2,11 +2,9 @@
 
 #include <inttypes.h>
 
-#include "backend/steps.h"
 #include "base/memory.h"
 #include "input/arrow.h"
 #include "input/sparse.h"
-#include "steps/input.h"
 
 #define SAME_TYPE(name) ((int)QW_##name == (int)QW_TYPE_##name)
 _Static_assert(SAME_TYPE(FLOAT32) && SAME_TYPE(FLOAT64) && SAME_TYPE(INT32) && SAME_TYPE(INT64) &&
@@ -134,39 +132,9 @@ qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_sche
     return status;
 }
 
-qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_backend *backend,
-                                 qw_error *err) {
-    QW_CHECK(backend->memory->follow(backend, table->place.stream, err));
-    if (!source->is_sparse) return QW_OK;
-    const qw_sparse matrix = qw_sparse_of_table(table);
-    const qw_check_sparse_args args = {matrix.csr, matrix.n_lines, matrix.n_values,
-                                       matrix.n_indices};
-    uint64_t found[3];
-    QW_CHECK(
-        qw_steps_max(backend, NULL, QW_STEP(qw_check_line, &args, matrix.n_lines), found, err));
-    qw_sparse_findings findings = {QW_NOWHERE - (int64_t)found[0], QW_NOWHERE, (int64_t)found[1]};
-    QW_CHECK(qw_sparse_judge(&matrix, &findings, err));
-    source->n_values = (int64_t)found[2];
-    QW_CHECK(
-        qw_steps_max(backend, NULL, QW_STEP(qw_check_index, &args, source->n_values), found, err));
-    findings.bad_value -= (int64_t)found[0];
-    QW_CHECK(qw_sparse_judge(&matrix, &findings, err));
-    if (!source->is_by_column) return qw_source_set_longest(source, findings.longest, err);
-    if (findings.longest <= INT32_MAX) return QW_OK;
-    return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                   "A column of the sparse matrix stores %" PRId64
-                   " values, but in GPU memory the limit is 2^31 - 1; pass it as CSR",
-                   findings.longest);
-}
-
 void qw_source_close(qw_source *source) {
     qw_frame_close(source);
     qw_free(source->transposed);
-    if (source->holder) {
-        QW_DEVICE_FREE(source->holder, source->csr.offsets);
-        QW_DEVICE_FREE(source->holder, source->csr.indices);
-        QW_DEVICE_FREE(source->holder, source->csr.values);
-    }
     *source = (qw_source){0};
 }
 
@@ -193,36 +161,6 @@ void qw_source_column(const qw_source *source, int32_t column, qw_row_block rows
         const qw_cells cells =
             matrix_line(matrix, column * matrix->column_stride_bytes, matrix->row_stride_bytes);
         qw_cells_read(&cells, rows, out, stride);
-    }
-}
-
-static void read_sparse_row(const qw_source *source, int64_t row, double *out) {
-    const qw_csr csr = source->csr;
-    memset(out, 0, (size_t)source->n_columns * sizeof *out);
-    for (int64_t at = qw_csr_start(&csr, row), end = qw_csr_start(&csr, row + 1); at < end; at++) {
-        double *value = &out[qw_csr_column(&csr, at)];
-        *value = qw_add_repeat(*value, qw_load_item(csr.values, csr.dtype, at), csr.dtype);
-    }
-}
-
-void qw_source_rows(const qw_source *source, qw_row_block rows, double *out) {
-    const int64_t width = source->n_columns;
-    const qw_matrix *matrix = &source->matrix;
-    if (source->is_sparse) {
-        for (int64_t i = 0; i < rows.count; i++)
-            read_sparse_row(source, qw_block_row(rows, i), out + i * width);
-    } else if (qw_source_is_row_major(source) && (width >= 8 || rows.count < 8)) {
-        for (int64_t i = 0; i < rows.count; i++) {
-            const qw_cells cells =
-                matrix_line(matrix, qw_block_row(rows, i) * matrix->row_stride_bytes,
-                            matrix->column_stride_bytes);
-            qw_cells_read(&cells, (qw_row_block){0, source->n_columns, NULL}, out + i * width, 1);
-        }
-    } else {
-        for (int64_t start = 0; start < rows.count; start += TILE_ROWS)
-            for (int32_t column = 0; column < width; column++)
-                qw_source_column(source, column, qw_block_part(rows, start, TILE_ROWS),
-                                 out + start * width + column, width);
     }
 }
 

@@ -6,7 +6,7 @@
 #ifndef QW_INPUT_TABLE_H
 #define QW_INPUT_TABLE_H
 
-#include "backend/backend.h"
+#include "base/pool.h"
 #include "input/schema.h"
 #include "math/values.h"
 
@@ -27,10 +27,10 @@ typedef struct qw_source {
     void *transposed;                /* what `csr` points into, if the table was CSC */
 
     /* For sparse tables on a GPU. */
-    bool is_by_column;  /* `csr` is still CSC, and is read through backend/gpu_input.h */
-    int64_t n_values;   /* in its lines, once they have been checked */
-    int64_t first_row;  /* of a window: `csr` has the rows from this one up to `n_rows` */
-    qw_backend *holder; /* of a window's memory */
+    bool is_by_column;         /* `csr` is still CSC, and is read through backend/gpu_input.h */
+    int64_t n_values;          /* in its lines, once they have been checked */
+    int64_t first_row;         /* of a window: `csr` has the rows from this one up to `n_rows` */
+    struct qw_backend *holder; /* of a window's memory */
 } qw_source;
 
 /* Checks what can be checked without reading the values: kind, shape, types, pointers. */
@@ -49,19 +49,11 @@ qw_status qw_array_check(const qw_array *array, const char *what, qw_error *err)
 qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
                          qw_pool *pool, qw_error *err);
 
-/* Makes the back end of the table's GPU wait for the table's stream. If the table is sparse, also
- * checks its offsets and indices there, and for CSR sets max_entries. */
-qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_backend *backend,
-                                 qw_error *err);
-
 /* Sets max_entries from the most values that a sparse row stores, unless those are too many. */
 qw_status qw_source_set_longest(qw_source *source, int64_t longest, qw_error *err);
 
 /* Accepts a source that is all zeros, or whose opening failed. */
 void qw_source_close(qw_source *source);
-
-/* Row after row, n_columns values each. Any kind of table. */
-void qw_source_rows(const qw_source *source, qw_row_block rows, double *out);
 
 /* One column's values, `stride` items apart. Not for sparse tables. */
 void qw_source_column(const qw_source *source, int32_t column, qw_row_block rows, double *out,

@@ -1,8 +1,8 @@
 #include "metric/curve.h"
 
-#include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "objective/labels.h"
 #include "steps/metric.h"
 
@@ -96,7 +96,7 @@ static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_con
     if (qw_ranks_size(share->ranks) > 1) QW_TRY(climb_others(share, &args, err));
     QW_TRY(scout(backend, &args, args.own, err));
     double sums[2];
-    QW_TRY(qw_steps_sum(backend, share->ranks, QW_STEP(qw_sum_curve, &args, count), sums, err));
+    QW_TRY(qw_reduce_sum(backend, share->ranks, QW_STEP(qw_sum_curve, &args, count), sums, err));
     const double positive = (double)curves->totals[contest->classes[0]];
     const double pairs = 2 * positive * (double)curves->totals[contest->classes[1]];
     *out =
@@ -161,9 +161,9 @@ static qw_status weigh_classes(qw_curves *curves, qw_error *err) {
     qw_contest_args args = {
         .labels = share->labels, .weights = share->weights, .n_classes = curves->n_classes};
     QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &args.scales, curves->scales, count, err));
-    const qw_status status =
-        qw_steps_total(share->backend, share->ranks,
-                       QW_STEP(qw_total_classes, &args, share->n_rows), curves->totals, count, err);
+    const qw_status status = qw_reduce_total(share->backend, share->ranks,
+                                             QW_STEP(qw_total_classes, &args, share->n_rows),
+                                             curves->totals, count, err);
     QW_DEVICE_FREE(share->backend, args.scales);
     return status;
 }

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "backend/steps.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "metric/curve.h"
 #include "objective/labels.h"
 #include "objective/link.h"
@@ -119,7 +119,7 @@ static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double
                                  .link = metrics->link,
                                  .shape = summed.shape};
     const qw_step_call call = {summed.step, &args, share->n_rows, metrics->link.n_classes};
-    return qw_steps_sum(share->backend, share->ranks, call, out, err);
+    return qw_reduce_sum(share->backend, share->ranks, call, out, err);
 }
 
 static qw_status set_up_queries(qw_metrics *metrics, const qw_params *params, qw_error *err) {
@@ -129,9 +129,9 @@ static qw_status set_up_queries(qw_metrics *metrics, const qw_params *params, qw
     QW_CHECK(qw_queries_init(&metrics->queries, share, params->eval_at, err));
     QW_CHECK(QW_DEVICE_ALLOC(share->backend, &args->query_weights, share->n_queries, err));
     QW_CHECK(QW_DEVICE_ALLOC(share->backend, &args->n_hits, share->n_queries, err));
-    return qw_steps_sum(share->backend, share->ranks,
-                        QW_STEP(qw_survey_query, args, share->n_queries), &metrics->query_weight,
-                        err);
+    return qw_reduce_sum(share->backend, share->ranks,
+                         QW_STEP(qw_survey_query, args, share->n_queries), &metrics->query_weight,
+                         err);
 }
 
 static qw_status set_up(qw_metrics *metrics, const qw_params *params, metric *added,
@@ -256,7 +256,7 @@ static qw_status evaluate_queries(evaluation *state, qw_metric_kind kind, double
     const qw_cutoff_args *args = &queries->cutoffs;
     const qw_step_call call = {kind == QW_METRIC_NDCG ? &qw_sum_ndcg_step : &qw_sum_map_step, args,
                                share->n_queries, args->n_cutoffs};
-    QW_CHECK(qw_steps_sum_slots(share->backend, share->ranks, call, out, args->n_cutoffs, err));
+    QW_CHECK(qw_reduce_sum_slots(share->backend, share->ranks, call, out, args->n_cutoffs, err));
     for (int32_t i = 0; i < args->n_cutoffs; i++) out[i] /= state->metrics->query_weight;
     return QW_OK;
 }

@@ -2,9 +2,9 @@
 
 #include <float.h>
 
-#include "backend/steps.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "cluster/reduce.h"
 #include "steps/loss.h"
 
 typedef struct requirement {
@@ -41,10 +41,10 @@ static qw_status require(const qw_share *share, qw_asker asker, requirement need
                              .global_rows = share->global_rows};
     const qw_step_call call = QW_STEP(qw_find_offender, &args, share->n_rows);
     uint64_t found[2];
-    QW_CHECK(qw_steps_max(share->backend, share->ranks, call, found, err));
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks, call, found, err));
     if (!found[0]) return QW_OK;
     args.shown_row = (int64_t)~found[0];
-    QW_CHECK(qw_steps_max(share->backend, share->ranks, call, found, err));
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks, call, found, err));
     return QW_FAIL(err, QW_ERROR_ARGUMENT, "%s for %s %s, but row %lld has %s", needed.text,
                    asker.role, asker.name, (long long)args.shown_row,
                    spell_float(qw_bits_double(found[1])).text);
@@ -95,8 +95,8 @@ qw_status qw_labels_sum(const qw_share *share, const float *labels, qw_label_sum
                         qw_error *err) {
     const qw_label_args args = {.labels = labels, .weights = share->weights};
     double sums[2];
-    QW_CHECK(qw_steps_sum(share->backend, share->ranks,
-                          QW_STEP(qw_sum_labels, &args, share->n_rows), sums, err));
+    QW_CHECK(qw_reduce_sum(share->backend, share->ranks,
+                           QW_STEP(qw_sum_labels, &args, share->n_rows), sums, err));
     *out = (qw_label_sums){sums[0], sums[1]};
     return QW_OK;
 }
@@ -104,9 +104,9 @@ qw_status qw_labels_sum(const qw_share *share, const float *labels, qw_label_sum
 qw_status qw_labels_count_classes(const qw_share *share, int32_t n_classes, int64_t *out,
                                   qw_error *err) {
     const qw_label_args args = {.labels = share->labels, .n_classes = n_classes};
-    return qw_steps_total(share->backend, share->ranks,
-                          QW_STEP(qw_count_classes, &args, share->n_rows), out,
-                          (int64_t)n_classes + 1, err);
+    return qw_reduce_total(share->backend, share->ranks,
+                           QW_STEP(qw_count_classes, &args, share->n_rows), out,
+                           (int64_t)n_classes + 1, err);
 }
 
 qw_status qw_labels_weigh_classes(const qw_share *share, int32_t n_classes, bool ignores_signs,
@@ -123,9 +123,9 @@ qw_status qw_labels_weigh_classes(const qw_share *share, int32_t n_classes, bool
                                     .weights = share->weights,
                                     .n_classes = n_classes,
                                     .ignores_signs = ignores_signs};
-        QW_TRY(qw_steps_sum_slots(share->backend, share->ranks,
-                                  QW_STEP(qw_weigh_classes, &args, share->n_rows), out, count,
-                                  err));
+        QW_TRY(qw_reduce_sum_slots(share->backend, share->ranks,
+                                   QW_STEP(qw_weigh_classes, &args, share->n_rows), out, count,
+                                   err));
     }
 done:
     qw_free(counts);

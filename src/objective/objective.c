@@ -1,9 +1,9 @@
 #include "objective/objective.h"
 
-#include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "cluster/reduce.h"
 #include "objective/labels.h"
 #include "objective/link.h"
 #include "objective/percentile.h"
@@ -98,9 +98,9 @@ static qw_status set_up_mape(qw_objective *objective, int32_t verbosity, qw_erro
     const qw_share *share = objective->share;
     const qw_label_args args = {.labels = objective->loss.labels};
     int64_t n_small = 0;
-    QW_CHECK(qw_steps_total(share->backend, share->ranks,
-                            QW_STEP(qw_count_small_labels, &args, share->n_rows), &n_small, 1,
-                            err));
+    QW_CHECK(qw_reduce_total(share->backend, share->ranks,
+                             QW_STEP(qw_count_small_labels, &args, share->n_rows), &n_small, 1,
+                             err));
     if (n_small)
         qw_log(verbosity, QW_LOG_WARNING,
                "%lld labels are smaller than 1 in size; mape divides their errors by 1 instead",

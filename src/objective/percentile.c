@@ -1,8 +1,8 @@
 /* Drives the passes of math/percentile.h, and interpolates from what they find. */
 #include "objective/percentile.h"
 
-#include "backend/steps.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "steps/loss.h"
 
 enum { MIN_DIGIT_BITS = 4, MAX_DIGIT_BITS = 8, ROWS_PER_BUCKET = 6, WARP_BITS = 5 };
@@ -20,8 +20,8 @@ qw_status qw_percentile_prepare(qw_percentile *percentile, qw_error *err) {
     if (!percentile->weights) return QW_OK;
     const qw_percentile_args args = {.weights = percentile->weights};
     uint64_t greatest = 0;
-    QW_CHECK(qw_steps_max(share->backend, share->ranks,
-                          QW_STEP(qw_greatest_weight, &args, share->n_rows), &greatest, err));
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks,
+                           QW_STEP(qw_greatest_weight, &args, share->n_rows), &greatest, err));
     percentile->rough_scale = qw_scale_under(qw_bits_double(greatest), 26);
     return QW_OK;
 }

@@ -20,8 +20,8 @@ qw_status qw_queries_init(qw_queries *queries, const qw_share *share, qw_param_i
                             .labels = share->labels,
                             .positions = share->positions};
     uint64_t longest = 0;
-    QW_CHECK(qw_steps_max(backend, NULL, QW_STEP(qw_query_length, args, share->n_queries), &longest,
-                          err));
+    QW_CHECK(
+        qw_steps_max(backend, QW_STEP(qw_query_length, args, share->n_queries), &longest, err));
     queries->longest = (int64_t)longest;
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->query_of_row, share->n_rows, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->discounts, longest, err));

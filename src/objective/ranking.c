@@ -1,8 +1,8 @@
 #include "objective/ranking.h"
 
-#include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "objective/labels.h"
 #include "objective/queries.h"
 #include "steps/query.h"
@@ -73,8 +73,8 @@ static qw_status set_up_bias(qw_ranking *ranking, const qw_params *params, qw_er
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->sums, 2 * count, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->n_rows, count, err));
     QW_CHECK(QW_DEVICE_ZERO(backend, ranking->offsets, count, err));
-    return qw_steps_tally(backend, share->ranks, QW_STEP(qw_count_positions, args, share->n_rows),
-                          args->n_rows, count, err);
+    return qw_reduce_tally(backend, share->ranks, QW_STEP(qw_count_positions, args, share->n_rows),
+                           args->n_rows, count, err);
 }
 
 static qw_status set_up(qw_ranking *ranking, const qw_params *params, qw_error *err) {
@@ -144,9 +144,9 @@ static qw_status move_offsets(qw_ranking *ranking, const qw_gradient *gradients,
     args->gradients = gradients;
     args->offsets = ranking->offsets;
     args->next_offsets = ranking->old_offsets;
-    QW_CHECK(qw_steps_tally(share->backend, share->ranks,
-                            QW_STEP(qw_sum_positions, args, share->n_rows), (int64_t *)args->sums,
-                            (int64_t)share->n_positions * 2 * QW_EXACT_LIMBS, err));
+    QW_CHECK(qw_reduce_tally(share->backend, share->ranks,
+                             QW_STEP(qw_sum_positions, args, share->n_rows), (int64_t *)args->sums,
+                             (int64_t)share->n_positions * 2 * QW_EXACT_LIMBS, err));
     QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_move_offsets, args, share->n_positions), err));
     swap_offsets(ranking, round);
     return QW_OK;

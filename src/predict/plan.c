@@ -16,8 +16,8 @@ static int32_t kind_of(const qw_tree_node *node) {
 }
 
 static uint32_t find_slot(const qw_plan *plan, int32_t column, int32_t kind) {
-    int32_t slot = plan->first_slots[column];
-    while (plan->forest.slots[slot].kind != kind) slot++;
+    int32_t slot = plan->packed.first_slots[column];
+    while (plan->packed.forest.slots[slot].kind != kind) slot++;
     return (uint32_t)slot;
 }
 
@@ -30,10 +30,10 @@ static int64_t set_words(const qw_tree_node *node, uint32_t limit) {
 qw_packed_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tree_node *node) {
     const uint32_t slot = find_slot(plan, node->column, kind_of(node));
     if (!node->is_categorical) return (qw_packed_node){qw_sort_key(node->threshold), slot, 0};
-    const uint32_t limit = plan->forest.slots[slot].limit;
+    const uint32_t limit = plan->packed.forest.slots[slot].limit;
     const bool is_list = limit > MAX_BIT_LIMIT;
-    const int64_t start = plan->n_set_words;
-    uint32_t *set = (uint32_t *)plan->forest.sets + start;
+    const int64_t start = plan->packed.n_set_words;
+    uint32_t *set = (uint32_t *)plan->packed.forest.sets + start;
     for (int32_t i = 0; i < node->n_categories; i++) {
         const uint32_t category = (uint32_t)tree->categories[node->first_category + i];
         if (is_list)
@@ -41,7 +41,7 @@ qw_packed_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tr
         else
             set[category / 32] |= 1U << category % 32;
     }
-    plan->n_set_words += set_words(node, limit);
+    plan->packed.n_set_words += set_words(node, limit);
     return (qw_packed_node){(uint64_t)start, slot | QW_SET_NODE | (is_list ? QW_LIST_NODE : 0), 0};
 }
 
@@ -88,47 +88,47 @@ static qw_status make_slots(qw_plan *plan, const survey *found, qw_error *err) {
     const uint8_t *kinds = found->kinds;
     enum { MAX_SLOTS = 1 << 26 }; /* so that a warp's keys have 32-bit offsets */
     int64_t n_slots = 0;
-    for (int32_t i = 0; i < plan->n_columns; i++) n_slots += __builtin_popcount(kinds[i]);
+    for (int32_t i = 0; i < plan->packed.n_columns; i++) n_slots += __builtin_popcount(kinds[i]);
     if (n_slots > MAX_SLOTS)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "The trees use too many features to predict with");
     qw_slot *slots = NULL;
     QW_CHECK(QW_MALLOC(&slots, n_slots, err));
-    plan->forest.slots = slots;
-    QW_CHECK(QW_MALLOC(&plan->first_slots, (size_t)plan->n_columns + 1, err));
-    QW_CHECK(QW_MALLOC(&plan->columns, n_slots, err));
-    for (int32_t column = 0; column < plan->n_columns; column++) {
-        plan->first_slots[column] = plan->forest.n_slots;
+    plan->packed.forest.slots = slots;
+    QW_CHECK(QW_MALLOC(&plan->packed.first_slots, (size_t)plan->packed.n_columns + 1, err));
+    QW_CHECK(QW_MALLOC(&plan->packed.columns, n_slots, err));
+    for (int32_t column = 0; column < plan->packed.n_columns; column++) {
+        plan->packed.first_slots[column] = plan->packed.forest.n_slots;
         for (uint32_t left = kinds[column]; left; left &= left - 1)
-            slots[plan->forest.n_slots++] =
-                (qw_slot){column, plan->n_inputs, __builtin_ctz(left), found->limits[column]};
-        if (kinds[column]) plan->columns[plan->n_inputs++] = column;
+            slots[plan->packed.forest.n_slots++] = (qw_slot){
+                column, plan->packed.n_inputs, __builtin_ctz(left), found->limits[column]};
+        if (kinds[column]) plan->packed.columns[plan->packed.n_inputs++] = column;
     }
-    plan->first_slots[plan->n_columns] = plan->forest.n_slots;
+    plan->packed.first_slots[plan->packed.n_columns] = plan->packed.forest.n_slots;
     return QW_OK;
 }
 
 /* ---- Nodes ---------------------------------------------------------------------------------- */
 
 static void pack_leaf(qw_plan *plan, const qw_tree *tree, int32_t index, int64_t at) {
-    const qw_forest *forest = &plan->forest;
+    const qw_forest *forest = &plan->packed.forest;
     const qw_tree_leaf *leaf = &tree->leaves[index];
     ((qw_packed_node *)forest->nodes)[at] = (qw_packed_node){QW_HIGHEST_KEY, 0, 0};
-    ((double *)forest->values)[at] = plan->kind == QW_PREDICT_LEAF ? index : leaf->value;
+    ((double *)forest->values)[at] = plan->packed.kind == QW_PREDICT_LEAF ? index : leaf->value;
     if (!forest->linear) return;
-    ((qw_linear_leaf *)forest->linear)[at] =
-        (qw_linear_leaf){tree->is_linear ? leaf->constant : leaf->value, (uint32_t)plan->n_terms,
-                         tree->is_linear ? (uint32_t)leaf->n_terms : 0};
+    ((qw_linear_leaf *)forest->linear)[at] = (qw_linear_leaf){
+        tree->is_linear ? leaf->constant : leaf->value, (uint32_t)plan->packed.n_terms,
+        tree->is_linear ? (uint32_t)leaf->n_terms : 0};
     for (int32_t i = 0; tree->is_linear && i < leaf->n_terms; i++) {
         const qw_tree_term *term = &tree->terms[leaf->first_term + i];
-        ((qw_packed_term *)forest->terms)[plan->n_terms++] =
+        ((qw_packed_term *)forest->terms)[plan->packed.n_terms++] =
             (qw_packed_term){term->coefficient, find_slot(plan, term->column, QW_SLOT_VALUE)};
     }
 }
 
 /* Level after level, so that the nodes which every row visits share a few cache lines. */
 static qw_packed_tree pack_tree(qw_plan *plan, const qw_tree *tree, int32_t *queue) {
-    qw_packed_tree packed = {(uint32_t)plan->n_nodes, 0};
-    qw_packed_node *nodes = (qw_packed_node *)plan->forest.nodes + packed.root;
+    qw_packed_tree packed = {(uint32_t)plan->packed.n_nodes, 0};
+    qw_packed_node *nodes = (qw_packed_node *)plan->packed.forest.nodes + packed.root;
     int32_t n_queued = 1;
     queue[0] = tree->n_leaves > 1 ? 0 : ~0;
     for (int32_t i = 0, level_end = 1; i < n_queued; i++) {
@@ -137,7 +137,7 @@ static qw_packed_tree pack_tree(qw_plan *plan, const qw_tree *tree, int32_t *que
             level_end = n_queued;
         }
         if (queue[i] < 0) {
-            pack_leaf(plan, tree, ~queue[i], plan->n_nodes + i);
+            pack_leaf(plan, tree, ~queue[i], plan->packed.n_nodes + i);
             continue;
         }
         const qw_tree_node *node = &tree->nodes[queue[i]];
@@ -146,13 +146,13 @@ static qw_packed_tree pack_tree(qw_plan *plan, const qw_tree *tree, int32_t *que
         queue[n_queued++] = node->children[0];
         queue[n_queued++] = node->children[1];
     }
-    plan->n_nodes += n_queued;
+    plan->packed.n_nodes += n_queued;
     return packed;
 }
 
 static qw_status add_nodes(qw_plan *plan, const survey *found, qw_error *err) {
     qw_status status = QW_OK;
-    qw_forest *forest = &plan->forest;
+    qw_forest *forest = &plan->packed.forest;
     const qw_model *model = plan->model;
     int32_t *queue = NULL;
     QW_TRY(QW_MALLOC(&queue, 2 * (size_t)found->most_leaves, err));
@@ -166,56 +166,38 @@ static qw_status add_nodes(qw_plan *plan, const survey *found, qw_error *err) {
     for (int32_t i = 0; i < model->n_trees; i++) {
         QW_TRY(qw_progress("preparing the model", i, model->n_trees, err));
         ((qw_packed_tree *)forest->trees)[i] = pack_tree(plan, model->trees[i], queue);
-        plan->steps_per_row += forest->trees[i].depth + 1;
+        plan->packed.steps_per_row += forest->trees[i].depth + 1;
     }
 done:
     qw_free(queue);
     return status;
 }
 
-qw_status qw_plan_narrow_nodes(const qw_plan *plan, qw_narrow_node **out, qw_error *err) {
-    const qw_packed_node *nodes = plan->forest.nodes;
-    bool fits =
-        plan->forest.n_slots <= (int32_t)QW_NARROW_SET_NODE && !(plan->mode & QW_WALK_LISTS);
-    for (int64_t i = 0; i < plan->n_nodes; i++) fits &= nodes[i].child <= UINT16_MAX;
-    *out = NULL;
-    if (!fits) return QW_OK;
-    QW_CHECK(QW_MALLOC(out, plan->n_nodes, err));
-    for (int64_t i = 0; i < plan->n_nodes; i++) {
-        const bool has_set = nodes[i].slot & QW_SET_NODE;
-        (*out)[i].key = has_set || nodes[i].child == 0
-                            ? (uint32_t)nodes[i].key
-                            : qw_narrow_threshold(qw_key_value(nodes[i].key));
-        (*out)[i].link = nodes[i].child << 16 | (nodes[i].slot & ~QW_SET_NODE) |
-                         (has_set ? QW_NARROW_SET_NODE : 0);
-    }
-    return QW_OK;
-}
-
 /* ---- Plans ---------------------------------------------------------------------------------- */
 
 static qw_status fill_plan(qw_plan *plan, survey *found, qw_error *err) {
     const qw_model *model = plan->model;
-    plan->n_columns = qw_model_schema(model)->n_columns;
-    plan->forest.n_classes = model->n_classes;
-    plan->forest.n_rounds = model->n_trees / model->n_classes;
-    QW_CHECK(QW_CALLOC(&found->kinds, plan->n_columns, err));
-    QW_CHECK(QW_CALLOC(&found->limits, plan->n_columns, err));
-    QW_CHECK(QW_MALLOC(&plan->tree_modes, model->n_trees, err));
+    plan->packed.n_trees = model->n_trees;
+    plan->packed.n_columns = qw_model_schema(model)->n_columns;
+    plan->packed.forest.n_classes = model->n_classes;
+    plan->packed.forest.n_rounds = model->n_trees / model->n_classes;
+    QW_CHECK(QW_CALLOC(&found->kinds, plan->packed.n_columns, err));
+    QW_CHECK(QW_CALLOC(&found->limits, plan->packed.n_columns, err));
+    QW_CHECK(QW_MALLOC(&plan->packed.tree_modes, model->n_trees, err));
     for (int32_t i = 0; i < model->n_trees; i++)
-        survey_tree(model->trees[i], plan->kind != QW_PREDICT_LEAF, found);
+        survey_tree(model->trees[i], plan->packed.kind != QW_PREDICT_LEAF, found);
     for (int32_t i = 0; i < model->n_trees; i++) {
-        plan->tree_modes[i] = survey_sets(model->trees[i], found);
-        plan->mode |= plan->tree_modes[i];
+        plan->packed.tree_modes[i] = survey_sets(model->trees[i], found);
+        plan->packed.mode |= plan->packed.tree_modes[i];
     }
     if (QW_MAX(found->n_nodes, QW_MAX(found->n_set_words, found->n_terms)) > INT32_MAX)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "These %d trees are too large to predict with at once: take fewer rounds",
                        model->n_trees);
     QW_CHECK(make_slots(plan, found, err));
-    QW_CHECK(QW_CALLOC(&plan->forest.sets, found->n_set_words, err));
-    plan->steps_per_row = plan->forest.n_slots + plan->forest.n_classes;
-    if (plan->kind != QW_PREDICT_CONTRIBUTION) return add_nodes(plan, found, err);
+    QW_CHECK(QW_CALLOC(&plan->packed.forest.sets, found->n_set_words, err));
+    plan->packed.steps_per_row = plan->packed.forest.n_slots + plan->packed.forest.n_classes;
+    if (plan->packed.kind != QW_PREDICT_CONTRIBUTION) return add_nodes(plan, found, err);
     if (found->is_linear)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "Predicting SHAP feature contributions is not possible with linear trees");
@@ -230,8 +212,8 @@ qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds 
     *out = NULL;
     QW_CHECK(QW_CALLOC(&plan, 1, err));
     plan->n_references = 1;
-    plan->kind = kind;
-    plan->n_set_words = found.n_set_words;
+    plan->packed.kind = kind;
+    plan->packed.n_set_words = found.n_set_words;
     QW_TRY(qw_model_copy(model, rounds, &plan->model, err));
     QW_TRY(fill_plan(plan, &found, err));
     *out = plan;
@@ -250,12 +232,22 @@ qw_plan *qw_plan_retain(qw_plan *plan) {
 
 void qw_plan_free(qw_plan *plan) {
     if (!plan || --plan->n_references > 0) return;
-    const qw_forest *forest = &plan->forest;
-    const qw_shap_paths *paths = &plan->paths;
-    const void *arrays[] = {forest->slots,     forest->trees,   forest->sets,    forest->terms,
-                            forest->nodes,     forest->values,  forest->linear,  paths->paths,
-                            paths->stops,      paths->points,   paths->expected, plan->columns,
-                            plan->first_slots, plan->tree_modes};
+    const qw_forest *forest = &plan->packed.forest;
+    const qw_shap_paths *paths = &plan->packed.paths;
+    const void *arrays[] = {forest->slots,
+                            forest->trees,
+                            forest->sets,
+                            forest->terms,
+                            forest->nodes,
+                            forest->values,
+                            forest->linear,
+                            paths->paths,
+                            paths->stops,
+                            paths->points,
+                            paths->expected,
+                            plan->packed.columns,
+                            plan->packed.first_slots,
+                            plan->packed.tree_modes};
     for (size_t i = 0; i < QW_COUNT_OF(arrays); i++) qw_free((void *)arrays[i]);
     qw_model_free(plan->model);
     qw_free(plan);

@@ -28,7 +28,7 @@ static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan)
     if (predictor->kind != QW_PREDICT_VALUE)
         scoring.link.transform = QW_TRANSFORM_NONE;
     else if (settings->is_averaged)
-        scoring.divisor = QW_MAX(plan->forest.n_rounds, 1);
+        scoring.divisor = QW_MAX(plan->packed.forest.n_rounds, 1);
     if (!params->pred_early_stop) return scoring;
     if (can_stop_early(predictor->kind, settings->link.objective))
         scoring.stop_rounds = params->pred_early_stop_freq;
@@ -50,7 +50,7 @@ qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_err
     if (is_fresh) return QW_OK;
 
     QW_CHECK(qw_plan_create(cache->model, cache->kind, cache->rounds, out, err));
-    (*out)->scoring = scoring_of(predictor, *out);
+    (*out)->packed.scoring = scoring_of(predictor, *out);
     qw_lock(cache);
     qw_plan *stale = cache->plan;
     cache->plan = qw_plan_retain(*out);
@@ -62,10 +62,10 @@ qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_err
 /* ---- Sessions ------------------------------------------------------------------------------- */
 
 static void unload(qw_session *session) {
-    if (!session->loaded.plan) return;
+    if (!session->plan) return;
     session->backend->predict->unload(session->backend, &session->loaded);
-    qw_plan_free((qw_plan *)session->loaded.plan);
-    session->loaded.plan = NULL;
+    qw_plan_free(session->plan);
+    session->plan = NULL;
 }
 
 /* A forked child must not touch its parent's GPU context, so it abandons such a session. */
@@ -96,9 +96,10 @@ qw_status qw_session_open(const qw_predictor *predictor, qw_plan *plan, int32_t 
         QW_TRY(qw_backend_create(gpu, n_threads, predictor->params->verbosity, &session->backend,
                                  err));
     }
-    if (session->loaded.plan != plan) {
+    if (session->plan != plan) {
         unload(session);
-        session->loaded.plan = qw_plan_retain(plan);
+        session->plan = qw_plan_retain(plan);
+        session->loaded.model = &plan->packed;
         QW_TRY(session->backend->predict->load(session->backend, &session->loaded, err));
     }
     *out = session;
@@ -159,10 +160,6 @@ void qw_predictor_free(qw_predictor *predictor) {
 
 const qw_model *qw_predictor_model(const qw_predictor *predictor) {
     return predictor->model;
-}
-
-qw_predict_kind qw_predictor_kind(const qw_predictor *predictor) {
-    return predictor->kind;
 }
 
 int64_t qw_predictor_width_of(const qw_predictor *predictor, int32_t n_rounds) {

@@ -4,6 +4,7 @@
 
 #include "backend/predict.h"
 #include "params/params.h"
+#include "predict/plan.h"
 
 typedef struct qw_session qw_session;
 
@@ -22,12 +23,12 @@ struct qw_predictor {
 /* A back end with a plan loaded, for one call at a time. */
 struct qw_session {
     qw_backend *backend;
-    qw_loaded_plan loaded; /* holds a reference to its plan */
-    int64_t process;       /* the one whose GPU context this is */
+    qw_plan *plan; /* a reference to the one that is loaded, or NULL */
+    qw_loaded_model loaded;
+    int64_t process; /* the one whose GPU context this is */
 };
 
 const qw_model *qw_predictor_model(const qw_predictor *predictor);
-qw_predict_kind qw_predictor_kind(const qw_predictor *predictor);
 
 /* A reference to a plan for the model as it is now. */
 qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_error *err);

@@ -27,9 +27,9 @@ typedef struct progress {
 static qw_status check_offsets(const progress *run, qw_error *err) {
     const qw_array *offsets = run->call->offsets;
     const qw_table *table = run->call->table;
-    const int32_t n_classes = run->plan->forest.n_classes;
+    const int32_t n_classes = run->plan->packed.forest.n_classes;
     QW_CHECK(qw_array_check(offsets, "init_score", err));
-    if (run->plan->kind == QW_PREDICT_LEAF)
+    if (run->plan->packed.kind == QW_PREDICT_LEAF)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "init_score cannot be added to leaf indices");
     if (offsets->length / n_classes != table->n_rows || offsets->length % n_classes != 0)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -46,12 +46,12 @@ static qw_status check_call(const progress *run, qw_error *err) {
     const qw_prediction *call = run->call;
     const qw_table *table = call->table;
     const int64_t width = run->batch.width;
-    if (table->n_columns != run->plan->n_columns &&
+    if (table->n_columns != run->plan->packed.n_columns &&
         !run->predictor->params->predict_disable_shape_check)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "The number of features in data (%d) is not the same as it was in training "
                        "data (%d). If that is intended, set predict_disable_shape_check=true",
-                       table->n_columns, run->plan->n_columns);
+                       table->n_columns, run->plan->packed.n_columns);
     if (call->offsets) QW_CHECK(check_offsets(run, err));
     if (call->sink) return QW_OK;
     int64_t length = 0;
@@ -67,13 +67,13 @@ static qw_status check_call(const progress *run, qw_error *err) {
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
-static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_plan *loaded,
+static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_model *loaded,
                              qw_error *err) {
     const qw_prediction *call = run->call;
     qw_predict_batch *batch = &run->batch;
     const int64_t n_rows = run->source.n_rows;
     const int64_t end = batch->source->n_rows;
-    int64_t most_rows = backend->predict->batch_rows(backend, run->plan, batch);
+    int64_t most_rows = backend->predict->batch_rows(backend, &run->plan->packed, batch);
     if (call->sink) {
         most_rows = QW_MIN(QW_MIN(most_rows, n_rows), SINK_VALUES / batch->width + 1);
         QW_CHECK(QW_RESIZE(&run->buffer, most_rows * batch->width, err));
@@ -96,7 +96,7 @@ static qw_status run_windows(progress *run, const qw_session *session, qw_error 
     while (status == QW_OK && run->batch.first_row < run->source.n_rows) {
         status = qw_window_open(&window, &run->source, run->batch.first_row, session->backend, err);
         if (status == QW_OK) status = run_batches(run, session->backend, &session->loaded, err);
-        qw_source_close(&window);
+        qw_source_release(&window);
     }
     run->batch.source = &run->source;
     return status;
@@ -136,9 +136,9 @@ static qw_job describe_job(const progress *run) {
     for (int32_t i = 0; i < model->n_trees; i++) n_leaves += model->trees[i]->n_leaves;
     /* A GPU spells out the zeros of sparse rows, which the CPU need not. */
     return (qw_job){
-        .kind = run->plan->kind == QW_PREDICT_CONTRIBUTION ? QW_JOB_EXPLAIN : QW_JOB_PREDICT,
+        .kind = run->plan->packed.kind == QW_PREDICT_CONTRIBUTION ? QW_JOB_EXPLAIN : QW_JOB_PREDICT,
         .n_rows = table->n_rows,
-        .n_values = table->n_rows * run->plan->n_inputs,
+        .n_values = table->n_rows * run->plan->packed.n_inputs,
         .n_trees = model->n_trees,
         .n_leaves = (int32_t)(n_leaves / QW_MAX(model->n_trees, 1)),
         .place = table->place,
@@ -148,11 +148,12 @@ static qw_job describe_job(const progress *run) {
 static qw_status run_anywhere(progress *run, qw_error *err) {
     const qw_params *params = run->predictor->params;
     const double n_rows = (double)run->source.n_rows;
-    const double n_steps = n_rows * (double)qw_predict_batch_row_steps(run->plan, &run->batch);
+    const double n_steps =
+        n_rows * (double)qw_predict_batch_row_steps(&run->plan->packed, &run->batch);
     const double n_useful_threads = QW_MAX(QW_MIN(n_steps / STEPS_PER_THREAD, n_rows), 1);
     if (n_useful_threads < 2 && !run->source.place.on_gpu && params->device_type != QW_DEVICE_GPU)
-        return run_batches(run, run->predictor->inline_cpu, &(qw_loaded_plan){run->plan, NULL},
-                           err);
+        return run_batches(run, run->predictor->inline_cpu,
+                           &(qw_loaded_model){&run->plan->packed, NULL}, err);
 
     const qw_job job = describe_job(run);
     qw_devices devices;
@@ -172,8 +173,8 @@ qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, q
     run.batch = (qw_predict_batch){
         .source = &run.source,
         .offsets = call->offsets,
-        .width = call->sink ? ((int64_t)plan->n_inputs + 1) * plan->forest.n_classes
-                            : qw_predictor_width_of(predictor, plan->forest.n_rounds),
+        .width = call->sink ? ((int64_t)plan->packed.n_inputs + 1) * plan->packed.forest.n_classes
+                            : qw_predictor_width_of(predictor, plan->packed.forest.n_rounds),
         .out_on_gpu = call->table->place.on_gpu && !call->sink,
         .is_compact = call->sink != NULL,
     };

@@ -65,9 +65,9 @@ static qw_status choose_points(builder *in, int32_t n_columns, qw_shap_path *pat
         path->first_point = in->rules[i].first_point;
         if (in->rules[i].n_points == path->n_points) return QW_OK;
     }
-    path->first_point = (int32_t)in->plan->n_points;
-    in->plan->n_points += path->n_points;
-    QW_CHECK(QW_RESERVE(&in->points, &in->points_capacity, in->plan->n_points, err));
+    path->first_point = (int32_t)in->plan->packed.n_points;
+    in->plan->packed.n_points += path->n_points;
+    QW_CHECK(QW_RESERVE(&in->points, &in->points_capacity, in->plan->packed.n_points, err));
     QW_CHECK(QW_RESERVE(&in->rules, &in->rules_capacity, in->n_rules + 1, err));
     in->rules[in->n_rules++] = *path;
     gauss_legendre(path->n_points, in->points + path->first_point);
@@ -83,7 +83,8 @@ static qw_stop stop_into(const builder *in, const qw_tree *tree, int32_t level, 
     const visit *from = &in->path[level - 1];
     const qw_tree_node *node = &tree->nodes[from->node];
     const int32_t child = node->children[side];
-    const int32_t input = in->plan->forest.slots[in->plan->first_slots[node->column]].input;
+    const int32_t input =
+        in->plan->packed.forest.slots[in->plan->packed.first_slots[node->column]].input;
     const qw_stop *earlier =
         in->last_entries[input] < 0 ? NULL : &in->stops[in->last_entries[input]];
     const int64_t count = child < 0 ? tree->leaves[~child].count : tree->nodes[child].count;
@@ -108,7 +109,7 @@ static int32_t add_stops(builder *in, const qw_tree *tree) {
     in->path[0] = (visit){0, 0, qw_plan_pack_node(plan, tree, &tree->nodes[0]), -1};
     for (int32_t level = 0; level > 0 || in->path[0].n_children_done < 2;) {
         visit *here = &in->path[level];
-        qw_stop *stop = &in->stops[plan->n_stops++];
+        qw_stop *stop = &in->stops[plan->packed.n_stops++];
         if (here->n_children_done == 2) {
             *stop = in->stops[here->entry];
             stop->kind = QW_STOP_LEAVE;
@@ -120,13 +121,13 @@ static int32_t add_stops(builder *in, const qw_tree *tree) {
         const int32_t child = tree->nodes[here->node].children[side];
         *stop = stop_into(in, tree, level + 1, side);
         most_columns = QW_MAX(most_columns, n_columns + (stop->earlier == 0));
-        plan->paths.n_levels = QW_MAX(plan->paths.n_levels, level + 2);
+        plan->packed.paths.n_levels = QW_MAX(plan->packed.paths.n_levels, level + 2);
         if (child < 0) continue;
         n_columns += stop->earlier == 0;
         in->hidden[++level] = in->last_entries[stop->input];
-        in->last_entries[stop->input] = plan->n_stops - 1;
+        in->last_entries[stop->input] = plan->packed.n_stops - 1;
         in->path[level] = (visit){child, 0, qw_plan_pack_node(plan, tree, &tree->nodes[child]),
-                                  plan->n_stops - 1};
+                                  plan->packed.n_stops - 1};
     }
     return most_columns;
 }
@@ -152,15 +153,15 @@ static qw_status add_path(builder *in, int32_t index, qw_error *err) {
     qw_plan *plan = in->plan;
     const qw_model *model = plan->model;
     const qw_tree *tree = model->trees[index];
-    qw_shap_path *path = (qw_shap_path *)&plan->paths.paths[index];
-    ((double *)plan->paths.expected)[index % model->n_classes] += expected_value(tree);
+    qw_shap_path *path = (qw_shap_path *)&plan->packed.paths.paths[index];
+    ((double *)plan->packed.paths.expected)[index % model->n_classes] += expected_value(tree);
     if (tree->n_leaves == 1) return QW_OK;
     QW_CHECK(check_counts(tree, model->first_round * model->n_classes + index, err));
-    path->first_stop = plan->n_stops;
+    path->first_stop = plan->packed.n_stops;
     const int32_t n_columns = add_stops(in, tree);
-    path->n_stops = (int32_t)(plan->n_stops - path->first_stop);
+    path->n_stops = (int32_t)(plan->packed.n_stops - path->first_stop);
     QW_CHECK(choose_points(in, n_columns, path, err));
-    plan->steps_per_row += (int64_t)path->n_stops * (path->n_points / QW_SHAP_POINTS);
+    plan->packed.steps_per_row += (int64_t)path->n_stops * (path->n_points / QW_SHAP_POINTS);
     return QW_OK;
 }
 
@@ -174,21 +175,21 @@ qw_status qw_plan_add_shap_paths(qw_plan *plan, qw_error *err) {
         n_nodes += model->trees[i]->n_leaves - 1;
         most_leaves = QW_MAX(most_leaves, model->trees[i]->n_leaves);
     }
-    plan->paths.n_levels = 1;
-    QW_TRY(QW_CALLOC(&plan->paths.paths, model->n_trees, err));
-    QW_TRY(QW_CALLOC(&plan->paths.expected, model->n_classes, err));
+    plan->packed.paths.n_levels = 1;
+    QW_TRY(QW_CALLOC(&plan->packed.paths.paths, model->n_trees, err));
+    QW_TRY(QW_CALLOC(&plan->packed.paths.expected, model->n_classes, err));
     QW_TRY(QW_MALLOC_ALIGNED(&in.stops, 3 * n_nodes, err));
     QW_TRY(QW_MALLOC_ALIGNED(&in.path, most_leaves, err));
     QW_TRY(QW_MALLOC(&in.hidden, most_leaves, err));
-    QW_TRY(QW_MALLOC(&in.last_entries, plan->n_inputs, err));
-    for (int32_t i = 0; i < plan->n_inputs; i++) in.last_entries[i] = -1;
+    QW_TRY(QW_MALLOC(&in.last_entries, plan->packed.n_inputs, err));
+    for (int32_t i = 0; i < plan->packed.n_inputs; i++) in.last_entries[i] = -1;
     for (int32_t i = 0; i < model->n_trees; i++) {
         QW_TRY(qw_progress("preparing the model", i, model->n_trees, err));
         QW_TRY(add_path(&in, i, err));
     }
 done:
-    plan->paths.stops = in.stops;
-    plan->paths.points = in.points;
+    plan->packed.paths.stops = in.stops;
+    plan->packed.paths.points = in.points;
     qw_free(in.path);
     qw_free(in.hidden);
     qw_free(in.last_entries);

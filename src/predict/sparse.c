@@ -24,9 +24,10 @@ static qw_status reserve(class_entries *entries, size_t count, qw_error *err) {
 }
 
 static void add_row(class_entries *entries, const qw_plan *plan, const double *values) {
-    for (int32_t i = 0; i <= plan->n_inputs; i++) {
+    for (int32_t i = 0; i <= plan->packed.n_inputs; i++) {
         if (values[i] == 0) continue;
-        entries->indices[entries->count] = i < plan->n_inputs ? plan->columns[i] : plan->n_columns;
+        entries->indices[entries->count] =
+            i < plan->packed.n_inputs ? plan->packed.columns[i] : plan->packed.n_columns;
         entries->values[entries->count++] = values[i];
     }
 }
@@ -35,7 +36,7 @@ static void add_row(class_entries *entries, const qw_plan *plan, const double *v
 static qw_status collect(void *context, const qw_plan *plan, const qw_predict_batch *batch,
                          qw_error *err) {
     collector *all = context;
-    const int64_t width = plan->n_inputs + 1;
+    const int64_t width = plan->packed.n_inputs + 1;
     for (int32_t k = 0; k < all->n_classes; k++) {
         class_entries *entries = &all->classes[k];
         QW_CHECK(reserve(entries, entries->count + (size_t)(batch->n_rows * width), err));

@@ -1,7 +1,7 @@
 #include "train/leaves.h"
 
-#include "backend/steps.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "math/gain.h"
 #include "steps/score.h"
 
@@ -83,9 +83,9 @@ qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree
     QW_TRY(QW_CALLOC(&branches, 2 * n_leaves, err));
     QW_TRY(QW_MALLOC(&order, n_leaves, err));
     const qw_leaf_sum_args args = {fit->gradients, *scales, fit->row_leaves};
-    QW_TRY(qw_steps_total(share->backend, share->ranks,
-                          QW_STEP(qw_sum_leaves, &args, share->n_rows), cells,
-                          n_leaves * QW_LEAF_CELLS, err));
+    QW_TRY(qw_reduce_total(share->backend, share->ranks,
+                           QW_STEP(qw_sum_leaves, &args, share->n_rows), cells,
+                           n_leaves * QW_LEAF_CELLS, err));
 
     const fitting state = {
         params,

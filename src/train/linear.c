@@ -1,9 +1,9 @@
 #include "train/linear.h"
 
-#include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "binning/binning.h"
+#include "cluster/reduce.h"
 #include "steps/score.h"
 #include "train/solve.h"
 
@@ -180,7 +180,7 @@ static qw_status fit_some(const qw_leaf_fit *fit, qw_system_args args, qw_tree *
     QW_TRY(QW_DEVICE_DUPLICATE(fit->share->backend, &args.systems, systems, tree->n_leaves, err));
     qw_step_call call = QW_STEP(qw_sum_systems, &args, fit->share->n_rows);
     call.item_rows = (int32_t)QW_MIN(n_sums / tree->n_leaves + 1, PASS_SUMS);
-    QW_TRY(qw_steps_sum_slots(fit->share->backend, fit->share->ranks, call, sums, n_sums, err));
+    QW_TRY(qw_reduce_sum_slots(fit->share->backend, fit->share->ranks, call, sums, n_sums, err));
     for (int32_t i = first; i < *next; i++)
         if (systems[i].first_sum >= 0)
             QW_TRY(solve_leaf(tree, &tree->leaves[i], sums + systems[i].first_sum,

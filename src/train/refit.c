@@ -64,8 +64,7 @@ static qw_status gather_leaves(const refit_state *refit, int32_t first, qw_error
     /* The leaves that were gathered last may still be on their way. */
     QW_CHECK(refit->share->backend->memory->wait(refit->share->backend, err));
     QW_TRY(QW_DEVICE_DUPLICATE(refit->reader, &args.n_leaves, n_leaves, args.n_trees, err));
-    QW_TRY(qw_steps_max(refit->reader, NULL, QW_STEP(qw_gather_leaves, &args, args.n_rows), &found,
-                        err));
+    QW_TRY(qw_steps_max(refit->reader, QW_STEP(qw_gather_leaves, &args, args.n_rows), &found, err));
     if (found) status = refuse_leaf(refit, start + (int64_t)~found, err);
 done:
     QW_DEVICE_FREE(refit->reader, args.n_leaves);

@@ -1,7 +1,7 @@
 #include "train/sample.h"
 
-#include "backend/steps.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "steps/sample.h"
 
 #define GOSS_KEY 0x676F7373ULL /* sets these draws apart from others of one seed */
@@ -85,9 +85,9 @@ static qw_status find_threshold(const qw_share *share, qw_goss_args *args, int64
         args->n_digit_bits = QW_MIN(args->shift, DIGIT_BITS);
         args->shift -= args->n_digit_bits;
         uint32_t digit = (1U << args->n_digit_bits) - 1;
-        QW_CHECK(qw_steps_total(share->backend, share->ranks,
-                                QW_STEP(qw_goss_count, args, share->n_rows), counts, digit + 1,
-                                err));
+        QW_CHECK(qw_reduce_total(share->backend, share->ranks,
+                                 QW_STEP(qw_goss_count, args, share->n_rows), counts, digit + 1,
+                                 err));
         for (; digit > 0 && n_above >= counts[digit]; digit--) n_above -= counts[digit];
         args->threshold |= digit << args->shift;
     }

@@ -1,7 +1,7 @@
 #include "train/scale.h"
 
-#include "backend/steps.h"
 #include "base/memory.h"
+#include "cluster/reduce.h"
 #include "steps/sample.h"
 
 enum {
@@ -59,8 +59,8 @@ static qw_status blame_row(const qw_derivatives *derivatives, int32_t class_numb
     const qw_share *share = derivatives->share;
     const qw_survey_args args = survey_of(derivatives, class_number);
     uint64_t found = 0;
-    QW_CHECK(qw_steps_max(share->backend, share->ranks,
-                          QW_STEP(qw_find_non_finite, &args, share->n_rows), &found, err));
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks,
+                           QW_STEP(qw_find_non_finite, &args, share->n_rows), &found, err));
     qw_error_set(err, "the %s of row %lld is NaN, or too large for float32",
                  ~found & 1 ? "hessian" : "gradient", (long long)(~found / 2));
     if (derivatives->n_classes > 1)
@@ -126,8 +126,8 @@ qw_status qw_scales_quantize(const qw_derivatives *derivatives, const qw_quantiz
     for (int32_t i = 0; i < derivatives->n_classes; i++) {
         const qw_survey_args survey = survey_of(derivatives, i);
         uint64_t largest[2];
-        QW_CHECK(qw_steps_max(share->backend, share->ranks,
-                              QW_STEP(qw_find_largest, &survey, share->n_rows), largest, err));
+        QW_CHECK(qw_reduce_max(share->backend, share->ranks,
+                               QW_STEP(qw_find_largest, &survey, share->n_rows), largest, err));
         if (QW_MAX(largest[0], largest[1]) >= QW_FLOAT_INFINITY_BITS)
             return blame_row(derivatives, i, err);
         out[i].g = quantized_scale(largest[0], n_steps / 2);

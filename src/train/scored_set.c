@@ -49,7 +49,7 @@ static qw_status start_has_trees(const qw_scored_set *set, uint64_t *out, qw_err
             qw_field_values_copy(set->dataset, set->init_scores, all, backend, init_scores, err));
     }
     const qw_difference_args args = {qw_field_values_data(set->start), init_scores, NULL};
-    QW_TRY(qw_steps_max(backend, NULL, QW_STEP(qw_find_difference, &args, all.n_rows), out, err));
+    QW_TRY(qw_steps_max(backend, QW_STEP(qw_find_difference, &args, all.n_rows), out, err));
 done:
     QW_DEVICE_FREE(backend, init_scores);
     qw_backend_free(backend);

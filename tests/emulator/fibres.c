@@ -37,8 +37,6 @@ static struct {
     size_t static_bytes;
 
     const char *barrier; /* where threads are waiting, or NULL */
-    int32_t n_holding;
-    int32_t n_held; /* at the last barrier */
 } block;
 
 /* The running warp. Lanes read a meeting's values while others write those of the next. */
@@ -106,8 +104,6 @@ static uint32_t next_thread(void) {
         if (next == block.n_warps) {
             if (!block.barrier) leave_block();
             block.barrier = NULL;
-            block.n_held = block.n_holding;
-            block.n_holding = 0;
             next = 0;
         }
         warp.stopped = block.returned[next];
@@ -127,13 +123,11 @@ static void run_threads(void) {
     }
 }
 
-int32_t emulator_barrier(const char *place, bool holds) {
+void emulator_barrier(const char *place) {
     if (block.barrier && block.barrier != place)
         emulator_fault("it is at the barrier at %s, and others at %s", place, block.barrier);
     block.barrier = place;
-    block.n_holding += holds;
     switch_to(next_thread());
-    return block.n_held;
 }
 
 const uint64_t *emulator_meet(const char *place, uint64_t value,
@@ -179,7 +173,6 @@ static bool run_block(const emulated_launch *launch, uint64_t chance) {
     block.n_stacks = 0;
     block.static_bytes = 0;
     block.barrier = NULL;
-    block.n_holding = 0;
     warp.stopped = warp.n_meeting = 0;
     memset(emulated_dynamic_shared, EMULATED_POISON, launch->shared_bytes);
     emulated_block_number++;

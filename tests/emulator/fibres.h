@@ -43,8 +43,8 @@ extern char *emulated_dynamic_shared;
 void emulator_add_kernel(emulated_kernel *kernel);
 void emulator_claim_shared(void *memory, size_t size_bytes);
 
-/* Waits for the block, and counts the threads for which `holds`. */
-int32_t emulator_barrier(const char *place, bool holds);
+/* Waits for the block. */
+void emulator_barrier(const char *place);
 
 /* Waits for the warp and returns its 32 values, after `combine`, unless NULL, has had them once. */
 const uint64_t *emulator_meet(const char *place, uint64_t value, void (*combine)(uint64_t *values));

@@ -72,11 +72,7 @@ EMULATED_QUAD(float4, float)
 #define EMULATED_LINE(line) EMULATED_TEXT(line)
 #define EMULATED_HERE __FILE__ ":" EMULATED_LINE(__LINE__)
 
-#define qw_sync_block() ((void)emulator_barrier(EMULATED_HERE, false))
-#define qw_sync_block_count(holds) emulator_barrier(EMULATED_HERE, holds)
-#define qw_sync_block_any(holds) (emulator_barrier(EMULATED_HERE, holds) != 0)
-#define qw_fence() ((void)0)
-#define qw_fence_system() ((void)0)
+#define qw_sync_block() emulator_barrier(EMULATED_HERE)
 
 #define QW_ALL_LANES 0xFFFFFFFFU
 #define qw_sync_warp() ((void)emulator_meet(EMULATED_HERE, 0, NULL))
@@ -110,19 +106,6 @@ QW_INLINE uint32_t emulated_neighbour(int64_t distance) {
 #define qw_shuffle_xor(value, mask) qw_shuffle(value, threadIdx.x ^ (uint32_t)(mask))
 #define qw_shuffle_up(value, distance) \
     EMULATED_EXCHANGE(value, NULL, emulated_neighbour(-(int64_t)(distance)))
-#define qw_shuffle_down(value, distance) \
-    EMULATED_EXCHANGE(value, NULL, emulated_neighbour(distance))
-
-QW_INLINE void emulated_match(uint64_t *values) {
-    uint64_t given[QW_WARP];
-    memcpy(given, values, sizeof given);
-    for (int32_t lane = 0; lane < QW_WARP; lane++) {
-        values[lane] = 0;
-        for (int32_t other = 0; other < QW_WARP; other++)
-            values[lane] |= (uint64_t)(given[other] == given[lane]) << other;
-    }
-}
-#define qw_match(value) EMULATED_EXCHANGE((uint32_t)(value), emulated_match, threadIdx.x % QW_WARP)
 
 #define EMULATED_REDUCTION(name, type, combined)         \
     QW_INLINE void emulated_##name(uint64_t *values) {   \
@@ -172,18 +155,11 @@ EMULATED_REDUCTION(max_double, double, fmax(total, other))
         *at = updated;                                              \
         return old;                                                 \
     }
-#define EMULATED_ATOMICS(type)                                                \
-    EMULATED_ATOMIC(add, type, (type)((uint64_t)old + (uint64_t)value))       \
-    EMULATED_ATOMIC(or, type, old | value)                                    \
-    EMULATED_ATOMIC(and, type, old &value)                                    \
-    EMULATED_ATOMIC(exchange, type, value)                                    \
-    EMULATED_ATOMIC(least, type, QW_MIN(old, value))                          \
-    EMULATED_ATOMIC(most, type, QW_MAX(old, value))                           \
-    QW_INLINE type emulated_cas_##type(type *at, type expected, type value) { \
-        const type old = *at;                                                 \
-        if (old == expected) *at = value;                                     \
-        return old;                                                           \
-    }
+#define EMULATED_ATOMICS(type)                                          \
+    EMULATED_ATOMIC(add, type, (type)((uint64_t)old + (uint64_t)value)) \
+    EMULATED_ATOMIC(or, type, old | value)                              \
+    EMULATED_ATOMIC(exchange, type, value)                              \
+    EMULATED_ATOMIC(most, type, QW_MAX(old, value))
 
 EMULATED_ATOMICS(int32_t)
 EMULATED_ATOMICS(uint32_t)
@@ -198,17 +174,13 @@ EMULATED_ATOMICS(uint64_t)
 
 #define qw_atomic_add(at, value) EMULATED_ATOMIC_FOR(add, at)(at, value)
 #define qw_atomic_or(at, value) EMULATED_ATOMIC_FOR(or, at)(at, value)
-#define qw_atomic_and(at, value) EMULATED_ATOMIC_FOR(and, at)(at, value)
 #define qw_atomic_exchange(at, value) EMULATED_ATOMIC_FOR(exchange, at)(at, value)
-#define qw_atomic_min(at, value) EMULATED_ATOMIC_FOR(least, at)(at, value)
 #define qw_atomic_max(at, value) EMULATED_ATOMIC_FOR(most, at)(at, value)
-#define qw_atomic_cas(at, expected, value) EMULATED_ATOMIC_FOR(cas, at)(at, expected, value)
 
 /* ---- Loads, bits and floats ----------------------------------------------------------------- */
 
 /* A card faults when these are given shared memory, a local or the kernel's argument. */
 #define qw_load_constant(at) (*(__typeof__(&*(at)))emulator_global(at, EMULATED_HERE))
-#define qw_load_once(at) qw_load_constant(at)
 #define qw_load_fresh(at) qw_load_constant(at)
 #define qw_global(at) (at)
 
@@ -221,16 +193,7 @@ QW_INLINE uint32_t qw_byte_perm(uint32_t low, uint32_t high, uint32_t selector) 
 }
 
 #define qw_popcount(word) __builtin_popcount(word)
-#define qw_popcount64(word) __builtin_popcountll(word)
 #define qw_lowest_bit(word) (__builtin_ffs((int)(word)) - 1)
-
-QW_INLINE int32_t qw_leading_zeros(uint32_t word) {
-    return word ? __builtin_clz(word) : 32;
-}
-
-QW_INLINE int32_t qw_leading_zeros64(uint64_t word) {
-    return word ? __builtin_clzll(word) : 64;
-}
 
 QW_INLINE float qw_as_float(uint32_t word) {
     float value;
@@ -249,11 +212,6 @@ QW_INLINE int32_t qw_round_int32(float value) {
     if (fabsf(value) < 0x1p31F) return (int32_t)rintf(value);
     if (isnan(value)) return 0;
     return value > 0 ? INT32_MAX : INT32_MIN;
-}
-
-QW_INLINE int64_t qw_round_int64(double value) {
-    if (fabs(value) < 0x1p63) return (int64_t)rint(value);
-    return value > 0 ? INT64_MAX : INT64_MIN;
 }
 
 #endif

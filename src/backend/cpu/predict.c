@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct job {
-    const qw_plan *plan;
+    const qw_packed_model *model;
     const qw_predict_batch *batch;
     int32_t block_rows;
     int32_t lanes;
@@ -27,14 +27,14 @@ typedef struct job {
 /* ---- Keys ----------------------------------------------------------------------------------- */
 
 static void set_column(const qw_key_block *block, int32_t row, int32_t column, double value) {
-    const qw_plan *plan = block->plan;
+    const qw_packed_model *model = block->model;
     uint64_t *keys = (uint64_t *)qw_block_keys(block, row).first;
-    for (int64_t slot = plan->first_slots[column]; slot < plan->first_slots[column + 1]; slot++)
-        keys[slot * block->lanes] = qw_slot_key(plan->forest.slots[slot], value, 0);
+    for (int64_t slot = model->first_slots[column]; slot < model->first_slots[column + 1]; slot++)
+        keys[slot * block->lanes] = qw_slot_key(model->forest.slots[slot], value, 0);
 }
 
 static void zero_keys(const qw_key_block *block, int32_t n_rows) {
-    const qw_forest *forest = &block->plan->forest;
+    const qw_forest *forest = &block->model->forest;
     const int64_t n_keys = (int64_t)forest->n_slots * block->lanes;
     for (int64_t slot = 0; slot < forest->n_slots; slot++) {
         const uint64_t key = qw_slot_key(forest->slots[slot], 0, 0);
@@ -47,10 +47,10 @@ static void zero_keys(const qw_key_block *block, int32_t n_rows) {
 
 /* `values` is padded to whole groups. */
 QW_SPECIALISED void set_groups(const qw_key_block *block, int32_t column, const double *values) {
-    const qw_plan *plan = block->plan;
-    const int64_t n_slots = plan->forest.n_slots;
-    for (int64_t i = plan->first_slots[column]; i < plan->first_slots[column + 1]; i++) {
-        const qw_slot slot = plan->forest.slots[i];
+    const qw_packed_model *model = block->model;
+    const int64_t n_slots = model->forest.n_slots;
+    for (int64_t i = model->first_slots[column]; i < model->first_slots[column + 1]; i++) {
+        const qw_slot slot = model->forest.slots[i];
         for (int64_t row = 0; row < block->n_rows; row += QW_LANES) {
             uint64_t *restrict keys = block->keys + row * n_slots + i * QW_LANES;
 #pragma GCC unroll 1
@@ -70,14 +70,14 @@ QW_AVX2 static void set_groups_avx2(const qw_key_block *block, int32_t column,
 }
 
 static void read_columns(const qw_key_block *block) {
-    const qw_plan *plan = block->plan;
+    const qw_packed_model *model = block->model;
     const qw_source *source = block->batch->source;
     const qw_row_block rows = {block->batch->first_row + block->first, block->n_rows, NULL};
     const bool has_avx2 = block->lanes > 1 && qw_cpu_has_avx2();
     double values[QW_MAX_BLOCK_ROWS];
     for (int32_t row = block->n_rows; row % QW_LANES; row++) values[row] = 0;
-    for (int32_t i = 0; i < plan->n_inputs && plan->columns[i] < source->n_columns; i++) {
-        const int32_t column = plan->columns[i];
+    for (int32_t i = 0; i < model->n_inputs && model->columns[i] < source->n_columns; i++) {
+        const int32_t column = model->columns[i];
         qw_source_column(source, column, rows, values, 1);
         if (block->lanes > 1)
             (has_avx2 ? set_groups_avx2 : set_groups_plain)(block, column, values);
@@ -92,7 +92,7 @@ static void read_entries(const qw_key_block *block, qw_entry *entries, bool as_z
     const int64_t first = block->batch->first_row + block->first;
     for (int32_t row = 0; row < block->n_rows; row++) {
         const int32_t count = qw_source_entries(block->batch->source, first + row, entries);
-        for (int32_t i = 0; i < count && entries[i].column < block->plan->n_columns; i++)
+        for (int32_t i = 0; i < count && entries[i].column < block->model->n_columns; i++)
             set_column(block, row, entries[i].column, as_zeros ? 0 : entries[i].value);
     }
 }
@@ -102,7 +102,7 @@ static void read_entries(const qw_key_block *block, qw_entry *entries, bool as_z
 /* Adds a numerical tree's output to each row's sum. Spare lanes walk with the keys of earlier rows.
  */
 static void walk_in_lanes(const qw_key_block *block, qw_packed_tree tree, double *restrict sums) {
-    const qw_forest forest = block->plan->forest;
+    const qw_forest forest = block->model->forest;
     for (int32_t row = 0; row < block->n_rows; row += QW_LANES) {
         const uint64_t *keys = block->keys + (int64_t)row * forest.n_slots;
         uint32_t at[QW_LANES];
@@ -135,7 +135,7 @@ typedef struct crowd {
 /* Returns how many go left. Those fill `to` from the front, and the others from the back. */
 QW_SPECIALISED int32_t sort_rows(const qw_key_block *block, qw_packed_node node, const member *from,
                                  int32_t count, member *restrict to, int32_t mode) {
-    const uint32_t *sets = block->plan->forest.sets;
+    const uint32_t *sets = block->model->forest.sets;
     const uint64_t *keys = block->keys;
     member *left = to;
     for (const member *end = from + count; from < end; from++) {
@@ -149,7 +149,7 @@ QW_SPECIALISED int32_t sort_rows(const qw_key_block *block, qw_packed_node node,
 
 /* The same for any tree, node by node: in lanes, the branch on a node's kind would be a guess. */
 static void walk_in_crowds(const qw_key_block *block, qw_packed_tree tree, double *restrict sums) {
-    const qw_forest *forest = &block->plan->forest;
+    const qw_forest *forest = &block->model->forest;
     member lists[2 * QW_MAX_BLOCK_ROWS];
     crowd waiting[QW_MAX_BLOCK_ROWS + 1]; /* they are not empty and share no row */
     for (int32_t row = 0; row < block->n_rows; row++) {
@@ -182,32 +182,32 @@ static void walk_in_crowds(const qw_key_block *block, qw_packed_tree tree, doubl
 }
 
 static void predict_by_tree(const qw_key_block *block) {
-    const qw_plan *plan = block->plan;
-    const bool lists = plan->scoring.lists_trees;
-    const int32_t n_trees = plan->model->n_trees;
-    const int32_t n_sums = lists ? n_trees : plan->forest.n_classes;
+    const qw_packed_model *model = block->model;
+    const bool lists = model->scoring.lists_trees;
+    const int32_t n_trees = model->n_trees;
+    const int32_t n_sums = lists ? n_trees : model->forest.n_classes;
     double sums[QW_MAX_BLOCK_ROWS] = {0};
     for (int32_t k = 0; k < n_sums; k++) {
         for (int32_t row = 0; row < block->n_rows; row++)
-            sums[row] = qw_first_score(&plan->scoring, qw_block_offset(block, row, k));
+            sums[row] = qw_first_score(&model->scoring, qw_block_offset(block, row, k));
         for (int64_t tree = k; tree < n_trees; tree += n_sums)
-            (plan->tree_modes[tree] ? walk_in_crowds
-                                    : walk_in_lanes)(block, plan->forest.trees[tree], sums);
+            (model->tree_modes[tree] ? walk_in_crowds
+                                     : walk_in_lanes)(block, model->forest.trees[tree], sums);
         for (int32_t row = 0; row < block->n_rows; row++) qw_block_out(block, row)[k] = sums[row];
     }
     for (int32_t row = 0; row < block->n_rows && !lists; row++)
-        qw_finish_scores(&plan->scoring, qw_block_out(block, row));
+        qw_finish_scores(&model->scoring, qw_block_out(block, row));
 }
 
 static void predict_by_row(const qw_key_block *block) {
-    const qw_forest forest = block->plan->forest;
-    const qw_scoring *scoring = &block->plan->scoring;
+    const qw_forest forest = block->model->forest;
+    const qw_scoring *scoring = &block->model->scoring;
     for (int32_t row = 0; row < block->n_rows; row++) {
         const qw_row_keys keys = {qw_block_keys(block, row).first, 1};
         double *out = qw_block_out(block, row);
         for (int32_t k = 0; k < forest.n_classes && !scoring->lists_trees; k++)
             out[k] = qw_first_score(scoring, qw_block_offset(block, row, k));
-        if (block->plan->mode)
+        if (block->model->mode)
             qw_predict_row(&forest, scoring, keys, out, QW_WALK_ANY);
         else
             qw_predict_row(&forest, scoring, keys, out, 0);
@@ -224,7 +224,7 @@ static void run_block(void *context, int64_t task, int32_t thread) {
     bool *has_begun = (bool *)(memory + work->thread_bytes - 1);
     const int64_t first = task * work->block_rows;
     const int32_t n_rows = (int32_t)QW_MIN(batch->n_rows - first, work->block_rows);
-    const qw_key_block block = {work->plan, batch, first, n_rows, work->lanes, (uint64_t *)memory};
+    const qw_key_block block = {work->model, batch, first, n_rows, work->lanes, (uint64_t *)memory};
 
     if (!*has_begun) zero_keys(&block, work->block_rows);
     *has_begun = true;
@@ -232,7 +232,7 @@ static void run_block(void *context, int64_t task, int32_t thread) {
         read_entries(&block, entries, false);
     else
         read_columns(&block);
-    if (work->plan->kind == QW_PREDICT_CONTRIBUTION)
+    if (work->model->kind == QW_PREDICT_CONTRIBUTION)
         qw_cpu_explain(&block, (double *)(memory + work->keys_bytes));
     else if (block.lanes == 1)
         predict_by_row(&block);
@@ -242,13 +242,14 @@ static void run_block(void *context, int64_t task, int32_t thread) {
 }
 
 /* Chooses the size of the blocks, and the memory that a thread needs for one. */
-static job plan_job(const qw_plan *plan, const qw_predict_batch *batch, int32_t n_threads) {
-    const bool explains = plan->kind == QW_PREDICT_CONTRIBUTION;
-    const size_t keys_bytes = (size_t)plan->forest.n_slots * sizeof(uint64_t);
-    const size_t room_bytes = explains ? (size_t)qw_cpu_explain_room(plan) * sizeof(double) : 0;
+static job plan_job(const qw_packed_model *model, const qw_predict_batch *batch,
+                    int32_t n_threads) {
+    const bool explains = model->kind == QW_PREDICT_CONTRIBUTION;
+    const size_t keys_bytes = (size_t)model->forest.n_slots * sizeof(uint64_t);
+    const size_t room_bytes = explains ? (size_t)qw_cpu_explain_room(model) * sizeof(double) : 0;
     const int64_t share = qw_divide_up(batch->n_rows, n_threads);
-    const bool by_row = explains || plan->scoring.stop_rounds || share < FEWEST_FOR_LANES;
-    job work = {.plan = plan, .batch = batch, .lanes = by_row ? 1 : QW_LANES};
+    const bool by_row = explains || model->scoring.stop_rounds || share < FEWEST_FOR_LANES;
+    job work = {.model = model, .batch = batch, .lanes = by_row ? 1 : QW_LANES};
 
     const int64_t n_fit = QW_MAX(BLOCK_BYTES / (int64_t)(keys_bytes + room_bytes + 1), 1);
     const int64_t most = QW_MIN(n_fit, explains ? QW_MAX_EXPLAINED_ROWS : QW_MAX_BLOCK_ROWS);
@@ -262,10 +263,10 @@ static job plan_job(const qw_plan *plan, const qw_predict_batch *batch, int32_t 
     return work;
 }
 
-static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded,
+static qw_status run(qw_backend *backend, const qw_loaded_model *loaded,
                      const qw_predict_batch *batch, qw_error *err) {
     const int32_t n_threads = qw_pool_size(backend->pool);
-    job work = plan_job(loaded->plan, batch, n_threads);
+    job work = plan_job(loaded->model, batch, n_threads);
     QW_CHECK(qw_alloc_aligned(&work.memory, (size_t)n_threads, work.thread_bytes, err));
     for (size_t i = 1; i <= (size_t)n_threads; i++) work.memory[i * work.thread_bytes - 1] = false;
     qw_pool_run(backend->pool, qw_divide_up(batch->n_rows, work.block_rows), run_block, &work);
@@ -273,18 +274,19 @@ static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded,
     return QW_OK;
 }
 
-static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_predict_batch *batch) {
-    const int64_t n_rows = STEPS_PER_BATCH / qw_predict_batch_row_steps(plan, batch);
+static int64_t batch_rows(qw_backend *backend, const qw_packed_model *model,
+                          const qw_predict_batch *batch) {
+    const int64_t n_rows = STEPS_PER_BATCH / qw_predict_batch_row_steps(model, batch);
     return QW_MAX(n_rows, 1) * qw_pool_size(backend->pool);
 }
 
-/* The plan is used as it is. */
-static qw_status load(qw_backend *backend, qw_loaded_plan *loaded, qw_error *err) {
+/* The model is used as it is. */
+static qw_status load(qw_backend *backend, qw_loaded_model *loaded, qw_error *err) {
     (void)backend, (void)loaded, (void)err;
     return QW_OK;
 }
 
-static void unload(qw_backend *backend, qw_loaded_plan *loaded) {
+static void unload(qw_backend *backend, qw_loaded_model *loaded) {
     (void)backend, (void)loaded;
 }
 

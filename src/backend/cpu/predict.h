@@ -9,7 +9,7 @@ enum { QW_MAX_BLOCK_ROWS = 512, QW_MAX_EXPLAINED_ROWS = 32 };
 /* Rows lie in groups of `lanes`, and a group's keys for one slot are adjacent: with QW_LANES they
  * fill a cache line. */
 typedef struct qw_key_block {
-    const qw_plan *plan;
+    const qw_packed_model *model;
     const qw_predict_batch *batch;
     int64_t first; /* within the batch */
     int32_t n_rows;
@@ -19,7 +19,7 @@ typedef struct qw_key_block {
 
 static inline qw_row_keys qw_block_keys(const qw_key_block *block, int32_t row) {
     const int32_t lane = row & (block->lanes - 1);
-    const int64_t start = (int64_t)(row - lane) * block->plan->forest.n_slots + lane;
+    const int64_t start = (int64_t)(row - lane) * block->model->forest.n_slots + lane;
     return (qw_row_keys){block->keys + start, (uint32_t)block->lanes};
 }
 
@@ -31,11 +31,11 @@ static inline double qw_block_offset(const qw_key_block *block, int32_t row, int
     const qw_array *offsets = block->batch->offsets;
     if (!offsets) return 0;
     const int64_t at = block->batch->first_row + block->first + row;
-    return qw_load_item(offsets->data, offsets->dtype, at * block->plan->forest.n_classes + k);
+    return qw_load_item(offsets->data, offsets->dtype, at * block->model->forest.n_classes + k);
 }
 
 /* The working memory that qw_cpu_explain() needs for each row, in doubles. */
-int64_t qw_cpu_explain_room(const qw_plan *plan);
+int64_t qw_cpu_explain_room(const qw_packed_model *model);
 
 /* Writes the contributions of up to QW_MAX_EXPLAINED_ROWS rows. */
 void qw_cpu_explain(const qw_key_block *block, double *room);

@@ -31,8 +31,8 @@ static qw_status write_cells(qw_backend *backend, qw_encode_args args, const qw_
     if (args.scratch)
         QW_TRY(qw_steps_run(backend, QW_STEP(qw_collect_cells, &args, spill->n_rows), err));
     else
-        QW_TRY(qw_steps_total(backend, NULL, QW_STEP(qw_encode_loose, &args, spill->n_rows),
-                              &n_cells, 1, err));
+        QW_TRY(qw_steps_total(backend, QW_STEP(qw_encode_loose, &args, spill->n_rows), &n_cells, 1,
+                              err));
 done:
     QW_DEVICE_FREE(backend, args.counts);
     return status;
@@ -46,7 +46,7 @@ static qw_status encode_and_spill(const encoding_job *job, qw_encode_args args, 
     args.counts = spill.counts;
     const qw_step_call count = args.scratch ? QW_STEP(qw_encode_sparse, &args, spill.n_rows)
                                             : QW_STEP(qw_encode_loose, &args, spill.n_rows);
-    QW_TRY(qw_steps_total(backend, NULL, count, &spill.n_cells, 1, err));
+    QW_TRY(qw_steps_total(backend, count, &spill.n_cells, 1, err));
     if (spill.n_cells) {
         QW_TRY(QW_DEVICE_ALLOC(backend, &spill.cells, spill.n_cells, err));
         QW_TRY(write_cells(backend, args, &spill, err));

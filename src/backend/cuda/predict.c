@@ -1,4 +1,4 @@
-/* Prediction on a GPU: moves the plan and the rows there, and chooses the kernels. */
+/* Prediction on a GPU: moves the model and the rows there, and chooses the kernels. */
 #include "backend/predict.h"
 
 #include "backend/cuda/backend.h"
@@ -12,8 +12,9 @@ enum {
     GATHERED_ROWS = 256,
     MAX_BATCH_BYTES = 1 << 30,
 };
-#define STEPS_PER_SM 2e8 /* in a batch; a stop of a traversal takes a few times as long as a node \
-                          */
+#define STEPS_PER_SM                                                             \
+    2e8 /* in a batch; a stop of a traversal takes a few times as long as a node \
+         */
 
 /* Device memory that is released together. */
 typedef struct buffers {
@@ -22,10 +23,10 @@ typedef struct buffers {
     int32_t count;
 } buffers;
 
-typedef struct device_plan {
+typedef struct device_model {
     buffers memory;
-    qw_explain_args args; /* with what the plan fixes filled in */
-} device_plan;
+    qw_explain_args args; /* with what the model fixes filled in */
+} device_model;
 
 /* `out` is the address of a pointer of any type. `host` may be NULL. */
 static qw_status take(buffers *owner, void *out, const void *host, int64_t count, size_t size_bytes,
@@ -49,52 +50,52 @@ static void release(buffers *owner) {
 
 /* ---- Plans ---------------------------------------------------------------------------------- */
 
-static qw_status move_forest(buffers *memory, const qw_plan *plan, qw_forest *forest,
+static qw_status move_forest(buffers *memory, const qw_packed_model *model, qw_forest *forest,
                              qw_error *err) {
     QW_CHECK(MOVE(memory, &forest->slots, forest->n_slots, err));
-    QW_CHECK(MOVE(memory, &forest->trees, plan->model->n_trees, err));
-    QW_CHECK(MOVE(memory, &forest->sets, plan->n_set_words, err));
-    QW_CHECK(MOVE(memory, &forest->terms, plan->n_terms, err));
-    QW_CHECK(MOVE(memory, &forest->nodes, plan->n_nodes, err));
-    QW_CHECK(MOVE(memory, &forest->values, plan->n_nodes, err));
-    QW_CHECK(MOVE(memory, &forest->linear, plan->n_nodes, err));
+    QW_CHECK(MOVE(memory, &forest->trees, model->n_trees, err));
+    QW_CHECK(MOVE(memory, &forest->sets, model->n_set_words, err));
+    QW_CHECK(MOVE(memory, &forest->terms, model->n_terms, err));
+    QW_CHECK(MOVE(memory, &forest->nodes, model->n_nodes, err));
+    QW_CHECK(MOVE(memory, &forest->values, model->n_nodes, err));
+    QW_CHECK(MOVE(memory, &forest->linear, model->n_nodes, err));
     qw_narrow_node *narrow = NULL;
-    QW_CHECK(qw_plan_narrow_nodes(plan, &narrow, err));
+    QW_CHECK(qw_narrow_nodes(model, &narrow, err));
     forest->narrow_nodes = narrow;
-    const qw_status status = MOVE(memory, &forest->narrow_nodes, plan->n_nodes, err);
+    const qw_status status = MOVE(memory, &forest->narrow_nodes, model->n_nodes, err);
     qw_free(narrow);
     return status;
 }
 
-static qw_status load(qw_backend *backend, qw_loaded_plan *loaded, qw_error *err) {
-    const qw_plan *plan = loaded->plan;
-    device_plan *device = NULL;
+static qw_status load(qw_backend *backend, qw_loaded_model *loaded, qw_error *err) {
+    const qw_packed_model *model = loaded->model;
+    device_model *device = NULL;
     QW_CHECK(QW_CALLOC(&device, 1, err));
     loaded->on_device = device;
     buffers *memory = &device->memory;
     qw_explain_args *args = &device->args;
     memory->backend = backend;
     *args = (qw_explain_args){
-        .common = {.forest = plan->forest,
-                   .scoring = plan->scoring,
-                   .first_slots = plan->first_slots,
-                   .n_model_columns = plan->n_columns},
-        .paths = plan->paths,
-        .columns = plan->columns,
-        .n_inputs = plan->n_inputs,
+        .common = {.forest = model->forest,
+                   .scoring = model->scoring,
+                   .first_slots = model->first_slots,
+                   .n_model_columns = model->n_columns},
+        .paths = model->paths,
+        .columns = model->columns,
+        .n_inputs = model->n_inputs,
     };
-    QW_CHECK(move_forest(memory, plan, &args->common.forest, err));
-    QW_CHECK(MOVE(memory, &args->common.first_slots, (int64_t)plan->n_columns + 1, err));
-    QW_CHECK(MOVE(memory, &args->columns, plan->n_inputs, err));
-    QW_CHECK(MOVE(memory, &args->paths.paths, plan->model->n_trees, err));
-    QW_CHECK(MOVE(memory, &args->paths.stops, plan->n_stops, err));
-    QW_CHECK(MOVE(memory, &args->paths.points, plan->n_points, err));
-    return MOVE(memory, &args->paths.expected, plan->forest.n_classes, err);
+    QW_CHECK(move_forest(memory, model, &args->common.forest, err));
+    QW_CHECK(MOVE(memory, &args->common.first_slots, (int64_t)model->n_columns + 1, err));
+    QW_CHECK(MOVE(memory, &args->columns, model->n_inputs, err));
+    QW_CHECK(MOVE(memory, &args->paths.paths, model->n_trees, err));
+    QW_CHECK(MOVE(memory, &args->paths.stops, model->n_stops, err));
+    QW_CHECK(MOVE(memory, &args->paths.points, model->n_points, err));
+    return MOVE(memory, &args->paths.expected, model->forest.n_classes, err);
 }
 
-static void unload(qw_backend *backend, qw_loaded_plan *loaded) {
+static void unload(qw_backend *backend, qw_loaded_model *loaded) {
     (void)backend;
-    device_plan *device = loaded->on_device;
+    device_model *device = loaded->on_device;
     if (device) release(&device->memory);
     qw_free(device);
     loaded->on_device = NULL;
@@ -104,7 +105,7 @@ static void unload(qw_backend *backend, qw_loaded_plan *loaded) {
 
 typedef struct job {
     qw_backend *backend;
-    const qw_plan *plan;
+    const qw_packed_model *model;
     const qw_predict_batch *batch;
     qw_explain_args args; /* for the whole batch */
 } job;
@@ -164,14 +165,14 @@ static qw_status walk(const job *work, buffers *memory, qw_predict_args *args, q
     }
     qw_grid grid = walk_grid(backend, args->rows.n_rows, n_fit);
     grid.shared_bytes = (size_t)grid.n_threads * (size_t)n_slots * (is_narrow ? 4 : 8);
-    return QW_LAUNCH(backend, kernels[work->plan->mode | is_narrow * QW_WALK_NARROW], grid, args,
+    return QW_LAUNCH(backend, kernels[work->model->mode | is_narrow * QW_WALK_NARROW], grid, args,
                      err);
 }
 
 /* For one row and class. */
-static int64_t explain_bytes(const qw_plan *plan) {
-    const int64_t n_levels = plan->paths.n_levels;
-    return (n_levels * QW_SHAP_FRAME + plan->n_inputs) * (int64_t)sizeof(double) + n_levels;
+static int64_t explain_bytes(const qw_packed_model *model) {
+    const int64_t n_levels = model->paths.n_levels;
+    return (n_levels * QW_SHAP_FRAME + model->n_inputs) * (int64_t)sizeof(double) + n_levels;
 }
 
 /* The rounds are dealt into as many parts as it takes to fill the card. */
@@ -184,7 +185,7 @@ static qw_status explain(const job *work, buffers *memory, qw_explain_args *args
     int64_t n_wanted = 0;
     QW_CHECK(store_keys(memory, &args->common, err));
     QW_CHECK(qw_cuda_resident_blocks(backend, paths, grid, &n_wanted, err));
-    const int64_t n_fit = memory_budget(backend) / explain_bytes(work->plan) / grid.n_threads;
+    const int64_t n_fit = memory_budget(backend) / explain_bytes(work->model) / grid.n_threads;
     n_wanted = QW_MIN(n_wanted, n_fit);
     args->n_row_blocks = qw_divide_up(n_rows, grid.n_threads);
     const int64_t n_parts = n_wanted / (args->n_row_blocks * forest->n_classes);
@@ -206,7 +207,7 @@ static qw_status explain(const job *work, buffers *memory, qw_explain_args *args
 
 static qw_status launch(const job *work, qw_explain_args args, qw_error *err) {
     buffers memory = {.backend = work->backend};
-    const qw_status status = work->plan->kind == QW_PREDICT_CONTRIBUTION
+    const qw_status status = work->model->kind == QW_PREDICT_CONTRIBUTION
                                  ? explain(work, &memory, &args, err)
                                  : walk(work, &memory, &args.common, err);
     release(&memory);
@@ -233,22 +234,23 @@ static void copy_rows(void *context, void *to, int64_t first, int64_t count, int
 
 static void gather_inputs(void *context, void *to, int64_t first, int64_t count, int32_t thread) {
     const job *work = context;
-    const qw_plan *plan = work->plan;
+    const qw_packed_model *model = work->model;
     const qw_source *source = work->batch->source;
     double values[GATHERED_ROWS];
     (void)thread;
     for (int64_t done = 0; done < count; done += GATHERED_ROWS) {
         const qw_row_block rows = {work->batch->first_row + first + done,
                                    (int32_t)QW_MIN(count - done, GATHERED_ROWS), NULL};
-        for (int32_t i = 0; i < plan->n_inputs && plan->columns[i] < source->n_columns; i++) {
-            const int64_t at = done * plan->n_inputs + i;
+        for (int32_t i = 0; i < model->n_inputs && model->columns[i] < source->n_columns; i++) {
+            const int64_t at = done * model->n_inputs + i;
             if (!source->is_narrow) {
-                qw_source_column(source, plan->columns[i], rows, (double *)to + at, plan->n_inputs);
+                qw_source_column(source, model->columns[i], rows, (double *)to + at,
+                                 model->n_inputs);
                 continue;
             }
-            qw_source_column(source, plan->columns[i], rows, values, 1);
+            qw_source_column(source, model->columns[i], rows, values, 1);
             for (int64_t row = 0; row < rows.count; row++)
-                ((float *)to)[at + row * plan->n_inputs] = (float)values[row];
+                ((float *)to)[at + row * model->n_inputs] = (float)values[row];
         }
     }
 }
@@ -261,7 +263,7 @@ static qw_status consume(void *context, const void *chunk, int64_t first, int64_
     rows->matrix.values = chunk;
     rows->n_rows = count;
     if (rows->offsets)
-        rows->offsets = skip(rows->offsets, first * work->plan->forest.n_classes,
+        rows->offsets = skip(rows->offsets, first * work->model->forest.n_classes,
                              qw_type_size(rows->offsets_dtype));
     args.common.out += first * args.common.width;
     return launch(work, args, err);
@@ -271,7 +273,7 @@ static qw_status consume(void *context, const void *chunk, int64_t first, int64_
 static qw_status feed_dense(job *work, qw_error *err) {
     const qw_source *source = work->batch->source;
     const int32_t dtype = source->is_narrow ? QW_TYPE_FLOAT32 : QW_TYPE_FLOAT64;
-    const int64_t compact_bytes = (int64_t)QW_MAX(work->plan->n_inputs, 1) * qw_type_size(dtype);
+    const int64_t compact_bytes = (int64_t)QW_MAX(work->model->n_inputs, 1) * qw_type_size(dtype);
     const int64_t size_bytes = qw_type_size(source->matrix.dtype);
     const int64_t row_bytes = source->n_columns * size_bytes;
     const bool as_they_are = source->matrix.values && row_bytes > 0 &&
@@ -319,7 +321,7 @@ static qw_status place_csr(job *work, buffers *memory, qw_error *err) {
 static qw_status place_offsets(job *work, buffers *memory, qw_error *err) {
     const qw_array *offsets = work->batch->offsets;
     qw_device_rows *rows = &work->args.common.rows;
-    const int64_t row_bytes = (int64_t)work->plan->forest.n_classes * qw_type_size(offsets->dtype);
+    const int64_t row_bytes = (int64_t)work->model->forest.n_classes * qw_type_size(offsets->dtype);
     rows->offsets = skip(offsets->data, work->batch->first_row, row_bytes);
     rows->offsets_dtype = offsets->dtype;
     if (offsets->place.on_gpu) return QW_OK;
@@ -348,9 +350,9 @@ static qw_status queue_batch(job *work, buffers *memory, qw_error *err) {
     return launch(work, work->args, err);
 }
 
-static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded,
+static qw_status run(qw_backend *backend, const qw_loaded_model *loaded,
                      const qw_predict_batch *batch, qw_error *err) {
-    job work = {backend, loaded->plan, batch, ((const device_plan *)loaded->on_device)->args};
+    job work = {backend, loaded->model, batch, ((const device_model *)loaded->on_device)->args};
     buffers memory = {.backend = backend};
     qw_status status = queue_batch(&work, &memory, err);
     if (status == QW_OK && !batch->out_on_gpu)
@@ -362,16 +364,17 @@ static qw_status run(qw_backend *backend, const qw_loaded_plan *loaded,
     return status == QW_OK ? waited : status;
 }
 
-static int64_t batch_rows(qw_backend *backend, const qw_plan *plan, const qw_predict_batch *batch) {
+static int64_t batch_rows(qw_backend *backend, const qw_packed_model *model,
+                          const qw_predict_batch *batch) {
     const qw_source *source = batch->source;
-    const int32_t n_classes = plan->forest.n_classes;
-    int64_t row_bytes = ((int64_t)plan->forest.n_slots + n_classes) * (int64_t)sizeof(double);
+    const int32_t n_classes = model->forest.n_classes;
+    int64_t row_bytes = ((int64_t)model->forest.n_slots + n_classes) * (int64_t)sizeof(double);
     if (!batch->out_on_gpu) row_bytes += batch->width * (int64_t)sizeof(double);
     if (source->is_sparse) row_bytes += source->max_entries * (int64_t)sizeof(qw_entry);
-    if (plan->kind == QW_PREDICT_CONTRIBUTION) row_bytes += n_classes * explain_bytes(plan);
+    if (model->kind == QW_PREDICT_CONTRIBUTION) row_bytes += n_classes * explain_bytes(model);
     const int64_t n_steps = (int64_t)STEPS_PER_SM * qw_cuda_limits_of(backend)->n_sms;
     const int64_t n_timely =
-        QW_MAX(n_steps / qw_predict_batch_row_steps(plan, batch), QW_EXPLAIN_THREADS);
+        QW_MAX(n_steps / qw_predict_batch_row_steps(model, batch), QW_EXPLAIN_THREADS);
     const int64_t n_fit = memory_budget(backend) / row_bytes;
     return QW_MAX(QW_MIN(n_fit, n_timely), 1);
 }

@@ -80,7 +80,7 @@ static qw_status bin_tables(qw_builder *builder, table_list all, qw_error *err) 
                                        : bin_sample(builder, all, err));
     for (int64_t i = 0, row = 0; i < all.count; row += all.items[i++].n_rows) {
         QW_CHECK(qw_encoder_add_all(builder->encoder, &all.sources[i], row, err));
-        qw_source_close(&all.sources[i]);
+        qw_source_release(&all.sources[i]);
     }
     QW_CHECK(take_rows(builder, err));
     qw_builder_free(builder);
@@ -101,7 +101,7 @@ static qw_status create(table_list all, const qw_dataset_options *options, qw_da
     QW_TRY(qw_cluster_conclude(options->cluster, err));
     QW_TRY(bin_tables((*out)->builder, all, err));
 done:
-    for (int64_t i = 0; i < all.count; i++) qw_source_close(&all.sources[i]);
+    for (int64_t i = 0; i < all.count; i++) qw_source_release(&all.sources[i]);
     qw_free(all.sources);
     return status;
 }
@@ -176,7 +176,7 @@ static qw_status sample_batch(qw_builder *builder, const qw_table *batch, int64_
     builder->n_sampled += part.rows.count;
     builder->sampled_end = first_row + batch->n_rows;
 done:
-    qw_source_close(&source);
+    qw_source_release(&source);
     return status;
 }
 
@@ -200,7 +200,7 @@ static qw_status set_sample(qw_builder *builder, const qw_table *sample, int64_t
     builder->n_sampled = builder->n_sample_rows;
     QW_TRY(qw_builder_fix_bins(builder, NULL, err));
 done:
-    qw_source_close(&source);
+    qw_source_release(&source);
     return status;
 }
 
@@ -243,7 +243,7 @@ static qw_status push_batch(qw_builder *builder, const qw_table *batch, int64_t 
     QW_TRY(qw_encoder_add_all(builder->encoder, &source, first_row, err));
     note_pushed(builder, at, (qw_row_run){first_row, batch->n_rows});
 done:
-    qw_source_close(&source);
+    qw_source_release(&source);
     return status;
 }
 

@@ -1,7 +1,5 @@
 #include "dataset/build/backends.h"
 
-#include "backend/gpu_input.h"
-
 qw_status qw_backends_start(qw_backends *backends, const qw_params *params, qw_error *err) {
     qw_backend *cpu = NULL;
     *backends = (qw_backends){.params = params};

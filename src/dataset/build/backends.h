@@ -3,7 +3,7 @@
 #define QW_DATASET_BUILD_BACKENDS_H
 
 #include "backend/choose.h"
-#include "input/table.h"
+#include "backend/gpu_input.h"
 #include "params/params.h"
 
 /* The cards that get rows, as many that give them, and the CPU. */
@@ -31,7 +31,7 @@ static inline qw_pool *qw_backends_pool(const qw_backends *backends) {
 }
 
 /* qw_source_open(), with the checks that a table on a GPU needs there; CSC becomes CSR there too.
- * The source is closed before the back ends end. */
+ * The source is released before the back ends end. */
 qw_status qw_backends_open(qw_backends *backends, qw_source *source, const qw_table *table,
                            const qw_schema *schema, qw_error *err);
 

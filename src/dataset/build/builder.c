@@ -272,8 +272,8 @@ static qw_status survey(qw_builder *builder, const qw_sample *sample, qw_binning
             &builder->backends, stays ? qw_source_device(source) : builder->devices.gpus[0],
             &backend, err);
         if (status == QW_OK)
-            status =
-                qw_bin_finder_run(builder->finder, builder->dataset, sample, backend, out, err);
+            status = qw_bin_finder_run(builder->finder, builder->dataset->n_global_rows, sample,
+                                       backend, out, err);
         if (status == QW_OK || stays || !qw_devices_fall_back(&builder->devices, status, err))
             return status;
     }
@@ -305,7 +305,7 @@ static qw_status survey_sample_copy(qw_builder *builder, qw_error *err) {
     const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
     if (status == QW_OK)
         status = find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);
-    qw_source_close(&source);
+    qw_source_release(&source);
     return status;
 }
 

@@ -3,7 +3,17 @@
  * It reaches a node once it has split all those above it. So a node's turn is set by the least gain
  * on its way down, and that is its priority. Only so many can be split, and later waves only add
  * rivals: a node that falls out of the leaders never returns, and gives up its histogram. A
- * priority is worked out once, so a wave costs the planner only its own nodes. */
+ * priority is worked out once, so a wave costs the planner only its own nodes.
+ *
+ * Take a tree with room for 4 splits, whose known nodes have these gains and (priorities):
+ *
+ *                 root 10 (10)
+ *           A 8 (8)          B 3 (3)
+ *      C 9 (8)   D 2 (2)
+ *
+ * C gains more than A, but cannot be split before it. The leaders are the root, A, C and B, so the
+ * next wave expands C and B, and D gives up its histogram. If a child of C then gains 5, it ousts
+ * B, whose children were made in vain. */
 #include "train/grow/state.h"
 
 /* A priority is the leading bits of a gain, which leaves room under it for a node's number. */
@@ -46,7 +56,7 @@ static void admit_leader(qw_grow_memory *memory, qw_tree_state *tree, int32_t in
         qw_drop_histogram(memory, &tree->nodes[node_of(ousted)]);
 }
 
-static void rank_node(qw_grow_memory *memory, qw_tree_state *tree, int32_t index) {
+static void add_node(qw_grow_memory *memory, qw_tree_state *tree, int32_t index) {
     qw_growing_node *node = &tree->nodes[index];
     node->priority = qw_priority_of(node->best.gain);
     if (node->parent >= 0)
@@ -60,7 +70,7 @@ static void rank_node(qw_grow_memory *memory, qw_tree_state *tree, int32_t index
 }
 
 /* Starts from the committed tree, whose gains hold no node back any more. */
-static void rank_afresh(qw_grower *grower, qw_tree_state *tree) {
+static void start_afresh(qw_grower *grower, qw_tree_state *tree) {
     qw_lookahead *lookahead = &tree->lookahead;
     lookahead->leaders.count = lookahead->childless.count = 0;
     lookahead->n_places = grower->rules.max_leaves - tree->leaves.count;
@@ -69,18 +79,17 @@ static void rank_afresh(qw_grower *grower, qw_tree_state *tree) {
         if (tree->nodes[i].number >= 0)
             tree->nodes[i].priority = UINT64_MAX;
         else
-            rank_node(&grower->memory, tree, i);
+            add_node(&grower->memory, tree, i);
     }
     lookahead->n_seen = tree->n_nodes;
 }
 
 /* Nodes below one small gain all share its priority. That matters only once the last places go to
- * them.
- */
+ * them. */
 void qw_lookahead_add(qw_grower *grower, qw_wave_node next) {
     qw_lookahead *lookahead = &next.tree->lookahead;
     while (lookahead->n_seen > 0 && lookahead->n_seen < next.tree->n_nodes)
-        rank_node(&grower->memory, next.tree, lookahead->n_seen++);
+        add_node(&grower->memory, next.tree, lookahead->n_seen++);
     if (lookahead->n_seen == 0 || qw_node_at(next)->priority <= lookahead->least)
-        rank_afresh(grower, next.tree);
+        start_afresh(grower, next.tree);
 }

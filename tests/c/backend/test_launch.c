@@ -60,11 +60,9 @@ static void expect_of_warp(const int32_t *warp, int32_t lane, int64_t *expected)
     expected[PROBE_SHUFFLE] = warp[31 - lane] * ((int64_t)1 << 20);
     expected[PROBE_SHUFFLE_XOR] = warp[lane ^ 5];
     expected[PROBE_SHUFFLE_UP] = warp[lane >= 3 ? lane - 3 : lane];
-    expected[PROBE_SHUFFLE_DOWN] = warp[lane + 3 < WARP ? lane + 3 : lane];
     expected[PROBE_MIN] = expected[PROBE_MAX_DOUBLE] = warp[0];
     for (int32_t i = 0; i < WARP; i++) {
         expected[PROBE_BALLOT] |= (int64_t)(warp[i] & 1) << i;
-        expected[PROBE_MATCH] |= (int64_t)((warp[i] & 3) == (warp[lane] & 3)) << i;
         expected[PROBE_SUM] += warp[i];
         expected[PROBE_MIN] = QW_MIN(expected[PROBE_MIN], warp[i]);
         expected[PROBE_MAX_UNSIGNED] = QW_MAX(expected[PROBE_MAX_UNSIGNED], (uint32_t)warp[i]);
@@ -76,26 +74,23 @@ static void expect_of_warp(const int32_t *warp, int32_t lane, int64_t *expected)
 
 static void expect_of_block(const int32_t *block, int64_t *expected) {
     for (int32_t i = 0; i < DIALECT_THREADS; i++) {
-        expected[PROBE_BLOCK_COUNT] += block[i] > 0;
         expected[PROBE_BLOCK_SUM] += block[i] * ((int64_t)1 << 20);
-        expected[PROBE_BLOCK_MIN] = QW_MIN(expected[PROBE_BLOCK_MIN], block[i]);
+        expected[PROBE_BLOCK_MAX] = QW_MAX(expected[PROBE_BLOCK_MAX], block[i]);
     }
 }
 
 static void expect_of_value(int32_t value, int64_t *expected) {
     const uint32_t word = (uint32_t)value;
     int64_t n_set = 0;
-    int64_t highest = -1;
     int64_t lowest = -1;
     for (int32_t bit = 0; bit < 32; bit++) {
         if (!(word >> bit & 1)) continue;
         if (n_set++ == 0) lowest = bit;
-        highest = bit;
     }
-    expected[PROBE_BITS] = n_set + 100 * (31 - highest) + 10000 * lowest;
+    expected[PROBE_BITS] = n_set + 10000 * lowest;
     expected[PROBE_BYTE_PERM] =
         word << 24 | (word >> 8 & 0xFF) << 16 | 0xAA00 | (word >> 16 & 0xFF);
-    expected[PROBE_ROUND] = (int64_t)(rint(value * 0.5) + rint(value * 0.25));
+    expected[PROBE_ROUND] = (int64_t)rint(value * 0.5);
 }
 
 TEST(the_dialect_agrees_with_plain_loops) {

@@ -2,9 +2,9 @@
 #include <float.h>
 #include <stdlib.h>
 
-#include "backend/steps.h"
 #include "base/memory.h"
 #include "check.h"
+#include "cluster/reduce.h"
 #include "math/random.h"
 #include "sites.h"
 #include "steps/loss.h"
@@ -58,7 +58,7 @@ static double sum_by_step(qw_backend *backend, const double *terms, int64_t coun
     CHECK_OK(QW_DEVICE_DUPLICATE(backend, &args.weights, signs, count, ERR));
     CHECK_OK(QW_DEVICE_DUPLICATE(backend, &args.labels, KEPT(float, count), count, ERR));
     double sum = 0;
-    CHECK_OK(qw_steps_sum(backend, NULL, QW_STEP(qw_l1_metric, &args, count), &sum, ERR));
+    CHECK_OK(qw_reduce_sum(backend, NULL, QW_STEP(qw_l1_metric, &args, count), &sum, ERR));
     QW_DEVICE_FREE(backend, args.predictions);
     QW_DEVICE_FREE(backend, args.weights);
     QW_DEVICE_FREE(backend, args.labels);
@@ -112,8 +112,8 @@ TEST(a_tally_reaches_near_and_far_cells) {
         double sums[N_SLOTS];
         CHECK_OK(QW_DEVICE_DUPLICATE(backend, &args.labels, labels, COUNT, ERR));
         CHECK_OK(QW_DEVICE_DUPLICATE(backend, &args.weights, weights, COUNT, ERR));
-        CHECK_OK(qw_steps_sum_slots(backend, NULL, QW_STEP(qw_weigh_classes, &args, COUNT), sums,
-                                    N_SLOTS, ERR));
+        CHECK_OK(qw_reduce_sum_slots(backend, NULL, QW_STEP(qw_weigh_classes, &args, COUNT), sums,
+                                     N_SLOTS, ERR));
         QW_DEVICE_FREE(backend, args.labels);
         QW_DEVICE_FREE(backend, args.weights);
         for (int i = 0; i < N_SLOTS; i++)

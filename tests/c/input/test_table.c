@@ -10,9 +10,12 @@ enum { MAX_VALUES = 16 };
 
 static void check_reads(const qw_table *table, const qw_schema *schema, const double *expected) {
     qw_source source;
-    double values[MAX_VALUES];
+    double values[MAX_VALUES] = {0};
+    qw_entry entries[MAX_VALUES];
     CHECK_OK(qw_source_open(&source, table, schema, NULL, ERR));
-    qw_source_rows(&source, (qw_row_block){0, (int32_t)table->n_rows, NULL}, values);
+    for (int64_t row = 0; row < table->n_rows; row++)
+        for (int32_t i = qw_source_entries(&source, row, entries); i-- > 0;)
+            values[row * table->n_columns + entries[i].column] = entries[i].value;
     qw_source_close(&source);
     for (int64_t i = 0; i < table->n_rows * table->n_columns; i++)
         CHECK_THAT(values[i] == expected[i] || (isnan(values[i]) && isnan(expected[i])),

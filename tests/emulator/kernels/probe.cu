@@ -3,7 +3,7 @@
 #include "backend/cuda/kernels/device.cuh"
 
 QW_KERNEL(probe_widen, probe_args, 256, 0) {
-    QW_FOR_EACH(i, args.count) args.out[i] = qw_load_once(args.in + i) + args.mode;
+    QW_FOR_EACH(i, args.count) args.out[i] = qw_load_constant(args.in + i) + args.mode;
 }
 
 /* Reverses `count` numbers through dynamic shared memory. One block. */
@@ -17,33 +17,30 @@ QW_KERNEL(probe_reverse, probe_args, 1024, 1) {
 /* Applies each operation of the dialect to a number for each thread. */
 QW_KERNEL(probe_dialect, probe_args, 128, 4) {
     QW_SHARED(int64_t, sum);
-    QW_SHARED(int32_t, least);
+    QW_SHARED(int32_t, most);
     const int32_t value = qw_load_constant(args.in + qw_grid_thread());
     const int64_t wide = value * ((int64_t)1 << 20);
     int64_t *out = args.out + qw_grid_thread() * PROBE_N_RESULTS;
-    if (threadIdx.x == 0) sum = least = 0;
+    if (threadIdx.x == 0) sum = most = 0;
     out[PROBE_SHUFFLE] = qw_shuffle(wide, 31 - qw_lane());
     out[PROBE_SHUFFLE_XOR] = qw_shuffle_xor(value, 5);
     out[PROBE_SHUFFLE_UP] = (int64_t)qw_shuffle_up((double)value, 3);
-    out[PROBE_SHUFFLE_DOWN] = qw_shuffle_down(value, 3);
     out[PROBE_BALLOT] = qw_ballot(value & 1);
-    out[PROBE_MATCH] = qw_match((uint32_t)value & 3);
     out[PROBE_SUM] = qw_warp_sum(value);
     out[PROBE_SUM_64] = qw_warp_sum(wide);
     out[PROBE_MIN] = qw_warp_min(value);
     out[PROBE_MAX_UNSIGNED] = qw_warp_max((uint32_t)value);
     out[PROBE_MAX_DOUBLE] = (int64_t)qw_warp_max((double)value);
     out[PROBE_SCAN] = qw_warp_scan(value);
-    out[PROBE_BLOCK_COUNT] = qw_sync_block_count(value > 0);
+    qw_sync_block();
     qw_atomic_add(&sum, wide);
-    qw_atomic_min(&least, value);
+    qw_atomic_max(&most, value);
     qw_sync_block();
     out[PROBE_BLOCK_SUM] = sum;
-    out[PROBE_BLOCK_MIN] = least;
+    out[PROBE_BLOCK_MAX] = most;
     out[PROBE_BYTE_PERM] = qw_byte_perm((uint32_t)value, 0xAABBCCDDU, 0x0172);
-    out[PROBE_BITS] = qw_popcount((uint32_t)value) + 100 * qw_leading_zeros((uint32_t)value) +
-                      10000 * qw_lowest_bit(value);
-    out[PROBE_ROUND] = qw_round_int32((float)value * 0.5F) + qw_round_int64(value * 0.25);
+    out[PROBE_BITS] = qw_popcount((uint32_t)value) + 10000 * qw_lowest_bit(value);
+    out[PROBE_ROUND] = qw_round_int32((float)value * 0.5F);
 }
 
 /* One block of 64 threads, with 256 bytes of dynamic shared memory. Only for the emulator. */

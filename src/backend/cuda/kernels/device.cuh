@@ -82,13 +82,6 @@ extern __shared__ uint4 qw_dynamic_shared[];
 
 /* Every thread of the block that has not returned must reach the same one. */
 #define qw_sync_block() __syncthreads()
-#define qw_sync_block_count(holds) __syncthreads_count(holds)
-#define qw_sync_block_any(holds) (__syncthreads_or(holds) != 0)
-
-/* Other blocks see this thread's earlier writes before its later ones; for the second, so does the
- * host. */
-#define qw_fence() __threadfence()
-#define qw_fence_system() __threadfence_system()
 
 /* ---- Warps: all 32 lanes must take part, at the same place ---------------------------------- */
 
@@ -97,27 +90,10 @@ extern __shared__ uint4 qw_dynamic_shared[];
 #define qw_sync_warp() __syncwarp()
 #define qw_ballot(holds) __ballot_sync(QW_ALL_LANES, holds)
 
-/* For numbers of 32 or 64 bits. Going up or down, a lane with no source keeps its own value. */
+/* For numbers of 32 or 64 bits. Going up, a lane with no source keeps its own value. */
 #define qw_shuffle(value, lane) __shfl_sync(QW_ALL_LANES, value, lane)
 #define qw_shuffle_xor(value, mask) __shfl_xor_sync(QW_ALL_LANES, value, mask)
 #define qw_shuffle_up(value, distance) __shfl_up_sync(QW_ALL_LANES, value, distance)
-#define qw_shuffle_down(value, distance) __shfl_down_sync(QW_ALL_LANES, value, distance)
-
-/* The lanes that hold the same value as this one. */
-QW_INLINE uint32_t qw_match(uint32_t value) {
-#if __CUDA_ARCH__ >= 700
-    return __match_any_sync(QW_ALL_LANES, value);
-#else
-    uint32_t same = 0;
-    for (uint32_t left = QW_ALL_LANES; left;) {
-        const bool is_same = value == qw_shuffle(value, __ffs((int)left) - 1);
-        const uint32_t lanes = qw_ballot(is_same);
-        if (is_same) same = lanes;
-        left &= ~lanes;
-    }
-    return same;
-#endif
-}
 
 /* qw_warp_sum, qw_warp_min and qw_warp_max of int32_t, uint32_t, int64_t and uint64_t; the last two
  * also of float and double. Every lane gets the result. */
@@ -159,16 +135,11 @@ QW_REDUCE_BY_SHUFFLES(qw_warp_max, double, fmax(value, other))
     QW_INLINE type name(type *at, type value) {                \
         return (type)instruction((native *)at, (native)value); \
     }
-#define QW_ATOMICS(type, ordered, bits)                                  \
-    QW_ATOMIC(qw_atomic_add, type, bits, atomicAdd)                      \
-    QW_ATOMIC(qw_atomic_or, type, bits, atomicOr)                        \
-    QW_ATOMIC(qw_atomic_and, type, bits, atomicAnd)                      \
-    QW_ATOMIC(qw_atomic_exchange, type, bits, atomicExch)                \
-    QW_ATOMIC(qw_atomic_min, type, ordered, atomicMin)                   \
-    QW_ATOMIC(qw_atomic_max, type, ordered, atomicMax)                   \
-    QW_INLINE type qw_atomic_cas(type *at, type expected, type value) {  \
-        return (type)atomicCAS((bits *)at, (bits)expected, (bits)value); \
-    }
+#define QW_ATOMICS(type, ordered, bits)                   \
+    QW_ATOMIC(qw_atomic_add, type, bits, atomicAdd)       \
+    QW_ATOMIC(qw_atomic_or, type, bits, atomicOr)         \
+    QW_ATOMIC(qw_atomic_exchange, type, bits, atomicExch) \
+    QW_ATOMIC(qw_atomic_max, type, ordered, atomicMax)
 
 QW_ATOMICS(int32_t, int, unsigned)
 QW_ATOMICS(uint32_t, unsigned, unsigned)
@@ -177,10 +148,9 @@ QW_ATOMICS(uint64_t, unsigned long long, unsigned long long)
 
 /* ---- Loads, bits and floats ----------------------------------------------------------------- */
 
-/* A number or vector in global memory: one that nothing writes while the kernel runs; one that is
- * read once, and need not stay in the caches; one that another block has written and fenced. */
+/* A number or vector in global memory: one that nothing writes while the kernel runs; one that
+ * another block may have written. */
 #define qw_load_constant(at) __ldg(at)
-#define qw_load_once(at) __ldcs(at)
 #define qw_load_fresh(at) __ldcg(at)
 
 /* The same pointer, which must be to global memory. The compiler cannot tell that of one loaded
@@ -193,17 +163,13 @@ template <typename T> QW_INLINE T *qw_global(T *at) {
 /* Each of the selector's four low hex digits picks one of the eight bytes of (high, low). */
 #define qw_byte_perm(low, high, selector) __byte_perm(low, high, selector)
 #define qw_popcount(word) __popc(word)
-#define qw_popcount64(word) __popcll(word)
-#define qw_leading_zeros(word) __clz((int)(word))           /* 32 for 0 */
-#define qw_leading_zeros64(word) __clzll((long long)(word)) /* 64 for 0 */
-#define qw_lowest_bit(word) (__ffs((int)(word)) - 1)        /* -1 for 0 */
+#define qw_lowest_bit(word) (__ffs((int)(word)) - 1) /* -1 for 0 */
 
 /* Within 2 ulp for |b| in [2^-126, 2^126], so for screening only. Above that range it gives 0. */
 #define qw_fast_divide(a, b) __fdividef(a, b)
 
 /* To nearest even; values out of range saturate. */
 #define qw_round_int32(value) __float2int_rn(value)
-#define qw_round_int64(value) ((int64_t)__double2ll_rn(value))
 #define qw_as_float(word) __uint_as_float(word)
 
 #endif
@@ -211,7 +177,6 @@ template <typename T> QW_INLINE T *qw_global(T *at) {
 /* ---- Built on the above --------------------------------------------------------------------- */
 
 #define qw_warp_any(holds) (qw_ballot(holds) != 0)
-#define qw_warp_all(holds) (qw_ballot(!(holds)) == 0)
 
 /* Within 2 ulp, so for screening only. */
 QW_INLINE float qw_fast_float(int64_t value) {

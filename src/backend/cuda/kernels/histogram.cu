@@ -2,7 +2,23 @@
  *
  * A thread adds one row. At step j, lane l takes column j XOR l, and a cell's bank is its column,
  * so the lanes of a warp never meet in a bank. Whatever does not fit a cell, because the cell wraps
- * or the value is an outlier, waits in the block's carries in global memory until the flush. */
+ * or the value is an outlier, waits in the block's carries in global memory until the flush.
+ *
+ * The first steps of four lanes. No column, and so no bank, stands twice in a step:
+ *
+ *              lane 0  lane 1  lane 2  lane 5
+ *     step 0      0       1       2       5
+ *     step 1      1       0       3       4
+ *     step 2      2       3       0       7
+ *
+ * With 32 banks a code's cells take 256 bytes, so the cell of g is at (code << 8 | column * 4), and
+ * that of h 128 bytes on. Say lane 5 finds the code 0x9C at step 2. The selector 0x5504 | 2 << 4
+ * reads, from its lowest digit up: 4, the low byte of lane * 4 (0x14); 2, the word's third code;
+ * 5 and 5, a byte of zeros. That makes 0x9C14, and XOR step * 4 makes 0x9C1C: code 0x9C, column 7.
+ *
+ * If that cell of h held 0xFFFFFFF0 and the row adds 0x20, it is left with 0x10. The atomic gave
+ * the old value, so the thread sees the wrap, adds 2^32 to the cell's carry and sets bit 7 of
+ * has_carry[0x9C]. The flush then sends 2^32 + 0x10. */
 #include "backend/cuda/grow_args.h"
 #include "backend/cuda/kernels/device.cuh"
 #include "backend/cuda/kernels/weave.cuh"

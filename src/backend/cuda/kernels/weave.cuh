@@ -4,7 +4,15 @@
  * rows, often of different nodes. If every block is as far through the rows as it is through its
  * share of the wave, they all want those pieces at about the same time, and the cache serves them.
  * So a list is dealt out a strand at a time, in the order of the moments at which strands are due.
- */
+ *
+ * Take shares of 3 strands, and a list of 7 that starts 1 strand into block A's share:
+ *
+ *     block               A  A  B  B  B  C  C
+ *     position            0  1  2  3  4  5  6
+ *     moment in its share 1  2  0  1  2  0  1
+ *     strand that it gets 2  5  0  3  6  1  4
+ *
+ * At moment 0 the blocks read strands 0 and 1, at moment 1 strands 2 to 4, and then 5 and 6. */
 #ifndef QW_KERNELS_WEAVE_CUH
 #define QW_KERNELS_WEAVE_CUH
 
