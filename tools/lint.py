@@ -16,6 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import layers
+
 ROOT = Path(__file__).resolve().parent.parent
 C_SUFFIXES = (".c", ".h", ".cu", ".cuh")
 
@@ -91,6 +93,10 @@ def check_symbols(scope: Scope) -> str:
     return "".join(f"{line}\n" for line in sorted(lines))
 
 
+def check_layers(scope: Scope) -> str:
+    return "".join(f"{line}\n" for line in layers.check(ROOT))
+
+
 def check_parameter_docs(scope: Scope) -> str:
     library = scope.build / "libquickwood.so"
     return complaints(sys.executable, "tools/parameter_docs.py", library, "--check")
@@ -100,6 +106,7 @@ CHECKS: dict[str, Callable[[Scope], str]] = {
     "clang-format": check_format,
     "ruff": check_ruff,
     "mypy": check_mypy,
+    "layers": check_layers,
     "symbols": check_symbols,
     "parameter-docs": check_parameter_docs,
     "clang-tidy": check_tidy,

@@ -3,20 +3,13 @@
 #include <string.h>
 
 #include "backend/cpu/backend.h"
-#include "backend/cuda/backend.h"
+#include "backend/gpu.h"
 #include "base/memory.h"
 
 qw_status qw_backend_create(int32_t gpu, int32_t num_threads, int32_t verbosity, qw_backend **out,
                             qw_error *err) {
-    const bool is_cpu = gpu == QW_CPU;
-    QW_CHECK(is_cpu ? qw_cpu_backend_create(num_threads, out, err)
-                    : qw_cuda_backend_create(gpu, num_threads, verbosity, out, err));
-    qw_backend *backend = *out;
-    backend->bin = is_cpu ? &qw_cpu_bin_ops : &qw_cuda_bin_ops;
-    backend->steps = is_cpu ? &qw_cpu_step_ops : &qw_cuda_step_ops;
-    backend->grow = is_cpu ? &qw_cpu_grow_ops : &qw_cuda_grow_ops;
-    backend->predict = is_cpu ? &qw_cpu_predict_ops : &qw_cuda_predict_ops;
-    return QW_OK;
+    return gpu == QW_CPU ? qw_cpu_backend_create(num_threads, out, err)
+                         : qw_gpus.create(gpu, num_threads, verbosity, out, err);
 }
 
 void qw_backend_free(qw_backend *backend) {

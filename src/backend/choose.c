@@ -1,6 +1,8 @@
 #include "backend/choose.h"
 
-#include "backend/cuda/card.h"
+#include <stdatomic.h>
+
+#include "backend/gpu.h"
 #include "base/log.h"
 #include "base/switches.h"
 #include "math/portable.h"
@@ -85,12 +87,11 @@ static bool is_worth_a_gpu(const qw_params *params, const qw_job *job, int32_t g
 
     const int32_t n_threads = qw_thread_count(params->num_threads);
     const double best_s = saving_s(work, n_threads, LARGEST_CARD_SMS);
-    if (best_s <= 0 || (!qw_card_is_warm(gpu) && !repays_starting(job, best_s))) return false;
+    if (best_s <= 0 || (!qw_gpus.is_warm(gpu) && !repays_starting(job, best_s))) return false;
 
     /* A card that cannot be asked is worth trying, so that the caller hears why not. */
-    qw_cuda_limits limits;
-    return qw_card_limits(gpu, &limits, NULL) != QW_OK ||
-           saving_s(work, n_threads, limits.n_sms) > 0;
+    int32_t n_sms = 0;
+    return qw_gpus.count_sms(gpu, &n_sms, NULL) != QW_OK || saving_s(work, n_threads, n_sms) > 0;
 }
 
 static bool names_gpus(const qw_params *params) {
@@ -127,7 +128,7 @@ static qw_status list_gpus(const qw_params *params, const qw_job *job, qw_device
 }
 
 static qw_status check_gpus(const qw_devices *devices, qw_error *err) {
-    for (int32_t i = 0; i < devices->count; i++) QW_CHECK(qw_card_check(devices->gpus[i], err));
+    for (int32_t i = 0; i < devices->count; i++) QW_CHECK(qw_gpus.check(devices->gpus[i], err));
     return QW_OK;
 }
 
@@ -158,7 +159,7 @@ qw_status qw_devices_choose(const qw_params *params, const qw_job *job, qw_devic
     } else if (check_gpus(out, &why) != QW_OK) {
         /* A machine without a driver is not meant to have a GPU, so that is not news. */
         if (job->kind == QW_JOB_TRAIN)
-            qw_log(params->verbosity, qw_driver_version() ? QW_LOG_INFO : QW_LOG_DEBUG,
+            qw_log(params->verbosity, qw_gpus.has_driver() ? QW_LOG_INFO : QW_LOG_DEBUG,
                    "Training on the CPU. %s", why.message);
         use_cpu(out);
     }

@@ -80,11 +80,6 @@ qw_cursor qw_cursor_of_memory(const void *bytes, size_t size_bytes, qw_error *er
         .at = bytes, .n_ready = size_bytes, .left_bytes = (int64_t)size_bytes, .err = err};
 }
 
-qw_cursor qw_cursor_of_part(const qw_parts *parts, int32_t rank, qw_error *err) {
-    return qw_cursor_of_memory(parts->bytes + parts->starts[rank],
-                               parts->starts[rank + 1] - parts->starts[rank], err);
-}
-
 qw_cursor qw_cursor_of_file(qw_input *file, qw_error *err) {
     qw_cursor cursor = {.file = file, .left_bytes = qw_input_size(file), .err = err};
     cursor.status = QW_MALLOC(&cursor.buffer, STEP_BYTES, err);

@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 
 /* CRC-32 as zlib and PNG have it; it starts at 0. */
 uint32_t qw_crc32(uint32_t crc, const void *bytes, size_t size_bytes);
@@ -41,9 +40,6 @@ typedef struct qw_cursor {
 } qw_cursor;
 
 qw_cursor qw_cursor_of_memory(const void *bytes, size_t size_bytes, qw_error *err);
-
-/* What one rank gave to a gather. */
-qw_cursor qw_cursor_of_part(const qw_parts *parts, int32_t rank, qw_error *err);
 
 /* The caller frees its `buffer`. */
 qw_cursor qw_cursor_of_file(qw_input *file, qw_error *err);

@@ -229,6 +229,11 @@ done:
     return status;
 }
 
+qw_cursor qw_cursor_of_part(const qw_parts *parts, int32_t rank, qw_error *err) {
+    return qw_cursor_of_memory(parts->bytes + parts->starts[rank],
+                               parts->starts[rank + 1] - parts->starts[rank], err);
+}
+
 void qw_parts_free(qw_parts *parts) {
     qw_free(parts->bytes);
     qw_free(parts->starts);

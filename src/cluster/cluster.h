@@ -9,7 +9,7 @@
 #ifndef QW_CLUSTER_CLUSTER_H
 #define QW_CLUSTER_CLUSTER_H
 
-#include "base/error.h"
+#include "base/wire.h"
 
 /* Another reference, to be given up with qw_cluster_free(). */
 qw_cluster *qw_cluster_retain(qw_cluster *cluster);
@@ -44,6 +44,9 @@ qw_status qw_cluster_fill_in(qw_cluster *cluster, void *bytes, const size_t *sta
 qw_status qw_cluster_gather_parts(qw_cluster *cluster, const void *own, size_t size_bytes,
                                   qw_parts *out, qw_error *err);
 void qw_parts_free(qw_parts *parts);
+
+/* What one rank gave to a gather. */
+qw_cursor qw_cursor_of_part(const qw_parts *parts, int32_t rank, qw_error *err);
 
 /* Fails on every process unless all give the same text, quoting the first line that differs:
  * "The ranks have different <what>: rank 0 has "max_bin=255" and rank 2 has "max_bin=63"". */

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/cuda/nccl.h"
 
 /* Ranks reach a meeting at nearly the same time, and waking from sleep takes longer than that. */
 #define SPIN_S 200e-6
@@ -23,7 +22,7 @@ qw_status qw_group_create(int32_t n_members, qw_cluster *cluster, qw_group **out
     QW_TRY(QW_CALLOC(&group->members, n_members, err));
     group->n_members = n_members;
     for (int32_t index = 0; index < n_members; index++)
-        group->members[index] = (qw_ranks){.group = group, .index = index, .route_epoch = -1};
+        group->members[index] = (qw_ranks){.group = group, .index = index, .link_epoch = -1};
     *out = group;
     return QW_OK;
 done:

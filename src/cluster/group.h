@@ -9,12 +9,9 @@
 
 #include "base/thread.h"
 #include "cluster/cluster.h"
-#include "cluster/ranks.h"
+#include "cluster/gpu_links.h"
 
 typedef struct qw_group qw_group;
-
-/* How sums in a back end's memory travel. */
-typedef enum qw_sum_route { QW_SUM_BY_HOST, QW_SUM_BY_PEER_COPIES, QW_SUM_BY_NCCL } qw_sum_route;
 
 typedef enum qw_exchange_kind {
     QW_EXCHANGE_SUM,
@@ -24,7 +21,7 @@ typedef enum qw_exchange_kind {
     QW_N_EXCHANGES,
 } qw_exchange_kind;
 
-/* What the ranks of a job asked for, whatever the route made of it. */
+/* What the ranks of a job asked for, whatever the link made of it. */
 typedef struct qw_traffic {
     int64_t n_calls[QW_N_EXCHANGES];
     int64_t n_bytes[QW_N_EXCHANGES];
@@ -38,10 +35,10 @@ struct qw_ranks {
     uint64_t tag; /* the kind and size of the exchange that it is in */
     void *posted;
 
-    qw_sum_route route;
-    int64_t route_epoch; /* in which the route was chosen; -1 if it has not been */
-    void *communicator;  /* NCCL's */
-    int64_t *inbox;      /* back-end memory */
+    const qw_gpu_link *link; /* what carries back-end memory; NULL for the host */
+    int64_t link_epoch;      /* in which the link was chosen; -1 if it has not been */
+    void *communicator;      /* NCCL's */
+    int64_t *inbox;          /* back-end memory */
     size_t inbox_count;
     char *staging; /* host memory */
     size_t staging_bytes;

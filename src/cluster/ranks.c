@@ -1,13 +1,11 @@
 /* Exchanges in host memory take two levels: the members of a process combine their values in member
- * 0's, which goes through the cluster. Those in a GPU's memory take the best route that works. */
+ * 0's, which goes through the cluster. Those in a GPU's memory take the best link that works. */
 #include "cluster/ranks.h"
 
 #include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/cuda/nccl.h"
-#include "cluster/cuda/peer_sum.h"
 #include "cluster/group.h"
 #include "cluster/transport.h"
 
@@ -122,31 +120,30 @@ qw_status qw_ranks_agree(qw_ranks *ranks, const char *what, const char *text, qw
 
 /* ---- In the back end's memory --------------------------------------------------------------- */
 
-static const char *describe_route(const qw_ranks *ranks) {
-    if (ranks->route == QW_SUM_BY_NCCL) return "NCCL";
+static const char *describe_link(const qw_ranks *ranks) {
+    if (ranks->link == &qw_nccl_link) return "NCCL";
     if (qw_cluster_size(ranks->group->cluster) == 1)
-        return ranks->route == QW_SUM_BY_PEER_COPIES ? "device-to-device copies" : "host memory";
-    return ranks->route == QW_SUM_BY_PEER_COPIES ? "device-to-device copies and the network"
-                                                 : "the network";
+        return ranks->link == &qw_peer_link ? "device-to-device copies" : "host memory";
+    return ranks->link == &qw_peer_link ? "device-to-device copies and the network" : "the network";
 }
 
 /* Again after every failure, which may have left NCCL in the middle of a call. */
-static qw_status choose_route(qw_ranks *ranks, qw_error *err) {
+static qw_status choose_link(qw_ranks *ranks, qw_error *err) {
     const qw_group *group = ranks->group;
-    if (ranks->route_epoch == group->epoch) return QW_OK;
+    if (ranks->link_epoch == group->epoch) return QW_OK;
     const qw_traffic traffic = ranks->index == 0 ? group->traffic : (qw_traffic){0};
     bool works = false;
-    QW_CHECK(qw_nccl_open(ranks, &works, err));
-    ranks->route = works ? QW_SUM_BY_NCCL : QW_SUM_BY_HOST;
+    QW_CHECK(qw_nccl_link.open(ranks, &works, err));
+    ranks->link = works ? &qw_nccl_link : NULL;
     if (!works && ranks->backend->gpu != QW_CPU && group->n_members > 1) {
-        QW_CHECK(qw_peer_test(ranks, &works, err));
-        if (works) ranks->route = QW_SUM_BY_PEER_COPIES;
+        QW_CHECK(qw_peer_link.open(ranks, &works, err));
+        if (works) ranks->link = &qw_peer_link;
     }
-    ranks->route_epoch = group->epoch;
+    ranks->link_epoch = group->epoch;
     if (ranks->index != 0) return QW_OK;
     ranks->group->traffic = traffic;
     qw_log(group->verbosity, QW_LOG_INFO, "Sums among the %d ranks go through %s",
-           qw_ranks_size(ranks), describe_route(ranks));
+           qw_ranks_size(ranks), describe_link(ranks));
     return QW_OK;
 }
 
@@ -165,13 +162,12 @@ static qw_status sum_through_host(qw_ranks *ranks, int64_t *values, size_t count
 
 static qw_status sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatter, qw_error *err) {
     if (!ranks || count == 0) return QW_OK;
-    QW_CHECK(choose_route(ranks, err));
+    QW_CHECK(choose_link(ranks, err));
     count_call(ranks, scatter ? QW_EXCHANGE_SCATTER : QW_EXCHANGE_SUM, count * sizeof *values);
-    if (ranks->route == QW_SUM_BY_HOST) return sum_through_host(ranks, values, count, scatter, err);
+    if (!ranks->link) return sum_through_host(ranks, values, count, scatter, err);
     const uint8_t kind = POST_ON_DEVICE + (scatter ? POST_SCATTER : POST_SUM);
     QW_CHECK(qw_group_post(ranks, kind, count, values, err));
-    if (ranks->route == QW_SUM_BY_NCCL) return qw_nccl_sum(ranks, values, count, scatter, err);
-    return qw_peer_sum(ranks, values, count, scatter, err);
+    return ranks->link->sum(ranks, values, count, scatter, err);
 }
 
 qw_status qw_ranks_sum(qw_ranks *ranks, int64_t *values, size_t count, qw_error *err) {
@@ -185,17 +181,15 @@ qw_status qw_ranks_sum_scatter(qw_ranks *ranks, int64_t *values, size_t count, q
 qw_status qw_ranks_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
                              qw_error *err) {
     if (!ranks || size_bytes == 0) return QW_OK;
-    QW_CHECK(choose_route(ranks, err));
+    QW_CHECK(choose_link(ranks, err));
     count_call(ranks, QW_EXCHANGE_BROADCAST, size_bytes);
     qw_backend *backend = ranks->backend;
     if (backend->gpu == QW_CPU) return broadcast_on_host(ranks, root, bytes, size_bytes, err);
 
     const bool is_alone = qw_cluster_size(ranks->group->cluster) == 1;
-    if (ranks->route == QW_SUM_BY_NCCL || (ranks->route == QW_SUM_BY_PEER_COPIES && is_alone)) {
+    if (ranks->link == &qw_nccl_link || (ranks->link == &qw_peer_link && is_alone)) {
         QW_CHECK(qw_group_post(ranks, POST_ON_DEVICE + POST_BROADCAST, size_bytes, bytes, err));
-        if (ranks->route == QW_SUM_BY_NCCL)
-            return qw_nccl_broadcast(ranks, root, bytes, size_bytes, err);
-        return qw_peer_broadcast(ranks, root, bytes, size_bytes, err);
+        return ranks->link->broadcast(ranks, root, bytes, size_bytes, err);
     }
     const bool is_root = root == qw_ranks_self(ranks);
     QW_CHECK(qw_group_reserve_staging(ranks, size_bytes, err));

@@ -242,14 +242,6 @@ void qw_team_free(qw_team *team) {
     qw_free(team);
 }
 
-int32_t qw_team_size(const qw_team *team) {
-    return team->n_members;
-}
-
-const qw_member *qw_team_member(const qw_team *team, int32_t index) {
-    return &team->seats[index].member;
-}
-
 const char *qw_team_name(const qw_team *team) {
     return team->name;
 }

@@ -11,7 +11,7 @@
 typedef struct qw_team qw_team;
 
 typedef struct qw_member {
-    int32_t index; /* in this process: the `part` of a share, of qw_team_size() parts */
+    int32_t index; /* in this process: the `part` of a share, of `n_members` parts */
     qw_backend *backend;
     qw_ranks *ranks; /* NULL if the run has one rank */
 } qw_member;
@@ -31,15 +31,11 @@ qw_status qw_team_create(const qw_team_options *options, qw_team **out, qw_error
 /* Frees the back ends, so whatever lives in their memory goes first; any thread may free that. */
 void qw_team_free(qw_team *team);
 
-int32_t qw_team_size(const qw_team *team);
-
-/* Between runs the calling thread may use any member's back end, but not its ranks. */
-const qw_member *qw_team_member(const qw_team *team, int32_t index);
-
 /* "cpu, 8 threads", "2 x NVIDIA H100", "NVIDIA H100, rank 1 of 4". */
 const char *qw_team_name(const qw_team *team);
 
-/* `err` is never NULL. */
+/* `err` is never NULL. `member` lasts as long as the team, and between runs the calling thread may
+ * use its back end, but not its ranks. */
 typedef qw_status qw_job_fn(void *context, const qw_member *member, qw_error *err);
 
 /* Runs `job` on every member and returns when all are done. If it fails on any rank, in any

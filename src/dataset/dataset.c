@@ -129,17 +129,6 @@ int64_t qw_dataset_n_values(const qw_dataset *dataset) {
            count_sparse_cells(dataset);
 }
 
-size_t qw_dataset_share_bytes(const qw_dataset *dataset) {
-    const qw_binning *binning = dataset->binning;
-    const int64_t n_cells = count_sparse_cells(dataset);
-    const int64_t row_bytes = binning->n_columns + (n_cells ? 8 : 0) +
-                              (dataset->params->linear_tree ? 4 * (int64_t)binning->n_features : 0);
-    int64_t size_bytes = dataset->n_rows * row_bytes + 4 * n_cells;
-    for (qw_field field = 0; field <= QW_FIELD_POSITION; field++)
-        if (field != QW_FIELD_INIT_SCORE) size_bytes += 4 * qw_dataset_field_length(dataset, field);
-    return (size_t)size_bytes;
-}
-
 /* ---- Features ------------------------------------------------------------------------------- */
 
 int64_t qw_dataset_n_rows(const qw_dataset *dataset) {

@@ -46,9 +46,6 @@ qw_place qw_dataset_place(const qw_dataset *dataset);
 /* The bins that are stored for all rows together, for qw_job. */
 int64_t qw_dataset_n_values(const qw_dataset *dataset);
 
-/* The device memory that a share of all the rows takes, with its fields. */
-size_t qw_dataset_share_bytes(const qw_dataset *dataset);
-
 /* Brings the rows to the host, and gives up the copies on GPUs. Shares keep theirs. */
 qw_status qw_dataset_leave_gpus(qw_dataset *dataset, qw_error *err);
 

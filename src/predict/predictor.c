@@ -1,9 +1,8 @@
 #include "predict/predictor.h"
 
-#include <unistd.h>
-
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "model/lock.h"
 
 /* ---- Plans ---------------------------------------------------------------------------------- */
@@ -70,7 +69,7 @@ static void unload(qw_session *session) {
 
 /* A forked child must not touch its parent's GPU context, so it abandons such a session. */
 static void free_session(qw_session *session) {
-    if (!session || session->process != getpid()) return;
+    if (!session || session->process != qw_process_id()) return;
     unload(session);
     qw_backend_free(session->backend);
     qw_free(session);
@@ -89,10 +88,10 @@ qw_status qw_session_open(const qw_predictor *predictor, qw_plan *plan, int32_t 
     qw_status status = QW_OK;
     qw_session *session = gpu == QW_CPU ? NULL : swap_idle(predictor, NULL);
     *out = NULL;
-    if (!session || session->process != getpid() || session->backend->gpu != gpu) {
+    if (!session || session->process != qw_process_id() || session->backend->gpu != gpu) {
         free_session(session);
         QW_CHECK(QW_CALLOC(&session, 1, err));
-        session->process = getpid();
+        session->process = qw_process_id();
         QW_TRY(qw_backend_create(gpu, n_threads, predictor->params->verbosity, &session->backend,
                                  err));
     }

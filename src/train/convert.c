@@ -143,8 +143,8 @@ bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *r
     return true;
 }
 
-qw_status qw_tree_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
-                        qw_error *err) {
+qw_status qw_tree_make_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
+                             qw_error *err) {
     QW_CHECK(QW_MALLOC(rules, tree->n_leaves + qw_tree_set_words(tree, binning), err));
     if (qw_tree_to_rules(tree, binning, *rules, (uint32_t *)(*rules + tree->n_leaves), 0))
         return QW_OK;
@@ -158,7 +158,7 @@ qw_status qw_trees_fit_bins(const qw_tree *const *trees, int32_t count, const qw
     *out = true;
     for (int32_t i = 0; i < count && *out; i++) {
         qw_rule *rules = NULL;
-        QW_CHECK(qw_tree_rules(trees[i], binning, &rules, err));
+        QW_CHECK(qw_tree_make_rules(trees[i], binning, &rules, err));
         *out = rules != NULL;
         qw_free(rules);
     }

@@ -20,8 +20,8 @@ bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *r
 
 /* The same rules in an array that is the caller's, or NULL where that returns false. Their sets
  * follow them, from `*rules + n_leaves`. */
-qw_status qw_tree_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
-                        qw_error *err);
+qw_status qw_tree_make_rules(const qw_tree *tree, const qw_binning *binning, qw_rule **rules,
+                             qw_error *err);
 
 /* Whether the bins can follow all of these trees. */
 qw_status qw_trees_fit_bins(const qw_tree *const *trees, int32_t count, const qw_binning *binning,

@@ -81,7 +81,7 @@ static qw_status replay_tree(const qw_worker *worker, const qw_tree *tree, const
     qw_rule *rules = NULL;
     qw_grown_node *nodes = NULL;
     qw_grown_tree grown = {.n_leaves = tree->n_leaves};
-    QW_TRY(qw_tree_rules(tree, worker->share->binning, &rules, err));
+    QW_TRY(qw_tree_make_rules(tree, worker->share->binning, &rules, err));
     if (!rules || tree->n_leaves == 1) goto done;
     QW_TRY(QW_CALLOC(&nodes, tree->n_leaves, err));
     for (int32_t i = 0; i < tree->n_leaves - 1; i++) {

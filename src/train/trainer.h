@@ -103,7 +103,7 @@ void qw_trainer_release_workers(qw_trainer *trainer);
 void qw_trainer_release(qw_trainer *trainer);
 void qw_trainer_close_team(qw_trainer *trainer);
 
-/* ---- team_inputs.c -------------------------------------------------------------------------- */
+/* ---- agree.c -------------------------------------------------------------------------------- */
 
 /* Fails unless all processes continue the same model, with the same forced splits. */
 qw_status qw_trainer_agree_on_inputs(const qw_trainer *trainer, qw_error *err);

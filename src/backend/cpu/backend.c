@@ -74,6 +74,10 @@ qw_status qw_cpu_backend_create(int32_t num_threads, qw_backend **out, qw_error 
     *out = NULL;
     QW_CHECK(QW_CALLOC(&backend, 1, err));
     backend->memory = &memory_ops;
+    backend->bin = &qw_cpu_bin_ops;
+    backend->steps = &qw_cpu_step_ops;
+    backend->grow = &qw_cpu_grow_ops;
+    backend->predict = &qw_cpu_predict_ops;
     backend->gpu = QW_CPU;
     QW_TRY(qw_pool_create(num_threads, &backend->pool, err));
     const int32_t n_threads = qw_pool_size(backend->pool);

@@ -64,13 +64,13 @@ typedef struct qw_cpu_scratch {
 typedef double qw_bound_fn(const qw_scan *scan, const qw_feature *feature);
 
 /* The columns that the tree in hand uses, as slabs of their own. */
-typedef struct qw_packed {
+typedef struct qw_packed_columns {
     int32_t n_columns; /* 0 if the tree reads the Dataset's slabs */
     int32_t capacity;  /* in columns */
     uint8_t *codes;
     qw_code_range *ranges;
     int32_t *sources;
-} qw_packed;
+} qw_packed_columns;
 
 /* The data again, by column. */
 typedef struct qw_by_column {
@@ -83,7 +83,7 @@ typedef struct qw_by_column {
 typedef struct qw_cpu_workspace {
     qw_workspace base;
     qw_bound_fn *bound; /* NULL to search every feature in full */
-    qw_packed packed;
+    qw_packed_columns packed;
     qw_by_column by_column;
     qw_cpu_scratch *scratch; /* for each thread */
 
@@ -115,7 +115,7 @@ void qw_cpu_free_columns(qw_by_column *columns);
 
 /* pack.c */
 qw_status qw_cpu_pack_columns(qw_cpu_workspace *workspace, qw_error *err);
-void qw_cpu_free_packed(qw_packed *packed);
+void qw_cpu_free_packed(qw_packed_columns *packed);
 
 /* histogram.c and sparse.c, which needs the histograms zeroed. */
 void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer);

@@ -180,7 +180,7 @@ static qw_status build_layer(building *job, qw_error *err) {
 }
 
 static void choose_layer(building *job, const qw_layer *layer) {
-    const qw_packed *packed = &job->workspace->packed;
+    const qw_packed_columns *packed = &job->workspace->packed;
     job->layer = *layer;
     job->used_columns = layer->is_data ? job->workspace->base.batch.used_columns : NULL;
     if (!layer->is_data || packed->n_columns == 0) return;

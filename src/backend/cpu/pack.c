@@ -4,17 +4,17 @@
 
 enum { PIECE_ROWS = 512 }; /* their part of a slab stays in the first-level cache */
 
-void qw_cpu_free_packed(qw_packed *packed) {
+void qw_cpu_free_packed(qw_packed_columns *packed) {
     qw_free(packed->codes);
     qw_free(packed->ranges);
     qw_free(packed->sources);
-    *packed = (qw_packed){0};
+    *packed = (qw_packed_columns){0};
 }
 
 static void pack_piece(void *context, int64_t index, int32_t thread) {
     (void)thread;
     const qw_cpu_workspace *workspace = context;
-    const qw_packed *packed = &workspace->packed;
+    const qw_packed_columns *packed = &workspace->packed;
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     const int64_t first = index * PIECE_ROWS;
     const int64_t n_rows = QW_MIN(bins->n_rows - first, PIECE_ROWS);
@@ -35,7 +35,7 @@ static void pack_piece(void *context, int64_t index, int32_t thread) {
 }
 
 qw_status qw_cpu_pack_columns(qw_cpu_workspace *workspace, qw_error *err) {
-    qw_packed *packed = &workspace->packed;
+    qw_packed_columns *packed = &workspace->packed;
     const int64_t n_rows = workspace->base.setup.layers[0].bins.n_rows;
     const int32_t n_columns = qw_packed_column_count(&workspace->base);
     if (n_columns > packed->capacity) {

@@ -7,12 +7,11 @@
  *
  * The processes meet too, since NCCL neither compares its ranks' calls nor says whom it waits for.
  * That happens while the cards are still working out the values to be sent. */
-#include "cluster/cuda/nccl.h"
-
 #include "backend/cuda/backend.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cuda/nccl_library.h"
+#include "cluster/group.h"
 
 #define START_LIMIT_S 120.0
 #define TEST_LIMIT_S 30.0 /* for the first sum, in which NCCL also opens its connections */
@@ -41,7 +40,7 @@ void qw_nccl_close(qw_ranks *ranks) {
  * heard first. One that gives up in mid-run speaks only once it has aborted NCCL, which is slow. */
 static qw_status report(qw_ranks *ranks, int result, qw_error *err) {
     communicator *self = ranks->communicator;
-    const bool is_open = ranks->route_epoch == ranks->group->epoch;
+    const bool is_open = ranks->link_epoch == ranks->group->epoch;
     const double start_s = qw_seconds();
     const double until_s = start_s + (is_open ? LAST_WORDS_S : FIRST_WORDS_S);
     while (qw_cluster_size(ranks->group->cluster) > 1 && qw_seconds() < until_s)
@@ -106,14 +105,15 @@ static qw_status end_exchange(qw_ranks *ranks, qw_status status, qw_error *err) 
     return qw_group_meet(ranks, status, err);
 }
 
-qw_status qw_nccl_sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatter, qw_error *err) {
+static qw_status sum_values(qw_ranks *ranks, int64_t *values, size_t count, bool scatter,
+                            qw_error *err) {
     const double limit_s = ranks->group->time_out_s;
     QW_CHECK(begin_exchange(ranks, err));
     return end_exchange(ranks, sum(ranks, values, count, scatter, limit_s, err), err);
 }
 
-qw_status qw_nccl_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
-                            qw_error *err) {
+static qw_status broadcast_bytes(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
+                                 qw_error *err) {
     const communicator *self = ranks->communicator;
     QW_CHECK(begin_exchange(ranks, err));
     qw_status status = qw_cuda_enter(ranks->backend, err);
@@ -227,7 +227,7 @@ static qw_status vote(qw_ranks *ranks, qw_status status, bool *works, qw_error *
     return QW_OK;
 }
 
-qw_status qw_nccl_open(qw_ranks *ranks, bool *works, qw_error *err) {
+static qw_status open_link(qw_ranks *ranks, bool *works, qw_error *err) {
     qw_status status = QW_OK;
     const qw_nccl_library *nccl = NULL;
     communicator *self = NULL;
@@ -251,3 +251,5 @@ done:
     QW_DEVICE_FREE(ranks->backend, one);
     return status;
 }
+
+const qw_gpu_link qw_nccl_link = {open_link, sum_values, broadcast_bytes};

@@ -1,12 +1,11 @@
 /* Each member sums one slice of everybody's values, then fetches the others' slices. Members only
  * ever read one another's memory, and wait for their own stream before each meeting. */
-#include "cluster/cuda/peer_sum.h"
-
 #include <string.h>
 
 #include "backend/cuda/backend.h"
 #include "backend/cuda/peer.h"
 #include "base/log.h"
+#include "cluster/group.h"
 
 #define TEST_LIMIT_S 5.0
 #define COPY_LIMIT_S 60.0
@@ -120,7 +119,8 @@ static qw_status sum_processes(qw_ranks *ranks, int64_t *values, size_t count, b
     return qw_group_meet(ranks, status, err);
 }
 
-qw_status qw_peer_sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatter, qw_error *err) {
+static qw_status sum_values(qw_ranks *ranks, int64_t *values, size_t count, bool scatter,
+                            qw_error *err) {
     const bool is_alone = qw_cluster_size(ranks->group->cluster) == 1;
     const slice own = slice_of(ranks->group, ranks->index, count);
     qw_status status = reserve_inbox(ranks, own.count, err);
@@ -134,8 +134,8 @@ qw_status qw_peer_sum(qw_ranks *ranks, int64_t *values, size_t count, bool scatt
     return finish_step(ranks, fetch_slices(ranks, values, count, err), err);
 }
 
-qw_status qw_peer_broadcast(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
-                            qw_error *err) {
+static qw_status broadcast_bytes(qw_ranks *ranks, int32_t root, void *bytes, size_t size_bytes,
+                                 qw_error *err) {
     qw_backend *backend = ranks->backend;
     QW_CHECK(qw_group_meet(ranks, backend->memory->wait(backend, err), err));
     qw_status status = QW_OK;
@@ -209,7 +209,7 @@ static bool judge_test(const qw_ranks *ranks, link_test *own) {
     return works;
 }
 
-qw_status qw_peer_test(qw_ranks *ranks, bool *works, qw_error *err) {
+static qw_status open_link(qw_ranks *ranks, bool *works, qw_error *err) {
     *works = qw_cuda_may_use_peers();
     if (!*works || has_one_card(ranks->group)) return QW_OK;
     qw_status status = QW_OK;
@@ -227,3 +227,5 @@ done:
     qw_backend_free(test.backend);
     return status;
 }
+
+const qw_gpu_link qw_peer_link = {open_link, sum_values, broadcast_bytes};

@@ -268,11 +268,11 @@ static qw_status run_stage(qw_dataset *dataset, stage_fn *stage, const qw_table 
     if (!err) err = &spare;
     qw_builder *builder = dataset->builder;
     if (!builder) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset is finished already");
-    pthread_mutex_lock(&builder->lock);
+    qw_mutex_lock(&builder->lock);
     const qw_status status =
         qw_cluster_settle(dataset->cluster, stage(builder, batch, first_row, err), err);
     const bool is_finished = !dataset->builder;
-    pthread_mutex_unlock(&builder->lock);
+    qw_mutex_unlock(&builder->lock);
     if (is_finished) qw_builder_free(builder);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/pick.h"
+#include "cluster/cluster.h"
 #include "dataset/build/choose_storage.h"
 #include "dataset/file/format.h"
 #include "dataset/runs.h"
@@ -27,7 +28,6 @@ void qw_builder_free(qw_builder *builder) {
     qw_backends_end(&builder->backends);
     qw_model_free(builder->base);
     qw_free(builder->pushed);
-    pthread_mutex_destroy(&builder->lock);
     qw_free(builder);
 }
 
@@ -164,7 +164,7 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
     QW_TRY(agree_on_options(dataset, err));
     QW_TRY(QW_CALLOC(&dataset->builder, 1, err));
     qw_builder *builder = dataset->builder;
-    builder->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    builder->lock = (qw_mutex)QW_MUTEX_INIT;
     builder->dataset = dataset;
     builder->lap_start_s = qw_seconds();
     QW_TRY(qw_backends_start(&builder->backends, dataset->params, err));

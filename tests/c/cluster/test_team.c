@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "check.h"
+#include "cluster/group.h"
 #include "cluster/team.h"
 #include "emulated.h"
 #include "processes.h"
@@ -137,12 +138,19 @@ static qw_status fail_on_one(void *context, const qw_member *member, qw_error *e
     return check_device(member, SUM, 10, err);
 }
 
+static qw_status note_ranks(void *context, const qw_member *member, qw_error *err) {
+    (void)err;
+    if (member->index == 0) *(const qw_ranks **)context = member->ranks;
+    return QW_OK;
+}
+
 static qw_status exchange_and_fail(qw_team *team, qw_error *err) {
     QW_CHECK(qw_team_run(team, exchange_everything, NULL, err));
-    const qw_ranks *ranks = qw_team_member(team, 0)->ranks;
+    const qw_ranks *ranks = NULL;
+    QW_CHECK(qw_team_run(team, note_ranks, (void *)&ranks, err));
     for (int32_t culprit = 0; culprit < qw_ranks_size(ranks); culprit++) {
         const int32_t index = culprit - qw_ranks_self(ranks);
-        const bool is_ours = index >= 0 && index < qw_team_size(team);
+        const bool is_ours = index >= 0 && index < (ranks ? ranks->group->n_members : 1);
         const qw_status status = qw_team_run(team, fail_on_one, &culprit, err);
         if (status != (is_ours ? QW_ERROR_MEMORY : QW_ERROR_CLUSTER) ||
             !strstr(err->message, "out of cheese"))

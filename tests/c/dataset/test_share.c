@@ -185,11 +185,24 @@ TEST(parts_that_were_binned_before_the_queries_were_known) {
     qw_dataset_free(dataset);
 }
 
+/* The device memory that a share of all the rows should take, with its fields. */
+static int64_t share_bytes(const qw_dataset *dataset) {
+    const qw_binning *binning = dataset->binning;
+    const int64_t n_sparse = qw_dataset_n_values(dataset) -
+                             dataset->n_rows * QW_MIN(binning->n_columns, binning->n_features);
+    const int64_t row_bytes = binning->n_columns + (n_sparse ? 8 : 0) +
+                              (dataset->params->linear_tree ? 4 * (int64_t)binning->n_features : 0);
+    int64_t size_bytes = dataset->n_rows * row_bytes + 4 * n_sparse;
+    for (qw_field field = 0; field <= QW_FIELD_POSITION; field++)
+        if (field != QW_FIELD_INIT_SCORE) size_bytes += 4 * qw_dataset_field_length(dataset, field);
+    return size_bytes;
+}
+
 TEST(a_card_holds_the_rows_once) {
     check_needs_emulator();
     const int64_t before = emulated_get("used_bytes", 0);
     qw_dataset *dataset = with_fields("device_type=cuda gpu_device_id_list=0,0");
-    const int64_t n_bytes = (int64_t)qw_dataset_share_bytes(dataset);
+    const int64_t n_bytes = share_bytes(dataset);
     static const int32_t n_parts[] = {2, 2, 7, 7, 1};
     for (size_t i = 0; i < QW_COUNT_OF(n_parts); i++) {
         emulated_set("uploaded_bytes", 0);

@@ -183,8 +183,9 @@ qw_status loss_run(site where, const loss_rows *rows, const char *params, loss_r
     loss_job *job = KEPT(loss_job, 1);
     job->params = parsed;
     job->rows = rows;
-    const int32_t n_ranks = qw_team_size(team);
-    for (int32_t i = 0; i < n_ranks; i++) set_up_rank(job, qw_team_member(team, i), n_ranks);
+    const site_members *members = site_members_of(where);
+    const int32_t n_ranks = members->count;
+    for (int32_t i = 0; i < n_ranks; i++) set_up_rank(job, members->items[i], n_ranks);
     if (rows->failing_call) emulated_set("fail_call", rows->failing_call);
     const qw_status status = qw_team_run(team, run_rank, job, ERR);
     if (rows->failing_call) emulated_set("fail_call", 0);

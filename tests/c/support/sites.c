@@ -6,6 +6,7 @@
 #include "check.h"
 
 static qw_team *teams[N_SITES];
+static site_members members[N_SITES];
 static void **blocks;
 static size_t n_blocks;
 static size_t capacity;
@@ -28,6 +29,12 @@ static int32_t count_gpus(void) {
     return qw_gpu_count(&n_gpus, NULL) == QW_OK ? n_gpus : 0;
 }
 
+static qw_status note_member(void *context, const qw_member *member, qw_error *err) {
+    (void)err;
+    ((site_members *)context)->items[member->index] = member;
+    return QW_OK;
+}
+
 qw_team *site_team(site where) {
     static const int32_t cpus[MAX_SITE_RANKS] = {QW_CPU, QW_CPU, QW_CPU, QW_CPU};
     static const int32_t gpus[] = {0, 1};
@@ -43,12 +50,17 @@ qw_team *site_team(site where) {
     if (on_gpu && count_gpus() < options.n_members) return NULL;
     free_all_at_exit();
     CHECK_OK(qw_team_create(&options, &teams[where], ERR));
+    members[where].count = options.n_members;
+    CHECK_OK(qw_team_run(teams[where], note_member, &members[where], ERR));
     return teams[where];
 }
 
+const site_members *site_members_of(site where) {
+    return site_team(where) ? &members[where] : NULL;
+}
+
 qw_backend *site_backend(site where) {
-    const qw_team *team = site_team(where);
-    return team ? qw_team_member(team, 0)->backend : NULL;
+    return site_team(where) ? members[where].items[0]->backend : NULL;
 }
 
 const char *site_name(site where) {

@@ -16,8 +16,14 @@ typedef enum site {
 
 enum { N_LONE_SITES = SITE_RANKS, MAX_SITE_RANKS = 4 };
 
+typedef struct site_members {
+    const qw_member *items[MAX_SITE_RANKS];
+    int32_t count;
+} site_members;
+
 /* The site's team, which lasts until the program ends; NULL if it needs GPUs that are not there. */
 qw_team *site_team(site where);
+const site_members *site_members_of(site where);
 qw_backend *site_backend(site where);
 const char *site_name(site where);
 
