@@ -1,25 +1,10 @@
-/* The values of the parameters that are choices. Needs no other header, so kernels may use it. */
+/* The values of the parameters that are choices. Kernels may use them too. */
 #ifndef QW_MATH_CHOICES_H
 #define QW_MATH_CHOICES_H
 
 typedef enum qw_objective_kind {
-    QW_OBJECTIVE_REGRESSION,
-    QW_OBJECTIVE_REGRESSION_L1,
-    QW_OBJECTIVE_HUBER,
-    QW_OBJECTIVE_FAIR,
-    QW_OBJECTIVE_POISSON,
-    QW_OBJECTIVE_QUANTILE,
-    QW_OBJECTIVE_MAPE,
-    QW_OBJECTIVE_GAMMA,
-    QW_OBJECTIVE_TWEEDIE,
-    QW_OBJECTIVE_BINARY,
-    QW_OBJECTIVE_MULTICLASS,
-    QW_OBJECTIVE_MULTICLASSOVA,
-    QW_OBJECTIVE_CROSS_ENTROPY,
-    QW_OBJECTIVE_CROSS_ENTROPY_LAMBDA,
-    QW_OBJECTIVE_LAMBDARANK,
-    QW_OBJECTIVE_RANK_XENDCG,
-    QW_OBJECTIVE_CUSTOM,
+#define QW_OBJECTIVE(kind, ...) QW_OBJECTIVE_##kind,
+#include "math/objectives.def"
     QW_N_OBJECTIVES
 } qw_objective_kind;
 

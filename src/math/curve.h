@@ -182,17 +182,17 @@ typedef struct qw_contest_args {
 } qw_contest_args;
 
 QW_INLINE void qw_total_classes(const qw_contest_args *args, int64_t row, qw_tally tally) {
-    const int32_t own_class = qw_label_class(args->labels[row], args->n_classes);
+    const int32_t own_class = qw_label_class(qw_label(args->labels, row), args->n_classes);
     qw_tally_add(tally, own_class, qw_whole_weight(args->weights, row, args->scales[own_class]));
 }
 
 QW_INLINE void qw_binary_keys(const qw_contest_args *args, int64_t row) {
     args->keys[row] = qw_sort_key(args->scores[row]);
-    args->rows[row] = (uint32_t)row | (args->labels[row] > 0 ? QW_POSITIVE_ROW : 0);
+    args->rows[row] = (uint32_t)row | (qw_label(args->labels, row) > 0 ? QW_POSITIVE_ROW : 0);
 }
 
 QW_INLINE void qw_class_keys(const qw_contest_args *args, int64_t row) {
-    args->keys[row] = (uint64_t)(int32_t)args->labels[row];
+    args->keys[row] = (uint64_t)(int32_t)qw_label(args->labels, row);
     args->rows[row] = (uint32_t)row;
 }
 

@@ -5,6 +5,11 @@
 #include "math/rows.h"
 #include "steps/step.h"
 
+/* The one way in which steps read a label. */
+QW_INLINE float qw_label(const float *labels, int64_t row) {
+    return labels[row];
+}
+
 /* `weights` may be NULL. */
 QW_INLINE float qw_weight(const float *weights, int64_t row) {
     return weights ? weights[row] : 1;
@@ -46,7 +51,7 @@ typedef struct qw_label_args {
 
 QW_INLINE void qw_sum_labels(const qw_label_args *args, int64_t row, double *terms) {
     terms[0] = qw_weight(args->weights, row);
-    terms[1] = terms[0] * args->labels[row];
+    terms[1] = terms[0] * qw_label(args->labels, row);
 }
 
 /* With one class, it is that of the positive labels. A row of no class gets `n_classes`. */
@@ -56,17 +61,17 @@ QW_INLINE int32_t qw_label_class(float label, int32_t n_classes) {
 }
 
 QW_INLINE void qw_count_classes(const qw_label_args *args, int64_t row, qw_tally tally) {
-    qw_tally_count(tally, qw_label_class(args->labels[row], args->n_classes));
+    qw_tally_count(tally, qw_label_class(qw_label(args->labels, row), args->n_classes));
 }
 
 QW_INLINE void qw_weigh_classes(const qw_label_args *args, int64_t row, qw_tally tally) {
     const double weight = args->weights[row];
-    qw_tally_add_exact(tally, qw_label_class(args->labels[row], args->n_classes),
+    qw_tally_add_exact(tally, qw_label_class(qw_label(args->labels, row), args->n_classes),
                        args->ignores_signs ? fabs(weight) : weight);
 }
 
 QW_INLINE void qw_root_labels(const qw_label_args *args, int64_t row) {
-    const double label = args->labels[row];
+    const double label = qw_label(args->labels, row);
     const float root = (float)sqrt(fabs(label));
     args->out[row] = label < 0 ? -root : root;
 }
@@ -76,11 +81,12 @@ QW_INLINE float qw_mape_divisor(float label) {
 }
 
 QW_INLINE void qw_mape_weights(const qw_label_args *args, int64_t row) {
-    args->out[row] = 1 / qw_mape_divisor(args->labels[row]) * qw_weight(args->weights, row);
+    args->out[row] =
+        1 / qw_mape_divisor(qw_label(args->labels, row)) * qw_weight(args->weights, row);
 }
 
 QW_INLINE void qw_count_small_labels(const qw_label_args *args, int64_t row, int64_t *terms) {
-    terms[0] = fabsf(args->labels[row]) < 1;
+    terms[0] = fabsf(qw_label(args->labels, row)) < 1;
 }
 
 #endif

@@ -14,7 +14,7 @@ typedef enum qw_transform {
     QW_TRANSFORM_SOFTMAX
 } qw_transform;
 
-/* objective/link.h makes these. */
+/* From qw_link_of(), or a model file's objective line. */
 typedef struct qw_link {
     qw_objective_kind objective;
     qw_transform transform;

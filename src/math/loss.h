@@ -25,7 +25,7 @@ QW_INLINE double qw_sign(double x) {
 }
 
 QW_INLINE double qw_loss_error(const qw_loss_args *args, int64_t row) {
-    return args->scores[row] - args->labels[row];
+    return args->scores[row] - qw_label(args->labels, row);
 }
 
 /* The GPU writes the pair at once, and the CPU vectorises only the stores of its members. */
@@ -76,24 +76,24 @@ QW_INLINE void qw_quantile_gradient(const qw_loss_args *args, int64_t row) {
 
 QW_INLINE void qw_mape_gradient(const qw_loss_args *args, int64_t row) {
     const float weight = qw_weight(args->weights, row);
-    const float size = 1 / qw_mape_divisor(args->labels[row]) * weight;
+    const float size = 1 / qw_mape_divisor(qw_label(args->labels, row)) * weight;
     qw_loss_store(&args->out[row], (float)qw_sign(qw_loss_error(args, row)) * size, weight);
 }
 
 /* shape: the factor on the hessian. */
 QW_INLINE void qw_poisson_gradient(const qw_loss_args *args, int64_t row) {
     const double mean = qw_exp(args->scores[row]);
-    qw_loss_weigh(args, row, mean - args->labels[row], mean * args->shape);
+    qw_loss_weigh(args, row, mean - qw_label(args->labels, row), mean * args->shape);
 }
 
 QW_INLINE void qw_gamma_gradient(const qw_loss_args *args, int64_t row) {
-    const double ratio = args->labels[row] * qw_exp(-args->scores[row]);
+    const double ratio = qw_label(args->labels, row) * qw_exp(-args->scores[row]);
     qw_loss_weigh(args, row, 1 - ratio, ratio);
 }
 
 /* shape: the variance power. */
 QW_INLINE void qw_tweedie_gradient(const qw_loss_args *args, int64_t row) {
-    const double label = args->labels[row];
+    const double label = qw_label(args->labels, row);
     const double low = 1 - args->shape;
     const double high = 2 - args->shape;
     const double a = qw_exp(low * args->scores[row]);
@@ -111,11 +111,11 @@ QW_INLINE void qw_logistic_gradient(const qw_loss_args *args, int64_t row, bool 
 }
 
 QW_INLINE void qw_binary_gradient(const qw_loss_args *args, int64_t row) {
-    qw_logistic_gradient(args, row, (double)args->labels[row] > 0);
+    qw_logistic_gradient(args, row, (double)qw_label(args->labels, row) > 0);
 }
 
 QW_INLINE void qw_one_class_gradient(const qw_loss_args *args, int64_t row) {
-    const double excess = (double)args->labels[row] - args->class_number;
+    const double excess = (double)qw_label(args->labels, row) - args->class_number;
     const double least = args->class_number ? 0 : -1 + 1e-9; /* classes are truncated labels */
     qw_logistic_gradient(args, row, (excess >= least) & (excess < 1));
 }
@@ -167,7 +167,7 @@ QW_INLINE void qw_softmax_gradient(const qw_loss_args *args, int64_t first, int3
         for (int32_t i = 0; i < count; i++) p[i] = powers[start + i] / softmax.totals[i];
         for (int32_t i = 0; i < count; i++) {
             const double weight = qw_weight(args->weights, first + i);
-            const double wanted = (int32_t)args->labels[first + i] == j;
+            const double wanted = (int32_t)qw_label(args->labels, first + i) == j;
             qw_loss_store(&args->out[start + i], (float)((p[i] - wanted) * weight),
                           (float)(args->shape * p[i] * (1 - p[i]) * weight));
         }
@@ -177,7 +177,7 @@ QW_INLINE void qw_softmax_gradient(const qw_loss_args *args, int64_t first, int3
 /* Far below 0, e^-score would overflow, and the probability is e^score to the last bit. */
 QW_INLINE void qw_cross_entropy_gradient(const qw_loss_args *args, int64_t row) {
     const double score = args->scores[row];
-    const float label = args->labels[row];
+    const float label = qw_label(args->labels, row);
     const double e = qw_exp(score > -37 ? -score : score);
     const double g = ((1 - label) - label * e) / (1 + e);
     const double h = e / ((1 + e) * (1 + e));
@@ -187,20 +187,27 @@ QW_INLINE void qw_cross_entropy_gradient(const qw_loss_args *args, int64_t row) 
 
 QW_INLINE void qw_plain_lambda_gradient(const qw_loss_args *args, int64_t row) {
     const double z = qw_sigmoid(args->scores[row]);
-    qw_loss_store(&args->out[row], (float)(z - args->labels[row]), (float)(z * (1 - z)));
+    qw_loss_store(&args->out[row], (float)(z - qw_label(args->labels, row)), (float)(z * (1 - z)));
 }
 
 /* The weight is an exposure: the probability is z = 1 - (1 + e^score)^-weight. Written in z, the
  * hessian stays finite when z rounds to 1. */
 QW_INLINE void qw_weighted_lambda_gradient(const qw_loss_args *args, int64_t row) {
     const double weight = args->weights[row];
-    const double label = args->labels[row];
+    const double label = qw_label(args->labels, row);
     const double e = qw_exp(args->scores[row]);
     const double z = -qw_expm1(-weight * qw_log1p(e));
     const double rate = weight * e / (1 + e);
     const double curve = 1 + label * ((1 - z) * weight * e - z) / (z * z);
     qw_loss_store(&args->out[row], (float)((1 - label / z) * rate),
                   (float)(rate / (1 + e) * curve));
+}
+
+QW_INLINE void qw_exposure_gradient(const qw_loss_args *args, int64_t row) {
+    if (args->weights)
+        qw_weighted_lambda_gradient(args, row);
+    else
+        qw_plain_lambda_gradient(args, row);
 }
 
 /* ---- Predictions ---------------------------------------------------------------------------- */

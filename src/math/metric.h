@@ -14,10 +14,10 @@ typedef struct qw_metric_args {
 } qw_metric_args;
 
 /* Defines the step NAME, which sums the weighted values of NAME_loss(prediction, label, shape). */
-#define QW_METRIC_STEP(name)                                                             \
-    QW_INLINE void name(const qw_metric_args *args, int64_t row, double *terms) {        \
-        terms[0] = name##_loss(args->predictions[row], args->labels[row], args->shape) * \
-                   qw_weight(args->weights, row);                                        \
+#define QW_METRIC_STEP(name)                                                                       \
+    QW_INLINE void name(const qw_metric_args *args, int64_t row, double *terms) {                  \
+        terms[0] = name##_loss(args->predictions[row], qw_label(args->labels, row), args->shape) * \
+                   qw_weight(args->weights, row);                                                  \
     }
 
 /* Opens such a loss. */
@@ -100,16 +100,17 @@ QW_METRIC(qw_cross_entropy_metric) {
 /* The weight is an exposure, and does not weigh the loss. */
 QW_INLINE void qw_lambda_metric(const qw_metric_args *args, int64_t row, double *terms) {
     const double p = 1 - qw_exp(-qw_weight(args->weights, row) * args->predictions[row]);
-    terms[0] = qw_cross_entropy_metric_loss(p, args->labels[row], 0);
+    terms[0] = qw_cross_entropy_metric_loss(p, qw_label(args->labels, row), 0);
 }
 
 /* What r2 and kullback_leibler take from the labels alone. shape: their mean. */
 QW_INLINE void qw_label_spread(const qw_metric_args *args, int64_t row, double *terms) {
-    terms[0] = qw_l2_metric_loss(args->shape, args->labels[row], 0) * qw_weight(args->weights, row);
+    terms[0] = qw_l2_metric_loss(args->shape, qw_label(args->labels, row), 0) *
+               qw_weight(args->weights, row);
 }
 
 QW_INLINE void qw_label_entropy(const qw_metric_args *args, int64_t row, double *terms) {
-    const double y = args->labels[row];
+    const double y = qw_label(args->labels, row);
     terms[0] = -(y * qw_log_e(y > 0 ? y : 1) + (1 - y) * qw_log_e(y < 1 ? 1 - y : 1)) *
                qw_weight(args->weights, row);
 }
@@ -132,7 +133,7 @@ QW_INLINE void qw_class_predict_own(const qw_metric_args *args, int64_t first, i
     if (args->link.transform == QW_TRANSFORM_SOFTMAX)
         qw_softmax_of(scores, args->n_rows, args->link.n_classes, count, NULL, softmax);
     for (int32_t i = 0; i < count; i++)
-        out[i] = scores[(int32_t)args->labels[first + i] * args->n_rows + i];
+        out[i] = scores[(int32_t)qw_label(args->labels, first + i) * args->n_rows + i];
     qw_class_predict(&args->link, softmax, count, out);
 }
 

@@ -61,7 +61,7 @@ QW_INLINE int32_t qw_percentile_leaf(const qw_percentile_args *args, int64_t row
 }
 
 QW_INLINE uint64_t qw_residual_key(const qw_percentile_args *args, int64_t row) {
-    return qw_sort_key(args->labels[row] -
+    return qw_sort_key(qw_label(args->labels, row) -
                        (args->scores ? args->scores[row] : args->constant_score));
 }
 

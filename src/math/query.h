@@ -62,7 +62,7 @@ QW_INLINE void qw_fill_discounts(const qw_order_args *args, int64_t rank) {
 }
 
 QW_INLINE void qw_make_place_keys(const qw_order_args *args, int64_t row) {
-    double score = args->scores ? args->scores[row] : args->labels[row];
+    double score = args->scores ? args->scores[row] : qw_label(args->labels, row);
     if (args->offsets) score += args->offsets[args->positions[row]];
     args->to.keys[row] = qw_place_key(score);
 }
@@ -140,7 +140,7 @@ QW_INLINE qw_query_walk qw_walk_start(const qw_cutoff_args *args, int64_t query)
 
 QW_INLINE double qw_walk_dcg(const qw_cutoff_args *args, qw_query_walk *walk, int32_t cutoff) {
     for (; walk->rank < QW_MIN(cutoff, walk->count); walk->rank++)
-        walk->sum += args->gains[(int32_t)args->labels[walk->rows[walk->rank]]] *
+        walk->sum += args->gains[(int32_t)qw_label(args->labels, walk->rows[walk->rank])] *
                      args->discounts[walk->rank];
     return walk->sum;
 }
@@ -166,7 +166,7 @@ QW_INLINE void qw_survey_query(const qw_cutoff_args *args, int64_t query, double
     int32_t n_hits = 0;
     for (int32_t row = start; row < end; row++) {
         total += qw_weight(args->weights, row);
-        n_hits += qw_is_hit(args->labels[row]);
+        n_hits += qw_is_hit(qw_label(args->labels, row));
     }
     const float weight = args->weights ? total / (float)QW_MAX(end - start, 1) : 1;
     args->query_weights[query] = weight;
@@ -189,7 +189,7 @@ QW_INLINE void qw_sum_map(const qw_cutoff_args *args, int64_t query, qw_tally ta
     qw_query_walk walk = qw_walk_start(args, query);
     for (int32_t i = 0; i < args->n_cutoffs; i++) {
         for (; walk.rank < QW_MIN(args->cutoffs[i], walk.count); walk.rank++)
-            if (qw_is_hit(args->labels[walk.rows[walk.rank]]))
+            if (qw_is_hit(qw_label(args->labels, walk.rows[walk.rank])))
                 walk.sum += ++walk.n_hits / (walk.rank + 1.0);
         const int32_t n_possible = QW_MIN(args->n_hits[query], walk.rank);
         const double precision = n_possible ? walk.sum / n_possible : 1;

@@ -77,7 +77,7 @@ QW_INLINE qw_lambda_query qw_lambda_query_of(const qw_lambda_args *args, int64_t
 }
 
 QW_INLINE void qw_lambda_begin(const qw_lambda_args *args, int32_t place) {
-    const float label = args->labels[args->order.rows[place]];
+    const float label = qw_label(args->labels, args->order.rows[place]);
     args->ranked_scores[place] = qw_place_score(args->order.keys[place]);
     args->ranked_gains[place] = args->gains[(int32_t)label];
     args->ranked_labels[place] = label;
@@ -297,7 +297,7 @@ QW_INLINE void qw_xendcg(const qw_xendcg_args *args, int64_t query) {
     qw_lcg draws = stream;
     double total_gain = 0;
     for (int32_t row = start; row < end; row++) {
-        total_gain += qw_noisy_gain(args->labels[row], &draws);
+        total_gain += qw_noisy_gain(qw_label(args->labels, row), &draws);
         shares[row] /= total;
     }
     const double inverse_gain = 1 / QW_MAX(total_gain, QW_EPSILON);
@@ -307,7 +307,7 @@ QW_INLINE void qw_xendcg(const qw_xendcg_args *args, int64_t query) {
         draws = stream;
         for (int32_t row = start; row < end; row++) {
             const double p = shares[row];
-            const double wanted = qw_noisy_gain(args->labels[row], &draws) * inverse_gain;
+            const double wanted = qw_noisy_gain(qw_label(args->labels, row), &draws) * inverse_gain;
             float g = 0;
             sums[n_terms - 1] += qw_xendcg_terms(p, wanted, sums, n_terms, &g);
             if (n_terms < 3) continue;

@@ -52,6 +52,20 @@ static const qw_step *const row_steps[QW_N_METRICS] = {
     [QW_METRIC_KULLBACK_LEIBLER] = &qw_cross_entropy_metric_step,
 };
 
+/* The others take any labels. */
+static const qw_label_rule label_rules[QW_N_METRICS] = {
+    [QW_METRIC_GAMMA] = QW_LABELS_POSITIVE,
+    [QW_METRIC_GAMMA_DEVIANCE] = QW_LABELS_POSITIVE,
+    [QW_METRIC_MULTI_LOGLOSS] = QW_LABELS_CLASSES,
+    [QW_METRIC_MULTI_ERROR] = QW_LABELS_CLASSES,
+    [QW_METRIC_AUC_MU] = QW_LABELS_CLASSES,
+    [QW_METRIC_CROSS_ENTROPY] = QW_LABELS_PROBABILITIES,
+    [QW_METRIC_CROSS_ENTROPY_LAMBDA] = QW_LABELS_WITH_EXPOSURES,
+    [QW_METRIC_KULLBACK_LEIBLER] = QW_LABELS_PROBABILITIES,
+    [QW_METRIC_NDCG] = QW_LABELS_GRADES,
+    [QW_METRIC_MAP] = QW_LABELS_IN_QUERIES,
+};
+
 /* ---- Names ---------------------------------------------------------------------------------- */
 
 static bool has_cutoffs(qw_metric_kind kind) {
@@ -86,28 +100,6 @@ qw_metric_label qw_metrics_label(const qw_params *params, int32_t index) {
 }
 
 /* ---- Setting up ----------------------------------------------------------------------------- */
-
-static qw_status check_data(const qw_share *share, const qw_params *params, qw_metric_kind kind,
-                            qw_error *err) {
-    const qw_asker asker = {"metric", qw_metric_name(kind)};
-    QW_CHECK(qw_labels_check(share, asker, QW_LABELS_PRESENT, err));
-    switch (kind) {
-    case QW_METRIC_GAMMA:
-    case QW_METRIC_GAMMA_DEVIANCE: return qw_labels_check(share, asker, QW_LABELS_POSITIVE, err);
-    case QW_METRIC_MULTI_LOGLOSS:
-    case QW_METRIC_MULTI_ERROR:
-    case QW_METRIC_AUC_MU: return qw_labels_check_classes(share, asker, params->num_class, err);
-    case QW_METRIC_CROSS_ENTROPY:
-    case QW_METRIC_KULLBACK_LEIBLER: return qw_labels_check_cross_entropy(share, asker, false, err);
-    case QW_METRIC_CROSS_ENTROPY_LAMBDA:
-        return qw_labels_check_cross_entropy(share, asker, true, err);
-    case QW_METRIC_NDCG:
-        QW_CHECK(qw_labels_check(share, asker, QW_QUERIES_PRESENT, err));
-        return qw_labels_check_grades(share, asker, params->label_gain.count, err);
-    case QW_METRIC_MAP: return qw_labels_check(share, asker, QW_QUERIES_PRESENT, err);
-    default: return QW_OK;
-    }
-}
 
 static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double *predictions,
                           double *out, qw_error *err) {
@@ -177,7 +169,8 @@ qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_m
     metrics->count = params->metric.count;
     for (int32_t i = 0; i < metrics->count; i++) {
         const qw_metric_kind kind = params->metric.items[i];
-        QW_TRY(check_data(share, params, kind, err));
+        const qw_asker asker = {"metric", qw_metric_name(kind)};
+        QW_TRY(qw_labels_check(share, asker, label_rules[kind], params, err));
         if (i == 0) QW_TRY(qw_labels_sum(share, share->labels, &metrics->labels, err));
         metrics->list[i] = (metric){.kind = kind, .step = row_steps[kind]};
         QW_TRY(set_up(metrics, params, &metrics->list[i], err));

@@ -1,5 +1,10 @@
 /* The metrics of one set of rows. They are computed on the back end, over the rows of all ranks,
- * and give the same bits whatever the device and the number of ranks. */
+ * and give the same bits whatever the device and the number of ranks.
+ *
+ *   metric.c  names, set-up, and the metrics that sum over rows or queries
+ *   curve.c   those that sort the rows by score: auc, average_precision and auc_mu
+ *
+ * The formulas are in math/metric.h, math/curve.h and math/query.h. */
 #ifndef QW_METRIC_METRIC_H
 #define QW_METRIC_METRIC_H
 

@@ -1,5 +1,15 @@
 /* A model: trees, and what is needed to apply them and to train on.
  *
+ *   parts.h    what a model is made of
+ *   model.c    making, copying and freeing models
+ *   tree.c     one tree, which never changes once it is shared
+ *   edit.c     changes to a model's trees
+ *   inspect.c  questions about a model
+ *   record.c   the numbers that continued training needs
+ *   levels.c   category levels as JSON, and LightGBM's `pandas_categorical`
+ *   lock.c     the locks that models and predictors share
+ *   format/    model files, the JSON dump and C source; formats.h maps it
+ *
  * Handles count references. Any thread may read a model while another changes it: readers take a
  * copy, which shares the trees, and each change is seen whole or not at all. Trees are numbered
  * round after round. */
@@ -10,12 +20,6 @@
 
 struct qw_params;
 struct qw_schema;
-
-/* A model without trees, for the Dataset's columns. `params` are those after the conflict rules;
- * they give the objective, the number of classes, averaging and the parameters block. To continue
- * from a base, qw_model_merge() it in: an empty model takes over its record too. */
-qw_status qw_model_create(const qw_dataset *dataset, const struct qw_params *params, qw_model **out,
-                          qw_error *err);
 
 #define QW_ALL_ROUNDS ((qw_rounds){0, 0})
 

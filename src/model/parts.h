@@ -1,4 +1,4 @@
-/* What a model is made of, for src/model/ and src/predict/.
+/* What a model is made of, for src/model/, src/predict/ and train/create_model.c.
  *
  * The members of a model that others may hold are read under qw_lock(), except `columns` and
  * `n_classes`, which are fixed. A private qw_model_copy() needs no lock. */

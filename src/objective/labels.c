@@ -13,14 +13,15 @@ typedef struct requirement {
     const char *text;
 } requirement;
 
-static const requirement requirements[] = {
-    [QW_LABELS_NOT_NEGATIVE] = {false, {0, DBL_MAX, false}, "Label must not be negative"},
-    [QW_LABELS_POSITIVE] = {false, {DBL_MIN, DBL_MAX, false}, "Label must be above 0"},
-    [QW_LABELS_PROBABILITIES] = {false, {0, 1, false}, "Label must be in [0, 1]"},
-    [QW_LABELS_EXPONENTS] = {false, {-900, 900, false}, "Label must be in [-900, 900]"},
-    [QW_WEIGHTS_NOT_NEGATIVE] = {true, {0, DBL_MAX, false}, "Weight must not be negative"},
-    [QW_WEIGHTS_POSITIVE] = {true, {DBL_MIN, DBL_MAX, false}, "Weight must be above 0"},
-};
+static const requirement not_negative = {false, {0, DBL_MAX, false}, "Label must not be negative"},
+                         positive = {false, {DBL_MIN, DBL_MAX, false}, "Label must be above 0"},
+                         probability = {false, {0, 1, false}, "Label must be in [0, 1]"},
+                         exponent = {false, {-900, 900, false}, "Label must be in [-900, 900]"},
+                         weight_not_negative = {true,
+                                                {0, DBL_MAX, false},
+                                                "Weight must not be negative"},
+                         weight_positive = {
+                             true, {DBL_MIN, DBL_MAX, false}, "Weight must be above 0"};
 
 /* The shortest text that reads back as the same float32: 0.1, not 0.10000000149011612. */
 static qw_spelling spell_float(double value) {
@@ -54,41 +55,68 @@ static qw_status lack(qw_asker asker, const char *what, qw_error *err) {
     return QW_FAIL(err, QW_ERROR_ARGUMENT, "The %s %s needs %s", asker.role, asker.name, what);
 }
 
-qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_demand demand, qw_error *err) {
-    switch (demand) {
-    case QW_LABELS_PRESENT:
-        return share->labels ? QW_OK : lack(asker, "labels, but the Dataset has none", err);
-    case QW_QUERIES_PRESENT:
-        if (share->n_global_queries) return QW_OK;
-        return lack(asker, "query information: set the Dataset's group", err);
-    default: return require(share, asker, requirements[demand], err);
-    }
+static qw_status require_queries(const qw_share *share, qw_asker asker, qw_error *err) {
+    if (share->n_global_queries) return QW_OK;
+    return lack(asker, "query information: set the Dataset's group", err);
 }
 
-qw_status qw_labels_check_classes(const qw_share *share, qw_asker asker, int32_t n_classes,
-                                  qw_error *err) {
+static qw_status require_amounts(const qw_share *share, qw_asker asker, qw_error *err) {
+    QW_CHECK(require(share, asker, not_negative, err));
+    int64_t n_rows[2];
+    QW_CHECK(qw_labels_count_classes(share, 1, n_rows, err));
+    if (n_rows[0]) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "The sum of labels is zero, but %s %s needs a label above 0", asker.role,
+                   asker.name);
+}
+
+static qw_status require_classes(const qw_share *share, qw_asker asker, int32_t n_classes,
+                                 qw_error *err) {
     qw_error text;
     qw_error_set(&text, "Label must be in [0, %d)", n_classes);
     const qw_value_rule truncated = {-1 + DBL_EPSILON, n_classes * (1 - DBL_EPSILON), false};
     return require(share, asker, (requirement){false, truncated, text.message}, err);
 }
 
-qw_status qw_labels_check_grades(const qw_share *share, qw_asker asker, int32_t n_grades,
-                                 qw_error *err) {
+static qw_status require_grades(const qw_share *share, qw_asker asker, int32_t n_grades,
+                                qw_error *err) {
     qw_error text;
     qw_error_set(&text, "Label must be a whole number in [0, %d), the length of label_gain,",
                  n_grades);
     return require(share, asker, (requirement){false, {0, n_grades - 1, true}, text.message}, err);
 }
 
-qw_status qw_labels_check_cross_entropy(const qw_share *share, qw_asker asker, bool is_lambda,
-                                        qw_error *err) {
-    QW_CHECK(qw_labels_check(share, asker, QW_LABELS_PROBABILITIES, err));
-    if (is_lambda) return qw_labels_check(share, asker, QW_WEIGHTS_POSITIVE, err);
-    QW_CHECK(qw_labels_check(share, asker, QW_WEIGHTS_NOT_NEGATIVE, err));
+static qw_status require_probabilities(const qw_share *share, qw_asker asker, qw_error *err) {
+    QW_CHECK(require(share, asker, probability, err));
+    QW_CHECK(require(share, asker, weight_not_negative, err));
     qw_label_sums sums;
     QW_CHECK(qw_labels_sum(share, share->labels, &sums, err));
     return sums.weight > 0 ? QW_OK : lack(asker, "a weight above 0, but all are 0", err);
+}
+
+qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_label_rule rule,
+                          const qw_params *params, qw_error *err) {
+    if (!share->labels && rule != QW_LABELS_OPTIONAL)
+        return lack(asker, "labels, but the Dataset has none", err);
+    switch (rule) {
+    case QW_LABELS_ANY:
+    case QW_LABELS_OPTIONAL: break;
+    case QW_LABELS_AMOUNTS: return require_amounts(share, asker, err);
+    case QW_LABELS_POSITIVE: return require(share, asker, positive, err);
+    case QW_LABELS_CLASSES: return require_classes(share, asker, params->num_class, err);
+    case QW_LABELS_PROBABILITIES: return require_probabilities(share, asker, err);
+    case QW_LABELS_WITH_EXPOSURES:
+        QW_CHECK(require(share, asker, probability, err));
+        return require(share, asker, weight_positive, err);
+    case QW_LABELS_IN_QUERIES: return require_queries(share, asker, err);
+    case QW_LABELS_GRADES:
+        QW_CHECK(require_queries(share, asker, err));
+        return require_grades(share, asker, params->label_gain.count, err);
+    case QW_LABELS_EXPONENTS:
+        QW_CHECK(require_queries(share, asker, err));
+        return require(share, asker, exponent, err);
+    }
+    return QW_OK;
 }
 
 qw_status qw_labels_sum(const qw_share *share, const float *labels, qw_label_sums *out,

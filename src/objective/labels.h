@@ -4,6 +4,8 @@
 #define QW_OBJECTIVE_LABELS_H
 
 #include "dataset/share.h"
+#include "math/objectives.h"
+#include "params/params.h"
 
 /* Who is asking, for messages: "objective poisson". */
 typedef struct qw_asker {
@@ -11,25 +13,9 @@ typedef struct qw_asker {
     const char *name;
 } qw_asker;
 
-typedef enum qw_demand {
-    QW_LABELS_PRESENT,
-    QW_LABELS_NOT_NEGATIVE,
-    QW_LABELS_POSITIVE,
-    QW_LABELS_PROBABILITIES,
-    QW_LABELS_EXPONENTS,
-    QW_WEIGHTS_NOT_NEGATIVE,
-    QW_WEIGHTS_POSITIVE,
-    QW_QUERIES_PRESENT
-} qw_demand;
-
-/* These fail naming the first row that offends, and its value. */
-qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_demand demand, qw_error *err);
-qw_status qw_labels_check_classes(const qw_share *share, qw_asker asker, int32_t n_classes,
-                                  qw_error *err);
-qw_status qw_labels_check_grades(const qw_share *share, qw_asker asker, int32_t n_grades,
-                                 qw_error *err);
-qw_status qw_labels_check_cross_entropy(const qw_share *share, qw_asker asker, bool is_lambda,
-                                        qw_error *err);
+/* Fails naming the first row that offends, and its value. */
+qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_label_rule rule,
+                          const qw_params *params, qw_error *err);
 
 typedef struct qw_label_sums {
     double weight;

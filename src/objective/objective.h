@@ -1,4 +1,12 @@
-/* The loss that training minimises, on the rows of one share.
+/* The loss that training minimises, on the rows of one share. math/objectives.def lists the
+ * objectives, and math/loss.h and math/ranking.h have their formulas.
+ *
+ *   objective.c   set-up, initial scores and gradients
+ *   labels.c      checks and sums of labels and weights, also for metrics
+ *   link.c        from a set's scores to its predictions
+ *   percentile.c  the percentiles that renew leaves
+ *   ranking.c     lambdarank and rank_xendcg
+ *   queries.c     ordering the rows of each query, also for metrics
  *
  * Scores and gradients are in back-end memory, class after class: entry class * n_rows + row. All
  * ranks make each call that returns a status together, and get the same bits whatever their number

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/reduce.h"
-#include "objective/labels.h"
 #include "objective/queries.h"
 #include "steps/query.h"
 
@@ -79,15 +78,12 @@ static qw_status set_up_bias(qw_ranking *ranking, const qw_params *params, qw_er
 
 static qw_status set_up(qw_ranking *ranking, const qw_params *params, qw_error *err) {
     const qw_share *share = ranking->share;
-    const qw_asker asker = {"objective", qw_objective_name(params->objective)};
-    QW_CHECK(qw_labels_check(share, asker, QW_QUERIES_PRESENT, err));
     if (ranking->is_xendcg) {
         if (share->n_positions)
             qw_log(params->verbosity, QW_LOG_WARNING,
                    "The Dataset's positions have no effect: only lambdarank learns position bias");
-        return qw_labels_check(share, asker, QW_LABELS_EXPONENTS, err);
+        return QW_OK;
     }
-    QW_CHECK(qw_labels_check_grades(share, asker, params->label_gain.count, err));
     QW_CHECK(set_up_pairs(ranking, params, err));
     return share->n_positions ? set_up_bias(ranking, params, err) : QW_OK;
 }

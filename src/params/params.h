@@ -1,4 +1,13 @@
-/* Parameters, parsed and checked. params.def lists them; each is a member of qw_params. */
+/* Parameters, parsed and checked. Each is a member of qw_params.
+ *
+ *   params.def  the list: names, aliases, types, defaults, ranges and help
+ *   table.c     that list as data, the names of choices, and looking up either
+ *   params.c    from "key=value" text to qw_params
+ *   values.c    one value: parsed, written and freed
+ *   rules.c     how parameters bear on each other: what follows, what warns and what conflicts
+ *   dataset.c   which parameters a Dataset fixes, and lists of its columns
+ *   config.c    text for programs: as given, from config files, and one value at a time
+ *   block.c     all parameters written out: in a model file, as JSON, and for ranks to compare */
 #ifndef QW_PARAMS_PARAMS_H
 #define QW_PARAMS_PARAMS_H
 
@@ -112,6 +121,9 @@ void qw_params_write_block(const qw_params *params, qw_text *text);
 /* Adds such lines, of ours or LightGBM's, as a JSON object of typed values. Lines that are not
  * understood are passed over. */
 void qw_params_block_to_json(const char *block, size_t size_bytes, qw_text *json);
+
+/* How scores become predictions; math/link.h has the type. */
+struct qw_link qw_link_of(const qw_params *params);
 
 /* Main names, as models and reports spell them. */
 const char *qw_objective_name(qw_objective_kind objective);

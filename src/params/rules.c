@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "math/objectives.h"
 #include "math/random.h"
 #include "params/table.h"
 
@@ -14,27 +15,16 @@
 enum { N_DEFAULT_GRADES = 31, MIN_GRADIENT_BITS = 8 };
 
 bool qw_objective_metric(qw_objective_kind objective, qw_metric_kind *out) {
-    static const qw_metric_kind metrics[] = {
-        [QW_OBJECTIVE_REGRESSION] = QW_METRIC_L2,
-        [QW_OBJECTIVE_REGRESSION_L1] = QW_METRIC_L1,
-        [QW_OBJECTIVE_HUBER] = QW_METRIC_HUBER,
-        [QW_OBJECTIVE_FAIR] = QW_METRIC_FAIR,
-        [QW_OBJECTIVE_POISSON] = QW_METRIC_POISSON,
-        [QW_OBJECTIVE_QUANTILE] = QW_METRIC_QUANTILE,
-        [QW_OBJECTIVE_MAPE] = QW_METRIC_MAPE,
-        [QW_OBJECTIVE_GAMMA] = QW_METRIC_GAMMA,
-        [QW_OBJECTIVE_TWEEDIE] = QW_METRIC_TWEEDIE,
-        [QW_OBJECTIVE_BINARY] = QW_METRIC_BINARY_LOGLOSS,
-        [QW_OBJECTIVE_MULTICLASS] = QW_METRIC_MULTI_LOGLOSS,
-        [QW_OBJECTIVE_MULTICLASSOVA] = QW_METRIC_MULTI_LOGLOSS,
-        [QW_OBJECTIVE_CROSS_ENTROPY] = QW_METRIC_CROSS_ENTROPY,
-        [QW_OBJECTIVE_CROSS_ENTROPY_LAMBDA] = QW_METRIC_CROSS_ENTROPY_LAMBDA,
-        [QW_OBJECTIVE_LAMBDARANK] = QW_METRIC_NDCG,
-        [QW_OBJECTIVE_RANK_XENDCG] = QW_METRIC_NDCG,
-    };
-    if (objective == QW_OBJECTIVE_CUSTOM) return false;
-    *out = metrics[objective];
-    return true;
+    *out = qw_objective_describe(objective).metric;
+    return *out != QW_N_METRICS;
+}
+
+qw_link qw_link_of(const qw_params *params) {
+    const qw_objective_kind objective = params->objective;
+    return (qw_link){.objective = objective,
+                     .transform = qw_objective_transform(objective, params->reg_sqrt),
+                     .n_classes = params->num_class,
+                     .sigmoid = qw_objective_has(objective, QW_LOGISTIC) ? params->sigmoid : 1};
 }
 
 /* ---- What follows --------------------------------------------------------------------------- */
@@ -76,12 +66,6 @@ static qw_status derive_lists(qw_params *params, qw_error *err) {
     return QW_OK;
 }
 
-static bool takes_sqrt(qw_objective_kind objective) {
-    return objective == QW_OBJECTIVE_REGRESSION || objective == QW_OBJECTIVE_REGRESSION_L1 ||
-           objective == QW_OBJECTIVE_FAIR || objective == QW_OBJECTIVE_QUANTILE ||
-           objective == QW_OBJECTIVE_MAPE;
-}
-
 static bool given_as(const qw_params *params, qw_param_id id, const char *word) {
     return params->given[id] && qw_span_is(qw_span_trim(qw_span_of(params->given[id])), word);
 }
@@ -106,7 +90,7 @@ qw_status qw_params_derive(qw_params *params, qw_error *err) {
         params->data_sample_strategy = QW_SAMPLING_GOSS;
     }
     if (params->data_sample_strategy == QW_SAMPLING_GOSS) params->bagging_by_query = false;
-    if (!takes_sqrt(params->objective)) params->reg_sqrt = false;
+    if (!qw_objective_has(params->objective, QW_TAKES_SQRT)) params->reg_sqrt = false;
     if (params->max_depth > 0 && params->max_depth < 5 && !QW_GIVEN(params, num_leaves)) {
         params->num_leaves = 1 << params->max_depth;
     }
@@ -181,8 +165,7 @@ static bool is_multiclass_metric(qw_metric_kind metric) {
 static qw_status check_classes(const qw_params *params, qw_error *err) {
     const char *objective = qw_objective_name(params->objective);
     const int32_t n_classes = params->num_class;
-    const bool multiclass = params->objective == QW_OBJECTIVE_MULTICLASS ||
-                            params->objective == QW_OBJECTIVE_MULTICLASSOVA ||
+    const bool multiclass = qw_objective_has(params->objective, QW_MULTICLASS) ||
                             (params->objective == QW_OBJECTIVE_CUSTOM && n_classes > 1);
     if (multiclass && n_classes == 1) {
         return REFUSE("Number of classes should be specified: objective=%s needs num_class above 1",
@@ -244,9 +227,7 @@ static qw_status check_pairs(const qw_params *params, qw_error *err) {
     if (params->linear_tree && objective == QW_OBJECTIVE_REGRESSION_L1) {
         return REFUSE("Cannot use linear_tree with objective=regression_l1");
     }
-    if (params->monotone_constraints.count > 0 &&
-        (objective == QW_OBJECTIVE_REGRESSION_L1 || objective == QW_OBJECTIVE_QUANTILE ||
-         objective == QW_OBJECTIVE_MAPE)) {
+    if (params->monotone_constraints.count > 0 && qw_objective_has(objective, QW_RENEWS_LEAVES)) {
         return REFUSE("Cannot use monotone_constraints with objective=%s, which sets leaf values "
                       "anew after a tree is grown",
                       qw_objective_name(objective));

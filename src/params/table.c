@@ -4,26 +4,15 @@
 #include "base/memory.h"
 
 static const qw_choice objectives[QW_N_OBJECTIVES] = {
-    [QW_OBJECTIVE_REGRESSION] =
-        {"regression",
-         "regression_l2,l2,mse,mean_squared_error,l2_root,rmse,root_mean_squared_error"},
-    [QW_OBJECTIVE_REGRESSION_L1] = {"regression_l1", "l1,mae,mean_absolute_error"},
-    [QW_OBJECTIVE_HUBER] = {"huber", ""},
-    [QW_OBJECTIVE_FAIR] = {"fair", ""},
-    [QW_OBJECTIVE_POISSON] = {"poisson", ""},
-    [QW_OBJECTIVE_QUANTILE] = {"quantile", ""},
-    [QW_OBJECTIVE_MAPE] = {"mape", "mean_absolute_percentage_error"},
-    [QW_OBJECTIVE_GAMMA] = {"gamma", ""},
-    [QW_OBJECTIVE_TWEEDIE] = {"tweedie", ""},
-    [QW_OBJECTIVE_BINARY] = {"binary", ""},
-    [QW_OBJECTIVE_MULTICLASS] = {"multiclass", "softmax"},
-    [QW_OBJECTIVE_MULTICLASSOVA] = {"multiclassova", "multiclass_ova,ova,ovr"},
-    [QW_OBJECTIVE_CROSS_ENTROPY] = {"cross_entropy", "xentropy"},
-    [QW_OBJECTIVE_CROSS_ENTROPY_LAMBDA] = {"cross_entropy_lambda", "xentlambda"},
-    [QW_OBJECTIVE_LAMBDARANK] = {"lambdarank", ""},
-    [QW_OBJECTIVE_RANK_XENDCG] = {"rank_xendcg", "xendcg,xe_ndcg,xe_ndcg_mart,xendcg_mart"},
-    [QW_OBJECTIVE_CUSTOM] = {"custom", "none,null,na"},
+#define QW_OBJECTIVE(kind, name, aliases, ...) {name, aliases},
+#include "math/objectives.def"
 };
+
+/* Each name follows a comma and a space, which the listing skips for the first. */
+static const char objective_names[] =
+#define QW_OBJECTIVE(kind, name, ...) ", " name
+#include "math/objectives.def"
+    ;
 
 /* An objective's names also stand for its metric: see find_metric() in values.c. */
 static const qw_choice metrics[QW_N_METRICS] = {
@@ -89,10 +78,7 @@ static const qw_param_type type_learner = CHOICE(learners, "serial, feature, dat
 static const qw_param_type type_decimal = CHOICE(decimals, "auto, point, comma");
 static const qw_param_type type_task =
     CHOICE(tasks, "train, predict, convert_model, refit, save_binary");
-static const qw_param_type type_objective =
-    CHOICE(objectives, "regression, regression_l1, huber, fair, poisson, quantile, mape, gamma, "
-                       "tweedie, binary, multiclass, multiclassova, cross_entropy, "
-                       "cross_entropy_lambda, lambdarank, rank_xendcg, custom");
+static const qw_param_type type_objective = CHOICE(objectives, &objective_names[2]);
 static const qw_param_type type_metric_list = {
     QW_FORM_METRIC_LIST, "string list", metrics, QW_N_METRICS,
     "l2, rmse, l1, quantile, huber, fair, poisson, mape, gamma, gamma_deviance, tweedie, r2, "

@@ -5,42 +5,35 @@
 #include "math/loss.h"
 #include "math/percentile.h"
 
-#define QW_LOSS_STEPS(STEP)                                 \
-    STEP(MAX, qw_find_offender, qw_offender_args, 2)        \
-    STEP(SUM, qw_sum_labels, qw_label_args, 2)              \
-    STEP(TALLY, qw_count_classes, qw_label_args, 0)         \
-    STEP(TALLY, qw_weigh_classes, qw_label_args, 0)         \
-    STEP(MAP, qw_root_labels, qw_label_args, 0)             \
-    STEP(MAP, qw_mape_weights, qw_label_args, 0)            \
-    STEP(TOTAL, qw_count_small_labels, qw_label_args, 1)    \
-    STEP(MAP, qw_l2_gradient, qw_loss_args, 0)              \
-    STEP(MAP, qw_l1_gradient, qw_loss_args, 0)              \
-    STEP(MAP, qw_huber_gradient, qw_loss_args, 0)           \
-    STEP(MAP, qw_fair_gradient, qw_loss_args, 0)            \
-    STEP(MAP, qw_quantile_gradient, qw_loss_args, 0)        \
-    STEP(MAP, qw_mape_gradient, qw_loss_args, 0)            \
-    STEP(MAP, qw_poisson_gradient, qw_loss_args, 0)         \
-    STEP(MAP, qw_gamma_gradient, qw_loss_args, 0)           \
-    STEP(MAP, qw_tweedie_gradient, qw_loss_args, 0)         \
-    STEP(MAP, qw_binary_gradient, qw_loss_args, 0)          \
-    STEP(MAP, qw_one_class_gradient, qw_loss_args, 0)       \
-    STEP(BATCH, qw_softmax_gradient, qw_loss_args, 0)       \
-    STEP(MAP, qw_cross_entropy_gradient, qw_loss_args, 0)   \
-    STEP(MAP, qw_plain_lambda_gradient, qw_loss_args, 0)    \
-    STEP(MAP, qw_weighted_lambda_gradient, qw_loss_args, 0) \
-    STEP(MAP, qw_link_squares, qw_link_args, 0)             \
-    STEP(MAP, qw_link_exps, qw_link_args, 0)                \
-    STEP(MAP, qw_link_sigmoids, qw_link_args, 0)            \
-    STEP(MAP, qw_link_softpluses, qw_link_args, 0)          \
-    STEP(MAP, qw_link_rows, qw_link_args, 0)                \
-    STEP(MAX, qw_greatest_weight, qw_percentile_args, 1)    \
-    STEP(TALLY, qw_bound_weights, qw_percentile_args, 0)    \
-    STEP(MAP, qw_scale_weights, qw_percentile_args, 0)      \
-    STEP(TALLY, qw_fill_buckets, qw_percentile_args, 0)     \
-    STEP(MAP, qw_pick_bucket, qw_percentile_args, 0)        \
-    STEP(MAP, qw_find_neighbours, qw_percentile_args, 0)    \
+#define QW_LOSS_STEPS(STEP)                              \
+    STEP(MAX, qw_find_offender, qw_offender_args, 2)     \
+    STEP(SUM, qw_sum_labels, qw_label_args, 2)           \
+    STEP(TALLY, qw_count_classes, qw_label_args, 0)      \
+    STEP(TALLY, qw_weigh_classes, qw_label_args, 0)      \
+    STEP(MAP, qw_root_labels, qw_label_args, 0)          \
+    STEP(MAP, qw_mape_weights, qw_label_args, 0)         \
+    STEP(TOTAL, qw_count_small_labels, qw_label_args, 1) \
+    STEP(MAP, qw_link_squares, qw_link_args, 0)          \
+    STEP(MAP, qw_link_exps, qw_link_args, 0)             \
+    STEP(MAP, qw_link_sigmoids, qw_link_args, 0)         \
+    STEP(MAP, qw_link_softpluses, qw_link_args, 0)       \
+    STEP(MAP, qw_link_rows, qw_link_args, 0)             \
+    STEP(MAX, qw_greatest_weight, qw_percentile_args, 1) \
+    STEP(TALLY, qw_bound_weights, qw_percentile_args, 0) \
+    STEP(MAP, qw_scale_weights, qw_percentile_args, 0)   \
+    STEP(TALLY, qw_fill_buckets, qw_percentile_args, 0)  \
+    STEP(MAP, qw_pick_bucket, qw_percentile_args, 0)     \
+    STEP(MAP, qw_find_neighbours, qw_percentile_args, 0) \
     STEP(MAP, qw_report_neighbours, qw_percentile_args, 0)
 
+/* The family also has a step for each formula of objectives.def. */
+#define QW_GRADIENT_MAP(STEP, formula) STEP(MAP, formula, qw_loss_args, 0)
+#define QW_GRADIENT_BATCH(STEP, formula) STEP(BATCH, formula, qw_loss_args, 0)
+#define QW_GRADIENT_NONE(STEP, formula)
+
 QW_LOSS_STEPS(QW_DECLARE_STEP)
+#define QW_OBJECTIVE(kind, name, aliases, step, formula, ...) \
+    QW_GRADIENT_##step(QW_DECLARE_STEP, formula)
+#include "math/objectives.def"
 
 #endif

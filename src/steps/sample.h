@@ -3,6 +3,7 @@
 #define QW_STEPS_SAMPLE_H
 
 #include "math/gradient.h"
+#include "math/labels.h"
 #include "math/random.h"
 #include "math/rows.h"
 #include "math/values.h"
@@ -51,7 +52,8 @@ QW_INLINE int32_t qw_bag_draw(const qw_bag_args *args, int64_t item) {
 }
 
 QW_INLINE void qw_bag_row(const qw_bag_args *args, int64_t row) {
-    const int32_t limit = args->labels && args->labels[row] > 0 ? args->limits[1] : args->limits[0];
+    const int32_t limit =
+        args->labels && qw_label(args->labels, row) > 0 ? args->limits[1] : args->limits[0];
     args->in_bag[row] = qw_bag_draw(args, row) < limit;
 }
 

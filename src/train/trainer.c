@@ -6,6 +6,7 @@
 #include "cluster/cluster.h"
 #include "dataset/cut_at_queries.h"
 #include "dataset/dataset.h"
+#include "train/create_model.h"
 
 static qw_status check_dataset(const qw_dataset *dataset, qw_error *err) {
     if (!dataset) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset is NULL");

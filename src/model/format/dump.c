@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "model/format/formats.h"
-#include "objective/link.h"
 
 #define LARGEST_BOUND 1e300 /* stands for an infinite one */
 
@@ -192,7 +191,7 @@ qw_status qw_write_model_json(const qw_saving *saving, qw_text *text, qw_error *
     write_integer("max_feature_idx", qw_model_schema(model)->n_columns - 1, text);
     if (model->settings->link.objective != QW_OBJECTIVE_CUSTOM) {
         qw_text_add(text, ",\"objective\":\"");
-        qw_link_write(&model->settings->link, text);
+        qw_write_objective_line(&model->settings->link, text);
         qw_text_add(text, "\"");
     }
     write_key("average_output", text);

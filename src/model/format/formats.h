@@ -1,4 +1,12 @@
-/* What the readers and writers of model files share. */
+/* What the readers and writers of model files share.
+ *
+ *   read.c, write.c   LightGBM's model text around the trees, and loading and saving
+ *   scan.c            its lines, keys and lists of numbers
+ *   tree_text.c       a tree's block
+ *   objective_line.c  the header line that gives the link
+ *   extension_line.c  the header line for what LightGBM's format lacks
+ *   dump.c            the JSON dump
+ *   c_source.c        a model as stand-alone C */
 #ifndef QW_MODEL_FORMAT_FORMATS_H
 #define QW_MODEL_FORMAT_FORMATS_H
 
@@ -20,6 +28,9 @@ qw_status qw_write_model_source(const qw_saving *saving, qw_text *text, qw_error
 
 /* Adds the lines that follow `Tree=`. */
 void qw_write_tree(const qw_tree *tree, qw_text *text);
+
+/* Adds what follows `objective=`. A model with the custom objective has no such line. */
+void qw_write_objective_line(const qw_link *link, qw_text *text);
 
 /* Adds the header line that holds what LightGBM's format lacks, unless there is nothing to say. */
 void qw_write_extension_line(const qw_model *model, qw_text *text);
@@ -64,6 +75,10 @@ qw_status qw_list_finish(qw_list *list, qw_error *err);
 
 /* A value that must be there and be one integer. */
 qw_status qw_list_only(qw_list list, int32_t least, int32_t greatest, int32_t *out, qw_error *err);
+
+/* Reads what follows `objective=`, for a model of `n_classes` trees a round. An empty or absent
+ * line is the custom objective. */
+qw_status qw_read_objective_line(qw_span line, int32_t n_classes, qw_link *out, qw_error *err);
 
 /* Takes the lines that follow `Tree=` off `rest`, and checks the tree. */
 qw_status qw_read_tree(qw_span *rest, int32_t n_columns, qw_tree **out, qw_error *err);

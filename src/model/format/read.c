@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "model/format/formats.h"
-#include "objective/link.h"
 
 enum { MAX_CLASSES = 1 << 20 };
 
@@ -143,8 +142,7 @@ static qw_status read_header(const qw_span *header, qw_model *model, qw_error *e
     QW_CHECK(read_monotone(list_of(header, MONOTONE_CONSTRAINTS), model, err));
     model->settings->is_averaged = header[AVERAGE_OUTPUT].at != NULL;
     const qw_span objective = header[OBJECTIVE];
-    return qw_link_parse(objective.at ? objective.at : "", qw_span_size(objective), *n_classes,
-                         &model->settings->link, err);
+    return qw_read_objective_line(objective, *n_classes, &model->settings->link, err);
 }
 
 static qw_status add_tree(qw_span *rest, qw_model *model, qw_error *err) {

@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "model/format/formats.h"
-#include "objective/link.h"
 
 static void write_range(const qw_column_range *range, qw_text *text) {
     if (!range->is_used) {
@@ -34,7 +33,7 @@ static void write_header(const qw_model *model, qw_text *text) {
                    schema->n_columns - 1);
     if (settings->link.objective != QW_OBJECTIVE_CUSTOM) {
         qw_text_add(text, "\nobjective=");
-        qw_link_write(&settings->link, text);
+        qw_write_objective_line(&settings->link, text);
     }
     if (settings->is_averaged) qw_text_add(text, "\naverage_output");
     qw_text_add(text, "\nfeature_names=");

@@ -8,3 +8,6 @@
 
 #define QW_FAMILY "steps_loss"
 QW_LOSS_STEPS(QW_DEFINE_STEP)
+#define QW_OBJECTIVE(kind, name, aliases, step, formula, ...) \
+    QW_GRADIENT_##step(QW_DEFINE_STEP, formula)
+#include "math/objectives.def"

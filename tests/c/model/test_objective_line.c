@@ -1,10 +1,11 @@
 /* A model's objective line, and the predictions that it implies. */
 #include "base/memory.h"
 #include "check.h"
-#include "objective/link.h"
+#include "model/format/formats.h"
+#include "params/params.h"
 
 static qw_status parse(const char *text, int32_t n_classes, qw_link *out) {
-    return qw_link_parse(text, strlen(text), n_classes, out, ERR);
+    return qw_read_objective_line(qw_span_of(text), n_classes, out, ERR);
 }
 
 TEST(lines_are_written_and_read_back) {
@@ -28,7 +29,7 @@ TEST(lines_are_written_and_read_back) {
         const qw_link made = qw_link_of(params);
         qw_params_free(params);
         qw_text text = {0};
-        qw_link_write(&made, &text);
+        qw_write_objective_line(&made, &text);
         CHECK_TEXT(text.data, cases[i].line);
         qw_text_free(&text);
 
