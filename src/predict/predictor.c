@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "math/objectives.h"
 #include "model/lock.h"
 
 /* ---- Plans ---------------------------------------------------------------------------------- */
@@ -10,9 +11,7 @@
 /* Only where the order of the scores is what matters. */
 static bool can_stop_early(qw_predict_kind kind, qw_objective_kind objective) {
     return (kind == QW_PREDICT_VALUE || kind == QW_PREDICT_RAW) &&
-           (objective == QW_OBJECTIVE_BINARY || objective == QW_OBJECTIVE_MULTICLASS ||
-            objective == QW_OBJECTIVE_MULTICLASSOVA || objective == QW_OBJECTIVE_LAMBDARANK ||
-            objective == QW_OBJECTIVE_RANK_XENDCG);
+           qw_objective_has(objective, QW_CLASSIFIES | QW_RANKING);
 }
 
 static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan) {
