@@ -65,6 +65,73 @@ def test_datasets_train_the_model_that_they_did(folder, device):
 
 
 @each_version
+def test_the_programs_model_with_text_levels_predicts_what_it_did(folder, tmp_path):
+    rows, expected = folder / "places.csv", np.loadtxt(folder / "places.predicted")
+    files = [f"input_model={folder / 'places.txt'}", f"output_result={tmp_path / 'results'}"]
+    program.run("task=predict", f"data={rows}", "header=true", *files)
+    assert_array_equal(np.loadtxt(tmp_path / "results"), expected)
+    params = releases.PARAMS | releases.FEW_PER_LEVEL
+    again = quickwood.train(params, quickwood.Dataset(folder / "places.csv.bin"), 3)
+    assert_allclose(again.predict(rows, data_has_header=True), expected, atol=1e-5)
+
+
+@each_version
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+@pytest.mark.parametrize("name", ["regressor", "multiclass", "ranker"])
+def test_estimators_fitted_on_categories_predict_what_they_did(folder, name):
+    pytest.importorskip("sklearn")
+    pytest.importorskip("pandas")
+    predicted = unpickled(folder, name).predict(releases.places(folder)[0])
+    assert_array_equal(predicted, np.load(folder / "estimators.npz")[name])
+
+
+@each_version
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+@pytest.mark.parametrize("name", ["dask_regressor", "dask_classifier", "dask_ranker"])
+def test_dask_estimators_predict_what_they_did(folder, name):
+    pytest.importorskip("sklearn")
+    pytest.importorskip("distributed")
+    expected = np.load(folder / "estimators.npz")
+    assert_array_equal(unpickled(folder, name).to_local().predict(expected["x"]), expected[name])
+
+
+@each_version
+def test_folds_saved_as_json_predict_what_they_did(folder):
+    pytest.importorskip("pandas")
+    predicted = quickwood.CVBooster(folder / "folds.json").predict(releases.places(folder)[0])
+    assert_array_equal(predicted, np.load(folder / "training.npz")["folds"])
+
+
+@each_version
+def test_pickled_datasets_of_each_source_train_the_model_that_they_did(folder, monkeypatch):
+    pytest.importorskip("pandas")
+    pytest.importorskip("scipy")
+    monkeypatch.chdir(folder)
+    expected, x = np.load("training.npz"), np.load("estimators.npz")["x"][:, :1]
+    for name, dataset in unpickled(folder, "training")["datasets"].items():
+        model = quickwood.train(releases.PARAMS, dataset, 3)
+        rows = "places.csv" if name == "path" else x
+        predicted = model.predict(rows, data_has_header=True)
+        assert_allclose(predicted, expected[name], atol=1e-5, err_msg=name)
+
+
+@each_version
+def test_pickled_callbacks_results_and_errors_work(folder):
+    pytest.importorskip("scipy")
+    kept, x = unpickled(folder, "training"), np.load(folder / "estimators.npz")["x"][:, :1]
+    losses = list(kept["history"]["training"]["l2"])
+    assert kept["results"][0].metric_value == kept["best_score"]["training"]["l2"] == losses[-1]
+    dataset = kept["datasets"]["matrix"]
+    kept["history"].clear()
+    watched = [dataset, dataset.create_valid(x, dataset.label)]
+    model = quickwood.train(releases.PARAMS, dataset, 3, watched, callbacks=kept["callbacks"])
+    assert_allclose(model.predict(x), np.load(folder / "training.npz")["booster"], atol=1e-5)
+    assert_allclose(kept["history"]["training"]["l2"], losses, atol=1e-5)
+    kinds = [quickwood.basic.LightGBMError, quickwood.basic.LGBMDeprecationWarning]
+    assert [type(error) for error in kept["errors"]] == kinds
+
+
+@each_version
 def test_no_public_name_has_gone(folder):
     pytest.importorskip("sklearn")
     assert set((folder / "names.txt").read_text().splitlines()) - releases.public_names() == set()

@@ -2,11 +2,13 @@
 
     python tests/python/support/releases.py      writes the files of the version that is imported
 
-Files of a version that has been released are never written again.
+A file that is there is never written again. So a new kind of file can be added for an old version,
+by running this with that version's package. tests/r/write_fixtures.R writes R's files.
 """
 
 import importlib
 import inspect
+import os
 import pickle
 import re
 from pathlib import Path
@@ -17,10 +19,11 @@ from binned import build, every_storage
 
 import quickwood
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).resolve().parents[3]
 FIXTURES = ROOT / "tests" / "fixtures"
 MODULES = ["", ".basic", ".callback", ".dask", ".dropin", ".engine", ".plotting", ".sklearn"]
 PARAMS = {"verbose": -1, "device_type": "cpu", "num_leaves": 4, "min_data_in_leaf": 5}
+FEW_PER_LEVEL = {"min_data_per_group": 5, "cat_smooth": 1}
 
 
 def c_names():
@@ -66,7 +69,7 @@ def version_folders():
     return sorted(path.parent for path in FIXTURES.glob("*/names.txt"))
 
 
-def write_files(folder):
+def write_models_and_datasets(folder):
     import pandas
 
     x, options = every_storage(400)
@@ -102,9 +105,129 @@ def write_files(folder):
         label=dataset.get_label(),
         **fields,
     )
+
+
+def write_names(folder):
     (folder / "names.txt").write_text("".join(f"{name}\n" for name in sorted(public_names())))
 
 
+def write_what_the_program_stores(folder):
+    """A model with text levels, and the saved Dataset of its file."""
+    rng = np.random.default_rng(0)
+    places = ["Zürich", " cafe", "the\u0301", '"Paris, TX"', ""]
+    lines = ["y,size,place"]
+    for size, place in zip(rng.integers(50, size=200), rng.integers(5, size=200), strict=True):
+        lines.append(f"{size / 25 + place * 3 % 5:.2f},{size},{places[place]}")
+    rows, model = folder / "places.csv", folder / "places.txt"
+    rows.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    options = [f"{name}={value}" for name, value in (PARAMS | FEW_PER_LEVEL).items()]
+    options += [f"data={rows}", "header=true", "num_iterations=3"]
+    program.run("task=train", *options, "save_binary=true", f"output_model={model}")
+    results = f"output_result={folder / 'places.predicted'}"
+    program.run("task=predict", f"data={rows}", "header=true", f"input_model={model}", results)
+
+
+def places(folder):
+    """The rows of places.csv as a frame with categories, and their labels."""
+    import pandas
+
+    frame = pandas.read_csv(folder / "places.csv", dtype={"place": "category"})
+    return frame, frame.pop("y").to_numpy()
+
+
+def write_estimators(folder):
+    import dask.array
+    import distributed
+
+    import quickwood.dask
+
+    frame, y = places(folder)
+    x, grades = frame.assign(place=frame["place"].cat.codes).to_numpy(float), y.astype(int) // 2
+    options = {"n_estimators": 3, **PARAMS, **FEW_PER_LEVEL}
+    watched = {"eval_set": [(frame, y)], "callbacks": [quickwood.early_stopping(2, verbose=False)]}
+    fitted = {
+        "regressor": quickwood.LGBMRegressor(**options).fit(frame, y, **watched),
+        "multiclass": quickwood.LGBMClassifier(**options).fit(frame, grades),
+        "ranker": quickwood.LGBMRanker(**options).fit(frame, grades, group=[50] * 4),
+    }
+    expected = {name: estimator.predict(frame) for name, estimator in fitted.items()}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=1, **local) as cluster, distributed.Client(cluster):
+        rows, labels = dask.array.from_array(x, (100, 2)), dask.array.from_array(grades, 100)
+        queries = {"group": dask.array.from_array(np.full(4, 50), 2)}
+        for kind, fields in ("Regressor", {}), ("Classifier", {}), ("Ranker", queries):
+            name = f"dask_{kind.lower()}"
+            fitted[name] = getattr(quickwood.dask, f"DaskLGBM{kind}")(**options)
+            expected[name] = fitted[name].fit(rows, labels, **fields).predict(rows).compute()
+    for name, estimator in fitted.items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(estimator, protocol=4))
+    np.savez_compressed(folder / "estimators.npz", x=x, **expected)
+
+
+def write_what_training_leaves(folder):
+    """Folds as JSON, and pickles of all else that a script holds around its models."""
+    import scipy.sparse
+
+    frame, y = places(folder)
+    x, history = frame[["size"]].to_numpy(float), {}
+    callbacks = [
+        quickwood.early_stopping(2, verbose=False),
+        quickwood.log_evaluation(0),
+        quickwood.record_evaluation(history),
+        quickwood.reset_parameter(learning_rate=[0.3, 0.2, 0.1]),
+    ]
+    options = {"nfold": 2, "stratified": False, "return_cvbooster": True}
+    folds = quickwood.cv(PARAMS | FEW_PER_LEVEL, quickwood.Dataset(frame, y), 3, **options)
+    folds["cvbooster"].save_model(folder / "folds.json")
+    dataset = quickwood.Dataset(x, y, params=PARAMS, free_raw_data=False)
+    watched = [dataset, dataset.create_valid(x, y)]
+    booster = quickwood.train(
+        PARAMS, dataset, 3, watched, callbacks=callbacks, keep_training_booster=True
+    )
+    datasets = {
+        "matrix": quickwood.Dataset(x, y),
+        "matrices": quickwood.Dataset([x[:50], x[50:]], y),
+        "sparse": quickwood.Dataset(scipy.sparse.csr_matrix(x), y),
+        "path": quickwood.Dataset("places.csv", params={"header": True}),
+        "subset": dataset.subset(list(range(0, 200, 2))),
+        "built subset": dataset.subset(list(range(100))).construct(),
+        "validation": dataset.create_valid(x[:80], y[:80]),
+    }
+    objects = {
+        "datasets": datasets,
+        "callbacks": callbacks,
+        "history": history,
+        "results": booster.eval_train(),
+        "best_score": booster.best_score,
+        "errors": [
+            quickwood.basic.LightGBMError("an error"),
+            quickwood.basic.LGBMDeprecationWarning("a warning"),
+        ],
+    }
+    (folder / "training.pickle").write_bytes(pickle.dumps(objects, protocol=4))
+    models = {name: quickwood.train(PARAMS, rows, 3) for name, rows in datasets.items()}
+    np.savez_compressed(
+        folder / "training.npz",
+        folds=folds["cvbooster"].predict(frame),
+        booster=booster.predict(x),
+        **{name: m.predict(frame if name == "path" else x) for name, m in models.items()},
+    )
+
+
+def write_missing_files(folder):
+    writers = {
+        "expected.npz": write_models_and_datasets,
+        "names.txt": write_names,
+        "places.predicted": write_what_the_program_stores,
+        "estimators.npz": write_estimators,
+        "training.npz": write_what_training_leaves,
+    }
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)  # so that no file records where it was written
+    for last_file, write in writers.items():
+        if not Path(last_file).exists():
+            write(Path())
+
+
 if __name__ == "__main__":
-    (FIXTURES / quickwood.__version__).mkdir()
-    write_files(FIXTURES / quickwood.__version__)
+    write_missing_files(FIXTURES / quickwood.__version__)
