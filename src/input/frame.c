@@ -74,7 +74,7 @@ static qw_status check_codes(const qw_frame_column *column, qw_error *err) {
 }
 
 static double position_of(const qw_level_set *set, qw_span level) {
-    const int32_t position = qw_level_set_find(set, level);
+    const int32_t position = qw_level_set_match(set, level);
     return position < 0 ? QW_NAN : position;
 }
 
@@ -155,18 +155,11 @@ void qw_frame_close(qw_source *source) {
 
 /* ---- Reading -------------------------------------------------------------------------------- */
 
-/* A qw_column has no type for booleans, so they come as the numbers 0 and 1. */
-static qw_span as_boolean(qw_span level) {
-    if (qw_span_size(level) != 1 || (*level.at != '0' && *level.at != '1')) return level;
-    return qw_span_of(*level.at == '1' ? "true" : "false");
-}
-
 void qw_frame_read(const qw_frame_column *column, qw_row_block rows, double *out, int64_t stride) {
     if (column->match) {
         for (int64_t i = 0; i < rows.count; i++) {
             qw_spelling buffer;
-            qw_span level = qw_cells_spell(&column->cells, qw_block_row(rows, i), &buffer);
-            if (column->match->view.type == QW_LEVEL_BOOLEAN) level = as_boolean(level);
+            const qw_span level = qw_cells_spell(&column->cells, qw_block_row(rows, i), &buffer);
             out[i * stride] = position_of(column->match, level);
         }
         return;

@@ -1,6 +1,7 @@
 #include "input/levels.h"
 
 #include "base/memory.h"
+#include "input/normal_form.h"
 #include "math/random.h"
 
 qw_status qw_level_set_create(qw_level_type type, bool ordered, qw_level_set **out, qw_error *err) {
@@ -17,8 +18,7 @@ void qw_level_set_free(qw_level_set *set) {
     qw_free(set);
 }
 
-static uint64_t hash_of(qw_span text) {
-    uint64_t hash = qw_span_size(text);
+static uint64_t hash_from(uint64_t hash, qw_span text) {
     size_t at = 0;
     for (uint64_t word = 0; at + sizeof word <= qw_span_size(text); at += sizeof word) {
         memcpy(&word, text.at + at, sizeof word);
@@ -29,6 +29,21 @@ static uint64_t hash_of(qw_span text) {
     return qw_random_bits(hash, tail);
 }
 
+/* The hash that the normal form of a trimmed text would have, if it were written out. */
+static uint64_t hash_of_normal_form(qw_span text) {
+    if (qw_is_normal_inside(text)) return hash_from(0, text);
+    qw_normal_form form = {.rest = text};
+    for (uint64_t hash = 0;;) {
+        char word[sizeof(uint64_t)];
+        size_t size = 0;
+        while (size < sizeof word && (word[size] = qw_normal_form_next(&form))) size++;
+        if (size < sizeof word) return hash_from(hash, (qw_span){word, word + size});
+        uint64_t bits = 0;
+        memcpy(&bits, word, sizeof bits);
+        hash = qw_random_bits(hash, bits);
+    }
+}
+
 static bool is_spelt(const char *value, qw_span text) {
     size_t at = 0;
     while (at < qw_span_size(text) && value[at] && value[at] == text.at[at]) at++;
@@ -37,7 +52,7 @@ static bool is_spelt(const char *value, qw_span text) {
 
 /* The slot that holds the text, or the empty one where it belongs. */
 static int32_t *slot_of(const qw_level_set *set, qw_span text) {
-    for (size_t at = hash_of(text);; at++) {
+    for (size_t at = hash_from(0, text);; at++) {
         int32_t *slot = &set->slots[at & (set->n_slots - 1)];
         if (*slot == 0 || is_spelt(set->values[*slot - 1], text)) return slot;
     }
@@ -47,19 +62,59 @@ int32_t qw_level_set_find(const qw_level_set *set, qw_span text) {
     return set->n_slots && text.at ? *slot_of(set, text) - 1 : -1;
 }
 
+/* The slot of the first level with the text's normal form, or the empty one where that belongs. */
+static int32_t *slot_of_normal_form(const qw_level_set *set, qw_span text) {
+    text = qw_trim_blanks(text);
+    for (size_t at = hash_of_normal_form(text);; at++) {
+        int32_t *slot = &set->slots[at & (set->n_slots - 1)];
+        if (*slot == 0) return slot;
+        const char *level = set->values[*slot - 1];
+        if (is_spelt(level, text) || qw_normal_forms_equal(qw_span_of(level), text)) return slot;
+    }
+}
+
+/* Booleans also come as the numbers 0 and 1. */
+static qw_span as_boolean(qw_span text) {
+    if (qw_span_size(text) != 1 || (*text.at != '0' && *text.at != '1')) return text;
+    return qw_span_of(*text.at == '1' ? "true" : "false");
+}
+
+int32_t qw_level_set_match(const qw_level_set *set, qw_span text) {
+    if (!set->n_slots || !text.at) return -1;
+    if (set->view.type == QW_LEVEL_BOOLEAN) text = as_boolean(text);
+    const int32_t exact = *slot_of(set, text);
+    return (exact ? exact : *slot_of_normal_form(set, text)) - 1;
+}
+
+static void fill_slot(qw_level_set *set, int32_t *slot, int32_t position) {
+    if (*slot) return;
+    *slot = position + 1;
+    set->n_filled++;
+}
+
+/* A level that is not in normal form takes a second slot, where that form leads. Levels are entered
+ * in order, so a search meets the first of those that share a form before the others. */
+static void enter_level(qw_level_set *set, int32_t position) {
+    const qw_span text = qw_span_of(set->values[position]);
+    fill_slot(set, slot_of(set, text), position);
+    if (qw_span_size(qw_trim_blanks(text)) < qw_span_size(text) || !qw_is_normal_inside(text))
+        fill_slot(set, slot_of_normal_form(set, text), position);
+}
+
 static qw_status make_room(qw_level_set *set, qw_error *err) {
     const int32_t count = set->view.count;
     if (count == INT32_MAX - 1) return QW_FAIL(err, QW_ERROR_ARGUMENT, "There are too many levels");
     QW_CHECK(QW_RESERVE(&set->values, &set->capacity, count + 1, err));
     set->view.values = (const char *const *)set->values;
-    if ((size_t)count < set->n_slots / 2) return QW_OK;
+    if (set->n_filled < set->n_slots / 2) return QW_OK;
     const size_t n_slots = QW_MAX(2 * set->n_slots, 16);
     int32_t *slots = NULL;
     QW_CHECK(QW_CALLOC(&slots, n_slots, err));
     qw_free(set->slots);
     set->slots = slots;
     set->n_slots = n_slots;
-    for (int32_t i = 0; i < count; i++) *slot_of(set, qw_span_of(set->values[i])) = i + 1;
+    set->n_filled = 0;
+    for (int32_t i = 0; i < count; i++) enter_level(set, i);
     return QW_OK;
 }
 
@@ -69,8 +124,7 @@ qw_status qw_level_set_add(qw_level_set *set, qw_span text, qw_error *err) {
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "A level cannot hold a NUL character");
     QW_CHECK(make_room(set, err));
     QW_CHECK(qw_span_copy(&set->values[set->view.count], text, err));
-    set->view.count++;
-    *slot_of(set, text) = set->view.count;
+    enter_level(set, set->view.count++);
     return QW_OK;
 }
 

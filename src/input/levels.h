@@ -15,6 +15,7 @@ struct qw_level_set {
     size_t capacity;
     int32_t *slots; /* a hash table of positions + 1 */
     size_t n_slots; /* 0 or a power of two */
+    size_t n_filled;
 };
 
 /* Stands for a missing value. */
@@ -23,8 +24,12 @@ struct qw_level_set {
 qw_status qw_level_set_create(qw_level_type type, bool ordered, qw_level_set **out, qw_error *err);
 void qw_level_set_free(qw_level_set *set);
 
-/* The position, or -1. */
+/* The position of exactly this text, or -1. */
 int32_t qw_level_set_find(const qw_level_set *set, qw_span text);
+
+/* The position of the level that a value of a file or a frame stands for, or -1: the one that is
+ * spelt exactly so, or else the first with the same normal form (input/normal_form.h). */
+int32_t qw_level_set_match(const qw_level_set *set, qw_span text);
 
 /* Appends the text unless it is there. */
 qw_status qw_level_set_add(qw_level_set *set, qw_span text, qw_error *err);

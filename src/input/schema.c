@@ -116,14 +116,6 @@ done:
     return status;
 }
 
-int32_t qw_schema_find(const qw_schema *schema, const char *name) {
-    for (int32_t i = 0; i < schema->n_columns; i++)
-        if (strcmp(schema->names[i], name) == 0) return i;
-    for (int32_t i = 0; i < schema->n_columns; i++)
-        if (strcmp(schema->plain_names[i], name) == 0) return i;
-    return -1;
-}
-
 static qw_status copy_levels(const qw_levels *levels, qw_level_set **out, qw_error *err) {
     QW_CHECK(qw_levels_check(levels, err));
     QW_CHECK(qw_level_set_create(levels->type, levels->ordered, out, err));

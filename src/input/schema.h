@@ -24,9 +24,6 @@ void qw_schema_free(qw_schema *schema);
  * own plain name, unless an earlier column has it. On failure the old names stay. */
 qw_status qw_schema_set_names(qw_schema *schema, const char *const *names, qw_error *err);
 
-/* The first column with this name or plain name, or -1. */
-int32_t qw_schema_find(const qw_schema *schema, const char *name);
-
 /* Copies the levels in; NULL removes them. Fails if two are equal, or one is not of its type. */
 qw_status qw_schema_set_levels(qw_schema *schema, int32_t column, const qw_levels *levels,
                                qw_error *err);

@@ -6,27 +6,6 @@
 #include "base/memory.h"
 #include "base/number.h"
 
-/* The letters that an accent, whose UTF-8 is 0xCC and one more byte, joins in two bytes. */
-static const struct {
-    uint8_t second_byte;
-    const char *plain;
-    const char *composed;
-} accents[] = {
-    {0x80, "aeiouAEIOU", "àèìòùÀÈÌÒÙ"},
-    {0x81, "aceilnorsuyzACEILNORSUYZ", "áćéíĺńóŕśúýźÁĆÉÍĹŃÓŔŚÚÝŹ"},
-    {0x82, "aceghijosuwyACEGHIJOSUWY", "âĉêĝĥîĵôŝûŵŷÂĈÊĜĤÎĴÔŜÛŴŶ"},
-    {0x83, "ainouAINOU", "ãĩñõũÃĨÑÕŨ"},
-    {0x84, "aeiouAEIOU", "āēīōūĀĒĪŌŪ"},
-    {0x86, "aegiouAEGIOU", "ăĕğĭŏŭĂĔĞĬŎŬ"},
-    {0x87, "cegzCEGIZ", "ċėġżĊĖĠİŻ"},
-    {0x88, "aeiouyAEIOUY", "äëïöüÿÄËÏÖÜŸ"},
-    {0x8A, "auAU", "åůÅŮ"},
-    {0x8B, "ouOU", "őűŐŰ"},
-    {0x8C, "cdelnrstzCDELNRSTZ", "čďěľňřšťžČĎĚĽŇŘŠŤŽ"},
-    {0xA7, "cgklnrstCGKLNRST", "çģķļņŗşţÇĢĶĻŅŖŞŢ"},
-    {0xA8, "aeiuAEIU", "ąęįųĄĘĮŲ"},
-};
-
 #define MINUS_SIGN "\xE2\x88\x92"
 
 enum { MAX_GROUPED_BYTES = 64 };
@@ -160,39 +139,34 @@ qw_cell_meaning qw_cell_classify(qw_span text) {
     return is_dressed(text) ? QW_CELL_DRESSED : QW_CELL_WORD;
 }
 
-/* The letter at `at` joined with the accent after it, or NULL. */
-static const char *compose(const char *at, const char *end) {
-    if (end - at < 3 || at[1] != '\xCC' || !*at) return NULL;
-    for (size_t i = 0; i < QW_COUNT_OF(accents); i++) {
-        const char *letter = strchr(accents[i].plain, *at);
-        if (accents[i].second_byte != (uint8_t)at[2] || !letter) continue;
-        return accents[i].composed + 2 * (letter - accents[i].plain);
+static bool has_doubled_quotes(qw_cell cell) {
+    return cell.is_quoted && memchr(cell.text.at, '"', qw_span_size(cell.text));
+}
+
+static qw_span span_of_scratch(const qw_text *scratch, qw_span otherwise) {
+    return scratch->failed ? otherwise
+                           : (qw_span){scratch->data, scratch->data + scratch->size_bytes};
+}
+
+qw_span qw_cell_spelling(qw_cell cell, qw_text *scratch) {
+    if (!has_doubled_quotes(cell)) return cell.padded;
+    scratch->size_bytes = 0;
+    for (const char *at = cell.padded.at; at < cell.padded.end; at++) {
+        qw_text_append(scratch, at, 1);
+        at += *at == '"' && at + 1 < cell.padded.end;
     }
-    return NULL;
+    return span_of_scratch(scratch, cell.padded);
 }
 
 qw_span qw_cell_text(qw_cell cell, qw_text *scratch) {
-    const char *end = cell.text.end;
-    const char *at = cell.text.at;
-    while (at < end && *at != '"' && *at != '\r' && *at != '\xCC' && *at != '\0') at++;
-    if (at == end) return cell.text;
-
+    if (!has_doubled_quotes(cell) && qw_is_normal_inside(cell.text)) return cell.text;
     scratch->size_bytes = 0;
-    for (at = cell.text.at; at < end; at++) {
-        const char *composed = compose(at, end);
-        if (composed) {
-            qw_text_append(scratch, composed, 2);
-            at += 2;
-        } else if (*at == '\r') {
-            qw_text_add(scratch, "\n");
-            at += at + 1 < end && at[1] == '\n';
-        } else {
-            qw_text_append(scratch, *at ? at : " ", 1);
-            at += *at == '"' && cell.is_quoted;
-        }
+    qw_normal_form form = {.rest = cell.text};
+    for (char byte; (byte = qw_normal_form_next(&form));) {
+        qw_text_append(scratch, &byte, 1);
+        if (byte == '"' && cell.is_quoted) (void)qw_normal_form_next(&form);
     }
-    return scratch->failed ? cell.text
-                           : (qw_span){scratch->data, scratch->data + scratch->size_bytes};
+    return span_of_scratch(scratch, cell.text);
 }
 
 static bool next_letter(qw_span *text, qw_span *letter) {

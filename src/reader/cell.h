@@ -28,8 +28,9 @@ static inline bool qw_kind_is_number(qw_cell_meaning kind) {
 /* Also reads true, false, the typographic minus, and thousands in groups of three. */
 bool qw_cell_number(qw_span text, char mark, double *out);
 
-/* A name or level in the one form in which they are compared: quotes undoubled, line ends LF, and
- * Latin accents composed. The result may lie in `scratch`, which the caller must check. */
+/* The cell with its quotes undoubled: exactly as it is spelt, and in normal form. The result may
+ * lie in `scratch`, which the caller must check. */
+qw_span qw_cell_spelling(qw_cell cell, qw_text *scratch);
 qw_span qw_cell_text(qw_cell cell, qw_text *scratch);
 
 /* Cuts off one byte, or one full-width character, which it gives as ASCII. */

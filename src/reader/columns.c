@@ -332,5 +332,6 @@ qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, 
         if (field->column < 0 || field->role != QW_ROLE_SKIP) continue;
         if (known->is_used[field->column]) field->role = QW_ROLE_NUMBER;
     }
-    return qw_reader_use_levels(reader, known->schema, err);
+    qw_reader_use_levels(reader, known->schema);
+    return QW_OK;
 }

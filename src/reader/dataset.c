@@ -67,7 +67,7 @@ static qw_status follow_base(loader *job, qw_error *err) {
     const qw_schema *schema = qw_model_schema(job->options.base);
     const char **names = NULL;
     for (int32_t i = 0; i < reader->n_fields; i++) reader->fields[i].may_be_text = false;
-    QW_CHECK(qw_reader_use_levels(reader, schema, err));
+    qw_reader_use_levels(reader, schema);
     if (schema->has_names && !job->options.feature_names)
         QW_CHECK(qw_reader_names(reader, &names, err));
     for (int32_t i = 0; names && i < QW_MIN(reader->n_columns, schema->n_columns); i++) {

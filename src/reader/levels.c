@@ -1,70 +1,64 @@
-/* The levels of text fields: collecting them, and finding a cell among them. */
-#include <stdlib.h>
-
+/* The words of text fields: gathering them for the level collector, and spelling a cell for the
+ * matcher of input/levels.h. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "cluster/cluster.h"
+#include "dataset/build/level_collector.h"
 #include "math/portable.h"
 #include "reader/reader.h"
+#include "reader/text_map.h"
 
 /* ---- Finding -------------------------------------------------------------------------------- */
 
-/* The text under which a value is filed. A model trained on a frame may have numbers for levels,
- * and then 2 and 2.0 are the same. */
-static qw_span key_of(qw_level_type type, char mark, qw_cell cell, qw_text *scratch,
-                      qw_spelling *spelling) {
+/* A level beyond 64 signed bits, which a double could not tell from its neighbours. */
+static bool is_wide_integer(const qw_level_set *levels, qw_span text) {
+    return levels->view.type == QW_LEVEL_INTEGER && qw_level_set_find(levels, text) >= 0;
+}
+
+/* A model trained on a frame may have numbers for levels, and then 2 and 2.0 are the same. */
+static int32_t match_number(const qw_file_field *field, qw_span text) {
+    qw_spelling buffer;
     int64_t integer;
     double number;
-    if (type == QW_LEVEL_TEXT) return qw_cell_text(cell, scratch);
-    if (qw_span_int64(cell.text, &integer)) {
-        return (qw_span){spelling->text, spelling->text + qw_format_int64(spelling->text, integer)};
+    if (qw_span_int64(text, &integer)) {
+        text = (qw_span){buffer.text, buffer.text + qw_format_int64(buffer.text, integer)};
+    } else if (!is_wide_integer(field->levels, text) &&
+               qw_cell_number(text, field->mark, &number)) {
+        text = qw_level_of_number(number, &buffer);
     }
-    return qw_cell_number(cell.text, mark, &number) ? qw_level_of_number(number, spelling)
-                                                    : cell.text;
+    return qw_level_set_match(field->levels, text);
 }
 
 int32_t qw_field_level(const qw_file_field *field, qw_cell cell, qw_text *scratch) {
-    qw_spelling spelling;
-    const qw_span key = key_of(field->level_type, field->mark, cell, scratch, &spelling);
-    const int64_t *word = qw_text_map_find(&field->levels, key);
-    if (!word && !qw_is_utf8(key)) {
-        qw_text recoded = {0};
-        if (qw_add_windows_text(&recoded, key) && !recoded.failed) {
-            word = qw_text_map_find(&field->levels, qw_span_of(recoded.data));
-        }
-        scratch->failed |= recoded.failed;
-        qw_text_free(&recoded);
-    }
-    return word ? (int32_t)*word : -1;
+    if (!field->levels) return -1;
+    if (field->levels->view.type != QW_LEVEL_TEXT) return match_number(field, cell.text);
+    int32_t level = qw_level_set_match(field->levels, qw_cell_spelling(cell, scratch));
+    if (level >= 0 || qw_is_utf8(cell.text)) return level;
+    qw_text recoded = {0};
+    if (qw_add_windows_text(&recoded, qw_cell_text(cell, scratch)) && !recoded.failed)
+        level = qw_level_set_match(field->levels, qw_span_of(recoded.data));
+    scratch->failed |= recoded.failed;
+    qw_text_free(&recoded);
+    return level;
 }
 
-static qw_status use_levels(qw_file_field *field, const qw_levels *levels, qw_text *scratch,
-                            qw_error *err) {
-    field->role = QW_ROLE_TEXT;
-    field->level_type = levels->type;
-    for (int32_t i = 0; i < levels->count; i++) {
-        const qw_cell cell = {.text = qw_trim_blanks(qw_span_of(levels->values[i]))};
-        qw_spelling spelling;
-        const qw_span key = key_of(levels->type, '.', cell, scratch, &spelling);
-        QW_CHECK(qw_text_check(scratch, err));
-        QW_CHECK(qw_text_map_add(&field->levels, key, i, err));
-    }
-    return QW_OK;
-}
-
-qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err) {
+void qw_reader_use_levels(qw_reader *reader, const qw_schema *schema) {
     for (int32_t i = 0; i < reader->n_fields; i++) {
         qw_file_field *field = &reader->fields[i];
         if (field->role != QW_ROLE_NUMBER && field->role != QW_ROLE_TEXT) continue;
-        const qw_levels *levels =
-            field->column < schema->n_columns ? qw_schema_levels(schema, field->column) : NULL;
-        if (levels) QW_CHECK(use_levels(field, levels, &reader->workers->scratch, err));
+        if (field->column >= schema->n_columns || !schema->levels[field->column]) continue;
+        field->role = QW_ROLE_TEXT;
+        field->levels = schema->levels[field->column];
     }
-    return QW_OK;
 }
 
 /* ---- Collecting ----------------------------------------------------------------------------- */
+
+static bool has_words(const qw_file_field *field) {
+    return field->role == QW_ROLE_TEXT &&
+           (!field->levels || field->levels->view.type == QW_LEVEL_TEXT);
+}
 
 /* Each word found has the line on which it first stands. */
 typedef struct harvest {
@@ -80,8 +74,7 @@ static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_chunk
         qw_splitter cells = qw_splitter_open(reader->dialect, record.text);
         qw_cell cell;
         for (int32_t i = 0; i < reader->n_fields && qw_splitter_next(&cells, &cell); i++) {
-            const qw_file_field *field = &reader->fields[i];
-            if (field->role != QW_ROLE_TEXT || field->level_type != QW_LEVEL_TEXT) continue;
+            if (!has_words(&reader->fields[i])) continue;
             if (cell.is_damaged || qw_cell_is_missing(cell.text)) continue;
             const qw_span text = qw_cell_text(cell, &worker->scratch);
             QW_CHECK(qw_text_check(&worker->scratch, &worker->error));
@@ -117,25 +110,6 @@ static qw_status merge_threads(const harvest *job, int32_t field, qw_text_map *a
                        "the text is not UTF-8, and is read as Windows-1252: \"%s\"", recoded.text);
     }
     return QW_OK;
-}
-
-static qw_status merge_ranks(qw_cluster *cluster, qw_text_map *all, qw_error *err) {
-    qw_status status = QW_OK;
-    qw_text own = {0};
-    qw_parts parts = {0};
-    for (size_t i = 0; i < all->n_words; i++) {
-        const qw_span text = qw_text_map_text(all, i);
-        qw_text_append(&own, text.at, qw_span_size(text) + 1);
-    }
-    QW_TRY(qw_text_check(&own, err));
-    QW_TRY(qw_cluster_gather_parts(cluster, own.data, own.size_bytes, &parts, err));
-    qw_span rest = {parts.bytes, parts.bytes + parts.starts[qw_cluster_size(cluster)]};
-    while (rest.at < rest.end)
-        QW_TRY(qw_text_map_add(all, qw_span_cut(&rest, '\0'), INT64_MAX, err));
-done:
-    qw_parts_free(&parts);
-    qw_text_free(&own);
-    return status;
 }
 
 /* ---- What the user should know of them ------------------------------------------------------ */
@@ -207,47 +181,53 @@ static void warn_of_quantities(const qw_reader *reader, int32_t field, const qw_
 
 /* ---- Learning ------------------------------------------------------------------------------- */
 
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* Sorted, as pandas sorts them, so that a file and its frame give the same model. */
-static qw_status extend_levels(const qw_file_field *field, const qw_text_map *all,
-                               qw_schema *schema, qw_error *err) {
-    const qw_levels *old = qw_schema_levels(schema, field->column);
-    const size_t n_old = old ? (size_t)old->count : 0;
-    const char **values;
-    size_t count = n_old;
-    QW_CHECK(QW_CALLOC(&values, n_old + all->n_words, err));
-    for (size_t i = 0; i < n_old; i++) values[i] = old->values[i];
-    for (size_t i = 0; i < all->n_words; i++) {
-        const qw_span text = qw_text_map_text(all, i);
-        if (!qw_text_map_find(&field->levels, text)) values[count++] = text.at;
-    }
-    qsort((void *)(values + n_old), count - n_old, sizeof *values, compare_texts);
-    const qw_levels levels = {values, (int32_t)count, QW_LEVEL_TEXT, old && old->ordered};
-    const qw_status status =
-        count > n_old ? qw_schema_set_levels(schema, field->column, &levels, err) : QW_OK;
-    qw_free((void *)values);
-    return status;
-}
-
-static qw_status learn_field(const harvest *job, int32_t index, int64_t n_rows, qw_cluster *cluster,
-                             qw_schema *schema, qw_error *err) {
+static qw_status hand_over(const harvest *job, int32_t index, int64_t n_rows,
+                           qw_level_collector *collector, qw_error *err) {
     qw_status status = QW_OK;
-    const qw_reader *reader = job->reader;
-    const qw_file_field *field = &reader->fields[index];
+    const qw_file_field *field = &job->reader->fields[index];
     qw_text_map all = {0};
     QW_TRY(merge_threads(job, index, &all, err));
-    QW_TRY(warn_of_twins(reader, index, &all, err));
-    if (!field->is_categorical) warn_of_quantities(reader, index, &all, n_rows);
-    if (cluster) QW_TRY(merge_ranks(cluster, &all, err));
-    QW_TRY(extend_levels(field, &all, schema, err));
-    qw_log(reader->params->verbosity, QW_LOG_INFO, "%s is text, and is read as %zu categories",
-           schema->names[field->column], all.n_words);
+    QW_TRY(warn_of_twins(job->reader, index, &all, err));
+    if (!field->is_categorical) warn_of_quantities(job->reader, index, &all, n_rows);
+    for (size_t i = 0; i < all.n_words; i++)
+        QW_TRY(
+            qw_level_collector_add_word(collector, field->column, qw_text_map_text(&all, i), err));
 done:
     qw_text_map_free(&all);
     return status;
+}
+
+/* Gives `found`, which has no levels yet, those of these rows of all the ranks. */
+static qw_status collect(qw_reader *reader, qw_selection rows, qw_cluster *cluster,
+                         qw_schema *found, qw_error *err) {
+    qw_status status = QW_OK;
+    harvest job = {reader, NULL};
+    qw_level_collector *collector = NULL;
+    const size_t n_text_maps = (size_t)qw_pool_size(reader->pool) * (size_t)reader->n_fields;
+    QW_CHECK(QW_CALLOC(&job.found, n_text_maps, err));
+    QW_TRY(qw_level_collector_create(found, &collector, err));
+    QW_TRY(qw_reader_visit(reader, rows, collect_chunk, &job, err));
+    for (int32_t i = 0; i < reader->n_fields; i++)
+        if (has_words(&reader->fields[i]))
+            QW_TRY(hand_over(&job, i, rows.last - rows.first, collector, err));
+    status = qw_level_collector_finish(collector, cluster, err);
+done:
+    qw_level_collector_free(collector);
+    for (size_t i = 0; i < n_text_maps; i++) qw_text_map_free(&job.found[i]);
+    qw_free(job.found);
+    return status;
+}
+
+/* The levels of a model to continue keep their places, and new ones follow. */
+static qw_status extend_levels(qw_level_set **set, const qw_levels *found, qw_error *err) {
+    if (!*set) QW_CHECK(qw_level_set_create(QW_LEVEL_TEXT, false, set, err));
+    const int32_t n_old = (*set)->view.count;
+    for (int32_t i = 0; i < found->count; i++) {
+        const qw_span word = qw_span_of(found->values[i]);
+        const int32_t known = qw_level_set_match(*set, word);
+        if (known < 0 || known >= n_old) QW_CHECK(qw_level_set_add(*set, word, err));
+    }
+    return QW_OK;
 }
 
 /* A field is text on all ranks if it is on one. */
@@ -268,8 +248,7 @@ static qw_status agree_on_text(qw_reader *reader, qw_cluster *cluster, qw_error 
 qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluster *cluster,
                                  qw_schema *schema, qw_error *err) {
     qw_status status = QW_OK;
-    harvest job = {reader, NULL};
-    const size_t n_text_maps = (size_t)qw_pool_size(reader->pool) * (size_t)reader->n_fields;
+    qw_schema *found = NULL;
     bool has_text = false;
     if (cluster) {
         char shape[QW_NUMBER_BYTES];
@@ -277,21 +256,23 @@ qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluste
         QW_CHECK(qw_cluster_agree(cluster, "numbers of fields", shape, err));
         QW_CHECK(agree_on_text(reader, cluster, err));
     }
-    QW_CHECK(qw_reader_use_levels(reader, schema, err));
+    qw_reader_use_levels(reader, schema);
     for (int32_t i = 0; i < reader->n_fields; i++)
         has_text |= reader->fields[i].role == QW_ROLE_TEXT;
     if (!has_text) return QW_OK;
 
-    QW_CHECK(QW_CALLOC(&job.found, n_text_maps, err));
-    QW_TRY(qw_reader_visit(reader, rows, collect_chunk, &job, err));
+    QW_CHECK(qw_schema_create(schema->n_columns, (const char *const *)schema->names, &found, err));
+    QW_TRY(collect(reader, rows, cluster, found, err));
     for (int32_t i = 0; i < reader->n_fields; i++) {
-        const qw_file_field *field = &reader->fields[i];
-        if (field->role != QW_ROLE_TEXT || field->level_type != QW_LEVEL_TEXT) continue;
-        QW_TRY(learn_field(&job, i, rows.last - rows.first, cluster, schema, err));
+        if (!has_words(&reader->fields[i])) continue;
+        const int32_t column = reader->fields[i].column;
+        const qw_levels *levels = qw_schema_levels(found, column);
+        if (levels) QW_TRY(extend_levels(&schema->levels[column], levels, err));
+        qw_log(reader->params->verbosity, QW_LOG_INFO, "%s is text, and is read as %d categories",
+               schema->names[column], levels ? levels->count : 0);
     }
-    status = qw_reader_use_levels(reader, schema, err);
+    qw_reader_use_levels(reader, schema);
 done:
-    for (size_t i = 0; i < n_text_maps; i++) qw_text_map_free(&job.found[i]);
-    qw_free(job.found);
+    qw_schema_free(found);
     return status;
 }

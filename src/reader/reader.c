@@ -31,10 +31,8 @@ void qw_reader_close(qw_reader *reader) {
         qw_free(reader->workers[i].window.bytes);
         qw_text_free(&reader->workers[i].scratch);
     }
-    for (int32_t i = 0; reader->fields && i < reader->n_fields; i++) {
+    for (int32_t i = 0; reader->fields && i < reader->n_fields; i++)
         qw_free(reader->fields[i].name);
-        qw_text_map_free(&reader->fields[i].levels);
-    }
     qw_free(reader->workers);
     qw_free(reader->fields);
     qw_free(reader->chunks);

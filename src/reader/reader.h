@@ -14,11 +14,10 @@
 
 #include "base/number.h"
 #include "base/pool.h"
-#include "input/schema.h"
+#include "input/levels.h"
 #include "params/params.h"
 #include "reader/cell.h"
 #include "reader/stream.h"
-#include "reader/text_map.h"
 
 /* What ranks are said to differ in, when they were to share a file. */
 #define QW_UNSHARED_FILES "files, though pre_partition is false"
@@ -36,12 +35,11 @@ typedef enum qw_role {
 typedef struct qw_file_field {
     char *name; /* NULL without a header */
     qw_role role;
-    int32_t column;      /* -1 if it has none */
-    bool may_be_text;    /* the survey decides between the roles of number and text */
-    bool is_categorical; /* so a single word makes it text */
-    char mark;           /* the decimal mark */
-    qw_level_type level_type;
-    qw_text_map levels;
+    int32_t column;             /* -1 if it has none */
+    bool may_be_text;           /* the survey decides between the roles of number and text */
+    bool is_categorical;        /* so a single word makes it text */
+    char mark;                  /* the decimal mark */
+    const qw_level_set *levels; /* a schema's, or NULL */
 } qw_file_field;
 
 typedef struct qw_chunk {
@@ -194,11 +192,11 @@ qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *
 qw_status qw_reader_find_filled(qw_reader *reader, qw_error *err);
 qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err);
 
-/* Makes the fields of columns that have levels read as those. */
-qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err);
+/* Makes the fields of columns that have levels read as those, which are borrowed. */
+void qw_reader_use_levels(qw_reader *reader, const qw_schema *schema);
 
 /* Adds to the schema's levels, in sorted order, the text in these rows of all the cluster's ranks,
- * and then uses them. */
+ * and then uses them. The schema must outlast the parsing. */
 qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluster *cluster,
                                  qw_schema *schema, qw_error *err);
 

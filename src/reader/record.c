@@ -94,19 +94,6 @@ bool qw_record_is_blank(qw_dialect dialect, qw_span record) {
     return !(has_fields && dialect.keeps_empty_rows);
 }
 
-qw_span qw_trim_blanks(qw_span text) {
-    for (size_t size = 0; size != qw_span_size(text);) {
-        size = qw_span_size(text);
-        text = qw_span_trim(text);
-        if (text.at == text.end) break;
-        if (text.end[-1] == '\0' || text.end[-1] == '\x1A') text.end--;
-        if (qw_span_size(text) < 2) continue;
-        if (text.end[-1] == '\xA0' && text.end[-2] == '\xC2') text.end -= 2;
-        if (text.at < text.end && *text.at == '\xC2') qw_span_skip(&text, "\xC2\xA0");
-    }
-    return text;
-}
-
 qw_splitter qw_splitter_open(qw_dialect dialect, qw_span record) {
     return (qw_splitter){dialect.delimiter == ' ' ? qw_span_trim(record) : record,
                          dialect.delimiter, false};
@@ -122,9 +109,13 @@ bool qw_splitter_next(qw_splitter *cells, qw_cell *out) {
     const char *closing = out->is_quoted ? closing_quote(at + 1, end) : at;
     const char *stop = closing;
     while (stop < end && *stop != cells->delimiter) stop++;
+    out->padded = (qw_span){cells->delimiter == ' ' ? at : cells->rest.at, stop};
     out->text = qw_trim_blanks((qw_span){at, stop});
     out->is_damaged = out->is_quoted && out->text.end - 1 != closing;
-    if (out->is_quoted && !out->is_damaged) out->text = qw_trim_blanks((qw_span){at + 1, closing});
+    if (out->is_quoted && !out->is_damaged) {
+        out->padded = (qw_span){at + 1, closing};
+        out->text = qw_trim_blanks(out->padded);
+    }
 
     cells->is_done = stop == end;
     cells->rest.at = cells->is_done ? end : stop + 1;

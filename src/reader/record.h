@@ -3,7 +3,7 @@
 #ifndef QW_READER_RECORD_H
 #define QW_READER_RECORD_H
 
-#include "base/span.h"
+#include "input/normal_form.h"
 
 typedef struct qw_dialect {
     char delimiter;        /* a space stands for any run of spaces */
@@ -35,6 +35,7 @@ bool qw_record_is_blank(qw_dialect dialect, qw_span record);
 
 typedef struct qw_cell {
     qw_span text;    /* without its quotes or the spaces around it */
+    qw_span padded;  /* the text with the blanks around it */
     bool is_quoted;  /* so "" inside stands for " */
     bool is_damaged; /* its quotes do not close where it ends; `text` is all of it */
 } qw_cell;
@@ -51,8 +52,5 @@ qw_splitter qw_splitter_open(qw_dialect dialect, qw_span record);
 /* False after the last field. */
 bool qw_splitter_next(qw_splitter *cells, qw_cell *out);
 int64_t qw_splitter_count(qw_splitter cells);
-
-/* Also takes off no-break spaces, and the NULs that fixed-width exports leave. */
-qw_span qw_trim_blanks(qw_span text);
 
 #endif

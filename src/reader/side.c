@@ -14,10 +14,11 @@ static qw_status refuse_missing(void *context, qw_reader_thread *worker, qw_chun
 }
 
 /* Positions may be any words; only which of them are equal matters. */
-static qw_status number_words(qw_reader *side, qw_error *err) {
+static qw_status parse_rows(qw_reader *side, qw_parsed *batch, qw_error *err) {
     qw_schema *schema;
     QW_CHECK(qw_schema_create(side->n_columns, NULL, &schema, err));
-    const qw_status status = qw_reader_learn_levels(side, qw_all_rows(side), NULL, schema, err);
+    qw_status status = qw_reader_learn_levels(side, qw_all_rows(side), NULL, schema, err);
+    if (status == QW_OK) status = qw_reader_parse(side, qw_all_rows(side), batch, err);
     qw_schema_free(schema);
     return status;
 }
@@ -33,8 +34,7 @@ static qw_status parse_all(qw_reader *side, qw_field field, qw_parsed *batch, qw
         side->fields[i].may_be_text = side->fields[i].is_categorical = field == QW_FIELD_POSITION;
     }
     QW_CHECK(qw_reader_find_column_types(side, err));
-    QW_CHECK(number_words(side, err));
-    QW_CHECK(qw_reader_parse(side, qw_all_rows(side), batch, err));
+    QW_CHECK(parse_rows(side, batch, err));
     for (int64_t i = 0; i < batch->n_rows * side->n_columns; i++) {
         const qw_selection row = {i / side->n_columns, i / side->n_columns + 1, NULL};
         if (isnan(batch->values[i])) return qw_reader_visit(side, row, refuse_missing, side, err);

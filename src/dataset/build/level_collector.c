@@ -20,6 +20,7 @@ enum {
     HAS_UNORDERED = 16,
     HAS_TYPE = 32, /* shifted by a qw_level_type */
     ALL_TYPES = 15 * HAS_TYPE,
+    SEEN_IN_STRINGS = HAS_LIST | HAS_STRINGS | HAS_UNORDERED | HAS_TYPE << QW_LEVEL_TEXT,
 };
 
 typedef struct column_collector {
@@ -121,8 +122,7 @@ static bool has_number(const qw_cells *cells, int64_t first, int64_t end) {
 }
 
 static int64_t observe(const qw_frame_column *given, int64_t seen, int64_t first, int64_t end) {
-    if (qw_cells_are_text(&given->cells))
-        return seen | HAS_LIST | HAS_STRINGS | HAS_UNORDERED | HAS_TYPE << QW_LEVEL_TEXT;
+    if (qw_cells_are_text(&given->cells)) return seen | SEEN_IN_STRINGS;
     if (!given->has_codes)
         return seen & HAS_NUMBERS || !has_number(&given->cells, first, end) ? seen
                                                                             : seen | HAS_NUMBERS;
@@ -170,6 +170,14 @@ qw_status qw_level_collector_add(qw_level_collector *collector, const qw_table *
     for (; job.first_row < table->n_rows; job.first_row += TASK_ROWS)
         QW_CHECK(qw_tasks_run(table->n_rows > BLOCK_ROWS ? pool : NULL, tasks, err));
     return QW_OK;
+}
+
+qw_status qw_level_collector_add_word(qw_level_collector *collector, int32_t column, qw_span word,
+                                      qw_error *err) {
+    qw_level_set **set = &collector->schema->levels[column];
+    if (!*set) QW_CHECK(qw_level_set_create(QW_LEVEL_TEXT, false, set, err));
+    collector->columns[column].seen |= SEEN_IN_STRINGS;
+    return add_level(&(adding){.collector = collector}, column, word, err);
 }
 
 /* ---- Finishing ------------------------------------------------------------------------------ */

@@ -7,7 +7,7 @@
 #define QW_DATASET_BUILD_LEVEL_COLLECTOR_H
 
 #include "base/pool.h"
-#include "input/schema.h"
+#include "input/levels.h"
 
 typedef struct qw_level_collector qw_level_collector;
 
@@ -18,6 +18,10 @@ void qw_level_collector_free(qw_level_collector *collector);
 /* The table was checked, and starts at this row of all the ranks' rows. */
 qw_status qw_level_collector_add(qw_level_collector *collector, const qw_table *table,
                                  int64_t global_row, qw_pool *pool, qw_error *err);
+
+/* A string that the reader of a text file has found. */
+qw_status qw_level_collector_add_word(qw_level_collector *collector, int32_t column, qw_span word,
+                                      qw_error *err);
 
 /* Gives the schema its final levels. All ranks call this together. */
 qw_status qw_level_collector_finish(qw_level_collector *collector, qw_cluster *cluster,

@@ -37,8 +37,6 @@ TEST(names_become_plain_and_distinct) {
         CHECK_TEXT(schema->names[i], names[i]);
         CHECK_TEXT(schema->plain_names[i], plain[i]);
     }
-    CHECK_INT(qw_schema_find(schema, "a_b"), 6);
-    CHECK_INT(qw_schema_find(schema, "p_q"), 3);
     qw_schema_free(schema);
 }
 
