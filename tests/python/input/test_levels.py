@@ -69,3 +69,13 @@ def test_a_third_spelling_takes_the_first_level_like_it_and_other_text_is_missin
     model = trained_on_frame(rows_of([" cafe", "cafe", "cafe "]))
     table = pandas.DataFrame({"place": ["  cafe  ", "Cafe", "ca fe", "cafe\u0301"]})
     assert_allclose(model.predict(table), [0, 3, 3, 3], atol=1e-3)
+
+
+def test_many_levels_of_every_length_are_found_from_either_form():
+    composed = [f"{'x' * (i % 20)}é{i}" for i in range(200)]
+    separate = [f" {level}".replace("é", "e\u0301") for level in composed]
+    for known, given in (composed, separate), (separate, composed):
+        model = trained_on_frame(rows_of(known))
+        expected = model.predict(rows_of(known)[["place"]])
+        assert expected[200] not in expected[:20]
+        assert_array_equal(model.predict(rows_of(given)[["place"]]), expected)
