@@ -1,4 +1,4 @@
-/* Work on arrays of numbers where they lie. The public calls of vectors.c are made of these. */
+/* Work on arrays of numbers where they lie. The public calls on arrays are made of these. */
 #ifndef QW_BACKEND_ARRAY_OPS_H
 #define QW_BACKEND_ARRAY_OPS_H
 

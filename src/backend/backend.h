@@ -4,7 +4,17 @@
  * addressed by ordinary pointers, which the host may offset and pass on but must not follow; so one
  * argument struct describes a step to both devices. Calls take effect in order, and may return
  * before they have run; download() and wait() return after. Memory from one back end may be used by
- * another on the same device once the first has waited. */
+ * another on the same device once the first has waited.
+ *
+ * The files of this folder:
+ *
+ *   choose                      which devices a job runs on
+ *   gpu.h                       the one way into cuda/
+ *   steps, bin, grow, predict   a back end's tables of calls, and what both devices share of them
+ *   array_ops, keys, gpu_input  work on arrays, sort keys and tables where they lie
+ *   staging                     host memory with a twin on the device
+ *   cpu/, cuda/                 the two back ends
+ */
 #ifndef QW_BACKEND_BACKEND_H
 #define QW_BACKEND_BACKEND_H
 

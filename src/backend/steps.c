@@ -2,26 +2,26 @@
 
 #include "base/memory.h"
 
-qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
-                       qw_error *err) {
+qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *counters,
+                       int64_t n_counters, qw_error *err) {
     if (call.n_items <= 0) return QW_OK;
-    return backend->steps->run(backend, call, cells, n_cells, err);
+    return backend->steps->run(backend, call, counters, n_counters, err);
 }
 
 qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err) {
     return qw_steps_add(backend, call, NULL, 0, err);
 }
 
-qw_status qw_steps_total(qw_backend *backend, qw_step_call call, int64_t *out, int64_t n_cells,
+qw_status qw_steps_total(qw_backend *backend, qw_step_call call, int64_t *out, int64_t n_counters,
                          qw_error *err) {
     qw_status status = QW_OK;
-    int64_t *cells = NULL;
-    QW_CHECK(QW_DEVICE_ALLOC(backend, &cells, n_cells, err));
-    QW_TRY(QW_DEVICE_ZERO(backend, cells, n_cells, err));
-    QW_TRY(qw_steps_add(backend, call, cells, n_cells, err));
-    QW_TRY(QW_DOWNLOAD(backend, out, cells, n_cells, err));
+    int64_t *counters = NULL;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &counters, n_counters, err));
+    QW_TRY(QW_DEVICE_ZERO(backend, counters, n_counters, err));
+    QW_TRY(qw_steps_add(backend, call, counters, n_counters, err));
+    QW_TRY(QW_DOWNLOAD(backend, out, counters, n_counters, err));
 done:
-    QW_DEVICE_FREE(backend, cells);
+    QW_DEVICE_FREE(backend, counters);
     return status;
 }
 

@@ -20,8 +20,8 @@ typedef enum qw_step_kind {
 
 enum { QW_MAX_STEP_BYTES = 2048 }; /* of arguments */
 
-/* Runs items `first` to `end - 1` on the host, adding their results to `cells`. */
-typedef void qw_step_loop(const void *args, int64_t first, int64_t end, int64_t *cells);
+/* Runs items `first` to `end - 1` on the host, adding their results to `counters`. */
+typedef void qw_step_loop(const void *args, int64_t first, int64_t end, int64_t *counters);
 
 typedef struct qw_step {
     qw_step_kind kind;
@@ -47,14 +47,14 @@ typedef struct qw_step_call {
 /* Queues a MAP, BATCH, HEAVY or WARP step. */
 qw_status qw_steps_run(qw_backend *backend, qw_step_call call, qw_error *err);
 
-/* Queues a step of another kind, which adds its results to `cells`, or raises them. These are in
+/* Queues a step of another kind, which adds its results to `counters`, or raises them. These are in
  * back-end memory: N qw_exact, N integers, or a tally's table. */
-qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
-                       qw_error *err);
+qw_status qw_steps_add(qw_backend *backend, qw_step_call call, int64_t *counters,
+                       int64_t n_counters, qw_error *err);
 
 /* These wait, and give the results in host memory: of a TOTAL or TALLY step, and of a MAX step.
  * cluster/reduce.h has those over several ranks. */
-qw_status qw_steps_total(qw_backend *backend, qw_step_call call, int64_t *out, int64_t n_cells,
+qw_status qw_steps_total(qw_backend *backend, qw_step_call call, int64_t *out, int64_t n_counters,
                          qw_error *err);
 qw_status qw_steps_max(qw_backend *backend, qw_step_call call, uint64_t *out, qw_error *err);
 
@@ -76,7 +76,7 @@ qw_status qw_steps_sort(qw_backend *backend, const qw_sort *sort, qw_error *err)
 qw_status qw_steps_scan(qw_backend *backend, int64_t *values, int64_t count, qw_error *err);
 
 typedef struct qw_step_ops {
-    qw_status (*run)(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
+    qw_status (*run)(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
                      qw_error *err);
     /* There is at least one segment, of at least two items. `spare` is a second set of arrays. */
     qw_status (*sort)(qw_backend *backend, const qw_sort *sort, const qw_sort *spare,

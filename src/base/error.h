@@ -1,4 +1,16 @@
-/* Reporting failure. */
+/* Reporting failure.
+ *
+ * The rest of the folder knows nothing of trees either:
+ *
+ *   memory, packed            checked allocation; several arrays in one block
+ *   log, switches             messages and progress; QUICKWOOD_* settings
+ *   thread, library, system   threads and processes; shared libraries; the machine's limits
+ *   file, socket              files and TCP
+ *   pool, tasks               the thread pool, and loops on it that can fail
+ *   span, text, number, json  reading and writing text
+ *   wire                      reading and writing bytes
+ *   sort, pick                sorting integers; choosing k of n
+ */
 #ifndef QW_BASE_ERROR_H
 #define QW_BASE_ERROR_H
 
@@ -6,7 +18,7 @@
 
 #define QW_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-/* Messages quote names and cells, which must not be able to start a line or steer a terminal. */
+/* Messages quote names and values, which must not be able to start a line or steer a terminal. */
 void qw_blank_controls(char *message);
 
 void qw_error_set(qw_error *err, const char *format, ...) QW_PRINTF(2);

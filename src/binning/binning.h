@@ -1,5 +1,15 @@
 /* A binning: how each input column's values become bins, and where those are stored. It never
- * changes once made, and Datasets with the same bins share one. */
+ * changes once made, and Datasets with the same bins share one.
+ *
+ * The files of this folder, in the order of their work:
+ *
+ *   forced      the bounds that the user requires
+ *   find_bins   every column's bins, from a sample
+ *   categories  the bins of a categorical column
+ *   arrange.c   each feature's columns, and its cells in a histogram
+ *   binning     the result
+ *   code_book   its tables in a back end's memory, for encoding rows
+ */
 #ifndef QW_BINNING_BINNING_H
 #define QW_BINNING_BINNING_H
 

@@ -5,7 +5,20 @@
  * does the obvious thing. Waiting calls qw_progress() and ends at the time-out.
  *
  * An operation that makes exchanges ends with qw_cluster_settle() on every path. That is how one
- * process's failure becomes everybody's, and how the cluster gets ready for the next operation. */
+ * process's failure becomes everybody's, and how the cluster gets ready for the next operation.
+ *
+ * The folder, from what training calls down to the network:
+ *
+ *   team                the ranks of this process, each with a thread and a back end
+ *   reduce              the results of steps over the rows of all ranks
+ *   ranks               sums, gathers and broadcasts among ranks
+ *   group               how the ranks of one process meet
+ *   gpu_links.h, cuda/  NCCL, and copies between cards
+ *   cluster             exchanges among processes, and settling their failures
+ *   transport.h         what carries those: transport_tcp, or transport_caller
+ *   roster, join        who takes part, and connecting them
+ *   handshake, hmac     proving that both ends know the token
+ */
 #ifndef QW_CLUSTER_CLUSTER_H
 #define QW_CLUSTER_CLUSTER_H
 

@@ -2,22 +2,22 @@
 
 #include "base/memory.h"
 
-qw_status qw_reduce_tally(qw_backend *backend, qw_ranks *ranks, qw_step_call call, int64_t *cells,
-                          int64_t n_cells, qw_error *err) {
-    QW_CHECK(QW_DEVICE_ZERO(backend, cells, n_cells, err));
-    QW_CHECK(qw_steps_add(backend, call, cells, n_cells, err));
-    return qw_ranks_sum(ranks, cells, (size_t)n_cells, err);
+qw_status qw_reduce_tally(qw_backend *backend, qw_ranks *ranks, qw_step_call call,
+                          int64_t *counters, int64_t n_counters, qw_error *err) {
+    QW_CHECK(QW_DEVICE_ZERO(backend, counters, n_counters, err));
+    QW_CHECK(qw_steps_add(backend, call, counters, n_counters, err));
+    return qw_ranks_sum(ranks, counters, (size_t)n_counters, err);
 }
 
 qw_status qw_reduce_total(qw_backend *backend, qw_ranks *ranks, qw_step_call call, int64_t *out,
-                          int64_t n_cells, qw_error *err) {
+                          int64_t n_counters, qw_error *err) {
     qw_status status = QW_OK;
-    int64_t *cells = NULL;
-    QW_CHECK(QW_DEVICE_ALLOC(backend, &cells, n_cells, err));
-    QW_TRY(qw_reduce_tally(backend, ranks, call, cells, n_cells, err));
-    QW_TRY(QW_DOWNLOAD(backend, out, cells, n_cells, err));
+    int64_t *counters = NULL;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &counters, n_counters, err));
+    QW_TRY(qw_reduce_tally(backend, ranks, call, counters, n_counters, err));
+    QW_TRY(QW_DOWNLOAD(backend, out, counters, n_counters, err));
 done:
-    QW_DEVICE_FREE(backend, cells);
+    QW_DEVICE_FREE(backend, counters);
     return status;
 }
 

@@ -17,7 +17,7 @@ typedef struct side {
     int32_t *cell_features;
 } side;
 
-typedef struct widening {
+typedef struct addition {
     side sides[2];
     qw_params *params;
     qw_schema *schema;
@@ -25,7 +25,7 @@ typedef struct widening {
     qw_store *store;
     qw_entry *entries; /* max_cells for each thread */
     int64_t max_cells;
-} widening;
+} addition;
 
 /* ---- Columns -------------------------------------------------------------------------------- */
 
@@ -46,7 +46,7 @@ static qw_status add_name(qw_level_set *taken, const char *name, int32_t verbosi
     return status;
 }
 
-static qw_status join_names(widening *job, qw_error *err) {
+static qw_status join_names(addition *job, qw_error *err) {
     qw_status status = QW_OK;
     const qw_schema *own = job->sides[0].dataset->schema;
     const qw_schema *added = job->sides[1].dataset->schema;
@@ -69,7 +69,7 @@ done:
     return status;
 }
 
-static qw_status join_columns(widening *job, qw_error *err) {
+static qw_status join_columns(addition *job, qw_error *err) {
     QW_CHECK(join_names(job, err));
     QW_CHECK(qw_binning_create(job->schema->n_columns, &job->binning, err));
     for (int32_t k = 0, first = 0; k < 2; first += job->sides[k++].dataset->schema->n_columns) {
@@ -87,7 +87,7 @@ static qw_status join_columns(widening *job, qw_error *err) {
 }
 
 /* A list with a value for each column must go on having one. */
-static qw_status join_params(widening *job, qw_error *err) {
+static qw_status join_params(addition *job, qw_error *err) {
     const qw_params *own = job->sides[0].dataset->params;
     if (!own->max_bin_by_feature.count && !job->sides[1].dataset->params->max_bin_by_feature.count)
         return qw_params_copy(own, &job->params, err);
@@ -108,7 +108,7 @@ static qw_status join_params(widening *job, qw_error *err) {
 
 /* ---- Rows ----------------------------------------------------------------------------------- */
 
-static void copy_codes(const widening *job, const side *from, int64_t first, int64_t end) {
+static void copy_codes(const addition *job, const side *from, int64_t first, int64_t end) {
     const qw_bins *old = &from->store->bins;
     const qw_bins *new = &job->store->bins;
     for (int32_t i = 0; i < old->n_features; i++) {
@@ -132,7 +132,7 @@ static int64_t cells_before(const side *from, int64_t row) {
     return from->store->bins.sparse_offsets ? from->store->bins.sparse_offsets[row] : 0;
 }
 
-static void copy_cells(const widening *job, int64_t row, qw_entry *entries) {
+static void copy_cells(const addition *job, int64_t row, qw_entry *entries) {
     const qw_bins *new = &job->store->bins;
     int32_t count = 0;
     for (const side *from = job->sides; from < job->sides + 2; from++) {
@@ -151,7 +151,7 @@ static void copy_cells(const widening *job, int64_t row, qw_entry *entries) {
 
 static qw_status copy_rows(void *context, int64_t task, int32_t thread, qw_error *err) {
     (void)err;
-    const widening *job = context;
+    const addition *job = context;
     const int64_t first = task * TASK_ROWS;
     const int64_t end = QW_MIN(first + TASK_ROWS, job->store->bins.n_rows);
     for (int32_t k = 0; k < 2; k++) copy_codes(job, &job->sides[k], first, end);
@@ -160,7 +160,7 @@ static qw_status copy_rows(void *context, int64_t task, int32_t thread, qw_error
     return QW_OK;
 }
 
-static qw_status join_rows(widening *job, qw_pool *pool, qw_error *err) {
+static qw_status join_rows(addition *job, qw_pool *pool, qw_error *err) {
     const int64_t n_rows = job->sides[0].dataset->n_rows;
     for (side *from = job->sides; from < job->sides + 2; from++) {
         QW_CHECK(qw_dataset_host_store(from->dataset, &from->store, err));
@@ -213,9 +213,9 @@ static qw_status check_fit(const qw_dataset *dataset, const qw_dataset *source, 
 }
 
 /* Leaves the job with the Dataset's old contents. */
-static void swap_contents(widening *job, qw_dataset *dataset) {
+static void swap_contents(addition *job, qw_dataset *dataset) {
     qw_dataset_lock(dataset);
-    const widening new = *job;
+    const addition new = *job;
     job->params = dataset->params;
     job->schema = dataset->schema;
     job->binning = dataset->binning;
@@ -230,7 +230,7 @@ static void swap_contents(widening *job, qw_dataset *dataset) {
 
 qw_status qw_dataset_add_features(qw_dataset *dataset, const qw_dataset *source, qw_error *err) {
     qw_status status = QW_OK;
-    widening job = {.sides = {{.dataset = dataset}, {.dataset = source}}};
+    addition job = {.sides = {{.dataset = dataset}, {.dataset = source}}};
     qw_pool *pool = NULL;
     QW_CHECK(check_fit(dataset, source, err));
     QW_TRY(qw_pool_create(dataset->params->num_threads, &pool, err));

@@ -2,7 +2,18 @@
  *
  * A missing value is read as NaN, and a level as its position in the schema's list, or NaN if it is
  * not there. Dense and sparse tables hold such positions already. A plain column of a frame is
- * matched by value if the schema's levels for it are numbers, and otherwise holds positions too. */
+ * matched by value if the schema's levels for it are numbers, and otherwise holds positions too.
+ *
+ * The files of this folder:
+ *
+ *   table         the checks, and dense tables
+ *   sparse        CSR and CSC matrices
+ *   frame         tables whose columns each have a type of their own
+ *   arrow         Arrow record batches, as frames
+ *   column_items  the items of one column of a frame
+ *   schema        the names and levels of a Dataset's columns
+ *   levels        one column's levels, and finding a value among them
+ */
 #ifndef QW_INPUT_TABLE_H
 #define QW_INPUT_TABLE_H
 

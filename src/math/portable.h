@@ -1,6 +1,23 @@
 /* The dialect of src/math/: C that the host compiler and the CUDA compiler both accept and round
  * alike. It may use + - * /, sqrt, fabs, floor and rint, which IEEE 754 fixes, and nothing else
- * from libm. Kernels have no system headers, so their basic types are defined here. */
+ * from libm. Kernels have no system headers, so their basic types are defined here.
+ *
+ * The folder holds formulas, and the layouts that they work on:
+ *
+ *   exact.h, exp.h, bits.h, random.h  arithmetic that is the same on every device
+ *   tally.h                           adding to counters from many rows at once
+ *   choices.h                         the values of the parameters that are choices
+ *   values.h, rows.h                  the caller's numbers, and where a rank's rows stand
+ *   bounds.h, forced.h                from a sorted sample to bin bounds
+ *   layout.h, encode.h                the binned form, and from values to its codes
+ *   labels.h, loss.h, link.h          labels, the derivatives of losses, and predictions
+ *   percentile.h                      the leaf values of the losses that need a percentile
+ *   query.h, ranking.h                orders within queries, and the ranking objectives
+ *   metric.h, curve.h                 means of losses, and areas under curves
+ *   gradient.h, gain.h                gradients as integers; a leaf's output and gain
+ *   split.h, scan.h, screen.h         split search: its types, its rules, a float32 first look
+ *   forest.h, shap.h                  packed trees: predictions and SHAP values
+ */
 #ifndef QW_MATH_PORTABLE_H
 #define QW_MATH_PORTABLE_H
 

@@ -13,7 +13,7 @@ qw_status qw_percentile_prepare(qw_percentile *percentile, qw_error *err) {
     /* Wider digits save passes. The limit is shared memory on a GPU, and on a CPU the time that
      * each thread takes to clear its table. */
     const int64_t thread_rows = share->n_rows / qw_pool_size(share->backend->pool);
-    percentile->max_buckets = QW_NEAR_CELLS;
+    percentile->max_buckets = QW_NEAR_COUNTERS;
     if (share->backend->gpu == QW_CPU) percentile->max_buckets = thread_rows / ROWS_PER_BUCKET;
     QW_CHECK(qw_ranks_least_host(share->ranks, &percentile->max_buckets, err));
 
@@ -32,10 +32,10 @@ static int32_t choose_digit_bits(int64_t n_leaves, int64_t max_buckets) {
     return bits;
 }
 
-static qw_status tally(const qw_share *share, qw_step_call call, int64_t *cells, int64_t n_cells,
-                       qw_error *err) {
-    QW_CHECK(qw_steps_add(share->backend, call, cells, n_cells, err));
-    return qw_ranks_sum(share->ranks, cells, (size_t)n_cells, err);
+static qw_status tally(const qw_share *share, qw_step_call call, int64_t *counters,
+                       int64_t n_counters, qw_error *err) {
+    QW_CHECK(qw_steps_add(share->backend, call, counters, n_counters, err));
+    return qw_ranks_sum(share->ranks, counters, (size_t)n_counters, err);
 }
 
 static qw_status find_pivots(const qw_share *share, qw_percentile_args args, int64_t n_leaves,

@@ -1,4 +1,13 @@
-/* A predictor: a model, a kind of prediction and its options, with what it keeps between calls. */
+/* A predictor: a model, a kind of prediction and its options, with what it keeps between calls.
+ *
+ * The files of this folder:
+ *
+ *   predictor.c   making a predictor, and keeping its plans and back ends
+ *   plan.c        packing rounds of a model for a back end
+ *   shap_paths.c  the part of a plan that SHAP values need
+ *   run.c         one call: its checks, its device and its batches
+ *   sparse.c      contributions as a sparse matrix
+ */
 #ifndef QW_PREDICT_PREDICTOR_H
 #define QW_PREDICT_PREDICTOR_H
 

@@ -166,7 +166,7 @@ QW_INLINE void qw_return_dropped(const qw_return_args *args, int64_t at) {
 
 /* ---- Sums over leaves ----------------------------------------------------------------------- */
 
-enum { QW_LEAF_CELLS = 3 }; /* g, h and the count */
+enum { QW_LEAF_COUNTERS = 3 }; /* g, h and the count */
 
 typedef struct qw_leaf_sum_args {
     const qw_gradient *gradients;
@@ -176,11 +176,11 @@ typedef struct qw_leaf_sum_args {
 
 QW_INLINE void qw_sum_leaves(const qw_leaf_sum_args *args, int64_t row, qw_tally tally) {
     if (!qw_row_in_bag(args->row_leaves.groups, row)) return;
-    const int64_t cell = (int64_t)qw_row_leaf(args->row_leaves, row) * QW_LEAF_CELLS;
+    const int64_t counter = (int64_t)qw_row_leaf(args->row_leaves, row) * QW_LEAF_COUNTERS;
     const qw_sum sum = qw_gradient_scale(&args->scales, args->gradients[row]);
-    qw_tally_add(tally, cell, sum.g);
-    qw_tally_add(tally, cell + 1, sum.h);
-    qw_tally_count(tally, cell + 2);
+    qw_tally_add(tally, counter, sum.g);
+    qw_tally_add(tally, counter + 1, sum.h);
+    qw_tally_count(tally, counter + 2);
 }
 
 /* The normal equations of a linear leaf, whose last unknown is its constant. Its sums are the count

@@ -76,16 +76,16 @@ qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree
     const qw_params *params = fit->params;
     const int64_t n_leaves = tree->n_leaves;
     qw_status status = QW_OK;
-    int64_t *cells = NULL;
+    int64_t *counters = NULL;
     branch *branches = NULL;
     int32_t *order = NULL;
-    QW_TRY(QW_MALLOC(&cells, n_leaves * QW_LEAF_CELLS, err));
+    QW_TRY(QW_MALLOC(&counters, n_leaves * QW_LEAF_COUNTERS, err));
     QW_TRY(QW_CALLOC(&branches, 2 * n_leaves, err));
     QW_TRY(QW_MALLOC(&order, n_leaves, err));
     const qw_leaf_sum_args args = {fit->gradients, *scales, fit->row_leaves};
     QW_TRY(qw_reduce_total(share->backend, share->ranks,
-                           QW_STEP(qw_sum_leaves, &args, share->n_rows), cells,
-                           n_leaves * QW_LEAF_CELLS, err));
+                           QW_STEP(qw_sum_leaves, &args, share->n_rows), counters,
+                           n_leaves * QW_LEAF_COUNTERS, err));
 
     const fitting state = {
         params,
@@ -93,7 +93,7 @@ qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree
         {params->lambda_l1, params->lambda_l2, params->max_delta_step, params->path_smooth},
         branches + n_leaves};
     for (int64_t i = 0; i < n_leaves; i++) {
-        const int64_t *own = cells + i * QW_LEAF_CELLS;
+        const int64_t *own = counters + i * QW_LEAF_COUNTERS;
         state.branches[~i] = (branch){.sum = {own[0], own[1]}, .count = own[2]};
     }
     order_nodes(tree, order);
@@ -102,7 +102,7 @@ qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree
 done:
     qw_free(order);
     qw_free(branches);
-    qw_free(cells);
+    qw_free(counters);
     return status;
 }
 

@@ -5,7 +5,7 @@
 #include "steps/sample.h"
 
 enum {
-    SMALL_DATA_CELLS = 1000000, /* below this, more bits cost nothing that anyone would notice */
+    SMALL_DATA_VALUES = 1000000, /* below this, more bits cost nothing that anyone would notice */
     USUAL_BITS = 24,
     PRECISE_BITS = 40,
     MEDIAN_BITS = 8,
@@ -20,7 +20,7 @@ enum {
 
 int32_t qw_gradient_bits(const qw_params *params, const qw_share *share) {
     if (params->gradient_bits) return params->gradient_bits;
-    const bool is_small = (double)share->n_global_rows * share->n_input_columns < SMALL_DATA_CELLS;
+    const bool is_small = (double)share->n_global_rows * share->n_input_columns < SMALL_DATA_VALUES;
     return params->gpu_use_dp || is_small ? PRECISE_BITS : USUAL_BITS;
 }
 

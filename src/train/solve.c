@@ -5,12 +5,12 @@
 #include "math/portable.h"
 
 typedef struct matrix {
-    double *cells;
+    double *items;
     int32_t n;
 } matrix;
 
 static double *at(matrix a, int32_t row, int32_t column) {
-    return &a.cells[(size_t)row * (size_t)(a.n + 1) + (size_t)column];
+    return &a.items[(size_t)row * (size_t)(a.n + 1) + (size_t)column];
 }
 
 static void swap(double *a, double *b) {

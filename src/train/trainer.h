@@ -2,7 +2,24 @@
  *
  * The model is the truth, and only the calling thread changes it, between jobs. In a job every
  * member of the team runs the same program on its own rows and comes to the same trees; those of
- * the first member go into the model. */
+ * the first member go into the model.
+ *
+ * The files of this folder:
+ *
+ *   trainer.c, settings.c, agree.c  starting a run: its data, parameters and checks
+ *   run.c, evaluate.c               the loop over rounds, with metrics and early stopping
+ *   job.c, worker.c                 work for the team, and what each member needs for it
+ *   round.c                         one round
+ *   random_state, sample, scale     its draws, its rows, and its gradients as integers
+ *   grower.h, grow/                 growing its trees; grow/state.h has the map
+ *   leaves, linear, solve           fitting their leaves
+ *   convert                         splits as bins, and as values
+ *   dart                            dropping earlier rounds
+ *   history.c, tree_list            adding rounds to the model, and taking them out
+ *   scored_set, apply_trees         keeping the scores of a set of rows up to date
+ *   replay, refit.c                 going through a model's rounds again
+ *   arrays                          the caller's arrays, to and from a share
+ */
 #ifndef QW_TRAIN_TRAINER_H
 #define QW_TRAIN_TRAINER_H
 

@@ -1,4 +1,4 @@
-/* SHAP values on the CPU. A block of rows follows each traversal together, so that a stop's factors
+/* SHAP values on the CPU. A block of rows traverses each tree together, so that a stop's factors
  * are worked out once; a row's four quadrature points make one vector. */
 #include "backend/cpu/backend.h"
 #include "backend/cpu/predict.h"

@@ -23,41 +23,42 @@
 #define QW_LOOP_MAP(name, n_terms) QW_INDEPENDENT QW_EACH_ITEM(first, end) name(&args, item);
 #define QW_LOOP_HEAVY(name, n_terms) QW_EACH_ITEM(first, end) name(&args, item);
 #define QW_LOOP_WARP QW_LOOP_HEAVY
-#define QW_LOOP_TALLY(name, n_terms) QW_EACH_ITEM(first, end) name(&args, item, (qw_tally){cells});
+#define QW_LOOP_TALLY(name, n_terms) \
+    QW_EACH_ITEM(first, end) name(&args, item, (qw_tally){counters});
 
-#define QW_LOOP_SUM(name, n_terms)                                              \
-    double batch[n_terms][QW_SUM_BATCH];                                        \
-    for (int64_t start = first; start < end; start += QW_SUM_BATCH) {           \
-        const int64_t count = QW_MIN(end - start, QW_SUM_BATCH);                \
-        QW_INDEPENDENT QW_EACH_ITEM(0, count) {                                 \
-            double terms[n_terms] = {0};                                        \
-            name(&args, start + item, terms);                                   \
-            for (int32_t i = 0; i < (n_terms); i++) batch[i][item] = terms[i];  \
-        }                                                                       \
-        for (int32_t i = 0; i < (n_terms); i++)                                 \
-            qw_cpu_sum_batch((qw_exact *)cells + i, batch[i], count, has_avx2); \
+#define QW_LOOP_SUM(name, n_terms)                                                 \
+    double batch[n_terms][QW_SUM_BATCH];                                           \
+    for (int64_t start = first; start < end; start += QW_SUM_BATCH) {              \
+        const int64_t count = QW_MIN(end - start, QW_SUM_BATCH);                   \
+        QW_INDEPENDENT QW_EACH_ITEM(0, count) {                                    \
+            double terms[n_terms] = {0};                                           \
+            name(&args, start + item, terms);                                      \
+            for (int32_t i = 0; i < (n_terms); i++) batch[i][item] = terms[i];     \
+        }                                                                          \
+        for (int32_t i = 0; i < (n_terms); i++)                                    \
+            qw_cpu_sum_batch((qw_exact *)counters + i, batch[i], count, has_avx2); \
     }
 
 #define QW_EACH_BATCH(first, end)                                                     \
     for (int64_t start = (first), count; (count = QW_MIN((end)-start, QW_BATCH)) > 0; \
          start += count)
 #define QW_LOOP_BATCH(name, n_terms) QW_EACH_BATCH(first, end) name(&args, start, (int32_t)count);
-#define QW_LOOP_BATCH_SUM(name, n_terms)                             \
-    QW_EACH_BATCH(first, end) {                                      \
-        double terms[QW_BATCH];                                      \
-        name(&args, start, (int32_t)count, terms);                   \
-        qw_cpu_sum_batch((qw_exact *)cells, terms, count, has_avx2); \
+#define QW_LOOP_BATCH_SUM(name, n_terms)                                \
+    QW_EACH_BATCH(first, end) {                                         \
+        double terms[QW_BATCH];                                         \
+        name(&args, start, (int32_t)count, terms);                      \
+        qw_cpu_sum_batch((qw_exact *)counters, terms, count, has_avx2); \
     }
 
 #define QW_LOOP_FOLD(name, n_terms, type, fold)                                          \
     type results[n_terms];                                                               \
-    memcpy(results, cells, sizeof results);                                              \
+    memcpy(results, counters, sizeof results);                                           \
     QW_INDEPENDENT QW_EACH_ITEM(first, end) {                                            \
         type terms[n_terms] = {0};                                                       \
         name(&args, item, terms);                                                        \
         for (int32_t i = 0; i < (n_terms); i++) results[i] = fold(results[i], terms[i]); \
     }                                                                                    \
-    memcpy(cells, results, sizeof results);
+    memcpy(counters, results, sizeof results);
 #define QW_PLUS(a, b) ((a) + (b))
 #define QW_LOOP_TOTAL(name, n_terms) QW_LOOP_FOLD(name, n_terms, int64_t, QW_PLUS)
 #define QW_LOOP_MAX(name, n_terms) QW_LOOP_FOLD(name, n_terms, uint64_t, QW_MAX)
@@ -69,10 +70,10 @@
 /* The arguments are copied so that the compiler knows that no store changes them. */
 #define QW_DEFINE_LOOP(loop, is_avx2, args_type, body)                                       \
     __attribute__((flatten)) static void loop(const void *given, int64_t first, int64_t end, \
-                                              int64_t *cells) {                              \
+                                              int64_t *counters) {                           \
         const args_type args = *(const args_type *)given;                                    \
         const bool has_avx2 = is_avx2;                                                       \
-        (void)cells, (void)has_avx2;                                                         \
+        (void)counters, (void)has_avx2;                                                      \
         if (QW_LOOP_VARIANT(args)) {                                                         \
             body                                                                             \
         } else {                                                                             \

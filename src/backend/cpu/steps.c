@@ -8,8 +8,8 @@ enum {
     MIN_TASK_ITEMS = 4096,    /* of light ones: fewer do not repay waking a thread */
     MAX_TASK_ITEMS = 1 << 19, /* of light ones, so that Ctrl-C is soon heard */
     TASKS_PER_THREAD = 8,
-    HEAVY_TASKS = 256,   /* at least, for the same reason */
-    CELLS_PER_LINE = 16, /* keeps threads' tables two cache lines apart */
+    HEAVY_TASKS = 256,      /* at least, for the same reason */
+    COUNTERS_PER_LINE = 16, /* keeps threads' tables two cache lines apart */
     SLICE_BITS = 51,
     N_SLICES = 3
 };
@@ -74,8 +74,8 @@ typedef struct step_job {
     qw_step_call call;
     qw_step_loop *loop;
     int64_t n_tasks;
-    int64_t *cells; /* table 0 */
-    int64_t n_cells;
+    int64_t *counters; /* table 0 */
+    int64_t n_counters;
     int64_t *tables; /* the others, `stride` apart */
     int64_t stride;
     int64_t n_tables;
@@ -86,53 +86,54 @@ static qw_status run_task(void *context, int64_t task, int32_t thread, qw_error 
     (void)err;
     const step_job *job = context;
     const int64_t table = job->n_tables == job->n_tasks ? task : thread;
-    int64_t *cells = table && job->tables ? job->tables + (table - 1) * job->stride : job->cells;
+    int64_t *counters =
+        table && job->tables ? job->tables + (table - 1) * job->stride : job->counters;
     job->loop(job->call.args, qw_part_start(job->call.n_items, task, job->n_tasks),
-              qw_part_start(job->call.n_items, task + 1, job->n_tasks), cells);
+              qw_part_start(job->call.n_items, task + 1, job->n_tasks), counters);
     return QW_OK;
 }
 
 static void merge_task(void *context, int64_t task, int32_t thread) {
     (void)thread;
     const step_job *job = context;
-    const int64_t end = QW_MIN(job->n_cells, (task + 1) * MIN_TASK_ITEMS);
+    const int64_t end = QW_MIN(job->n_counters, (task + 1) * MIN_TASK_ITEMS);
     const bool is_max = job->call.step->kind == QW_STEP_MAX;
-    uint64_t *cells = (uint64_t *)job->cells;
+    uint64_t *counters = (uint64_t *)job->counters;
     for (int64_t table = 0; table < job->n_tables - 1; table++) {
         const uint64_t *own = (const uint64_t *)job->tables + table * job->stride;
         for (int64_t i = task * MIN_TASK_ITEMS; i < end; i++)
-            cells[i] = is_max ? QW_MAX(cells[i], own[i]) : cells[i] + own[i];
+            counters[i] = is_max ? QW_MAX(counters[i], own[i]) : counters[i] + own[i];
     }
 }
 
 /* A further table must be cleared and merged, so it has to be repaid by enough items. */
-static int64_t count_tasks(qw_step_call call, int64_t n_cells, int64_t n_threads) {
+static int64_t count_tasks(qw_step_call call, int64_t n_counters, int64_t n_threads) {
     if (call.step->kind == QW_STEP_HEAVY || call.step->kind == QW_STEP_WARP)
         return QW_MIN(call.n_items, QW_MAX(n_threads * TASKS_PER_THREAD * 4, HEAVY_TASKS));
     const int64_t n_light_items = call.n_items * call.item_rows;
-    const int64_t n_worthwhile = n_light_items / QW_MAX(MIN_TASK_ITEMS, n_cells / 4);
+    const int64_t n_worthwhile = n_light_items / QW_MAX(MIN_TASK_ITEMS, n_counters / 4);
     const int64_t n_shared =
         n_threads == 1 ? 1 : QW_MIN(n_worthwhile, n_threads * TASKS_PER_THREAD);
     const int64_t n_timely = QW_MIN(n_light_items / MAX_TASK_ITEMS, n_worthwhile);
     return QW_MAX(1, QW_MAX(n_shared, n_timely));
 }
 
-static qw_status run(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
+static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
                      qw_error *err) {
     const int64_t n_threads = qw_pool_size(backend->pool);
     step_job job = {.call = call,
                     .loop = qw_cpu_has_avx2() ? call.step->avx2_loop : call.step->plain_loop,
-                    .n_tasks = count_tasks(call, n_cells, n_threads),
-                    .n_cells = n_cells,
-                    .stride = n_cells + CELLS_PER_LINE};
-    job.cells = cells;
-    job.n_tables = n_cells ? QW_MIN(job.n_tasks, n_threads) : 1;
+                    .n_tasks = count_tasks(call, n_counters, n_threads),
+                    .n_counters = n_counters,
+                    .stride = n_counters + COUNTERS_PER_LINE};
+    job.counters = counters;
+    job.n_tables = n_counters ? QW_MIN(job.n_tasks, n_threads) : 1;
     if (job.n_tables > 1) QW_CHECK(QW_CALLOC(&job.tables, (job.n_tables - 1) * job.stride, err));
     const qw_tasks tasks = {job.n_tasks, run_task, &job,
                             job.n_tasks > n_threads ? QW_SAME_STAGE : NULL};
     const qw_status status = qw_tasks_run(backend->pool, tasks, err);
     if (job.tables && status == QW_OK)
-        qw_pool_run(backend->pool, qw_divide_up(n_cells, MIN_TASK_ITEMS), merge_task, &job);
+        qw_pool_run(backend->pool, qw_divide_up(n_counters, MIN_TASK_ITEMS), merge_task, &job);
     qw_free(job.tables);
     return status;
 }

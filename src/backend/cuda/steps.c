@@ -12,7 +12,7 @@ static const int32_t block_threads[] = {
     [QW_STEP_TOTAL] = QW_TOTAL_THREADS, [QW_STEP_MAX] = QW_MAX_THREADS,
     [QW_STEP_TALLY] = QW_TALLY_THREADS};
 
-static qw_status run(qw_backend *backend, qw_step_call call, int64_t *cells, int64_t n_cells,
+static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
                      qw_error *err) {
     const qw_step *step = call.step;
     const qw_kernel kernel = {step->family, step->kernel};
@@ -20,10 +20,10 @@ static qw_status run(qw_backend *backend, qw_step_call call, int64_t *cells, int
         qw_step_extent extent;
         char step[QW_MAX_STEP_BYTES];
     } args = {.extent = {.n_items = call.n_items}};
-    args.extent.cells = cells;
+    args.extent.counters = counters;
     memcpy(args.step, call.args, step->args_bytes);
     if (step->kind == QW_STEP_TALLY)
-        args.extent.n_near_cells = (int32_t)QW_MIN(n_cells, QW_NEAR_CELLS);
+        args.extent.n_near_counters = (int32_t)QW_MIN(n_counters, QW_NEAR_COUNTERS);
 
     /* Uneven items get a thread or a warp each, so that the card balances them. A block that ends
      * by adding its results to memory should see as many items as it can. */
@@ -31,9 +31,9 @@ static qw_status run(qw_backend *backend, qw_step_call call, int64_t *cells, int
     const int32_t block_items = step->kind == QW_STEP_WARP ? n_threads / WARP : n_threads;
     qw_grid grid = {.n_blocks = QW_MIN(qw_divide_up(call.n_items, block_items), INT32_MAX),
                     .n_threads = n_threads,
-                    .shared_bytes = (size_t)args.extent.n_near_cells * sizeof *cells};
+                    .shared_bytes = (size_t)args.extent.n_near_counters * sizeof *counters};
     if (step->kind == QW_STEP_MAP) grid = qw_cuda_grid(backend, call.n_items, n_threads);
-    if (n_cells) {
+    if (n_counters) {
         int64_t n_resident = 0;
         QW_CHECK(qw_cuda_resident_blocks(backend, kernel, grid, &n_resident, err));
         grid.n_blocks = QW_MIN(grid.n_blocks, n_resident);

@@ -31,7 +31,7 @@ static inline qw_pool *qw_backends_pool(const qw_backends *backends) {
 }
 
 /* qw_source_open(), with the checks that a table on a GPU needs there; CSC becomes CSR there too.
- * The source is released before the back ends end. */
+ * The source is released before the back ends are freed. */
 qw_status qw_backends_open(qw_backends *backends, qw_source *source, const qw_table *table,
                            const qw_schema *schema, qw_error *err);
 

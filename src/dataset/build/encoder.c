@@ -22,8 +22,7 @@ struct qw_encoder {
     qw_store *stores[QW_MAX_GPUS]; /* one for each of the plan's devices */
     qw_spills spills;              /* numbered as the Dataset's rows; none spans two stores */
     int64_t n_added;
-    qw_code_book
-        books[QW_MAX_BACKENDS]; /* beside the back ends's back ends, made when first needed */
+    qw_code_book books[QW_MAX_BACKENDS]; /* one for each back end, made when first needed */
 };
 
 static void free_stores(qw_encoder *encoder) {

@@ -15,7 +15,7 @@ typedef struct qw_encoder_plan {
                            takes over when they run out of memory */
 } qw_encoder_plan;
 
-/* The back ends is borrowed. */
+/* `backends` is borrowed. */
 qw_status qw_encoder_create(qw_backends *backends, const qw_encoder_plan *plan, qw_encoder **out,
                             qw_error *err);
 void qw_encoder_free(qw_encoder *encoder);

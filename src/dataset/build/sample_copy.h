@@ -24,8 +24,8 @@ typedef struct qw_sample_copy {
     qw_gpu_sample_copy on_gpu; /* empty unless there are no other rows */
 } qw_sample_copy;
 
-/* Frees the rows, before their back ends end. The shape, which is all that a new sample copy needs,
- * stays. */
+/* Frees the rows, which must go before their back ends do. The shape stays: it is all that a new
+ * copy needs. */
 void qw_sample_copy_clear(qw_sample_copy *copy);
 
 /* The rows may be on a GPU. On failure none is added. */
@@ -42,7 +42,7 @@ void qw_sample_copy_recode(qw_sample_copy *copy, int32_t column, const int32_t *
 qw_status qw_sample_copy_table(qw_sample_copy *copy, qw_backends *backends, qw_table *out,
                                qw_error *err);
 
-/* Replaces the sample copy with those of all ranks, which call this together. */
+/* Replaces the rows with those of all ranks, which call this together. */
 qw_status qw_sample_copy_gather(qw_sample_copy *copy, qw_cluster *cluster, qw_backends *backends,
                                 qw_error *err);
 

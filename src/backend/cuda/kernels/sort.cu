@@ -102,13 +102,13 @@ QW_INLINE uint32_t lanes_alike(uint32_t digit) {
 }
 
 /* How many of the warp's earlier items have this digit. */
-QW_INLINE uint32_t rank_in_warp(uint16_t *counts, uint32_t digit) {
+QW_INLINE uint32_t order_in_warp(uint16_t *counts, uint32_t digit) {
     const uint32_t alike = lanes_alike(digit);
-    const uint32_t rank = counts[digit] + (uint32_t)qw_popcount(alike & qw_lanes_below());
+    const uint32_t order = counts[digit] + (uint32_t)qw_popcount(alike & qw_lanes_below());
     qw_sync_warp();
-    if (alike >> qw_lane() == 1) counts[digit] = (uint16_t)(rank + 1);
+    if (alike >> qw_lane() == 1) counts[digit] = (uint16_t)(order + 1);
     qw_sync_warp();
-    return rank;
+    return order;
 }
 
 /* Turns the warps' counts of the thread's digit into places. `next` is where that digit's items go
@@ -136,7 +136,7 @@ QW_INLINE uint32_t stage_tile(const qw_sort_args *args, tile *staged, int64_t fi
     uint16_t *places = staged->places[qw_warp()];
     uint64_t keys[QW_SORT_DEPTH];
     uint32_t values[QW_SORT_DEPTH];
-    uint32_t ranks[QW_SORT_DEPTH];
+    uint32_t orders[QW_SORT_DEPTH];
     QW_UNROLL
     for (int32_t i = 0; i < QW_SORT_DEPTH; i++) {
         const int32_t at = start + i * QW_WARP;
@@ -148,7 +148,7 @@ QW_INLINE uint32_t stage_tile(const qw_sort_args *args, tile *staged, int64_t fi
     QW_UNROLL
     for (int32_t i = 0; i < QW_SORT_DEPTH; i++) {
         const bool is_padding = qw_warp() * WARP_ITEMS + i * QW_WARP >= count;
-        ranks[i] = is_padding ? 0 : rank_in_warp(places, digit_of(args, keys[i]));
+        orders[i] = is_padding ? 0 : order_in_warp(places, digit_of(args, keys[i]));
     }
     qw_sync_block();
     next = place_digit(staged, next);
@@ -156,7 +156,7 @@ QW_INLINE uint32_t stage_tile(const qw_sort_args *args, tile *staged, int64_t fi
     QW_UNROLL
     for (int32_t i = 0; i < QW_SORT_DEPTH; i++) {
         if (start + i * QW_WARP >= count) continue;
-        const uint32_t place = places[digit_of(args, keys[i])] + ranks[i];
+        const uint32_t place = places[digit_of(args, keys[i])] + orders[i];
         staged->keys[place] = keys[i];
         staged->values[place] = values[i];
     }

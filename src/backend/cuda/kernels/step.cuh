@@ -1,7 +1,7 @@
 /* Turns a family's list of steps into kernels; steps/step.h shows how.
  * Mapping: thread = item, striding over the grid; for WARP steps, warp = item.
  * Traffic: the step's own, and a few atomics a block.
- * Shared:  SUM: its qw_exact sums. TOTAL, MAX: a word a term. TALLY: the table's first cells.
+ * Shared:  SUM: its qw_exact sums. TOTAL, MAX: a word a term. TALLY: the table's first counters.
  * Order:   integer sums and maxima, so scheduling cannot change the result. */
 #ifndef QW_KERNELS_STEP_CUH
 #define QW_KERNELS_STEP_CUH
@@ -73,7 +73,7 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
 
 /* Other warps hide the latency, so unrolling would only make the modules larger. */
 #define QW_EACH_ITEM QW_NO_UNROLL QW_FOR_EACH(item, args.extent.n_items)
-#define QW_EACH_CELL(count) QW_NO_UNROLL QW_FOR_EACH_IN_BLOCK(cell, count)
+#define QW_EACH_COUNTER(count) QW_NO_UNROLL QW_FOR_EACH_IN_BLOCK(counter, count)
 #define QW_EACH_TERM(n_terms) QW_UNROLL for (int32_t i = 0; i < (n_terms); i++)
 
 #define QW_BODY_MAP(name, n_terms) QW_EACH_ITEM name(&args.step, item);
@@ -89,7 +89,7 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
 #define QW_BODY_BATCH_SUM(name, n_terms) QW_BODY_EXACT(name(&args.step, item, 1, terms), 1)
 #define QW_BODY_EXACT(call, n_terms)                                                    \
     QW_SHARED_ARRAY(int64_t, sums, (n_terms)*QW_EXACT_LIMBS);                           \
-    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS) sums[cell] = 0;                              \
+    QW_EACH_COUNTER((n_terms)*QW_EXACT_LIMBS) sums[counter] = 0;                        \
     qw_sync_block();                                                                    \
     qw_limb_window windows[n_terms] = {{{0}, 0}};                                       \
     QW_EACH_ITEM {                                                                      \
@@ -100,12 +100,12 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
     }                                                                                   \
     QW_EACH_TERM(n_terms) qw_limb_window_flush(&windows[i], &sums[i * QW_EXACT_LIMBS]); \
     qw_sync_block();                                                                    \
-    QW_EACH_CELL((n_terms)*QW_EXACT_LIMBS)                                              \
-    if (sums[cell]) qw_atomic_add(args.extent.cells + cell, sums[cell]);
+    QW_EACH_COUNTER((n_terms)*QW_EXACT_LIMBS)                                           \
+    if (sums[counter]) qw_atomic_add(args.extent.counters + counter, sums[counter]);
 
 #define QW_BODY_FOLD(name, n_terms, type, fold, fold_warp, fold_memory)    \
     QW_SHARED_ARRAY(type, of_block, n_terms);                              \
-    QW_EACH_CELL(n_terms) of_block[cell] = 0;                              \
+    QW_EACH_COUNTER(n_terms) of_block[counter] = 0;                        \
     qw_sync_block();                                                       \
     type own[n_terms] = {0};                                               \
     QW_EACH_ITEM {                                                         \
@@ -118,25 +118,25 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
         if (qw_lane() == 0 && of_warp) fold_memory(&of_block[i], of_warp); \
     }                                                                      \
     qw_sync_block();                                                       \
-    QW_EACH_CELL(n_terms)                                                  \
-    if (of_block[cell]) fold_memory((type *)args.extent.cells + cell, of_block[cell]);
+    QW_EACH_COUNTER(n_terms)                                               \
+    if (of_block[counter]) fold_memory((type *)args.extent.counters + counter, of_block[counter]);
 #define QW_PLUS(a, b) ((a) + (b))
 #define QW_BODY_TOTAL(name, n_terms) \
     QW_BODY_FOLD(name, n_terms, int64_t, QW_PLUS, qw_warp_sum, qw_atomic_add)
 #define QW_BODY_MAX(name, n_terms) \
     QW_BODY_FOLD(name, n_terms, uint64_t, QW_MAX, qw_warp_max, qw_atomic_max)
 
-#define QW_BODY_TALLY(name, n_terms)                                                         \
-    QW_SHARED_DYNAMIC(uint32_t, halves);                                                     \
-    const int32_t n_near = args.extent.n_near_cells;                                         \
-    const qw_tally tally = {args.extent.cells, halves, halves + n_near, n_near};             \
-    QW_EACH_CELL(2 * n_near) halves[cell] = 0;                                               \
-    qw_sync_block();                                                                         \
-    QW_EACH_ITEM name(&args.step, item, tally);                                              \
-    qw_sync_block();                                                                         \
-    QW_EACH_CELL(n_near) {                                                                   \
-        const int64_t value = (int64_t)((uint64_t)tally.high[cell] << 32 | tally.low[cell]); \
-        if (value) qw_atomic_add(tally.cells + cell, value);                                 \
+#define QW_BODY_TALLY(name, n_terms)                                                               \
+    QW_SHARED_DYNAMIC(uint32_t, halves);                                                           \
+    const int32_t n_near = args.extent.n_near_counters;                                            \
+    const qw_tally tally = {args.extent.counters, halves, halves + n_near, n_near};                \
+    QW_EACH_COUNTER(2 * n_near) halves[counter] = 0;                                               \
+    qw_sync_block();                                                                               \
+    QW_EACH_ITEM name(&args.step, item, tally);                                                    \
+    qw_sync_block();                                                                               \
+    QW_EACH_COUNTER(n_near) {                                                                      \
+        const int64_t value = (int64_t)((uint64_t)tally.high[counter] << 32 | tally.low[counter]); \
+        if (value) qw_atomic_add(tally.counters + counter, value);                                 \
     }
 
 #define QW_STEP_KERNEL(kind, name, args_type, n_terms)                \
