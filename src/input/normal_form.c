@@ -25,7 +25,7 @@ static const struct {
     {0xA8, "aeiuAEIU", "ąęįųĄĘĮŲ"},
 };
 
-qw_span qw_trim_blanks(qw_span text) {
+qw_span qw_trim_blanks_slowly(qw_span text) {
     for (size_t size = 0; size != qw_span_size(text);) {
         size = qw_span_size(text);
         text = qw_span_trim(text);

@@ -6,8 +6,14 @@
 
 #include "base/span.h"
 
-/* Takes off white space and no-break spaces, and from the end also NUL and Ctrl-Z. */
-qw_span qw_trim_blanks(qw_span text);
+qw_span qw_trim_blanks_slowly(qw_span text);
+
+/* Takes off white space and no-break spaces, and from the end also NUL and Ctrl-Z. Every cell of a
+ * file passes through here, and nearly all start and end with a visible ASCII character. */
+static inline qw_span qw_trim_blanks(qw_span text) {
+    const bool is_bare = text.at < text.end && (int8_t)*text.at > ' ' && (int8_t)text.end[-1] > ' ';
+    return is_bare ? text : qw_trim_blanks_slowly(text);
+}
 
 /* True only if trimming is all that the text needs. */
 bool qw_is_normal_inside(qw_span text);
