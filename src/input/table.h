@@ -13,6 +13,7 @@
  *   column_items  the items of one column of a frame
  *   schema        the names and levels of a Dataset's columns
  *   levels        one column's levels, and finding a value among them
+ *   normal_form   the spelling in which levels are compared when no exact one is found
  */
 #ifndef QW_INPUT_TABLE_H
 #define QW_INPUT_TABLE_H
