@@ -312,6 +312,9 @@ QW_CALL qw_dataset_read(const char *path, const qw_dataset_options *options, qw_
                         qw_error *err);
 QW_CALL qw_dataset_save(const qw_dataset *dataset, const char *path, qw_error *err);
 
+/* Whether qw_dataset_read() would take `path` for a saved Dataset, and not for text. */
+QW_CALL qw_dataset_is_saved(const char *path, bool *out, qw_error *err);
+
 /* The saved form in memory, which is the caller's. Without rows it can serve as a reference. */
 QW_CALL qw_dataset_to_bytes(const qw_dataset *dataset, bool with_rows, void **out,
                             size_t *size_bytes, qw_error *err);
@@ -321,11 +324,26 @@ QW_CALL qw_dataset_from_bytes(const void *bytes, size_t size_bytes, qw_dataset *
 /* Writes every row's bin numbers as text, for inspection. */
 QW_CALL qw_dataset_dump(const qw_dataset *dataset, const char *path, qw_error *err);
 
-/* Copies the given rows with their fields. The bins are shared. */
+/* Copies the given rows with their fields and base scores. The bins are shared. */
 QW_CALL qw_dataset_subset(const qw_dataset *dataset, const qw_array *rows, qw_dataset **out,
                           qw_error *err);
 QW_CALL qw_dataset_add_features(qw_dataset *dataset, const qw_dataset *source, qw_error *err);
 QW_API void qw_dataset_free(qw_dataset *dataset);
+
+/* What a Dataset's rows were before binning. Set one of `table`, `path` and `parent`. */
+typedef struct qw_raw_rows {
+    const char *params;    /* where to predict, and how the file is read */
+    const qw_table *table; /* all the rows, or the next batch of them */
+    int64_t first_row;
+    const char *path;         /* the file that was read; a saved Dataset gives no scores */
+    const qw_dataset *parent; /* for a subset that was taken before its parent was scored */
+    qw_array parent_rows;
+} qw_raw_rows;
+
+/* Predicts the rows with `base`, on top of any initial scores, and keeps the result for trainers
+ * that continue that model. A `base` of NULL drops what is kept, and needs no `rows`. */
+QW_CALL qw_dataset_score(qw_dataset *dataset, const qw_model *base, const qw_raw_rows *rows,
+                         qw_error *err);
 
 /* Copies a field in; length 0 removes it. Running trainers see the change at their next call. */
 QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
@@ -364,8 +382,9 @@ typedef struct qw_metric_info {
 } qw_metric_info;
 
 /* Starts a run, from nothing or after the trees of `base`, which is copied. `base_scores` are its
- * raw predictions for the rows, row after row, offset by any initial scores. They may be NULL if
- * the Dataset's bins can tell the sides of all its splits apart, as those it was trained on do. */
+ * raw predictions for the rows, row after row, offset by any initial scores. NULL takes those
+ * of qw_dataset_score(). Without either, the Dataset's bins must tell the sides of all the model's
+ * splits apart, as those it was trained on do. */
 QW_CALL qw_trainer_create(qw_dataset *dataset, const char *params, const qw_model *base,
                           const qw_array *base_scores, qw_trainer **out, qw_error *err);
 QW_API void qw_trainer_free(qw_trainer *trainer);
@@ -469,6 +488,9 @@ QW_CALL qw_model_check_names(const qw_model *model, const char *const *names, in
 /* The parameters it was trained with, as a JSON object that is the caller's. */
 QW_CALL qw_model_params(const qw_model *model, char **out, qw_error *err);
 
+/* One of those, as parameter text that is the caller's, or NULL if the model does not record it. */
+QW_CALL qw_model_param(const qw_model *model, const char *name, char **out, qw_error *err);
+
 /* LightGBM's `pandas_categorical`, as JSON that is the caller's: null, or a list of levels for each
  * column that has any. */
 QW_CALL qw_model_levels(const qw_model *model, char **out, qw_error *err);
@@ -530,7 +552,7 @@ QW_CALL qw_predictor_run_sparse(const qw_predictor *predictor, const qw_table *t
 QW_CALL qw_predictor_run_file(const qw_predictor *predictor, const char *data_path,
                               const char *params, const char *result_path, qw_error *err);
 
-/* Predicts the rows that `dataset` took from that text file, as `base_scores` and refitting need.
+/* Predicts the rows that `dataset` took from that text file, as refitting needs.
  * The rows x width values are the caller's. */
 QW_CALL qw_predictor_run_source(const qw_predictor *predictor, const qw_dataset *dataset,
                                 const char *data_path, const char *params, double **out,

@@ -83,21 +83,14 @@ static void save(const run *work, qw_trainer *trainer, qw_model_format kind, con
 
 /* Takes the parameters of one group, where they are not given, from the model's own block. */
 static void inherit(job *task, const qw_model *model, const char *group) {
-    char *text;
-    size_t size_bytes;
     qw_param_info info;
-    check(qw_model_to_text(model, QW_FORMAT_TEXT, (qw_rounds){0, 1}, QW_IMPORTANCE_SPLIT, &text,
-                           &size_bytes, &failure));
-    const char *block = strstr(text, "\nparameters:\n");
-    for (int32_t i = 0; block && qw_param_describe(i, &info); i++) {
-        const char *key = format("\n[%s: ", info.name);
-        const char *value = strcmp(info.group, group) == 0 ? strstr(block, key) : NULL;
-        if (!value) continue;
-        value += strlen(key);
-        const int length = (int)strcspn(value, "\r\n") - 1;
-        if (length > 0) set_default(task, info.name, format("%.*s", length, value));
+    for (int32_t i = 0; qw_param_describe(i, &info); i++) {
+        if (strcmp(info.group, group) != 0) continue;
+        char *value;
+        check(qw_model_param(model, info.name, &value, &failure));
+        if (value) set_default(task, info.name, value);
+        qw_free(value);
     }
-    qw_free(text);
 }
 
 static void load_base(run *work, const char *path) {
@@ -137,41 +130,24 @@ static void resume(run *work) {
     work->is_resumed = true;
 }
 
-static qw_array predict_set(const run *work, int set, qw_predict_kind kind) {
+static qw_array predict_leaves(const run *work) {
     const char *params = work->task->params;
     qw_predictor *predictor;
     double *values;
-    check(qw_predictor_create(work->base, kind, (qw_rounds){0}, params, &predictor, &failure));
-    check(qw_predictor_run_source(predictor, work->sets[set], work->paths[set], params, &values,
+    check(qw_predictor_create(work->base, QW_PREDICT_LEAF, (qw_rounds){0}, params, &predictor,
+                              &failure));
+    check(qw_predictor_run_source(predictor, work->sets[0], work->paths[0], params, &values,
                                   &failure));
-    const int64_t length = qw_dataset_n_rows(work->sets[set]) * qw_predictor_width(predictor);
+    const int64_t length = qw_dataset_n_rows(work->sets[0]) * qw_predictor_width(predictor);
     qw_predictor_free(predictor);
     return (qw_array){.data = values, .dtype = QW_FLOAT64, .length = length};
 }
 
-/* The base model's raw scores, on top of any initial scores. */
-static qw_array base_scores(const run *work, int set) {
-    const qw_array scores = predict_set(work, set, QW_PREDICT_RAW);
-    const int64_t n_rows = qw_dataset_n_rows(work->sets[set]);
-    qw_array initial;
-    check(qw_dataset_field(work->sets[set], QW_FIELD_INIT_SCORE, &initial, &failure));
-    for (int64_t i = 0; initial.length == scores.length && i < scores.length; i++) {
-        const int64_t n_classes = scores.length / n_rows;
-        ((double *)scores.data)[i] +=
-            ((const double *)initial.data)[i % n_classes * n_rows + i / n_classes];
-    }
-    return scores;
-}
-
-static qw_status create_trainer(const run *work, bool with_scores, qw_trainer **out) {
-    qw_status status = QW_OK;
-    for (int set = 0; set < work->n_sets && status == QW_OK; set++) {
-        const qw_array scores = with_scores ? base_scores(work, set) : (qw_array){0};
-        const qw_array *given = with_scores ? &scores : NULL;
-        status = set == 0 ? qw_trainer_create(work->sets[0], work->task->params, work->base, given,
-                                              out, &failure)
-                          : qw_trainer_add_validation(*out, work->sets[set], given, &failure);
-        qw_free((void *)scores.data);
+static qw_status create_trainer(const run *work, qw_trainer **out) {
+    qw_status status =
+        qw_trainer_create(work->sets[0], work->task->params, work->base, NULL, out, &failure);
+    for (int set = 1; set < work->n_sets && status == QW_OK; set++) {
+        status = qw_trainer_add_validation(*out, work->sets[set], NULL, &failure);
     }
     return status;
 }
@@ -180,7 +156,7 @@ static qw_status create_trainer(const run *work, bool with_scores, qw_trainer **
  * tell the base's splits apart, which shows when scores are first wanted. */
 static qw_trainer *start_trainer(const run *work) {
     qw_trainer *trainer = NULL;
-    qw_status status = create_trainer(work, false, &trainer);
+    qw_status status = create_trainer(work, &trainer);
     if (status == QW_OK && work->base) {
         const int64_t length =
             qw_dataset_n_rows(work->sets[0]) * qw_model_describe(work->base).n_trees_per_round;
@@ -191,7 +167,11 @@ static qw_trainer *start_trainer(const run *work) {
     }
     if (status == QW_ERROR_ARGUMENT && trainer && work->base) {
         qw_trainer_free(trainer);
-        status = create_trainer(work, true, &trainer);
+        for (int set = 0; set < work->n_sets; set++) {
+            const qw_raw_rows rows = {.params = work->task->params, .path = work->paths[set]};
+            check(qw_dataset_score(work->sets[set], work->base, &rows, &failure));
+        }
+        status = create_trainer(work, &trainer);
     }
     check(status);
     return trainer;
@@ -288,8 +268,8 @@ void run_refit(job *task) {
     read_sets(&work);
 
     qw_trainer *trainer;
-    check(create_trainer(&work, false, &trainer));
-    const qw_array leaves = predict_set(&work, 0, QW_PREDICT_LEAF);
+    check(create_trainer(&work, &trainer));
+    const qw_array leaves = predict_leaves(&work);
     check(qw_trainer_refit(trainer, &leaves, &failure));
     qw_free((void *)leaves.data);
     if (!task->command) { /* LightGBM leaves the rows' leaves behind */

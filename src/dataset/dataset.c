@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cluster/cluster.h"
+#include "dataset/base_scores.h"
 #include "dataset/build/builder.h"
 #include "dataset/fields.h"
 
@@ -24,6 +25,7 @@ void qw_dataset_free(qw_dataset *dataset) {
     qw_stores_release(dataset->stores);
     for (int32_t field = 0; field < QW_N_FIELDS; field++)
         qw_field_values_free(dataset->fields[field]);
+    qw_base_scores_free(&dataset->base);
     qw_binning_free(dataset->binning);
     qw_schema_free(dataset->schema);
     qw_params_free(dataset->params);

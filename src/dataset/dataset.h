@@ -10,6 +10,15 @@
 
 enum { QW_N_FIELDS = QW_FIELD_POSITION + 1 };
 
+/* See dataset/base_scores.h. All zeros means that there are none. */
+typedef struct qw_base_scores {
+    qw_model *model;                     /* a copy, so its trees stay as they were */
+    struct qw_field_values *scores;      /* class after class */
+    struct qw_field_values *init_scores; /* those that `scores` include, or NULL */
+    int64_t n_scored;                    /* less than the Dataset's rows until the last batch */
+    qw_predictor *predictor;             /* until then too */
+} qw_base_scores;
+
 struct qw_dataset {
     atomic_int n_references;
     int64_t n_rows;
@@ -32,6 +41,7 @@ struct qw_dataset {
     qw_mutex lock;              /* guards what follows, which is filled in on demand */
     struct qw_store *stores;    /* a list */
     struct qw_field_values *fields[QW_N_FIELDS];
+    qw_base_scores base;
 };
 
 /* Another reference, for qw_dataset_free(). */
@@ -53,6 +63,9 @@ qw_status qw_dataset_leave_gpus(qw_dataset *dataset, qw_error *err);
  * kind; LightGBM's binary files are an error that says what to do. `options` may be NULL. */
 qw_status qw_dataset_load(const char *path, const qw_dataset_options *options, qw_dataset **out,
                           qw_error *err);
+
+/* Whether a file starts as those of qw_dataset_save() do. */
+qw_status qw_file_is_dataset(const char *path, bool *out, qw_error *err);
 
 /* ---- For src/dataset/ ----------------------------------------------------------------------- */
 

@@ -6,9 +6,11 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "cluster/cluster.h"
+#include "dataset/base_scores.h"
 #include "dataset/fields.h"
 #include "dataset/runs.h"
 #include "dataset/store.h"
+#include "model/model.h"
 #include "steps/array.h"
 
 enum { STEP_ROWS = 1 << 22 }; /* between two reports of progress */
@@ -155,28 +157,31 @@ static int64_t find_queries(const selection *job, const qw_field_values *queries
     return count;
 }
 
-static qw_status take_values(selection *job, qw_field field, const qw_field_values *from,
-                             qw_error *err) {
+static qw_status take_columns(selection *job, const qw_field_values *from, qw_field_values **to,
+                              qw_error *err) {
     const int64_t n_rows = job->subset->n_rows;
     const int64_t n_given = job->dataset->n_rows;
     const int32_t size = qw_type_size((int32_t)from->dtype);
-    qw_field_values **to = &job->subset->fields[field];
-    if (from->dtype == QW_INT32 && n_rows >= INT32_MAX)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT, "With %s, a subset can hold at most 2^31 - 2 rows",
-                       qw_field_name(field));
-    if (field == QW_FIELD_GROUP) {
-        QW_CHECK(qw_field_values_create(from->dtype, find_queries(job, from, NULL) + 1, QW_CPU, to,
-                                        err));
-        find_queries(job, from, (*to)->host);
-        return QW_OK;
-    }
-    const int64_t n_classes = from->length / n_given;
+    const int64_t n_columns = from->length / n_given;
     QW_CHECK(work_on(job, qw_field_values_gpu(from), err));
-    QW_CHECK(qw_field_values_create(from->dtype, n_classes * n_rows, job->worker->gpu, to, err));
-    for (int64_t k = 0; k < n_classes; k++)
+    QW_CHECK(qw_field_values_create(from->dtype, n_columns * n_rows, job->worker->gpu, to, err));
+    for (int64_t k = 0; k < n_columns; k++)
         QW_CHECK(take_rows(job, (const uint8_t *)qw_field_values_data(from) + k * n_given * size,
                            size, (uint8_t *)qw_field_values_data(*to) + k * n_rows * size, err));
     return job->worker->memory->wait(job->worker, err);
+}
+
+static qw_status take_values(selection *job, qw_field field, const qw_field_values *from,
+                             qw_error *err) {
+    qw_field_values **to = &job->subset->fields[field];
+    if (from->dtype == QW_INT32 && job->subset->n_rows >= INT32_MAX)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "With %s, a subset can hold at most 2^31 - 2 rows",
+                       qw_field_name(field));
+    if (field != QW_FIELD_GROUP) return take_columns(job, from, to, err);
+    QW_CHECK(
+        qw_field_values_create(from->dtype, find_queries(job, from, NULL) + 1, QW_CPU, to, err));
+    find_queries(job, from, (*to)->host);
+    return QW_OK;
 }
 
 static qw_status take_field(selection *job, qw_field field, qw_error *err) {
@@ -185,6 +190,24 @@ static qw_status take_field(selection *job, qw_field field, qw_error *err) {
         from && job->subset->n_rows ? take_values(job, field, from, err) : QW_OK;
     if (status != QW_OK) dismiss(job);
     qw_field_values_free(from);
+    return status;
+}
+
+static qw_status take_base_scores(selection *job, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_base_scores from = qw_dataset_base_scores(job->dataset);
+    qw_base_scores to = {0};
+    if (job->subset->n_rows && from.scores && from.n_scored == job->dataset->n_rows) {
+        to =
+            (qw_base_scores){.model = qw_model_retain(from.model), .n_scored = job->subset->n_rows};
+        QW_TRY(take_columns(job, from.scores, &to.scores, err));
+        if (from.init_scores) QW_TRY(take_columns(job, from.init_scores, &to.init_scores, err));
+    }
+    qw_dataset_swap_base_scores(job->subset, &to);
+done:
+    if (status != QW_OK) dismiss(job);
+    qw_base_scores_free(&to);
+    qw_base_scores_free(&from);
     return status;
 }
 
@@ -233,7 +256,14 @@ static qw_status fill_subset(selection *job, qw_error *err) {
     QW_CHECK(place_rows(job, err));
     for (qw_field field = 0; field <= QW_FIELD_POSITION; field++)
         QW_CHECK(take_field(job, field, err));
+    QW_CHECK(take_base_scores(job, err));
     return take_bins(job, err);
+}
+
+static qw_status list_rows(const qw_dataset *dataset, const qw_array *rows, int64_t **out,
+                           qw_error *err) {
+    QW_CHECK(qw_array_check(rows, "The rows of a subset", err));
+    return qw_array_integers(rows, "rows of a subset", 0, dataset->n_rows - 1, out, err);
 }
 
 qw_status qw_dataset_subset(const qw_dataset *dataset, const qw_array *rows, qw_dataset **out,
@@ -242,8 +272,7 @@ qw_status qw_dataset_subset(const qw_dataset *dataset, const qw_array *rows, qw_
     int64_t *list = NULL;
     *out = NULL;
     QW_CHECK(qw_dataset_check_ready(dataset, err));
-    QW_TRY(qw_array_check(rows, "The rows of a subset", err));
-    QW_TRY(qw_array_integers(rows, "rows of a subset", 0, dataset->n_rows - 1, &list, err));
+    QW_TRY(list_rows(dataset, rows, &list, err));
     QW_TRY(qw_dataset_new(out, err));
     (*out)->n_rows = rows->length;
     selection job = {.dataset = dataset, .subset = *out, .rows = list};
@@ -252,4 +281,19 @@ qw_status qw_dataset_subset(const qw_dataset *dataset, const qw_array *rows, qw_
 done:
     qw_free(list);
     return qw_dataset_settle(dataset->cluster, status, out, err);
+}
+
+qw_status qw_dataset_inherit_base_scores(qw_dataset *subset, const qw_dataset *parent,
+                                         const qw_array *rows, qw_error *err) {
+    int64_t *list = NULL;
+    if (rows->length != subset->n_rows)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "%" PRId64 " rows are listed, but the subset has %" PRId64, rows->length,
+                       subset->n_rows);
+    QW_CHECK(list_rows(parent, rows, &list, err));
+    selection job = {.dataset = parent, .subset = subset, .rows = list};
+    const qw_status status = take_base_scores(&job, err);
+    dismiss(&job);
+    qw_free(list);
+    return status;
 }

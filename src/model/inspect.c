@@ -88,6 +88,16 @@ qw_status qw_model_params(const qw_model *model, char **out, qw_error *err) {
     return qw_text_take(&json, out, err);
 }
 
+qw_status qw_model_param(const qw_model *model, const char *name, char **out, qw_error *err) {
+    if (!name || !out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The name or the result is NULL");
+    *out = NULL;
+    qw_lock(model);
+    const char *block = model->settings->params_block;
+    const qw_status status = qw_params_block_value(block ? block : "", name, out, err);
+    qw_unlock(model);
+    return status;
+}
+
 qw_status qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,
                               double *out, qw_error *err) {
     if (importance != QW_IMPORTANCE_SPLIT && importance != QW_IMPORTANCE_GAIN)

@@ -64,7 +64,7 @@ void qw_params_write_block(const qw_params *params, qw_text *text) {
     }
 }
 
-/* ---- The block as JSON ---------------------------------------------------------------------- */
+/* ---- Reading the block ---------------------------------------------------------------------- */
 
 static void add_string(qw_text *json, qw_span value) {
     char *string;
@@ -130,20 +130,40 @@ static bool add_value(qw_text *json, qw_param_id id, qw_span value) {
     }
 }
 
+/* Takes lines off the block up to the next "[name: value]" with a known name and a value. */
+static bool next_entry(qw_span *rest, qw_param_id *id, qw_span *value) {
+    while (rest->at < rest->end) {
+        qw_span line = qw_span_trim(qw_span_cut(rest, '\n'));
+        int32_t rank;
+        if (!qw_span_skip(&line, "[") || line.at == line.end || *--line.end != ']') continue;
+        if (!qw_param_find(qw_span_cut(&line, ':'), id, &rank)) continue;
+        *value = qw_span_trim(line);
+        if (value->at < value->end) return true;
+    }
+    return false;
+}
+
+qw_status qw_params_block_value(const char *block, const char *name, char **out, qw_error *err) {
+    qw_span rest = qw_span_of(block);
+    qw_span value;
+    qw_param_id wanted;
+    qw_param_id id;
+    int32_t rank;
+    if (!qw_param_find(qw_span_of(name), &wanted, &rank))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown parameter: %s", name);
+    while (next_entry(&rest, &id, &value))
+        if (id == wanted) return qw_span_copy(out, value, err);
+    return QW_OK;
+}
+
 void qw_params_block_to_json(const char *block, size_t size_bytes, qw_text *json) {
     bool seen[QW_N_PARAMS] = {0};
     const char *separator = "";
     qw_span rest = {block, size_bytes > 0 ? block + size_bytes : block};
     qw_text_add(json, "{");
-    while (rest.at < rest.end) {
-        qw_span line = qw_span_trim(qw_span_cut(&rest, '\n'));
-        qw_param_id id;
-        int32_t rank;
-        if (!qw_span_skip(&line, "[") || line.at == line.end || *--line.end != ']') continue;
-        if (!qw_param_find(qw_span_cut(&line, ':'), &id, &rank) || seen[id]) continue;
-        const qw_span value = qw_span_trim(line);
-        if (value.at == value.end) continue;
-
+    qw_span value;
+    for (qw_param_id id; next_entry(&rest, &id, &value);) {
+        if (seen[id]) continue;
         const size_t start = json->size_bytes;
         qw_text_format(json, "%s\"%s\": ", separator, qw_param_table[id].name);
         seen[id] = add_value(json, id, value);

@@ -125,6 +125,9 @@ void qw_params_block_to_json(const char *block, size_t size_bytes, qw_text *json
 /* How scores become predictions; math/link.h has the type. */
 struct qw_link qw_link_of(const qw_params *params);
 
+/* A copy of one parameter's value in such lines. `*out` is left alone if they have none. */
+qw_status qw_params_block_value(const char *block, const char *name, char **out, qw_error *err);
+
 /* Main names, as models and reports spell them. */
 const char *qw_objective_name(qw_objective_kind objective);
 const char *qw_metric_name(qw_metric_kind metric);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/wire.h"
 #include "cluster/cluster.h"
+#include "dataset/build/builder.h"
 #include "math/portable.h"
 #include "model/model.h"
 #include "reader/reader.h"
@@ -230,16 +231,8 @@ static qw_status sample_rows(loader *job, qw_selection picked, qw_error *err) {
 static qw_status sample(loader *job, qw_error *err) {
     int64_t *rows = NULL;
     int64_t count = 0;
-    qw_text params = {0};
-    qw_text_format(&params, "bin_construct_sample_cnt=%d data_random_seed=%d",
-                   job->dataset->params->bin_construct_sample_cnt,
-                   job->dataset->params->data_random_seed);
-    qw_status status = qw_text_check(&params, err);
-    if (status == QW_OK) {
-        status = qw_dataset_sample_rows(job->reader.n_rows, params.data, &rows, &count, err);
-    }
-    if (status == QW_OK) status = sample_rows(job, (qw_selection){0, count, rows}, err);
-    qw_text_free(&params);
+    QW_CHECK(qw_builder_pick_sample(job->reader.n_rows, job->dataset->params, &rows, &count, err));
+    const qw_status status = sample_rows(job, (qw_selection){0, count, rows}, err);
     qw_free(rows);
     return status;
 }

@@ -1,8 +1,9 @@
-/* Predicting the rows of a text file, batch by batch. */
+/* Predicting the rows of a text file batch by batch, and scoring those of a Dataset. */
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "dataset/dataset.h"
+#include "dataset/base_scores.h"
+#include "dataset/fields.h"
 #include "math/portable.h"
 #include "model/model.h"
 #include "predict/predictor.h"
@@ -173,5 +174,77 @@ qw_status qw_predictor_run_source(const qw_predictor *predictor, const qw_datase
     run.results = NULL;
 done:
     finish(&run);
+    return status;
+}
+
+/* ---- To a Dataset --------------------------------------------------------------------------- */
+
+typedef struct scoring {
+    qw_dataset *dataset;
+    qw_base_scores base;
+} scoring;
+
+static qw_status score_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
+    scoring *job = context;
+    (void)first;
+    return qw_base_scores_add(&job->base, job->dataset, table, err);
+}
+
+static qw_status score_file(scoring *job, const qw_raw_rows *raw, qw_error *err) {
+    qw_status status = QW_OK;
+    file_run run = {.predictor = job->base.predictor};
+    qw_selection rows;
+    QW_TRY(start(&run, raw->path, raw->params, true, err));
+    QW_TRY(rows_of(&run.reader, job->dataset, &rows, err));
+    status = qw_reader_stream(&run.reader, rows, &run.batch, &(qw_taker){score_batch, job, 0}, err);
+done:
+    finish(&run);
+    return status;
+}
+
+/* Initial scores of another length are left for the trainer to refuse. */
+static qw_status score_anew(scoring *job, const qw_model *model, const qw_raw_rows *raw,
+                            qw_error *err) {
+    qw_base_scores *base = &job->base;
+    bool is_saved = false;
+    if (!raw->table) QW_CHECK(qw_dataset_is_saved(raw->path, &is_saved, err));
+    if (is_saved) return QW_OK;
+    QW_CHECK(qw_model_copy(model, QW_ALL_ROUNDS, &base->model, err));
+    QW_CHECK(qw_predictor_create(base->model, QW_PREDICT_RAW, QW_ALL_ROUNDS, raw->params,
+                                 &base->predictor, err));
+    base->predictor->params->pred_early_stop = false; /* training needs all the trees */
+    qw_field_values *init = qw_dataset_values(job->dataset, QW_FIELD_INIT_SCORE);
+    if (init && init->length == job->dataset->n_rows * qw_predictor_width(base->predictor))
+        base->init_scores = qw_field_values_retain(init);
+    qw_field_values_free(init);
+    return raw->table ? score_batch(job, raw->table, 0, err) : score_file(job, raw, err);
+}
+
+static qw_status score_next(scoring *job, const qw_raw_rows *raw, qw_error *err) {
+    qw_dataset_swap_base_scores(job->dataset, &job->base);
+    const int64_t next = job->base.n_scored;
+    if (raw->first_row != next)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Batches are scored in order: row %" PRId64 " is next, not %" PRId64, next,
+                       raw->first_row);
+    return score_batch(job, raw->table, next, err);
+}
+
+qw_status qw_dataset_score(qw_dataset *dataset, const qw_model *base, const qw_raw_rows *rows,
+                           qw_error *err) {
+    QW_CHECK(qw_dataset_check_ready(dataset, err));
+    if (base && !rows) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The rows to score are NULL");
+    if (base && rows->parent)
+        return qw_dataset_inherit_base_scores(dataset, rows->parent, &rows->parent_rows, err);
+    qw_status status = QW_OK;
+    scoring job = {.dataset = dataset};
+    const bool continues = base && rows->table && rows->first_row != 0;
+    if (base) status = continues ? score_next(&job, rows, err) : score_anew(&job, base, rows, err);
+    if (job.base.n_scored == dataset->n_rows) {
+        qw_predictor_free(job.base.predictor);
+        job.base.predictor = NULL;
+    }
+    if (status == QW_OK || continues) qw_dataset_swap_base_scores(dataset, &job.base);
+    qw_base_scores_free(&job.base);
     return status;
 }

@@ -62,15 +62,30 @@ static qw_status load(const char *path, const qw_dataset_options *options, bool 
     return qw_dataset_settle(options->cluster, status, out, err);
 }
 
+/* The file that may be a saved Dataset: `path`, or PATH.bin in its absence. Empty for neither. */
+static qw_status find_file(const char *path, qw_text *found, qw_error *err) {
+    qw_text_format(found, qw_file_exists(path) ? "%s" : "%s.bin", path);
+    QW_CHECK(qw_text_check(found, err));
+    if (!qw_file_is_regular(found->data)) found->size_bytes = 0;
+    return QW_OK;
+}
+
 qw_status qw_read_saved(const char *path, const qw_dataset_options *options, bool shares_file,
                         qw_dataset **out, qw_error *err) {
-    if (qw_file_is_regular(path)) return load(path, options, shares_file, out, err);
-    qw_text saved = {0};
-    qw_text_format(&saved, "%s.bin", path);
-    qw_status status = qw_text_check(&saved, err);
-    if (status == QW_OK && !qw_file_exists(path) && qw_file_is_regular(saved.data)) {
-        status = load(saved.data, options, shares_file, out, err);
-    }
-    qw_text_free(&saved);
+    qw_text found = {0};
+    qw_status status = find_file(path, &found, err);
+    if (status == QW_OK && found.size_bytes)
+        status = load(found.data, options, shares_file, out, err);
+    qw_text_free(&found);
+    return status;
+}
+
+qw_status qw_dataset_is_saved(const char *path, bool *out, qw_error *err) {
+    if (!path || !out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The path or the result is NULL");
+    qw_text found = {0};
+    *out = false;
+    qw_status status = find_file(path, &found, err);
+    if (status == QW_OK && found.size_bytes) status = qw_file_is_dataset(found.data, out, err);
+    qw_text_free(&found);
     return status;
 }

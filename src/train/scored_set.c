@@ -2,6 +2,7 @@
 
 #include "backend/steps.h"
 #include "base/memory.h"
+#include "dataset/base_scores.h"
 #include "dataset/fields.h"
 #include "steps/array.h"
 #include "train/apply_trees.h"
@@ -35,6 +36,22 @@ static qw_status read_start(qw_scored_set *set, const qw_array *scores, qw_error
     return qw_table_pack(&table, true, QW_FLOAT64, qw_field_values_data(set->start), err);
 }
 
+/* Starts from the scores that the Dataset keeps, if they are those of `trees`. */
+static qw_status find_start(qw_scored_set *set, const qw_tree_list *trees, qw_error *err) {
+    qw_base_scores kept = qw_dataset_base_scores(set->dataset);
+    qw_tree_list scored = {0};
+    const bool is_whole = kept.scores && kept.n_scored == set->dataset->n_rows;
+    const qw_status status = is_whole ? qw_tree_list_read(&scored, kept.model, err) : QW_OK;
+    if (scored.count && scored.count == trees->count &&
+        qw_tree_list_common(&scored, trees) == trees->count) {
+        set->start = qw_field_values_retain(kept.scores);
+        set->start_init = qw_field_values_retain(kept.init_scores);
+    }
+    qw_tree_list_free(&scored);
+    qw_base_scores_free(&kept);
+    return status;
+}
+
 /* Whether the caller's scores add anything to the initial ones. They do not when those hold the
  * trees' predictions already, as LightGBM's interface arranges. */
 static qw_status start_has_trees(const qw_scored_set *set, uint64_t *out, qw_error *err) {
@@ -43,10 +60,9 @@ static qw_status start_has_trees(const qw_scored_set *set, uint64_t *out, qw_err
     qw_backend *backend = NULL;
     double *init_scores = NULL;
     QW_CHECK(qw_backend_create(qw_field_values_gpu(set->start), 1, 0, &backend, err));
-    if (set->init_scores) {
+    if (set->start_init) {
         QW_TRY(QW_DEVICE_ALLOC(backend, &init_scores, all.n_rows, err));
-        QW_TRY(
-            qw_field_values_copy(set->dataset, set->init_scores, all, backend, init_scores, err));
+        QW_TRY(qw_field_values_copy(set->dataset, set->start_init, all, backend, init_scores, err));
     }
     const qw_difference_args args = {qw_field_values_data(set->start), init_scores, NULL};
     QW_TRY(qw_steps_max(backend, QW_STEP(qw_find_difference, &args, all.n_rows), out, err));
@@ -58,9 +74,7 @@ done:
 
 /* Training gives linear leaves float32 values, and prediction those of the input. So only scores
  * from the Dataset itself continue such a run to the bit, and they are used where they can be. */
-static qw_status take_start(qw_scored_set *set, const qw_array *scores, const qw_tree_list *trees,
-                            qw_error *err) {
-    QW_CHECK(read_start(set, scores, err));
+static qw_status take_start(qw_scored_set *set, const qw_tree_list *trees, qw_error *err) {
     bool is_needless = false;
     uint64_t has_trees = 0;
     if (trees->count) QW_CHECK(start_has_trees(set, &has_trees, err));
@@ -83,7 +97,8 @@ qw_status qw_scored_set_create(qw_dataset *dataset, int32_t n_classes, const qw_
     set->version = dataset->version;
     set->n_classes = n_classes;
     QW_TRY(read_init_scores(set, &set->init_scores, err));
-    if (scores) QW_TRY(take_start(set, scores, trees, err));
+    QW_TRY(scores ? read_start(set, scores, err) : find_start(set, trees, err));
+    if (set->start) QW_TRY(take_start(set, trees, err));
     *out = set;
     return QW_OK;
 done:

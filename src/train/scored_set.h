@@ -37,7 +37,7 @@ typedef struct qw_scored_set {
     qw_scored_set_part parts[QW_MAX_GPUS];
 } qw_scored_set;
 
-/* `scores` are the caller's for `trees`, row after row, or NULL. */
+/* `scores` are the caller's for `trees`, row after row, or NULL for any that the Dataset keeps. */
 qw_status qw_scored_set_create(qw_dataset *dataset, int32_t n_classes, const qw_array *scores,
                                const qw_tree_list *trees, qw_scored_set **out, qw_error *err);
 void qw_scored_set_free(qw_scored_set *set);

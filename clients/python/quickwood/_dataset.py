@@ -125,7 +125,7 @@ class Dataset(DatasetState):
             params=self.params if params is None else params,
             free_raw_data=self.free_raw_data,
         )
-        part.used_indices = np.sort(rows.astype(np.int64)).tolist()
+        part._used_indices = np.sort(rows.astype(np.int64))
         return part
 
     def save_binary(self, filename: str | os.PathLike[str]) -> Dataset:
@@ -244,9 +244,9 @@ class Dataset(DatasetState):
     def get_data(self) -> Any:
         """Return the raw data of a Dataset that was constructed with ``free_raw_data=False``."""
         self._built("data")
-        if self.data is None and self.used_indices is not None and not self.free_raw_data:
+        if self.data is None and self._used_indices is not None and not self.free_raw_data:
             whole = self._parent().get_data()
-            self.data = _batches.take_rows(whole, np.array(self.used_indices, np.int64))
+            self.data = _batches.take_rows(whole, self._used_indices)
         if self.data is None:
             raise LightGBMError(
                 "Cannot call `get_data` after freed raw data, set free_raw_data=False when "

@@ -13,11 +13,12 @@ import numpy as np
 from . import _fields, _ingest
 from ._core import _cluster, _log, _params
 from ._core._calls import call
+from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
-from ._core._native import DatasetHandle, Memory, PredictKind, lib, view
+from ._core._native import DatasetHandle, Memory, RawRows, encode_path, lib, view
 from ._core._progress import hush
 from ._input import _batches, _device, _tables, _vectors
-from ._predict import Prediction
+from ._predict import check_columns
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
@@ -75,7 +76,7 @@ class DatasetState:
         self.feature_name: Any = "auto"
         self.categorical_feature: Any = "auto"
         self.free_raw_data = True
-        self.used_indices: list[int] | None = None
+        self._used_indices: HostArray | None = None
         self.version = 0
         self._handle: DatasetHandle | None = None
         self._fields: dict[str, Any] = {}
@@ -83,8 +84,16 @@ class DatasetState:
         self._built_with: _params.Params = {}
         self._cluster: _cluster.Cluster | None = None
         self._runs: _cluster.Runs | None = None
-        self._base: Model | None = None  # the model being continued, and its scores for the rows
-        self._base_scores: Any = None
+        self._base: Model | None = None  # the model being continued
+
+    @property
+    def used_indices(self) -> list[int] | None:
+        """The rows that a subset takes from its reference, or None if this is not a subset."""
+        return None if self._used_indices is None else list(self._used_indices.tolist())
+
+    @used_indices.setter
+    def used_indices(self, rows: Any) -> None:
+        self._used_indices = None if rows is None else np.asarray(rows, np.int64)
 
     def _built(self, wanted: str | None = None) -> DatasetHandle:
         """Return the handle. Build it if need be, unless `wanted` says what to complain of."""
@@ -93,7 +102,9 @@ class DatasetState:
         if wanted is not None:
             raise LightGBMError(f"Cannot get {wanted} before construct dataset")
         with hush(_params.is_quiet(self.params or getattr(self.reference, "params", {}))):
-            handle, fields = self._from_rows() if self.used_indices is None else self._from_parent()
+            handle, fields = (
+                self._from_rows() if self._used_indices is None else self._from_parent()
+            )
         with _cluster.telling(self._cluster):
             if self._cluster is not None and self._are_all_unweighted(handle, fields.get("weight")):
                 fields = {**fields, "weight": None}
@@ -104,7 +115,7 @@ class DatasetState:
         self._handle, self._fields = handle, _on_gpu(fields)
         self.feature_name = self._names()
         self.version += 1
-        if self.used_indices is not None:
+        if self._used_indices is not None:
             self._follow_parent_to_gpu(handle)
         if self.free_raw_data:
             self.data = None
@@ -165,7 +176,7 @@ class DatasetState:
     def _from_parent(self) -> tuple[DatasetHandle, dict[str, Any]]:
         parent, handle = self._parent(), DatasetHandle()
         parent._update_params(self.params)
-        rows = _vectors.vector(np.array(self.used_indices, np.int64), "used_indices")
+        rows = _vectors.vector(self._used_indices, "used_indices")
         call(lib.qw_dataset_subset, parent._built(), rows, byref(handle))
         self._built_with, self._cluster = parent._built_with, parent._cluster
         return handle, self._fields
@@ -179,7 +190,7 @@ class DatasetState:
         """Forget the bins, so that the next use finds new ones."""
         if self._handle is None:
             return
-        if self.data is None or self.used_indices is not None:
+        if self.data is None or self._used_indices is not None:
             raise LightGBMError(
                 f"Cannot set {change} after freed raw data, set free_raw_data=False when "
                 "construct Dataset to avoid this."
@@ -200,7 +211,7 @@ class DatasetState:
             try:
                 call(lib.qw_params_check_change, _params.to_text(built), _params.to_text(wanted))
             except LightGBMError:
-                if self.data is None or self.used_indices is not None:
+                if self.data is None or self._used_indices is not None:
                     raise
                 self._unbuild("parameters")
             else:
@@ -226,7 +237,7 @@ class DatasetState:
             and _ingest.positions(wanted, names, len(names)) == self._categorical()
         ):
             return
-        if self.data is None or self.used_indices is not None:
+        if self.data is None or self._used_indices is not None:
             _log.warning(
                 "categorical_feature in params will be ignored, since the Dataset is already "
                 "constructed and its raw data is freed. Give it to the Dataset instead."
@@ -251,41 +262,51 @@ class DatasetState:
 
     def _continue_from(self, base: Model | None, *, scored: bool = True) -> None:
         """Build the Dataset, and score its rows with `base` while they are still there."""
-        is_done = base is self._base and self._handle is not None
-        if not is_done:
-            self._base, self._base_scores = base, None
-        if is_done or base is None or not scored:
+        if base is self._base and self._handle is not None:
+            return
+        self._forget_base()
+        self._base, data, was_built = base, self.data, self._handle is not None
+        if base is None or not scored:
             self._built()
-        elif self.used_indices is not None:
-            self._parent()._update_params(self.params)
-            self._parent()._continue_from(base)
-            self._built()
-            if (scores := self._parent()._base_scores) is not None:
-                self._base_scores = _vectors.on_host(scores, "The scores")[self.used_indices]
+        elif self._used_indices is not None:
+            parent = self._parent()
+            parent._update_params(self.params)
+            parent._continue_from(base)
+            handle = self._built()
+            if was_built:  # too early to inherit the scores
+                rows = _vectors.vector(self._used_indices, "used_indices")
+                raw = RawRows(parent=parent._built(), parent_rows=rows.array)
+                call(lib.qw_dataset_score, handle, base.handle, byref(raw))
         else:
-            data = self.data
             self._built()
-            self._base_scores = None if data is None else self._score(base, data)
+            if data is not None:
+                self._score(base, data)
 
-    def _score(self, base: Model, data: Any) -> Any:
-        if _ingest.is_saved_dataset(data):
-            return None
-        if self._column_fields:
-            data = _tables.narrowed(data, self._names())
+    def _score(self, base: Model, data: Any) -> None:
         params = _params.only(self._built_with, *_READING)
-        prediction = Prediction(base, PredictKind.RAW, 0, 0, params, exact=True)
-        if (gpu := _tables.gpu_of(data)) is not None:
-            offsets = _fields.read_to_gpu(self._built(), "init_score", _device.Family(gpu))
-            return prediction.run(data, offsets)
-        if self.init_score is not None and _batches.is_file_for_library(data):
-            return prediction.run(data) + self.init_score
-        return prediction.run(data, self.init_score)
+        raw = RawRows(_params.to_text(params))
+        with hush(_params.is_quiet(params)):
+            if _batches.is_file_for_library(data):
+                raw.path = encode_path(data)
+                call(lib.qw_dataset_score, self._handle, base.handle, byref(raw))
+                return
+            batches = _batches.batches_of(data)
+            names = self._names() if batches is not None or self._column_fields else None
+            for batch in [data] if batches is None else batches.read():
+                rows = _tables.rows_of(_tables.narrowed(batch, names))
+                check_columns(base, rows)
+                for table in rows.tables:
+                    raw.table = ctypes.pointer(table)
+                    call(lib.qw_dataset_score, self._handle, base.handle, byref(raw))
+                    raw.first_row += table.n_rows
 
     def _forget_base(self) -> None:
-        self._base = self._base_scores = None
+        if self._handle is not None:
+            call(lib.qw_dataset_score, self._handle, None, None)
+        self._base = None
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "_base": None, "_base_scores": None, "_cluster": None}
+        state = {**vars(self), "_base": None, "_cluster": None}
         if self._handle is not None:
             memory, size = Memory(), ctypes.c_size_t()
             call(lib.qw_dataset_to_bytes, self._handle, True, byref(memory), byref(size))
@@ -295,6 +316,8 @@ class DatasetState:
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = state["_handle"]
         vars(self).update(state, _handle=None, _fields=dict(state["_fields"]))
+        if "used_indices" in state:  # pickles of 0.1.0 hold a list
+            self.used_indices = vars(self).pop("used_indices")
         if saved is not None:
             handle = DatasetHandle()
             call(lib.qw_dataset_from_bytes, saved, len(saved), byref(handle))

@@ -64,14 +64,12 @@ def read_as_given(handle: DatasetHandle, name: str) -> HostArray | None:
 
 
 def read_to_gpu(handle: DatasetHandle, name: str, family: _device.Family) -> Any:
-    """Return what ``read`` does for a label, weight or initial score, as a GPU array."""
-    field, n_rows = NAMES.index(name), lib.qw_dataset_n_rows(handle)
+    """Return the labels or weights as a GPU array, or None if there are none."""
+    field = NAMES.index(name)
     length = lib.qw_dataset_field_length(handle, field)
     if not length:
         return None
-    shape = (n_rows,) if length == n_rows else (n_rows, length // n_rows)
-    dtype = "float64" if name == "init_score" else "float32"
-    out = family.empty(shape, dtype, by_column=len(shape) == 2)
+    out = family.empty((length,), "float32")
     target = _device.view(out, name)
     call(lib.qw_dataset_copy_field, handle, field, target.address, length, byref(target.place))
     return family.deliver(out)

@@ -44,7 +44,7 @@ class Fitted:
     def _place(self, params: _params.Params) -> None:
         """Keep predictions off the GPUs that training was kept off, and as quiet."""
         self._placement = _params.only(params, "gpu_device_id", "verbosity")
-        if str(_params.get(params, "device_type")).lower() == "cpu":
+        if _params.resolved(params, "device_type") == "cpu":
             self._placement["device_type"] = "cpu"
         self._known_options: dict[tuple[Any, ...], Options] = {}
 

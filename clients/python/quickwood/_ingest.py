@@ -78,14 +78,6 @@ def position_of(name: str, names: list[str]) -> int:
     return names.index(name)
 
 
-def is_saved_dataset(data: Any) -> bool:
-    """Say whether `data` is the path of a saved Dataset, which has no raw values."""
-    if not _batches.is_file_for_library(data):
-        return False
-    with open(data, "rb") as file:
-        return b"\0" in file.read(64)  # which text never holds
-
-
 def is_auto(value: Any) -> bool:
     """Say whether an argument that takes a list is left for us to choose."""
     return value is None or (isinstance(value, str) and value == "auto")

@@ -33,7 +33,7 @@ def base_model(init_model: Any) -> Model | None:
 def _settle_rounds(params: _params.Params, num_boost_round: int) -> _params.Params:
     given = {key: params[key] for key in _params.spellings("num_iterations") if key in params}
     params = _params.settled(params, "num_iterations", num_boost_round)
-    n_rounds = params["num_iterations"] = int(params["num_iterations"])
+    n_rounds = params["num_iterations"] = int(_params.number(params, "num_iterations"))
     if len(set(given.values()) - {None}) > 1:
         listed = ", ".join(f"{key}={value}" for key, value in given.items())
         _log.warning(
@@ -46,14 +46,14 @@ def _settle_rounds(params: _params.Params, num_boost_round: int) -> _params.Para
 
 
 def _stopper(params: _params.Params) -> list[Callback]:
-    patience = _params.get(params, "early_stopping_round")
+    patience = _params.number(params, "early_stopping_round")
     if patience is None:
         return []
     callback = early_stopping(
         patience,
         first_metric_only=_params.is_on(params, "first_metric_only"),
-        verbose=int(_params.get(params, "verbosity", 1)) > 0,
-        min_delta=_params.get(params, "early_stopping_min_delta", 0.0),
+        verbose=int(_params.resolved(params, "verbosity")) > 0,
+        min_delta=_params.number(params, "early_stopping_min_delta", 0.0),
     )
     return [callback] if callback.enabled else []
 

@@ -51,8 +51,8 @@ class Options:
         kinds = (k for name, k in _KIND_PARAMETERS.items() if _params.is_on(self.params, name))
         return (
             next(kinds, kind),
-            int(_params.get(self.params, "start_iteration_predict", first)),
-            int(_params.get(self.params, "num_iteration_predict", count)),
+            int(_params.number(self.params, "start_iteration_predict", first)),
+            int(_params.number(self.params, "num_iteration_predict", count)),
         )
 
 
@@ -75,6 +75,20 @@ def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None
     return None if failed else out
 
 
+def check_columns(model: Model, rows: Rows, *, validate_features: bool = False) -> None:
+    """Raise, or warn, if a table's columns are not those of the model."""
+    if rows.names is None:
+        return
+    if rows.text_columns and not model.has_levels:
+        name = rows.names[rows.text_columns[0]]
+        raise ValueError(f"Column {name!r} holds strings, but the model was trained on numbers")
+    if validate_features:
+        names = encode_all(rows.names)
+        call(lib.qw_model_check_names, model.handle, names, len(names))
+    else:
+        _ingest.warn_if_reordered(model.names, rows.names)
+
+
 def _slice(array: Array, start: int, length: int) -> Array:
     data = (array.data or 0) + start * DTYPES[array.dtype].itemsize
     return Array(data, array.dtype, length, array.place)
@@ -90,7 +104,6 @@ class Prediction:
     count: int
     params: _params.Params
     validate_features: bool = False
-    exact: bool = False  # whether a result on a GPU must stay float64, which JAX would narrow
 
     def __post_init__(self) -> None:
         self._text = _params.to_text(self.params)
@@ -114,7 +127,7 @@ class Prediction:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
         rows = _tables.rows_of(_pandas.as_row(data))
-        self._check_names(rows)
+        check_columns(self.model, rows, validate_features=self.validate_features)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)
         self._check_offsets(offsets, rows.n_rows)
@@ -126,18 +139,6 @@ class Prediction:
     def _on_host(self, out: HostArray) -> HostArray:
         return out.astype(np.int32) if self.kind == PredictKind.LEAF else out
 
-    def _check_names(self, rows: Rows) -> None:
-        if rows.names is None:
-            return
-        if rows.text_columns and not self.model.has_levels:
-            name = rows.names[rows.text_columns[0]]
-            raise ValueError(f"Column {name!r} holds strings, but the model was trained on numbers")
-        if self.validate_features:
-            names = encode_all(rows.names)
-            call(lib.qw_model_check_names, self.model.handle, names, len(names))
-        else:
-            _ingest.warn_if_reordered(self.model.names, rows.names)
-
     def _check_offsets(self, offsets: _vectors.Vector | None, n_rows: int) -> None:
         shape = self._shape(n_rows)
         if offsets is not None and offsets.shape not in (shape, (n_rows, self._width)):
@@ -145,8 +146,6 @@ class Prediction:
 
     def _from_rows(self, rows: Rows, offsets: _vectors.Vector | None, first_row: int) -> Any:
         shape, width = self._shape(rows.n_rows), self._width
-        if rows.family is not None and self.exact:
-            rows.family = _device.Family(rows.family.gpu)
         if rows.family is None:
             out = np.empty(shape)
             start = address(out)
@@ -170,7 +169,7 @@ class Prediction:
         with Bar() as bar:
             for batch in batches.read():
                 rows = _tables.rows_of(_tables.narrowed(batch, self.model.names))
-                self._check_names(rows)
+                check_columns(self.model, rows, validate_features=self.validate_features)
                 if (
                     offsets is not None
                     and (done + rows.n_rows) * self._width > offsets.array.length

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from ctypes import byref, c_bool, c_double
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from ._core import _cluster, _params
 from ._core._calls import call
 from ._core._dtypes import address
-from ._core._native import TrainerHandle, lib
+from ._core._native import DatasetHandle, TrainerHandle, lib
 from ._core._progress import hush
 from ._dataset import Dataset
 from ._input import _device, _vectors
@@ -35,19 +36,20 @@ class Trainer:
         self._hush = hush(_params.is_quiet(params))
         self._is_custom = False
         self._metrics: list[tuple[str, bool]] | None = None
-        scores = self._prepare(dataset)
-        self._rows = [dataset._built()]  # a Dataset gets a new handle if it is binned again
         text = _params.to_text(params)
-        arguments = self._rows[0], text, base and base.handle, scores, byref(self.handle)
-        with self._hush:
-            call(lib.qw_trainer_create, *arguments)
+        with self._scored(dataset) as rows, self._hush:
+            call(lib.qw_trainer_create, rows, text, base and base.handle, None, byref(self.handle))
+        self._rows = [rows]  # a Dataset gets a new handle if it is binned again
         self.model = Model(lib.qw_trainer_model(self.handle))
 
-    def _prepare(self, dataset: Dataset) -> _vectors.Vector | None:
-        dataset._continue_from(self._base)
-        scores = dataset._base_scores
-        dataset._forget_base()
-        return None if scores is None else _vectors.vector(scores, "The scores")
+    @contextlib.contextmanager
+    def _scored(self, dataset: Dataset) -> Iterator[DatasetHandle]:
+        """Have a Dataset keep the base model's scores just until the trainer has taken them."""
+        try:
+            dataset._continue_from(self._base)
+            yield dataset._built()
+        finally:
+            dataset._forget_base()
 
     def _call(self, function: Any, *arguments: Any) -> None:
         with self.lock, self._hush:
@@ -59,17 +61,17 @@ class Trainer:
 
     def add_validation(self, dataset: Dataset) -> None:
         """Keep scores for another Dataset."""
-        scores = self._prepare(dataset)
-        self._call(lib.qw_trainer_add_validation, dataset._built(), scores)
+        with self._scored(dataset) as rows:
+            self._call(lib.qw_trainer_add_validation, rows, None)
         self.sets.append(dataset)
-        self._rows.append(dataset._built())
+        self._rows.append(rows)
 
     def use_dataset(self, dataset: Dataset) -> None:
         """Train on `dataset` from now on, if it is not the present one."""
         if dataset._handle is not self._rows[0]:
-            scores = self._prepare(dataset)
-            self._call(lib.qw_trainer_set_dataset, dataset._built(), scores)
-            self.sets[0], self._rows[0] = dataset, dataset._built()
+            with self._scored(dataset) as rows:
+                self._call(lib.qw_trainer_set_dataset, rows, None)
+            self.sets[0], self._rows[0] = dataset, rows
 
     def set_params(self, params: _params.Params) -> None:
         """Change parameters for the rounds to come."""

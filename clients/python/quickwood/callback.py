@@ -205,7 +205,7 @@ class _EarlyStoppingCallback:
         return dict(zip(metrics, given, strict=True))
 
     def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[int]:
-        if _params.get(env.params, "boosting") == "dart":
+        if _params.resolved(env.params, "boosting") == "dart":
             _log.warning("Early stopping is not available in dart mode")
             return []
         if not results:

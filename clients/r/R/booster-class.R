@@ -161,13 +161,10 @@ Booster <- R6::R6Class("lgb.Booster",
     start = function(params, train_set, init_model) {
       private$sets <- list(training = as_dataset(train_set, "train_set"))
       private$base <- if (!is.null(init_model)) init_model$get_handle()
-      scores <- train_set$base_scores(private$base, params)
-      rows <- train_set$get_handle(params, private$base)
+      rows <- train_set$scored_handle(params, private$base)
       self$params <- merge_params(train_set$get_params(), params)
       text <- private$text_of(self$params)
-      private$trainer <- with_room(function() {
-        .Call(C_trainer_create, rows, text, private$base, scores)
-      })
+      private$trainer <- with_room(function() .Call(C_trainer_create, rows, text, private$base))
       private$model <- .Call(C_trainer_model, private$trainer)
       self$device <- .Call(C_trainer_device, private$trainer)
     },
@@ -189,8 +186,7 @@ Booster <- R6::R6Class("lgb.Booster",
         data$set_reference(private$sets[[1L]])
       }
       run <- only_params(self$params, building_params)
-      scores <- data$base_scores(private$base, run)
-      .Call(C_trainer_use, trainer, data$get_handle(run, private$base), scores, is_validation)
+      .Call(C_trainer_use, trainer, data$scored_handle(run, private$base), is_validation)
     },
     changed = function() {
       if (!is.null(self$raw)) self$drop_raw()$save_raw()

@@ -68,12 +68,7 @@ lgb.cv <- function(params = list(), data, nrounds = 100L, nfold = 3L, obj = NULL
   plan <- plan_run(params, nrounds, obj, eval, verbose, early_stopping_rounds)
   callbacks <- c(callbacks, own_callbacks(plan$params, record, eval_freq, "train"))
   base <- as_base(init_model)
-  # The folds' starting scores come from the raw rows, which binning would free.
-  if (!is.null(base)) {
-    let_go <- as_dataset(data, "data")$keep_raw_data()
-    on.exit(let_go())
-  }
-  as_dataset(data, "data")$get_handle(plan$params, if (!is.null(base)) base$get_handle())
+  as_dataset(data, "data")$scored_handle(plan$params, if (!is.null(base)) base$get_handle())
   folds <- folds %||% make_folds(data, nfold, as_flag(stratified, "stratified"))
 
   model <- CVBooster$new()

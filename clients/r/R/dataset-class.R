@@ -65,35 +65,17 @@ Dataset <- R6::R6Class("lgb.Dataset",
       if (!private$is_built()) private$build(run, base)
       private$handle
     },
-    # The raw predictions of `base`, a column for each row. NULL once the rows have been freed,
-    # which leaves the library to work them out from the bins.
-    base_scores = function(base, run) {
-      if (is.null(base)) return(NULL)
-      if (!is.null(private$rows)) {
-        return(private$reference$base_scores(base, run)[, private$rows, drop = FALSE])
-      }
+    # The handle, with the scores of `base` for its rows. Once those have been freed, the library
+    # uses the scores that it has kept, or else works them out from the bins.
+    scored_handle = function(run, base) {
       data <- private$data
-      if (is.null(data) || private$is_saved_dataset()) return(NULL)
-      predictor <- new_predictor(base, "raw", c(0L, 0L), only_params(run, building_params))
-      on.exit(.Call(C_release, predictor))
+      if (!is.null(base) && !is.null(private$rows)) data <- private$reference$scored_handle(run, base)
       handle <- self$get_handle(run, base)
-      scores <- if (is_string(data)) {
-        .Call(C_predict_source, predictor, handle, data, params_text(private$built_with))
-      } else {
-        .Call(C_predict, predictor, as_table(data, private$features()))
-      }
-      offsets <- self$get_field("init_score")
-      if (length(offsets) != length(scores)) return(scores)
-      scores + matrix(offsets, nrow(scores), byrow = TRUE)
-    },
-    # Puts off freeing the rows until the function that it gives is called.
-    keep_raw_data = function() {
-      frees_data <- private$frees_data
-      private$frees_data <- FALSE
-      function() {
-        private$frees_data <- frees_data
-        private$free_data()
-      }
+      if (is.null(base) || is.null(data)) return(handle)
+      if (is.null(private$rows) && !is_string(data)) data <- as_table(data, private$features())
+      params <- params_text(merge_params(private$built_with, only_params(run, building_params)))
+      .Call(C_dataset_score, handle, base, data, private$rows - 1L, params)
+      handle
     },
     dim = function() {
       if (!private$is_built() && !is.null(dim(private$data))) return(dim(private$data))
@@ -183,10 +165,6 @@ Dataset <- R6::R6Class("lgb.Dataset",
     handle = NULL, source = NULL, built_with = list(),
     is_built = function() .Call(C_is_live, private$handle),
     describe = function() .Call(C_dataset_describe, self$get_handle()),
-    is_saved_dataset = function() {
-      is_string(private$data) && file.exists(private$data) &&
-        as.raw(0L) %in% readBin(private$data, "raw", 256L)
-    },
     features = function() {
       if (is.null(private$names) && !is.null(private$reference)) private$reference$get_colnames()
     },
@@ -199,7 +177,8 @@ Dataset <- R6::R6Class("lgb.Dataset",
     },
     check_binning = function(run) {
       wanted <- c(dataset_params(run), only_params(run, "min_data_in_leaf"))
-      if (!length(wanted) || private$is_saved_dataset()) return()
+      if (!length(wanted)) return()
+      if (is_string(private$data) && .Call(C_dataset_is_saved, private$data)) return()
       tryCatch(
         .Call(C_params_check_change, params_text(private$built_with), params_text(wanted)),
         quickwood_error_argument = function(condition) {
@@ -251,10 +230,7 @@ Dataset <- R6::R6Class("lgb.Dataset",
       }
       private$handle <- handle
       private$built_with <- params
-      private$free_data()
-    },
-    free_data = function() {
-      if (private$frees_data && private$is_built() && !is_string(private$data)) private$data <- NULL
+      if (private$frees_data && !is_string(private$data)) private$data <- NULL
     }
   )
 )

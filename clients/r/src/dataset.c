@@ -27,6 +27,31 @@ SEXP qwr_dataset_subset(SEXP parent, SEXP rows) {
     return handle;
 }
 
+/* `data` is a table, a file's path, or the Dataset of which these are the given `rows`. */
+SEXP qwr_dataset_score(SEXP handle, SEXP base, SEXP data, SEXP rows, SEXP params) {
+    qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
+    const qw_model *model = qwr_object(base, QWR_MODEL);
+    qw_raw_rows raw = {.params = qwr_text(params), .parent_rows = qwr_array(rows)};
+    qw_table table;
+    if (Rf_isString(data)) {
+        raw.path = qwr_path(data);
+    } else if (TYPEOF(data) == EXTPTRSXP) {
+        raw.parent = qwr_object(data, QWR_DATASET);
+    } else {
+        table = qwr_table(data);
+        raw.table = &table;
+    }
+    QWR_RUN(qw_dataset_score(dataset, model, &raw, err));
+    return R_NilValue;
+}
+
+SEXP qwr_dataset_is_saved(SEXP file) {
+    const char *path = qwr_path(file);
+    bool is_saved = false;
+    QWR_RUN(qw_dataset_is_saved(path, &is_saved, err));
+    return Rf_ScalarLogical(is_saved);
+}
+
 SEXP qwr_dataset_save(SEXP handle, SEXP file) {
     const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
     const char *path = qwr_path(file);

@@ -1,5 +1,4 @@
 #include <limits.h>
-#include <string.h>
 
 #include "bridge.h"
 
@@ -67,18 +66,4 @@ SEXP qwr_predict_file(SEXP handle, SEXP data, SEXP params, SEXP result) {
     const char *result_path = qwr_path(result);
     QWR_RUN(qw_predictor_run_file(predictor, data_path, text, result_path, err));
     return Rf_ScalarReal((double)qw_predictor_width(predictor));
-}
-
-SEXP qwr_predict_source(SEXP handle, SEXP rows, SEXP data, SEXP params) {
-    const qw_predictor *predictor = qwr_object(handle, QWR_PREDICTOR);
-    const qw_dataset *dataset = qwr_object(rows, QWR_DATASET);
-    const char *path = qwr_path(data);
-    const char *text = qwr_text(params);
-    SEXP out = PROTECT(column_for_each_row(predictor, qw_dataset_n_rows(dataset)));
-    SEXP values = PROTECT(qwr_handle(QWR_MEMORY));
-    QWR_MAKE(values, double, qw_predictor_run_source(predictor, dataset, path, text, &made, err));
-    memcpy(REAL(out), qwr_object(values, QWR_MEMORY), (size_t)XLENGTH(out) * sizeof(double));
-    qwr_release(values);
-    UNPROTECT(2);
-    return out;
 }

@@ -1,17 +1,11 @@
 #include "bridge.h"
 
-static const qw_array *if_given(const qw_array *array) {
-    return array->length ? array : NULL;
-}
-
-SEXP qwr_trainer_create(SEXP rows, SEXP params, SEXP base, SEXP base_scores) {
+SEXP qwr_trainer_create(SEXP rows, SEXP params, SEXP base) {
     qw_dataset *dataset = qwr_object(rows, QWR_DATASET);
     const qw_model *model = qwr_optional(base, QWR_MODEL);
     const char *text = qwr_text(params);
-    const qw_array scores = qwr_array(base_scores);
     SEXP handle = PROTECT(qwr_handle(QWR_TRAINER));
-    QWR_MAKE(handle, qw_trainer,
-             qw_trainer_create(dataset, text, model, if_given(&scores), &made, err));
+    QWR_MAKE(handle, qw_trainer, qw_trainer_create(dataset, text, model, NULL, &made, err));
     UNPROTECT(1);
     return handle;
 }
@@ -27,14 +21,13 @@ SEXP qwr_trainer_device(SEXP handle) {
     return Rf_ScalarString(qwr_utf8(qw_trainer_device(qwr_object(handle, QWR_TRAINER))));
 }
 
-SEXP qwr_trainer_use(SEXP handle, SEXP rows, SEXP base_scores, SEXP is_validation) {
+SEXP qwr_trainer_use(SEXP handle, SEXP rows, SEXP is_validation) {
     qw_trainer *trainer = qwr_object(handle, QWR_TRAINER);
     qw_dataset *dataset = qwr_object(rows, QWR_DATASET);
-    const qw_array scores = qwr_array(base_scores);
     if (Rf_asLogical(is_validation))
-        QWR_RUN(qw_trainer_add_validation(trainer, dataset, if_given(&scores), err));
+        QWR_RUN(qw_trainer_add_validation(trainer, dataset, NULL, err));
     else
-        QWR_RUN(qw_trainer_set_dataset(trainer, dataset, if_given(&scores), err));
+        QWR_RUN(qw_trainer_set_dataset(trainer, dataset, NULL, err));
     return R_NilValue;
 }
 

@@ -40,8 +40,8 @@ void qw_builder_lap(qw_builder *builder, const char *stage) {
 
 /* ---- Beginning ------------------------------------------------------------------------------ */
 
-static qw_status pick_sample(int64_t n_rows, const qw_params *params, int64_t **out, int64_t *count,
-                             qw_error *err) {
+qw_status qw_builder_pick_sample(int64_t n_rows, const qw_params *params, int64_t **out,
+                                 int64_t *count, qw_error *err) {
     qw_lcg lcg = {(uint32_t)params->data_random_seed};
     *count = QW_MIN(n_rows, params->bin_construct_sample_cnt);
     QW_CHECK(QW_MALLOC(out, *count, err));
@@ -61,7 +61,7 @@ qw_status qw_dataset_sample_rows(int64_t n_rows, const char *params, int64_t **o
     if (n_rows < 0)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "There cannot be %" PRId64 " rows", n_rows);
     QW_CHECK(qw_params_parse_quietly(params, &parsed, err));
-    const qw_status status = pick_sample(n_rows, parsed, out, count, err);
+    const qw_status status = qw_builder_pick_sample(n_rows, parsed, out, count, err);
     qw_params_free(parsed);
     return status;
 }
@@ -123,8 +123,8 @@ static qw_status begin_sampling(qw_builder *builder, const qw_model *base, qw_er
     QW_CHECK(qw_bin_finder_create(dataset->params, dataset->schema, &builder->finder, err));
     QW_CHECK(qw_level_collector_create(dataset->schema, &builder->collector, err));
     int64_t count = 0;
-    QW_CHECK(
-        pick_sample(dataset->n_global_rows, dataset->params, &builder->sample_rows, &count, err));
+    QW_CHECK(qw_builder_pick_sample(dataset->n_global_rows, dataset->params, &builder->sample_rows,
+                                    &count, err));
     builder->n_sample_rows = qw_dataset_own_rows(dataset, builder->sample_rows, count);
     builder->sample_copy =
         (qw_sample_copy){.n_columns = n_columns, .max_rows = builder->n_sample_rows};

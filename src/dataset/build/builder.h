@@ -39,6 +39,10 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
                            qw_dataset **out, qw_error *err);
 void qw_builder_free(qw_builder *builder);
 
+/* qw_dataset_sample_rows(), for parameters that have been parsed. */
+qw_status qw_builder_pick_sample(int64_t n_rows, const qw_params *params, int64_t **out,
+                                 int64_t *count, qw_error *err);
+
 /* Logs, for debugging, how long it has been since the last stage ended. */
 void qw_builder_lap(qw_builder *builder, const char *stage);
 

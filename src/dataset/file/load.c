@@ -245,14 +245,26 @@ qw_status qw_dataset_from_bytes(const void *bytes, size_t size_bytes, qw_dataset
     return qw_dataset_settle(NULL, load(&cursor, &(qw_dataset_options){0}, out), out, err);
 }
 
-static qw_status load_file(qw_input *file, const qw_dataset_options *options, qw_dataset **out,
-                           qw_error *err) {
+/* Reads nothing from a pipe, which is left for the text reader. */
+static qw_status recognise_file(qw_input *file, bool *is_ours, qw_error *err) {
     char start[LIGHTGBM_MAGIC_BYTES];
     size_t n_read = 0;
+    if (qw_input_size(file) >= 0) QW_CHECK(qw_input_read(file, start, sizeof start, &n_read, err));
+    return recognise(start, n_read, is_ours, err);
+}
+
+qw_status qw_file_is_dataset(const char *path, bool *out, qw_error *err) {
+    qw_input *file = NULL;
+    QW_CHECK(qw_input_open(path, &file, err));
+    const qw_status status = recognise_file(file, out, err);
+    qw_input_close(file);
+    return status;
+}
+
+static qw_status load_file(qw_input *file, const qw_dataset_options *options, qw_dataset **out,
+                           qw_error *err) {
     bool is_ours = false;
-    if (qw_input_size(file) < 0) return QW_OK;
-    QW_CHECK(qw_input_read(file, start, sizeof start, &n_read, err));
-    QW_CHECK(recognise(start, n_read, &is_ours, err));
+    QW_CHECK(recognise_file(file, &is_ours, err));
     if (!is_ours) return QW_OK;
     QW_CHECK(qw_input_seek(file, 0, err));
     qw_cursor cursor = qw_cursor_of_file(file, err);

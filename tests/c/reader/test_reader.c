@@ -69,6 +69,59 @@ static void check_is_learnt(const char *params) {
     qw_dataset_free(dataset);
 }
 
+static double first_score(qw_dataset *dataset, const qw_model *base) {
+    qw_trainer *trainer;
+    static double scores[N_ROWS];
+    const int64_t n_rows = qw_dataset_n_rows(dataset);
+    CHECK_OK(qw_trainer_create(dataset, PARAMS, base, NULL, &trainer, ERR));
+    CHECK_OK(qw_trainer_scores(trainer, 0, true, scores, n_rows, NULL, ERR));
+    qw_trainer_free(trainer);
+    return scores[0];
+}
+
+TEST(kept_scores_serve_only_the_trees_that_gave_them) {
+    qw_dataset *dataset;
+    qw_dataset *subset;
+    qw_trainer *trainer;
+    bool flag;
+    char *value;
+    write_rows(true, "");
+    CHECK_OK(qw_dataset_is_saved(path, &flag, ERR));
+    CHECK(!flag);
+    CHECK_OK(qw_dataset_read(path, &(qw_dataset_options){.params = PARAMS}, &dataset, ERR));
+    CHECK_OK(qw_trainer_create(dataset, PARAMS, NULL, NULL, &trainer, ERR));
+    CHECK_OK(qw_trainer_update(trainer, &flag, ERR));
+    qw_model *model = qw_trainer_model(trainer);
+    CHECK_OK(qw_model_param(model, "max_leaves", &value, ERR));
+    CHECK_TEXT(value, "4");
+    qw_free(value);
+
+    /* Every row is passed off as one whose label is 2, which the bins would not say. */
+    static const double row[] = {0, 0, 1};
+    const qw_table table = {.n_rows = N_ROWS,
+                            .n_columns = 3,
+                            .values = row,
+                            .dtype = QW_FLOAT64,
+                            .column_stride_bytes = sizeof(double)};
+    qw_raw_rows rows = {.params = PARAMS, .table = &table, .first_row = 1};
+    CHECK_FAILS(qw_dataset_score(dataset, model, &rows, ERR), QW_ERROR_ARGUMENT, "in order");
+    rows.first_row = 0;
+    CHECK_OK(qw_dataset_score(dataset, model, &rows, ERR));
+    CHECK_OK(
+        qw_dataset_subset(dataset, &(qw_array){(int32_t[]){0, 3}, QW_INT32, 2, {0}}, &subset, ERR));
+    CHECK_NEAR(first_score(dataset, model), 2, 1e-9);
+    CHECK_OK(qw_dataset_score(dataset, NULL, NULL, ERR));
+    CHECK_NEAR(first_score(dataset, model), 0, 1e-9);
+    CHECK_NEAR(first_score(subset, model), 2, 1e-9);
+    for (int32_t leaf = 0; leaf < 3; leaf++)
+        CHECK_OK(qw_model_set_leaf_value(model, 0, leaf, 7, ERR));
+    CHECK_NEAR(first_score(subset, model), 7, 1e-9);
+    qw_model_free(model);
+    qw_trainer_free(trainer);
+    qw_dataset_free(subset);
+    qw_dataset_free(dataset);
+}
+
 TEST(rows_keep_their_order) {
     for (int is_libsvm = 0; is_libsvm < 2; is_libsvm++) {
         write_rows(is_libsvm, "");

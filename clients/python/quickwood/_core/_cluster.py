@@ -152,7 +152,7 @@ def _is_listed(params: Mapping[str, Any]) -> bool:
 
 def names_others(params: Mapping[str, Any]) -> bool:
     """Say whether the parameters ask for training with other processes."""
-    count = _params.get(params, "num_machines")
+    count = _params.number(params, "num_machines")
     return _is_listed(params) if count is None else int(count) > 1
 
 

@@ -101,6 +101,17 @@ class DatasetOptions(ctypes.Structure):
     )
 
 
+class RawRows(ctypes.Structure):
+    _fields_ = (
+        ("params", c_char_p),
+        ("table", POINTER(Table)),
+        ("first_row", c_int64),
+        ("path", c_char_p),
+        ("parent", c_void_p),
+        ("parent_rows", Array),
+    )
+
+
 class FeatureInfo(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -224,6 +235,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_dataset_from_bytes": (_TEXT, c_size_t, _P),
     "qw_dataset_dump": (_P, _TEXT),
     "qw_dataset_subset": (_P, _P, _P),
+    "qw_dataset_score": (_P, _P, _P),
     "qw_dataset_add_features": (_P, _P),
     "qw_dataset_set_field": (_P, c_int32, _P),
     "qw_dataset_field": (_P, c_int32, _P),

@@ -89,21 +89,35 @@ def settled(params: Mapping[str, Any], name: str, default: Any) -> Params:
     return {**without(params, name), name: get(params, name, default)}
 
 
-def resolved(params: Mapping[str, Any], name: str) -> str:
-    """Return one parameter's value as the library understands it: "l2" becomes "regression"."""
+@functools.lru_cache(maxsize=256)  # predictions ask again and again
+def _value(params: bytes, name: str) -> str:
     text = Memory()
-    call(lib.qw_params_value, to_text(only(params, name)), encode(name), byref(text), None)
+    call(lib.qw_params_value, params, encode(name), byref(text), None)
     return string_at(text).decode()
 
 
+def resolved(params: Mapping[str, Any], name: str) -> str:
+    """Return one parameter's value as the library understands it: "l2" becomes "regression"."""
+    return _value(to_text(only(params, name)), name)
+
+
+def number(params: Mapping[str, Any], name: str, default: Any = None) -> Any:
+    """Return what ``get`` does, but have the library read a number that is given as text."""
+    value = get(params, name, default)
+    if not isinstance(value, str):
+        return value
+    text = resolved({name: value}, name)
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
 def is_on(params: Mapping[str, Any], name: str) -> bool:
-    """Say whether a switch that is off by default has been turned on."""
-    return str(get(params, name)).lower() in ("true", "+", "1")
+    """Say whether a switch is on."""
+    return resolved(params, name) == "1"
 
 
 def is_quiet(params: Mapping[str, Any]) -> bool:
     """Say whether the parameters ask for silence."""
-    return str(get(params, "verbosity", 1)).strip().startswith("-")
+    return int(resolved(params, "verbosity")) < 0
 
 
 def _scalar_text(key: str, value: Any) -> str:

@@ -92,7 +92,7 @@ def _machines(client: Any, run_id: str, workers: list[str], params: Mapping[str,
     hosts = [_host(worker) for worker in workers]
     if (machines := _params.get(params, "machines")) is not None:
         ports = _listed_ports(machines, hosts)
-    elif (port := _params.get(params, "local_listen_port")) is not None:
+    elif (port := _params.number(params, "local_listen_port")) is not None:
         if len(set(hosts)) < len(hosts):
             raise LightGBMError(
                 "'local_listen_port' was provided, but a machine has multiple Dask worker "

@@ -49,7 +49,7 @@ def draw_seed(random_state: Any) -> Any:
 def _with_threads(params: _params.Params) -> _params.Params:
     """Settle ``n_jobs``, whose negative values count back from the number of CPUs."""
     named = {key: value for key, value in params.items() if key != "n_jobs"}
-    n_jobs = _params.get(named, "num_threads", params.get("n_jobs"))
+    n_jobs = _params.number(named, "num_threads", params.get("n_jobs"))
     if n_jobs is None or n_jobs == -1:
         n_jobs = 0
     elif n_jobs < 0:
@@ -325,7 +325,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         for name in self._other_params:
             value = getattr(self, name)
             # "cuda" is left behind, so that a model from a GPU machine predicts on any other.
-            is_cpu = _params.main_name(name) == "device_type" and value == "cpu"
+            is_cpu = _params.resolved({name: value}, "device_type") == "cpu"
             if (
                 is_cpu
                 or _params.group(name) == "predict"

@@ -121,3 +121,20 @@ test_that("folds are stratified, and keep queries whole", {
   params <- list(objective = "lambdarank", eval_at = 5L)
   expect_gt(lgb.cv(params, queries, 5L, verbose = -1L)$best_score, 0.7)
 })
+
+test_that("a model of other rows continues on a UTF-16 file, and on slices and folds", {
+  base <- train(data = quake_data(first))
+  text <- paste(apply(cbind(quake_y, quake_x), 1L, paste, collapse = ","), collapse = "\n")
+  path <- tempfile()
+  writeBin(c(as.raw(c(255L, 254L)), iconv(text, to = "UTF-16LE", toRaw = TRUE)[[1L]]), path)
+  continued <- function(data) trees(train(list(max_bin = 15L), data, init_model = base))
+  expect_identical(continued(lgb.Dataset(path)), continued(quake_data()))
+
+  whole <- quake_data(params = list(max_bin = 15L), free_raw_data = FALSE)
+  part <- lgb.slice.Dataset(whole, 101:400)$construct()
+  start <- lgb.train(list(), part, 1L, verbose = -1L, init_model = base)$rollback_one_iter()
+  error <- mean((predict(base, quake_x[101:400, ]) - quake_y[101:400])^2)
+  expect_equal(start$eval_train()[[1L]]$value, error, tolerance = 1e-5)
+  folds <- lgb.cv(list(max_bin = 15L), quake_data(), 2L, verbose = -1L, init_model = base)
+  expect_identical(folds$boosters[[3L]]$booster$current_iter(), 12L)
+})
