@@ -39,6 +39,24 @@ static qw_model *train_base(script *run) {
     return model;
 }
 
+/* The training data's copy is given the scores of rows of zeros, which a subset inherits. */
+static void score_a_copy(script *run, const qw_model *base, const qw_array *init_scores) {
+    static const float zero;
+    static const int32_t first_rows[N_ROWS];
+    const qw_array rows = {.data = first_rows, .dtype = QW_INT32, .length = N_ROWS};
+    const qw_table table = {
+        .n_rows = N_ROWS, .n_columns = qw_model_describe(base).n_features, .values = &zero};
+    const qw_raw_rows raw = {.params = run->params, .table = &table};
+    qw_dataset *copy = NULL;
+    qw_dataset *subset = NULL;
+    RETRIED(run, qw_dataset_subset(run->training, &rows, &copy, ERR));
+    RETRIED(run, qw_dataset_set_field(copy, QW_FIELD_INIT_SCORE, init_scores, ERR));
+    RETRIED(run, qw_dataset_score(copy, base, &raw, ERR));
+    RETRIED(run, qw_dataset_subset(copy, &rows, &subset, ERR));
+    qw_dataset_free(subset);
+    qw_dataset_free(copy);
+}
+
 static qw_trainer *play(script *run) {
     static double scores[N_ROWS * 2];
     qw_model *base = train_base(run);
@@ -46,6 +64,7 @@ static qw_trainer *play(script *run) {
     const qw_array base_scores = {.data = scores, .dtype = QW_FLOAT64, .length = length};
     qw_trainer *trainer = NULL;
     RETRIED(run, qw_trainer_create(run->training, run->params, base, NULL, &trainer, ERR));
+    score_a_copy(run, base, &base_scores);
     qw_model_free(base);
     RETRIED(run, qw_trainer_scores(trainer, 0, false, scores, length, NULL, ERR));
     RETRIED(run, qw_trainer_add_validation(trainer, run->other, &base_scores, ERR));

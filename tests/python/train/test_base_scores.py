@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from device_producers import DLPackArray
 
 import quickwood
 
@@ -44,6 +45,17 @@ def test_batches_are_scored_as_one_table(base):
     dataset = quickwood.Dataset(lambda: iter(np.split(X, [0, 70, 200])), Y, init_score=OFFSETS)
     expected = base.predict(X, raw_score=True, init_score=OFFSETS)
     np.testing.assert_array_equal(first_scores(dataset, base), expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("n_parts", [1, 3])
+@pytest.mark.parametrize("put", [np.asarray, DLPackArray])
+def test_rows_on_a_gpu_are_scored_alike(base, n_parts, put):
+    parts = [DLPackArray(part) for part in np.split(X, n_parts)]
+    data = parts[0] if n_parts == 1 else lambda: iter(parts)
+    dataset = quickwood.Dataset(data, Y, init_score=put(OFFSETS))
+    expected = base.predict(X, raw_score=True, init_score=OFFSETS)
+    np.testing.assert_array_equal(first_scores(dataset.subset(ROWS), base), expected[ROWS])
 
 
 @pytest.mark.parametrize("is_built", [False, True])
