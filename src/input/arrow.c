@@ -36,7 +36,7 @@ qw_status qw_arrow_check(const qw_table *table, qw_error *err) {
 }
 
 /* What follows "d:": precision, scale and perhaps the width in bits. */
-static bool parse_decimal(const char *text, qw_cells *out) {
+static bool parse_decimal(const char *text, qw_column_items *out) {
     const char *end = text + strlen(text);
     int64_t precision = 0;
     int64_t scale = 0;
@@ -44,29 +44,29 @@ static bool parse_decimal(const char *text, qw_cells *out) {
     text = qw_scan_int64(text, end, &precision);
     text = text && *text == ',' ? qw_scan_int64(text + 1, end, &scale) : NULL;
     if (text && *text == ',') text = qw_scan_int64(text + 1, end, &n_bits);
-    *out =
-        (qw_cells){.kind = QW_CELLS_DECIMALS, .scale = (int32_t)scale, .stride_bytes = n_bits / 8};
+    *out = (qw_column_items){
+        .kind = QW_ITEMS_DECIMALS, .scale = (int32_t)scale, .stride_bytes = n_bits / 8};
     return text == end && scale >= -MAX_DECIMAL_SCALE && scale <= MAX_DECIMAL_SCALE &&
            n_bits >= 32 && n_bits <= 256 && n_bits % 32 == 0;
 }
 
-static bool parse_format(const char *format, qw_cells *out) {
+static bool parse_format(const char *format, qw_column_items *out) {
     static const char number_formats[QW_N_TYPES + 1] = "fgilcsCSILe"; /* in the order of qw_dtype */
     if (strncmp(format, "d:", 2) == 0) return parse_decimal(format + 2, out);
-    *out = (qw_cells){.kind = QW_CELLS_TEXT_VIEWS, .stride_bytes = 16};
+    *out = (qw_column_items){.kind = QW_ITEMS_TEXT_VIEWS, .stride_bytes = 16};
     if (strcmp(format, "vu") == 0) return true;
     if (strlen(format) != 1) return false;
     const char *number = strchr(number_formats, *format);
     if (number) {
         const int32_t dtype = (int32_t)(number - number_formats);
-        *out = (qw_cells){.dtype = dtype, .stride_bytes = qw_type_size(dtype)};
+        *out = (qw_column_items){.dtype = dtype, .stride_bytes = qw_type_size(dtype)};
         return true;
     }
     switch (*format) {
-    case 'b': *out = (qw_cells){.kind = QW_CELLS_BITS}; return true;
-    case 'n': *out = (qw_cells){.kind = QW_CELLS_NULLS}; return true;
-    case 'u': *out = (qw_cells){.kind = QW_CELLS_TEXT, .stride_bytes = 4}; return true;
-    case 'U': *out = (qw_cells){.kind = QW_CELLS_TEXT, .stride_bytes = 8}; return true;
+    case 'b': *out = (qw_column_items){.kind = QW_ITEMS_BITS}; return true;
+    case 'n': *out = (qw_column_items){.kind = QW_ITEMS_NULLS}; return true;
+    case 'u': *out = (qw_column_items){.kind = QW_ITEMS_TEXT, .stride_bytes = 4}; return true;
+    case 'U': *out = (qw_column_items){.kind = QW_ITEMS_TEXT, .stride_bytes = 8}; return true;
     default: return false;
     }
 }
@@ -84,14 +84,14 @@ static const char *describe_format(const char *format) {
 }
 
 static qw_status describe(const struct ArrowSchema *schema, const struct ArrowArray *array,
-                          qw_cells *out, qw_error *err) {
+                          qw_column_items *out, qw_error *err) {
     const char *format = schema->format ? schema->format : "";
     if (!parse_format(format, out))
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "It holds %s (Arrow format \"%.40s\"); convert it to numbers, booleans, "
                        "strings or categories",
                        describe_format(format), format);
-    const int64_t n_buffers = out->kind == QW_CELLS_NULLS ? 0 : 2 + qw_cells_are_text(out);
+    const int64_t n_buffers = out->kind == QW_ITEMS_NULLS ? 0 : 2 + qw_items_are_text(out);
     if (!is_sane(array) || array->n_buffers < n_buffers ||
         (n_buffers && array->length && !array->buffers[1]))
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its Arrow array is malformed");
@@ -102,7 +102,7 @@ static qw_status describe(const struct ArrowSchema *schema, const struct ArrowAr
     out->data = array->buffers[1];
     out->text = array->buffers + 2;
     /* The last buffer of views holds the sizes of the others. */
-    out->n_texts = array->n_buffers - 2 - (out->kind == QW_CELLS_TEXT_VIEWS);
+    out->n_texts = array->n_buffers - 2 - (out->kind == QW_ITEMS_TEXT_VIEWS);
     return QW_OK;
 }
 
@@ -110,19 +110,19 @@ qw_status qw_arrow_column(const qw_table *table, int32_t column, qw_frame_column
                           qw_error *err) {
     const struct ArrowSchema *schema = table->schema->children[column];
     const struct ArrowArray *array = table->batch->children[column];
-    QW_CHECK(describe(schema, array, &out->cells, err));
+    QW_CHECK(describe(schema, array, &out->items, err));
     if (array->length < table->batch->offset + table->n_rows)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its Arrow array is shorter than the batch");
-    out->cells.offset += table->batch->offset;
-    out->cells.length = table->n_rows;
+    out->items.offset += table->batch->offset;
+    out->items.length = table->n_rows;
     if (!schema->dictionary) return QW_OK;
     if (!array->dictionary || schema->dictionary->dictionary ||
-        qw_cells_level_type(&out->cells) != QW_LEVEL_INTEGER)
+        qw_items_level_type(&out->items) != QW_LEVEL_INTEGER)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its Arrow dictionary is malformed");
     QW_CHECK(describe(schema->dictionary, array->dictionary, &out->dictionary, err));
     out->has_codes = true;
     out->n_codes = out->dictionary.length;
-    out->level_type = qw_cells_level_type(&out->dictionary);
+    out->level_type = qw_items_level_type(&out->dictionary);
     out->is_ordered = schema->flags & ARROW_FLAG_DICTIONARY_ORDERED;
     return QW_OK;
 }

@@ -13,11 +13,11 @@ static qw_status describe_column(const qw_column *column, int64_t n_rows, qw_fra
     if ((unsigned)column->dtype >= QW_N_TYPES)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown element type %d", (int)column->dtype);
     if (n_rows && !column->data) return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its data is NULL");
-    out->cells = (qw_cells){.dtype = (int32_t)column->dtype,
-                            .length = n_rows,
-                            .stride_bytes = column->stride_bytes,
-                            .data = column->data,
-                            .missing = column->missing};
+    out->items = (qw_column_items){.dtype = (int32_t)column->dtype,
+                                   .length = n_rows,
+                                   .stride_bytes = column->stride_bytes,
+                                   .data = column->data,
+                                   .missing = column->missing};
     if (!column->levels) return QW_OK;
     QW_CHECK(qw_levels_check(column->levels, err));
     out->has_codes = true;
@@ -37,7 +37,7 @@ qw_status qw_frame_describe(const qw_table *table, int32_t column, qw_frame_colu
 
 qw_span qw_frame_level(const qw_frame_column *column, int64_t code, qw_spelling *buffer) {
     return column->levels ? qw_levels_spell(column->levels, code, buffer)
-                          : qw_cells_spell(&column->dictionary, code, buffer);
+                          : qw_items_spell(&column->dictionary, code, buffer);
 }
 
 void qw_frame_blame(const qw_table *table, const qw_schema *schema, int32_t column, qw_error *err) {
@@ -61,9 +61,9 @@ typedef struct opening {
 
 static qw_status check_codes(const qw_frame_column *column, qw_error *err) {
     double codes[BLOCK_ROWS];
-    for (int64_t first = 0; first < column->cells.length; first += BLOCK_ROWS) {
-        const int32_t count = (int32_t)QW_MIN(BLOCK_ROWS, column->cells.length - first);
-        qw_cells_read(&column->cells, (qw_row_block){first, count, NULL}, codes, 1);
+    for (int64_t first = 0; first < column->items.length; first += BLOCK_ROWS) {
+        const int32_t count = (int32_t)QW_MIN(BLOCK_ROWS, column->items.length - first);
+        qw_items_read(&column->items, (qw_row_block){first, count, NULL}, codes, 1);
         for (int32_t i = 0; i < count; i++)
             if (codes[i] >= (double)column->n_codes)
                 return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -110,8 +110,8 @@ static qw_status match_column(const opening *job, int32_t index, qw_error *err) 
     const bool is_known = job->schema && index < job->schema->n_columns;
     const qw_level_set *set = is_known ? job->schema->levels[index] : NULL;
     if (column->has_codes) return recode(job, column, set, err);
-    const bool is_text = qw_cells_are_text(&column->cells);
-    if (is_text && !set && column->cells.length)
+    const bool is_text = qw_items_are_text(&column->items);
+    if (is_text && !set && column->items.length)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "It holds strings, but had no levels in the training data");
     if (set && (is_text || set->view.type != QW_LEVEL_TEXT)) column->match = set;
@@ -131,8 +131,8 @@ static bool is_narrow(const qw_frame_column *column) {
     for (int64_t code = 0; code < column->n_codes; code++)
         if (!qw_fits_float(column->recoded[code])) return false;
     if (column->has_codes) return true;
-    if (column->cells.kind == QW_CELLS_NUMBERS) return qw_type_is_narrow(column->cells.dtype);
-    return column->cells.kind != QW_CELLS_DECIMALS;
+    if (column->items.kind == QW_ITEMS_NUMBERS) return qw_type_is_narrow(column->items.dtype);
+    return column->items.kind != QW_ITEMS_DECIMALS;
 }
 
 qw_status qw_frame_open(qw_source *source, const qw_table *table, const qw_schema *schema,
@@ -159,12 +159,12 @@ void qw_frame_read(const qw_frame_column *column, qw_row_block rows, double *out
     if (column->match) {
         for (int64_t i = 0; i < rows.count; i++) {
             qw_spelling buffer;
-            const qw_span level = qw_cells_spell(&column->cells, qw_block_row(rows, i), &buffer);
+            const qw_span level = qw_items_spell(&column->items, qw_block_row(rows, i), &buffer);
             out[i * stride] = position_of(column->match, level);
         }
         return;
     }
-    qw_cells_read(&column->cells, rows, out, stride);
+    qw_items_read(&column->items, rows, out, stride);
     if (!column->recoded) return;
     for (int64_t i = 0; i < rows.count; i++) {
         const double code = out[i * stride];

@@ -2,22 +2,22 @@
 #ifndef QW_INPUT_FRAME_H
 #define QW_INPUT_FRAME_H
 
-#include "input/cells.h"
+#include "input/column_items.h"
 
 typedef struct qw_frame_column {
-    qw_cells cells;
+    qw_column_items items;
 
-    /* If the cells are codes, they index `levels` or, if that is NULL, `dictionary`. */
+    /* If the items are codes, they index `levels` or, if that is NULL, `dictionary`. */
     bool has_codes;
     bool is_ordered;
     qw_level_type level_type;
     int64_t n_codes;
     const qw_levels *levels;
-    qw_cells dictionary;
+    qw_column_items dictionary;
 
     /* Set by qw_frame_open(); at most one is not NULL. */
     double *recoded;           /* what each code is read as */
-    const qw_level_set *match; /* where each cell is looked up */
+    const qw_level_set *match; /* where each item is looked up */
 } qw_frame_column;
 
 static inline bool qw_table_is_frame(const qw_table *table) {

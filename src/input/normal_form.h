@@ -8,7 +8,7 @@
 
 qw_span qw_trim_blanks_slowly(qw_span text);
 
-/* Takes off white space and no-break spaces, and from the end also NUL and Ctrl-Z. Every cell of a
+/* Takes off white space and no-break spaces, and from the end also NUL and Ctrl-Z. Every field of a
  * file passes through here, and nearly all start and end with a visible ASCII character. */
 static inline qw_span qw_trim_blanks(qw_span text) {
     const bool is_bare = text.at < text.end && (int8_t)*text.at > ' ' && (int8_t)text.end[-1] > ' ';

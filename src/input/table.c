@@ -140,10 +140,11 @@ void qw_source_close(qw_source *source) {
 
 /* ---- Reading -------------------------------------------------------------------------------- */
 
-static qw_cells matrix_line(const qw_matrix *matrix, int64_t offset_bytes, int64_t stride_bytes) {
-    return (qw_cells){.dtype = matrix->dtype,
-                      .stride_bytes = stride_bytes,
-                      .data = matrix->values + offset_bytes};
+static qw_column_items matrix_line(const qw_matrix *matrix, int64_t offset_bytes,
+                                   int64_t stride_bytes) {
+    return (qw_column_items){.dtype = matrix->dtype,
+                             .stride_bytes = stride_bytes,
+                             .data = matrix->values + offset_bytes};
 }
 
 bool qw_source_is_row_major(const qw_source *source) {
@@ -158,9 +159,9 @@ void qw_source_column(const qw_source *source, int32_t column, qw_row_block rows
         qw_frame_read(&source->columns[column], rows, out, stride);
     } else if (rows.count) {
         const qw_matrix *matrix = &source->matrix;
-        const qw_cells cells =
+        const qw_column_items items =
             matrix_line(matrix, column * matrix->column_stride_bytes, matrix->row_stride_bytes);
-        qw_cells_read(&cells, rows, out, stride);
+        qw_items_read(&items, rows, out, stride);
     }
 }
 

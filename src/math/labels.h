@@ -3,7 +3,7 @@
 #define QW_MATH_LABELS_H
 
 #include "math/rows.h"
-#include "steps/step.h"
+#include "math/tally.h"
 
 /* The one way in which steps read a label. */
 QW_INLINE float qw_label(const float *labels, int64_t row) {

@@ -105,12 +105,12 @@ QW_INLINE void qw_fill_buckets(const qw_percentile_args *args, int64_t bundle, q
             continue;
         }
         const uint64_t digit = key << args->known_bits >> (64 - args->digit_bits);
-        const int64_t cell = (leaf << args->digit_bits) + (int64_t)digit;
+        const int64_t counter = (leaf << args->digit_bits) + (int64_t)digit;
         if (args->weights)
-            qw_tally_add(tally, cell,
+            qw_tally_add(tally, counter,
                          (int64_t)(qw_percentile_weight(args, row) * args->pivots[leaf].scale));
         else
-            qw_tally_count(tally, cell);
+            qw_tally_count(tally, counter);
     }
     args->matching[bundle] = matching;
 }

@@ -7,6 +7,7 @@
  *   exact.h, exp.h, bits.h, random.h  arithmetic that is the same on every device
  *   tally.h                           adding to counters from many rows at once
  *   choices.h                         the values of the parameters that are choices
+ *   objectives.def, objectives.h      one row for each objective
  *   values.h, rows.h                  the caller's numbers, and where a rank's rows stand
  *   bounds.h, forced.h                from a sorted sample to bin bounds
  *   layout.h, encode.h                the binned form, and from values to its codes

@@ -163,7 +163,7 @@ done:
 static bool has_levels(const qw_table *table, int32_t column) {
     qw_frame_column described;
     return qw_frame_describe(table, column, &described, NULL) == QW_OK &&
-           (described.has_codes || qw_cells_are_text(&described.cells));
+           (described.has_codes || qw_items_are_text(&described.items));
 }
 
 static qw_status place_lists(const qw_model *model, const qw_json *lists, const qw_table *table,

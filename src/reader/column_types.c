@@ -4,10 +4,10 @@
 #include "math/portable.h"
 #include "reader/reader.h"
 
-enum { HEAD_CELLS = 100000, MIN_HEAD_ROWS = 100 };
+enum { HEAD_VALUES = 100000, MIN_HEAD_ROWS = 100 };
 
 typedef struct tally {
-    int64_t counts[QW_N_CELL_KINDS];
+    int64_t counts[QW_N_MEANINGS];
     bool is_open; /* still to be counted */
 } tally;
 
@@ -20,7 +20,7 @@ typedef struct survey {
 
 static int64_t count_numbers(const tally *field) {
     int64_t count = 0;
-    for (qw_cell_meaning kind = 0; kind < QW_N_CELL_KINDS; kind++) {
+    for (qw_field_meaning kind = 0; kind < QW_N_MEANINGS; kind++) {
         if (qw_kind_is_number(kind)) count += field->counts[kind];
     }
     return count;
@@ -30,10 +30,10 @@ static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
     const survey *job = context;
     tally *own = job->threads + (size_t)worker->thread * (size_t)job->reader->n_fields;
     for (qw_file_record record; qw_chunk_next(cursor, &record);) {
-        qw_splitter cells = qw_splitter_open(job->reader->dialect, record.text);
-        qw_cell cell;
-        for (int32_t i = 0; i < job->n_open_fields && qw_splitter_next(&cells, &cell); i++) {
-            if (job->fields[i].is_open) own[i].counts[qw_cell_classify(cell.text)]++;
+        qw_splitter splitter = qw_splitter_open(job->reader->dialect, record.text);
+        qw_field_text raw;
+        for (int32_t i = 0; i < job->n_open_fields && qw_splitter_next(&splitter, &raw); i++) {
+            if (job->fields[i].is_open) own[i].counts[qw_field_classify(raw.text)]++;
         }
     }
     return QW_OK;
@@ -50,7 +50,7 @@ static qw_status count_rows(survey *job, int64_t first, int64_t last, qw_error *
     QW_CHECK(qw_reader_visit(reader, (qw_selection){first, last, NULL}, count_chunk, job, err));
     for (size_t i = 0; i < n_tallies; i++) {
         tally *field = &job->fields[i % (size_t)reader->n_fields];
-        for (int k = 0; k < QW_N_CELL_KINDS; k++) field->counts[k] += job->threads[i].counts[k];
+        for (int k = 0; k < QW_N_MEANINGS; k++) field->counts[k] += job->threads[i].counts[k];
         job->threads[i] = (tally){0};
     }
     return QW_OK;
@@ -58,8 +58,8 @@ static qw_status count_rows(survey *job, int64_t first, int64_t last, qw_error *
 
 static bool is_text(const qw_file_field *field, const tally *seen) {
     if (!field->may_be_text) return false;
-    const int64_t n_words = seen->counts[QW_CELL_WORD];
-    if (field->is_categorical) return n_words + seen->counts[QW_CELL_DRESSED] > 0;
+    const int64_t n_words = seen->counts[QW_MEANS_WORD];
+    if (field->is_categorical) return n_words + seen->counts[QW_MEANS_DRESSED] > 0;
     return n_words > count_numbers(seen);
 }
 
@@ -70,8 +70,8 @@ static bool holds_numbers(const qw_file_field *field) {
 
 /* 0 if nothing shows it. */
 static char mark_shown(const tally *seen) {
-    const int64_t n_points = seen->counts[QW_CELL_POINT];
-    const int64_t n_commas = seen->counts[QW_CELL_COMMA];
+    const int64_t n_points = seen->counts[QW_MEANS_POINT];
+    const int64_t n_commas = seen->counts[QW_MEANS_COMMA];
     if (n_points + n_commas == 0) return 0;
     return n_points >= n_commas ? '.' : ',';
 }
@@ -86,12 +86,12 @@ static char file_mark(const survey *job) {
     for (int32_t i = 0; i < reader->n_fields; i++) {
         const tally *seen = &job->fields[i];
         if (is_text(&reader->fields[i], seen)) continue;
-        all.counts[QW_CELL_POINT] += seen->counts[QW_CELL_POINT];
-        all.counts[QW_CELL_COMMA] += seen->counts[QW_CELL_COMMA];
+        all.counts[QW_MEANS_POINT] += seen->counts[QW_MEANS_POINT];
+        all.counts[QW_MEANS_COMMA] += seen->counts[QW_MEANS_COMMA];
     }
     /* Between commas, 1.234 needs no quotes only if the point is a decimal one. */
     for (int32_t i = 0; i < reader->n_fields && reader->dialect.delimiter == ','; i++) {
-        if (!mark_shown(&all) && job->fields[i].counts[QW_CELL_ONE_POINT] > 0) return '.';
+        if (!mark_shown(&all) && job->fields[i].counts[QW_MEANS_ONE_POINT] > 0) return '.';
     }
     return mark_shown(&all);
 }
@@ -103,7 +103,7 @@ static void reopen_undecided(survey *job) {
     for (int32_t i = 0; i < reader->n_fields; i++) {
         const qw_file_field *field = &reader->fields[i];
         tally *seen = &job->fields[i];
-        const bool is_blank = count_numbers(seen) + seen->counts[QW_CELL_WORD] == 0;
+        const bool is_blank = count_numbers(seen) + seen->counts[QW_MEANS_WORD] == 0;
         const bool needs_type = field->may_be_text && (is_blank || field->is_categorical);
         seen->is_open = seen->is_open && !is_text(field, seen) && (needs_type || needs_mark);
     }
@@ -121,8 +121,8 @@ static void decide(const survey *job) {
         field->mark = mark_shown(seen);
         if (!field->mark || reader->params->decimal_mark != QW_DECIMAL_AUTO) field->mark = common;
         const bool is_ambiguous =
-            seen->counts[QW_CELL_ONE_COMMA] > 0 ||
-            (seen->counts[QW_CELL_ONE_POINT] > 0 && reader->dialect.delimiter == ';');
+            seen->counts[QW_MEANS_ONE_COMMA] > 0 ||
+            (seen->counts[QW_MEANS_ONE_POINT] > 0 && reader->dialect.delimiter == ';');
         if (!field->mark && !is_ambiguous) field->mark = '.';
     }
 }
@@ -132,7 +132,7 @@ qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err) {
     qw_status status = QW_OK;
     survey job = {.reader = reader};
     const int64_t n_head_rows =
-        QW_MIN(QW_MAX(HEAD_CELLS / reader->n_fields, MIN_HEAD_ROWS), reader->n_rows);
+        QW_MIN(QW_MAX(HEAD_VALUES / reader->n_fields, MIN_HEAD_ROWS), reader->n_rows);
     QW_TRY(QW_CALLOC(&job.fields, reader->n_fields, err));
     QW_TRY(QW_CALLOC(&job.threads, (size_t)qw_pool_size(reader->pool) * (size_t)reader->n_fields,
                      err));
@@ -160,10 +160,10 @@ static qw_status measure_chunk(void *context, qw_reader_thread *worker, qw_chunk
     const filling *job = context;
     int32_t n_filled = job->n_filled[worker->thread];
     for (qw_file_record record; qw_chunk_next(cursor, &record);) {
-        qw_splitter cells = qw_splitter_open(job->reader->dialect, record.text);
-        qw_cell cell;
-        for (int32_t i = 0; i < job->reader->n_fields && qw_splitter_next(&cells, &cell); i++) {
-            if (i >= n_filled && cell.text.at < cell.text.end) n_filled = i + 1;
+        qw_splitter splitter = qw_splitter_open(job->reader->dialect, record.text);
+        qw_field_text raw;
+        for (int32_t i = 0; i < job->reader->n_fields && qw_splitter_next(&splitter, &raw); i++) {
+            if (i >= n_filled && raw.text.at < raw.text.end) n_filled = i + 1;
         }
     }
     job->n_filled[worker->thread] = n_filled;

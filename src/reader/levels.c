@@ -1,4 +1,4 @@
-/* The words of text fields: gathering them for the level collector, and spelling a cell for the
+/* The words of text fields: gathering them for the level collector, and spelling one for the
  * matcher of input/levels.h. */
 #include "base/log.h"
 #include "base/memory.h"
@@ -24,19 +24,19 @@ static int32_t match_number(const qw_file_field *field, qw_span text) {
     if (qw_span_int64(text, &integer)) {
         text = (qw_span){buffer.text, buffer.text + qw_format_int64(buffer.text, integer)};
     } else if (!is_wide_integer(field->levels, text) &&
-               qw_cell_number(text, field->mark, &number)) {
+               qw_field_number(text, field->mark, &number)) {
         text = qw_level_of_number(number, &buffer);
     }
     return qw_level_set_match(field->levels, text);
 }
 
-int32_t qw_field_level(const qw_file_field *field, qw_cell cell, qw_text *scratch) {
+int32_t qw_field_level(const qw_file_field *field, qw_field_text raw, qw_text *scratch) {
     if (!field->levels) return -1;
-    if (field->levels->view.type != QW_LEVEL_TEXT) return match_number(field, cell.text);
-    int32_t level = qw_level_set_match(field->levels, qw_cell_spelling(cell, scratch));
-    if (level >= 0 || qw_is_utf8(cell.text)) return level;
+    if (field->levels->view.type != QW_LEVEL_TEXT) return match_number(field, raw.text);
+    int32_t level = qw_level_set_match(field->levels, qw_field_spelling(raw, scratch));
+    if (level >= 0 || qw_is_utf8(raw.text)) return level;
     qw_text recoded = {0};
-    if (qw_add_windows_text(&recoded, qw_cell_text(cell, scratch)) && !recoded.failed)
+    if (qw_add_windows_text(&recoded, qw_field_normal_form(raw, scratch)) && !recoded.failed)
         level = qw_level_set_match(field->levels, qw_span_of(recoded.data));
     scratch->failed |= recoded.failed;
     qw_text_free(&recoded);
@@ -71,12 +71,12 @@ static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_chunk
     const qw_reader *reader = job->reader;
     qw_text_map *own = job->found + (size_t)worker->thread * (size_t)reader->n_fields;
     for (qw_file_record record; qw_chunk_next(cursor, &record);) {
-        qw_splitter cells = qw_splitter_open(reader->dialect, record.text);
-        qw_cell cell;
-        for (int32_t i = 0; i < reader->n_fields && qw_splitter_next(&cells, &cell); i++) {
+        qw_splitter splitter = qw_splitter_open(reader->dialect, record.text);
+        qw_field_text raw;
+        for (int32_t i = 0; i < reader->n_fields && qw_splitter_next(&splitter, &raw); i++) {
             if (!has_words(&reader->fields[i])) continue;
-            if (cell.is_damaged || qw_cell_is_missing(cell.text)) continue;
-            const qw_span text = qw_cell_text(cell, &worker->scratch);
+            if (raw.is_damaged || qw_field_is_missing(raw.text)) continue;
+            const qw_span text = qw_field_normal_form(raw, &worker->scratch);
             QW_CHECK(qw_text_check(&worker->scratch, &worker->error));
             QW_CHECK(qw_text_map_add(&own[i], text, record.line, &worker->error));
         }
@@ -94,7 +94,7 @@ static qw_status merge_threads(const harvest *job, int32_t field, qw_text_map *a
             const int64_t line = own->values[i];
             bool was_recoded = false;
             char *text = NULL;
-            if (qw_cell_classify(qw_text_map_text(own, i)) == QW_CELL_FAULT) continue;
+            if (qw_field_classify(qw_text_map_text(own, i)) == QW_MEANS_FAULT) continue;
             qw_status status =
                 qw_reader_copy_text(qw_text_map_text(own, i), &text, &was_recoded, err);
             if (status == QW_ERROR_FORMAT) qw_reader_locate(reader, line, field, err);
@@ -157,7 +157,7 @@ static void warn_of_quantities(const qw_reader *reader, int32_t field, const qw_
         const int64_t line = all->values[i];
         const bool starts_with_digit = strspn(text.at, "0123456789") > 0;
         qw_sighting_note(&any, line, field, text);
-        if (qw_kind_is_number(qw_cell_classify(text)))
+        if (qw_kind_is_number(qw_field_classify(text)))
             qw_sighting_note(&numbers, line, field, text);
         if (starts_with_digit) qw_sighting_note(&numbered, line, field, text);
     }

@@ -59,9 +59,9 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
         remedy = ", as the column's other values are. Correct it, or name the column in "
                  "categorical_feature or ignore_column";
     }
-    switch (qw_cell_classify(text)) {
-    case QW_CELL_WORD: break;
-    case QW_CELL_DRESSED:
+    switch (qw_field_classify(text)) {
+    case QW_MEANS_WORD: break;
+    case QW_MEANS_DRESSED:
         cause = "is not a plain number";
         remedy = ". Write it in plain digits with any minus in front, and without brackets, "
                  "currency or percent signs";
@@ -76,27 +76,27 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
 
 static qw_status read_number(const row *in, int32_t index, qw_span text, double *out) {
     const qw_file_field *field = &in->reader->fields[index];
-    if (field->mark && qw_cell_number(text, field->mark, out)) return QW_OK;
+    if (field->mark && qw_field_number(text, field->mark, out)) return QW_OK;
     *out = (double)NAN;
-    if (qw_cell_is_missing(text)) return QW_OK;
-    const qw_cell_meaning kind = qw_cell_classify(text);
-    if (kind == QW_CELL_NUMBER && qw_cell_number(text, '.', out)) return QW_OK;
+    if (qw_field_is_missing(text)) return QW_OK;
+    const qw_field_meaning kind = qw_field_classify(text);
+    if (kind == QW_MEANS_NUMBER && qw_field_number(text, '.', out)) return QW_OK;
     if (field->role == QW_ROLE_LABEL && (qw_span_is(text, "yes") || qw_span_is(text, "no"))) {
         *out = qw_span_is(text, "yes");
         return QW_OK;
     }
-    if (kind != QW_CELL_FAULT) return refuse_number(in, index, text);
+    if (kind != QW_MEANS_FAULT) return refuse_number(in, index, text);
     qw_sighting_note(&in->worker->notes[QW_NOTE_FAULT], in->record.line, index, text);
     return QW_OK;
 }
 
-static double read_level(const row *in, int32_t index, qw_cell cell) {
-    const int32_t level = qw_field_level(&in->reader->fields[index], cell, &in->worker->scratch);
+static double read_level(const row *in, int32_t index, qw_field_text raw) {
+    const int32_t level = qw_field_level(&in->reader->fields[index], raw, &in->worker->scratch);
     if (level >= 0) return level;
-    const qw_cell_meaning kind = qw_cell_classify(cell.text);
-    if (kind == QW_CELL_FAULT || (kind != QW_CELL_MISSING && in->reader->notes_unseen)) {
-        const qw_note note = kind == QW_CELL_FAULT ? QW_NOTE_FAULT : QW_NOTE_UNSEEN;
-        qw_sighting_note(&in->worker->notes[note], in->record.line, index, cell.text);
+    const qw_field_meaning kind = qw_field_classify(raw.text);
+    if (kind == QW_MEANS_FAULT || (kind != QW_MEANS_MISSING && in->reader->notes_unseen)) {
+        const qw_note note = kind == QW_MEANS_FAULT ? QW_NOTE_FAULT : QW_NOTE_UNSEEN;
+        qw_sighting_note(&in->worker->notes[note], in->record.line, index, raw.text);
     }
     return (double)NAN;
 }
@@ -119,58 +119,58 @@ static qw_status check_given(const row *in, int32_t index, double value, const c
     return REFUSE(in, index, "the %s is %s", what, isnan(value) ? "missing" : "too large");
 }
 
-static qw_status read_cell(row *in, int32_t index, qw_cell cell, double *values) {
+static qw_status read_field_text(row *in, int32_t index, qw_field_text raw, double *values) {
     const qw_file_field *field = &in->reader->fields[index];
-    if (cell.is_damaged) {
+    if (raw.is_damaged) {
         return REFUSE(in, index,
                       "%.*s goes on after its closing quote. Inside quotes, write \" as \"\"",
-                      QW_SPAN(cell.text));
+                      QW_SPAN(raw.text));
     }
     switch (field->role) {
     case QW_ROLE_SKIP: break;
-    case QW_ROLE_EMPTY: return cell.text.at == cell.text.end ? QW_OK : refuse_width(in);
-    case QW_ROLE_NUMBER: return read_number(in, index, cell.text, &values[field->column]);
-    case QW_ROLE_TEXT: values[field->column] = read_level(in, index, cell); break;
+    case QW_ROLE_EMPTY: return raw.text.at == raw.text.end ? QW_OK : refuse_width(in);
+    case QW_ROLE_NUMBER: return read_number(in, index, raw.text, &values[field->column]);
+    case QW_ROLE_TEXT: values[field->column] = read_level(in, index, raw); break;
     case QW_ROLE_LABEL:
-        QW_CHECK(read_number(in, index, cell.text, &in->label));
+        QW_CHECK(read_number(in, index, raw.text, &in->label));
         return check_given(in, index, in->label, "label");
     case QW_ROLE_WEIGHT:
-        QW_CHECK(read_number(in, index, cell.text, &in->weight));
+        QW_CHECK(read_number(in, index, raw.text, &in->weight));
         return check_given(in, index, in->weight, "weight");
     case QW_ROLE_GROUP:
-        in->group = group_key(cell.text);
-        return cell.text.at < cell.text.end ? QW_OK : REFUSE(in, index, "the query id is missing");
+        in->group = group_key(raw.text);
+        return raw.text.at < raw.text.end ? QW_OK : REFUSE(in, index, "the query id is missing");
     }
     return QW_OK;
 }
 
 /* The usual field: a plain number with the delimiter right after it. */
-static inline bool read_plain(qw_splitter *cells, char mark, double *out) {
-    if (!mark || mark == cells->delimiter) return false;
-    const char *end = cells->rest.end;
-    const char *stop = qw_scan_decimal(cells->rest.at, end, mark, out);
-    if (!stop || (stop < end && *stop != cells->delimiter)) return false;
-    cells->is_done = stop == end;
-    cells->rest.at = stop + (stop < end);
+static inline bool read_plain(qw_splitter *splitter, char mark, double *out) {
+    if (!mark || mark == splitter->delimiter) return false;
+    const char *end = splitter->rest.end;
+    const char *stop = qw_scan_decimal(splitter->rest.at, end, mark, out);
+    if (!stop || (stop < end && *stop != splitter->delimiter)) return false;
+    splitter->is_done = stop == end;
+    splitter->rest.at = stop + (stop < end);
     return true;
 }
 
 static qw_status read_fields(row *in, double *values) {
     const qw_reader *reader = in->reader;
-    qw_splitter cells = qw_splitter_open(reader->dialect, in->record.text);
-    qw_cell cell;
+    qw_splitter splitter = qw_splitter_open(reader->dialect, in->record.text);
+    qw_field_text raw;
     int32_t i = 0;
-    for (; i < reader->n_fields && !cells.is_done; i++) {
+    for (; i < reader->n_fields && !splitter.is_done; i++) {
         const qw_file_field *field = &reader->fields[i];
         if (field->role == QW_ROLE_NUMBER &&
-            read_plain(&cells, field->mark, &values[field->column])) {
+            read_plain(&splitter, field->mark, &values[field->column])) {
             continue;
         }
-        qw_splitter_next(&cells, &cell);
-        QW_CHECK(read_cell(in, i, cell, values));
+        qw_splitter_next(&splitter, &raw);
+        QW_CHECK(read_field_text(in, i, raw, values));
     }
-    while (qw_splitter_next(&cells, &cell)) {
-        if (cell.text.at < cell.text.end) return refuse_width(in);
+    while (qw_splitter_next(&splitter, &raw)) {
+        if (raw.text.at < raw.text.end) return refuse_width(in);
     }
     return i < reader->n_filled_fields ? refuse_width(in) : QW_OK;
 }
@@ -195,7 +195,7 @@ static bool read_entry(qw_span *text, int64_t *index, double *value) {
         qw_span rest = *text;
         stop = cut_token(&rest).end;
         *value = (double)NAN;
-        if (stop == colon + 1 || !qw_cell_is_missing((qw_span){colon + 1, stop})) return false;
+        if (stop == colon + 1 || !qw_field_is_missing((qw_span){colon + 1, stop})) return false;
     }
     text->at = stop;
     return true;

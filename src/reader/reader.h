@@ -1,11 +1,16 @@
 /* The reader of CSV, TSV and LibSVM files.
  *
- *   open     layout.c   finds the dialect, the header and the first row, from the head of the file
- *            chunks.c   cuts the file into chunks of whole rows, and counts them
- *   map      columns.c  gives each field a role, for a new Dataset or for known columns
- *   survey   survey.c   tells text from numbers, and finds each field's decimal mark
- *            levels.c   collects the levels of text fields
- *   parse    parse.c    turns chunks into batches of numbers
+ *   reader.c                    opening and closing, and the messages
+ *   stream                      the file as UTF-8 that threads can read anywhere
+ *   record, field_text          cutting text into records and fields, and what a field means
+ *   sniff.c                     the dialect, the header and the first row, from the file's head
+ *   chunks.c                    cutting the file into chunks of whole rows, and counting them
+ *   columns.c                   each field's role, for a new Dataset or for known columns
+ *   column_types.c              telling text from numbers, and each field's decimal mark
+ *   levels.c, text_map          gathering the words of text fields
+ *   parse.c                     chunks to batches of numbers
+ *   dataset.c, side.c, saved.c  a Dataset from a text file and those beside it, or a saved one
+ *   predict.c                   predictions for a file's rows
  *
  * A *field* is a column of the file, and a *column* one of the Dataset's or the model's. Each pass
  * reads its chunks again, on all threads, so the text is never in memory as a whole. */
@@ -16,7 +21,7 @@
 #include "base/pool.h"
 #include "input/levels.h"
 #include "params/params.h"
-#include "reader/cell.h"
+#include "reader/field_text.h"
 #include "reader/stream.h"
 
 /* What ranks are said to differ in, when they were to share a file. */
@@ -200,8 +205,8 @@ void qw_reader_use_levels(qw_reader *reader, const qw_schema *schema);
 qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluster *cluster,
                                  qw_schema *schema, qw_error *err);
 
-/* The position of a cell among its field's levels, or -1. */
-int32_t qw_field_level(const qw_file_field *field, qw_cell cell, qw_text *scratch);
+/* The position of a text among its field's levels, or -1. */
+int32_t qw_field_level(const qw_file_field *field, qw_field_text raw, qw_text *scratch);
 
 /* ---- Parsing -------------------------------------------------------------------------------- */
 

@@ -99,17 +99,17 @@ qw_splitter qw_splitter_open(qw_dialect dialect, qw_span record) {
                          dialect.delimiter, false};
 }
 
-bool qw_splitter_next(qw_splitter *cells, qw_cell *out) {
-    if (cells->is_done) return false;
-    const char *at = cells->rest.at;
-    const char *end = cells->rest.end;
-    while (at < end && (*at == ' ' || (*at == '\t' && cells->delimiter != '\t'))) at++;
+bool qw_splitter_next(qw_splitter *splitter, qw_field_text *out) {
+    if (splitter->is_done) return false;
+    const char *at = splitter->rest.at;
+    const char *end = splitter->rest.end;
+    while (at < end && (*at == ' ' || (*at == '\t' && splitter->delimiter != '\t'))) at++;
 
     out->is_quoted = at < end && *at == '"';
     const char *closing = out->is_quoted ? closing_quote(at + 1, end) : at;
     const char *stop = closing;
-    while (stop < end && *stop != cells->delimiter) stop++;
-    out->padded = (qw_span){cells->delimiter == ' ' ? at : cells->rest.at, stop};
+    while (stop < end && *stop != splitter->delimiter) stop++;
+    out->padded = (qw_span){splitter->delimiter == ' ' ? at : splitter->rest.at, stop};
     out->text = qw_trim_blanks((qw_span){at, stop});
     out->is_damaged = out->is_quoted && out->text.end - 1 != closing;
     if (out->is_quoted && !out->is_damaged) {
@@ -117,13 +117,13 @@ bool qw_splitter_next(qw_splitter *cells, qw_cell *out) {
         out->text = qw_trim_blanks(out->padded);
     }
 
-    cells->is_done = stop == end;
-    cells->rest.at = cells->is_done ? end : stop + 1;
+    splitter->is_done = stop == end;
+    splitter->rest.at = splitter->is_done ? end : stop + 1;
     return true;
 }
 
-int64_t qw_splitter_count(qw_splitter cells) {
+int64_t qw_splitter_count(qw_splitter splitter) {
     int64_t count = 0;
-    for (qw_cell cell; qw_splitter_next(&cells, &cell);) count++;
+    for (qw_field_text raw; qw_splitter_next(&splitter, &raw);) count++;
     return count;
 }

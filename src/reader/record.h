@@ -33,12 +33,12 @@ bool qw_records_next(qw_records *records, qw_file_record *out);
 /* Whether a record is no row: white space, a comment, or only empty fields. */
 bool qw_record_is_blank(qw_dialect dialect, qw_span record);
 
-typedef struct qw_cell {
+typedef struct qw_field_text {
     qw_span text;    /* without its quotes or the spaces around it */
     qw_span padded;  /* the text with the blanks around it */
     bool is_quoted;  /* so "" inside stands for " */
     bool is_damaged; /* its quotes do not close where it ends; `text` is all of it */
-} qw_cell;
+} qw_field_text;
 
 /* What is left of a record. */
 typedef struct qw_splitter {
@@ -50,7 +50,7 @@ typedef struct qw_splitter {
 qw_splitter qw_splitter_open(qw_dialect dialect, qw_span record);
 
 /* False after the last field. */
-bool qw_splitter_next(qw_splitter *cells, qw_cell *out);
-int64_t qw_splitter_count(qw_splitter cells);
+bool qw_splitter_next(qw_splitter *splitter, qw_field_text *out);
+int64_t qw_splitter_count(qw_splitter splitter);
 
 #endif

@@ -102,10 +102,10 @@ static bool is_libsvm(const sniffer *file) {
 }
 
 static int64_t count_numbers(const head *lines, int32_t index) {
-    qw_splitter cells = qw_splitter_open(lines->dialect, lines->records[index].text);
+    qw_splitter splitter = qw_splitter_open(lines->dialect, lines->records[index].text);
     int64_t count = 0;
-    for (qw_cell cell; qw_splitter_next(&cells, &cell);) {
-        count += qw_kind_is_number(qw_cell_classify(cell.text));
+    for (qw_field_text raw; qw_splitter_next(&splitter, &raw);) {
+        count += qw_kind_is_number(qw_field_classify(raw.text));
     }
     return count;
 }
@@ -169,19 +169,19 @@ typedef struct profile {
 
 static profile profile_of(const sniffer *file, int32_t index) {
     const head *lines = &file->head;
-    qw_splitter cells = qw_splitter_open(lines->dialect, lines->records[index].text);
+    qw_splitter splitter = qw_splitter_open(lines->dialect, lines->records[index].text);
     profile out = {0};
-    qw_cell cell;
-    for (int64_t field = 0; qw_splitter_next(&cells, &cell); field++) {
-        const qw_cell_meaning kind = qw_cell_classify(cell.text);
+    qw_field_text raw;
+    for (int64_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
+        const qw_field_meaning kind = qw_field_classify(raw.text);
         const bool is_numeric = field < lines->width && file->is_numeric[field];
         int64_t number;
-        out.n_filled += cell.text.at < cell.text.end;
+        out.n_filled += raw.text.at < raw.text.end;
         out.n_any_numbers += qw_kind_is_number(kind);
         out.n_numbers += is_numeric && qw_kind_is_number(kind);
-        out.n_words += is_numeric && kind == QW_CELL_WORD;
-        out.n_marks += is_numeric && cell.text.at < cell.text.end;
-        out.n_counting += qw_span_int64(cell.text, &number) && number == out.n_counting;
+        out.n_words += is_numeric && kind == QW_MEANS_WORD;
+        out.n_marks += is_numeric && raw.text.at < raw.text.end;
+        out.n_counting += qw_span_int64(raw.text, &number) && number == out.n_counting;
     }
     return out;
 }
@@ -196,13 +196,13 @@ static qw_status study_rows(sniffer *file, qw_error *err) {
     for (int32_t i = 0, n_seen = 0; i < lines->count; i++) {
         if (lines->widths[i] != lines->width) continue;
         const bool is_later = n_seen++ >= lines->n_fitting / 2;
-        qw_splitter cells = qw_splitter_open(lines->dialect, lines->records[i].text);
-        qw_cell cell;
-        for (int32_t field = 0; qw_splitter_next(&cells, &cell); field++) {
-            if (cell.text.at == cell.text.end) continue;
-            const qw_cell_meaning kind = qw_cell_classify(cell.text);
+        qw_splitter splitter = qw_splitter_open(lines->dialect, lines->records[i].text);
+        qw_field_text raw;
+        for (int32_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
+            if (raw.text.at == raw.text.end) continue;
+            const qw_field_meaning kind = qw_field_classify(raw.text);
             file->reader->n_filled_fields = QW_MAX(file->reader->n_filled_fields, field + 1);
-            if (is_later) balance[field] += qw_kind_is_number(kind) - (kind == QW_CELL_WORD);
+            if (is_later) balance[field] += qw_kind_is_number(kind) - (kind == QW_MEANS_WORD);
         }
     }
     for (int32_t field = 0; field < lines->width; field++) {
@@ -216,13 +216,13 @@ static bool has_known_name(const sniffer *file, int32_t index) {
     const qw_schema *known = file->known;
     qw_span label = qw_span_of(file->reader->params->label_column);
     const bool label_is_named = qw_span_skip(&label, "name:");
-    qw_splitter cells = qw_splitter_open(file->head.dialect, file->head.records[index].text);
-    qw_cell cell;
-    for (int32_t field = 0; qw_splitter_next(&cells, &cell); field++) {
-        if (qw_cell_classify(cell.text) != QW_CELL_WORD) continue;
-        if (label_is_named && qw_names_alike(cell.text, label)) return true;
+    qw_splitter splitter = qw_splitter_open(file->head.dialect, file->head.records[index].text);
+    qw_field_text raw;
+    for (int32_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
+        if (qw_field_classify(raw.text) != QW_MEANS_WORD) continue;
+        if (label_is_named && qw_names_alike(raw.text, label)) return true;
         for (int32_t i = 0; known && known->has_names && i < known->n_columns && field < 16; i++) {
-            if (qw_names_alike(cell.text, qw_span_of(known->names[i]))) return true;
+            if (qw_names_alike(raw.text, qw_span_of(known->names[i]))) return true;
         }
     }
     return false;
@@ -290,13 +290,13 @@ static qw_status take_names(sniffer *file, qw_file_record header, qw_error *err)
     qw_reader *reader = file->reader;
     qw_text *scratch = &reader->workers->scratch;
     qw_span_skip(&header.text, "# "); /* as NumPy writes a header */
-    qw_splitter cells = qw_splitter_open(reader->dialect, header.text);
+    qw_splitter splitter = qw_splitter_open(reader->dialect, header.text);
     bool was_recoded = false;
     for (int32_t field = 0; field < reader->n_fields; field++) {
-        qw_cell cell = {.text = qw_span_of("")};
-        qw_splitter_next(&cells, &cell);
+        qw_field_text raw = {.text = qw_span_of("")};
+        qw_splitter_next(&splitter, &raw);
         const qw_status status = qw_reader_copy_text(
-            qw_cell_text(cell, scratch), &reader->fields[field].name, &was_recoded, err);
+            qw_field_normal_form(raw, scratch), &reader->fields[field].name, &was_recoded, err);
         if (status == QW_ERROR_FORMAT) qw_reader_locate(reader, header.line, field, err);
         QW_CHECK(status);
         if (*reader->fields[field].name) {

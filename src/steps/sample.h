@@ -108,9 +108,9 @@ QW_INLINE void qw_goss_draw(const qw_goss_args *args, int64_t row) {
 
 /* ---- Scales --------------------------------------------------------------------------------- */
 
-/* Cell c counts the sizes below 2^(c - QW_EXPONENT_BIAS) that are at least half of that. Zeros and
- * what is not finite have the first and the last. */
-enum { QW_EXPONENT_BIAS = 149, QW_EXPONENT_CELLS = 279 };
+/* Counter c counts the sizes below 2^(c - QW_EXPONENT_BIAS) that are at least half of that. Zeros
+ * and what is not finite have the first and the last. */
+enum { QW_EXPONENT_BIAS = 149, QW_EXPONENT_COUNTERS = 279 };
 
 typedef struct qw_survey_args {
     const qw_gradient *gradients; /* of one class */
@@ -118,21 +118,22 @@ typedef struct qw_survey_args {
     qw_run_map rows;
 } qw_survey_args;
 
-QW_INLINE int32_t qw_exponent_cell(float value) {
+QW_INLINE int32_t qw_exponent_counter(float value) {
     const int32_t field = (int32_t)(qw_size_bits(value) >> 23);
     if (field) return field + 23;
     return value == 0 ? 0 : (int32_t)(qw_size_bits(value * 8388608.0F) >> 23);
 }
 
-/* The table has the cells of g, then those of h. A row out of the bag counts only if it is bad. */
+/* The table has the counters of g, then those of h. A row out of the bag counts only if it is bad.
+ */
 QW_INLINE void qw_count_exponents(const qw_survey_args *args, int64_t row, qw_tally tally) {
     const qw_gradient gradient = args->gradients[row];
-    const int32_t g = qw_exponent_cell(gradient.g);
-    const int32_t h = qw_exponent_cell(gradient.h);
+    const int32_t g = qw_exponent_counter(gradient.g);
+    const int32_t h = qw_exponent_counter(gradient.h);
     const bool counts =
-        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_EXPONENT_CELLS - 1);
+        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_EXPONENT_COUNTERS - 1);
     qw_tally_count(tally, g & -(int32_t)counts);
-    qw_tally_count(tally, QW_EXPONENT_CELLS + (h & -(int32_t)counts));
+    qw_tally_count(tally, QW_EXPONENT_COUNTERS + (h & -(int32_t)counts));
 }
 
 QW_INLINE void qw_find_largest(const qw_survey_args *args, int64_t row, uint64_t *terms) {

@@ -12,8 +12,8 @@ enum {
     SUM_BITS = 62,
     MIN_OUTLIERS = 64,
     ROWS_PER_OUTLIER = 1024,
-    NOT_FINITE = QW_EXPONENT_CELLS - 1,
-    CLASS_CELLS = 2 * QW_EXPONENT_CELLS,
+    NOT_FINITE = QW_EXPONENT_COUNTERS - 1,
+    CLASS_COUNTERS = 2 * QW_EXPONENT_COUNTERS,
 };
 
 #define ROUNDING_KEY 0x7175616E74697A65ULL /* sets these draws apart from others of one seed */
@@ -26,18 +26,18 @@ int32_t qw_gradient_bits(const qw_params *params, const qw_share *share) {
 
 /* The e for which the value with `n_above` larger ones lies in [2^(e - 1), 2^e). */
 static int32_t exponent_at(const int64_t *counts, int64_t n_above) {
-    int32_t cell = NOT_FINITE - 1;
-    for (; n_above >= counts[cell]; cell--) n_above -= counts[cell];
-    return cell - QW_EXPONENT_BIAS;
+    int32_t counter = NOT_FINITE - 1;
+    for (; n_above >= counts[counter]; counter--) n_above -= counts[counter];
+    return counter - QW_EXPONENT_BIAS;
 }
 
 qw_scale qw_scale_choose(const int64_t *counts, int32_t bits, int64_t n_global_rows) {
     int64_t n_values = 0;
     double bound = 0;
-    for (int32_t cell = 1; cell < NOT_FINITE; cell++) {
-        if (!counts[cell]) continue;
-        n_values += counts[cell];
-        bound += ldexp((double)counts[cell], cell - QW_EXPONENT_BIAS);
+    for (int32_t counter = 1; counter < NOT_FINITE; counter++) {
+        if (!counts[counter]) continue;
+        n_values += counts[counter];
+        bound += ldexp((double)counts[counter], counter - QW_EXPONENT_BIAS);
     }
     int32_t power = n_values ? SUM_BITS - 1 - ilogb(bound) : 0;
     const int64_t n_outliers = QW_MAX(MIN_OUTLIERS, n_global_rows / ROWS_PER_OUTLIER);
@@ -75,20 +75,20 @@ static qw_status count_exponents(const qw_derivatives *derivatives, int64_t *cou
                                  qw_error *err) {
     const qw_share *share = derivatives->share;
     qw_backend *backend = share->backend;
-    const int64_t n_cells = (int64_t)derivatives->n_classes * CLASS_CELLS;
+    const int64_t n_counters = (int64_t)derivatives->n_classes * CLASS_COUNTERS;
     qw_status status = QW_OK;
-    int64_t *cells = NULL;
-    QW_CHECK(QW_DEVICE_ALLOC(backend, &cells, n_cells, err));
-    QW_TRY(QW_DEVICE_ZERO(backend, cells, n_cells, err));
+    int64_t *counters = NULL;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &counters, n_counters, err));
+    QW_TRY(QW_DEVICE_ZERO(backend, counters, n_counters, err));
     for (int32_t i = 0; i < derivatives->n_classes; i++) {
         const qw_survey_args args = survey_of(derivatives, i);
         QW_TRY(qw_steps_add(backend, QW_STEP(qw_count_exponents, &args, share->n_rows),
-                            cells + (int64_t)i * CLASS_CELLS, CLASS_CELLS, err));
+                            counters + (int64_t)i * CLASS_COUNTERS, CLASS_COUNTERS, err));
     }
-    QW_TRY(qw_ranks_sum(share->ranks, cells, (size_t)n_cells, err));
-    QW_TRY(QW_DOWNLOAD(backend, counts, cells, n_cells, err));
+    QW_TRY(qw_ranks_sum(share->ranks, counters, (size_t)n_counters, err));
+    QW_TRY(QW_DOWNLOAD(backend, counts, counters, n_counters, err));
 done:
-    QW_DEVICE_FREE(backend, cells);
+    QW_DEVICE_FREE(backend, counters);
     return status;
 }
 
@@ -96,11 +96,11 @@ qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_sca
                          qw_error *err) {
     qw_status status = QW_OK;
     int64_t *counts = NULL;
-    QW_CHECK(QW_MALLOC(&counts, (int64_t)derivatives->n_classes * CLASS_CELLS, err));
+    QW_CHECK(QW_MALLOC(&counts, (int64_t)derivatives->n_classes * CLASS_COUNTERS, err));
     QW_TRY(count_exponents(derivatives, counts, err));
     for (int32_t i = 0; i < derivatives->n_classes; i++) {
-        const int64_t *of_g = counts + (int64_t)i * CLASS_CELLS;
-        const int64_t *of_h = of_g + QW_EXPONENT_CELLS;
+        const int64_t *of_g = counts + (int64_t)i * CLASS_COUNTERS;
+        const int64_t *of_h = of_g + QW_EXPONENT_COUNTERS;
         if (of_g[NOT_FINITE] || of_h[NOT_FINITE]) QW_TRY(blame_row(derivatives, i, err));
         out[i].g = qw_scale_choose(of_g, bits, derivatives->share->n_global_rows);
         out[i].h = qw_scale_choose(of_h, bits, derivatives->share->n_global_rows);

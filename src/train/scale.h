@@ -18,7 +18,7 @@ typedef struct qw_derivatives {
 /* What `gradient_bits` comes to for this data. */
 int32_t qw_gradient_bits(const qw_params *params, const qw_share *share);
 
-/* The power of two for values with these QW_EXPONENT_CELLS counts. It gives `bits` bits to the
+/* The power of two for values with these QW_EXPONENT_COUNTERS counts. It gives `bits` bits to the
  * largest but for a few outliers, and 8 to the median, as far as sums stay under 2^62. */
 qw_scale qw_scale_choose(const int64_t *counts, int32_t bits, int64_t n_global_rows);
 

@@ -7,6 +7,7 @@
  * The files of this folder:
  *
  *   trainer.c, settings.c, agree.c  starting a run: its data, parameters and checks
+ *   create_model                    the empty model that a run starts from
  *   run.c, evaluate.c               the loop over rounds, with metrics and early stopping
  *   job.c, worker.c                 work for the team, and what each member needs for it
  *   round.c                         one round

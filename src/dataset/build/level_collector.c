@@ -110,11 +110,11 @@ static qw_status add_dictionary(const adding *job, int32_t column, const qw_fram
 }
 
 /* A column of nothing but NaN is how some libraries spell a batch without any strings. */
-static bool has_number(const qw_cells *cells, int64_t first, int64_t end) {
+static bool has_number(const qw_column_items *items, int64_t first, int64_t end) {
     double values[BLOCK_ROWS];
     for (; first < end; first += BLOCK_ROWS) {
         const qw_row_block rows = {first, (int32_t)QW_MIN(BLOCK_ROWS, end - first), NULL};
-        qw_cells_read(cells, rows, values, 1);
+        qw_items_read(items, rows, values, 1);
         for (int32_t i = 0; i < rows.count; i++)
             if (!isnan(values[i])) return true;
     }
@@ -122,9 +122,9 @@ static bool has_number(const qw_cells *cells, int64_t first, int64_t end) {
 }
 
 static int64_t observe(const qw_frame_column *given, int64_t seen, int64_t first, int64_t end) {
-    if (qw_cells_are_text(&given->cells)) return seen | SEEN_IN_STRINGS;
+    if (qw_items_are_text(&given->items)) return seen | SEEN_IN_STRINGS;
     if (!given->has_codes)
-        return seen & HAS_NUMBERS || !has_number(&given->cells, first, end) ? seen
+        return seen & HAS_NUMBERS || !has_number(&given->items, first, end) ? seen
                                                                             : seen | HAS_NUMBERS;
     if (given->n_codes == 0) return seen | HAS_LIST;
     return seen | HAS_LIST | (given->is_ordered ? 0 : HAS_UNORDERED) |
@@ -144,9 +144,9 @@ static qw_status add_column(const adding *job, int32_t column, qw_error *err) {
     own->seen = seen;
     if (*set) (*set)->view.type = type;
     if (given.has_codes) return job->first_row ? QW_OK : add_dictionary(job, column, &given, err);
-    for (int64_t row = job->first_row; qw_cells_are_text(&given.cells) && row < end; row++) {
+    for (int64_t row = job->first_row; qw_items_are_text(&given.items) && row < end; row++) {
         qw_spelling buffer;
-        QW_CHECK(add_level(job, column, qw_cells_spell(&given.cells, row, &buffer), err));
+        QW_CHECK(add_level(job, column, qw_items_spell(&given.items, row, &buffer), err));
     }
     return QW_OK;
 }

@@ -12,10 +12,10 @@ typedef struct group {
 
 /* The power of two that is chosen for these values, which must keep their sum in range. */
 static int power_for(int32_t bits, const group *groups, size_t n_groups) {
-    int64_t counts[QW_EXPONENT_CELLS] = {0};
+    int64_t counts[QW_EXPONENT_COUNTERS] = {0};
     int64_t n_rows = 0;
     for (size_t i = 0; i < n_groups; i++) {
-        counts[qw_exponent_cell(groups[i].value)] += groups[i].count;
+        counts[qw_exponent_counter(groups[i].value)] += groups[i].count;
         n_rows += groups[i].count;
     }
     const qw_scale scale = qw_scale_choose(counts, bits, n_rows);
@@ -31,15 +31,15 @@ static int power_for(int32_t bits, const group *groups, size_t n_groups) {
     power_for(bits, (group[]){__VA_ARGS__}, sizeof((group[]){__VA_ARGS__}) / sizeof(group))
 
 TEST(cells_follow_the_exponent) {
-    CHECK_INT(qw_exponent_cell(0.0F), 0);
-    CHECK_INT(qw_exponent_cell(-0.0F), 0);
+    CHECK_INT(qw_exponent_counter(0.0F), 0);
+    CHECK_INT(qw_exponent_counter(-0.0F), 0);
     for (int exponent = -149; exponent <= 127; exponent++) {
-        CHECK_INT(qw_exponent_cell(-ldexpf(1, exponent)), exponent + 1 + QW_EXPONENT_BIAS);
-        CHECK_INT(qw_exponent_cell(nextafterf(ldexpf(1, exponent), 0)),
+        CHECK_INT(qw_exponent_counter(-ldexpf(1, exponent)), exponent + 1 + QW_EXPONENT_BIAS);
+        CHECK_INT(qw_exponent_counter(nextafterf(ldexpf(1, exponent), 0)),
                   exponent + QW_EXPONENT_BIAS);
     }
-    CHECK_INT(qw_exponent_cell(INFINITY), QW_EXPONENT_CELLS - 1);
-    CHECK_INT(qw_exponent_cell(NAN), QW_EXPONENT_CELLS - 1);
+    CHECK_INT(qw_exponent_counter(INFINITY), QW_EXPONENT_COUNTERS - 1);
+    CHECK_INT(qw_exponent_counter(NAN), QW_EXPONENT_COUNTERS - 1);
 }
 
 TEST(the_largest_values_get_the_bits_asked_for) {

@@ -1,4 +1,4 @@
-#include "reader/cell.h"
+#include "reader/field_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static bool is_among(qw_span text, const char *const *words, size_t count) {
     return false;
 }
 
-bool qw_cell_is_missing(qw_span text) {
+bool qw_field_is_missing(qw_span text) {
     static const char *const spellings[] = {
         "na",     "nan",  "null",         "n/a",          "none", "?",    "-",   ".",
         "--",     "#n/a", "#na",          "<na>",         "-nan", "+nan", "\\n", "(null)",
@@ -72,7 +72,7 @@ static bool read_grouped(qw_span text, char mark, double *out) {
     return is_all_number((qw_span){plain, plain + size + qw_span_size(text)}, mark, out);
 }
 
-bool qw_cell_number(qw_span text, char mark, double *out) {
+bool qw_field_number(qw_span text, char mark, double *out) {
     if (text.at == text.end) return false;
     if (is_all_number(text, mark, out)) return true;
     *out = qw_span_is(text, "true");
@@ -120,27 +120,27 @@ static bool is_dressed(qw_span text) {
     }
     const qw_span number = {bare, bare + size};
     return size > 0 && is_digit(bare[size - 1]) &&
-           (qw_cell_number(number, '.', &value) || qw_cell_number(number, ',', &value));
+           (qw_field_number(number, '.', &value) || qw_field_number(number, ',', &value));
 }
 
-qw_cell_meaning qw_cell_classify(qw_span text) {
+qw_field_meaning qw_field_classify(qw_span text) {
     double with_point;
     double with_comma;
-    if (text.at == text.end) return QW_CELL_MISSING;
-    const bool point = qw_cell_number(text, '.', &with_point);
-    const bool comma = qw_cell_number(text, ',', &with_comma);
+    if (text.at == text.end) return QW_MEANS_MISSING;
+    const bool point = qw_field_number(text, '.', &with_point);
+    const bool comma = qw_field_number(text, ',', &with_comma);
     if (point && comma) {
-        if (with_point == with_comma) return QW_CELL_NUMBER;
-        return memchr(text.at, '.', qw_span_size(text)) ? QW_CELL_ONE_POINT : QW_CELL_ONE_COMMA;
+        if (with_point == with_comma) return QW_MEANS_NUMBER;
+        return memchr(text.at, '.', qw_span_size(text)) ? QW_MEANS_ONE_POINT : QW_MEANS_ONE_COMMA;
     }
-    if (point || comma) return point ? QW_CELL_POINT : QW_CELL_COMMA;
-    if (qw_cell_is_missing(text)) return QW_CELL_MISSING;
-    if (is_fault(text)) return QW_CELL_FAULT;
-    return is_dressed(text) ? QW_CELL_DRESSED : QW_CELL_WORD;
+    if (point || comma) return point ? QW_MEANS_POINT : QW_MEANS_COMMA;
+    if (qw_field_is_missing(text)) return QW_MEANS_MISSING;
+    if (is_fault(text)) return QW_MEANS_FAULT;
+    return is_dressed(text) ? QW_MEANS_DRESSED : QW_MEANS_WORD;
 }
 
-static bool has_doubled_quotes(qw_cell cell) {
-    return cell.is_quoted && memchr(cell.text.at, '"', qw_span_size(cell.text));
+static bool has_doubled_quotes(qw_field_text raw) {
+    return raw.is_quoted && memchr(raw.text.at, '"', qw_span_size(raw.text));
 }
 
 static qw_span span_of_scratch(const qw_text *scratch, qw_span otherwise) {
@@ -148,25 +148,25 @@ static qw_span span_of_scratch(const qw_text *scratch, qw_span otherwise) {
                            : (qw_span){scratch->data, scratch->data + scratch->size_bytes};
 }
 
-qw_span qw_cell_spelling(qw_cell cell, qw_text *scratch) {
-    if (!has_doubled_quotes(cell)) return cell.padded;
+qw_span qw_field_spelling(qw_field_text raw, qw_text *scratch) {
+    if (!has_doubled_quotes(raw)) return raw.padded;
     scratch->size_bytes = 0;
-    for (const char *at = cell.padded.at; at < cell.padded.end; at++) {
+    for (const char *at = raw.padded.at; at < raw.padded.end; at++) {
         qw_text_append(scratch, at, 1);
-        at += *at == '"' && at + 1 < cell.padded.end;
+        at += *at == '"' && at + 1 < raw.padded.end;
     }
-    return span_of_scratch(scratch, cell.padded);
+    return span_of_scratch(scratch, raw.padded);
 }
 
-qw_span qw_cell_text(qw_cell cell, qw_text *scratch) {
-    if (!has_doubled_quotes(cell) && qw_is_normal_inside(cell.text)) return cell.text;
+qw_span qw_field_normal_form(qw_field_text raw, qw_text *scratch) {
+    if (!has_doubled_quotes(raw) && qw_is_normal_inside(raw.text)) return raw.text;
     scratch->size_bytes = 0;
-    qw_normal_form form = {.rest = cell.text};
+    qw_normal_form form = {.rest = raw.text};
     for (char byte; (byte = qw_normal_form_next(&form));) {
         qw_text_append(scratch, &byte, 1);
-        if (byte == '"' && cell.is_quoted) (void)qw_normal_form_next(&form);
+        if (byte == '"' && raw.is_quoted) (void)qw_normal_form_next(&form);
     }
-    return span_of_scratch(scratch, cell.text);
+    return span_of_scratch(scratch, raw.text);
 }
 
 static bool next_letter(qw_span *text, qw_span *letter) {
