@@ -1,5 +1,20 @@
 /* A Dataset, as the rest of the core sees it. Its rows and fields reach a device through
- * dataset/share.h. */
+ * dataset/share.h.
+ *
+ * The files of this folder:
+ *
+ *   build/                    from tables to a Dataset; builder.h has the map
+ *   file/                     save.c, load.c, and verify.c, which checks what was loaded
+ *   dataset.c                 its lifetime and parameters, and questions about it
+ *   store                     binned rows on one device
+ *   fields, field_values      labels, weights and the like, and the arrays that hold them
+ *   base_scores               what a base model predicts for the rows, to continue from
+ *   positions                 numbering the positions at which rows were shown
+ *   runs                      where this process's rows stand among all
+ *   share                     one rank's rows and fields, on its device
+ *   cut_at_queries            moving the cuts between cards to the ends of queries
+ *   subset.c, add_features.c  some of the rows; more features
+ */
 #ifndef QW_DATASET_DATASET_H
 #define QW_DATASET_DATASET_H
 

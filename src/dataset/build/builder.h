@@ -1,5 +1,15 @@
-/* What a Dataset needs while it is being built. build.c has the public calls, and builder.c the
- * stages that they share. */
+/* What a Dataset needs while it is being built.
+ *
+ * The files of this folder, in the order of their work:
+ *
+ *   api.c                         the public calls, for a whole table or batch by batch
+ *   builder.c                     the stages that those share
+ *   backends                      a back end for each device that is needed
+ *   level_collector               the levels of all batches and ranks
+ *   sample_copy, sample_copy_gpu  sampled rows that cannot be read in place
+ *   choose_storage, bundles.c     columns, a bundle or the sparse store for each feature
+ *   encoder                       rows to codes
+ */
 #ifndef QW_DATASET_BUILD_BUILDER_H
 #define QW_DATASET_BUILD_BUILDER_H
 
@@ -58,7 +68,7 @@ qw_sample_part qw_builder_next_sample(const qw_builder *builder, const qw_source
 qw_status qw_builder_fix_levels(qw_builder *builder, qw_error *err);
 
 /* Collective: finds the bins, unless they are known, and makes room for the rows. `sample` is NULL
- * to use the sample copy. */
+ * to use the rows that were copied. */
 qw_status qw_builder_fix_bins(qw_builder *builder, const qw_sample *sample, qw_error *err);
 
 /* Collective: fails unless all ranks' Datasets have the same bins and levels. */

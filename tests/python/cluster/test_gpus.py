@@ -20,7 +20,7 @@ def alone(name):
 @pytest.fixture
 def log(monkeypatch):
     lines = Log()
-    monkeypatch.setattr(qw._log.output, "info", lines.info)
+    monkeypatch.setattr(qw._core._log.output, "info", lines.info)
     return lines
 
 

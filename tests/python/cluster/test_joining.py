@@ -159,7 +159,7 @@ def test_a_rank_that_never_comes_is_named_at_the_time_out(pool, port, monkeypatc
 @pytest.mark.parametrize("token", [None, "from the environment"])
 def test_the_token_comes_from_the_environment_or_is_missed(pool, port, monkeypatch, token):
     log = Log()
-    monkeypatch.setattr(qw._log.output, "info", log.info)
+    monkeypatch.setattr(qw._core._log.output, "info", log.info)
     if token:
         monkeypatch.setenv("QUICKWOOD_CLUSTER_TOKEN", token)
     first = pool.submit(join, 0, port, token=None)
@@ -196,7 +196,7 @@ def test_ipv6(pool, tmp_path):
 def test_a_launcher_that_names_loopback_to_other_machines_gets_a_warning(
     pool, port, monkeypatch, n_local
 ):
-    monkeypatch.setattr(qw._log.output, "info", (log := Log()).info)
+    monkeypatch.setattr(qw._core._log.output, "info", (log := Log()).info)
     place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port - 1, "WORLD_SIZE": 2, "RANK": 0}
     for name, value in (place | {"LOCAL_WORLD_SIZE": n_local}).items():
         monkeypatch.setenv(name, str(value))
