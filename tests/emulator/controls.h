@@ -24,6 +24,7 @@ const char *emulator_kernel_name(int index);
     COUNTER(downloaded_bytes)                                 \
     COUNTER(peer_bytes) /* received from other devices */     \
     COUNTER(launches)                                         \
+    COUNTER(cooperative_launches)                             \
     COUNTER(waits)                                            \
     COUNTER(contexts) /* 1 once the device's has been made */ \
     COUNTER(streams)  /* alive, as are the events */          \

@@ -204,6 +204,7 @@ qw_cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
     ENTER_DEVICE(device);
     switch (attribute) {
     case QW_CU_DEVICE_N_SMS: *value = (int)emulated.sms; break;
+    case QW_CU_DEVICE_COOPERATES: *value = (int)emulated.cooperates; break;
     case QW_CU_DEVICE_L2_BYTES: *value = 1 << 20; break;
     case QW_CU_DEVICE_THREADS_PER_SM: *value = EMULATED_MAX_THREADS; break;
     case QW_CU_DEVICE_MAJOR: *value = (int)emulated.arch / 10; break;

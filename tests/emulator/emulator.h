@@ -29,6 +29,7 @@
 enum {
     EMULATED_MAX_GPUS = 16,
     EMULATED_MAX_THREADS = 1024,
+    EMULATED_MAX_TOGETHER = 8192, /* threads of a cooperative launch */
     EMULATED_MAX_SHARED_BYTES = 256 << 10,
     EMULATED_POISON = 0xCB,
 };

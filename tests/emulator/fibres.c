@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "emulator/emulator.h"
@@ -16,16 +17,18 @@ enum { WARP = 32, STACK_BYTES = 128 << 10, STATIC_SHARED_BYTES = 48 << 10 };
 
 emulated_index threadIdx, blockIdx, blockDim, gridDim;
 uint64_t emulated_block_number;
+uint64_t emulated_arrivals;
 char *emulated_dynamic_shared;
 const emulated_launch *emulated_running;
 emulated_range emulated_stacks;
 
 static void *host_stack;
+static void *paused_stack; /* of a block that has left off to wait for others */
 static bool has_faulted;
 static uint64_t n_launches;
 
 /* A thread's slot is its place in the order of running. */
-static struct {
+static struct block {
     uint32_t n_warps;
     uint32_t warp_of_slot[EMULATED_MAX_THREADS / WARP];
     uint32_t lane_stride; /* odd */
@@ -40,7 +43,7 @@ static struct {
 } block;
 
 /* The running warp. Lanes read a meeting's values while others write those of the next. */
-static struct {
+static struct warp {
     uint32_t stopped; /* slots that have returned or wait at the barrier */
     uint32_t n_meeting;
     const char *place;
@@ -158,6 +161,13 @@ void emulator_claim_shared(void *memory, size_t size_bytes) {
                        block.static_bytes, emulated_running->shared_bytes);
 }
 
+void emulator_pause(const char *place) {
+    if (!emulated_running->is_cooperative)
+        emulator_fault("it waits at %s for blocks that need not be resident", place);
+    if (block.static_bytes) emulator_fault("blocks that wait have only dynamic shared memory");
+    emulator_switch(&paused_stack, host_stack);
+}
+
 static bool run_block(const emulated_launch *launch, uint64_t chance) {
     const uint32_t n_warps = launch->n_threads / WARP;
     block.n_warps = n_warps;
@@ -170,7 +180,7 @@ static bool run_block(const emulated_launch *launch, uint64_t chance) {
     block.lane_stride = (uint32_t)chance | 1;
     block.lane_offset = (uint32_t)(chance >> 32);
     memset((void *)block.stacks, 0, launch->n_threads * sizeof *block.stacks);
-    block.n_stacks = 0;
+    block.n_stacks = launch->is_cooperative ? blockIdx.x * launch->n_threads : 0;
     block.static_bytes = 0;
     block.barrier = NULL;
     warp.stopped = warp.n_meeting = 0;
@@ -182,8 +192,68 @@ static bool run_block(const emulated_launch *launch, uint64_t chance) {
     return !has_faulted;
 }
 
+/* A block of a cooperative launch, while another runs. */
+typedef struct paused_block {
+    struct block block;
+    struct warp warp;
+    void *stack; /* NULL once it has ended */
+    char shared[EMULATED_MAX_SHARED_BYTES];
+} paused_block;
+
+static void keep_block(paused_block *to) {
+    to->block = block;
+    to->warp = warp;
+    to->stack = paused_stack;
+    memcpy(to->shared, emulated_dynamic_shared, emulated_running->shared_bytes);
+    paused_stack = NULL;
+}
+
+static void resume_block(const paused_block *from) {
+    block = from->block;
+    warp = from->warp;
+    memcpy(emulated_dynamic_shared, from->shared, emulated_running->shared_bytes);
+    enter_slot(block.slot);
+    emulator_switch(&host_stack, from->stack);
+}
+
+/* Each block runs until it has to wait, so the last to reach a barrier is the first to go on. */
+static void run_together(const emulated_launch *launch, uint64_t key) {
+    const uint32_t n_blocks = gridDim.x;
+    paused_block *blocks = malloc(n_blocks * sizeof *blocks);
+    uint32_t n_left = n_blocks;
+    has_faulted = !blocks;
+    for (uint32_t turn = 0, n_idle = 0; n_left && !has_faulted; turn++) {
+        const uint64_t n_arrivals = emulated_arrivals;
+        blockIdx = (emulated_index){(uint32_t)((turn + key % n_blocks) % n_blocks), 0, 0};
+        paused_block *own = &blocks[blockIdx.x];
+        if (turn < n_blocks)
+            run_block(launch, qw_random_bits(key, turn));
+        else if (own->stack)
+            resume_block(own);
+        else
+            continue;
+        keep_block(own);
+        n_left -= !own->stack;
+        n_idle = own->stack && emulated_arrivals == n_arrivals ? n_idle + 1 : 0;
+        if (n_idle <= n_blocks) continue;
+        (void)emulator_refuse(QW_CU_LAUNCH_TIMEOUT, "blocks wait for one another for ever");
+        has_faulted = true;
+    }
+    free(blocks);
+}
+
+/* A prime stride beyond any count of blocks visits each once. */
+static void run_in_turn(const emulated_launch *launch, uint64_t key) {
+    const uint64_t n_blocks = (uint64_t)gridDim.x * gridDim.y;
+    const uint64_t stride = 0x1FFFFFFFFFFFFFFFULL % n_blocks;
+    for (uint64_t i = 0, at = key % n_blocks; i < n_blocks; i++, at = (at + stride) % n_blocks) {
+        blockIdx = (emulated_index){(uint32_t)(at % gridDim.x), (uint32_t)(at / gridDim.x), 0};
+        if (!run_block(launch, qw_random_bits(key, i))) break;
+    }
+}
+
 static bool map_stacks(void) {
-    const size_t size_bytes = (size_t)EMULATED_MAX_THREADS * STACK_BYTES;
+    const size_t size_bytes = (size_t)EMULATED_MAX_TOGETHER * STACK_BYTES;
     char *memory = emulator_map(size_bytes + EMULATED_MAX_SHARED_BYTES);
     if (!memory) return false;
     emulated_stacks = (emulated_range){memory, size_bytes};
@@ -200,15 +270,8 @@ bool emulator_run(const emulated_launch *launch) {
     blockDim = (emulated_index){launch->n_threads, 1, 1};
     has_faulted = false;
     emulator_allow(emulated_dynamic_shared, launch->shared_bytes);
-
-    /* A prime stride beyond any count of blocks visits each once. */
     const uint64_t key = qw_random_bits((uint64_t)emulated.seed, n_launches++);
-    const uint64_t n_blocks = (uint64_t)gridDim.x * gridDim.y;
-    const uint64_t stride = 0x1FFFFFFFFFFFFFFFULL % n_blocks;
-    for (uint64_t i = 0, at = key % n_blocks; i < n_blocks; i++, at = (at + stride) % n_blocks) {
-        blockIdx = (emulated_index){(uint32_t)(at % gridDim.x), (uint32_t)(at / gridDim.x), 0};
-        if (!run_block(launch, qw_random_bits(key, i))) break;
-    }
+    (launch->is_cooperative ? run_together : run_in_turn)(launch, key);
     emulator_forbid(emulated_dynamic_shared, launch->shared_bytes + 8);
     if (has_faulted) emulator_allow(emulated_stacks.start, emulated_stacks.size_bytes);
     return !has_faulted;

@@ -29,6 +29,7 @@ typedef struct emulated_launch {
     size_t shared_bytes; /* dynamic */
     int32_t device;
     const void *args;
+    bool is_cooperative;
 } emulated_launch;
 
 /* False if the kernel faulted, which has then been described on the standard error. */
@@ -38,6 +39,7 @@ bool emulator_run(const emulated_launch *launch);
 
 extern emulated_index threadIdx, blockIdx, blockDim, gridDim;
 extern uint64_t emulated_block_number; /* among all that the process has run, from 1 */
+extern uint64_t emulated_arrivals;     /* of blocks at barriers among blocks */
 extern char *emulated_dynamic_shared;
 
 void emulator_add_kernel(emulated_kernel *kernel);
@@ -45,6 +47,9 @@ void emulator_claim_shared(void *memory, size_t size_bytes);
 
 /* Waits for the block. */
 void emulator_barrier(const char *place);
+
+/* Lets the other blocks of a cooperative launch run. */
+void emulator_pause(const char *place);
 
 /* Waits for the warp and returns its 32 values, after `combine`, unless NULL, has had them once. */
 const uint64_t *emulator_meet(const char *place, uint64_t value, void (*combine)(uint64_t *values));

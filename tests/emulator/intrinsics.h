@@ -73,6 +73,12 @@ EMULATED_QUAD(float4, float)
 #define EMULATED_HERE __FILE__ ":" EMULATED_LINE(__LINE__)
 
 #define qw_sync_block() emulator_barrier(EMULATED_HERE)
+#define qw_arrive_and_wait(counter, target) emulated_arrive(counter, target, EMULATED_HERE)
+
+QW_INLINE void emulated_arrive(uint32_t *counter, uint32_t target, const char *place) {
+    emulated_arrivals++;
+    for (++*counter; *counter < target;) emulator_pause(place);
+}
 
 #define QW_ALL_LANES 0xFFFFFFFFU
 #define qw_sync_warp() ((void)emulator_meet(EMULATED_HERE, 0, NULL))

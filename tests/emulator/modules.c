@@ -158,7 +158,19 @@ static const char *flaw_of(const emulated_launch *launch, const qw_cu_function *
         return "it has not been allowed so much shared memory";
     if (args_bytes != launch->kernel->args_bytes || args_bytes > MAX_ARGS_BYTES)
         return "the argument has the wrong size, or the emulator is older than the library";
+    if (launch->is_cooperative && (!emulated.cooperates || launch->grid.x > emulated.sms ||
+                                   launch->grid.x * launch->n_threads > EMULATED_MAX_TOGETHER))
+        return "the blocks cannot all be resident";
     return NULL;
+}
+
+static qw_cu_result queue_launch(const emulated_launch *launch, const qw_cu_function *function,
+                                 size_t args_bytes, qw_cu_stream *stream) {
+    const char *flaw = flaw_of(launch, function, args_bytes);
+    if (flaw) return emulator_refuse(QW_CU_INVALID_VALUE, "%s: %s", launch->kernel->name, flaw);
+    emulator_current()->launches++;
+    emulator_current()->cooperative_launches += launch->is_cooperative;
+    return emulator_queue_launch(stream, launch);
 }
 
 qw_cu_result cuLaunchKernel(qw_cu_function *function, unsigned grid_x, unsigned grid_y,
@@ -175,10 +187,24 @@ qw_cu_result cuLaunchKernel(qw_cu_function *function, unsigned grid_x, unsigned 
                                     .shared_bytes = shared_bytes,
                                     .device = emulator_current()->number,
                                     .args = extra[1]};
-    const char *flaw = flaw_of(&launch, function, *(const size_t *)extra[3]);
-    if (flaw) return emulator_refuse(QW_CU_INVALID_VALUE, "%s: %s", launch.kernel->name, flaw);
-    emulator_current()->launches++;
-    return emulator_queue_launch(stream, &launch);
+    return queue_launch(&launch, function, *(const size_t *)extra[3], stream);
+}
+
+qw_cu_result cuLaunchCooperativeKernel(qw_cu_function *function, unsigned grid_x, unsigned grid_y,
+                                       unsigned grid_z, unsigned block_x, unsigned block_y,
+                                       unsigned block_z, unsigned shared_bytes,
+                                       qw_cu_stream *stream, void **arguments) {
+    ENTER(NEEDS_CONTEXT);
+    if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || !arguments)
+        return emulator_refuse(QW_CU_INVALID_VALUE, "only Quickwood's form of launch is emulated");
+    const emulated_launch launch = {.kernel = function->kernel,
+                                    .grid = {grid_x, 1, 1},
+                                    .n_threads = block_x,
+                                    .shared_bytes = shared_bytes,
+                                    .device = emulator_current()->number,
+                                    .args = arguments[0],
+                                    .is_cooperative = true};
+    return queue_launch(&launch, function, function->kernel->args_bytes, stream);
 }
 
 qw_cu_result cuLaunchKernelEx(const qw_cu_launch *launch, qw_cu_function *function,

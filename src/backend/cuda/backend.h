@@ -25,6 +25,7 @@ typedef struct qw_cuda_limits {
     int32_t shared_bytes_per_block; /* static and dynamic together; at least 48 KB */
     int32_t shared_bytes_per_sm;
     int32_t l2_bytes;
+    int32_t cooperates; /* whether it has cooperative launches */
     size_t memory_bytes;
 } qw_cuda_limits;
 
@@ -49,6 +50,7 @@ typedef struct qw_grid {
     int32_t n_threads;   /* blockDim.x, a multiple of 32; blocks have one dimension */
     size_t shared_bytes; /* dynamic; asking for over 48 KB needs no further step */
     bool waits_first;    /* an eager kernel must not start before the one before it has ended */
+    bool is_cooperative; /* the driver makes all blocks resident at once, or fails */
 } qw_grid;
 
 /* Queues a kernel. `args` is its one argument, of at most 4 KB, and may be reused at once. */
@@ -63,7 +65,7 @@ qw_status qw_cuda_launch(qw_backend *backend, qw_kernel kernel, qw_grid grid, co
 qw_grid qw_cuda_grid(const qw_backend *backend, int64_t n_items, int32_t n_threads);
 
 /* How many blocks of the grid's threads and shared bytes the whole card runs at once: the size of a
- * grid of persistent blocks. Blocks must not wait for one another even so. */
+ * grid of persistent blocks. Only those of a cooperative grid may wait for one another. */
 qw_status qw_cuda_resident_blocks(qw_backend *backend, qw_kernel kernel, qw_grid grid, int64_t *out,
                                   qw_error *err);
 

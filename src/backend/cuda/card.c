@@ -42,6 +42,7 @@ qw_status qw_card_limits(int32_t gpu, qw_cuda_limits *out, qw_error *err) {
         {QW_CU_DEVICE_THREADS_PER_SM, &out->threads_per_sm},
         {QW_CU_DEVICE_SHARED_PER_BLOCK, &out->shared_bytes_per_block},
         {QW_CU_DEVICE_SHARED_PER_SM, &out->shared_bytes_per_sm},
+        {QW_CU_DEVICE_COOPERATES, &out->cooperates},
         {QW_CU_DEVICE_L2_BYTES, &out->l2_bytes},
     };
     QW_CHECK(find_device(gpu, &device, err));

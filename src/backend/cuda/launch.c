@@ -58,6 +58,9 @@ static qw_status queue_launch(qw_cu_stream *stream, const qw_kernel_slot *slot, 
         .attributes = &early,
         .n_attributes = 1,
     };
+    if (grid.is_cooperative) /* whose list of arguments is the one buffer */
+        return QW_CU(err, launch_together, slot->function, as.grid[0], 1, 1, as.block[0], 1, 1,
+                     as.shared_bytes, stream, &extra[1]);
     if (slot->starts_early && !grid.waits_first)
         return QW_CU(err, launch_as, &as, slot->function, NULL, extra);
     return QW_CU(err, launch, slot->function, as.grid[0], as.grid[1], 1, as.block[0], 1, 1,

@@ -186,6 +186,30 @@ static bool faults(bench *own, int32_t mode) {
     return status != QW_OK;
 }
 
+static qw_status relay(bench *own, qw_grid grid, int32_t n_turns) {
+    own->args.mode = n_turns;
+    QW_CHECK(QW_DEVICE_ZERO(own->backend, own->args.out, own->n_out, ERR));
+    return run(own, QW_KERNEL_OF(probe, probe_relay), grid);
+}
+
+TEST(the_blocks_of_a_cooperative_grid_wait_for_one_another) {
+    enum { N_TURNS = 7, MOST_BLOCKS = 1024 };
+    bench own = set_up(MOST_BLOCKS, 2 * MOST_BLOCKS + 1);
+    const int32_t n_blocks = qw_cuda_limits_of(own.backend)->n_sms;
+    CHECK_OK(relay(&own, (qw_grid){n_blocks, 1, 64, 8, .is_cooperative = true}, N_TURNS));
+    for (int32_t i = 0; i < n_blocks; i++) CHECK_INT(own.out[(i + N_TURNS) % n_blocks], own.in[i]);
+    tear_down(&own);
+}
+
+TEST(the_emulator_catches_waits_for_blocks_that_need_not_be_resident) {
+    check_needs_emulator();
+    bench own = set_up(4, 9);
+    CHECK(relay(&own, (qw_grid){4, 1, 64, 8, .is_cooperative = true}, 1) != QW_OK);
+    CHECK(relay(&own, (qw_grid){2, 1, 64, 8, .is_cooperative = false}, 1) != QW_OK);
+    emulated_set("faults", 0);
+    tear_down(&own);
+}
+
 TEST(the_emulator_catches_divergence) {
     check_needs_emulator();
     bench own = set_up(64, 64);

@@ -43,6 +43,21 @@ QW_KERNEL(probe_dialect, probe_args, 128, 4) {
     out[PROBE_ROUND] = qw_round_int32((float)value * 0.5F);
 }
 
+/* Passes each block's number on to the next block, `mode` times. `out` starts with two numbers for
+ * each block, then a counter at 0. */
+QW_KERNEL(probe_relay, probe_args, 64, 0) {
+    QW_SHARED_DYNAMIC(int64_t, held);
+    uint32_t *counter = (uint32_t *)(args.out + 2 * (int64_t)gridDim.x);
+    if (threadIdx.x == 0) *held = args.in[blockIdx.x];
+    for (uint32_t turn = 0; turn < (uint32_t)args.mode; turn++) {
+        int64_t *posted = args.out + (int64_t)(turn % 2) * gridDim.x;
+        qw_sync_block();
+        if (threadIdx.x == 63) posted[(blockIdx.x + 1) % gridDim.x] = *held;
+        qw_sync_blocks(counter, (turn + 1) * gridDim.x);
+        if (threadIdx.x == 0) *held = posted[blockIdx.x];
+    }
+}
+
 /* One block of 64 threads, with 256 bytes of dynamic shared memory. Only for the emulator. */
 QW_KERNEL(probe_misbehave, probe_args, 64, 0) {
     QW_SHARED_ARRAY(int32_t, fixed, 64);

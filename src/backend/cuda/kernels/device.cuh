@@ -83,6 +83,20 @@ extern __shared__ uint4 qw_dynamic_shared[];
 /* Every thread of the block that has not returned must reach the same one. */
 #define qw_sync_block() __syncthreads()
 
+/* For one thread of each block of a cooperative grid; see qw_sync_blocks(). */
+QW_INLINE void qw_arrive_and_wait(uint32_t *counter, uint32_t target) {
+#if __CUDA_ARCH__ >= 700
+    asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+    for (uint32_t seen = 0; seen < target;)
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+#else
+    __threadfence();
+    atomicAdd(counter, 1);
+    while (*(volatile uint32_t *)counter < target) continue;
+    __threadfence();
+#endif
+}
+
 /* ---- Warps: all 32 lanes must take part, at the same place ---------------------------------- */
 
 #define QW_ALL_LANES 0xFFFFFFFFU
@@ -177,6 +191,14 @@ template <typename T> QW_INLINE T *qw_global(T *at) {
 /* ---- Built on the above --------------------------------------------------------------------- */
 
 #define qw_warp_any(holds) (qw_ballot(holds) != 0)
+
+/* A barrier among some blocks of a cooperative grid, after which each sees what the others wrote.
+ * `counter` starts at 0, and `target` is how many arrivals there will then have been in all. */
+QW_INLINE void qw_sync_blocks(uint32_t *counter, uint32_t target) {
+    qw_sync_block();
+    if (threadIdx.x == 0) qw_arrive_and_wait(counter, target);
+    qw_sync_block();
+}
 
 /* Within 2 ulp, so for screening only. */
 QW_INLINE float qw_fast_float(int64_t value) {
