@@ -78,6 +78,8 @@ static qw_status join_columns(addition *job, qw_error *err) {
             qw_input_bins *input = &job->binning->inputs[first + i];
             QW_CHECK(qw_schema_set_levels(job->schema, first + i,
                                           qw_schema_levels(dataset->schema, i), err));
+            const qw_notation notation = qw_schema_notation(dataset->schema, i);
+            QW_CHECK(qw_schema_set_notation(job->schema, first + i, &notation, err));
             QW_CHECK(qw_input_copy(input, &dataset->binning->inputs[i], err));
             if (input->storage == QW_STORAGE_BUNDLED) input->bundle += first;
         }

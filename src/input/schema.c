@@ -18,6 +18,7 @@ void qw_schema_free(qw_schema *schema) {
     for (int32_t i = 0; schema->levels && i < schema->n_columns; i++)
         qw_level_set_free(schema->levels[i]);
     qw_free(schema->levels);
+    qw_origin_clear(&schema->origin);
     qw_free(schema);
 }
 
@@ -42,6 +43,7 @@ qw_status qw_schema_copy(const qw_schema *schema, qw_schema **out, qw_error *err
     QW_CHECK(qw_schema_create(schema->n_columns, (const char *const *)schema->names, out, err));
     for (int32_t i = 0; i < schema->n_columns; i++)
         QW_TRY(qw_schema_set_levels(*out, i, qw_schema_levels(schema, i), err));
+    QW_TRY(qw_schema_copy_origin(*out, schema, err));
     return QW_OK;
 done:
     qw_schema_free(*out);

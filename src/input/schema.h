@@ -2,7 +2,7 @@
 #ifndef QW_INPUT_SCHEMA_H
 #define QW_INPUT_SCHEMA_H
 
-#include "base/error.h"
+#include "input/origin.h"
 
 typedef struct qw_level_set qw_level_set;
 
@@ -12,6 +12,7 @@ typedef struct qw_schema {
     char **plain_names;    /* distinct, and fit for LightGBM's formats */
     qw_level_set **levels; /* each may be NULL; read them with qw_schema_levels() */
     bool has_names;        /* false while they are Column_0, Column_1, ... */
+    qw_origin origin;
 } qw_schema;
 
 /* `names` may be NULL. */

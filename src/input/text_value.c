@@ -161,7 +161,8 @@ const char *qw_text_objection(qw_span text, const qw_notation *notation) {
     if (!qw_means_value(meaning)) return "is not a number";
     if (meaning == QW_MEANS_AMOUNT) (void)qw_text_amount(text, &amount);
     if (!fits_unit(amount.unit, notation))
-        return "does not have the unit of the column's other values";
+        return *notation->unit ? "does not have the unit of the column's other values"
+                               : "is not a plain number, as the column's other values are";
     return notation->mark ? "does not have the same decimal mark as the other numbers"
                           : "could hold decimals or thousands";
 }

@@ -1,4 +1,4 @@
-/* Telling text from numbers, and finding each field's decimal mark. The first rows settle most
+/* Telling text from numbers, and finding each field's notation. The first rows settle most
  * files; the whole file is read only for the fields that they leave open. */
 #include "base/memory.h"
 #include "math/portable.h"
@@ -7,8 +7,9 @@
 enum { HEAD_VALUES = 100000, MIN_HEAD_ROWS = 100 };
 
 typedef struct tally {
-    int64_t counts[QW_N_MEANINGS];
-    bool is_open; /* still to be counted */
+    qw_text_survey texts;
+    int64_t n_gaps; /* None, - and ?, which are missing only among numbers */
+    bool is_open;   /* still to be counted */
 } tally;
 
 typedef struct survey {
@@ -18,14 +19,6 @@ typedef struct survey {
     int32_t n_open_fields; /* none of the later ones is */
 } survey;
 
-static int64_t count_numbers(const tally *field) {
-    int64_t count = 0;
-    for (qw_field_meaning kind = 0; kind < QW_N_MEANINGS; kind++) {
-        if (qw_kind_is_number(kind)) count += field->counts[kind];
-    }
-    return count;
-}
-
 static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const survey *job = context;
     tally *own = job->threads + (size_t)worker->thread * (size_t)job->reader->n_fields;
@@ -33,7 +26,11 @@ static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
         qw_splitter splitter = qw_splitter_open(job->reader->dialect, record.text);
         qw_field_text raw;
         for (int32_t i = 0; i < job->n_open_fields && qw_splitter_next(&splitter, &raw); i++) {
-            if (job->fields[i].is_open) own[i].counts[qw_field_classify(raw.text)]++;
+            if (!job->fields[i].is_open) continue;
+            const int64_t n_missing = own[i].texts.counts[QW_MEANS_MISSING];
+            qw_survey_add(&own[i].texts, raw.text);
+            if (own[i].texts.counts[QW_MEANS_MISSING] > n_missing)
+                own[i].n_gaps += !qw_text_is_missing_mark(raw.text);
         }
     }
     return QW_OK;
@@ -50,17 +47,24 @@ static qw_status count_rows(survey *job, int64_t first, int64_t last, qw_error *
     QW_CHECK(qw_reader_visit(reader, (qw_selection){first, last, NULL}, count_chunk, job, err));
     for (size_t i = 0; i < n_tallies; i++) {
         tally *field = &job->fields[i % (size_t)reader->n_fields];
-        for (int k = 0; k < QW_N_MEANINGS; k++) field->counts[k] += job->threads[i].counts[k];
+        qw_survey_merge(&field->texts, &job->threads[i].texts);
+        field->n_gaps += job->threads[i].n_gaps;
         job->threads[i] = (tally){0};
     }
     return QW_OK;
 }
 
+/* "2 years" and "10+ years" are levels together, while a word among prices is a mistake. */
 static bool is_text(const qw_file_field *field, const tally *seen) {
     if (!field->may_be_text) return false;
-    const int64_t n_words = seen->counts[QW_MEANS_WORD];
-    if (field->is_categorical) return n_words + seen->counts[QW_MEANS_DRESSED] > 0;
-    return n_words > count_numbers(seen);
+    const qw_text_survey *texts = &seen->texts;
+    const int64_t n_words = texts->counts[QW_MEANS_WORD];
+    const int64_t n_amounts = texts->counts[QW_MEANS_AMOUNT];
+    const int64_t n_times = texts->counts[QW_MEANS_TIME];
+    if (field->is_categorical) return n_words + n_amounts + n_times > 0;
+    const bool has_unit = *texts->unit && *texts->unit != '%' && !texts->is_money;
+    return qw_survey_is_text(texts) ||
+           (n_words > 0 && 2 * (n_times + has_unit * n_amounts) > qw_survey_n_values(texts));
 }
 
 static bool holds_numbers(const qw_file_field *field) {
@@ -68,63 +72,111 @@ static bool holds_numbers(const qw_file_field *field) {
            field->role == QW_ROLE_WEIGHT;
 }
 
-/* 0 if nothing shows it. */
-static char mark_shown(const tally *seen) {
-    const int64_t n_points = seen->counts[QW_MEANS_POINT];
-    const int64_t n_commas = seen->counts[QW_MEANS_COMMA];
-    if (n_points + n_commas == 0) return 0;
-    return n_points >= n_commas ? '.' : ',';
-}
-
-/* The mark of the fields that show none themselves. */
+/* The mark that the parameters give or the file's values show, or 0. */
 static char file_mark(const survey *job) {
     const qw_reader *reader = job->reader;
-    tally all = {0};
+    qw_text_survey all = {0};
     if (reader->params->decimal_mark != QW_DECIMAL_AUTO) {
         return reader->params->decimal_mark == QW_DECIMAL_POINT ? '.' : ',';
     }
     for (int32_t i = 0; i < reader->n_fields; i++) {
-        const tally *seen = &job->fields[i];
-        if (is_text(&reader->fields[i], seen)) continue;
-        all.counts[QW_MEANS_POINT] += seen->counts[QW_MEANS_POINT];
-        all.counts[QW_MEANS_COMMA] += seen->counts[QW_MEANS_COMMA];
+        if (!is_text(&reader->fields[i], &job->fields[i]))
+            qw_survey_merge(&all, &job->fields[i].texts);
     }
-    /* Between commas, 1.234 needs no quotes only if the point is a decimal one. */
-    for (int32_t i = 0; i < reader->n_fields && reader->dialect.delimiter == ','; i++) {
-        if (!mark_shown(&all) && job->fields[i].counts[QW_MEANS_ONE_POINT] > 0) return '.';
-    }
-    return mark_shown(&all);
+    const char shown = qw_survey_notation(&all).mark;
+    /* Those who put commas between fields write decimal points. */
+    const bool is_implied = reader->dialect.delimiter == ',' &&
+                            all.counts[QW_MEANS_ONE_POINT] > 0 &&
+                            !(reader->known && reader->known->origin.mark == ',');
+    return !shown && is_implied ? '.' : shown;
 }
 
 static void reopen_undecided(survey *job) {
     const qw_reader *reader = job->reader;
     const bool needs_mark =
-        !file_mark(job) && (reader->has_commas || reader->dialect.delimiter == ';');
+        !file_mark(job) && (reader->has_commas || reader->dialect.delimiter == ';' ||
+                            (reader->known && reader->known->origin.mark == ','));
     for (int32_t i = 0; i < reader->n_fields; i++) {
         const qw_file_field *field = &reader->fields[i];
         tally *seen = &job->fields[i];
-        const bool is_blank = count_numbers(seen) + seen->counts[QW_MEANS_WORD] == 0;
-        const bool needs_type = field->may_be_text && (is_blank || field->is_categorical);
-        seen->is_open = seen->is_open && !is_text(field, seen) && (needs_type || needs_mark);
+        const qw_text_survey *texts = &seen->texts;
+        const bool is_blank = qw_survey_n_values(texts) + texts->counts[QW_MEANS_WORD] == 0;
+        const bool needs_type = is_blank || (field->may_be_text && field->is_categorical);
+        const bool needs_order =
+            texts->n_ordered[QW_ORDER_UNKNOWN] > 0 && !qw_survey_notation(texts).order;
+        seen->is_open =
+            seen->is_open && !is_text(field, seen) && (needs_type || needs_mark || needs_order);
     }
 }
 
-/* A field with values like 1,234 and nothing to show what they mean gets no mark, so that parsing
- * stops at the first of them. */
+/* How training wrote the field's values, or false if this is training. */
+static bool find_trained(const qw_reader *reader, const qw_file_field *field, qw_notation *out) {
+    const qw_schema *known = reader->known;
+    if (!known || field->column >= known->n_columns) return false;
+    *out = qw_schema_notation(known, field->column >= 0 ? field->column : known->n_columns);
+    return true;
+}
+
+/* The mark of a field that shows none itself is training's, unless the file shows that it was
+ * saved under other conventions. A delimiter that only suggests so leaves the mark open. */
+static char usual_mark(const qw_reader *reader, char trained) {
+    if (!trained) return reader->mark;
+    const qw_origin *origin = &reader->known->origin;
+    if (reader->mark) return reader->mark == origin->mark ? trained : reader->mark;
+    const bool is_foreign = trained == '.'
+                                ? reader->dialect.delimiter == ';' && !origin->has_semicolons
+                                : reader->dialect.delimiter == ',' && origin->has_semicolons;
+    return is_foreign ? 0 : trained;
+}
+
+/* Values like 1,234 with nothing to show what they mean get no mark, so that parsing stops at the
+ * first of them. */
+static char choose_mark(const qw_reader *reader, const qw_text_survey *texts, char trained) {
+    if (reader->params->decimal_mark != QW_DECIMAL_AUTO) return reader->mark;
+    char mark = qw_survey_notation(texts).mark;
+    if (!mark) mark = usual_mark(reader, trained);
+    if (mark) return mark;
+    const bool may_group = reader->dialect.delimiter == ';' || trained == ',';
+    const bool is_ambiguous = texts->counts[QW_MEANS_ONE_COMMA] > 0 ||
+                              (texts->counts[QW_MEANS_ONE_POINT] > 0 && may_group);
+    return is_ambiguous ? 0 : '.';
+}
+
+/* Against plain numbers of training, a currency or a unit is passed over, but 5% could be 5 or
+ * 0.05. */
+static qw_notation choose_notation(const qw_reader *reader, const qw_file_field *field,
+                                   const qw_text_survey *texts) {
+    qw_notation own = qw_survey_notation(texts);
+    qw_notation trained = {0};
+    if (find_trained(reader, field, &trained)) {
+        own.is_time = trained.is_time;
+        if (!own.order) own.order = trained.order;
+        if (*trained.unit || *own.unit == '%') memcpy(own.unit, trained.unit, sizeof own.unit);
+    } else if (field->role != QW_ROLE_NUMBER) { /* a first column of dates is hardly the label */
+        own.is_time &= field->role == QW_ROLE_LABEL && *reader->params->label_column;
+    }
+    own.mark = choose_mark(reader, texts, trained.mark);
+    return own;
+}
+
 static void decide(const survey *job) {
     qw_reader *reader = job->reader;
-    const char common = file_mark(job);
+    bool has_points = false;
+    reader->mark = file_mark(job);
     for (int32_t i = 0; i < reader->n_fields; i++) {
         qw_file_field *field = &reader->fields[i];
         const tally *seen = &job->fields[i];
-        if (field->role == QW_ROLE_NUMBER && is_text(field, seen)) field->role = QW_ROLE_TEXT;
-        field->mark = mark_shown(seen);
-        if (!field->mark || reader->params->decimal_mark != QW_DECIMAL_AUTO) field->mark = common;
-        const bool is_ambiguous =
-            seen->counts[QW_MEANS_ONE_COMMA] > 0 ||
-            (seen->counts[QW_MEANS_ONE_POINT] > 0 && reader->dialect.delimiter == ';');
-        if (!field->mark && !is_ambiguous) field->mark = '.';
+        const bool has_only_gaps =
+            field->may_be_text && seen->n_gaps > 0 && qw_survey_n_values(&seen->texts) == 0;
+        if (field->role == QW_ROLE_NUMBER && (is_text(field, seen) || has_only_gaps))
+            field->role = QW_ROLE_TEXT;
+        field->notation = choose_notation(reader, field, &seen->texts);
+        if (!field->notation.is_time && *field->notation.unit != '%')
+            field->plain_mark = field->notation.mark;
+        has_points |= holds_numbers(field) && seen->texts.counts[QW_MEANS_ONE_POINT] > 0 &&
+                      field->notation.mark == '.';
     }
+    if (!reader->mark && has_points) reader->mark = '.';
 }
 
 qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err) {
@@ -147,6 +199,26 @@ done:
     qw_free(job.fields);
     qw_free(job.threads);
     return status;
+}
+
+qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err) {
+    qw_origin *origin = &schema->origin;
+    qw_origin_clear(origin);
+    if (reader->dialect.is_libsvm) return QW_OK;
+    origin->mark = reader->mark;
+    if (!origin->mark && reader->known) origin->mark = reader->known->origin.mark;
+    origin->has_semicolons = reader->dialect.delimiter == ';';
+    origin->lacks_header = !reader->has_header;
+    for (int32_t i = 0; i < reader->n_fields; i++) {
+        const qw_file_field *field = &reader->fields[i];
+        qw_notation notation = field->notation;
+        if (!holds_numbers(field)) continue;
+        if (!reader->mark) notation.mark = 0;
+        QW_CHECK(qw_schema_set_notation(
+            schema, field->column >= 0 ? field->column : schema->n_columns, &notation, err));
+    }
+    const char *label = reader->fields[reader->label_field].name;
+    return label ? qw_string_copy(&origin->label_name, label, err) : QW_OK;
 }
 
 /* ---- Fields at the end that start empty ----------------------------------------------------- */

@@ -81,8 +81,7 @@ static qw_status give_role(qw_reader *reader, const char *key, const char *value
 
 /* What pandas and R write before the columns of a frame. */
 static bool has_row_names(const qw_reader *reader) {
-    return reader->params->header == QW_TOGGLE_AUTO && reader->has_header &&
-           !*reader->fields[0].name && reader->n_filled_fields > 1;
+    return reader->has_header && !*reader->fields[0].name && reader->n_filled_fields > 1;
 }
 
 static qw_status give_roles(qw_reader *reader, qw_error *err) {

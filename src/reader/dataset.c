@@ -290,7 +290,9 @@ static qw_status set_fields(loader *job, qw_error *err) {
 
 static qw_status prepare(loader *job, const char *path, const qw_params *params, qw_error *err) {
     const qw_dataset *reference = job->options.reference;
-    const qw_reader_options options = {params, reference ? reference->schema : NULL, false, false};
+    const qw_model *base = job->options.base;
+    const qw_schema *known = reference ? reference->schema : base ? qw_model_schema(base) : NULL;
+    const qw_reader_options options = {.params = params, .known = known};
     QW_CHECK(qw_reader_open(&job->reader, path, &options, err));
     QW_CHECK(choose_columns(job, err));
     for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
@@ -303,6 +305,7 @@ static qw_status build(loader *job, qw_error *err) {
     QW_CHECK(begin(job, err));
     if (!job->options.reference) {
         if (job->options.base) QW_CHECK(copy_levels(job, err));
+        QW_CHECK(qw_reader_note_origin(&job->reader, job->dataset->schema, err));
         QW_CHECK(sample(job, err));
     }
     QW_CHECK(push(job, err));

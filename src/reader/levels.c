@@ -24,7 +24,7 @@ static int32_t match_number(const qw_file_field *field, qw_span text) {
     if (qw_span_int64(text, &integer)) {
         text = (qw_span){buffer.text, buffer.text + qw_format_int64(buffer.text, integer)};
     } else if (!is_wide_integer(field->levels, text) &&
-               qw_field_number(text, field->mark, &number)) {
+               qw_text_number(text, field->notation.mark, &number)) {
         text = qw_level_of_number(number, &buffer);
     }
     return qw_level_set_match(field->levels, text);
@@ -60,6 +60,11 @@ static bool has_words(const qw_file_field *field) {
            (!field->levels || field->levels->view.type == QW_LEVEL_TEXT);
 }
 
+/* In quotes, NA is Namibia. */
+static bool is_missing(qw_field_text raw) {
+    return raw.is_quoted ? raw.text.at == raw.text.end : qw_text_is_missing_mark(raw.text);
+}
+
 /* Each word found has the line on which it first stands. */
 typedef struct harvest {
     qw_reader *reader;
@@ -75,7 +80,7 @@ static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_chunk
         qw_field_text raw;
         for (int32_t i = 0; i < reader->n_fields && qw_splitter_next(&splitter, &raw); i++) {
             if (!has_words(&reader->fields[i])) continue;
-            if (raw.is_damaged || qw_field_is_missing(raw.text)) continue;
+            if (raw.is_damaged || is_missing(raw)) continue;
             const qw_span text = qw_field_normal_form(raw, &worker->scratch);
             QW_CHECK(qw_text_check(&worker->scratch, &worker->error));
             QW_CHECK(qw_text_map_add(&own[i], text, record.line, &worker->error));
@@ -94,7 +99,7 @@ static qw_status merge_threads(const harvest *job, int32_t field, qw_text_map *a
             const int64_t line = own->values[i];
             bool was_recoded = false;
             char *text = NULL;
-            if (qw_field_classify(qw_text_map_text(own, i)) == QW_MEANS_FAULT) continue;
+            if (qw_text_meaning(qw_text_map_text(own, i)) == QW_MEANS_FAULT) continue;
             qw_status status =
                 qw_reader_copy_text(qw_text_map_text(own, i), &text, &was_recoded, err);
             if (status == QW_ERROR_FORMAT) qw_reader_locate(reader, line, field, err);
@@ -146,37 +151,41 @@ static qw_status warn_of_twins(const qw_reader *reader, int32_t field, const qw_
     return status == QW_OK ? qw_text_check(&reader->workers->scratch, err) : status;
 }
 
-/* Quantities with units, dates and identifiers are all text to us, and seldom meant as that. */
-static void warn_of_quantities(const qw_reader *reader, int32_t field, const qw_text_map *all,
-                               int64_t n_rows) {
-    qw_sighting numbers = {0};
-    qw_sighting numbered = {0};
-    qw_sighting any = {0};
+/* Numbers, amounts and dates would lose their order as categories. That matters little for a few.
+ */
+static qw_status check_quantities(const qw_reader *reader, int32_t field, const qw_text_map *all,
+                                  int64_t n_rows, qw_error *err) {
+    enum { MAX_VALUE_LEVELS = 100 };
+    qw_text_survey survey = {0};
+    qw_sighting values = {0};
+    qw_sighting words = {0};
     for (size_t i = 0; i < all->n_words; i++) {
         const qw_span text = qw_text_map_text(all, i);
-        const int64_t line = all->values[i];
-        const bool starts_with_digit = strspn(text.at, "0123456789") > 0;
-        qw_sighting_note(&any, line, field, text);
-        if (qw_kind_is_number(qw_field_classify(text)))
-            qw_sighting_note(&numbers, line, field, text);
-        if (starts_with_digit) qw_sighting_note(&numbered, line, field, text);
+        qw_survey_add(&survey, text);
+        qw_sighting_note(qw_survey_n_values(&survey) > values.count ? &values : &words,
+                         all->values[i], field, text);
     }
-    if (numbers.count > 0) {
-        qw_reader_warn(reader, numbers.line, field,
-                       "\"%s\" is a number, but the column is mostly text and is read as "
-                       "categories",
-                       numbers.text);
-    } else if (numbered.count * 2 > any.count) {
-        qw_reader_warn(reader, numbered.line, field,
-                       "values like \"%s\" are read as categories, which have no order. Write "
-                       "dates and quantities as plain numbers",
-                       numbered.text);
-    } else if (any.count > 100 && any.count * 2 > n_rows) {
-        qw_reader_warn(reader, any.line, field,
+    if (values.count > MAX_VALUE_LEVELS && values.count > words.count) {
+        const qw_sighting *odd = survey.has_mixed_units || !words.count ? &values : &words;
+        return QW_FAIL_AT(reader, odd->line, field, err,
+                          "\"%s\" stands among %s. Correct the column, or name it in "
+                          "categorical_feature or ignore_column",
+                          odd->text,
+                          survey.has_mixed_units ? "amounts in other units"
+                                                 : "numbers, amounts or dates");
+    }
+    if (values.count > 0) {
+        qw_reader_warn(
+            reader, values.line, field,
+            "\"%s\" is a number, but the column is mostly text and is read as categories",
+            values.text);
+    } else if (words.count > 100 && words.count * 2 > n_rows) {
+        qw_reader_warn(reader, words.line, field,
                        "most rows have a text of their own, like \"%s\". If the column only "
                        "identifies them, name it in ignore_column",
-                       any.text);
+                       words.text);
     }
+    return QW_OK;
 }
 
 /* ---- Learning ------------------------------------------------------------------------------- */
@@ -188,7 +197,8 @@ static qw_status hand_over(const harvest *job, int32_t index, int64_t n_rows,
     qw_text_map all = {0};
     QW_TRY(merge_threads(job, index, &all, err));
     QW_TRY(warn_of_twins(job->reader, index, &all, err));
-    if (!field->is_categorical) warn_of_quantities(job->reader, index, &all, n_rows);
+    if (!field->is_categorical && !field->levels)
+        QW_TRY(check_quantities(job->reader, index, &all, n_rows, err));
     for (size_t i = 0; i < all.n_words; i++)
         QW_TRY(
             qw_level_collector_add_word(collector, field->column, qw_text_map_text(&all, i), err));

@@ -50,42 +50,32 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
         reader->n_filled_fields) {
         return refuse_width(in);
     }
-    const char *cause = "is not a number";
+    const qw_meaning meaning = qw_text_meaning(text);
     const char *remedy = "";
-    if (field->role == QW_ROLE_LABEL) {
-        remedy = ". Labels must be numbers, with classes counted from 0; label_column says which "
-                 "column has them";
-    } else if (field->may_be_text) {
-        remedy = ", as the column's other values are. Correct it, or name the column in "
-                 "categorical_feature or ignore_column";
+    if (meaning == QW_MEANS_WORD || (meaning == QW_MEANS_TIME && !field->notation.is_time)) {
+        if (field->role == QW_ROLE_LABEL) {
+            remedy = ". Labels must be numbers; label_column says which column has them";
+        } else if (field->may_be_text) {
+            remedy = ", as the column's other values are. Correct it, or name the column in "
+                     "categorical_feature or ignore_column";
+        }
+    } else if (!field->notation.mark && !field->notation.is_time) {
+        remedy = ". Say which with decimal_mark=point or decimal_mark=comma";
     }
-    switch (qw_field_classify(text)) {
-    case QW_MEANS_WORD: break;
-    case QW_MEANS_DRESSED:
-        cause = "is not a plain number";
-        remedy = ". Write it in plain digits with any minus in front, and without brackets, "
-                 "currency or percent signs";
-        break;
-    default:
-        cause = field->mark ? "does not have the same decimal mark as the other numbers"
-                            : "could hold decimals or thousands";
-        remedy = field->mark ? "" : ". Say which with decimal_mark=point or decimal_mark=comma";
-    }
-    return REFUSE(in, index, "\"%.*s\" %s%s", QW_SPAN(text), cause, remedy);
+    return REFUSE(in, index, "\"%.*s\" %s%s", QW_SPAN(text),
+                  qw_text_objection(text, &field->notation), remedy);
 }
 
 static qw_status read_number(const row *in, int32_t index, qw_span text, double *out) {
     const qw_file_field *field = &in->reader->fields[index];
-    if (field->mark && qw_field_number(text, field->mark, out)) return QW_OK;
     *out = (double)NAN;
-    if (qw_field_is_missing(text)) return QW_OK;
-    const qw_field_meaning kind = qw_field_classify(text);
-    if (kind == QW_MEANS_NUMBER && qw_field_number(text, '.', out)) return QW_OK;
-    if (field->role == QW_ROLE_LABEL && (qw_span_is(text, "yes") || qw_span_is(text, "no"))) {
-        *out = qw_span_is(text, "yes");
-        return QW_OK;
-    }
-    if (kind != QW_MEANS_FAULT) return refuse_number(in, index, text);
+    if (text.at == text.end) return QW_OK;
+    if (field->plain_mark && qw_text_number(text, field->plain_mark, out)) return QW_OK;
+    *out = (double)NAN;
+    if (qw_text_is_missing_number(text) || qw_text_value(text, &field->notation, out)) return QW_OK;
+    if (field->plain_mark && !field->may_be_text && qw_text_boolean(text, out)) return QW_OK;
+    *out = (double)NAN;
+    if (qw_text_meaning(text) != QW_MEANS_FAULT) return refuse_number(in, index, text);
     qw_sighting_note(&in->worker->notes[QW_NOTE_FAULT], in->record.line, index, text);
     return QW_OK;
 }
@@ -93,7 +83,7 @@ static qw_status read_number(const row *in, int32_t index, qw_span text, double 
 static double read_level(const row *in, int32_t index, qw_field_text raw) {
     const int32_t level = qw_field_level(&in->reader->fields[index], raw, &in->worker->scratch);
     if (level >= 0) return level;
-    const qw_field_meaning kind = qw_field_classify(raw.text);
+    const qw_meaning kind = qw_text_meaning(raw.text);
     if (kind == QW_MEANS_FAULT || (kind != QW_MEANS_MISSING && in->reader->notes_unseen)) {
         const qw_note note = kind == QW_MEANS_FAULT ? QW_NOTE_FAULT : QW_NOTE_UNSEEN;
         qw_sighting_note(&in->worker->notes[note], in->record.line, index, raw.text);
@@ -119,6 +109,43 @@ static qw_status check_given(const row *in, int32_t index, double value, const c
     return REFUSE(in, index, "the %s is %s", what, isnan(value) ? "missing" : "too large");
 }
 
+/* Whether a line has the table's fields and, where the table has numbers, numbers. */
+static bool looks_like_row(const qw_reader *reader, qw_span line, bool *has_numbers) {
+    int32_t count = 0;
+    for (bool has_more = true; has_more && count < reader->n_fields; count++) {
+        has_more = memchr(line.at, reader->dialect.delimiter, qw_span_size(line)) != NULL;
+        const qw_span text = qw_trim_blanks(qw_span_cut(&line, reader->dialect.delimiter));
+        const qw_role role = reader->fields[count].role;
+        if (role != QW_ROLE_NUMBER && role != QW_ROLE_LABEL) continue;
+        const qw_meaning meaning = qw_text_meaning(text);
+        if (meaning == QW_MEANS_WORD) return false;
+        *has_numbers |= qw_means_value(meaning);
+    }
+    return line.at == line.end && count >= reader->n_filled_fields;
+}
+
+/* Two stray quotes make one field of all the rows between them. */
+static qw_status check_line_ends(const row *in, int32_t index, qw_span text) {
+    if (!memchr(text.at, '\n', qw_span_size(text)) && !memchr(text.at, '\r', qw_span_size(text)))
+        return QW_OK;
+    qw_records lines = qw_records_open((qw_dialect){.is_libsvm = true}, in->record.text, 0);
+    int64_t n_rows = 0;
+    bool has_numbers = false;
+    for (qw_file_record line; qw_records_next(&lines, &line);) {
+        bool is_numeric = false;
+        if (!looks_like_row(in->reader, line.text, &is_numeric)) continue;
+        has_numbers |= is_numeric && line.line > 0;
+        n_rows++;
+    }
+    const bool is_plain_to_see = has_numbers || (lines.line > 4 && in->reader->n_fields > 1);
+    if (!is_plain_to_see || n_rows * 4 < lines.line * 3) return QW_OK;
+    return REFUSE(in, index,
+                  "a quote opens here and closes on line %" PRId64
+                  ", but the lines between look like rows. "
+                  "Write a quote in a value as \"\", and put quotes around the value",
+                  in->record.line + lines.line - 1);
+}
+
 static qw_status read_field_text(row *in, int32_t index, qw_field_text raw, double *values) {
     const qw_file_field *field = &in->reader->fields[index];
     if (raw.is_damaged) {
@@ -126,6 +153,7 @@ static qw_status read_field_text(row *in, int32_t index, qw_field_text raw, doub
                       "%.*s goes on after its closing quote. Inside quotes, write \" as \"\"",
                       QW_SPAN(raw.text));
     }
+    if (raw.is_quoted) QW_CHECK(check_line_ends(in, index, raw.padded));
     switch (field->role) {
     case QW_ROLE_SKIP: break;
     case QW_ROLE_EMPTY: return raw.text.at == raw.text.end ? QW_OK : refuse_width(in);
@@ -163,7 +191,7 @@ static qw_status read_fields(row *in, double *values) {
     for (; i < reader->n_fields && !splitter.is_done; i++) {
         const qw_file_field *field = &reader->fields[i];
         if (field->role == QW_ROLE_NUMBER &&
-            read_plain(&splitter, field->mark, &values[field->column])) {
+            read_plain(&splitter, field->plain_mark, &values[field->column])) {
             continue;
         }
         qw_splitter_next(&splitter, &raw);
@@ -195,7 +223,8 @@ static bool read_entry(qw_span *text, int64_t *index, double *value) {
         qw_span rest = *text;
         stop = cut_token(&rest).end;
         *value = (double)NAN;
-        if (stop == colon + 1 || !qw_field_is_missing((qw_span){colon + 1, stop})) return false;
+        if (stop == colon + 1 || !qw_text_is_missing_number((qw_span){colon + 1, stop}))
+            return false;
     }
     text->at = stop;
     return true;

@@ -6,7 +6,7 @@
  *   sniff.c                     the dialect, the header and the first row, from the file's head
  *   chunks.c                    cutting the file into chunks of whole rows, and counting them
  *   columns.c                   each field's role, for a new Dataset or for known columns
- *   column_types.c              telling text from numbers, and each field's decimal mark
+ *   column_types.c              telling text from numbers, and each field's notation
  *   levels.c, text_map          gathering the words of text fields
  *   parse.c                     chunks to batches of numbers
  *   dataset.c, side.c, saved.c  a Dataset from a text file and those beside it, or a saved one
@@ -40,10 +40,11 @@ typedef enum qw_role {
 typedef struct qw_file_field {
     char *name; /* NULL without a header */
     qw_role role;
-    int32_t column;             /* -1 if it has none */
-    bool may_be_text;           /* the survey decides between the roles of number and text */
-    bool is_categorical;        /* so a single word makes it text */
-    char mark;                  /* the decimal mark */
+    int32_t column;      /* -1 if it has none */
+    bool may_be_text;    /* the survey decides between the roles of number and text */
+    bool is_categorical; /* so a single word makes it text */
+    qw_notation notation;
+    char plain_mark; /* its decimal mark, if a plain number needs no further look; otherwise 0 */
     const qw_level_set *levels; /* a schema's, or NULL */
 } qw_file_field;
 
@@ -88,8 +89,10 @@ typedef struct qw_reader {
     int64_t first_byte; /* of the rows */
     int64_t first_line;
     bool has_header;
-    bool has_commas;       /* other than as delimiters, possibly */
-    qw_file_field *fields; /* none in LibSVM */
+    const qw_schema *known; /* the columns of a model or a reference, or NULL */
+    char mark;              /* the decimal mark that the file showed, or 0 */
+    bool has_commas;        /* other than as delimiters, possibly */
+    qw_file_field *fields;  /* none in LibSVM */
     int32_t n_fields;
     int32_t n_filled_fields; /* without those at the end that have neither a name nor a value */
 
@@ -196,6 +199,9 @@ qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *
 /* Settles n_filled_fields, which the head of a file without a header may leave too low. */
 qw_status qw_reader_find_filled(qw_reader *reader, qw_error *err);
 qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err);
+
+/* Keeps with the schema how the file is written. */
+qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err);
 
 /* Makes the fields of columns that have levels read as those, which are borrowed. */
 void qw_reader_use_levels(qw_reader *reader, const qw_schema *schema);

@@ -105,7 +105,7 @@ static int64_t count_numbers(const head *lines, int32_t index) {
     qw_splitter splitter = qw_splitter_open(lines->dialect, lines->records[index].text);
     int64_t count = 0;
     for (qw_field_text raw; qw_splitter_next(&splitter, &raw);) {
-        count += qw_kind_is_number(qw_field_classify(raw.text));
+        count += qw_means_value(qw_text_meaning(raw.text));
     }
     return count;
 }
@@ -173,12 +173,12 @@ static profile profile_of(const sniffer *file, int32_t index) {
     profile out = {0};
     qw_field_text raw;
     for (int64_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
-        const qw_field_meaning kind = qw_field_classify(raw.text);
+        const qw_meaning kind = qw_text_meaning(raw.text);
         const bool is_numeric = field < lines->width && file->is_numeric[field];
         int64_t number;
         out.n_filled += raw.text.at < raw.text.end;
-        out.n_any_numbers += qw_kind_is_number(kind);
-        out.n_numbers += is_numeric && qw_kind_is_number(kind);
+        out.n_any_numbers += qw_means_value(kind);
+        out.n_numbers += is_numeric && qw_means_value(kind);
         out.n_words += is_numeric && kind == QW_MEANS_WORD;
         out.n_marks += is_numeric && raw.text.at < raw.text.end;
         out.n_counting += qw_span_int64(raw.text, &number) && number == out.n_counting;
@@ -200,9 +200,9 @@ static qw_status study_rows(sniffer *file, qw_error *err) {
         qw_field_text raw;
         for (int32_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
             if (raw.text.at == raw.text.end) continue;
-            const qw_field_meaning kind = qw_field_classify(raw.text);
+            const qw_meaning kind = qw_text_meaning(raw.text);
             file->reader->n_filled_fields = QW_MAX(file->reader->n_filled_fields, field + 1);
-            if (is_later) balance[field] += qw_kind_is_number(kind) - (kind == QW_MEANS_WORD);
+            if (is_later) balance[field] += qw_means_value(kind) - (kind == QW_MEANS_WORD);
         }
     }
     for (int32_t field = 0; field < lines->width; field++) {
@@ -219,7 +219,7 @@ static bool has_known_name(const sniffer *file, int32_t index) {
     qw_splitter splitter = qw_splitter_open(file->head.dialect, file->head.records[index].text);
     qw_field_text raw;
     for (int32_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
-        if (qw_field_classify(raw.text) != QW_MEANS_WORD) continue;
+        if (qw_text_meaning(raw.text) != QW_MEANS_WORD) continue;
         if (label_is_named && qw_names_alike(raw.text, label)) return true;
         for (int32_t i = 0; known && known->has_names && i < known->n_columns && field < 16; i++) {
             if (qw_names_alike(raw.text, qw_span_of(known->names[i]))) return true;

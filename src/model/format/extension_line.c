@@ -56,6 +56,7 @@ void qw_write_extension_line(const qw_model *model, qw_text *text) {
     qw_text members = {0};
     write_names(qw_model_schema(model), &members);
     write_all_levels(qw_model_schema(model), &members);
+    qw_schema_write_origin(qw_model_schema(model), &members);
     write_record(&model->record, &members);
     text->failed |= members.failed;
     if (members.data) {
@@ -171,6 +172,7 @@ static qw_status read_members(const qw_json *line, qw_model *model, qw_error *er
     const qw_json *record = qw_json_member(line, "training");
     if (names) QW_CHECK(read_names(names, model->columns, err));
     if (levels) QW_CHECK(read_all_levels(levels, model->columns->schema, err));
+    QW_CHECK(qw_schema_read_origin(model->columns->schema, line, err));
     return record ? read_record(record, model, err) : QW_OK;
 }
 

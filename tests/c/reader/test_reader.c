@@ -167,20 +167,20 @@ TEST(reading_can_be_cancelled) {
 TEST(cells_are_classified) {
     static const struct {
         const char *text;
-        qw_field_meaning meaning;
+        qw_meaning meaning;
     } cases[] = {
-        {"1e3", QW_MEANS_NUMBER},           {"1 234", QW_MEANS_NUMBER},
-        {"0.234", QW_MEANS_POINT},          {"1,234,567", QW_MEANS_POINT},
-        {"1234,567", QW_MEANS_COMMA},       {"-1.234", QW_MEANS_ONE_POINT},
-        {"12,345", QW_MEANS_ONE_COMMA},     {"1,23,4", QW_MEANS_WORD},
-        {"$ 5", QW_MEANS_DRESSED},          {"5-", QW_MEANS_DRESSED},
-        {"\xEF\xBC\x95", QW_MEANS_DRESSED}, {"5 5", QW_MEANS_WORD},
-        {"2024-01-02", QW_MEANS_WORD},      {"0x10", QW_MEANS_WORD},
-        {"NaN", QW_MEANS_MISSING},          {"Nancy", QW_MEANS_WORD},
+        {"1e3", QW_MEANS_NUMBER},          {"1 234", QW_MEANS_NUMBER},
+        {"0.234", QW_MEANS_POINT},         {"1,234,567", QW_MEANS_POINT},
+        {"1234,567", QW_MEANS_COMMA},      {"-1.234", QW_MEANS_ONE_POINT},
+        {"12,345", QW_MEANS_ONE_COMMA},    {"1,23,4", QW_MEANS_WORD},
+        {"$ 5", QW_MEANS_AMOUNT},          {"5-", QW_MEANS_AMOUNT},
+        {"\xEF\xBC\x95", QW_MEANS_NUMBER}, {"5 5", QW_MEANS_WORD},
+        {"2024-01-02", QW_MEANS_TIME},     {"0x10", QW_MEANS_WORD},
+        {"NaN", QW_MEANS_MISSING},         {"Nancy", QW_MEANS_WORD},
         {"#REF!", QW_MEANS_FAULT},
     };
     for (size_t i = 0; i < QW_COUNT_OF(cases); i++) {
-        CHECK_THAT(qw_field_classify(qw_span_of(cases[i].text)) == cases[i].meaning, "%s",
+        CHECK_THAT(qw_text_meaning(qw_span_of(cases[i].text)) == cases[i].meaning, "%s",
                    cases[i].text);
     }
 }

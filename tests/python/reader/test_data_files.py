@@ -218,7 +218,6 @@ def test_what_is_wrong_is_located(fault):
         (SAME["missing as #DIV/0!"], "spreadsheet's error"),
         (spell(with_cell(5, 2, "new york.")), "spelt almost alike"),
         (spell(with_cell(5, 2, "17")), '"17" is a number, but the column is mostly text'),
-        (spell(changed({3}, "{} km".format)), "Write dates and quantities as plain numbers"),
         (spell([[i, *row] for i, row in enumerate(ROWS)], ["", *NAMES]), "row names"),
     ],
     ids=range(8),

@@ -1,0 +1,152 @@
+#include "input/origin.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "input/schema.h"
+
+void qw_origin_clear(qw_origin *origin) {
+    qw_free(origin->notations);
+    qw_free(origin->label_name);
+    qw_free(origin->classes);
+    *origin = (qw_origin){0};
+}
+
+qw_status qw_schema_copy_origin(qw_schema *to, const qw_schema *from, qw_error *err) {
+    const qw_origin *old = &from->origin;
+    qw_origin *copy = &to->origin;
+    *copy = (qw_origin){.mark = old->mark,
+                        .has_semicolons = old->has_semicolons,
+                        .lacks_header = old->lacks_header,
+                        .n_classes = old->n_classes};
+    if (old->notations)
+        QW_CHECK(QW_DUPLICATE(&copy->notations, old->notations, (size_t)from->n_columns + 1, err));
+    if (old->classes) QW_CHECK(QW_DUPLICATE(&copy->classes, old->classes, old->n_classes, err));
+    return old->label_name ? qw_string_copy(&copy->label_name, old->label_name, err) : QW_OK;
+}
+
+qw_notation qw_schema_notation(const qw_schema *schema, int32_t column) {
+    const qw_origin *origin = &schema->origin;
+    qw_notation notation = origin->notations ? origin->notations[column] : (qw_notation){0};
+    if (!notation.mark) notation.mark = origin->mark;
+    return notation;
+}
+
+static bool is_plain(const qw_notation *notation) {
+    return !notation->is_time && !notation->mark && !notation->order && !*notation->unit;
+}
+
+qw_status qw_schema_set_notation(qw_schema *schema, int32_t column, const qw_notation *notation,
+                                 qw_error *err) {
+    qw_origin *origin = &schema->origin;
+    qw_notation own = *notation;
+    if (own.mark == origin->mark || own.is_time) own.mark = 0;
+    if (!origin->notations && is_plain(&own)) return QW_OK;
+    if (!origin->notations)
+        QW_CHECK(QW_CALLOC(&origin->notations, (size_t)schema->n_columns + 1, err));
+    origin->notations[column] = own;
+    return QW_OK;
+}
+
+/* ---- As JSON -------------------------------------------------------------------------------- */
+
+static void write_notation(const qw_notation *notation, int32_t column, qw_text *json) {
+    qw_text_format(json, "{\"column\": %d", column);
+    if (notation->is_time) qw_text_add(json, ", \"time\": true");
+    if (notation->order)
+        qw_text_format(json, ", \"day_first\": %s",
+                       notation->order == QW_DAY_FIRST ? "true" : "false");
+    if (notation->mark) qw_text_format(json, ", \"decimal_mark\": \"%c\"", notation->mark);
+    if (*notation->unit) {
+        qw_text_add(json, ", \"unit\": ");
+        qw_json_add_string(json, notation->unit);
+    }
+    qw_text_add(json, "}");
+}
+
+void qw_schema_write_origin(const qw_schema *schema, qw_text *json) {
+    const qw_origin *origin = &schema->origin;
+    int32_t n_written = 0;
+    if (origin->label_name) {
+        qw_text_add(json, ", \"label\": ");
+        qw_json_add_string(json, origin->label_name);
+    }
+    if (origin->mark) qw_text_format(json, ", \"decimal_mark\": \"%c\"", origin->mark);
+    if (origin->lacks_header) qw_text_add(json, ", \"header\": false");
+    if (origin->has_semicolons) qw_text_add(json, ", \"semicolons\": true");
+    for (int32_t i = 0; origin->notations && i <= schema->n_columns; i++) {
+        if (is_plain(&origin->notations[i])) continue;
+        qw_text_add(json, n_written++ ? ", " : ", \"notations\": [");
+        write_notation(&origin->notations[i], i, json);
+    }
+    if (n_written) qw_text_add(json, "]");
+    for (int32_t i = 0; i < origin->n_classes; i++) {
+        qw_text_add(json, i ? ", " : ", \"classes\": [");
+        qw_json_add_number(json, origin->classes[i]);
+    }
+    if (origin->n_classes) qw_text_add(json, "]");
+}
+
+static qw_status expect(bool holds, const char *key, qw_error *err) {
+    return holds ? QW_OK : QW_FAIL(err, QW_ERROR_FORMAT, "\"%s\" is malformed", key);
+}
+
+/* `*out` is NULL if the member is absent. */
+static qw_status find(const qw_json *object, const char *key, qw_json_type type,
+                      const qw_json **out, qw_error *err) {
+    *out = qw_json_member(object, key);
+    return expect(!*out || (*out)->type == type, key, err);
+}
+
+static qw_status read_mark(const qw_json *object, char *out, qw_error *err) {
+    const qw_json *mark;
+    QW_CHECK(find(object, "decimal_mark", QW_JSON_STRING, &mark, err));
+    if (mark) *out = *mark->text;
+    return expect(!mark || *out == '.' || *out == ',', "decimal_mark", err);
+}
+
+static qw_status read_notation(const qw_json *object, qw_schema *schema, qw_error *err) {
+    const qw_json *time, *day_first, *unit;
+    qw_notation notation = {0};
+    int32_t column = -1;
+    (void)qw_json_int32(qw_json_member(object, "column"), &column);
+    QW_CHECK(find(object, "time", QW_JSON_BOOLEAN, &time, err));
+    QW_CHECK(find(object, "day_first", QW_JSON_BOOLEAN, &day_first, err));
+    QW_CHECK(find(object, "unit", QW_JSON_STRING, &unit, err));
+    QW_CHECK(read_mark(object, &notation.mark, err));
+    QW_CHECK(expect(column >= 0 && column <= schema->n_columns &&
+                        (!unit || strlen(unit->text) < sizeof notation.unit),
+                    "notations", err));
+    notation.is_time = time && time->number != 0;
+    if (day_first) notation.order = day_first->number != 0 ? QW_DAY_FIRST : QW_MONTH_FIRST;
+    if (unit) memcpy(notation.unit, unit->text, strlen(unit->text));
+    return qw_schema_set_notation(schema, column, &notation, err);
+}
+
+static qw_status read_classes(const qw_json *list, qw_origin *origin, qw_error *err) {
+    QW_CHECK(QW_MALLOC(&origin->classes, list->count, err));
+    for (int32_t i = 0; i < list->count; i++) {
+        const qw_json *item = &list->items[i];
+        QW_CHECK(expect(item->type == QW_JSON_NUMBER && (i == 0 || item->number > item[-1].number),
+                        "classes", err));
+        origin->classes[origin->n_classes++] = item->number;
+    }
+    return QW_OK;
+}
+
+qw_status qw_schema_read_origin(qw_schema *schema, const qw_json *object, qw_error *err) {
+    qw_origin *origin = &schema->origin;
+    const qw_json *label, *header, *semicolons, *notations, *classes;
+    QW_CHECK(find(object, "label", QW_JSON_STRING, &label, err));
+    QW_CHECK(find(object, "header", QW_JSON_BOOLEAN, &header, err));
+    QW_CHECK(find(object, "semicolons", QW_JSON_BOOLEAN, &semicolons, err));
+    QW_CHECK(find(object, "notations", QW_JSON_ARRAY, &notations, err));
+    QW_CHECK(find(object, "classes", QW_JSON_ARRAY, &classes, err));
+    QW_CHECK(read_mark(object, &origin->mark, err));
+    origin->lacks_header = header && header->number == 0;
+    origin->has_semicolons = semicolons && semicolons->number != 0;
+    if (label) QW_CHECK(qw_string_copy(&origin->label_name, label->text, err));
+    for (int32_t i = 0; notations && i < notations->count; i++)
+        QW_CHECK(read_notation(&notations->items[i], schema, err));
+    return classes && classes->count > 0 ? read_classes(classes, origin, err) : QW_OK;
+}
