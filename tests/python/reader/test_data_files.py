@@ -220,7 +220,7 @@ def test_what_is_wrong_is_located(fault):
         (spell(with_cell(5, 2, "17")), '"17" is a number, but the column is mostly text'),
         (spell([[i, *row] for i, row in enumerate(ROWS)], ["", *NAMES]), "row names"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_what_may_be_a_mistake_gets_a_warning(content, expected):
     assert expected in train(content)[1]
