@@ -57,6 +57,7 @@ typedef struct qw_tree_batch {
 typedef struct qw_grow_task {
     qw_rule rule;
     bool moves_left;
+    bool counts_rows; /* each row adds g = 0, h = 1 in every layer */
     int32_t tree;
     int32_t group;
     int32_t new_group;

@@ -82,6 +82,24 @@ QW_INLINE bool qw_side_suffices(const qw_scan *scan, qw_side side) {
     return qw_side_reaches(side, scan->least);
 }
 
+/* True counts only filter candidates. Everything else goes by the estimates: where sweeps and walks
+ * end, the order of categories and their groups, and which features are dead. So a node whose best
+ * split passes the filter has the same split as it has without it.
+ *
+ * This is the filter, for a candidate that truly has `n_rows` on either one of its sides. */
+QW_INLINE bool qw_has_rows(const qw_scan *scan, int64_t n_rows) {
+    return QW_MIN(n_rows, scan->total.count - n_rows) >= scan->rules->min_true_count;
+}
+
+/* The same for the rows of one cell, or of several. Without true counts, every candidate passes. */
+QW_INLINE int64_t qw_true_count(const qw_scan *scan, int32_t cell) {
+    return scan->node->true_counts ? scan->node->true_counts[cell].h : 0;
+}
+
+QW_INLINE bool qw_passes_filter(const qw_scan *scan, int64_t n_rows) {
+    return !scan->node->true_counts || qw_has_rows(scan, n_rows);
+}
+
 /* ---- Gains ---------------------------------------------------------------------------------- */
 
 QW_INLINE qw_penalty qw_split_penalty(const qw_scan *scan, const qw_split *split) {
@@ -221,6 +239,27 @@ QW_INLINE int32_t qw_sweep_threshold(const qw_sweep *sweep, int32_t position) {
     return qw_sweep_bin(sweep, position) - (sweep->step < 0);
 }
 
+/* Narrows a sweep to the thresholds that pass the filter, which are a range since true counts only
+ * grow. A bin whose sums are zero can still have rows, so it is no gap any more. */
+QW_INLINE void qw_sweep_filter(const qw_scan *scan, qw_sweep *sweep) {
+    if (!scan->node->true_counts) return;
+    int32_t first = sweep->length;
+    int32_t last = -1;
+    int64_t n_near = 0;
+    for (int32_t position = 0; position < sweep->length; position++) {
+        const int32_t bin = qw_sweep_bin(sweep, position);
+        if (bin != sweep->skipped_bin) n_near += qw_true_count(scan, sweep->first_cell + bin);
+        if (!qw_has_rows(scan, n_near)) continue;
+        first = QW_MIN(first, position);
+        last = position;
+    }
+    const int32_t low = qw_sweep_threshold(sweep, sweep->step > 0 ? first : last);
+    const int32_t high = qw_sweep_threshold(sweep, sweep->step > 0 ? last : first);
+    sweep->min_threshold = QW_MAX(sweep->min_threshold, low);
+    sweep->max_threshold = QW_MIN(sweep->max_threshold, high);
+    sweep->repeats_over_gaps = false;
+}
+
 /* Whether a position, at which the sweep has just added `rows`, makes a new candidate. */
 QW_INLINE bool qw_sweep_tries(const qw_sweep *sweep, int32_t position, qw_side rows) {
     if (sweep->repeats_over_gaps) return !qw_side_is_empty(rows);
@@ -269,7 +308,8 @@ QW_INLINE qw_split qw_onehot_candidate(const qw_scan *scan, int32_t index, int32
     const int32_t only = qw_only_choice(scan->rules, scan->node, index, feature->n_bins - 1);
     const qw_side left = qw_cell_side(scan, feature->first_cell + bin);
     if ((only >= 0 && bin != only + 1) || !qw_side_suffices(scan, left) ||
-        !qw_side_suffices(scan, qw_other_side(scan, left)))
+        !qw_side_suffices(scan, qw_other_side(scan, left)) ||
+        !qw_passes_filter(scan, qw_true_count(scan, feature->first_cell + bin)))
         return qw_no_split();
     return qw_categorical_candidate(scan, index, bin, left);
 }
@@ -301,7 +341,8 @@ QW_INLINE qw_category_walk qw_walk_begin(const qw_scan *scan, int32_t feature, i
     return walk;
 }
 
-/* Adds the next bin's rows. True if the left side is now a candidate. */
+/* Adds the next bin's rows. True if the left side is now a candidate, which must still pass the
+ * filter. */
 QW_INLINE bool qw_walk_step(const qw_scan *scan, qw_category_walk *walk, qw_side rows) {
     const bool is_tried = walk->n_steps_to_only-- == 0 || !scan->rules->is_random;
     walk->n_steps_left--;

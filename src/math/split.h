@@ -35,6 +35,7 @@ typedef struct qw_split_rules {
     double cat_l2;
     double cat_smooth;
     int32_t min_count;
+    int32_t min_true_count; /* what a side must truly have, beside its estimate; or 0 */
     int32_t min_group_count;
     int32_t max_categories;
     int32_t max_onehot_bins;
@@ -76,8 +77,9 @@ typedef struct qw_search {
     qw_tree_rules tree;
     qw_sum *cells;
     const qw_sum *sibling;   /* or NULL; if set, the search before this one is the sibling's */
+    qw_sum *true_counts;     /* or NULL; laid out as the count plane is. See qw_has_rows() */
     const uint8_t *was_live; /* for each feature; NULL if all are */
-    uint8_t *is_live;        /* written, unless `scope` is narrowed; may be `was_live` */
+    uint8_t *is_live;        /* written if qw_marks_live(); may be `was_live` */
     const uint8_t *flags;    /* for each feature, or NULL */
     const qw_child_ranges *ranges; /* for each threshold's cell; NULL if `range` serves them all */
     qw_range range;
@@ -88,6 +90,12 @@ typedef struct qw_search {
     int32_t task;  /* that counts the rows of the child built from rows, or -1 */
     int32_t scope; /* QW_SEARCH_ALL, QW_SEARCH_NONE, or one feature, whose gain bears no costs */
 } qw_search;
+
+/* Features are live by the estimates, so a search with true counts, which always follows one
+ * without, leaves them as they are. */
+QW_INLINE bool qw_marks_live(const qw_search *node) {
+    return node->scope == QW_SEARCH_ALL && !node->true_counts;
+}
 
 /* Rows on one side of a split. The count is an estimate unless there is a count plane. */
 typedef struct qw_side {

@@ -29,6 +29,8 @@ static void write_block_value(const qw_params *params, qw_param_id id, qw_text *
         qw_text_add(text, "serial");
     } else if (id == QW_PARAM_header) {
         qw_text_int(text, params->header == QW_TOGGLE_ON);
+    } else if (id == QW_PARAM_exact_leaf_counts) {
+        qw_text_int(text, params->exact_leaf_counts == QW_TOGGLE_ON);
     } else if (id == QW_PARAM_eval_at || id == QW_PARAM_label_gain || is_column_list(id)) {
         if (given && strcmp(given, "none") != 0) qw_value_write(params, id, text);
     } else if (entry->type->form == QW_FORM_DOUBLE) {
@@ -60,6 +62,8 @@ void qw_params_write_block(const qw_params *params, qw_text *text) {
         const int32_t flags = qw_param_table[id].flags;
         /* LightGBM warns of names that it does not know, so ours appear only when used. */
         if (flags & (FIRST | UNSAVED) || (flags & OWN && !params->given[id])) continue;
+        if (id == QW_PARAM_exact_leaf_counts && params->exact_leaf_counts == QW_TOGGLE_AUTO)
+            continue;
         write_block_line(params, id, text);
     }
 }

@@ -12,9 +12,10 @@ typedef struct qw_root_args {
     const uint8_t *in_bag;
     qw_scales scales;
     qw_row_groups groups;
+    float hessian_limit; /* rows above it are counted */
 } qw_root_args;
 
-enum { QW_ROOT_G, QW_ROOT_H, QW_ROOT_COUNT, QW_ROOT_TERMS };
+enum { QW_ROOT_G, QW_ROOT_H, QW_ROOT_COUNT, QW_ROOT_ABOVE_LIMIT, QW_ROOT_TERMS };
 
 /* Puts a row in the root, and adds it to the root's totals. */
 QW_INLINE void qw_plant_row(const qw_root_args *args, int64_t row, int64_t *terms) {
@@ -25,6 +26,13 @@ QW_INLINE void qw_plant_row(const qw_root_args *args, int64_t row, int64_t *term
     terms[QW_ROOT_G] = sum.g;
     terms[QW_ROOT_H] = sum.h;
     terms[QW_ROOT_COUNT] = 1;
+    terms[QW_ROOT_ABOVE_LIMIT] = args->gradients[row].h > args->hessian_limit;
+}
+
+/* The bits of the bag's largest hessian, or 0 if none is positive. */
+QW_INLINE void qw_find_top_hessian(const qw_root_args *args, int64_t row, uint64_t *terms) {
+    const float h = !args->in_bag || args->in_bag[row] ? args->gradients[row].h : 0;
+    terms[0] = h > 0 ? qw_float_bits(h) : 0;
 }
 
 /* A step up a finished tree. */
@@ -96,6 +104,7 @@ QW_INLINE void qw_unpack_cell(const qw_parcel_args *args, int64_t item) {
 
 #define QW_GROW_STEPS(STEP)                                \
     STEP(TOTAL, qw_plant_row, qw_root_args, QW_ROOT_TERMS) \
+    STEP(MAX, qw_find_top_hessian, qw_root_args, 1)        \
     STEP(MAP, qw_pay_row, qw_payment_args, 0)              \
     STEP(MAP, qw_pack_cell, qw_parcel_args, 0)             \
     STEP(MAP, qw_unpack_cell, qw_parcel_args, 0)

@@ -21,7 +21,7 @@ qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_
     qw_status status = QW_OK;
     int64_t *picked = NULL;
     QW_CHECK(QW_MALLOC(&picked, count, err));
-    QW_TRY(qw_pick(&random_state->features, n_features, count, picked, err));
+    QW_TRY(qw_pick_evenly(&random_state->features, n_features, count, picked, err));
     if (offered) {
         memset(offered, 0, (size_t)n_features);
         for (int64_t i = 0; i < count; i++) offered[picked[i]] = 1;

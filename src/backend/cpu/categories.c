@@ -58,9 +58,12 @@ static qw_split search_sorted(const qw_scan *scan, int32_t index, qw_cpu_scratch
     qw_stretch chosen = {0, 0};
     for (int32_t from_back = 0; from_back < 2; from_back++) {
         qw_category_walk walk = qw_walk_begin(scan, index, n_ordered);
+        int64_t n_rows = 0;
         for (int32_t n_taken = 1; walk.n_steps_left > 0; n_taken++) {
             const int32_t bin = order[from_back ? n_ordered - n_taken : n_taken - 1].bin;
+            n_rows += qw_true_count(scan, feature->first_cell + bin);
             if (!qw_walk_step(scan, &walk, qw_cell_side(scan, feature->first_cell + bin))) continue;
+            if (!qw_passes_filter(scan, n_rows)) continue;
             const qw_split candidate = qw_categorical_candidate(scan, index, bin, walk.left);
             if (!(candidate.gain > best.gain)) continue;
             best = candidate;

@@ -140,8 +140,8 @@ bool qw_cpu_is_too_rare(const qw_scan *scan, const qw_feature *feature);
 /* bound.c: the version for this processor. */
 qw_bound_fn *qw_cpu_bound_function(void);
 
-static inline qw_sum qw_row_sum(const qw_growing_tree *tree, const qw_layer *layer, int32_t row) {
-    if (layer->counts_rows) return (qw_sum){0, 1};
+static inline qw_sum qw_row_sum(const qw_growing_tree *tree, bool counts_rows, int32_t row) {
+    if (counts_rows) return (qw_sum){0, 1};
     return qw_gradient_scale(&tree->scales, tree->gradients[row]);
 }
 

@@ -15,6 +15,7 @@ typedef struct piece {
     qw_stretch rows;
     int32_t slab;
     int32_t lock; /* -1 if the piece is all of its task's slab, which it then also zeroes */
+    bool counts_rows;
 } piece;
 
 typedef struct building {
@@ -31,22 +32,23 @@ typedef struct building {
 } building;
 
 /* Gathers the first block of `stretch`. */
-static inline __attribute__((always_inline)) void gather_rows(const building *job, int32_t slab,
+static inline __attribute__((always_inline)) void gather_rows(const building *job, const piece *own,
                                                               qw_stretch stretch, int32_t n_words,
                                                               qw_gathered_rows *block) {
     const qw_layer layer = job->layer;
     const qw_growing_tree tree = job->workspace->base.batch.trees[0];
-    const uint8_t *codes = layer.bins.codes + slab * layer.bins.n_rows * QW_SLAB_COLUMNS;
+    const uint8_t *codes = layer.bins.codes + own->slab * layer.bins.n_rows * QW_SLAB_COLUMNS;
     const int32_t *rows = job->workspace->rows + stretch.first;
     const int64_t width = (int64_t)n_words * QW_WORD_COLUMNS;
     const int32_t n_rows = QW_MIN(stretch.count, QW_BLOCK_ROWS);
+    const bool counts_rows = own->counts_rows;
     qw_sum_vector total = {0, 0};
     for (int32_t r = 0; r < n_rows; r++) {
         const int32_t ahead = rows[QW_MIN(r + PREFETCH_ROWS, n_rows - 1)];
         __builtin_prefetch(codes + ahead * width);
         __builtin_prefetch(tree.gradients + ahead);
         const uint8_t *row_codes = codes + rows[r] * width;
-        const qw_sum sum = qw_row_sum(&tree, &layer, rows[r]);
+        const qw_sum sum = qw_row_sum(&tree, counts_rows, rows[r]);
         total += block->sums[r] = (qw_sum_vector){(uint64_t)sum.g, (uint64_t)sum.h};
 #pragma GCC unroll 8
         for (int64_t i = 0; i < n_words; i++)
@@ -128,9 +130,9 @@ static void build_piece(void *context, int64_t index, int32_t thread) {
     for (int64_t done = 0; used_words && done < own->rows.count; done += QW_BLOCK_ROWS) {
         const qw_stretch rows = {own->rows.first + (int32_t)done, own->rows.count - (int32_t)done};
         if (width == QW_SLAB_COLUMNS)
-            gather_rows(job, own->slab, rows, QW_SLAB_WORDS, scratch->block);
+            gather_rows(job, own, rows, QW_SLAB_WORDS, scratch->block);
         else
-            gather_rows(job, own->slab, rows, QW_SLAB_WORDS / 2, scratch->block);
+            gather_rows(job, own, rows, QW_SLAB_WORDS / 2, scratch->block);
         for (int32_t word = 0; word < QW_SLAB_WORDS; word++)
             if (used_words >> word & 1) qw_cpu_add_word(scratch->block, word, &words[word]);
     }
@@ -172,7 +174,8 @@ static qw_status build_layer(building *job, qw_error *err) {
                 job->pieces[n_pieces++] = (piece){task->cells + job->layer.first_cell,
                                                   {all.first + first, end - first},
                                                   slab,
-                                                  n_cuts > 1 ? (i * n_slabs + slab) % N_LOCKS : -1};
+                                                  n_cuts > 1 ? (i * n_slabs + slab) % N_LOCKS : -1,
+                                                  job->layer.counts_rows || task->counts_rows};
         }
     }
     qw_pool_run(workspace->base.backend->pool, n_pieces, build_piece, job);

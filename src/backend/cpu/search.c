@@ -13,14 +13,14 @@ typedef struct searching {
     uint32_t *sets;
 } searching;
 
-static inline void complete_plane(const qw_search *node, const qw_feature *feature, int32_t plane,
+static inline void complete_plane(const qw_search *node, const qw_feature *feature, qw_sum *plane,
                                   qw_sum total) {
-    qw_sum_vector *cells = (qw_sum_vector *)(node->cells + plane + feature->first_cell);
+    qw_sum_vector *cells = (qw_sum_vector *)(plane + feature->first_cell);
     const int32_t n_bins = feature->n_bins;
     qw_sum_vector rest = {(uint64_t)total.g, (uint64_t)total.h};
     if (node->sibling) {
         const qw_sum_vector *sibling =
-            (const qw_sum_vector *)(node->sibling + plane + feature->first_cell);
+            (const qw_sum_vector *)(node->sibling + (plane - node->cells) + feature->first_cell);
 #pragma GCC unroll 2
         for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin] -= sibling[bin];
     } else if (feature->absent_bin >= 0) {
@@ -33,10 +33,10 @@ static inline void complete_plane(const qw_search *node, const qw_feature *featu
 static void complete_feature(const qw_scan *scan, int32_t index) {
     const qw_split_rules *rules = scan->rules;
     const qw_search *node = scan->node;
-    complete_plane(node, &rules->features[index], 0, node->total);
-    if (rules->count_plane)
-        complete_plane(node, &rules->features[index], rules->count_plane,
-                       (qw_sum){0, scan->total.count});
+    complete_plane(node, &rules->features[index], node->cells, node->total);
+    qw_sum *counts = rules->count_plane ? node->cells + rules->count_plane : node->true_counts;
+    if (counts)
+        complete_plane(node, &rules->features[index], counts, (qw_sum){0, scan->total.count});
     if (rules->unpaid_plane && node->sibling)
         node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;
 }
@@ -70,7 +70,7 @@ static bool search_feature(searcher *self, int32_t index, double bound) {
     if (bound == -QW_INFINITY) return false;
     if (bound < QW_INFINITY && scan->rules->feature_rules[index].contribution >= 0 &&
         qw_weigh_gain(scan, index, bound) < self->best.gain)
-        return qw_cpu_has_split(scan, index);
+        return qw_marks_live(scan->node) && qw_cpu_has_split(scan, index);
     qw_split split = feature->is_categorical ? qw_cpu_search_categories(scan, index, self->scratch)
                                              : qw_cpu_search_numbers(scan, index);
     if (split.rule.feature < 0) return false;
@@ -94,7 +94,7 @@ static void search_batch(searcher *self, const int32_t *features, int32_t count)
     for (int32_t turn = 0; turn < count; turn++) {
         const int32_t i = turn == 0 ? first : turn - (turn <= first);
         const bool has_split = search_feature(self, features[i], self->bounds[i]);
-        if (node->scope == QW_SEARCH_ALL) node->is_live[features[i]] = has_split;
+        if (qw_marks_live(node)) node->is_live[features[i]] = has_split;
     }
 }
 

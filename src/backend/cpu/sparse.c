@@ -18,14 +18,14 @@ typedef struct adding {
 static void add_by_cell(const adding *job, const qw_grow_task *task, int32_t first, int32_t end) {
     const qw_by_column columns = job->workspace->by_column;
     const qw_growing_tree tree = job->workspace->base.batch.trees[0];
-    const qw_layer layer = *job->layer;
+    const bool counts_rows = job->layer->counts_rows || task->counts_rows;
     const int64_t last = columns.starts[end] - 1;
-    qw_sum *cells = task->cells + layer.first_cell;
+    qw_sum *cells = task->cells + job->layer->first_cell;
     for (int32_t cell = first; cell < end; cell++) {
         qw_sum sum = cells[cell];
         for (int64_t i = columns.starts[cell]; i < columns.starts[cell + 1]; i++) {
             __builtin_prefetch(tree.gradients + columns.rows[QW_MIN(i + QUEUE_LENGTH, last)]);
-            sum = qw_sum_add(sum, qw_row_sum(&tree, &layer, columns.rows[i]));
+            sum = qw_sum_add(sum, qw_row_sum(&tree, counts_rows, columns.rows[i]));
         }
         cells[cell] = sum;
     }
@@ -37,6 +37,7 @@ static void add_by_row(const adding *job, const qw_grow_task *task, int32_t firs
     const qw_stretch stretch = job->workspace->groups[task->new_group].parts[QW_IN_BAG];
     const int32_t *rows = job->workspace->rows + stretch.first;
     qw_sum_vector *cells = (qw_sum_vector *)(task->cells + job->layer->first_cell);
+    const bool counts_rows = job->layer->counts_rows || task->counts_rows;
 
     qw_sum_vector nowhere = {0, 0};
     qw_sum_vector *targets[QUEUE_LENGTH];
@@ -49,7 +50,7 @@ static void add_by_row(const adding *job, const qw_grow_task *task, int32_t firs
             __builtin_prefetch(&bins->sparse_cells[i]);
         const int32_t *row_end = bins->sparse_cells + offsets[rows[r] + 1];
         const int32_t *cell = qw_first_sparse_cell(bins, rows[r], first);
-        const qw_sum sum = qw_row_sum(job->workspace->base.batch.trees, job->layer, rows[r]);
+        const qw_sum sum = qw_row_sum(job->workspace->base.batch.trees, counts_rows, rows[r]);
         for (; cell < row_end && *cell < end; cell++, slot = (slot + 1) % QUEUE_LENGTH) {
             *targets[slot] += values[slot];
             targets[slot] = &cells[*cell];

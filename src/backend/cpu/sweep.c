@@ -52,7 +52,8 @@ static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep, double eno
 qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature) {
     qw_split best = qw_no_split();
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
-        const qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
+        qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
+        qw_sweep_filter(scan, &sweep);
         qw_keep_sweep(&best, run_sweep(scan, &sweep, QW_INFINITY), scan->shift);
     }
     return best;

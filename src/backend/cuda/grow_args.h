@@ -12,6 +12,7 @@ typedef struct qw_device_task {
     qw_rule rule;
     int32_t tree;
     bool moves_left;
+    bool counts_rows;
     bool is_whole; /* each of its strips goes to one block, so its cells need no zeroing */
 } qw_device_task;
 

@@ -133,6 +133,7 @@ static int32_t write_tree(planner *self, int32_t index, int32_t first, int64_t t
                                                .rule = task->rule,
                                                .tree = index,
                                                .moves_left = task->moves_left,
+                                               .counts_rows = task->counts_rows,
                                                .is_whole = is_whole};
         self->host.counts[i] = takes_all ? n_rows : 0;
         if (task->cells && !is_whole) self->host.cleared[self->route.n_cleared++] = task->cells;

@@ -76,7 +76,8 @@ static qw_status sum_roots(qw_grower *grower, root_totals *out, qw_error *err) {
     QW_CHECK(QW_DEVICE_ZERO(backend, totals, n_totals, err));
     for (int64_t t = 0; t < batch->n_trees; t++) {
         const qw_growing_tree *tree = &batch->trees[t];
-        const qw_root_args args = {tree->gradients, batch->in_bag, tree->scales, tree->groups};
+        const qw_root_args args = {tree->gradients, batch->in_bag, tree->scales, tree->groups,
+                                   grower->memory.trees[t].hessian_limit};
         QW_CHECK(qw_steps_add(backend, QW_STEP(qw_plant_row, &args, grower->share->n_rows),
                               totals + t * QW_ROOT_TERMS, QW_ROOT_TERMS, err));
     }
@@ -103,6 +104,7 @@ static void reset_tree_state(const qw_grower *grower, const qw_scales *scales,
     tree->n_set_words = tree->n_forced_done = tree->lookahead.n_seen = 0;
     tree->leaves.count = tree->holders.count = tree->pending.count = tree->forced.count = 0;
     tree->queue_is_outdated = true;
+    tree->n_forced_left = -1;
     tree->is_ordered = qw_costs_are_open(grower) ||
                        (rules->split.is_monotone && !qw_monotone_is(rules, QW_MONOTONE_BASIC));
     /* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
@@ -159,6 +161,8 @@ qw_status qw_tree_batch_begin(qw_grower *grower, const qw_tree_request *requests
         qw_tree_state *tree = &memory->trees[t];
         QW_CHECK(QW_RESERVE(&tree->nodes, &tree->nodes_capacity, 1, err));
         reset_tree_state(grower, &requests[t].scales, tree);
+        QW_CHECK(
+            qw_renew_hessian_limit(grower, t, totals.of_tree[t][QW_ROOT_ABOVE_LIMIT] > 0, err));
         plant_root(grower, &requests[t], totals.of_tree[t], tree);
         tree->nodes[0].n_own_rows = totals.n_own_rows;
     }

@@ -85,8 +85,46 @@ done:
     return status;
 }
 
+/* A categorical rule's threshold is its one bin. */
+static qw_rule rule_of(const qw_grower *grower, const qw_forced_split *forced) {
+    const qw_feature *feature = &grower->share->features[forced->feature];
+    qw_rule rule = {forced->feature, forced->bin, !feature->is_categorical};
+    if (feature->missing == QW_MISSING_ZERO && grower->rules.features[forced->feature].direction)
+        rule.default_left = feature->zero_bin <= forced->bin;
+    return rule;
+}
+
+static bool goes_left(const qw_rule *rule, const qw_feature *feature, int32_t bin) {
+    return feature->is_categorical ? bin == rule->threshold
+                                   : qw_goes_left(rule, feature, NULL, bin);
+}
+
+qw_status qw_forced_take_counts(qw_grower *grower, qw_wave_node at, const qw_sum *true_counts,
+                                qw_error *err) {
+    const qw_rule rule = rule_of(grower, &grower->rules.forced[qw_node_at(at)->forced]);
+    const qw_feature *feature = &grower->share->features[rule.feature];
+    qw_sum *cells = NULL;
+    QW_CHECK(QW_CALLOC(&cells, feature->n_bins, err));
+    const qw_status status = QW_DOWNLOAD(grower->backend, cells, true_counts + feature->first_cell,
+                                         feature->n_bins, err);
+    at.tree->n_forced_left = 0;
+    for (int32_t bin = 0; status == QW_OK && bin < feature->n_bins; bin++)
+        if (goes_left(&rule, feature, bin)) at.tree->n_forced_left += cells[bin].h;
+    qw_free(cells);
+    return status;
+}
+
+static qw_forced_outcome judge_split(const qw_grower *grower, qw_wave_node at,
+                                     const qw_split *split) {
+    if (!(split->gain > 0)) return QW_FORCED_REFUSED;
+    if (!qw_needs_counts(grower, at, split)) return QW_FORCED_MADE;
+    if (at.tree->n_forced_left < 0) return QW_FORCED_NEEDS_COUNTS;
+    const qw_scan scan = {.total.count = qw_node_at(at)->count, .rules = &grower->rules.split};
+    return qw_has_rows(&scan, at.tree->n_forced_left) ? QW_FORCED_MADE : QW_FORCED_REFUSED;
+}
+
 /* `cells` is the host's copy of the one feature, which is feature 0 to the scan: its sums, then its
- * counts. No leaf minimum applies, and LightGBM takes the root's output to be 0 here. */
+ * counts. No estimated count must be reached, and LightGBM takes the root's output to be 0 here. */
 static qw_split weigh_split(const qw_grower *grower, qw_wave_node at, qw_sum *cells) {
     const qw_growing_node *node = qw_node_at(at);
     const qw_forced_split *forced = &grower->rules.forced[node->forced];
@@ -106,9 +144,8 @@ static qw_split weigh_split(const qw_grower *grower, qw_wave_node at, qw_sum *ce
     const qw_scan scan = qw_scan_begin(&rules, &search, NULL);
 
     qw_split split = qw_no_split();
-    split.rule = (qw_rule){0, forced->bin, !feature.is_categorical};
-    if (feature.missing == QW_MISSING_ZERO && rules.feature_rules->direction)
-        split.rule.default_left = feature.zero_bin <= forced->bin;
+    split.rule = rule_of(grower, forced);
+    split.rule.feature = 0;
     qw_side right = {{0, 0}, 0};
     for (int32_t bin = 0; !feature.is_categorical && bin < feature.n_bins; bin++)
         if (!qw_goes_left(&split.rule, &feature, NULL, bin))
@@ -125,11 +162,12 @@ static qw_split weigh_split(const qw_grower *grower, qw_wave_node at, qw_sum *ce
     return split;
 }
 
-qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, bool *is_possible, qw_error *err) {
+qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, qw_forced_outcome *out,
+                          qw_error *err) {
     qw_status status = QW_OK;
     qw_growing_node *node = qw_node_at(at);
     const qw_forced_split *forced = &grower->rules.forced[node->forced];
-    *is_possible = false;
+    *out = QW_FORCED_REFUSED;
     if (forced->bin < 0) return QW_OK;
     const qw_feature *feature = &grower->share->features[forced->feature];
     const qw_sum *source = node->cells + feature->first_cell;
@@ -145,11 +183,12 @@ qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, bool *is_possible,
     if (qw_monotone_is(&grower->rules, QW_MONOTONE_ADVANCED)) qw_monotone_ranges(grower, at, NULL);
 
     qw_split split = weigh_split(grower, at, cells);
-    if (!(split.gain > 0)) goto done;
+    *out = judge_split(grower, at, &split);
+    if (*out != QW_FORCED_MADE) goto done;
     set[forced->bin / 32] = 1U << forced->bin % 32;
     QW_TRY(qw_keep_set(grower, at.tree, &split, set, err));
     node->best = split;
-    *is_possible = true;
+    node->needs_counts = false;
 done:
     qw_free(cells);
     qw_free(set);

@@ -43,20 +43,25 @@ void qw_request_search(qw_tree_state *tree, int32_t index, int32_t scope) {
 static qw_status plan_pending(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     for (bool is_added = true; is_added && tree->pending.count > 0;) {
         const qw_wave_node at = {tree, tree->pending.items[tree->pending.count - 1]};
-        QW_CHECK(qw_wave_add_search(grower, at, qw_node_at(at)->scope, &is_added, err));
+        const qw_growing_node *node = qw_node_at(at);
+        if (node->needs_counts && !node->cells)
+            return qw_wave_add_search(grower, at, QW_SEARCH_NONE, &is_added, err);
+        QW_CHECK(node->needs_counts ? qw_wave_add_counting(grower, at, node->scope, &is_added, err)
+                                    : qw_wave_add_search(grower, at, node->scope, &is_added, err));
         qw_node_at(at)->is_pending = !is_added;
         tree->pending.count -= is_added;
     }
     return QW_OK;
 }
 
-/* Expands a node; or, if its histogram was dropped, rebuilds that for a later wave to do so. */
+/* Expands a node; or readies it for a later wave to do so, if it lacks its histogram or counts. */
 static qw_status expand(qw_grower *grower, qw_wave_node at, bool is_last_split, bool *is_added,
                         qw_error *err) {
     const qw_growing_node *node = qw_node_at(at);
     const bool searches_children = !is_last_split && node->depth + 1 < grower->rules.max_depth;
-    if (searches_children && !node->cells)
+    if ((searches_children || node->needs_counts) && !node->cells)
         return qw_wave_add_search(grower, at, QW_SEARCH_NONE, is_added, err);
+    if (node->needs_counts) return qw_wave_add_counting(grower, at, QW_SEARCH_ALL, is_added, err);
     QW_CHECK(qw_wave_add_split(grower, at, searches_children, is_added, err));
     if (*is_added) qw_monotone_after_split(grower, at);
     return QW_OK;
@@ -79,15 +84,18 @@ static qw_status plan_forced(qw_grower *grower, qw_tree_state *tree, bool *is_pl
                              qw_error *err) {
     const qw_wave_node at = {tree, tree->forced.items[tree->n_forced_done]};
     *is_planned = qw_node_at(at)->depth < grower->rules.max_depth;
-    if (*is_planned && !qw_node_at(at)->cells) {
-        bool is_added = false;
+    bool is_added = false;
+    if (*is_planned && !qw_node_at(at)->cells)
         return qw_wave_add_search(grower, at, QW_SEARCH_NONE, &is_added, err);
-    }
-    if (*is_planned) QW_CHECK(qw_forced_apply(grower, at, is_planned, err));
+    qw_forced_outcome outcome = QW_FORCED_REFUSED;
+    if (*is_planned) QW_CHECK(qw_forced_apply(grower, at, &outcome, err));
+    if (outcome == QW_FORCED_NEEDS_COUNTS)
+        return qw_wave_add_counting(grower, at, QW_SEARCH_NONE, &is_added, err);
+    *is_planned = outcome == QW_FORCED_MADE;
     if (!*is_planned) {
         qw_log(grower->rules.params->verbosity, QW_LOG_WARNING,
                "Forced split %d and those after it are ignored in this tree: it gains nothing, "
-               "leaves a side empty, or breaks max_depth or a monotone constraint",
+               "or breaks min_data_in_leaf, max_depth or a monotone constraint",
                qw_node_at(at)->forced + 1);
         tree->forced.count = tree->n_forced_done;
         return QW_OK;
@@ -96,6 +104,7 @@ static qw_status plan_forced(qw_grower *grower, qw_tree_state *tree, bool *is_pl
     const qw_growing_node *node = qw_node_at(at);
     if (!node->left) return QW_OK;
     tree->n_forced_done++;
+    tree->n_forced_left = -1;
     for (int32_t side = 0; side < 2; side++) {
         const int32_t next = grower->rules.forced[node->forced].children[side];
         tree->nodes[node->left + side].forced = next;

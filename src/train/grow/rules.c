@@ -40,7 +40,7 @@ static void fill_feature_rules(const qw_grower *grower, qw_growth_rules *rules) 
 
 static qw_status place_planes(const qw_grower *grower, qw_growth_rules *rules, qw_error *err) {
     const int64_t plane_cells = QW_MAX(grower->share->bins.n_cells, 1);
-    const int64_t n_planes = 1 + rules->params->exact_leaf_counts;
+    const int64_t n_planes = 1 + (rules->params->exact_leaf_counts == QW_TOGGLE_ON);
     if (n_planes * plane_cells + grower->n_features > INT32_MAX)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "The features have too many bins in all (%lld) for one histogram",
@@ -51,6 +51,8 @@ static qw_status place_planes(const qw_grower *grower, qw_growth_rules *rules, q
 }
 
 static qw_split_rules split_rules_of(const qw_params *params) {
+    const bool checks_counts =
+        params->exact_leaf_counts == QW_TOGGLE_AUTO && params->min_data_in_leaf > 1;
     return (qw_split_rules){
         .penalty = {params->lambda_l1, params->lambda_l2, params->max_delta_step,
                     params->path_smooth},
@@ -59,6 +61,7 @@ static qw_split_rules split_rules_of(const qw_params *params) {
         .cat_l2 = params->cat_l2,
         .cat_smooth = params->cat_smooth,
         .min_count = params->min_data_in_leaf,
+        .min_true_count = checks_counts ? params->min_data_in_leaf : 0,
         .min_group_count = params->min_data_per_group,
         .max_categories = params->max_cat_threshold,
         .max_onehot_bins = params->max_cat_to_onehot,

@@ -8,6 +8,7 @@
  *   lookahead.c which nodes are worth splitting ahead of their turn
  *   wave.c      describing a wave to the back end, and taking in its results
  *   exchange.c  summing a wave over the ranks
+ *   counts.c    which splits need true counts of rows
  *   features.c, monotone.c, costs.c, forced.c   the options that shape a tree
  *
  * A node that has children is expanded. It is committed once best-first order has reached it; those
@@ -46,8 +47,9 @@ typedef struct qw_growing_node {
     int32_t scope;    /* of the search that it waits for, if it is pending */
     uint32_t busy_in; /* the last wave that used its histogram */
     bool is_pending;
-    bool is_holder;   /* is in its tree's list of holders */
-    bool is_outdated; /* its neighbours have changed since it was searched */
+    bool needs_counts; /* its last search found a split that may leave a side too few rows */
+    bool is_holder;    /* is in its tree's list of holders */
+    bool is_outdated;  /* its neighbours have changed since it was searched */
 } qw_growing_node;
 
 /* Numbers of nodes. */
@@ -87,6 +89,11 @@ typedef struct qw_tree_state {
                                  another */
     double least_gain;
     uint64_t floor_priority; /* under this, working ahead is likely to be wasted */
+
+    float hessian_limit;   /* no row of the bag has more; kept from tree to tree */
+    int64_t max_row_h;     /* the same, scaled */
+    bool has_counted;      /* since that limit was found, which a lower one might have spared */
+    int64_t n_forced_left; /* rows that the next forced split sends left; -1 until counted */
 
     qw_tree_rules rules;
     uint8_t *offered; /* for each feature */
@@ -212,6 +219,9 @@ qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searche
                             bool *is_added, qw_error *err);
 qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
                              qw_error *err);
+/* A search with true counts, of a node that has its histogram. */
+qw_status qw_wave_add_counting(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
+                               qw_error *err);
 qw_status qw_wave_run(qw_grower *grower, qw_error *err);
 void qw_drop_histogram(qw_grow_memory *memory, qw_growing_node *node);
 
@@ -224,6 +234,10 @@ bool qw_uses_flags(const qw_growth_rules *rules);
 int32_t qw_feature_of_column(const qw_grower *grower, int32_t column); /* -1 if it is not used */
 void qw_node_flags(qw_grower *grower, qw_wave_node at, uint8_t *flags);
 qw_status qw_interactions_build(const qw_grower *grower, qw_growth_rules *rules, qw_error *err);
+
+/* counts.c */
+qw_status qw_renew_hessian_limit(qw_grower *grower, int32_t index, bool is_exceeded, qw_error *err);
+bool qw_needs_counts(const qw_grower *grower, qw_wave_node at, const qw_split *split);
 
 /* monotone.c */
 bool qw_monotone_is(const qw_growth_rules *rules, qw_monotone_method method);
@@ -241,9 +255,18 @@ bool qw_costs_are_open(const qw_grower *grower);
 qw_status qw_costs_after_split(qw_grower *grower, qw_wave_node parent, qw_error *err);
 double qw_coupled_cost(const qw_grower *grower, const qw_params *params, int32_t feature);
 
-/* forced.c: `*is_possible` says whether the node's best split is now its forced one. */
+/* forced.c. Once made, a forced split is the node's best. */
+typedef enum qw_forced_outcome {
+    QW_FORCED_REFUSED,
+    QW_FORCED_MADE,
+    QW_FORCED_NEEDS_COUNTS
+} qw_forced_outcome;
+
 qw_status qw_forced_load(const qw_grower *grower, qw_growth_rules *rules, qw_error *err);
-qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, bool *is_possible, qw_error *err);
+qw_status qw_forced_apply(qw_grower *grower, qw_wave_node at, qw_forced_outcome *out,
+                          qw_error *err);
+qw_status qw_forced_take_counts(qw_grower *grower, qw_wave_node at, const qw_sum *true_counts,
+                                qw_error *err);
 
 /* exchange.c: with one rank these change nothing. */
 qw_status qw_exchange_create(qw_grower *grower, qw_error *err);

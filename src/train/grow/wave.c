@@ -96,6 +96,7 @@ static qw_search *add_search(qw_grower *grower, qw_wave_node at, int32_t scope) 
         .tree = at.tree->rules,
         .cells = node->cells,
         .sibling = NULL,
+        .true_counts = NULL,
         .was_live = node->live,
         .is_live = node->live,
         .flags = NULL,
@@ -127,6 +128,21 @@ qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, 
     qw_search *search = add_search(grower, at, scope);
     if (!node->live) QW_CHECK(qw_block_pool_take(&grower->memory.live_flags, &node->live, err));
     search->is_live = node->live;
+    return QW_OK;
+}
+
+/* The counts borrow a histogram from the pool until the wave has run. */
+qw_status qw_wave_add_counting(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
+                               qw_error *err) {
+    qw_sum *true_counts = NULL;
+    if (!wave_is_full(grower, at.tree)) QW_CHECK(find_histogram(grower, at, &true_counts, err));
+    *is_added = true_counts != NULL;
+    if (!true_counts) return QW_OK;
+    qw_grow_task *task = add_task(&grower->memory, at);
+    task->cells = true_counts;
+    task->counts_rows = true;
+    add_search(grower, at, scope)->true_counts = true_counts;
+    at.tree->has_counted = true;
     return QW_OK;
 }
 
@@ -273,23 +289,43 @@ qw_status qw_keep_set(const qw_grower *grower, qw_tree_state *tree, qw_split *sp
     return QW_OK;
 }
 
+/* A split that needs counts gains no less than the one that they will leave, so a node can keep it
+ * until its turn comes. But in an ordered tree what happens meanwhile depends on it. */
+static qw_status take_split(qw_grower *grower, const qw_wave_results *results, int32_t index,
+                            qw_error *err) {
+    const qw_wave_node at = grower->memory.search_nodes[index];
+    const qw_search *search = &grower->memory.wave.searches[index];
+    qw_growing_node *node = qw_node_at(at);
+    qw_split split = results->splits[index];
+    node->needs_counts = !search->true_counts && qw_needs_counts(grower, at, &split);
+    if (node->needs_counts && at.tree->is_ordered) {
+        qw_request_search(at.tree, at.node, search->scope);
+        return QW_OK;
+    }
+    if (search->true_counts && split.gain != node->best.gain) at.tree->lookahead.n_seen = 0;
+    at.tree->queue_is_outdated |= search->true_counts != NULL;
+    if (search->scope == QW_SEARCH_ALL) {
+        node->is_outdated = false;
+    } else { /* the feature has just been paid for, and LightGBM credits the leaf with that */
+        split.gain += qw_coupled_cost(grower, grower->rules.params, search->scope);
+        if (split.rule.feature < 0 || !qw_split_beats(&split, &node->best)) return QW_OK;
+    }
+    const uint32_t *set = results->sets + (size_t)index * (size_t)grower->rules.split.n_set_words;
+    QW_CHECK(qw_keep_set(grower, at.tree, &split, set, err));
+    node->best = split;
+    return QW_OK;
+}
+
 static qw_status take_splits(qw_grower *grower, const qw_wave_results *results, qw_error *err) {
-    const qw_grow_memory *memory = &grower->memory;
+    qw_grow_memory *memory = &grower->memory;
     for (int32_t i = 0; i < memory->wave.n_searches; i++) {
-        const qw_wave_node at = memory->search_nodes[i];
-        qw_growing_node *node = qw_node_at(at);
-        const int32_t scope = memory->wave.searches[i].scope;
-        qw_split split = results->splits[i];
-        if (scope == QW_SEARCH_NONE) continue;
-        if (scope == QW_SEARCH_ALL) {
-            node->is_outdated = false;
-        } else { /* the feature has just been paid for, and LightGBM credits the leaf with that */
-            split.gain += qw_coupled_cost(grower, grower->rules.params, scope);
-            if (split.rule.feature < 0 || !qw_split_beats(&split, &node->best)) continue;
-        }
-        const uint32_t *set = results->sets + (size_t)i * (size_t)grower->rules.split.n_set_words;
-        QW_CHECK(qw_keep_set(grower, at.tree, &split, set, err));
-        node->best = split;
+        const qw_search *search = &memory->wave.searches[i];
+        if (search->scope != QW_SEARCH_NONE)
+            QW_CHECK(take_split(grower, results, i, err));
+        else if (search->true_counts)
+            QW_CHECK(
+                qw_forced_take_counts(grower, memory->search_nodes[i], search->true_counts, err));
+        qw_block_pool_give(&memory->histograms, search->true_counts);
     }
     return QW_OK;
 }

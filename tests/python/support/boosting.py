@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import STRUCTURE, assert_same_trees, exact_objective, trees_of
+from oracle import AS_LIGHTGBM, STRUCTURE, assert_same_trees, exact_objective, trees_of
 
 import quickwood
 
@@ -45,7 +45,7 @@ def labelled(objective, y):
 
 def start(library, params, x, label, **fields):
     """A Booster that has not trained yet."""
-    params = {**QUIET, "enable_bundle": False, **params}
+    params = {**QUIET, **AS_LIGHTGBM, "enable_bundle": False, **params}
     dataset = library.Dataset(x, label, params=params, free_raw_data=False, **fields)
     return library.Booster(params, dataset)
 

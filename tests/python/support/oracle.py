@@ -21,6 +21,7 @@ STRUCTURE = (
     "leaf_count",
     "internal_count",
 )
+AS_LIGHTGBM = {"exact_leaf_counts": False}
 EXACT_PARAMS = {"verbose": -1, "enable_bundle": False, "num_threads": 1, "force_col_wise": True}
 
 
@@ -71,7 +72,7 @@ def exact_test(params, x, y, rounds=20, task="binary", weight=None, **dataset):
     """
     import lightgbm
 
-    params = {**EXACT_PARAMS, **params, "objective": exact_objective(task, weight)}
+    params = {**EXACT_PARAMS, **AS_LIGHTGBM, **params, "objective": exact_objective(task, weight)}
     ours = quickwood.train(params, quickwood.Dataset(x, y, **dataset), rounds)
     params = {key: value for key, value in params.items() if key != "gradient_bits"}
     params["device_type"] = "cpu"

@@ -31,7 +31,7 @@ CHOICES = {
     "feature_fraction": [0.1, 0.5, 0.9],
     "feature_fraction_bynode": [0.3, 0.8],
     "extra_trees": [True],
-    "exact_leaf_counts": [True],
+    "exact_leaf_counts": [True, False],
     "max_cat_to_onehot": [1, 40],
     "max_cat_threshold": [2, 100],
     "cat_smooth": [0, 2],

@@ -47,6 +47,8 @@ CASES = {
         "interaction_constraints": [[0, 1, 2], [2, 3, 6]],
     },
     "costs": {"cegb_penalty_feature_lazy": [0.01] * 7, "cegb_penalty_feature_coupled": [5] * 7},
+    "counts": {"objective": "binary", "weighted": True, "min_data_in_leaf": 60}
+    | {"monotone_constraints": [1] + [0] * 6, "monotone_constraints_method": "intermediate"},
     "sparse": {"objective": "poisson", "as_sparse": True},
     "levels": {"as_frame": True, "min_data_per_group": 10},
     "custom": {"custom": True, "metric": "l2"},

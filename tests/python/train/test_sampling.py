@@ -193,3 +193,22 @@ def test_every_device_draws_the_same(params, gpu):
 def test_an_option_that_cannot_act_gets_a_warning(params, warning, capsys):
     fit(quickwood, {**params, "verbosity": 0}, *plain(), 1)
     assert warning in capsys.readouterr().out
+
+
+def column_uses(device, n_columns, fraction, n_trees):
+    """How many trees split on each column, when every column gains the same."""
+    x = np.random.default_rng(0).normal(size=(60, n_columns))
+    params = {"feature_fraction": fraction, "min_data_in_leaf": 1, "learning_rate": 1e-6}
+    params |= {"max_bin": 3, "num_leaves": 4, "device_type": device, "verbose": -1}
+    model = quickwood.train(params, quickwood.Dataset(x, x.sum(axis=1)), n_trees)
+    uses = np.zeros(n_columns)
+    for tree in trees_of(model):
+        uses[list(set(numbers(tree, "split_feature").astype(int)))] += 1
+    return uses
+
+
+def test_feature_fraction_is_even(device):
+    """LightGBM's draws give the even columns nearly three times the share of the odd ones."""
+    uses = column_uses(device, 20, 0.1, 2000 if device == "cpu" else 150)
+    limit = 1.15 if device == "cpu" else 1.3
+    assert 1 / limit < uses[::2].sum() / uses[1::2].sum() < limit

@@ -67,15 +67,21 @@ QW_INLINE qw_split walk_order(const qw_scan *scan, int32_t index, const qw_categ
     QW_NO_UNROLL
     for (int32_t from_back = 0; from_back < 2; from_back++) {
         qw_category_walk walk = qw_walk_begin(scan, index, count);
+        int64_t n_passed = 0;
         for (int32_t step = qw_lane(); walk.n_steps_left > 0; step += QW_WARP) {
             const int32_t at = QW_MIN(step, count - 1);
-            const qw_side rows =
-                qw_cell_side(scan, first_cell + order[from_back ? count - 1 - at : at].bin);
+            const int32_t cell = first_cell + order[from_back ? count - 1 - at : at].bin;
+            const qw_side rows = qw_cell_side(scan, cell);
             qw_side left = rows;
             bool has_candidate = false;
             for (int32_t lane = 0; lane < QW_WARP && walk.n_steps_left > 0; lane++)
                 if (qw_walk_step(scan, &walk, side_of_lane(rows, lane)) && lane == qw_lane())
                     left = walk.left, has_candidate = true;
+            if (scan->node->true_counts) {
+                const int64_t n_rows = n_passed + qw_warp_scan64(qw_true_count(scan, cell));
+                n_passed = qw_shuffle(n_rows, QW_WARP - 1);
+                has_candidate &= qw_has_rows(scan, n_rows);
+            }
             if (!has_candidate) continue;
             const int32_t turn = from_back * count + step + 1;
             const qw_split found = qw_categorical_candidate(scan, index, turn, left);

@@ -260,6 +260,7 @@ QW_INLINE void take_segment(const qw_histogram_args *args, share *own, segment *
         const int64_t n_rows = args->counts[own->task];
         if (task.cells) {
             out->strip = args->strips[own->strip];
+            out->strip.counts_rows |= task.counts_rows;
             out->rows = task.rows;
             out->tree = task.tree;
             out->first = (int32_t)QW_MIN(QW_MAX(own->from, 0), n_rows);
@@ -340,7 +341,8 @@ QW_KERNEL(qw_build_sparse_histograms, qw_sparse_histogram_args, QW_SPARSE_THREAD
         const int64_t row = task->rows ? task->rows[index] : index;
         const int64_t end = args.offsets[row + 1];
         qw_sum value = {0, 1};
-        if (!args.counts_rows) value = qw_gradient_scale(&tree->scales, tree->values[row]);
+        if (!args.counts_rows && !task->counts_rows)
+            value = qw_gradient_scale(&tree->scales, tree->values[row]);
         /* Neighbouring lanes add a cell's two halves, which then travel as one sector. */
         for (int64_t i = args.offsets[row] + item % QW_SPARSE_ROW_LANES / 2; i < end;
              i += QW_SPARSE_ROW_LANES / 2) {

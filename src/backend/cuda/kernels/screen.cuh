@@ -54,10 +54,11 @@ QW_INLINE outline outline_of_lane(outline own, int32_t lane) {
 
 /* Subtracts the sibling's cells, derives the absent one, and stages the first chunk. The sibling's
  * warp may be writing its own absent cell meanwhile, so that one is never read. */
-QW_INLINE void complete_plane(screener *self, const qw_search *node, outline feature,
-                              int32_t plane) {
+QW_INLINE void complete_plane(screener *self, const qw_search *node, outline feature, int32_t plane,
+                              bool is_counts) {
     const bool subtracts = node->sibling != NULL;
-    qw_sum *cells = qw_global(node->cells) + (plane + feature.first_cell);
+    qw_sum *cells = qw_global(is_counts && !plane ? node->true_counts : node->cells) +
+                    (plane + feature.first_cell);
     const qw_sum *sibling =
         subtracts ? qw_global(node->sibling) + (plane + feature.first_cell) : cells;
     const qw_sum zero = {0, 0};
@@ -83,7 +84,7 @@ QW_INLINE void complete_plane(screener *self, const qw_search *node, outline fea
     if (feature.absent_bin >= 0) {
         const qw_sum count = {0, self->scan.total.count};
         const qw_sum all_others = {qw_warp_sum(others.g), qw_warp_sum(others.h)};
-        const qw_sum absent = qw_sum_subtract(plane ? count : self->scan.total.sum, all_others);
+        const qw_sum absent = qw_sum_subtract(is_counts ? count : self->scan.total.sum, all_others);
         if (qw_lane() == feature.absent_bin % QW_WARP) {
             cells[feature.absent_bin] = absent;
             if (feature.is_screened) self->cells[slot_of(feature.absent_bin)] = absent;
@@ -182,8 +183,8 @@ QW_INLINE bool can_screen(const screener *self, const qw_split_rules *rules) {
 QW_INLINE float screen_feature(screener *self, const qw_split_rules *rules, const qw_search *node,
                                outline feature) {
     QW_NO_UNROLL
-    for (int32_t is_counts = rules->count_plane > 0; is_counts >= 0; is_counts--)
-        complete_plane(self, node, feature, is_counts * rules->count_plane);
+    for (int32_t is_counts = rules->count_plane || node->true_counts; is_counts >= 0; is_counts--)
+        complete_plane(self, node, feature, is_counts * rules->count_plane, is_counts);
     if (!feature.is_screened || !can_screen(self, rules)) return UNBOUNDED;
     return bound_feature(self, feature);
 }
@@ -198,7 +199,7 @@ QW_INLINE float record_top(const screener *self, const qw_search_args *args, con
         *top = NO_BOUND;
     else if (!is_live)
         *top = UNBOUNDED;
-    if (node->scope != QW_SEARCH_ALL) return 0;
+    if (!qw_marks_live(node)) return 0;
     qw_global(node->is_live)[index] = is_live;
     if (!is_live || args->rules.weighs_features) return 0;
     if (!node->flags || !(qw_global(node->flags)[index] & QW_FEATURE_BARRED)) return least;

@@ -37,8 +37,7 @@ QW_INLINE double search_feature(searcher *self, const qw_search_args *args, int6
 
     qw_split split = self->of_feature;
     const qw_search *node = self->scan.node;
-    if (node->scope == QW_SEARCH_ALL && qw_lane() == 0)
-        node->is_live[index] = split.rule.feature >= 0;
+    if (qw_marks_live(node) && qw_lane() == 0) node->is_live[index] = split.rule.feature >= 0;
     if (split.rule.feature < 0) return best_gain;
     split.gain = qw_weigh_gain(&self->scan, index, split.gain);
     if (!(split.gain > best_gain)) return best_gain;

@@ -244,6 +244,7 @@ QW_INLINE void search_numbers(searcher *self, const qw_split_rules *rules, int32
         qw_sync_warp();
         if (qw_lane() == 0) {
             self->sweep = qw_sweep_begin(rules, self->scan.node, feature, i);
+            qw_sweep_filter(&self->scan, &self->sweep);
             self->of_sweep = qw_no_split();
         }
         qw_sync_warp();
