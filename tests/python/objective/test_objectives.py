@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from oracle import assert_same_trees, tree_text
+from oracle import AS_LIGHTGBM, assert_same_trees, tree_text
 
 import quickwood
 
-QUIET = {"verbose": -1, "num_threads": 1, "force_row_wise": True}
+QUIET = {"verbose": -1, "num_threads": 1, "force_row_wise": True, **AS_LIGHTGBM}
 QUERY = [5, 15, 30, 50]
 
 CASES = {

@@ -215,7 +215,7 @@ def test_bags_and_columns_move_on_after_a_rollback():
         "objective": "none",
         "bagging_fraction": 0.6,
         "bagging_freq": 2,
-        "colsample_bytree": 0.5,
+        "colsample_bytree": 0.6,
     }
     boosters = [
         fit(library, params, x, y, 3, whole_numbers).rollback_one_iter() for library in both()
@@ -240,7 +240,7 @@ def test_parameters_change_as_they_do_in_lightgbm(change):
         "objective": "none",
         "bagging_fraction": 0.7,
         "bagging_freq": 2,
-        "feature_fraction": 0.5,
+        "feature_fraction": 0.6,
     }
     boosters = [fit(library, params, x, y, 3, whole_numbers) for library in both()]
     assert_identical(

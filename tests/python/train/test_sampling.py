@@ -29,8 +29,8 @@ def root_counts(booster):
     [
         {"bagging_fraction": 0.7, "bagging_freq": 1},
         {"bagging_fraction": 0.2, "bagging_freq": 3, "bagging_seed": -5},
-        {"feature_fraction": 0.1},
-        {"feature_fraction": 0.3, "num_class": 3},
+        {"feature_fraction": 0.6},
+        {"feature_fraction": 0.7, "num_class": 3},
         {"feature_fraction": 0.8, "bagging_fraction": 0.5, "bagging_freq": 2, "seed": 42},
     ],
     ids=str,
