@@ -282,6 +282,8 @@ typedef enum qw_field {
     QW_FIELD_INIT_SCORE = 2, /* kept as float64, class after class */
     QW_FIELD_GROUP = 3,      /* set as the queries' sizes, read as their int32 boundaries */
     QW_FIELD_POSITION = 4,   /* kept as int32 */
+    /* Only read: the labels as float64 if float32 would blur them, and otherwise none. */
+    QW_FIELD_PRECISE_LABEL = 5,
 } qw_field;
 
 /* Bins the rows of `n_tables` tables, one after another. */
@@ -345,7 +347,8 @@ typedef struct qw_raw_rows {
 QW_CALL qw_dataset_score(qw_dataset *dataset, const qw_model *base, const qw_raw_rows *rows,
                          qw_error *err);
 
-/* Copies a field in; length 0 removes it. Running trainers see the change at their next call. */
+/* Copies a field in; length 0 removes it. Running trainers see the change at their next call.
+ * Weights and initial scores must be finite. What labels may be is up to the objective. */
 QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
                              qw_error *err);
 
@@ -504,7 +507,7 @@ QW_CALL qw_model_with_levels(const qw_model *model, const char *json, qw_model *
 QW_CALL qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,
                             double *out, qw_error *err);
 
-/* The sums over the trees of their least and greatest leaf values. */
+/* No raw score of any class lies outside these. They are infinite if a linear leaf has a slope. */
 QW_API void qw_model_bounds(const qw_model *model, double *lower, double *upper);
 
 QW_CALL qw_model_leaf_value(const qw_model *model, int32_t tree, int32_t leaf, double *out,

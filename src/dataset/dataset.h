@@ -8,6 +8,7 @@
  *   dataset.c                 its lifetime and parameters, and questions about it
  *   store                     binned rows on one device
  *   fields, field_values      labels, weights and the like, and the arrays that hold them
+ *   rounding                  whether float32 would blur the labels
  *   base_scores               what a base model predicts for the rows, to continue from
  *   positions                 numbering the positions at which rows were shown
  *   runs                      where this process's rows stand among all

@@ -16,6 +16,7 @@ void qw_field_values_free(qw_field_values *values) {
     if (!values || --values->n_references > 0) return;
     if (values->backend) QW_DEVICE_FREE(values->backend, values->device);
     qw_backend_free(values->backend);
+    qw_field_values_free(values->precise);
     qw_free(values->host);
     qw_free(values->renumbered);
     qw_free(values);

@@ -6,6 +6,15 @@
 #include "backend/backend.h"
 #include "dataset/dataset.h"
 
+/* What rounding to float32 does to some labels. See dataset/rounding.h. */
+typedef struct qw_rounding {
+    double least; /* of the finite ones */
+    double greatest;
+    double worst_error;
+    int64_t n_moved; /* by 1 or more */
+    int64_t n_labels;
+} qw_rounding;
+
 typedef struct qw_field_values {
     atomic_int n_references;
     int64_t length;
@@ -14,6 +23,10 @@ typedef struct qw_field_values {
     int32_t *renumbered; /* likewise: positions by first appearance, once they have been read */
     void *device;
     qw_backend *backend; /* holds `device`; used under the Dataset's lock */
+
+    /* Only for labels. */
+    qw_rounding rounding;
+    struct qw_field_values *precise; /* as float64; NULL if rounding changes none */
 } qw_field_values;
 
 /* Not yet written. `gpu` may be QW_CPU. */
@@ -31,6 +44,11 @@ static inline int32_t qw_field_values_gpu(const qw_field_values *values) {
 
 static inline void *qw_field_values_data(const qw_field_values *values) {
     return values->backend ? values->device : values->host;
+}
+
+/* The values before any rounding. Accepts NULL. */
+static inline qw_field_values *qw_field_values_given(qw_field_values *values) {
+    return values && values->precise ? values->precise : values;
 }
 
 /* Makes sure of `values->host`. */

@@ -4,38 +4,37 @@
 
 #include "backend/array_ops.h"
 #include "backend/steps.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "dataset/positions.h"
+#include "dataset/rounding.h"
 #include "input/table.h"
-#include "math/bits.h"
 #include "steps/input.h"
-
-/* Labels are said to lose precision if rounding moves one by this share of their whole range. */
-#define NOTABLE_ROUNDING 1e-3
 
 qw_dtype qw_field_dtype(qw_field field) {
     if (field == QW_FIELD_LABEL || field == QW_FIELD_WEIGHT) return QW_FLOAT32;
-    return field == QW_FIELD_INIT_SCORE ? QW_FLOAT64 : QW_INT32;
+    return field == QW_FIELD_INIT_SCORE || field == QW_FIELD_PRECISE_LABEL ? QW_FLOAT64 : QW_INT32;
 }
 
 const char *qw_field_name(qw_field field) {
-    static const char *const names[QW_N_FIELDS] = {"labels", "weights", "initial scores",
-                                                   "query sizes", "positions"};
+    static const char *const names[] = {"labels",      "weights",   "initial scores",
+                                        "query sizes", "positions", "precise labels"};
     return names[field];
 }
 
 qw_field_values *qw_dataset_values(const qw_dataset *dataset, qw_field field) {
     qw_dataset *locked = qw_dataset_lock(dataset);
-    qw_field_values *values = qw_field_values_retain(locked->fields[field]);
+    const bool is_precise = field == QW_FIELD_PRECISE_LABEL;
+    qw_field_values *values = locked->fields[is_precise ? QW_FIELD_LABEL : field];
+    if (values && is_precise) values = qw_rounding_blurs(values->rounding) ? values->precise : NULL;
+    qw_field_values_retain(values);
     qw_dataset_unlock(locked);
     return values;
 }
 
 int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field) {
     qw_field_values *values =
-        (unsigned)field < QW_N_FIELDS ? qw_dataset_values(dataset, field) : NULL;
+        (unsigned)field <= QW_FIELD_PRECISE_LABEL ? qw_dataset_values(dataset, field) : NULL;
     const int64_t length = values ? values->length : 0;
     qw_field_values_free(values);
     return length;
@@ -58,56 +57,65 @@ static qw_status refuse_item(const char *what, int64_t least, int64_t most, int6
                    what, least, most, item, qw_spell(value).text);
 }
 
-static qw_status convert_positions(const qw_array *array, const qw_convert_args *args,
-                                   qw_backend *backend, qw_error *err) {
-    uint64_t found = 0;
-    double value = 0;
-    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_clean_int, args, array->length), &found, err));
-    if (!found) return QW_OK;
-    QW_CHECK(qw_array_value(array, (int64_t)~found, &value, err));
-    return refuse_item(qw_field_name(QW_FIELD_POSITION), INT32_MIN, INT32_MAX, (int64_t)~found,
-                       value, err);
-}
-
-static void warn(const qw_dataset *dataset, qw_field field, const uint64_t *terms) {
-    const int32_t verbosity = dataset->params->verbosity;
-    const double range = qw_key_value(terms[0]) + qw_key_value(terms[1]);
-    const double rounding = qw_key_value(terms[2]);
-    if (terms[3])
-        qw_log(verbosity, QW_LOG_WARNING, "Some %s are NaN, and are taken as 0",
-               qw_field_name(field));
-    if (field == QW_FIELD_LABEL && range > 0 && rounding > NOTABLE_ROUNDING * range)
-        qw_log(verbosity, QW_LOG_WARNING,
-               "Label precision was lost: labels are kept as float32, which moves them by up to "
-               "%s, and "
-               "they span only %s. Subtract a constant from them first",
-               qw_spell(rounding).text, qw_spell(range).text);
-}
-
 static qw_status convert(const qw_dataset *dataset, qw_field field, const qw_array *array,
-                         qw_backend *backend, void *to, qw_error *err) {
-    const qw_convert_args args = {array->data, to, (int32_t)array->dtype};
-    if (field == QW_FIELD_POSITION) return convert_positions(array, &args, backend, err);
-    if (field == QW_FIELD_INIT_SCORE) {
-        QW_CHECK(qw_steps_run(backend, QW_STEP(qw_clean_double, &args, array->length), err));
-        return backend->memory->wait(backend, err);
+                         qw_backend *backend, qw_field_values **out, qw_error *err) {
+    QW_CHECK(qw_field_values_create(qw_field_dtype(field), array->length, backend->gpu, out, err));
+    const qw_convert_args args = {array->data, qw_field_values_data(*out), (int32_t)array->dtype};
+    qw_step_call call = QW_STEP(qw_clean_float, &args, array->length);
+    if (field == QW_FIELD_INIT_SCORE) call.step = &qw_clean_double_step;
+    if (field == QW_FIELD_POSITION) call.step = &qw_clean_int_step;
+    uint64_t found = 0;
+    QW_CHECK(qw_steps_max(backend, call, &found, err));
+    if (!found) return QW_OK;
+
+    const int64_t item = (int64_t)~found;
+    double value = 0;
+    QW_CHECK(qw_array_value(array, item, &value, err));
+    if (field == QW_FIELD_POSITION)
+        return refuse_item(qw_field_name(field), INT32_MIN, INT32_MAX, item, value, err);
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "%s must be " QW_FINITE_TEXT ", but row %" PRId64 " has %s",
+                   field == QW_FIELD_WEIGHT ? "Weight" : "The initial score (init_score)",
+                   item % dataset->n_rows, qw_spell_field(value).text);
+}
+
+qw_spelling qw_spell_field(double value) {
+    if (isnan(value)) return (qw_spelling){"NaN or a missing value"};
+    if ((float)value != value) return qw_spell(value);
+    qw_spelling spelling;
+    for (int32_t n_digits = 6; n_digits <= 9; n_digits++) {
+        const size_t size_bytes = qw_format_double(spelling.text, value, n_digits);
+        double read = 0;
+        qw_scan_double(spelling.text, spelling.text + size_bytes, &read);
+        if ((float)read == value) break;
     }
-    uint64_t terms[4];
-    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_clean_float, &args, array->length), terms, err));
-    warn(dataset, field, terms);
-    return QW_OK;
+    return spelling;
 }
 
 static qw_status read_rows(const qw_dataset *dataset, qw_field field, const qw_array *array,
                            qw_field_values **out, qw_error *err) {
-    qw_status status = QW_OK;
     const qw_params *params = dataset->params;
     qw_backend *backend = NULL;
-    QW_TRY(qw_place_visit(array->place, params->num_threads, params->verbosity, &backend, err));
-    QW_TRY(qw_field_values_create(qw_field_dtype(field), array->length, backend->gpu, out, err));
-    QW_TRY(convert(dataset, field, array, backend, qw_field_values_data(*out), err));
-done:
+    QW_CHECK(qw_place_visit(array->place, params->num_threads, params->verbosity, &backend, err));
+    const qw_status status = field == QW_FIELD_LABEL
+                                 ? qw_labels_round(array, backend, out, err)
+                                 : convert(dataset, field, array, backend, out, err);
     qw_backend_free(backend);
+    return status;
+}
+
+qw_status qw_dataset_round_labels(qw_dataset *dataset, qw_error *err) {
+    qw_field_values *given = dataset->fields[QW_FIELD_LABEL];
+    if (!given) return QW_OK;
+    const int32_t gpu = qw_field_values_gpu(given);
+    const qw_array array = {qw_field_values_data(given),
+                            given->dtype,
+                            given->length,
+                            {gpu != QW_CPU, gpu != QW_CPU ? gpu : 0, NULL}};
+    dataset->fields[QW_FIELD_LABEL] = NULL;
+    const qw_status status =
+        read_rows(dataset, QW_FIELD_LABEL, &array, &dataset->fields[QW_FIELD_LABEL], err);
+    qw_field_values_free(given);
     return status;
 }
 
@@ -165,7 +173,7 @@ done:
 /* ---- The public calls ----------------------------------------------------------------------- */
 
 static qw_status check_field(qw_field field, qw_error *err) {
-    if ((unsigned)field < QW_N_FIELDS) return QW_OK;
+    if ((unsigned)field <= QW_FIELD_PRECISE_LABEL) return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown field %d", (int)field);
 }
 
@@ -191,6 +199,8 @@ qw_status qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_arr
     qw_status status = QW_OK;
     qw_field_values *read = NULL;
     QW_CHECK(check_field(field, err));
+    if (field == QW_FIELD_PRECISE_LABEL)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Precise labels are set as QW_FIELD_LABEL");
     QW_CHECK(qw_array_check(values, qw_field_name(field), err));
     if (values->length) QW_TRY(read_field(dataset, field, values, &read, err));
     qw_dataset_lock(dataset);

@@ -2,15 +2,18 @@
 
 #include <inttypes.h>
 
+#include "backend/steps.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "base/tasks.h"
 #include "dataset/fields.h"
 #include "dataset/positions.h"
+#include "dataset/rounding.h"
 #include "dataset/runs.h"
 #include "dataset/store.h"
+#include "steps/input.h"
 
-enum { MAX_OWNED = 6 };
+enum { MAX_OWNED = 7 };
 
 typedef struct holding {
     qw_share share; /* first, so that the two convert */
@@ -195,10 +198,6 @@ done:
 
 /* ---- Fields --------------------------------------------------------------------------------- */
 
-static qw_status copy_values(const holding *self, qw_field field, void *to, qw_error *err) {
-    return qw_share_copy_rows(&self->share, self->fields[field], 1, to, err);
-}
-
 qw_status qw_share_copy_rows(const qw_share *share, qw_field_values *values, int64_t n_classes,
                              void *out, qw_error *err) {
     for (int64_t k = 0; share->n_rows && k < n_classes; k++) {
@@ -225,7 +224,7 @@ static qw_status place_positions(holding *self, qw_error *err) {
     share->n_positions = (int32_t)count;
     QW_TRY(own(self, &numbers, NULL, (size_t)share->n_rows * sizeof *numbers, err));
     share->positions = numbers;
-    QW_TRY(copy_values(self, QW_FIELD_POSITION, numbers, err));
+    QW_TRY(qw_share_copy_rows(share, self->fields[QW_FIELD_POSITION], 1, numbers, err));
     QW_TRY(qw_positions_number(share->backend, distinct, share->n_positions, numbers, share->n_rows,
                                err));
 done:
@@ -234,17 +233,51 @@ done:
     return status;
 }
 
-static qw_status place_floats(holding *self, qw_field field, const float **out, qw_error *err) {
+/* `out` is the address of a pointer to items of this size. `values` is NULL if there are no rows.
+ */
+static qw_status place_values(holding *self, qw_field_values *values, size_t item_bytes, void *out,
+                              qw_error *err) {
     const qw_share *share = &self->share;
-    qw_field_values *values = self->fields[field];
-    if (!self->widths[field]) return QW_OK;
+    uint8_t *placed = NULL;
     if (values && share->backend->gpu == QW_CPU) {
         QW_CHECK(qw_field_values_to_host(share->dataset, values, err));
-        *out = (const float *)values->host + share->first_row;
-        return QW_OK;
+        placed = (uint8_t *)values->host + (size_t)share->first_row * item_bytes;
+    } else {
+        QW_CHECK(own(self, &placed, NULL, (size_t)share->n_rows * item_bytes, err));
+        QW_CHECK(qw_share_copy_rows(share, values, 1, placed, err));
     }
-    QW_CHECK(own(self, out, NULL, (size_t)share->n_rows * sizeof **out, err));
-    return copy_values(self, field, (float *)*out, err);
+    memcpy(out, &placed, sizeof placed);
+    return QW_OK;
+}
+
+static qw_status are_labels_blurred(const holding *self, bool *out, qw_error *err) {
+    const qw_field_values *labels = self->fields[QW_FIELD_LABEL];
+    int64_t count = labels != NULL;
+    qw_rounding *all = NULL;
+    const qw_status status =
+        gather_items(self, labels ? &labels->rounding : NULL, &count, sizeof *all, &all, err);
+    for (int64_t i = 1; status == QW_OK && i < count; i++) *all = qw_rounding_merge(*all, all[i]);
+    *out = status == QW_OK && count > 0 && qw_rounding_blurs(*all);
+    qw_free(all);
+    return status;
+}
+
+static qw_status place_labels(holding *self, qw_error *err) {
+    qw_share *share = &self->share;
+    qw_field_values *labels = self->fields[QW_FIELD_LABEL];
+    bool are_blurred = false;
+    QW_CHECK(are_labels_blurred(self, &are_blurred, err));
+    QW_CHECK(place_values(self, labels, sizeof(float), &share->labels, err));
+    if (!are_blurred) return QW_OK;
+    if (labels && labels->precise)
+        return place_values(self, labels->precise, sizeof(double), &share->precise_labels, err);
+
+    /* Only other processes' labels are blurred. */
+    QW_CHECK(own(self, &share->precise_labels, NULL, (size_t)share->n_rows * sizeof(double), err));
+    const qw_convert_args args = {share->labels, (double *)share->precise_labels, QW_FLOAT32};
+    int64_t n_moved = 0;
+    return qw_steps_total(share->backend, QW_STEP(qw_widen_label, &args, share->n_rows), &n_moved,
+                          1, err);
 }
 
 /* ---- Shares --------------------------------------------------------------------------------- */
@@ -269,8 +302,10 @@ static qw_status fill(holding *self, int32_t part, int32_t n_parts, qw_error *er
     share->bins = self->store->bins;
     share->raw_values = self->store->raw_values;
     QW_CHECK(make_map(self, dataset->runs, rows, &share->global_rows, err));
-    QW_CHECK(place_floats(self, QW_FIELD_LABEL, &share->labels, err));
-    QW_CHECK(place_floats(self, QW_FIELD_WEIGHT, &share->weights, err));
+    if (self->widths[QW_FIELD_LABEL]) QW_CHECK(place_labels(self, err));
+    if (self->widths[QW_FIELD_WEIGHT])
+        QW_CHECK(
+            place_values(self, self->fields[QW_FIELD_WEIGHT], sizeof(float), &share->weights, err));
     if (self->widths[QW_FIELD_GROUP]) QW_CHECK(place_queries(self, err));
     return self->widths[QW_FIELD_POSITION] ? place_positions(self, err) : QW_OK;
 }

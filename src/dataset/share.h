@@ -32,6 +32,7 @@ typedef struct qw_share {
     /* Back-end memory; NULL where the Dataset has none. */
     qw_bins bins;
     const float *labels;
+    const double *precise_labels; /* also, on all ranks, if float32 would blur them */
     const float *weights;
     const int32_t *query_starts; /* n_queries + 1, from 0 */
     const int32_t *positions;    /* numbered alike on all ranks */

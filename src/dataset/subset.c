@@ -177,7 +177,10 @@ static qw_status take_values(selection *job, qw_field field, const qw_field_valu
     if (from->dtype == QW_INT32 && job->subset->n_rows >= INT32_MAX)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "With %s, a subset can hold at most 2^31 - 2 rows",
                        qw_field_name(field));
-    if (field != QW_FIELD_GROUP) return take_columns(job, from, to, err);
+    if (field != QW_FIELD_GROUP) {
+        QW_CHECK(take_columns(job, from, to, err));
+        return field == QW_FIELD_LABEL ? qw_dataset_round_labels(job->subset, err) : QW_OK;
+    }
     QW_CHECK(
         qw_field_values_create(from->dtype, find_queries(job, from, NULL) + 1, QW_CPU, to, err));
     find_queries(job, from, (*to)->host);
@@ -186,8 +189,9 @@ static qw_status take_values(selection *job, qw_field field, const qw_field_valu
 
 static qw_status take_field(selection *job, qw_field field, qw_error *err) {
     qw_field_values *from = qw_dataset_values(job->dataset, field);
-    const qw_status status =
-        from && job->subset->n_rows ? take_values(job, field, from, err) : QW_OK;
+    const qw_status status = from && job->subset->n_rows
+                                 ? take_values(job, field, qw_field_values_given(from), err)
+                                 : QW_OK;
     if (status != QW_OK) dismiss(job);
     qw_field_values_free(from);
     return status;

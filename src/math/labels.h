@@ -5,10 +5,21 @@
 #include "math/rows.h"
 #include "math/tally.h"
 
-/* The one way in which steps read a label. */
+/* No label, weight or initial score may be larger in size, since gradients are float32. */
+#define QW_GREATEST_FIELD 1e38
+
+/* How steps read a label that is a class, a grade or a probability. */
 QW_INLINE float qw_label(const float *labels, int64_t row) {
     return labels[row];
 }
+
+/* And one that is a quantity. `precise` is NULL unless float32 would blur the labels. */
+QW_INLINE double qw_target(const float *labels, const double *precise, int64_t row) {
+    return precise ? precise[row] : labels[row];
+}
+
+/* The same, from a step's arguments. */
+#define QW_TARGET(args, row) qw_target((args)->labels, (args)->precise_labels, row)
 
 /* `weights` may be NULL. */
 QW_INLINE float qw_weight(const float *weights, int64_t row) {
@@ -19,11 +30,12 @@ QW_INLINE float qw_weight(const float *weights, int64_t row) {
 typedef struct qw_value_rule {
     double least;
     double greatest;
-    bool is_whole;
+    double step; /* between the values allowed, from the least; 0 for none */
 } qw_value_rule;
 
 typedef struct qw_offender_args {
     const float *values;
+    const double *precise_values; /* or NULL */
     qw_value_rule rule;
     qw_run_map global_rows;
     int64_t shown_row;
@@ -32,10 +44,10 @@ typedef struct qw_offender_args {
 /* Gives the complement of the first global row that breaks the rule, and the bits of the value in
  * `shown_row` if that does. */
 QW_INLINE void qw_find_offender(const qw_offender_args *args, int64_t row, uint64_t *terms) {
-    const double value = args->values[row];
+    const double value = qw_target(args->values, args->precise_values, row);
     const qw_value_rule rule = args->rule;
-    if (value >= rule.least && value <= rule.greatest && (!rule.is_whole || value == floor(value)))
-        return;
+    const double n_steps = rule.step > 0 ? (value - rule.least) / rule.step : 0;
+    if (value >= rule.least && value <= rule.greatest && n_steps == floor(n_steps)) return;
     const int64_t global_row = qw_global_index(args->global_rows, row);
     terms[0] = ~(uint64_t)global_row;
     if (global_row == args->shown_row) terms[1] = qw_double_bits(value);
@@ -43,15 +55,17 @@ QW_INLINE void qw_find_offender(const qw_offender_args *args, int64_t row, uint6
 
 typedef struct qw_label_args {
     const float *labels;
+    const double *precise_labels;
     const float *weights;
     float *out;
+    double *precise_out;
     int32_t n_classes;
     bool ignores_signs; /* of the weights */
 } qw_label_args;
 
 QW_INLINE void qw_sum_labels(const qw_label_args *args, int64_t row, double *terms) {
     terms[0] = qw_weight(args->weights, row);
-    terms[1] = terms[0] * qw_label(args->labels, row);
+    terms[1] = terms[0] * QW_TARGET(args, row);
 }
 
 /* With one class, it is that of the positive labels. A row of no class gets `n_classes`. */
@@ -71,9 +85,10 @@ QW_INLINE void qw_weigh_classes(const qw_label_args *args, int64_t row, qw_tally
 }
 
 QW_INLINE void qw_root_labels(const qw_label_args *args, int64_t row) {
-    const double label = qw_label(args->labels, row);
-    const float root = (float)sqrt(fabs(label));
-    args->out[row] = label < 0 ? -root : root;
+    const double label = QW_TARGET(args, row);
+    const double root = label < 0 ? -sqrt(-label) : sqrt(fabs(label));
+    args->out[row] = (float)root;
+    if (args->precise_out) args->precise_out[row] = root;
 }
 
 QW_INLINE float qw_mape_divisor(float label) {

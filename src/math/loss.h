@@ -10,6 +10,7 @@
 typedef struct qw_loss_args {
     const double *scores;
     const float *labels;
+    const double *precise_labels;
     const float *weights;
     qw_gradient *out;
     int64_t n_rows;
@@ -25,7 +26,7 @@ QW_INLINE double qw_sign(double x) {
 }
 
 QW_INLINE double qw_loss_error(const qw_loss_args *args, int64_t row) {
-    return args->scores[row] - qw_label(args->labels, row);
+    return args->scores[row] - QW_TARGET(args, row);
 }
 
 /* The GPU writes the pair at once, and the CPU vectorises only the stores of its members. */
@@ -83,17 +84,17 @@ QW_INLINE void qw_mape_gradient(const qw_loss_args *args, int64_t row) {
 /* shape: the factor on the hessian. */
 QW_INLINE void qw_poisson_gradient(const qw_loss_args *args, int64_t row) {
     const double mean = qw_exp(args->scores[row]);
-    qw_loss_weigh(args, row, mean - qw_label(args->labels, row), mean * args->shape);
+    qw_loss_weigh(args, row, mean - QW_TARGET(args, row), mean * args->shape);
 }
 
 QW_INLINE void qw_gamma_gradient(const qw_loss_args *args, int64_t row) {
-    const double ratio = qw_label(args->labels, row) * qw_exp(-args->scores[row]);
+    const double ratio = QW_TARGET(args, row) * qw_exp(-args->scores[row]);
     qw_loss_weigh(args, row, 1 - ratio, ratio);
 }
 
 /* shape: the variance power. */
 QW_INLINE void qw_tweedie_gradient(const qw_loss_args *args, int64_t row) {
-    const double label = qw_label(args->labels, row);
+    const double label = QW_TARGET(args, row);
     const double low = 1 - args->shape;
     const double high = 2 - args->shape;
     const double a = qw_exp(low * args->scores[row]);
@@ -115,9 +116,7 @@ QW_INLINE void qw_binary_gradient(const qw_loss_args *args, int64_t row) {
 }
 
 QW_INLINE void qw_one_class_gradient(const qw_loss_args *args, int64_t row) {
-    const double excess = (double)qw_label(args->labels, row) - args->class_number;
-    const double least = args->class_number ? 0 : -1 + 1e-9; /* classes are truncated labels */
-    qw_logistic_gradient(args, row, (excess >= least) & (excess < 1));
+    qw_logistic_gradient(args, row, (double)qw_label(args->labels, row) == args->class_number);
 }
 
 /* Until its gradient is known, an entry of the output serves to hold a double. */

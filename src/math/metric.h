@@ -7,6 +7,7 @@
 typedef struct qw_metric_args {
     const double *predictions; /* raw scores for the multiclass metrics */
     const float *labels;
+    const double *precise_labels;
     const float *weights;
     int64_t n_rows;
     qw_link link;
@@ -14,10 +15,10 @@ typedef struct qw_metric_args {
 } qw_metric_args;
 
 /* Defines the step NAME, which sums the weighted values of NAME_loss(prediction, label, shape). */
-#define QW_METRIC_STEP(name)                                                                       \
-    QW_INLINE void name(const qw_metric_args *args, int64_t row, double *terms) {                  \
-        terms[0] = name##_loss(args->predictions[row], qw_label(args->labels, row), args->shape) * \
-                   qw_weight(args->weights, row);                                                  \
+#define QW_METRIC_STEP(name)                                                                \
+    QW_INLINE void name(const qw_metric_args *args, int64_t row, double *terms) {           \
+        terms[0] = name##_loss(args->predictions[row], QW_TARGET(args, row), args->shape) * \
+                   qw_weight(args->weights, row);                                           \
     }
 
 /* Opens such a loss. */
@@ -105,8 +106,8 @@ QW_INLINE void qw_lambda_metric(const qw_metric_args *args, int64_t row, double 
 
 /* What r2 and kullback_leibler take from the labels alone. shape: their mean. */
 QW_INLINE void qw_label_spread(const qw_metric_args *args, int64_t row, double *terms) {
-    terms[0] = qw_l2_metric_loss(args->shape, qw_label(args->labels, row), 0) *
-               qw_weight(args->weights, row);
+    terms[0] =
+        qw_l2_metric_loss(args->shape, QW_TARGET(args, row), 0) * qw_weight(args->weights, row);
 }
 
 QW_INLINE void qw_label_entropy(const qw_metric_args *args, int64_t row, double *terms) {

@@ -5,16 +5,18 @@
 #include "math/link.h"
 
 /* What an objective or a metric asks of the labels, and of the weights and queries beside them.
- * objective/labels.c checks it. */
+ * objective/labels.c checks it. A Dataset keeps NaN and infinity as given, for the rule to judge.
+ */
 typedef enum qw_label_rule {
-    QW_LABELS_ANY,
-    QW_LABELS_OPTIONAL,       /* there need be none */
+    QW_LABELS_FINITE,
+    QW_LABELS_OPTIONAL,       /* finite, if there are any */
     QW_LABELS_AMOUNTS,        /* not negative, and not all 0 */
     QW_LABELS_POSITIVE,       /* above 0 */
-    QW_LABELS_CLASSES,        /* in [0, num_class) once truncated */
-    QW_LABELS_PROBABILITIES,  /* in [0, 1], with weights that are not negative and not all 0 */
+    QW_LABELS_BINARY,         /* 0 and 1, or -1 and 1 */
+    QW_LABELS_CLASSES,        /* whole numbers in [0, num_class) */
+    QW_LABELS_PROBABILITIES,  /* in [0, 1], with weights that are not negative */
     QW_LABELS_WITH_EXPOSURES, /* in [0, 1], with weights above 0 */
-    QW_LABELS_IN_QUERIES,     /* any, in queries */
+    QW_LABELS_IN_QUERIES,     /* finite, and in queries */
     QW_LABELS_GRADES,         /* in queries, and indices into label_gain */
     QW_LABELS_EXPONENTS       /* in queries, and small enough to raise 2 to */
 } qw_label_rule;

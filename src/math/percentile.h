@@ -34,6 +34,7 @@ enum { QW_BUNDLE_ROWS = 32 };
 
 typedef struct qw_percentile_args {
     const float *labels;
+    const double *precise_labels;
     const float *weights;
     const double *scores;
     double constant_score;
@@ -61,7 +62,7 @@ QW_INLINE int32_t qw_percentile_leaf(const qw_percentile_args *args, int64_t row
 }
 
 QW_INLINE uint64_t qw_residual_key(const qw_percentile_args *args, int64_t row) {
-    return qw_sort_key(qw_label(args->labels, row) -
+    return qw_sort_key(QW_TARGET(args, row) -
                        (args->scores ? args->scores[row] : args->constant_score));
 }
 

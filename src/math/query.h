@@ -31,8 +31,9 @@ typedef struct qw_order_args {
     int32_t *query_of_row;
     double *discounts;
 
-    const double *scores; /* NULL to order by label */
+    const double *scores; /* NULL to order by the labels' gains */
     const float *labels;
+    const double *gains;
     const int32_t *positions;
     const float *offsets; /* NULL, or added to the scores by position */
 
@@ -62,7 +63,8 @@ QW_INLINE void qw_fill_discounts(const qw_order_args *args, int64_t rank) {
 }
 
 QW_INLINE void qw_make_place_keys(const qw_order_args *args, int64_t row) {
-    double score = args->scores ? args->scores[row] : qw_label(args->labels, row);
+    double score =
+        args->scores ? args->scores[row] : args->gains[(int32_t)qw_label(args->labels, row)];
     if (args->offsets) score += args->offsets[args->positions[row]];
     args->to.keys[row] = qw_place_key(score);
 }
@@ -149,7 +151,7 @@ QW_INLINE bool qw_is_hit(float label) {
     return label > 0.5F;
 }
 
-/* The rows must be in order of label. */
+/* The rows must be in order of gain. */
 QW_INLINE void qw_invert_ideals(const qw_cutoff_args *args, int64_t query) {
     qw_query_walk walk = qw_walk_start(args, query);
     for (int32_t i = 0; i < args->n_cutoffs; i++) {
@@ -174,14 +176,14 @@ QW_INLINE void qw_survey_query(const qw_cutoff_args *args, int64_t query, double
     terms[0] = weight;
 }
 
-/* As in LightGBM, a query with nothing to gain adds 1 whatever its weight. */
+/* A query with nothing to gain counts as perfect. Rounding could lift a perfect one above 1. */
 QW_INLINE void qw_sum_ndcg(const qw_cutoff_args *args, int64_t query, qw_tally tally) {
     const double *inverse_ideals = args->inverse_ideals + query * args->n_cutoffs;
     qw_query_walk walk = qw_walk_start(args, query);
-    if (!walk.count && args->weights) return;
     for (int32_t i = 0; i < args->n_cutoffs; i++) {
         const double ndcg = qw_walk_dcg(args, &walk, args->cutoffs[i]) * inverse_ideals[i];
-        qw_tally_add_exact(tally, i, inverse_ideals[0] > 0 ? ndcg * args->query_weights[query] : 1);
+        qw_tally_add_exact(
+            tally, i, (inverse_ideals[0] > 0 ? QW_MIN(ndcg, 1) : 1) * args->query_weights[query]);
     }
 }
 

@@ -113,7 +113,7 @@ qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_are
                            qw_error *err) {
     const qw_share *share = curves->share;
     qw_contest_args args = {.scores = scores, .labels = share->labels, .classes = {0, 1}};
-    *out = (qw_areas){1, 1};
+    *out = (qw_areas){QW_NAN, QW_NAN};
     if (curves->totals[0] <= 0 || curves->totals[1] == 0) return QW_OK;
     return measure(curves, QW_STEP(qw_binary_keys, &args, share->n_rows), &args, out, err);
 }

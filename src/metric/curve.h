@@ -18,7 +18,7 @@ qw_status qw_curves_create(const qw_share *share, const qw_params *params, qw_cu
                            qw_error *err);
 void qw_curves_free(qw_curves *curves);
 
-/* For one class, and for several. */
+/* For one class, and for several. The results are NaN if some class has no weight. */
 qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_areas *out,
                            qw_error *err);
 qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double *out,

@@ -52,10 +52,14 @@ static const qw_step *const row_steps[QW_N_METRICS] = {
     [QW_METRIC_KULLBACK_LEIBLER] = &qw_cross_entropy_metric_step,
 };
 
-/* The others take any labels. */
+/* The others take any finite labels. */
 static const qw_label_rule label_rules[QW_N_METRICS] = {
     [QW_METRIC_GAMMA] = QW_LABELS_POSITIVE,
     [QW_METRIC_GAMMA_DEVIANCE] = QW_LABELS_POSITIVE,
+    [QW_METRIC_BINARY_LOGLOSS] = QW_LABELS_BINARY,
+    [QW_METRIC_BINARY_ERROR] = QW_LABELS_BINARY,
+    [QW_METRIC_AUC] = QW_LABELS_BINARY,
+    [QW_METRIC_AVERAGE_PRECISION] = QW_LABELS_BINARY,
     [QW_METRIC_MULTI_LOGLOSS] = QW_LABELS_CLASSES,
     [QW_METRIC_MULTI_ERROR] = QW_LABELS_CLASSES,
     [QW_METRIC_AUC_MU] = QW_LABELS_CLASSES,
@@ -106,6 +110,7 @@ static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double
     const qw_share *share = metrics->share;
     const qw_metric_args args = {.predictions = predictions,
                                  .labels = share->labels,
+                                 .precise_labels = share->precise_labels,
                                  .weights = share->weights,
                                  .n_rows = share->n_rows,
                                  .link = metrics->link,
@@ -158,6 +163,25 @@ static qw_status set_up(qw_metrics *metrics, const qw_params *params, metric *ad
     }
 }
 
+/* Where labels are grades or amounts, a binary metric asks which are above 0. */
+static qw_label_rule rule_of(qw_metric_kind kind, const qw_share *share,
+                             qw_objective_kind objective) {
+    const bool has_degrees =
+        share->n_global_queries || qw_objective_describe(objective).labels == QW_LABELS_AMOUNTS;
+    return label_rules[kind] == QW_LABELS_BINARY && has_degrees ? QW_LABELS_FINITE
+                                                                : label_rules[kind];
+}
+
+/* What holds whatever the metrics, since the caller may have its own. */
+static qw_status check_rows(const qw_share *share, const qw_params *params, qw_error *err) {
+    const qw_asker asker = {"evaluation under objective", qw_objective_name(params->objective)};
+    const bool has_classes = share->labels && qw_objective_has(params->objective, QW_CLASSIFIES);
+    const qw_label_rule rule =
+        has_classes ? qw_objective_describe(params->objective).labels : QW_LABELS_OPTIONAL;
+    QW_CHECK(qw_labels_check(share, asker, rule, params, err));
+    return qw_weights_check(share, asker, params, err);
+}
+
 qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_metrics **out,
                             qw_error *err) {
     qw_status status = QW_OK;
@@ -170,11 +194,12 @@ qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_m
     for (int32_t i = 0; i < metrics->count; i++) {
         const qw_metric_kind kind = params->metric.items[i];
         const qw_asker asker = {"metric", qw_metric_name(kind)};
-        QW_TRY(qw_labels_check(share, asker, label_rules[kind], params, err));
-        if (i == 0) QW_TRY(qw_labels_sum(share, share->labels, &metrics->labels, err));
+        QW_TRY(qw_labels_check(share, asker, rule_of(kind, share, params->objective), params, err));
+        if (i == 0) QW_TRY(qw_labels_sum(share, &metrics->labels, err));
         metrics->list[i] = (metric){.kind = kind, .step = row_steps[kind]};
         QW_TRY(set_up(metrics, params, &metrics->list[i], err));
     }
+    QW_TRY(check_rows(share, params, err));
     *out = metrics;
     return QW_OK;
 done:

@@ -23,6 +23,10 @@ bool qw_model_is_averaged(const qw_model *model) {
     return is_averaged;
 }
 
+double qw_model_divisor(const qw_model *model) {
+    return model->settings->is_averaged ? QW_MAX(model->n_trees / model->n_classes, 1) : 1;
+}
+
 qw_model_info qw_model_describe(const qw_model *model) {
     qw_lock(model);
     const qw_model_info info = {
@@ -117,19 +121,33 @@ qw_status qw_model_importance(const qw_model *model, qw_rounds rounds, qw_import
     return QW_OK;
 }
 
-void qw_model_bounds(const qw_model *model, double *lower, double *upper) {
-    *lower = *upper = 0;
-    qw_lock(model);
-    for (int32_t t = 0; t < model->n_trees; t++) {
-        const qw_tree *tree = model->trees[t];
-        double least = tree->leaves[0].value;
-        double greatest = least;
-        for (int32_t i = 1; i < tree->n_leaves; i++) {
-            least = QW_MIN(least, tree->leaves[i].value);
-            greatest = QW_MAX(greatest, tree->leaves[i].value);
-        }
-        *lower += least;
-        *upper += greatest;
+/* The least output of a tree for a `sign` of -1, and the greatest for 1. */
+static double tree_bound(const qw_tree *tree, double sign) {
+    for (int32_t i = 0; i < tree->n_terms; i++)
+        if (tree->terms[i].coefficient != 0) return sign * QW_INFINITY;
+    double greatest = -QW_INFINITY;
+    for (int32_t i = 0; i < tree->n_leaves; i++) {
+        const qw_tree_leaf *leaf = &tree->leaves[i];
+        if (!tree->is_linear || leaf->n_terms) greatest = QW_MAX(greatest, sign * leaf->value);
+        if (tree->is_linear) greatest = QW_MAX(greatest, sign * leaf->constant);
     }
+    return sign * greatest;
+}
+
+static double model_bound(const qw_model *model, double sign) {
+    double greatest = -QW_INFINITY;
+    for (int32_t k = 0; k < model->n_classes; k++) {
+        double sum = 0;
+        for (int32_t t = k; t < model->n_trees; t += model->n_classes)
+            sum += tree_bound(model->trees[t], sign);
+        greatest = QW_MAX(greatest, sign * sum);
+    }
+    return sign * greatest / qw_model_divisor(model);
+}
+
+void qw_model_bounds(const qw_model *model, double *lower, double *upper) {
+    qw_lock(model);
+    *lower = model_bound(model, -1);
+    *upper = model_bound(model, 1);
     qw_unlock(model);
 }

@@ -44,6 +44,10 @@ int32_t qw_model_label_index(const qw_model *model);
 /* Whether the output is the mean of the rounds, as a random forest's is. */
 bool qw_model_is_averaged(const qw_model *model);
 
+/* What the sum of a class's trees is divided by to give its raw score: the rounds of a random
+ * forest, otherwise 1. The caller holds the lock, or has the model to itself. */
+double qw_model_divisor(const qw_model *model);
+
 /* ---- Trees ---------------------------------------------------------------------------------- */
 
 int32_t qw_model_n_trees(const qw_model *model);

@@ -17,14 +17,16 @@ typedef struct qw_asker {
 qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_label_rule rule,
                           const qw_params *params, qw_error *err);
 
+/* Likewise, for what every objective and metric asks of the weights. */
+qw_status qw_weights_check(const qw_share *share, qw_asker asker, const qw_params *params,
+                           qw_error *err);
+
 typedef struct qw_label_sums {
     double weight;
     double weighted_labels;
 } qw_label_sums;
 
-/* `labels` stands in for the share's own. */
-qw_status qw_labels_sum(const qw_share *share, const float *labels, qw_label_sums *out,
-                        qw_error *err);
+qw_status qw_labels_sum(const qw_share *share, qw_label_sums *out, qw_error *err);
 
 /* These give `n_classes + 1` numbers, the last for the rows of no class. With one class, it is that
  * of the positive labels. */

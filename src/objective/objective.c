@@ -18,6 +18,7 @@ struct qw_objective {
     int64_t *class_rows;  /* as qw_labels_count_classes() gives them; NULL without classes */
     double *class_shares; /* of the weight */
     float *root_labels;
+    double *precise_root_labels;
     float *mape_weights;
     qw_percentile percentile; /* if leaves are renewed */
     qw_ranking *ranking;
@@ -45,19 +46,27 @@ static bool has(const qw_objective *objective, int32_t traits) {
 
 /* ---- Setting up ----------------------------------------------------------------------------- */
 
-/* Runs a step that makes a new column from the labels and weights. */
-static qw_status derive(const qw_objective *objective, const qw_step *step, float **out,
-                        qw_error *err) {
+static qw_status derive_root_labels(qw_objective *objective, qw_error *err) {
     const qw_share *share = objective->share;
-    QW_CHECK(QW_DEVICE_ALLOC(share->backend, out, share->n_rows, err));
-    const qw_label_args args = {
-        .labels = objective->loss.labels, .weights = share->weights, .out = *out};
-    return qw_steps_run(share->backend, (qw_step_call){step, &args, share->n_rows, 1}, err);
+    qw_backend *backend = share->backend;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &objective->root_labels, share->n_rows, err));
+    if (share->precise_labels)
+        QW_CHECK(QW_DEVICE_ALLOC(backend, &objective->precise_root_labels, share->n_rows, err));
+    const qw_label_args args = {.labels = share->labels,
+                                .precise_labels = share->precise_labels,
+                                .out = objective->root_labels,
+                                .precise_out = objective->precise_root_labels};
+    objective->loss.labels = args.out;
+    objective->loss.precise_labels = args.precise_out;
+    return qw_steps_run(backend, QW_STEP(qw_root_labels, &args, share->n_rows), err);
 }
 
 static qw_status derive_mape_weights(qw_objective *objective, int32_t verbosity, qw_error *err) {
     const qw_share *share = objective->share;
-    const qw_label_args args = {.labels = objective->loss.labels};
+    QW_CHECK(QW_DEVICE_ALLOC(share->backend, &objective->mape_weights, share->n_rows, err));
+    const qw_label_args args = {.labels = objective->loss.labels,
+                                .weights = share->weights,
+                                .out = objective->mape_weights};
     int64_t n_small = 0;
     QW_CHECK(qw_reduce_total(share->backend, share->ranks,
                              QW_STEP(qw_count_small_labels, &args, share->n_rows), &n_small, 1,
@@ -66,7 +75,7 @@ static qw_status derive_mape_weights(qw_objective *objective, int32_t verbosity,
         qw_log(verbosity, QW_LOG_WARNING,
                "%lld labels are smaller than 1 in size; mape divides their errors by 1 instead",
                (long long)n_small);
-    return derive(objective, &qw_mape_weights_step, &objective->mape_weights, err);
+    return qw_steps_run(share->backend, QW_STEP(qw_mape_weights, &args, share->n_rows), err);
 }
 
 static qw_status set_up_percentile(qw_objective *objective, const qw_params *params,
@@ -82,6 +91,7 @@ static qw_status set_up_percentile(qw_objective *objective, const qw_params *par
     if (is_relative) QW_CHECK(derive_mape_weights(objective, params->verbosity, err));
     objective->percentile = (qw_percentile){.share = objective->share,
                                             .labels = objective->loss.labels,
+                                            .precise_labels = objective->loss.precise_labels,
                                             .weights = is_relative ? objective->mape_weights
                                                                    : objective->share->weights,
                                             .level = level};
@@ -121,10 +131,9 @@ static qw_status set_up(qw_objective *objective, const qw_params *params, qw_err
     const qw_asker asker = {"objective", qw_objective_name(params->objective)};
     const qw_label_rule rule = qw_objective_describe(params->objective).labels;
     QW_CHECK(qw_labels_check(objective->share, asker, rule, params, err));
-    if (objective->link.transform == QW_TRANSFORM_SQUARE) {
-        QW_CHECK(derive(objective, &qw_root_labels_step, &objective->root_labels, err));
-        objective->loss.labels = objective->root_labels;
-    }
+    QW_CHECK(qw_weights_check(objective->share, asker, params, err));
+    if (objective->link.transform == QW_TRANSFORM_SQUARE)
+        QW_CHECK(derive_root_labels(objective, err));
     if (has(objective, QW_RENEWS_LEAVES)) return set_up_percentile(objective, params, err);
     if (has(objective, QW_CLASSIFIES)) return set_up_classes(objective, params->verbosity, err);
     if (has(objective, QW_RANKING))
@@ -143,6 +152,7 @@ qw_status qw_objective_create(const qw_share *share, const qw_params *params, qw
     objective->is_unbalance = params->is_unbalance;
     objective->scale_pos_weight = params->scale_pos_weight;
     objective->loss = (qw_loss_args){.labels = share->labels,
+                                     .precise_labels = share->precise_labels,
                                      .weights = share->weights,
                                      .n_rows = share->n_rows,
                                      .n_classes = params->num_class,
@@ -159,6 +169,7 @@ void qw_objective_free(qw_objective *objective) {
     if (!objective) return;
     qw_ranking_free(objective->ranking);
     QW_DEVICE_FREE(objective->share->backend, objective->root_labels);
+    QW_DEVICE_FREE(objective->share->backend, objective->precise_root_labels);
     QW_DEVICE_FREE(objective->share->backend, objective->mape_weights);
     qw_free(objective->class_rows);
     qw_free(objective->class_shares);
@@ -192,7 +203,10 @@ qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_e
     if (qw_objective_renews_leaves(objective))
         return qw_percentile_of_labels(&objective->percentile, out, err);
     qw_label_sums sums;
-    QW_CHECK(qw_labels_sum(objective->share, objective->loss.labels, &sums, err));
+    qw_share fitted = *objective->share;
+    fitted.labels = objective->loss.labels;
+    fitted.precise_labels = objective->loss.precise_labels;
+    QW_CHECK(qw_labels_sum(&fitted, &sums, err));
     if (sums.weight != 0) *out = score_for(objective, sums.weighted_labels / sums.weight);
     return QW_OK;
 }

@@ -89,7 +89,7 @@ static qw_neighbours merge(qw_neighbours a, qw_neighbours b) {
     return both;
 }
 
-/* Labels are interpolated in float32. */
+/* Labels are interpolated in the type that they are read as. */
 static double narrow(double value, bool is_float) {
     return is_float ? (float)value : value;
 }
@@ -126,6 +126,7 @@ static qw_status find(const qw_percentile *percentile, const qw_renewal *renewal
     const int64_t n_leaves = renewal->n_leaves;
     const int64_t n_ranks = qw_ranks_size(share->ranks);
     qw_percentile_args args = {.labels = percentile->labels,
+                               .precise_labels = percentile->precise_labels,
                                .weights = percentile->weights,
                                .scores = renewal->scores,
                                .constant_score = renewal->constant_score,
@@ -167,7 +168,7 @@ done:
 
 qw_status qw_percentile_of_labels(const qw_percentile *percentile, double *out, qw_error *err) {
     *out = 0;
-    return find(percentile, &(qw_renewal){.n_leaves = 1}, true, out, err);
+    return find(percentile, &(qw_renewal){.n_leaves = 1}, !percentile->precise_labels, out, err);
 }
 
 qw_status qw_percentile_of_leaves(const qw_percentile *percentile, const qw_renewal *renewal,

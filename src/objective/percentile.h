@@ -6,14 +6,15 @@
 
 typedef struct qw_percentile {
     const qw_share *share;
-    const float *labels;  /* in back-end memory */
+    const float *labels; /* in back-end memory */
+    const double *precise_labels;
     const float *weights; /* or NULL, which is not the same as weights of 1 */
     float level;
     double rough_scale;
     int64_t max_buckets;
 } qw_percentile;
 
-/* Completes a percentile whose first four members are set. There is nothing to free. */
+/* Completes a percentile whose first five members are set. There is nothing to free. */
 qw_status qw_percentile_prepare(qw_percentile *percentile, qw_error *err);
 
 qw_status qw_percentile_of_labels(const qw_percentile *percentile, double *out, qw_error *err);

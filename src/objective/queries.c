@@ -57,6 +57,7 @@ qw_status qw_queries_set_gains(qw_queries *queries, qw_param_double_list gains, 
     QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &args->gains, gains.items, gains.count, err));
     QW_CHECK(QW_DEVICE_ALLOC(share->backend, &args->inverse_ideals,
                              share->n_queries * args->n_cutoffs, err));
+    queries->sorting.gains = args->gains;
     QW_CHECK(qw_queries_order(queries, NULL, NULL, err));
     return qw_steps_run(share->backend, QW_STEP(qw_invert_ideals, args, share->n_queries), err);
 }

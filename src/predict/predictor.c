@@ -23,10 +23,8 @@ static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan)
         .divisor = 1,
         .link = settings->link,
     };
-    if (predictor->kind != QW_PREDICT_VALUE)
-        scoring.link.transform = QW_TRANSFORM_NONE;
-    else if (settings->is_averaged)
-        scoring.divisor = QW_MAX(plan->packed.forest.n_rounds, 1);
+    if (predictor->kind != QW_PREDICT_VALUE) scoring.link.transform = QW_TRANSFORM_NONE;
+    if (!predictor->keeps_sums) scoring.divisor = qw_model_divisor(plan->model);
     if (!params->pred_early_stop) return scoring;
     if (can_stop_early(predictor->kind, settings->link.objective))
         scoring.stop_rounds = params->pred_early_stop_freq;

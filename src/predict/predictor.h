@@ -22,6 +22,7 @@ struct qw_predictor {
     qw_predict_kind kind;
     qw_rounds rounds;
     qw_params *params;
+    bool keeps_sums;        /* of a random forest's trees, for training to continue from */
     qw_backend *inline_cpu; /* without threads, and so without state: all callers share it */
 
     /* Under qw_lock(). */

@@ -17,6 +17,7 @@ typedef struct visit {
 
 typedef struct builder {
     qw_plan *plan;
+    double divisor; /* of the leaves' values */
     visit *path;
     int64_t *last_entries; /* for each column: its last stop on the path, or -1 */
     int64_t *hidden;       /* for each level: what its stop replaced there */
@@ -92,7 +93,7 @@ static qw_stop stop_into(const builder *in, const qw_tree *tree, int32_t level, 
         .parent = from->packed,
         .share = share_of(count, node->count),
         .earlier_share = earlier ? earlier->earlier_share * earlier->share : 1,
-        .value = child < 0 ? tree->leaves[~child].value : 0,
+        .value = child < 0 ? tree->leaves[~child].value / in->divisor : 0,
         .input = input,
         .level = level,
         .earlier = earlier ? earlier->level : 0,
@@ -154,7 +155,8 @@ static qw_status add_path(builder *in, int32_t index, qw_error *err) {
     const qw_model *model = plan->model;
     const qw_tree *tree = model->trees[index];
     qw_shap_path *path = (qw_shap_path *)&plan->packed.paths.paths[index];
-    ((double *)plan->packed.paths.expected)[index % model->n_classes] += expected_value(tree);
+    ((double *)plan->packed.paths.expected)[index % model->n_classes] +=
+        expected_value(tree) / in->divisor;
     if (tree->n_leaves == 1) return QW_OK;
     QW_CHECK(check_counts(tree, model->first_round * model->n_classes + index, err));
     path->first_stop = plan->packed.n_stops;
@@ -168,7 +170,7 @@ static qw_status add_path(builder *in, int32_t index, qw_error *err) {
 qw_status qw_plan_add_shap_paths(qw_plan *plan, qw_error *err) {
     qw_status status = QW_OK;
     const qw_model *model = plan->model;
-    builder in = {.plan = plan};
+    builder in = {.plan = plan, .divisor = qw_model_divisor(model)};
     int64_t n_nodes = 0;
     int32_t most_leaves = 0;
     for (int32_t i = 0; i < model->n_trees; i++) {

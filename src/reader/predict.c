@@ -213,6 +213,7 @@ static qw_status score_anew(scoring *job, const qw_model *model, const qw_raw_ro
     QW_CHECK(qw_predictor_create(base->model, QW_PREDICT_RAW, QW_ALL_ROUNDS, raw->params,
                                  &base->predictor, err));
     base->predictor->params->pred_early_stop = false; /* training needs all the trees */
+    base->predictor->keeps_sums = true;
     qw_field_values *init = qw_dataset_values(job->dataset, QW_FIELD_INIT_SCORE);
     if (init && init->length == job->dataset->n_rows * qw_predictor_width(base->predictor))
         base->init_scores = qw_field_values_retain(init);

@@ -2,6 +2,7 @@
 #ifndef QW_STEPS_INPUT_H
 #define QW_STEPS_INPUT_H
 
+#include "math/labels.h"
 #include "math/values.h"
 #include "steps/step.h"
 
@@ -103,25 +104,35 @@ typedef struct qw_convert_args {
     int32_t dtype;
 } qw_convert_args;
 
-/* As LightGBM has it: NaN becomes 0, and sizes are limited. */
-QW_INLINE double qw_clean(double value, double limit) {
-    return value != value ? 0 : QW_MAX(QW_MIN(value, limit), -limit);
-}
-
-/* The terms are the keys of the greatest value, of the least negated, and of the worst rounding;
- * and whether there was a NaN. */
-QW_INLINE void qw_clean_float(const qw_convert_args *args, int64_t item, uint64_t *terms) {
-    const double given = qw_load_item(args->from, args->dtype, item);
-    const double value = qw_clean(given, (double)1e38F);
+/* The terms cover the finite labels: the keys of the least negated and of the greatest, and the
+ * bits of the worst error. */
+QW_INLINE void qw_round_label(const qw_convert_args *args, int64_t item, uint64_t *terms) {
+    const double value = qw_load_item(args->from, args->dtype, item);
     ((float *)args->to)[item] = (float)value;
-    terms[0] = qw_sort_key(value);
-    terms[1] = qw_sort_key(-value);
-    terms[2] = qw_sort_key(fabs(value - (double)(float)value));
-    terms[3] = given != given;
+    const bool is_finite = fabs(value) < QW_INFINITY;
+    terms[0] = is_finite ? qw_sort_key(-value) : 0;
+    terms[1] = is_finite ? qw_sort_key(value) : 0;
+    terms[2] = is_finite ? qw_double_bits(fabs(value - (double)(float)value)) : 0;
 }
 
-QW_INLINE void qw_clean_double(const qw_convert_args *args, int64_t item) {
-    ((double *)args->to)[item] = qw_clean(qw_load_item(args->from, args->dtype, item), 1e300);
+/* Counts the labels that float32 moves by 1 or more. */
+QW_INLINE void qw_widen_label(const qw_convert_args *args, int64_t item, int64_t *terms) {
+    const double value = qw_load_item(args->from, args->dtype, item);
+    ((double *)args->to)[item] = value;
+    terms[0] = fabs(value - (double)(float)value) >= 1;
+}
+
+/* The term of these two is the complement of the first item that is NaN or too large. */
+QW_INLINE void qw_clean_float(const qw_convert_args *args, int64_t item, uint64_t *terms) {
+    const double value = qw_load_item(args->from, args->dtype, item);
+    ((float *)args->to)[item] = (float)value;
+    terms[0] = fabs(value) <= QW_GREATEST_FIELD ? 0 : ~(uint64_t)item;
+}
+
+QW_INLINE void qw_clean_double(const qw_convert_args *args, int64_t item, uint64_t *terms) {
+    const double value = qw_load_item(args->from, args->dtype, item);
+    ((double *)args->to)[item] = value;
+    terms[0] = fabs(value) <= QW_GREATEST_FIELD ? 0 : ~(uint64_t)item;
 }
 
 /* The term is the complement of the first item that int32 does not hold. */
@@ -199,8 +210,10 @@ QW_INLINE void qw_take_sparse(const qw_take_sparse_args *args, int64_t item) {
     STEP(MAP, qw_window_deal, qw_window_args, 0)        \
     STEP(MAX, qw_window_length, qw_window_args, 1)      \
     STEP(HEAVY, qw_window_order, qw_window_args, 0)     \
-    STEP(MAX, qw_clean_float, qw_convert_args, 4)       \
-    STEP(MAP, qw_clean_double, qw_convert_args, 0)      \
+    STEP(MAX, qw_round_label, qw_convert_args, 3)       \
+    STEP(TOTAL, qw_widen_label, qw_convert_args, 1)     \
+    STEP(MAX, qw_clean_float, qw_convert_args, 1)       \
+    STEP(MAX, qw_clean_double, qw_convert_args, 1)      \
     STEP(MAX, qw_clean_int, qw_convert_args, 1)         \
     STEP(MAP, qw_take_dense, qw_take_dense_args, 0)     \
     STEP(TOTAL, qw_measure_row, qw_measure_row_args, 1) \

@@ -5,6 +5,7 @@
 #include "dataset/base_scores.h"
 #include "dataset/fields.h"
 #include "steps/array.h"
+#include "steps/score.h"
 #include "train/apply_trees.h"
 #include "train/arrays.h"
 #include "train/convert.h"
@@ -212,6 +213,12 @@ static qw_status take_rows(const qw_scored_set *set, const qw_scored_set_part *p
 static qw_status load_start(const qw_scored_set *set, qw_scored_set_part *part, qw_error *err) {
     qw_status status = QW_OK;
     QW_CHECK(load_scores(set, part, set->start ? set->start : set->init_scores, err));
+    if (set->start && set->n_averaged > 1) {
+        const qw_rescale_args means = {part->scores, part->scores, 1.0 / set->n_averaged, 0};
+        QW_CHECK(qw_steps_run(part->backend,
+                              QW_STEP(qw_divide_score, &means, part->rows.n_rows * set->n_classes),
+                              err));
+    }
     if (!set->start || set->start_init == set->init_scores) return QW_OK;
     qw_difference_args args = {.sums = part->scores};
     QW_TRY(take_rows(set, part, set->init_scores, &args.after, err));

@@ -34,6 +34,8 @@ typedef struct qw_scored_set {
     qw_field_values *start_init;  /* the initial scores that those include, or NULL */
     bool init_has_trees;          /* the initial scores hold those trees' predictions already */
     qw_tree_list start_trees;
+    int32_t
+        n_averaged; /* the rounds of a random forest, if `start` is their mean and not their sum */
     qw_scored_set_part parts[QW_MAX_GPUS];
 } qw_scored_set;
 

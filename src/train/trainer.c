@@ -53,6 +53,8 @@ static qw_status append_set(qw_trainer *trainer, qw_dataset *dataset, const qw_a
     QW_CHECK(QW_RESIZE(&trainer->sets, trainer->n_sets + 1, err));
     QW_CHECK(qw_scored_set_create(dataset, trainer->n_classes, base_scores, &trainer->base,
                                   &trainer->sets[trainer->n_sets], err));
+    if (base_scores && trainer->params->boosting == QW_BOOSTING_RF)
+        trainer->sets[trainer->n_sets]->n_averaged = trainer->base.count / trainer->n_classes;
     trainer->n_sets++;
     return QW_OK;
 }

@@ -16,6 +16,7 @@ from ._input import _device, _vectors
 
 # In the order of `qw_field`.
 NAMES = ("label", "weight", "init_score", "group", "position")
+_PRECISE_LABEL = len(NAMES)
 
 
 def main_name(name: str) -> str:
@@ -45,10 +46,16 @@ def write(handle: DatasetHandle, name: str, values: Any) -> None:
     call(lib.qw_dataset_set_field, handle, NAMES.index(name), vector)
 
 
+def _field_to_read(handle: DatasetHandle, name: str) -> int:
+    if name == "label" and lib.qw_dataset_field_length(handle, _PRECISE_LABEL):
+        return _PRECISE_LABEL
+    return NAMES.index(name)
+
+
 def read(handle: DatasetHandle, name: str) -> HostArray | None:
     """Return a copy of a field as the library keeps it, or None if it is not set."""
     array = Array()
-    call(lib.qw_dataset_field, handle, NAMES.index(name), byref(array))
+    call(lib.qw_dataset_field, handle, _field_to_read(handle, name), byref(array))
     if not array.length:
         return None
     values, n_rows = _vectors.copy_of(array), lib.qw_dataset_n_rows(handle)
@@ -65,11 +72,11 @@ def read_as_given(handle: DatasetHandle, name: str) -> HostArray | None:
 
 def read_to_gpu(handle: DatasetHandle, name: str, family: _device.Family) -> Any:
     """Return the labels or weights as a GPU array, or None if there are none."""
-    field = NAMES.index(name)
+    field = _field_to_read(handle, name)
     length = lib.qw_dataset_field_length(handle, field)
     if not length:
         return None
-    out = family.empty((length,), "float32")
+    out = family.empty((length,), "float64" if field == _PRECISE_LABEL else "float32")
     target = _device.view(out, name)
     call(lib.qw_dataset_copy_field, handle, field, target.address, length, byref(target.place))
     return family.deliver(out)

@@ -8,7 +8,7 @@
 /* No text file starts so, and a transfer that changes line ends changes it. */
 #define QW_DATASET_MAGIC "\x89Quickwood set\r\n"
 
-enum { QW_MAGIC_BYTES = sizeof QW_DATASET_MAGIC - 1, QW_DATASET_VERSION = 1 };
+enum { QW_MAGIC_BYTES = sizeof QW_DATASET_MAGIC - 1, QW_DATASET_VERSION = 2 };
 
 /* An input column's levels and bins. */
 void qw_write_column(qw_writer *writer, const qw_dataset *dataset, int32_t column);

@@ -121,22 +121,25 @@ static bool is_sound_field(qw_field field, const qw_field_values *values, int64_
         return length > 1 && length <= INT32_MAX && starts[0] == 0 && starts[length - 1] == n_rows;
     }
     if (field == QW_FIELD_POSITION) return length == n_rows && length <= INT32_MAX;
-    for (int64_t i = 0; i < length; i++)
+    for (int64_t i = 0; field != QW_FIELD_LABEL && i < length; i++)
         if (!isfinite(qw_load_item(values->host, (int32_t)values->dtype, i))) return false;
     return field == QW_FIELD_INIT_SCORE ? n_rows > 0 && length % n_rows == 0 : length == n_rows;
 }
 
 static qw_status read_field(qw_cursor *cursor, qw_dataset *dataset, qw_field field) {
     const char *what = qw_field_name(field);
-    const int64_t length = qw_read_int(cursor, 0, INT64_MAX, what);
-    const int64_t size = qw_type_size((int32_t)qw_field_dtype(field));
+    const bool is_label = field == QW_FIELD_LABEL;
+    const int64_t written = qw_read_int(cursor, is_label ? -INT64_MAX : 0, INT64_MAX, what);
+    const int64_t length = written < 0 ? -written : written;
+    const qw_dtype dtype = written < 0 ? QW_FLOAT64 : qw_field_dtype(field);
+    const int64_t size = qw_type_size((int32_t)dtype);
     if (length == 0 || !qw_read_has(cursor, length, size, what)) return cursor->status;
-    QW_CHECK(qw_field_values_create(qw_field_dtype(field), length, QW_CPU, &dataset->fields[field],
-                                    cursor->err));
+    QW_CHECK(qw_field_values_create(dtype, length, QW_CPU, &dataset->fields[field], cursor->err));
     qw_read_bytes(cursor, dataset->fields[field]->host, (size_t)(length * size));
     QW_CHECK(cursor->status);
     qw_read_expect(cursor, is_sound_field(field, dataset->fields[field], dataset->n_rows), what);
-    return cursor->status;
+    QW_CHECK(cursor->status);
+    return is_label ? qw_dataset_round_labels(dataset, cursor->err) : QW_OK;
 }
 
 /* ---- The whole ------------------------------------------------------------------------------ */
@@ -146,10 +149,10 @@ static qw_status read_start(qw_cursor *cursor, qw_dataset *dataset) {
     qw_read_bytes(cursor, magic, sizeof magic);
     const int64_t version = qw_read_int(cursor, 1, INT64_MAX, "version");
     QW_CHECK(cursor->status);
-    if (version != QW_DATASET_VERSION)
+    if (version > QW_DATASET_VERSION)
         return QW_FAIL(cursor->err, QW_ERROR_FORMAT,
                        "The Dataset was saved in format %" PRId64
-                       ", but this Quickwood reads only format "
+                       ", but this Quickwood reads only up to format "
                        "%d; upgrade it, or build the Dataset again",
                        version, QW_DATASET_VERSION);
     char *text = qw_read_string(cursor, "parameters");

@@ -56,21 +56,26 @@ static void write_store(qw_writer *writer, const qw_store *store) {
                    (size_t)store->n_sparse_cells * sizeof *bins->sparse_cells);
 }
 
+/* Labels that need float64 have their length negated. */
+static void write_field(qw_writer *writer, const qw_dataset *dataset, qw_field field) {
+    qw_field_values *kept = qw_dataset_values(dataset, field);
+    qw_field_values *values = qw_field_values_given(kept);
+    if (values) writer->status = qw_field_values_to_host(dataset, values, writer->err);
+    qw_write_int(writer, !values ? 0 : values == kept ? values->length : -values->length);
+    if (values)
+        qw_write_bytes(writer, values->host,
+                       (size_t)(values->length * qw_type_size((int32_t)values->dtype)));
+    qw_field_values_free(kept);
+}
+
 static qw_status write_rows(qw_writer *writer, const qw_dataset *dataset) {
     qw_store *store = NULL;
     QW_CHECK(writer->status);
     QW_CHECK(qw_dataset_host_store(dataset, &store, writer->err));
     write_store(writer, store);
     qw_store_release(store);
-    for (qw_field field = 0; writer->status == QW_OK && field <= QW_FIELD_POSITION; field++) {
-        qw_field_values *values = NULL;
-        writer->status = qw_dataset_host_values(dataset, field, &values, writer->err);
-        qw_write_int(writer, values ? values->length : 0);
-        if (values)
-            qw_write_bytes(writer, values->host,
-                           (size_t)(values->length * qw_type_size((int32_t)values->dtype)));
-        qw_field_values_free(values);
-    }
+    for (qw_field field = 0; writer->status == QW_OK && field <= QW_FIELD_POSITION; field++)
+        write_field(writer, dataset, field);
     return writer->status;
 }
 

@@ -93,11 +93,12 @@ static const char WALK[] =
     "void quickwood_predict_raw(const double *row, double *out) {\n"
     "    for (int k = 0; k < quickwood_n_classes; k++) out[k] = 0;\n"
     "    for (int i = 0; i < quickwood_n_trees; i++)\n"
-    "        out[i % quickwood_n_classes] += tree_output(&trees[i], row);\n"
-    "}\n"
-    "\n"
-    "void quickwood_predict(const double *row, double *out) {\n"
-    "    quickwood_predict_raw(row, out);\n";
+    "        out[i % quickwood_n_classes] += tree_output(&trees[i], row);\n";
+
+static const char AFTER_RAW[] = "}\n"
+                                "\n"
+                                "void quickwood_predict(const double *row, double *out) {\n"
+                                "    quickwood_predict_raw(row, out);\n";
 
 #define EACH_CLASS "    for (int k = 0; k < quickwood_n_classes; k++) "
 
@@ -242,6 +243,7 @@ qw_status qw_write_model_source(const qw_saving *saving, qw_text *text, qw_error
     qw_text_add(text, WALK);
     if (model->settings->is_averaged && model->n_trees > 0)
         qw_text_format(text, EACH_CLASS "out[k] /= %d;\n", model->n_trees / model->n_classes);
+    qw_text_add(text, AFTER_RAW);
     if (link->transform == QW_TRANSFORM_SIGMOID) {
         qw_text_add(text, "    const double slope = ");
         write_number(link->sigmoid, text);

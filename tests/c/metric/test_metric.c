@@ -62,13 +62,13 @@ TEST(curves_with_ties_and_weights) {
     check_curves(&rows);
 }
 
-TEST(curves_of_one_class_are_perfect) {
+TEST(curves_of_one_class_have_no_area) {
     loss_rows rows = loss_rows_random(3, 1);
     for (int label = 0; label < 2; label++) {
         rows.labels[0] = rows.labels[1] = rows.labels[2] = (float)label;
         const loss_results got =
             loss_everywhere(&rows, "objective=custom metric=auc,average_precision");
-        CHECK(got.metrics[0] == 1 && got.metrics[1] == 1);
+        CHECK(isnan(got.metrics[0]) && isnan(got.metrics[1]));
     }
 }
 
@@ -132,16 +132,21 @@ TEST(means_are_alike_everywhere) {
     static const char *const cases[] = {
         "objective=poisson metric=l2,l1,quantile,huber,fair,mape,r2",
         "objective=poisson metric=poisson,gamma_deviance,gamma,tweedie",
-        "objective=xentropy metric=binary_logloss,binary_error,xentropy,kldiv,auc",
-        "objective=custom metric=xentlambda,l2",
+        "objective=xentropy metric=xentropy,kldiv", "objective=custom metric=xentlambda,l2"};
+    static const char *const class_cases[] = {
+        "objective=xentropy metric=binary_logloss,binary_error,auc",
         "objective=multiclass num_class=4 multi_error_top_k=2 metric=multi_logloss,multi_error",
         "objective=ova num_class=4 metric=multi_logloss,multi_error"};
+    loss_rows classes = loss_rows_random(9001, 2);
     loss_rows rows = loss_rows_random(9001, 4);
     for (int64_t i = 0; i < rows.count; i++) rows.labels[i] = (rows.labels[i] + 1) / 4;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < QW_COUNT_OF(cases); i++)
             CHECK(loss_everywhere(&rows, cases[i]).metrics[1] >= 0);
+        for (size_t i = 0; i < QW_COUNT_OF(class_cases); i++)
+            CHECK(loss_everywhere(&classes, class_cases[i]).metrics[1] >= 0);
         loss_rows_weigh(&rows);
+        loss_rows_weigh(&classes);
     }
 }
 
@@ -168,5 +173,7 @@ TEST(bad_input) {
     loss_fails_everywhere(&rows, "metric=gamma", "above 0 for metric gamma, but row 2 has 0");
     loss_fails_everywhere(&rows, "metric=kldiv", "row 30 has 3");
     loss_fails_everywhere(&rows, "metric=map", "needs query information");
-    loss_fails_everywhere(&rows, "objective=ova num_class=3", "[0, 3) for metric multi_logloss");
+    loss_fails_everywhere(&rows, "objective=custom num_class=3 metric=multi_logloss",
+                          "for metric multi_logloss, but row 30");
+    loss_fails_everywhere(&rows, "metric=auc", "for metric auc, but row 30");
 }

@@ -39,8 +39,8 @@ TEST(hand_worked_gradients) {
         {"objective=gamma", 6, LN_3, -2, 4},
         {"objective=tweedie", 6, 2 * LN_3, 2, 5},
         {"objective=binary", 1, LN_3, -0.5, 0.375},
-        {"objective=binary sigmoid=2", -3, LN_3 / 2, 3, 1.5},
-        {"objective=binary scale_pos_weight=4", 7, LN_3, -2, 1.5},
+        {"objective=binary sigmoid=2", -1, LN_3 / 2, 3, 1.5},
+        {"objective=binary scale_pos_weight=4", 1, LN_3, -2, 1.5},
         {"objective=cross_entropy", 0.25F, LN_3, 1, 0.375},
         {"objective=cross_entropy", 0.25F, -800, -0.5, 0},
         {"objective=cross_entropy_lambda", 0.75F, 0, 0, 1.0 / 3},
@@ -56,7 +56,7 @@ TEST(hand_worked_gradients) {
 }
 
 TEST(hand_worked_softmax) {
-    loss_rows rows = rows_of(1, (float[]){1.9F}, (float[]){2});
+    loss_rows rows = rows_of(1, (float[]){1}, (float[]){2});
     memcpy(rows.scores, (double[]){1000, 1000 + log(2), 1000 + log(5)}, 3 * sizeof(double));
     const qw_gradient *got = loss_everywhere(&rows, "objective=multiclass num_class=3").gradients;
     static const double expected[3][2] = {{0.25, 21.0 / 64}, {-1.5, 36.0 / 64}, {1.25, 45.0 / 64}};
@@ -115,7 +115,9 @@ TEST(gradients_are_the_derivatives_of_the_losses) {
         check_derivatives(&rows, "objective=fair", fair_loss);
         check_derivatives(&rows, "objective=gamma metric=none", gamma_loss);
         check_derivatives(&rows, "objective=tweedie tweedie_variance_power=1.2", tweedie_loss);
-        check_derivatives(&rows, "objective=binary sigmoid=1.7", binary_loss);
+        loss_rows classes = loss_rows_random(rows.count, 2);
+        classes.weights = rows.weights;
+        check_derivatives(&classes, "objective=binary sigmoid=1.7", binary_loss);
         check_derivatives(&rows, "objective=cross_entropy", cross_entropy_loss);
         check_derivatives(&rows, "objective=cross_entropy_lambda", lambda_loss);
         loss_rows_weigh(&rows);
@@ -140,9 +142,9 @@ TEST(the_rest_are_alike_everywhere) {
 }
 
 TEST(each_class_is_a_binary_problem) {
-    loss_rows rows = rows_of(6, (float[]){-0.5F, 0, 1.5F, 1, 1, -1}, NULL);
+    loss_rows rows = rows_of(6, (float[]){0, 0, 1, 1, 1, 3}, NULL);
     const loss_results all =
-        loss_everywhere(&rows, "objective=ova num_class=3 sigmoid=2 is_unbalance=true metric=none");
+        loss_everywhere(&rows, "objective=ova num_class=4 sigmoid=2 is_unbalance=true metric=none");
     CHECK(all.trains_class[0] && all.trains_class[1] && !all.trains_class[2]);
     loss_rows first = rows_of(6, (float[]){1, 1, 0, 0, 0, 0}, NULL);
     const loss_results one =
@@ -166,14 +168,17 @@ TEST(initial_scores) {
     } cases[] = {{"objective=regression", 0.375},
                  {"objective=fair reg_sqrt=true", 0.5},
                  {"objective=poisson", log(0.375)},
-                 {"objective=binary sigmoid=2", LN_3 / 2},
-                 {"objective=multiclass num_class=2", log(0.75)},
                  {"objective=cross_entropy sigmoid=2", log(0.6)},
                  {"objective=cross_entropy_lambda", log(expm1(0.375))},
                  {"objective=custom", 0}};
     for (size_t i = 0; i < QW_COUNT_OF(cases); i++)
         CHECK_NEAR(loss_everywhere(&rows, cases[i].params).initial_scores[0], cases[i].expected,
                    1e-15);
+    rows.labels[1] = 1;
+    CHECK_NEAR(loss_everywhere(&rows, "objective=binary sigmoid=2").initial_scores[0], LN_3 / 2,
+               1e-15);
+    CHECK_NEAR(loss_everywhere(&rows, "objective=multiclass num_class=2").initial_scores[0],
+               log(0.25), 1e-15);
 }
 
 TEST(initial_scores_stay_finite) {
@@ -182,9 +187,10 @@ TEST(initial_scores_stay_finite) {
     const loss_results binary = loss_everywhere(&zeros, "objective=binary");
     CHECK_NEAR(binary.initial_scores[0], -34.54, 0.01);
     CHECK(!binary.trains_class[0]);
-    const loss_rows weightless = rows_of(2, (float[]){0, 1}, (float[]){0, 0});
-    CHECK(loss_everywhere(&weightless, "objective=l2 metric=none").initial_scores[0] == 0);
-    CHECK(loss_everywhere(&weightless, "objective=binary metric=none").initial_scores[0] == 0);
+    const loss_rows weightless = rows_of(2, (float[]){0, 1}, (float[]){-1, 1});
+#define SIGNED " metric=none allow_negative_weights=true"
+    CHECK(loss_everywhere(&weightless, "objective=l2" SIGNED).initial_scores[0] == 0);
+    CHECK(loss_everywhere(&weightless, "objective=binary" SIGNED).initial_scores[0] == 0);
 }
 
 TEST(hessians_are_constant_only_without_weights) {
@@ -203,11 +209,24 @@ TEST(bad_labels_name_the_first_row_and_its_value) {
     loss_fails_everywhere(&rows, "objective=tweedie",
                           "Label must not be negative for objective tweedie, but row 333 has -1.1");
     loss_fails_everywhere(&rows, "objective=multiclass num_class=2",
-                          "Label must be in [0, 2) for objective multiclass, but row 333 has -1.1");
+                          "Label must be in [0, 2) and a whole number for objective multiclass, "
+                          "but row 333 has -1.1");
     rows.labels[120] = 2;
     loss_fails_everywhere(&rows, "objective=multiclass num_class=2", "row 120 has 2");
     loss_fails_everywhere(&rows, "objective=cross_entropy",
                           "[0, 1] for objective cross_entropy, but row 120");
+}
+
+TEST(binary_labels_are_one_of_two_pairs) {
+    loss_rows rows = loss_rows_random(700, 2);
+    rows.labels[650] = -1;
+    loss_fails_everywhere(&rows, "objective=binary", "row 650 has -1");
+    for (int64_t i = 0; i < rows.count; i++) rows.labels[i] = rows.labels[i] > 0 ? 1 : -1;
+    CHECK(loss_everywhere(&rows, "objective=binary").trains_class[0]);
+    rows.labels[333] = 0;
+    loss_fails_everywhere(&rows, "objective=binary", "row 333 has 0");
+    rows.labels[120] = NAN;
+    loss_fails_everywhere(&rows, "objective=binary", "row 120 has NaN");
 }
 
 TEST(other_bad_input) {
@@ -216,7 +235,9 @@ TEST(other_bad_input) {
     loss_fails_everywhere(&rows, "objective=xentropy", "Weight must not be negative");
     loss_fails_everywhere(&rows, "objective=xentlambda",
                           "above 0 for objective cross_entropy_lambda, but row 1 has 0");
-    loss_fails_everywhere(&rows, "objective=quantile alpha=1.5", "alpha");
+    loss_fails_everywhere(&rows, "objective=l2",
+                          "negative for objective regression, but row 2 has -2");
+    loss_fails_everywhere(&rows, "objective=quantile alpha=1.5" SIGNED, "alpha");
     loss_fails_everywhere(&rows, "objective=lambdarank", "needs query information");
     rows.weights[0] = rows.weights[2] = 0;
     loss_fails_everywhere(&rows, "objective=xentropy", "all are 0");

@@ -104,5 +104,6 @@ TEST(percentiles_of_labels) {
     CHECK(loss_everywhere(&rows, "objective=quantile alpha=0.999").initial_scores[0] == 5);
     CHECK(loss_everywhere(&rows, "objective=quantile alpha=0.001").initial_scores[0] == 2);
     rows.weights = (float[]){-4, 0, 0, 1};
-    CHECK(loss_everywhere(&rows, "objective=l1").initial_scores[0] == 5);
+    CHECK(loss_everywhere(&rows, "objective=l1 allow_negative_weights=true").initial_scores[0] ==
+          5);
 }

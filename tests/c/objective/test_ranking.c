@@ -257,7 +257,7 @@ TEST(hand_worked_ndcg_and_map) {
     const loss_results weighted = loss_everywhere(&rows, params);
     for (int i = 0; i < 6; i++) {
         CHECK_NEAR(plain.metrics[i], (first[i] + 1) / 2, 1e-15);
-        CHECK_NEAR(weighted.metrics[i], (2 * first[i] + (i < 3 ? 1 : 6)) / 8, 1e-15);
+        CHECK_NEAR(weighted.metrics[i], (2 * first[i] + 6) / 8, 1e-15);
     }
 }
 

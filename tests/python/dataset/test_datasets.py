@@ -213,26 +213,29 @@ def test_strings_act_as_the_categories_of_pandas(kind):
 # ---- Fields ----
 
 
-def test_fields_are_cleaned_as_lightgbm_cleans_them(device, capsys):
-    given = np.array([np.nan, np.inf, -np.inf, 1e305, 0.1, -2])
+def test_labels_are_kept_as_given_and_other_fields_must_be_finite(device):
+    given = np.array([0.1, -2, np.nan, np.inf, -np.inf])
     place = InterfaceArray if device == "cuda" else np.array
-    dataset = build(np.arange(6.0)[:, None], device=device, params={"verbose": 0})
-    for name, limit in (
-        ("label", np.float32(1e38)),
-        ("weight", np.float32(1e38)),
-        ("init_score", 1e300),
-    ):
-        dataset.set_field(name, place(given))
-        expected = np.array([0, limit, -limit, limit, 0.1, -2], type(limit))
-        np.testing.assert_array_equal(dataset.get_field(name), expected)
-    assert "Some labels are NaN" in capsys.readouterr().out
+    dataset = build(np.arange(5.0)[:, None], device=device)
+    dataset.set_field("label", place(given))
+    np.testing.assert_array_equal(dataset.get_field("label"), given.astype(np.float32))
+    for name in ("weight", "init_score"):
+        with pytest.raises(quickwood.basic.LightGBMError, match=r"finite.* row 2 has NaN"):
+            dataset.set_field(name, place(given))
+        assert dataset.get_field(name) is None
 
 
-@pytest.mark.parametrize(("spread", "warns"), [(10, True), (10_000_000, False), (0, False)])
-def test_lost_label_precision_is_warned_of(spread, warns, capsys):
-    y = 1_700_000_001 + spread * np.resize([-1, 1], len(X))
-    build(X[:, :2], y, params={"verbose": 0})
-    assert ("Label precision was lost" in capsys.readouterr().out) == warns
+@pytest.mark.parametrize(
+    ("middle", "spread", "dtype"),
+    [(1_700_000_001, spread, "f8") for spread in (0, 10, 10_000_000)]
+    + [(1.1, 1e-6, "f8"), (1000.1, 10, "f4"), (0.1, 0, "f4"), (2**40, 2**30, "f4")],
+)
+def test_labels_stay_float64_only_where_float32_would_blur_them(middle, spread, dtype, device):
+    y = middle + spread * np.resize([-1.0, 1], 50)
+    dataset = build(X[:50, :2], InterfaceArray(y) if device == "cuda" else y, device=device)
+    np.testing.assert_array_equal(dataset.get_field("label"), y.astype(dtype), strict=True)
+    part = dataset.subset(range(5, 30)).construct()
+    np.testing.assert_array_equal(part.get_field("label"), y[5:30].astype(dtype), strict=True)
 
 
 # ---- Pieces ----

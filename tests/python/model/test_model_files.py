@@ -10,7 +10,7 @@ import numpy as np
 import peer_models
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from peer_models import KINDS, strange_rows, trained
+from peer_models import KINDS, prediction_of, strange_rows, trained
 
 import quickwood as qw
 from quickwood._core._native import ModelFormat, Rounds
@@ -47,7 +47,12 @@ def test_lightgbms_text_and_dump_come_back_unchanged(kind):
         assert_array_equal(
             ours.feature_importance(importance, 5), theirs.feature_importance(importance, 5)
         )
-    assert (ours.lower_bound(), ours.upper_bound()) == (theirs.lower_bound(), theirs.upper_bound())
+    bounds = (ours.lower_bound(), ours.upper_bound())
+    if kind in ("multiclass", "ova", "forest", "linear"):  # its bounds are not those of the scores
+        scores = prediction_of(theirs, strange_rows(), raw_score=True)
+        assert bounds[0] <= np.nanmin(scores) <= np.nanmax(scores) <= bounds[1]
+    else:
+        assert bounds == (theirs.lower_bound(), theirs.upper_bound())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -222,7 +227,7 @@ def test_c_source_predicts_without_the_library(kind, tmp_path):
     source = compiled(qw.Booster(model_str=theirs.model_to_string()), tmp_path, "c")
     for function, expected in (
         (source.quickwood_predict, theirs.predict(x)),
-        (source.quickwood_predict_raw, theirs.predict(x, raw_score=True)),
+        (source.quickwood_predict_raw, prediction_of(theirs, x, raw_score=True)),
         (source.quickwood_predict_leaves, theirs.predict(x, pred_leaf=True)),
     ):
         out = np.zeros_like(expected).reshape(len(x), -1)

@@ -199,13 +199,18 @@ def test_bad_labels_are_named(device, params, label, message):
     ("case", "objective", "message"),
     [
         ("cross_entropy", "mape", "labels are smaller than 1"),
-        ("gamma", "binary", "Contains only one class"),
         ("lambdarank biased", "rank_xendcg", "positions have no effect"),
     ],
 )
 def test_warnings(capsys, case, objective, message):
     train(quickwood, {"objective": objective, "verbose": 0}, rows_of(case, 100), 1)
     assert message in capsys.readouterr().out
+
+
+def test_one_class_is_warned_of(capsys):
+    rows = rows_of("gamma", 100) | {"label": np.ones(100)}
+    train(quickwood, {"objective": "binary", "verbose": 0}, rows, 1)
+    assert "Contains only one class" in capsys.readouterr().out
 
 
 @pytest.mark.real_gpu

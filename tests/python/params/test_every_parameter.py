@@ -221,6 +221,7 @@ TRIALS = {
 
 # These need more than a pair of runs, and have a test of their own below.
 APART = {
+    "allow_negative_weights",
     "device_type",
     "gpu_device_id",
     "gpu_device_id_list",
@@ -278,6 +279,15 @@ def test_what_is_said_to_have_no_effect_has_none(folder, monkeypatch):
     expected = program({})
     for name, value in INERT.items():
         assert program({name: value}) == expected, name
+
+
+def test_negative_weights_are_taken_only_if_allowed():
+    weight = np.where(np.arange(len(Y)) == 5, -0.5, 1)
+    with pytest.raises(quickwood.basic.LightGBMError, match=r"allow_negative_weights.* row 5 "):
+        quickwood.train(BASE, quickwood.Dataset(X, Y, weight=weight))
+    params = {**BASE, "allow_negative_weights": True, "min_gain_to_split": 1e9}
+    model = quickwood.train(params, quickwood.Dataset(X, Y, weight=weight))
+    np.testing.assert_allclose(model.predict(X[:1]), np.average(Y, weights=weight), rtol=1e-5)
 
 
 def test_a_custom_parser_is_refused():

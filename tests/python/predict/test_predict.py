@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from peer_models import KINDS, strange_rows, trained
+from peer_models import KINDS, prediction_of, strange_rows, trained
 
 import quickwood as qw
 
@@ -23,7 +23,10 @@ def pair(kind):
 def compare(kind, x, device, **options):
     """Sums and leaves are equal; transforms and contributions differ in their rounding."""
     ours, theirs = pair(kind)
-    actual, expected = ours.predict(x, device_type=device, **options), theirs.predict(x, **options)
+    actual, expected = (
+        ours.predict(x, device_type=device, **options),
+        prediction_of(theirs, x, **options),
+    )
     assert actual.shape == expected.shape
     is_exact = options.get("raw_score") or options.get("pred_leaf")
     assert_allclose(actual, expected, rtol=0, atol=0 if is_exact else 1e-12)

@@ -24,6 +24,17 @@ KINDS = {
 }
 
 
+def prediction_of(theirs, x, **options):
+    """LightGBM's, but with a forest's raw scores and contributions turned from sums to means."""
+    found = theirs.predict(x, **options)
+    is_sum = options.get("raw_score") or options.get("pred_contrib")
+    if theirs.params.get("boosting") != "rf" or not is_sum:
+        return found
+    n_left = theirs.num_trees() - options.get("start_iteration", 0)
+    n_asked = options.get("num_iteration", 0)
+    return found / (min(n_asked, n_left) if n_asked > 0 else n_left)
+
+
 def rows(n_rows=N_ROWS, seed=0):
     """Two plain columns, NaNs, mostly zeros, both, two categorical columns and a constant."""
     rng = np.random.default_rng(seed)

@@ -54,9 +54,10 @@ CASES = {
     "custom": {"custom": True, "metric": "l2"},
     "continued": {"continued": True, **BAGGING},
     "refit": {"refitted": True},
+    "timestamps": {"timed": True, "metric": ["l2", "r2"]},
 }
 SWITCHES = ("weighted", "unit_weights", "positioned", "as_sparse", "as_frame")
-SWITCHES += ("custom", "continued", "refitted", "n_columns")
+SWITCHES += ("custom", "continued", "refitted", "timed", "n_columns")
 
 
 def table(n_rows, seed):
@@ -80,6 +81,8 @@ def arguments(case, n_rows, seed, cut):
     edges = {"binary": [2], "multiclass": [0, 2], "poisson": range(5)}.get(objective)
     edges = [0, 1, 3] if "rank" in objective else edges
     fields = {"label": signal if edges is None else np.digitize(signal, edges)}
+    if case.get("timed"):  # float32 holds the labels of the first half exactly
+        fields["label"] = 1.7e9 + np.where(np.arange(n_rows) < n_rows / 2, 0, signal)
     if case.get("weighted") or case.get("unit_weights"):
         fields["weight"] = rng.uniform(0.1, 3, n_rows) if "weighted" in case else np.ones(n_rows)
     if case.get("positioned"):
