@@ -118,6 +118,16 @@ QW_API bool qw_param_describe(int32_t index, qw_param_info *out);
 QW_CALL qw_params_value(const char *params, const char *name, char **out, bool *is_given,
                         qw_error *err);
 
+typedef struct qw_objective_traits {
+    bool is_multiclass;  /* a tree for each of `num_class` classes */
+    bool is_binary;      /* tells two classes apart, with one tree a round */
+    bool is_probability; /* predicts one probability for each row */
+    bool is_ranking;     /* learns from whole queries */
+} qw_objective_traits;
+
+/* What kind of objective `params` choose, so that a client needs no list of them. */
+QW_CALL qw_params_objective(const char *params, qw_objective_traits *out, qw_error *err);
+
 /* Turns a config file of `key = value` lines into parameters, which are the caller's. */
 QW_CALL qw_params_read(const char *path, char **out, qw_error *err);
 

@@ -190,7 +190,9 @@ static void look_at_labels(const run *work) {
         if (label < 0 || label > 1e6F || label != (float)(int32_t)label) return;
         if (label > greatest) greatest = label;
     }
-    if (strncmp(setting(task, "objective"), "multiclass", 10) == 0 && !cluster) {
+    qw_objective_traits objective;
+    check(qw_params_objective(task->params, &objective, &failure));
+    if (objective.is_multiclass && !cluster) {
         set_default(task, "num_class", format("%d", (int)greatest + 1));
     } else if (greatest == 1 && !is_given(task, "objective")) {
         tell("The labels are all 0 or 1. For probabilities, give --objective binary");

@@ -11,14 +11,8 @@ qw_status qw_reduce_tally(qw_backend *backend, qw_ranks *ranks, qw_step_call cal
 
 qw_status qw_reduce_total(qw_backend *backend, qw_ranks *ranks, qw_step_call call, int64_t *out,
                           int64_t n_counters, qw_error *err) {
-    qw_status status = QW_OK;
-    int64_t *counters = NULL;
-    QW_CHECK(QW_DEVICE_ALLOC(backend, &counters, n_counters, err));
-    QW_TRY(qw_reduce_tally(backend, ranks, call, counters, n_counters, err));
-    QW_TRY(QW_DOWNLOAD(backend, out, counters, n_counters, err));
-done:
-    QW_DEVICE_FREE(backend, counters);
-    return status;
+    QW_CHECK(qw_steps_total(backend, call, out, n_counters, err));
+    return qw_ranks_sum_host(ranks, out, (size_t)n_counters, err);
 }
 
 qw_status qw_reduce_sum_slots(qw_backend *backend, qw_ranks *ranks, qw_step_call call, double *out,

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "math/objectives.h"
 #include "params/table.h"
 
 static void write_pair(qw_span key, qw_span value, qw_text *text) {
@@ -82,11 +83,11 @@ qw_status qw_params_value(const char *params, const char *name, char **out, bool
                           qw_error *err) {
     if (!name || !out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The name or the result is NULL");
     qw_param_id id;
-    int32_t rank;
+    int32_t precedence;
     qw_params *parsed;
     qw_text text = {0};
     *out = NULL;
-    if (!qw_param_find(qw_span_of(name), &id, &rank)) {
+    if (!qw_param_find(qw_span_of(name), &id, &precedence)) {
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown parameter: %s", name);
     }
     QW_CHECK(qw_params_parse_quietly(params, &parsed, err));
@@ -94,4 +95,20 @@ qw_status qw_params_value(const char *params, const char *name, char **out, bool
     if (is_given) *is_given = parsed->given[id] != NULL;
     qw_params_free(parsed);
     return qw_text_take(&text, out, err);
+}
+
+qw_status qw_params_objective(const char *params, qw_objective_traits *out, qw_error *err) {
+    if (!out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The result is NULL");
+    qw_params *parsed;
+    QW_CHECK(qw_params_parse_quietly(params, &parsed, err));
+    const qw_objective_info info = qw_objective_describe(parsed->objective);
+    qw_params_free(parsed);
+    const bool is_multiclass = info.traits & QW_MULTICLASS;
+    *out = (qw_objective_traits){
+        .is_multiclass = is_multiclass,
+        .is_binary = !is_multiclass && info.traits & QW_LOGISTIC,
+        .is_probability = !is_multiclass && info.transform == QW_TRANSFORM_SIGMOID,
+        .is_ranking = info.traits & QW_RANKING,
+    };
+    return QW_OK;
 }

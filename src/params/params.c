@@ -17,7 +17,7 @@ typedef struct pair {
 /* The pair that holds for each parameter. */
 typedef struct winners {
     pair pairs[QW_N_PARAMS];
-    int32_t ranks[QW_N_PARAMS];
+    int32_t precedences[QW_N_PARAMS];
     bool found[QW_N_PARAMS];
 } winners;
 
@@ -78,17 +78,17 @@ static qw_status choose_pairs(qw_span text, winners *chosen, qw_error *err) {
     pair next;
     while (next_pair(&text, &next, &status, err)) {
         qw_param_id id;
-        int32_t rank;
-        if (!qw_param_find(next.key, &id, &rank)) continue;
+        int32_t precedence;
+        if (!qw_param_find(next.key, &id, &precedence)) continue;
         if (!next.has_value) {
             return QW_FAIL(err, QW_ERROR_ARGUMENT,
                            "Parameter %.*s has no value: write %.*s=VALUE, without spaces",
                            QW_SPAN(next.key), QW_SPAN(next.key));
         }
-        if (next.value.at == next.value.end) rank = INT32_MAX;
-        if (chosen->found[id] && chosen->ranks[id] <= rank) continue;
+        if (next.value.at == next.value.end) precedence = INT32_MAX;
+        if (chosen->found[id] && chosen->precedences[id] <= precedence) continue;
         chosen->found[id] = true;
-        chosen->ranks[id] = rank;
+        chosen->precedences[id] = precedence;
         chosen->pairs[id] = next;
     }
     return status;
@@ -99,8 +99,8 @@ static void warn_of_pairs(qw_span text, const winners *chosen, int32_t verbosity
     pair next;
     while (verbosity >= 0 && next_pair(&text, &next, &status, NULL)) {
         qw_param_id id;
-        int32_t rank;
-        if (!qw_param_find(next.key, &id, &rank)) {
+        int32_t precedence;
+        if (!qw_param_find(next.key, &id, &precedence)) {
             qw_log(verbosity, QW_LOG_WARNING, "Unknown parameter: %.*s", QW_SPAN(next.key));
             continue;
         }

@@ -118,13 +118,13 @@ static int32_t place_in(const char *list, qw_span name) {
     return -1;
 }
 
-bool qw_param_find(qw_span key, qw_param_id *id, int32_t *rank) {
-    for (*id = 0, *rank = 0; *id < QW_N_PARAMS; ++*id) {
+bool qw_param_find(qw_span key, qw_param_id *id, int32_t *precedence) {
+    for (*id = 0, *precedence = 0; *id < QW_N_PARAMS; ++*id) {
         if (qw_span_is(key, qw_param_table[*id].name)) return true;
     }
     for (*id = 0; *id < QW_N_PARAMS; ++*id) {
-        *rank = place_in(qw_param_table[*id].aliases, key) + 1;
-        if (*rank > 0) return true;
+        *precedence = place_in(qw_param_table[*id].aliases, key) + 1;
+        if (*precedence > 0) return true;
     }
     return false;
 }

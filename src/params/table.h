@@ -48,8 +48,8 @@ typedef struct qw_param_entry {
 
 extern const qw_param_entry qw_param_table[QW_N_PARAMS];
 
-/* `*rank` is 0 for a main name, and from 1 for aliases in their order of precedence. */
-bool qw_param_find(qw_span key, qw_param_id *id, int32_t *rank);
+/* `*precedence` is 0 for a main name, and from 1 for aliases. The least wins. */
+bool qw_param_find(qw_span key, qw_param_id *id, int32_t *precedence);
 bool qw_choice_find(const qw_param_type *type, qw_span name, int32_t *out);
 
 /* The metric that an objective reports by default. False for `custom`. */

@@ -12,15 +12,15 @@ typedef struct tally {
     bool is_open;   /* still to be counted */
 } tally;
 
-typedef struct survey {
+typedef struct type_scan {
     qw_reader *reader;
     tally *fields;
     tally *threads;        /* n_fields for each */
     int32_t n_open_fields; /* none of the later ones is */
-} survey;
+} type_scan;
 
 static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
-    const survey *job = context;
+    const type_scan *job = context;
     tally *own = job->threads + (size_t)worker->thread * (size_t)job->reader->n_fields;
     for (qw_file_record record; qw_chunk_next(cursor, &record);) {
         qw_splitter splitter = qw_splitter_open(job->reader->dialect, record.text);
@@ -36,7 +36,7 @@ static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
     return QW_OK;
 }
 
-static qw_status count_rows(survey *job, int64_t first, int64_t last, qw_error *err) {
+static qw_status count_rows(type_scan *job, int64_t first, int64_t last, qw_error *err) {
     qw_reader *reader = job->reader;
     const size_t n_tallies = (size_t)qw_pool_size(reader->pool) * (size_t)reader->n_fields;
     job->n_open_fields = reader->n_fields;
@@ -73,7 +73,7 @@ static bool holds_numbers(const qw_file_field *field) {
 }
 
 /* The mark that the parameters give or the file's values show, or 0. */
-static char file_mark(const survey *job) {
+static char file_mark(const type_scan *job) {
     const qw_reader *reader = job->reader;
     qw_text_survey all = {0};
     if (reader->params->decimal_mark != QW_DECIMAL_AUTO) {
@@ -91,7 +91,7 @@ static char file_mark(const survey *job) {
     return !shown && is_implied ? '.' : shown;
 }
 
-static void reopen_undecided(survey *job) {
+static void reopen_undecided(type_scan *job) {
     const qw_reader *reader = job->reader;
     const bool needs_mark =
         !file_mark(job) && (reader->has_commas || reader->dialect.delimiter == ';' ||
@@ -159,7 +159,7 @@ static qw_notation choose_notation(const qw_reader *reader, const qw_file_field 
     return own;
 }
 
-static void decide(const survey *job) {
+static void decide(const type_scan *job) {
     qw_reader *reader = job->reader;
     bool has_points = false;
     reader->mark = file_mark(job);
@@ -182,7 +182,7 @@ static void decide(const survey *job) {
 qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err) {
     if (reader->dialect.is_libsvm) return QW_OK;
     qw_status status = QW_OK;
-    survey job = {.reader = reader};
+    type_scan job = {.reader = reader};
     const int64_t n_head_rows =
         QW_MIN(QW_MAX(HEAD_VALUES / reader->n_fields, MIN_HEAD_ROWS), reader->n_rows);
     QW_TRY(QW_CALLOC(&job.fields, reader->n_fields, err));

@@ -41,7 +41,7 @@ typedef struct qw_file_field {
     char *name; /* NULL without a header */
     qw_role role;
     int32_t column;      /* -1 if it has none */
-    bool may_be_text;    /* the survey decides between the roles of number and text */
+    bool may_be_text;    /* its texts decide between the roles of number and text */
     bool is_categorical; /* so a single word makes it text */
     qw_notation notation;
     char plain_mark; /* its decimal mark, if a plain number needs no further look; otherwise 0 */

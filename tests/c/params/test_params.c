@@ -217,3 +217,17 @@ TEST(a_config_file_becomes_parameters) {
     qw_text_free(&log);
     qw_text_free(&text);
 }
+
+TEST(an_objective_is_described_under_any_alias) {
+    qw_objective_traits traits;
+    CHECK_OK(qw_params_objective("application=ovr", &traits, ERR));
+    CHECK(traits.is_multiclass && !traits.is_binary && !traits.is_probability);
+    CHECK_OK(qw_params_objective("objective=binary", &traits, ERR));
+    CHECK(traits.is_binary && traits.is_probability && !traits.is_multiclass);
+    CHECK_OK(qw_params_objective("objective=xentropy", &traits, ERR));
+    CHECK(traits.is_probability && !traits.is_binary && !traits.is_ranking);
+    CHECK_OK(qw_params_objective("objective=xendcg", &traits, ERR));
+    CHECK(traits.is_ranking);
+    CHECK_FAILS(qw_params_objective("objective=nothing", &traits, ERR), QW_ERROR_ARGUMENT,
+                "nothing");
+}

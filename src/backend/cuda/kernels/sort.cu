@@ -89,8 +89,8 @@ typedef struct tile {
     int64_t of_warps[N_WARPS];
 } tile;
 
-/* The lanes with the same digit. Eight ballots take less time than one qw_match() of many values.
- */
+/* The lanes with the same digit. Eight ballots take less time than one match.any instruction on
+ * many values. */
 QW_INLINE uint32_t lanes_alike(uint32_t digit) {
     uint32_t alike = 0xFFFFFFFFU;
     QW_UNROLL
