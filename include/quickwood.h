@@ -362,6 +362,10 @@ QW_CALL qw_dataset_score(qw_dataset *dataset, const qw_model *base, const qw_raw
 QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
                              qw_error *err);
 
+/* Turns a query id for each row, in host memory, into the queries' sizes, which are the caller's.
+ * Fails, naming the row, if an id is NaN or comes back after other ids. */
+QW_CALL qw_query_sizes(const qw_array *ids, double **out, int64_t *count, qw_error *err);
+
 /* Lends a field in host memory until it is next set; the length is 0 if there is none. */
 QW_CALL qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out, qw_error *err);
 QW_API int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field);

@@ -135,6 +135,9 @@ struct lgbm_dataset {
 
 /* Takes `core` over, even if it fails. */
 int dataset_wrap(qw_dataset *core, DatasetHandle *out);
+
+/* LightGBM's callers expect a Dataset that was given no labels to have labels of 0. */
+int default_labels(qw_dataset *core);
 void drop_metadata(DatasetHandle dataset);
 
 /* Their `params` are for free(). */

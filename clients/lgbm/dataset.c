@@ -27,6 +27,23 @@ int LGBM_DatasetFree(DatasetHandle h) {
     return 0;
 }
 
+int default_labels(qw_dataset *core) {
+    const int64_t n_rows = qw_dataset_n_rows(core);
+    float *zeros;
+    if (n_rows == 0 || qw_dataset_field_length(core, QW_FIELD_LABEL) > 0) return 0;
+    CHECK(ALLOCATE(&zeros, n_rows));
+    const qw_array labels = {.data = zeros, .dtype = QW_FLOAT32, .length = n_rows};
+    const int outcome = result(qw_dataset_set_field(core, QW_FIELD_LABEL, &labels, ERR));
+    free(zeros);
+    return outcome;
+}
+
+static int wrap_finished(qw_dataset *core, DatasetHandle *out) {
+    if (default_labels(core) == 0) return dataset_wrap(core, out);
+    qw_dataset_free(core);
+    return -1;
+}
+
 int dataset_options(const char *params, DatasetHandle reference, qw_dataset_options *out) {
     char *own_params;
     CHECK(with_verbosity(params, &own_params));
@@ -44,7 +61,7 @@ int dataset_from_tables(const qw_table *tables, int64_t n_tables, const char *pa
     CHECK(dataset_options(params, reference, &options));
     const int outcome = result(qw_dataset_create(tables, n_tables, &options, &core, ERR));
     free((void *)options.params);
-    return outcome ? outcome : dataset_wrap(core, out);
+    return outcome ? outcome : wrap_finished(core, out);
 }
 
 int LGBM_DatasetCreateFromFile(const char *filename, const char *params, DatasetHandle reference,
@@ -55,7 +72,7 @@ int LGBM_DatasetCreateFromFile(const char *filename, const char *params, Dataset
     CHECK(dataset_options(params, reference, &options));
     const int outcome = result(qw_dataset_read(filename, &options, &core, ERR));
     free((void *)options.params);
-    return outcome ? outcome : dataset_wrap(core, out);
+    return outcome ? outcome : wrap_finished(core, out);
 }
 
 int LGBM_DatasetCreateFromMat(const void *data, int data_type, int32_t nrow, int32_t ncol,

@@ -173,14 +173,15 @@ static int set_if_pushed(DatasetHandle dataset, qw_field field, const void *data
     return data ? result(qw_dataset_set_field(dataset->core, field, &values, ERR)) : 0;
 }
 
-/* Turns runs of equal ids into their lengths, in place, and counts them. */
-static int64_t ids_to_sizes(int32_t *ids, int64_t n_rows) {
-    int64_t n_queries = 0;
-    for (int64_t start = 0, end = 0; start < n_rows; start = end) {
-        while (end < n_rows && ids[end] == ids[start]) end++;
-        ids[n_queries++] = (int32_t)(end - start);
-    }
-    return n_queries;
+static int set_pushed_queries(DatasetHandle dataset, int64_t n_rows) {
+    double *sizes;
+    int64_t count;
+    if (!dataset->query_ids) return 0;
+    const qw_array ids = {.data = dataset->query_ids, .dtype = QW_INT32, .length = n_rows};
+    CHECK(result(qw_query_sizes(&ids, &sizes, &count, ERR)));
+    const int outcome = set_if_pushed(dataset, QW_FIELD_GROUP, sizes, QW_FLOAT64, count);
+    qw_free(sizes);
+    return outcome;
 }
 
 static int finish(DatasetHandle dataset) {
@@ -188,12 +189,12 @@ static int finish(DatasetHandle dataset) {
     if (!dataset->is_open) return 0;
     CHECK(result(qw_dataset_finish(dataset->core, ERR)));
     dataset->is_open = false;
-    const int64_t n_queries = dataset->query_ids ? ids_to_sizes(dataset->query_ids, n_rows) : 0;
+    CHECK(default_labels(dataset->core));
     CHECK(set_if_pushed(dataset, QW_FIELD_LABEL, dataset->labels, QW_FLOAT32, n_rows));
     CHECK(set_if_pushed(dataset, QW_FIELD_WEIGHT, dataset->weights, QW_FLOAT32, n_rows));
     CHECK(set_if_pushed(dataset, QW_FIELD_INIT_SCORE, dataset->init_scores, QW_FLOAT64,
                         n_rows * dataset->n_classes));
-    CHECK(set_if_pushed(dataset, QW_FIELD_GROUP, dataset->query_ids, QW_INT32, n_queries));
+    CHECK(set_pushed_queries(dataset, n_rows));
     drop_metadata(dataset);
     return 0;
 }

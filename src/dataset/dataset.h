@@ -9,6 +9,7 @@
  *   store                     binned rows on one device
  *   fields, field_values      labels, weights and the like, and the arrays that hold them
  *   rounding                  whether float32 would blur the labels
+ *   query_ids.c               from a query id for each row to the queries' sizes
  *   base_scores               what a base model predicts for the rows, to continue from
  *   positions                 numbering the positions at which rows were shown
  *   runs                      where this process's rows stand among all

@@ -148,6 +148,27 @@ static qw_status move_offsets(qw_ranking *ranking, const qw_gradient *gradients,
     return QW_OK;
 }
 
+/* One query cannot be shared among tasks, so a huge one is paired in passes over its top rows,
+ * between which Ctrl-C is heard. The order of the sums stays the same. */
+static qw_status pair_rows(qw_ranking *ranking, qw_error *err) {
+    enum { PASS_PAIRS = 1 << 24, PASS_UNIT = 32 };
+    const qw_share *share = ranking->share;
+    qw_lambda_args *args = &ranking->lambda;
+    const int64_t longest = QW_MAX(ranking->queries.longest, 1);
+    const int64_t n_top = QW_MIN(args->truncation, longest);
+    const int64_t pass_ranks = (PASS_PAIRS / longest / PASS_UNIT + 1) * PASS_UNIT;
+    for (int64_t rank = 0; rank < n_top; rank += pass_ranks) {
+        if (rank) {
+            QW_CHECK(share->backend->memory->wait(share->backend, err));
+            QW_CHECK(qw_progress(QW_SAME_STAGE, 0, 0, err));
+        }
+        args->first_rank = (int32_t)rank;
+        args->end_rank = (int32_t)QW_MIN(rank + pass_ranks, n_top);
+        QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambdarank, args, share->n_queries), err));
+    }
+    return QW_OK;
+}
+
 qw_status qw_ranking_gradients(qw_ranking *ranking, const double *scores, int64_t round,
                                qw_gradient *out, qw_error *err) {
     const qw_share *share = ranking->share;
@@ -168,7 +189,7 @@ qw_status qw_ranking_gradients(qw_ranking *ranking, const double *scores, int64_
     args->order = ranking->queries.sorting.to;
     args->sizes = (double *)ranking->queries.sorting.from.keys; /* spare until the next ordering */
     args->out = out;
-    QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambdarank, args, share->n_queries), err));
+    QW_CHECK(pair_rows(ranking, err));
     QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambda_factor, args, share->n_queries), err));
     QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambda_finish, args, share->n_rows), err));
     return ranking->offsets ? move_offsets(ranking, out, round, err) : QW_OK;

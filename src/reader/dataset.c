@@ -99,18 +99,9 @@ static qw_status choose_columns(loader *job, qw_error *err) {
 
 /* ---- Rows ----------------------------------------------------------------------------------- */
 
-/* A new query starts wherever the id changes. */
 static qw_status sizes_from_ids(const uint64_t *ids, int64_t n_rows, qw_side_file *out,
                                 qw_error *err) {
-    size_t capacity = 0;
-    for (int64_t row = 0; row < n_rows; row++) {
-        if (row == 0 || ids[row] != ids[row - 1]) {
-            QW_CHECK(QW_RESERVE(&out->values, &capacity, out->n_rows + 1, err));
-            out->values[out->n_rows++] = 0;
-        }
-        out->values[out->n_rows - 1]++;
-    }
-    return QW_OK;
+    return qw_query_sizes(&(qw_array){ids, QW_UINT64, n_rows, {0}}, &out->values, &out->n_rows, err);
 }
 
 static qw_status find_all_queries(loader *job, qw_error *err) {

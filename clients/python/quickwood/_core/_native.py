@@ -222,6 +222,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_params_check_change": (_TEXT, _TEXT),
     "qw_params_value": (_TEXT, _TEXT, _P, _P),
     "qw_table_pack": (_P, c_bool, c_int32, _P),
+    "qw_query_sizes": (_P, _P, _P),
     "qw_array_distinct": (_P, c_int64, _P),
     "qw_array_recode": (_P, _P, c_int32, _P),
     "qw_dataset_create": (_P, c_int64, _P, _P),

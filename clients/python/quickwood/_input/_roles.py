@@ -23,11 +23,6 @@ def _name_in(params: Mapping[str, Any], key: str) -> str:
     return value.removeprefix("name:")
 
 
-def _run_lengths(ids: HostArray) -> HostArray:
-    starts = np.flatnonzero(ids[1:] != ids[:-1]) + 1
-    return np.diff(starts, prepend=0, append=len(ids))
-
-
 class Roles:
     """Takes the named columns out of a table, or out of each of its batches."""
 
@@ -68,7 +63,7 @@ class Roles:
         """Return the fields that came from columns. Query ids become the queries' sizes."""
         fields = {field: np.concatenate(self._pieces.pop(field)) for field in self._columns}
         if "group" in fields:
-            fields["group"] = _run_lengths(fields["group"])
+            fields["group"] = _vectors.query_sizes(fields["group"])
         return fields
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from ctypes import byref, pointer
+from ctypes import byref, c_int64, c_void_p, pointer
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,8 @@ def on_host(values: Any, what: str) -> HostArray:
     if getattr(values, "requires_grad", False):
         values = values.detach()
     try:
+        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+            values = np.where(values.mask, np.nan, readable(values.data, what))
         array = np.asarray(values)
         if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no number
             array = np.where(values.isna(), np.nan, array)
@@ -74,6 +76,27 @@ def copy_of(array: Array) -> HostArray:
 def copy_at(start: int | None, dtype: str, length: int) -> HostArray:
     """Return a copy of numbers in host memory."""
     return copy_of(Array(start, CODES[np.dtype(dtype)], length))
+
+
+def query_sizes(ids: HostArray) -> HostArray:
+    """Return the sizes of the queries, from an id of any type for each row."""
+    if ids.dtype.kind not in "biuf":
+        numbers: dict[Any, int] = {}
+        ids = np.array(
+            [np.nan if _is_missing(i) else numbers.setdefault(i, len(numbers)) for i in ids.tolist()]
+        )
+    sizes, count = c_void_p(), c_int64()
+    call(lib.qw_query_sizes, vector(ids, "The query ids"), byref(sizes), byref(count))
+    try:
+        return copy_at(sizes.value, "float64", count.value).astype(np.int64)
+    finally:
+        lib.qw_free(sizes)
+
+
+def _is_missing(value: Any) -> bool:
+    """Say whether it is None, or unequal to itself as NaN, NaT and pandas' NA are."""
+    is_same = value == value  # noqa: PLR0124
+    return value is None or not (is_same is True or is_same is np.True_)
 
 
 def distinct(values: Any, what: str, most: int) -> tuple[HostArray, HostArray] | None:
