@@ -27,7 +27,7 @@ def expected(tmp_path_factory):
 def test_the_package_gives_what_it_gives_on_lightgbm(device, expected, tmp_path):
     found = results_of(tmp_path, device, "-m", "quickwood.dropin", "--engine")
     assert found.pop("library") == str(engine_path()) != expected["library"]
-    assert len(found) == 44
+    assert len(found) == 61
     for name, values in found.items():
         np.testing.assert_allclose(values, expected[name], rtol=2e-5, atol=1e-6, err_msg=name)
 

@@ -234,3 +234,36 @@ def test_a_full_card_agrees_with_the_cpu(case, extra):
         booster = quickwood.train(params, data, 4, keep_training_booster=True)
         results.append((tree_text(booster), booster.eval_train()))
     assert results[0] == results[1]
+
+
+def test_ctrl_c_is_heard_inside_one_query(run_python):
+    """The round would take many minutes."""
+    code = """
+        import os, signal, threading
+        import numpy as np, quickwood
+        x = np.random.default_rng(0).normal(size=(600_000, 1))
+        params = {"objective": "lambdarank", "lambdarank_truncation_level": len(x), "verbose": -1}
+        params |= {"device_type": "cpu", "num_threads": 1, "metric": "None"}
+        booster = quickwood.Booster(params, quickwood.Dataset(x, x[:, 0] > 0, group=[len(x)], params=params))
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            booster.update()
+        except KeyboardInterrupt:
+            print(booster.num_trees())
+    """
+    assert run_python(code).split() == ["0"]
+
+
+def test_a_query_that_is_paired_in_passes_gets_every_pair_once(device):
+    """4,200 rows take two passes. With all scores equal, the pulls have a closed form."""
+    n_rows = 4200
+    label = np.arange(n_rows) == n_rows - 1
+    label[5] = True
+    params = {**QUIET, "objective": "lambdarank", "lambdarank_truncation_level": n_rows}
+    params |= {"lambdarank_norm": False, "lambda_l2": 1, "learning_rate": 1, "device_type": device}
+    params |= {"min_data_in_leaf": 1, "min_data_in_bin": 1}
+    x = label[:, None].astype(float)
+    booster = train(quickwood, params, {"data": x, "label": label, "group": [n_rows]}, 1)
+    discounts = 1 / np.log2(np.arange(n_rows) + 2)
+    change = np.abs(discounts[label, None] - discounts[~label]).sum() / discounts[:2].sum()
+    assert booster.predict(x[5:6])[0] == pytest.approx(change / 2 / (change / 4 + 1), rel=2e-5)

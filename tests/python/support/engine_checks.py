@@ -86,9 +86,29 @@ def other_uses():
     yield "ranker", ranker.booster_.predict(X)
 
 
+def without_labels():
+    data = lgb.Dataset(X, params=PARAMS, free_raw_data=False).construct()
+    yield "no labels", data.get_label()
+    yield "no labels in a subset", data.subset([1, 5]).construct().get_label()
+    yield "no labels in a sequence", lgb.Dataset(Rows(), params=PARAMS).construct().get_label()
+    yield "no labels in validation", data.create_valid(X[:9]).construct().get_label()
+    yield "labels of 0", lgb.train(PARAMS, lgb.Dataset(X), 1).predict(X)
+    yield "labels later", lgb.train(PARAMS, data.set_label(Y), 2).predict(X)
+    wide = lgb.Dataset(X[:, :2], Y, params=PARAMS).construct()
+    wide.add_features_from(lgb.Dataset(X[:, 2:], params=PARAMS).construct())
+    yield "added features", lgb.train(PARAMS, wide, 2).predict(X)
+    bare = lgb.Dataset(X, params=PARAMS).construct()
+    yield "bins", [bare.feature_num_bin(i) for i in range(4)]
+    bare.save_binary(sys.argv[2] + ".bin")
+    yield "saved", lgb.Dataset(sys.argv[2] + ".bin", params=PARAMS).construct().get_label()
+    for name, values in (("weight", Y**2), ("init_score", Y), ("group", [300, 300]), ("position", CLASSES)):
+        yield f"{name} alone", bare.set_field(name, values).get_field(name)
+        yield f"{name} removed", bare.set_field(name, None).get_field(name) is None
+
+
 results = {
     f"{kind} {name}": found
     for kind, data in INPUTS.items()
     for name, found in from_input(kind, data)
 }
-np.savez(sys.argv[2], library=lgb.basic._LIB._name, **results, **dict(other_uses()))
+np.savez(sys.argv[2], library=lgb.basic._LIB._name, **results, **dict(other_uses()), **dict(without_labels()))
