@@ -26,7 +26,8 @@ static bool starts_run(const qw_array *ids, int64_t row) {
 static qw_status count_runs(const qw_array *ids, int64_t *out, qw_error *err) {
     for (int64_t row = 0; row < ids->length; row++) {
         if (isnan(qw_load_item(ids->data, (int32_t)ids->dtype, row)))
-            return QW_FAIL(err, QW_ERROR_ARGUMENT, "The query id of row %" PRId64 " is missing", row);
+            return QW_FAIL(err, QW_ERROR_ARGUMENT, "The query id of row %" PRId64 " is missing",
+                           row);
         *out += starts_run(ids, row);
     }
     return QW_OK;

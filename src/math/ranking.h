@@ -194,7 +194,8 @@ QW_INLINE double qw_lambda_row(const qw_lambda_args *args, const qw_lambda_query
 /* Each row adds its pairs in float32, in order of the other row's rank. */
 QW_INLINE void qw_lambdarank(const qw_lambda_args *args, int64_t number) {
     const qw_lambda_query query = qw_lambda_query_of(args, number);
-    for (int32_t i = 0; !args->first_rank && i < query.count; i++) qw_lambda_begin(args, query.start + i);
+    for (int32_t i = 0; !args->first_rank && i < query.count; i++)
+        qw_lambda_begin(args, query.start + i);
     for (int32_t rank = args->first_rank; rank < QW_MIN(args->end_rank, query.n_top); rank++)
         args->sizes[query.start + rank] = qw_lambda_row(args, &query, rank);
 }

@@ -101,7 +101,8 @@ static qw_status choose_columns(loader *job, qw_error *err) {
 
 static qw_status sizes_from_ids(const uint64_t *ids, int64_t n_rows, qw_side_file *out,
                                 qw_error *err) {
-    return qw_query_sizes(&(qw_array){ids, QW_UINT64, n_rows, {0}}, &out->values, &out->n_rows, err);
+    return qw_query_sizes(&(qw_array){ids, QW_UINT64, n_rows, {0}}, &out->values, &out->n_rows,
+                          err);
 }
 
 static qw_status find_all_queries(loader *job, qw_error *err) {

@@ -104,7 +104,7 @@ Dataset <- R6::R6Class("lgb.Dataset",
     get_field = function(field_name) {
       code <- field_code(field_name)
       given <- private$fields[[field_name]]
-      if (!is.null(given) || !is.null(dim(private$data))) return(given)
+      if (!is.null(given) || (!private$is_built() && !is.null(dim(private$data)))) return(given)
       if (!private$is_built() && is.null(private$data) && is.null(private$rows)) return(NULL)
       values <- .Call(C_dataset_field, self$get_handle(), code)
       if (field_name == "group" && length(values)) diff(values) else values

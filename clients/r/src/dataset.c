@@ -69,7 +69,9 @@ SEXP qwr_dataset_set_field(SEXP handle, SEXP field, SEXP values) {
 
 SEXP qwr_dataset_field(SEXP handle, SEXP field) {
     const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
-    const qw_field which = (qw_field)Rf_asInteger(field);
+    qw_field which = (qw_field)Rf_asInteger(field);
+    if (which == QW_FIELD_LABEL && qw_dataset_field_length(dataset, QW_FIELD_PRECISE_LABEL))
+        which = QW_FIELD_PRECISE_LABEL;
     qw_array array = {0};
     QWR_RUN(qw_dataset_field(dataset, which, &array, err));
     if (array.length == 0) return R_NilValue;

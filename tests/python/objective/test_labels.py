@@ -53,7 +53,10 @@ def test_every_objective_refuses_a_nan_label(objective, device):
         train({**params, "device_type": device}, **fields)
 
 
-@pytest.mark.parametrize(("objective", "label"), [("binary", 0.1), ("binary", 2), ("multiclass", 1.5), ("multiclassova", -1)])
+@pytest.mark.parametrize(
+    ("objective", "label"),
+    [("binary", 0.1), ("binary", 2), ("multiclass", 1.5), ("multiclassova", -1)],
+)
 @pytest.mark.parametrize("is_validation", [False, True])
 def test_a_label_that_is_no_class_is_named(objective, label, is_validation):
     params, fields = labelled(objective, Y)
@@ -68,7 +71,9 @@ def test_binary_takes_both_pairs_of_labels():
     assert tree_text(models[0]) == tree_text(models[1])
 
 
-@pytest.mark.parametrize(("weight", "message"), [(np.zeros(200), "all are 0"), (1 - 2.0 * ROW, "row 77 has -1")])
+@pytest.mark.parametrize(
+    ("weight", "message"), [(np.zeros(200), "all are 0"), (1 - 2.0 * ROW, "row 77 has -1")]
+)
 def test_unusable_weights(weight, message, device):
     with pytest.raises(LightGBMError, match=message):
         train({"device_type": device}, label=Y, weight=weight)
@@ -82,7 +87,13 @@ def test_unusable_weights(weight, message, device):
 
 @pytest.mark.parametrize(
     "params",
-    [{}, {"reg_sqrt": True}, {"objective": "l1"}, {"objective": "huber", "alpha": 99}, {"objective": "gamma"}],
+    [
+        {},
+        {"reg_sqrt": True},
+        {"objective": "l1"},
+        {"objective": "huber", "alpha": 99},
+        {"objective": "gamma"},
+    ],
 )
 def test_timestamps_are_told_apart(params, device):
     data = quickwood.Dataset(X, TIMES)
@@ -101,7 +112,9 @@ def test_timestamps_outlast_saving_subsets_refit_and_more_rounds(tmp_path):
     np.savetxt(tmp_path / "rows.csv", np.c_[TIMES + 3, X], "%.17g", ",")
     for model in (
         first.refit(X, TIMES + 3, decay_rate=0),
-        train(STUMP, label=TIMES + 3, init_model=first.refit(X, 2 * TIMES - 1.7e9 + 3, decay_rate=0)),
+        train(
+            STUMP, label=TIMES + 3, init_model=first.refit(X, 2 * TIMES - 1.7e9 + 3, decay_rate=0)
+        ),
         train({**STUMP, "objective": squared_error}, 2, label=TIMES + 3),
         train(STUMP, x=tmp_path / "rows.csv"),
     ):

@@ -244,7 +244,8 @@ def test_ctrl_c_is_heard_inside_one_query(run_python):
         x = np.random.default_rng(0).normal(size=(600_000, 1))
         params = {"objective": "lambdarank", "lambdarank_truncation_level": len(x), "verbose": -1}
         params |= {"device_type": "cpu", "num_threads": 1, "metric": "None"}
-        booster = quickwood.Booster(params, quickwood.Dataset(x, x[:, 0] > 0, group=[len(x)], params=params))
+        data = quickwood.Dataset(x, x[:, 0] > 0, group=[len(x)], params=params)
+        booster = quickwood.Booster(params, data)
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             booster.update()

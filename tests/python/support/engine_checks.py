@@ -101,7 +101,12 @@ def without_labels():
     yield "bins", [bare.feature_num_bin(i) for i in range(4)]
     bare.save_binary(sys.argv[2] + ".bin")
     yield "saved", lgb.Dataset(sys.argv[2] + ".bin", params=PARAMS).construct().get_label()
-    for name, values in (("weight", Y**2), ("init_score", Y), ("group", [300, 300]), ("position", CLASSES)):
+    for name, values in (
+        ("weight", Y**2),
+        ("init_score", Y),
+        ("group", [300, 300]),
+        ("position", CLASSES),
+    ):
         yield f"{name} alone", bare.set_field(name, values).get_field(name)
         yield f"{name} removed", bare.set_field(name, None).get_field(name) is None
 
@@ -111,4 +116,10 @@ results = {
     for kind, data in INPUTS.items()
     for name, found in from_input(kind, data)
 }
-np.savez(sys.argv[2], library=lgb.basic._LIB._name, **results, **dict(other_uses()), **dict(without_labels()))
+np.savez(
+    sys.argv[2],
+    library=lgb.basic._LIB._name,
+    **results,
+    **dict(other_uses()),
+    **dict(without_labels()),
+)

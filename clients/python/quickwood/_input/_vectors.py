@@ -83,7 +83,10 @@ def query_sizes(ids: HostArray) -> HostArray:
     if ids.dtype.kind not in "biuf":
         numbers: dict[Any, int] = {}
         ids = np.array(
-            [np.nan if _is_missing(i) else numbers.setdefault(i, len(numbers)) for i in ids.tolist()]
+            [
+                np.nan if _is_missing(i) else numbers.setdefault(i, len(numbers))
+                for i in ids.tolist()
+            ]
         )
     sizes, count = c_void_p(), c_int64()
     call(lib.qw_query_sizes, vector(ids, "The query ids"), byref(sizes), byref(count))
@@ -95,7 +98,7 @@ def query_sizes(ids: HostArray) -> HostArray:
 
 def _is_missing(value: Any) -> bool:
     """Say whether it is None, or unequal to itself as NaN, NaT and pandas' NA are."""
-    is_same = value == value  # noqa: PLR0124
+    is_same = value == value
     return value is None or not (is_same is True or is_same is np.True_)
 
 

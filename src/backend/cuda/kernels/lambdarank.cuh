@@ -173,7 +173,8 @@ QW_INLINE void qw_lambdarank_warp(const qw_lambda_args *args, int64_t number) {
     for (int32_t i = qw_lane(); !args->first_rank && i < query.count; i += QW_WARP)
         qw_lambda_begin(args, query.start + i);
     qw_sync_warp();
-    for (int32_t upper = args->first_rank; upper < QW_MIN(args->end_rank, query.n_top); upper += QW_WARP)
+    for (int32_t upper = args->first_rank; upper < QW_MIN(args->end_rank, query.n_top);
+         upper += QW_WARP)
         pair_top_rows(&lists[qw_warp()], args, &query, upper);
 }
 
