@@ -166,6 +166,9 @@ QW_API void qw_gpu_free(int32_t gpu, void *memory);
 QW_CALL qw_gpu_copy(void *to, const qw_place *to_place, const void *from,
                     const qw_place *from_place, size_t size_bytes, qw_error *err);
 
+/* Waits for all the work on a GPU, whichever library queued it. */
+QW_CALL qw_gpu_wait(int32_t gpu, qw_error *err);
+
 /* The GPU that holds an address. */
 QW_CALL qw_gpu_locate(const void *memory, int32_t *gpu, qw_error *err);
 
@@ -578,8 +581,9 @@ QW_CALL qw_predictor_run_source(const qw_predictor *predictor, const qw_dataset 
 /* ---- Several machines ----------------------------------------------------------------------- */
 
 /* Connects to the ranks named by `machines` or by torchrun's environment. `token` is a secret that
- * they share; NULL takes QUICKWOOD_CLUSTER_TOKEN. Datasets built with the cluster, and trainers on
- * those, then span all ranks, which must make the same calls in the same order. */
+ * they share; NULL takes QUICKWOOD_CLUSTER_TOKEN, and without one the call fails. Datasets built
+ * with the cluster, and trainers on those, then span all ranks, which must make the same calls in
+ * the same order. */
 QW_CALL qw_cluster_join(const char *params, const char *token, qw_cluster **out, qw_error *err);
 
 /* Exchanges that the caller carries out, over MPI for instance. Each returns false if it fails, and

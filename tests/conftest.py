@@ -7,7 +7,9 @@ the run instead of skipping it. QUICKWOOD_TEST_STRICT=1 does the same for missin
 
 import ctypes
 import functools
+import gc
 import os
+import secrets
 import subprocess
 import sys
 import textwrap
@@ -37,6 +39,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # Real NCCL opens ports, which tests keep to loopback, and cannot run on the emulator.
     os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    os.environ.setdefault("QUICKWOOD_CLUSTER_TOKEN", secrets.token_hex(16))
     if gpu_kind() == "emulator":
         os.environ["QUICKWOOD_NCCL"] = "0"
         # It looks like a small card, but is far slower than the CPU.
@@ -129,6 +132,10 @@ class Emulator:
 
 @pytest.fixture
 def emulator():
+    # A test that names an exception (`pytest.raises(...) as caught`) leaves its own variables in a
+    # cycle, and with them their GPU memory, until the collector happens to run.
+    if Emulator().get("used_bytes"):
+        gc.collect()
     controls = Emulator()
     yield controls
     for name, value in controls.before.items():

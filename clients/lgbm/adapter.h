@@ -152,8 +152,15 @@ typedef struct prediction {
     const char *params;
 } prediction;
 
+/* A forked child has none of the threads that held an object's locks. The first of its threads to
+ * use the object gets true here, opens the locks, and calls end_adoption(); the others wait. */
+bool begin_adoption(_Atomic int *process);
+void end_adoption(_Atomic int *process);
+
 typedef struct kept_predictor {
+    _Atomic int process; /* whose lock this is; 0 until its first use makes it */
     pthread_mutex_t lock;
+    bool is_busy;
     qw_predictor *core;
     prediction made_for; /* with a copy of the parameters */
     int generation;
@@ -162,6 +169,9 @@ typedef struct kept_predictor {
 void kept_predictor_free(kept_predictor *kept);
 
 struct lgbm_booster {
+    _Atomic int process; /* whose lock this is; 0 until its first use makes it */
+    bool is_being_written;
+    bool is_torn;          /* by a fork that came meanwhile, so that it cannot train on */
     pthread_rwlock_t lock; /* shared by readers of `model`; training takes it alone */
     qw_model *model;
     int generation;      /* changes when `model` is replaced */

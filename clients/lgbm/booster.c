@@ -11,17 +11,32 @@ static void free_trainer(qw_trainer *trainer) {
 /* Evaluates a call on a booster that can train, with its lock held alone. */
 #define TRAINING(booster, call) (check_trains(booster) ? -1 : WRITING(booster, call))
 
+static void adopt(BoosterHandle booster) {
+    if (!begin_adoption(&booster->process)) return;
+    booster->is_torn |= booster->is_being_written;
+    booster->is_being_written = false;
+    (void)pthread_rwlock_init(&booster->lock, NULL);
+    end_adoption(&booster->process);
+}
+
 void lock_booster(BoosterHandle booster, bool alone) {
+    adopt(booster);
     (void)(alone ? pthread_rwlock_wrlock(&booster->lock) : pthread_rwlock_rdlock(&booster->lock));
+    if (alone) booster->is_being_written = true;
 }
 
 int unlock_booster(BoosterHandle booster, int outcome) {
+    if (booster->is_being_written) booster->is_being_written = false;
     (void)pthread_rwlock_unlock(&booster->lock);
     return outcome;
 }
 
 static int check_trains(BoosterHandle booster) {
     NEED(booster);
+    adopt(booster);
+    if (booster->is_torn)
+        return REFUSE("This process was forked in the middle of a round of this booster, so it "
+                      "cannot go on with that run");
     return booster->is_loaded ? REFUSE("A booster that was loaded has no training data") : 0;
 }
 
@@ -32,15 +47,14 @@ int booster_wrap(qw_model *model, BoosterHandle *out) {
     }
     (*out)->model = model;
     (*out)->is_loaded = model != NULL;
-    (void)pthread_rwlock_init(&(*out)->lock, NULL);
-    (void)pthread_mutex_init(&(*out)->kept.lock, NULL);
     return 0;
 }
 
 int LGBM_BoosterFree(BoosterHandle h) {
     if (!h) return 0;
     kept_predictor_free(&h->kept);
-    free_trainer(h->trainer);
+    adopt(h);
+    if (!h->is_torn) free_trainer(h->trainer);
     qw_model_free(h->model);
     for (int i = 0; i < h->n_sets; i++) LGBM_DatasetFree(h->sets[i]);
     for (int i = 0; i < h->n_params; i++) free(h->params[i]);

@@ -32,7 +32,20 @@ static void clear(kept_predictor *kept) {
     kept->made_for.params = NULL;
 }
 
+/* What another thread of the parent was using may be half made, so it is left alone. */
+static void adopt(kept_predictor *kept) {
+    if (!begin_adoption(&kept->process)) return;
+    if (kept->is_busy) {
+        kept->core = NULL;
+        kept->made_for.params = NULL;
+        kept->is_busy = false;
+    }
+    (void)pthread_mutex_init(&kept->lock, NULL);
+    end_adoption(&kept->process);
+}
+
 void kept_predictor_free(kept_predictor *kept) {
+    adopt(kept);
     clear(kept);
     (void)pthread_mutex_destroy(&kept->lock);
 }
@@ -79,8 +92,11 @@ static int run(const qw_predictor *predictor, request rows) {
  * which costs a single row more than waiting does. */
 static int run_kept(kept_predictor *kept, BoosterHandle booster, prediction wanted, request rows) {
     const bool waits = rows.n_tables == 1 && rows.tables->n_rows == 1;
+    adopt(kept);
     if ((waits ? pthread_mutex_lock : pthread_mutex_trylock)(&kept->lock) == 0) {
+        kept->is_busy = true;
         const int outcome = renew(kept, booster, wanted) ? -1 : run(kept->core, rows);
+        kept->is_busy = false;
         (void)pthread_mutex_unlock(&kept->lock);
         return outcome;
     }
@@ -247,7 +263,6 @@ int LGBM_BoosterPredictForMatSingleRowFastInit(BoosterHandle h, int predict_type
     CHECK(dense_table(NULL, data_type, 1, ncol, true, &unused));
     CHECK(allocate_bytes((void *)&config, 1, sizeof *config));
     *config = (struct lgbm_fast_config){h, WANTED, data_type, .n_columns = ncol};
-    (void)pthread_mutex_init(&config->kept.lock, NULL);
     if (copy_params(&config->wanted) || READING(h, renew(&config->kept, h, config->wanted))) {
         LGBM_FastConfigFree(config);
         return -1;

@@ -16,6 +16,18 @@ void qw_backend_free(qw_backend *backend) {
     if (backend) backend->memory->destroy(backend);
 }
 
+bool qw_backend_is_lost(const qw_backend *backend) {
+    return backend && backend->memory->is_lost && backend->memory->is_lost(backend);
+}
+
+qw_status qw_backend_check(const qw_backend *backend, qw_error *err) {
+    if (!qw_backend_is_lost(backend)) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_DEVICE,
+                   "GPU %d was reset, as numba.cuda.close() does, and the data on it is gone. "
+                   "Build the Dataset again",
+                   backend->gpu);
+}
+
 qw_status qw_backend_alloc(qw_backend *backend, void *out, size_t count, size_t size_bytes,
                            qw_error *err) {
     void *memory = NULL;

@@ -42,6 +42,8 @@ typedef struct qw_memory_ops {
     qw_status (*wait)(qw_backend *backend, qw_error *err);
     /* Makes later work wait for what the user has queued on a stream of this device. */
     qw_status (*follow)(qw_backend *backend, void *stream, qw_error *err);
+    /* NULL where it cannot happen; see qw_backend_is_lost(). */
+    bool (*is_lost)(const qw_backend *backend);
     void (*destroy)(qw_backend *backend);
 } qw_memory_ops;
 
@@ -62,6 +64,13 @@ enum { QW_CPU = -1 };
 qw_status qw_backend_create(int32_t gpu, int32_t num_threads, int32_t verbosity, qw_backend **out,
                             qw_error *err);
 void qw_backend_free(qw_backend *backend);
+
+/* Whether another library has reset the device, which takes all the back end's memory with it. Its
+ * calls then fail, and all that is left to do is to free it. Any thread may ask. Accepts NULL. */
+bool qw_backend_is_lost(const qw_backend *backend);
+
+/* Fails for a lost back end. It comes before its memory is handed to another. */
+qw_status qw_backend_check(const qw_backend *backend, qw_error *err);
 
 /* Typed forms of the memory calls: counts are in items, and checked for overflow. */
 qw_status qw_backend_alloc(qw_backend *backend, void *out, size_t count, size_t size_bytes,

@@ -13,7 +13,7 @@ typedef struct listener {
     void *context;
 } listener;
 
-static qw_mutex log_lock = QW_MUTEX_INIT;
+static qw_fork_lock log_lock;
 static listener of_process;
 static _Thread_local listener of_thread;
 static _Thread_local listener diversion;
@@ -32,9 +32,9 @@ static _Thread_local struct {
 } progress;
 
 void qw_set_log_callback(qw_log_fn *callback, void *context) {
-    qw_mutex_lock(&log_lock);
+    qw_fork_lock_take(&log_lock);
     of_process = (listener){callback, context};
-    qw_mutex_unlock(&log_lock);
+    qw_fork_lock_release(&log_lock);
 }
 
 void qw_set_thread_log_callback(qw_log_fn *callback, void *context) {
@@ -46,9 +46,9 @@ void qw_log_divert(qw_log_fn *sink, void *context) {
 }
 
 void qw_log_deliver(qw_log_level level, const char *message) {
-    qw_mutex_lock(&log_lock);
+    qw_fork_lock_take(&log_lock);
     const listener to = of_thread.callback ? of_thread : of_process;
-    qw_mutex_unlock(&log_lock);
+    qw_fork_lock_release(&log_lock);
     if (to.callback) to.callback(to.context, level, message);
 }
 

@@ -129,6 +129,7 @@ static void wake_sleepers(qw_pool *pool) {
 static void start_workers(qw_pool *pool) {
     pool->owner = qw_process_id();
     pool->n_started = 0;
+    pool->loop = 0; /* a fork may have come in the middle of one */
     pool->n_inside = 0;
     pool->n_asleep = 0;
     pool->lock = (qw_mutex)QW_MUTEX_INIT;

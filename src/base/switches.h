@@ -13,4 +13,10 @@ static inline int64_t qw_switch(const char *name, int64_t otherwise) {
     return text && end != text && !*end ? value : otherwise;
 }
 
+/* A time-out in seconds: `usual_s`, unless QUICKWOOD_TIME_OUT_S gives one. */
+static inline int64_t qw_time_out_switch(int64_t usual_s) {
+    const int64_t seconds = qw_switch("QUICKWOOD_TIME_OUT_S", 0);
+    return seconds > 0 ? seconds : usual_s;
+}
+
 #endif

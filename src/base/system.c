@@ -27,15 +27,21 @@ static bool read_text(const char *folder, const char *name, char text[TEXT_BYTES
     return size_bytes > 0;
 }
 
-/* The number that follows the first `key` in a file, or -1, as for the word "max". */
+/* The number at `text`, or -1, as for the word "max". */
+static int64_t number_at(const char *text) {
+    char *end = NULL;
+    const int64_t value = text ? strtoll(text, &end, 10) : -1;
+    return end == text ? -1 : value;
+}
+
+/* The number after `key` on the first line of a file that starts with it, or -1. */
 static int64_t read_number(const char *folder, const char *name, const char *key) {
     char text[TEXT_BYTES];
-    const char *at = read_text(folder, name, text) ? strstr(text, key) : NULL;
-    if (!at) return -1;
-    at += strlen(key);
-    char *end = NULL;
-    const int64_t value = strtoll(at, &end, 10);
-    return end == at ? -1 : value;
+    if (!read_text(folder, name, text)) return -1;
+    char *rest = NULL;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        if (strncmp(line, key, strlen(key)) == 0) return number_at(line + strlen(key));
+    return -1;
 }
 
 /* What one control group allows, or -1 if it sets no limit. */
@@ -43,7 +49,8 @@ typedef int64_t limit_fn(const char *folder);
 
 static int64_t cpu_limit(const char *folder) {
     int64_t quota = read_number(folder, "cpu.max", "");
-    int64_t period = read_number(folder, "cpu.max", " ");
+    char text[TEXT_BYTES];
+    int64_t period = read_text(folder, "cpu.max", text) ? number_at(strchr(text, ' ')) : -1;
     if (quota <= 0) {
         quota = read_number(folder, "cpu.cfs_quota_us", "");
         period = read_number(folder, "cpu.cfs_period_us", "");
@@ -55,9 +62,9 @@ static int64_t memory_limit(const char *folder) {
     int64_t limit = read_number(folder, "memory.max", "");
     if (limit < 0) limit = read_number(folder, "memory.limit_in_bytes", "");
     if (limit < 0) return -1;
-    /* Cached files do not count, since they give way. */
+    /* Cached files do not count, since they give way. Versions 2 and 1 differ in their keys. */
     int64_t used = read_number(folder, "memory.stat", "anon ");
-    if (used <= 0) used = read_number(folder, "memory.stat", "total_rss ");
+    if (used < 0) used = read_number(folder, "memory.stat", "total_rss ");
     return QW_MAX(limit - QW_MAX(used, 0), 0);
 }
 

@@ -2,10 +2,12 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_S = 1000000000 };
+enum { NS_PER_S = 1000000000, N_YIELDS = 100 };
+#define NAP_S 100e-6
 
 static struct timespec later(struct timespec start, double seconds) {
     const int64_t ns = start.tv_nsec + (int64_t)(seconds * NS_PER_S);
@@ -18,6 +20,20 @@ void qw_mutex_lock(qw_mutex *mutex) {
 
 void qw_mutex_unlock(qw_mutex *mutex) {
     (void)pthread_mutex_unlock(mutex);
+}
+
+void qw_fork_lock_take(qw_fork_lock *lock) {
+    const int64_t own = qw_process_id();
+    for (int n_tries = 0; atomic_exchange(&lock->holder, own) == own;) {
+        if (n_tries++ < N_YIELDS)
+            qw_thread_yield();
+        else
+            qw_thread_sleep(NAP_S);
+    }
+}
+
+void qw_fork_lock_release(qw_fork_lock *lock) {
+    lock->holder = 0;
 }
 
 void qw_condition_wait(qw_condition *condition, qw_mutex *held) {

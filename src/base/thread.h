@@ -20,6 +20,15 @@ typedef pthread_once_t qw_once;
 void qw_mutex_lock(qw_mutex *mutex);
 void qw_mutex_unlock(qw_mutex *mutex);
 
+/* A lock that a forked child finds open, whoever held it. What it guards must be whole at every
+ * moment, and it is for locks that are seldom contended. Zero is its open state. */
+typedef struct qw_fork_lock {
+    _Atomic int64_t holder; /* a process */
+} qw_fork_lock;
+
+void qw_fork_lock_take(qw_fork_lock *lock);
+void qw_fork_lock_release(qw_fork_lock *lock);
+
 /* A wait can end for no reason, so test what you wait for in a loop. */
 void qw_condition_wait(qw_condition *condition, qw_mutex *held);
 /* False if the time ran out. */

@@ -36,8 +36,7 @@ void qw_add_values(int64_t *to, const void *from, size_t count) {
 }
 
 double qw_time_out_s(int32_t minutes) {
-    int64_t seconds = qw_switch("QUICKWOOD_TIME_OUT_S", 0);
-    if (seconds <= 0) seconds = (int64_t)minutes * 60;
+    const int64_t seconds = qw_time_out_switch((int64_t)minutes * 60);
     return seconds < INT32_MAX ? (double)seconds : INT32_MAX;
 }
 

@@ -22,8 +22,8 @@ extern const qw_gpu_link qw_nccl_link;
 /* Does nothing if it is not open, and never waits for another rank. */
 void qw_nccl_close(qw_ranks *ranks);
 
-/* Device-to-device copies within a process. Opening tries every pair of cards, and warns if a copy
- * stalls or is garbled. It broadcasts only in a run that has no other process. */
+/* Device-to-device copies within a process. It serves only if every link between the cards works
+ * (backend/cuda/peer.h), and broadcasts only in a run that has no other process. */
 extern const qw_gpu_link qw_peer_link;
 
 #endif

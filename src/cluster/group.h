@@ -38,7 +38,8 @@ struct qw_ranks {
     const qw_gpu_link *link; /* what carries back-end memory; NULL for the host */
     int64_t link_epoch;      /* in which the link was chosen; -1 if it has not been */
     void *communicator;      /* NCCL's */
-    int64_t *inbox;          /* back-end memory */
+    bool holds_nccl;
+    int64_t *inbox; /* back-end memory */
     size_t inbox_count;
     char *staging; /* host memory */
     size_t staging_bytes;

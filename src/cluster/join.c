@@ -240,7 +240,15 @@ done:
 
 static qw_status start_listening(joining *join, qw_error *err) {
     qw_address *own = &join->roster.addresses[join->roster.rank];
-    QW_CHECK(qw_socket_listen(*own, &join->listener, err));
+    const qw_status status = qw_socket_listen(*own, &join->listener, err);
+    if (status != QW_OK && join->roster.has_derived_port && join->roster.rank == 0) {
+        const qw_error cause = *err;
+        return QW_FAIL(err, status,
+                       "%s. That port is MASTER_PORT + 1; to use another, give all ranks the same "
+                       "local_listen_port",
+                       cause.message);
+    }
+    QW_CHECK(status);
     return qw_socket_address(join->listener, own, err);
 }
 
@@ -281,13 +289,14 @@ done:
     return status;
 }
 
-static const char *choose_token(const char *token, const qw_params *params) {
-    if (!token) token = getenv("QUICKWOOD_CLUSTER_TOKEN");
-    if (token && token[0]) return token;
-    qw_log(params->verbosity, QW_LOG_WARNING,
-           "QUICKWOOD_CLUSTER_TOKEN is not set, so whoever can reach this run's ports can join "
-           "it. Give all ranks the same secret there.");
-    return "";
+/* Without one, whoever reached a port first could join, and would be sent a sample of the rows. */
+static qw_status choose_token(const char *token, const char **out, qw_error *err) {
+    *out = token ? token : getenv("QUICKWOOD_CLUSTER_TOKEN");
+    if (*out && (*out)[strspn(*out, " \t\r\n")]) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "Training on several machines needs a token, which keeps strangers out of the "
+                   "run. Make a secret once, with `openssl rand -hex 32` for instance, and give it "
+                   "to every rank: export QUICKWOOD_CLUSTER_TOKEN=<the secret>");
 }
 
 qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster **out,
@@ -302,11 +311,11 @@ qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster
     *out = NULL;
     QW_TRY(qw_params_parse(params_text, &params, err));
     QW_TRY(qw_roster_read(params, &join.roster, err));
+    if (join.roster.size > 1) QW_TRY(choose_token(token, &join.token, err));
     join.time_out_s = qw_time_out_s(params->time_out);
     QW_TRY(qw_tcp_create(&join.roster, join.time_out_s, &join.tcp, err));
     QW_TRY(qw_cluster_create(qw_tcp_transport(join.tcp), &cluster, err));
     if (join.roster.size > 1) {
-        join.token = choose_token(token, params);
         status = connect_tcp(&join, err);
         /* Nobody goes on, perhaps to join another run at the same ports, while a listener is open.
          */

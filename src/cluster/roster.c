@@ -168,6 +168,7 @@ static qw_status read_environment(const qw_params *params, qw_roster *roster, qw
     if (!QW_GIVEN(params, local_listen_port)) {
         QW_CHECK(read_variable("MASTER_PORT", 1, MAX_PORT - 1, &port, err));
         port++; /* the launcher's own store listens on MASTER_PORT */
+        roster->has_derived_port = true;
     }
     roster->is_from_launcher = true;
     QW_CHECK(QW_CALLOC(&roster->addresses, roster->size, err));

@@ -14,6 +14,7 @@ typedef struct qw_roster {
     qw_address *addresses;
     /* Only rank 0's address is known. The others listen on the one from which they reach it. */
     bool is_from_launcher;
+    bool has_derived_port; /* rank 0's is the one after the launcher's */
 } qw_roster;
 
 /* `addresses` is the caller's, also after a failure. */

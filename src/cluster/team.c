@@ -242,6 +242,12 @@ void qw_team_free(qw_team *team) {
     qw_free(team);
 }
 
+bool qw_team_is_lost(const qw_team *team) {
+    for (int32_t index = 0; index < team->n_members; index++)
+        if (qw_backend_is_lost(team->seats[index].member.backend)) return true;
+    return false;
+}
+
 const char *qw_team_name(const qw_team *team) {
     return team->name;
 }

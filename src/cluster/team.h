@@ -31,6 +31,9 @@ qw_status qw_team_create(const qw_team_options *options, qw_team **out, qw_error
 /* Frees the back ends, so whatever lives in their memory goes first; any thread may free that. */
 void qw_team_free(qw_team *team);
 
+/* Whether a reset has taken the device of any member; see qw_backend_is_lost(). */
+bool qw_team_is_lost(const qw_team *team);
+
 /* "cpu, 8 threads", "2 x NVIDIA H100", "NVIDIA H100, rank 1 of 4". */
 const char *qw_team_name(const qw_team *team);
 

@@ -29,23 +29,6 @@ static qw_status create_like(const qw_store *model, int32_t gpu, int64_t first, 
     return qw_store_create(model->binning, shape, out, err);
 }
 
-/* The links between cards are tested only later, so the host serves instead. */
-static qw_status take_rows(qw_store *to, const qw_store *from, qw_error *err) {
-    const int64_t first = QW_MAX(to->first_row, from->first_row);
-    const int64_t end = QW_MIN(end_of(to), end_of(from));
-    if (first >= end) return QW_OK;
-    if (to->backend->gpu == from->backend->gpu)
-        return qw_store_copy_codes(to, to->backend, from, err);
-    qw_status status = QW_OK;
-    qw_store *passing = NULL;
-    QW_CHECK(create_like(from, QW_CPU, first, end, &passing, err));
-    QW_TRY(qw_store_copy_codes(passing, passing->backend, from, err));
-    QW_TRY(qw_store_copy_codes(to, to->backend, passing, err));
-done:
-    qw_store_release(passing);
-    return status;
-}
-
 /* `*out` is the caller's list, also after a failure. */
 static qw_status cut_anew(const qw_store *stores, const qw_field_values *queries, qw_store **out,
                           qw_error *err) {
@@ -53,7 +36,7 @@ static qw_status cut_anew(const qw_store *stores, const qw_field_values *queries
         QW_CHECK(create_like(old, old->backend->gpu, next_query_start(queries, old->first_row),
                              next_query_start(queries, end_of(old)), out, err));
         for (const qw_store *from = old; from; from = from->next) {
-            const qw_status status = take_rows(*out, from, err);
+            const qw_status status = qw_store_copy_codes(*out, (*out)->backend, from, err);
             if (status != QW_OK) (void)(*out)->backend->memory->wait((*out)->backend, NULL);
             QW_CHECK(status);
         }

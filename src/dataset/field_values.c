@@ -69,7 +69,7 @@ qw_status qw_field_values_copy(const qw_dataset *dataset, qw_field_values *value
     if (items.n_rows == 0) return QW_OK;
     const size_t offset = bytes_of(values, items.first_row);
     const size_t size_bytes = bytes_of(values, items.n_rows);
-    if (values->device && backend->gpu != QW_CPU)
+    if (values->device && backend->gpu != QW_CPU && !qw_backend_is_lost(values->backend))
         return backend->memory->copy(backend, to, (const uint8_t *)values->device + offset,
                                      size_bytes, err);
     QW_CHECK(qw_field_values_to_host(dataset, values, err));

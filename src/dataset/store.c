@@ -90,6 +90,7 @@ qw_status qw_transfer(qw_backend *to_backend, void *to, qw_backend *from_backend
         return to_backend->memory->upload(to_backend, to, from, size_bytes, err);
     if (to_backend->gpu == QW_CPU)
         return from_backend->memory->download(from_backend, to, from, size_bytes, err);
+    QW_CHECK(qw_backend_check(from_backend, err));
     return to_backend->memory->copy(to_backend, to, from, size_bytes, err);
 }
 
@@ -127,7 +128,7 @@ qw_status qw_store_copy_codes(qw_store *to, qw_backend *worker, const qw_store *
 static qw_store *find_store(const qw_dataset *dataset, int32_t gpu, qw_row_run rows) {
     qw_store *store = dataset->stores;
     while (store && (store->backend->gpu != gpu || store->first_row != rows.first_row ||
-                     store->bins.n_rows != rows.n_rows))
+                     store->bins.n_rows != rows.n_rows || qw_backend_is_lost(store->backend)))
         store = store->next;
     return store;
 }
@@ -185,7 +186,7 @@ qw_store *qw_dataset_gpu_store(const qw_dataset *dataset) {
     qw_dataset *locked = qw_dataset_lock(dataset);
     qw_store *store = locked->stores;
     const bool is_alone = store && !store->next && store->backend->gpu != QW_CPU;
-    store = is_alone ? qw_store_retain(store) : NULL;
+    store = is_alone && !qw_backend_is_lost(store->backend) ? qw_store_retain(store) : NULL;
     qw_dataset_unlock(locked);
     return store;
 }
@@ -211,14 +212,15 @@ done:
     return status;
 }
 
-/* Drops the copies that were cut another way, so that the cards hold the rows only once. With
- * `rows` NULL, drops all. The host has a store of all the rows, which stays. */
+/* Drops the copies that were cut another way, so that the cards hold the rows only once, and
+ * those that a reset has lost. With `rows` NULL, drops all. The host has a store of all the rows,
+ * which stays. */
 static void drop_copies(qw_dataset *dataset, const qw_row_run *rows) {
     const qw_store *whole = find_store(dataset, QW_CPU, (qw_row_run){0, dataset->n_rows});
     for (qw_store **link = &dataset->stores; *link;) {
         qw_store *store = *link;
         const bool is_in_the_way =
-            !rows ||
+            !rows || qw_backend_is_lost(store->backend) ||
             (store->first_row < rows->first_row + rows->n_rows && rows->first_row < end_of(store) &&
              (store->first_row != rows->first_row || store->bins.n_rows != rows->n_rows));
         if (store == whole || !is_in_the_way) {

@@ -85,7 +85,8 @@ qw_status qw_session_open(const qw_predictor *predictor, qw_plan *plan, int32_t 
     qw_status status = QW_OK;
     qw_session *session = gpu == QW_CPU ? NULL : swap_idle(predictor, NULL);
     *out = NULL;
-    if (!session || session->process != qw_process_id() || session->backend->gpu != gpu) {
+    if (!session || session->process != qw_process_id() || session->backend->gpu != gpu ||
+        qw_backend_is_lost(session->backend)) {
         free_session(session);
         QW_CHECK(QW_CALLOC(&session, 1, err));
         session->process = qw_process_id();

@@ -30,7 +30,7 @@ static qw_status follow_model(qw_trainer *trainer, qw_error *err) {
     /* Another model was merged in front, so the run's own rounds have moved. */
     const int32_t n_added = (trainer->trees.count - n_trees) / trainer->n_classes;
     trainer->dart.first_round += n_added;
-    for (int32_t i = 0; i < trainer->n_own_rounds; i++)
+    for (int32_t i = 0; n_added && i < trainer->n_own_rounds; i++)
         for (int32_t j = 0; j < trainer->history[i].count; j++)
             trainer->history[i].rounds[j] += n_added;
     return QW_OK;
@@ -45,6 +45,7 @@ static void follow_cluster(qw_trainer *trainer) {
 }
 
 qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err) {
+    if (trainer->team && qw_team_is_lost(trainer->team)) qw_trainer_close_team(trainer);
     follow_cluster(trainer);
     QW_CHECK(follow_model(trainer, err));
     for (int32_t i = 0; i < trainer->n_sets; i++) {

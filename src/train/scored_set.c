@@ -136,7 +136,14 @@ static void drop_shares(qw_scored_set *set) {
     }
 }
 
+static void drop_checkpoint(qw_scored_set_part *part) {
+    if (part->checkpoint.scores) QW_DEVICE_FREE(part->backend, part->checkpoint.scores);
+    part->checkpoint.scores = NULL;
+    qw_tree_list_free(&part->checkpoint.trees);
+}
+
 static void drop_scores(qw_scored_set_part *part) {
+    drop_checkpoint(part);
     if (part->scores) QW_DEVICE_FREE(part->backend, part->scores);
     part->scores = NULL;
     part->has_scores = false;
@@ -163,7 +170,9 @@ qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err) {
         return status;
     }
     drop_shares(set);
-    EACH_PART(set, part) part->has_scores &= after == set->init_scores;
+    if (after != set->init_scores) {
+        EACH_PART(set, part) drop_scores(part);
+    }
     qw_field_values_free(set->init_scores);
     set->init_scores = after;
     set->version = version;
@@ -254,17 +263,61 @@ static qw_status add_difference(const qw_scored_set *set, const qw_scored_set_pa
     return status;
 }
 
+/* Goes back to the checkpoint if `trees` begin with its trees, and otherwise to the start. `*from`
+ * is then what the scores hold. */
+static qw_status go_back(const qw_scored_set *set, qw_scored_set_part *part,
+                         const qw_tree_list *trees, const qw_tree_list **from, qw_error *err) {
+    qw_score_checkpoint *checkpoint = &part->checkpoint;
+    if (checkpoint->scores &&
+        qw_tree_list_common(&checkpoint->trees, trees) == checkpoint->trees.count) {
+        *from = &checkpoint->trees;
+        return QW_DEVICE_COPY(part->backend, part->scores, checkpoint->scores,
+                              part->rows.n_rows * set->n_classes, err);
+    }
+    if (checkpoint->scores)
+        checkpoint->lag =
+            (int32_t)QW_MIN(2 * (int64_t)checkpoint->lag + set->n_classes, trees->count);
+    drop_checkpoint(part);
+    *from = &set->start_trees;
+    return load_start(set, part, err);
+}
+
+/* Brings the scores up to `trees`, and makes them the checkpoint. It only saves time, so a device
+ * that has no room for one does without. */
+static qw_status save_checkpoint(const qw_scored_set *set, qw_scored_set_part *part,
+                                 const qw_tree_list *trees, const qw_tree_list **from,
+                                 qw_error *err) {
+    qw_status status = QW_OK;
+    qw_score_checkpoint *checkpoint = &part->checkpoint;
+    const int64_t count = part->rows.n_rows * set->n_classes;
+    if (!checkpoint->scores)
+        status = QW_DEVICE_ALLOC(part->backend, &checkpoint->scores, count, err);
+    if (status != QW_OK) return status == QW_ERROR_MEMORY ? QW_OK : status;
+    QW_TRY(add_difference(set, part, *from, trees, err));
+    QW_TRY(QW_DEVICE_COPY(part->backend, checkpoint->scores, part->scores, count, err));
+    QW_TRY(qw_tree_list_assign(&checkpoint->trees, trees, err));
+    *from = &checkpoint->trees;
+done:
+    if (status != QW_OK) drop_checkpoint(part);
+    return status;
+}
+
 qw_status qw_scored_set_follow(qw_scored_set *set, int32_t member, const qw_tree_list *trees,
                                bool may_subtract, qw_error *err) {
     qw_scored_set_part *part = &set->parts[member];
     const qw_tree_list *from = &part->held;
-    const bool only_adds = qw_tree_list_common(from, trees) == from->count;
-    if (part->has_scores && only_adds && from->count == trees->count) return QW_OK;
-    if (!part->has_scores || !(only_adds || (may_subtract && from->count <= trees->count))) {
-        QW_CHECK(load_start(set, part, err));
-        from = &set->start_trees;
-    }
+    const bool had_scores = part->has_scores;
+    const int32_t n_common = qw_tree_list_common(from, trees);
+    const bool only_adds = n_common == from->count;
+    if (had_scores && only_adds && from->count == trees->count) return QW_OK;
     part->has_scores = false;
+    if (!had_scores || !(only_adds || (may_subtract && from->count <= trees->count))) {
+        QW_CHECK(go_back(set, part, trees, &from, err));
+        const qw_tree_list settled = {.items = trees->items,
+                                      .count = n_common - part->checkpoint.lag};
+        if (had_scores && settled.count > from->count)
+            QW_CHECK(save_checkpoint(set, part, &settled, &from, err));
+    }
     QW_CHECK(add_difference(set, part, from, trees, err));
     QW_CHECK(qw_tree_list_assign(&part->held, trees, err));
     part->has_scores = true;

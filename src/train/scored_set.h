@@ -14,6 +14,15 @@
 #include "metric/metric.h"
 #include "train/tree_list.h"
 
+/* Scores as of an earlier tree. Once a run has edited or rolled back, it keeps these a little
+ * behind the place of the change, so that the next change replays a few trees and not all of them.
+ */
+typedef struct qw_score_checkpoint {
+    double *scores; /* NULL if there is none */
+    qw_tree_list trees;
+    int32_t lag; /* in trees; it doubles whenever a change falls before the checkpoint */
+} qw_score_checkpoint;
+
 /* What one member of the team holds of a set. */
 typedef struct qw_scored_set_part {
     qw_backend *backend;
@@ -23,6 +32,7 @@ typedef struct qw_scored_set_part {
     qw_row_run rows; /* of the Dataset, that `scores` is for */
     bool has_scores; /* they are the set's start, changed from its trees to those of `held` */
     qw_tree_list held;
+    qw_score_checkpoint checkpoint;
 } qw_scored_set_part;
 
 typedef struct qw_scored_set {

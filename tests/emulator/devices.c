@@ -35,6 +35,7 @@ static const named_number counters[] = {EMULATED_COUNTERS(COUNTER){NULL, 0}};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int n_devices; /* 0 until cuInit has succeeded */
+static uint64_t n_contexts_made;
 static bool is_forked;
 static _Thread_local qw_cu_context *contexts[MAX_NESTED_CONTEXTS];
 static _Thread_local int n_contexts;
@@ -98,6 +99,8 @@ qw_cu_result emulator_enter(emulated_need need) {
     if (n_devices == 0) return QW_CU_NOT_INITIALIZED;
     if (need == NEEDS_INIT) return emulator_inject();
     if (!emulator_current()) return emulator_refuse(QW_CU_INVALID_CONTEXT, "no context is current");
+    if (!emulator_current()->contexts)
+        return emulator_refuse(QW_CU_CONTEXT_DESTROYED, "the context was reset");
     if (need == NEEDS_TO_RELEASE) return QW_CU_OK;
     if (emulator_current()->faults) return QW_CU_ILLEGAL_ADDRESS;
     return emulator_inject();
@@ -205,6 +208,7 @@ qw_cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
     switch (attribute) {
     case QW_CU_DEVICE_N_SMS: *value = (int)emulated.sms; break;
     case QW_CU_DEVICE_COOPERATES: *value = (int)emulated.cooperates; break;
+    case QW_CU_DEVICE_INTEGRATED: *value = (int)emulated.integrated; break;
     case QW_CU_DEVICE_L2_BYTES: *value = 1 << 20; break;
     case QW_CU_DEVICE_THREADS_PER_SM: *value = EMULATED_MAX_THREADS; break;
     case QW_CU_DEVICE_MAJOR: *value = (int)emulated.arch / 10; break;
@@ -235,12 +239,36 @@ qw_cu_result cuDeviceCanAccessPeer(int *can, int device, int peer) {
 qw_cu_result cuDevicePrimaryCtxRetain(qw_cu_context **context, int device) {
     ENTER_DEVICE(device);
     *context = &emulated_devices[device];
+    if (!(*context)->contexts) (*context)->id = ++n_contexts_made;
     (*context)->contexts = 1;
     return QW_CU_OK;
 }
 
-qw_cu_result cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) {
+/* The library never calls this; other libraries do. */
+EXPORTED qw_cu_result cuDevicePrimaryCtxReset_v2(int device);
+qw_cu_result cuDevicePrimaryCtxReset_v2(int device) {
     ENTER_DEVICE(device);
+    qw_cu_context *context = &emulated_devices[device];
+    emulator_destroy_streams(context);
+    emulator_release_all(context);
+    context->contexts = context->faults = 0;
+    context->peers = 0;
+    for (int i = 0; i < n_devices; i++) emulated_devices[i].peers &= ~(1U << device);
+    return QW_CU_OK;
+}
+
+/* The library asks these two before it frees anything, so no failure is injected. */
+qw_cu_result cuCtxGetId(qw_cu_context *context, unsigned long long *id) {
+    ENTER(NEEDS_NOTHING);
+    if (!context) return QW_CU_INVALID_CONTEXT;
+    *id = context->id;
+    return context->contexts ? QW_CU_OK : QW_CU_CONTEXT_DESTROYED;
+}
+
+qw_cu_result cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) {
+    ENTER(NEEDS_NOTHING);
+    if (n_devices == 0) return QW_CU_NOT_INITIALIZED;
+    if (device < 0 || device >= n_devices) return QW_CU_INVALID_DEVICE;
     *flags = 0;
     *is_active = emulated_devices[device].contexts > 0;
     return QW_CU_OK;
@@ -272,5 +300,13 @@ qw_cu_result cuCtxEnablePeerAccess(qw_cu_context *peer, unsigned flags) {
     if (!emulated.peers) return QW_CU_NO_PEER_ACCESS;
     if (own->peers >> peer->number & 1) return QW_CU_PEER_ALREADY_ENABLED;
     own->peers |= 1U << peer->number;
+    return QW_CU_OK;
+}
+
+qw_cu_result cuCtxDisablePeerAccess(qw_cu_context *peer) {
+    ENTER(NEEDS_CONTEXT);
+    qw_cu_context *own = emulator_current();
+    if (!peer || !(own->peers >> peer->number & 1)) return QW_CU_PEER_NOT_ENABLED;
+    own->peers &= ~(1U << peer->number);
     return QW_CU_OK;
 }

@@ -43,6 +43,7 @@ typedef struct emulated_settings {
 /* A device and its one context are the same object. */
 struct qw_cu_context {
     int32_t number;
+    uint64_t id;    /* changes when it is made again after a reset */
     uint32_t peers; /* a bit for each device whose memory its kernels may use */
 #define COUNTER(name) int64_t name;
     EMULATED_COUNTERS(COUNTER)
@@ -105,6 +106,9 @@ extern emulated_arena emulated_device_memory, emulated_pinned_memory;
 int32_t emulator_owner(const void *memory, size_t size_bytes);
 bool emulator_is_pinned(const void *memory);
 
+/* Frees all that a device has allocated. The host can no longer touch what was pinned. */
+void emulator_release_all(const qw_cu_context *device);
+
 /* Device memory can be touched only between these two. */
 void emulator_open_memory(void);
 void emulator_close_memory(void);
@@ -123,6 +127,9 @@ qw_cu_result emulator_queue_launch(qw_cu_stream *stream, const emulated_launch *
 
 /* Runs what is queued on a device, as far as it can go. */
 void emulator_finish(const qw_cu_context *device);
+
+/* Does that, and makes the handles of its streams invalid. */
+void emulator_destroy_streams(qw_cu_context *device);
 
 #pragma GCC visibility pop
 

@@ -21,7 +21,7 @@ typedef struct emulated_allocation {
     size_t first_page;
     size_t n_pages; /* with the one that follows */
     size_t size_bytes;
-    qw_cu_context *device;
+    qw_cu_context *device; /* NULL for pinned memory that a reset has destroyed */
 } allocation;
 
 emulated_arena emulated_device_memory, emulated_pinned_memory;
@@ -48,7 +48,13 @@ void *emulator_map(size_t size_bytes) {
 static bool protect(const emulated_arena *arena, int protection) {
     const size_t used_bytes = arena->used_pages * EMULATED_PAGE_BYTES;
     const size_t size_bytes = (used_bytes / HUGE_PAGE_BYTES + 1) * HUGE_PAGE_BYTES;
-    return !arena->start || mprotect(arena->start, size_bytes, protection) == 0;
+    if (arena->start && mprotect(arena->start, size_bytes, protection) != 0) return false;
+    if (arena == &emulated_device_memory) return true;
+    for (const allocation *block = arena->allocations; block; block = block->next)
+        if (!block->device)
+            (void)mprotect(arena->start + block->first_page * EMULATED_PAGE_BYTES,
+                           block->n_pages * EMULATED_PAGE_BYTES, PROT_NONE);
+    return true;
 }
 
 void emulator_open_memory(void) {
@@ -112,7 +118,8 @@ static qw_cu_result release(emulated_arena *arena, void *memory) {
     while (*link && arena->start + (*link)->first_page * EMULATED_PAGE_BYTES != memory)
         link = &(*link)->next;
     allocation *block = *link;
-    if (!block) return emulator_refuse(QW_CU_INVALID_VALUE, "freeing %p, not allocated", memory);
+    if (!block || !block->device)
+        return emulator_refuse(QW_CU_INVALID_VALUE, "freeing %p, not allocated", memory);
     emulator_finish(block->device);
     label(arena, block, (emulated_page){0});
     emulator_forbid(memory, block->n_pages * EMULATED_PAGE_BYTES);
@@ -123,6 +130,22 @@ static qw_cu_result release(emulated_arena *arena, void *memory) {
     *link = block->next;
     free(block);
     return QW_CU_OK;
+}
+
+/* Pinned pages stay reserved and out of reach, so that a stale pointer to them always shows. */
+void emulator_release_all(const qw_cu_context *device) {
+    for (allocation *block = emulated_device_memory.allocations, *next; block; block = next) {
+        next = block->next;
+        char *memory = emulated_device_memory.start + block->first_page * EMULATED_PAGE_BYTES;
+        if (block->device == device) (void)release(&emulated_device_memory, memory);
+    }
+    for (allocation *block = emulated_pinned_memory.allocations; block; block = block->next) {
+        if (block->device != device) continue;
+        block->device->pinned_bytes -= (int64_t)block->size_bytes;
+        block->device = NULL;
+        label(&emulated_pinned_memory, block, (emulated_page){0});
+    }
+    (void)protect(&emulated_pinned_memory, PROT_READ | PROT_WRITE);
 }
 
 static size_t unused_bytes(const qw_cu_context *device) {
@@ -162,7 +185,7 @@ qw_cu_result cuMemFreeHost(void *memory) {
 
 qw_cu_result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     ENTER(NEEDS_CONTEXT);
-    *free_bytes = unused_bytes(emulator_current());
+    *free_bytes = unused_bytes(emulator_current()) / (emulated.integrated ? 1000 : 1);
     *total_bytes = (size_t)emulated.memory_mb << 20;
     return QW_CU_OK;
 }

@@ -62,6 +62,14 @@ static double now_ms(void) {
     return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
 }
 
+static bool is_garbled(const step *work) {
+    if (!work->is_between_peers || emulated.peers != 3) return false;
+    const int32_t target = emulator_owner(work->to, work->size_bytes);
+    const int32_t source = emulator_owner(work->from, work->size_bytes);
+    return (emulated_devices[target].peers >> source | emulated_devices[source].peers >> target) &
+           1;
+}
+
 static void perform(const step *work, qw_cu_context *device) {
     if (work->kind == RECORD) {
         work->event->ms = now_ms();
@@ -75,7 +83,7 @@ static void perform(const step *work, qw_cu_context *device) {
                (work->from && emulator_owner(work->from, work->size_bytes) == EMULATED_INVALID)) {
         (void)emulator_refuse(QW_CU_ILLEGAL_ADDRESS, "memory was freed before a queued copy ran");
         device->faults++;
-    } else if (work->from) {
+    } else if (work->from && !is_garbled(work)) {
         memcpy(work->to, work->from, work->size_bytes);
     } else {
         memset(work->to, work->byte, work->size_bytes);
@@ -116,6 +124,14 @@ static qw_cu_result await(point goal) {
 void emulator_finish(const qw_cu_context *device) {
     for (qw_cu_stream *stream = streams; stream; stream = stream->next)
         if (stream->device == device) (void)reach(end_of(stream));
+}
+
+void emulator_destroy_streams(qw_cu_context *device) {
+    emulator_finish(device);
+    for (qw_cu_stream *stream = streams; stream; stream = stream->next)
+        if (stream->device == device) stream->is_alive = false;
+    default_streams[device->number] = NULL;
+    device->streams = 0;
 }
 
 /* ---- Queuing -------------------------------------------------------------------------------- */

@@ -56,6 +56,11 @@ QW_API const char *ncclGetErrorString(int result) {
     return result == BAD_USAGE ? "invalid usage" : "unhandled error";
 }
 
+QW_API const char *ncclGetLastError(const communicator *self) {
+    (void)self;
+    return has_fault("init") || has_fault("id") ? "the stand-in was told to fail" : "";
+}
+
 QW_API int ncclGetUniqueId(qw_nccl_id *id) {
     if (has_fault("id")) return SYSTEM_ERROR;
     (void)snprintf(id->bytes, sizeof id->bytes, "/tmp/emulated-nccl-XXXXXX");

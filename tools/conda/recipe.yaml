@@ -33,7 +33,7 @@ requirements:
     - python 3.10.*
     - scikit-build-core >=0.11
   run:
-    - narwhals >=1.15
+    - narwhals >=2.0
     - numpy >=1.23
     - python >=3.10
   ignore_run_exports:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from ctypes import byref, c_bool, c_double
 from typing import Any
@@ -13,6 +12,8 @@ import numpy as np
 from ._core import _cluster, _params
 from ._core._calls import call
 from ._core._dtypes import address
+from ._core._errors import LightGBMError
+from ._core._locks import Lock
 from ._core._native import DatasetHandle, TrainerHandle, lib
 from ._core._progress import hush
 from ._dataset import Dataset
@@ -29,7 +30,7 @@ class Trainer:
     """A run of training. It holds the device's memory for as long as it lives."""
 
     def __init__(self, dataset: Dataset, params: _params.Params, base: Model | None) -> None:
-        self.lock = threading.RLock()  # the library leaves it to us to take turns
+        self.lock = Lock()  # the library leaves it to us to take turns
         self.handle = TrainerHandle()
         self.sets = [dataset]
         self._base = base
@@ -52,6 +53,11 @@ class Trainer:
             dataset._forget_base()
 
     def _call(self, function: Any, *arguments: Any) -> None:
+        if self.lock.is_torn:
+            raise LightGBMError(
+                "This process was forked in the middle of a round of this Booster, so it cannot go "
+                "on with that run. Continue with train(..., init_model=booster)"
+            )
         with self.lock, self._hush:
             call(function, self.handle, *arguments)
 

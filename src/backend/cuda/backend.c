@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/cuda/peer.h"
 #include "backend/cuda/state.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -11,7 +12,10 @@ qw_status qw_cuda_enter(qw_backend *backend, qw_error *err) {
     qw_cuda *cuda = qw_cuda_of(backend);
     if (cuda->is_abandoned)
         return QW_FAIL(err, QW_ERROR_DEVICE, "The stream of GPU %d has stalled", backend->gpu);
-    if (cuda->depth == 0) QW_CHECK(qw_card_enter(cuda->card, &cuda->pushed, err));
+    if (cuda->depth == 0) {
+        QW_CHECK(qw_backend_check(backend, err));
+        QW_CHECK(qw_card_enter(cuda->card, &cuda->pushed, err));
+    }
     cuda->depth++;
     return QW_OK;
 }
@@ -71,24 +75,28 @@ void qw_cuda_pinned_free(qw_backend *backend, void *memory) {
     give(backend, &qw_cuda_of(backend)->card->pinned_blocks, memory);
 }
 
+/* Where the card shares the host's memory, the driver counts cached files as used. */
 static size_t free_bytes(qw_backend *backend) {
     size_t unused_bytes = 0;
     size_t total_bytes = 0;
     if (qw_cuda_enter(backend, NULL) != QW_OK) return 0;
-    if (qw_cu.memory_info(&unused_bytes, &total_bytes) != QW_CU_OK) unused_bytes = 0;
+    if (qw_cuda_of(backend)->limits.is_integrated)
+        unused_bytes = qw_host_free_bytes();
+    else if (qw_cu.memory_info(&unused_bytes, &total_bytes) != QW_CU_OK)
+        unused_bytes = 0;
     qw_cuda_leave(backend);
     return unused_bytes + qw_blocks_cached_bytes(&qw_cuda_of(backend)->card->device_blocks);
 }
 
 static qw_status copy(qw_backend *backend, void *to, const void *from, size_t size_bytes,
                       qw_error *err) {
-    qw_cuda *cuda = qw_cuda_of(backend);
+    int32_t from_gpu = backend->gpu;
     if (size_bytes == 0) return QW_OK;
     QW_CHECK(qw_cuda_enter(backend, err));
-    qw_profile_begin(cuda->profile, "(copy)");
-    const qw_status status = QW_CU(err, copy, to, from, size_bytes, cuda->queue->stream);
-    qw_profile_end(cuda->profile);
-    return qw_cuda_left(backend, status);
+    QW_CHECK(qw_cuda_left(backend, qw_gpu_locate(from, &from_gpu, err)));
+    return from_gpu == backend->gpu
+               ? qw_cuda_queue_copy(backend, to, from, size_bytes, err)
+               : qw_cuda_copy_from(backend, to, from_gpu, from, size_bytes, err);
 }
 
 static qw_status fill(qw_backend *backend, void *to, uint8_t byte, size_t size_bytes,
@@ -141,6 +149,10 @@ static qw_status follow(qw_backend *backend, void *stream, qw_error *err) {
 
 /* ---- Life ----------------------------------------------------------------------------------- */
 
+static bool is_lost(const qw_backend *backend) {
+    return qw_card_is_lost(((const qw_cuda *)backend)->card);
+}
+
 static void destroy(qw_backend *backend) {
     qw_cuda *cuda = qw_cuda_of(backend);
     if (cuda->queue && qw_cuda_enter(backend, NULL) == QW_OK) {
@@ -164,6 +176,7 @@ static const qw_memory_ops memory_ops = {
     .fill = fill,
     .wait = wait_for_stream,
     .follow = follow,
+    .is_lost = is_lost,
     .destroy = destroy,
 };
 

@@ -25,7 +25,8 @@ typedef struct qw_cuda_limits {
     int32_t shared_bytes_per_block; /* static and dynamic together; at least 48 KB */
     int32_t shared_bytes_per_sm;
     int32_t l2_bytes;
-    int32_t cooperates; /* whether it has cooperative launches */
+    int32_t is_integrated; /* its memory is the host's, as on GB10 */
+    int32_t cooperates;    /* whether it has cooperative launches */
     size_t memory_bytes;
 } qw_cuda_limits;
 

@@ -11,6 +11,7 @@ struct qw_block {
     void *memory;
     size_t size_bytes;
     bool is_cached;
+    bool is_for_any_stream;
     const qw_cuda_queue
         *queue; /* may use a cached block until its `n_waits` passes `released_at` */
     int64_t released_at;
@@ -75,6 +76,7 @@ static void *take_cached(qw_blocks *blocks, const qw_cuda_queue *queue, size_t s
         qw_block *block = &blocks->items[i];
         if (block->size_bytes != size_bytes || !can_reuse(blocks, block, queue)) continue;
         block->is_cached = false;
+        block->is_for_any_stream = !queue;
         blocks->cached_bytes -= size_bytes;
         memory = block->memory;
     }
@@ -104,7 +106,7 @@ static qw_status explain(const qw_blocks *blocks, qw_cu_result result, size_t si
 
 qw_status qw_blocks_take(qw_blocks *blocks, const qw_cuda_queue *queue, size_t size_bytes,
                          void **out, qw_error *err) {
-    qw_block block = {.size_bytes = size_class(blocks, size_bytes)};
+    qw_block block = {.size_bytes = size_class(blocks, size_bytes), .is_for_any_stream = !queue};
     *out = take_cached(blocks, queue, block.size_bytes);
     if (*out) return QW_OK;
 
@@ -144,6 +146,18 @@ void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory)
         shrink(blocks, blocks->most_cached_bytes);
     else if (block.memory)
         return_to_driver(blocks, &block);
+}
+
+bool qw_blocks_forget(qw_blocks *blocks, const void *memory) {
+    bool is_found = false;
+    qw_mutex_lock(&blocks->lock);
+    for (size_t i = blocks->count; i-- > 0 && !is_found;) {
+        const qw_block *block = &blocks->items[i];
+        is_found = block->memory == memory && block->is_for_any_stream && !block->is_cached;
+        if (is_found) (void)remove_at(blocks, i);
+    }
+    qw_mutex_unlock(&blocks->lock);
+    return is_found;
 }
 
 size_t qw_blocks_cached_bytes(qw_blocks *blocks) {

@@ -26,6 +26,9 @@ qw_status qw_blocks_take(qw_blocks *blocks, const qw_cuda_queue *queue, size_t s
 /* Work that is on `queue` now may still use the block; NULL says that none does. */
 void qw_blocks_give(qw_blocks *blocks, const qw_cuda_queue *queue, void *memory);
 
+/* Strikes off a block that was taken for any stream, without the driver. False if there is none. */
+bool qw_blocks_forget(qw_blocks *blocks, const void *memory);
+
 size_t qw_blocks_cached_bytes(qw_blocks *blocks);
 
 /* Returns the cache to the driver. */

@@ -17,12 +17,25 @@ qw_status qw_gpu_allocate(int32_t gpu, size_t size_bytes, void **out, qw_error *
 void qw_gpu_free(int32_t gpu, void *memory) {
     qw_card *card = NULL;
     bool pushed = false;
-    if (!memory || qw_card_open(gpu, &card, NULL) != QW_OK) return;
+    /* If the address has been given out again since a reset, the later of the two calls frees it.
+     */
+    if (!memory || qw_card_forget_lost_block(gpu, memory)) return;
+    if (qw_card_open(gpu, &card, NULL) != QW_OK) return;
     if (qw_card_enter(card, &pushed, NULL) != QW_OK) return;
     /* The user's kernels may still read it, on streams that we do not know. */
     (void)qw_cu.context_wait();
     qw_blocks_give(&card->device_blocks, NULL, memory);
     qw_card_leave(pushed);
+}
+
+qw_status qw_gpu_wait(int32_t gpu, qw_error *err) {
+    qw_card *card = NULL;
+    bool pushed = false;
+    QW_CHECK(qw_card_open(gpu, &card, err));
+    QW_CHECK(qw_card_enter(card, &pushed, err));
+    const qw_cu_result result = qw_cu.context_wait();
+    qw_card_leave(pushed);
+    return qw_driver_check(result, "context_wait", err);
 }
 
 qw_status qw_gpu_locate(const void *memory, int32_t *gpu, qw_error *err) {

@@ -8,7 +8,7 @@
 enum { LEAST_SHARED_BYTES = 48 << 10, MOST_CACHED_MB = 1024, MOST_CACHED_PINNED_MB = 64 };
 
 static qw_mutex cards_lock = QW_MUTEX_INIT;
-static qw_card cards[QW_MAX_GPUS];
+static qw_card *cards[QW_MAX_GPUS]; /* never freed */
 
 qw_status qw_gpu_count(int32_t *out, qw_error *err) {
     *out = 0;
@@ -44,6 +44,7 @@ qw_status qw_card_limits(int32_t gpu, qw_cuda_limits *out, qw_error *err) {
         {QW_CU_DEVICE_SHARED_PER_SM, &out->shared_bytes_per_sm},
         {QW_CU_DEVICE_COOPERATES, &out->cooperates},
         {QW_CU_DEVICE_L2_BYTES, &out->l2_bytes},
+        {QW_CU_DEVICE_INTEGRATED, &out->is_integrated},
     };
     QW_CHECK(find_device(gpu, &device, err));
     for (size_t i = 0; i < QW_COUNT_OF(questions); i++)
@@ -85,21 +86,56 @@ bool qw_card_is_warm(int32_t gpu) {
            qw_cu.context_state(device, &flags, &is_active) == QW_CU_OK && is_active;
 }
 
-static qw_status set_up(qw_card *card, int32_t gpu, qw_error *err) {
+/* A reset leaves the context inactive, and whoever retains it next gives it another id. */
+static bool was_reset(const qw_card *card) {
+    unsigned flags = 0;
+    int is_active = 1;
+    if (qw_cu.context_state(card->device, &flags, &is_active) == QW_CU_OK && !is_active)
+        return true;
+    if (!card->context_id) return false;
+    unsigned long long id = 0;
+    const qw_cu_result result = qw_cu.context_id(card->context, &id);
+    if (result == QW_CU_OK) return id != card->context_id;
+    return result == QW_CU_CONTEXT_DESTROYED || result == QW_CU_INVALID_CONTEXT;
+}
+
+bool qw_card_is_lost(qw_card *card) {
+    if (!card->is_lost && !qw_driver_is_forked() && was_reset(card)) card->is_lost = true;
+    return card->is_lost;
+}
+
+bool qw_card_forget_lost_block(int32_t gpu, const void *memory) {
+    if (qw_driver_is_forked() || gpu < 0 || gpu >= QW_MAX_GPUS) return false;
+    qw_mutex_lock(&cards_lock);
+    qw_card *card = cards[gpu];
+    qw_mutex_unlock(&cards_lock);
+    for (; card; card = card->former)
+        if (qw_card_is_lost(card) && qw_blocks_forget(&card->device_blocks, memory)) return true;
+    return false;
+}
+
+static qw_status set_up(int32_t gpu, qw_error *err) {
     int device = 0;
+    unsigned long long id = 0;
+    qw_card *card = NULL;
     qw_cuda_limits limits;
     qw_cu_context *context = NULL;
     QW_CHECK(qw_card_check(gpu, err));
     QW_CHECK(qw_card_limits(gpu, &limits, err));
     QW_CHECK(find_device(gpu, &device, err));
     QW_CHECK(QW_CU(err, context_retain, &context, device));
+    if (qw_cu.context_id) QW_CHECK(QW_CU(err, context_id, context, &id));
+    QW_CHECK(QW_CALLOC(&card, 1, err));
 
     /* Other libraries cannot ask for the cache back, so it stays a small part of the card. */
     const int64_t usual_mb = QW_MIN((int64_t)(limits.memory_bytes >> 25), MOST_CACHED_MB);
     const int64_t asked_mb = qw_switch("QUICKWOOD_GPU_CACHE_MB", usual_mb);
     const size_t cached_mb = (size_t)QW_MIN(QW_MAX(asked_mb, 0), INT32_MAX);
     *card = (qw_card){
+        .former = cards[gpu],
+        .device = device,
         .context = context,
+        .context_id = id,
         .device_blocks = {.most_cached_bytes = cached_mb << 20, .lock = QW_MUTEX_INIT},
         .pinned_blocks = {.is_pinned = true,
                           .most_cached_bytes = QW_MIN(cached_mb, MOST_CACHED_PINNED_MB) << 20,
@@ -107,6 +143,7 @@ static qw_status set_up(qw_card *card, int32_t gpu, qw_error *err) {
         .modules = {.architecture = limits.architecture, .lock = QW_MUTEX_INIT},
         .lock = QW_MUTEX_INIT,
     };
+    cards[gpu] = card;
     return QW_OK;
 }
 
@@ -115,9 +152,9 @@ qw_status qw_card_open(int32_t gpu, qw_card **out, qw_error *err) {
     *out = NULL;
     QW_CHECK(find_device(gpu, &device, err));
     qw_mutex_lock(&cards_lock);
-    const qw_status status = cards[gpu].context ? QW_OK : set_up(&cards[gpu], gpu, err);
+    const qw_status status = cards[gpu] && !qw_card_is_lost(cards[gpu]) ? QW_OK : set_up(gpu, err);
+    if (status == QW_OK) *out = cards[gpu];
     qw_mutex_unlock(&cards_lock);
-    if (status == QW_OK) *out = &cards[gpu];
     return status;
 }
 

@@ -1,5 +1,9 @@
 /* What the process keeps for each GPU that it has used, until it ends. The context is the primary
- * one, which PyTorch, CuPy and JAX share, so their arrays are ours to read. */
+ * one, which PyTorch, CuPy and JAX share, so their arrays are ours to read.
+ *
+ * Any of those libraries may reset the context, which destroys all that was made in it. The card is
+ * then *lost*: its handles and addresses are never used or freed again, since they may by now be
+ * somebody else's, and the next user of the GPU gets a new card. */
 #ifndef QW_BACKEND_CUDA_CARD_H
 #define QW_BACKEND_CUDA_CARD_H
 
@@ -7,7 +11,11 @@
 #include "backend/cuda/modules.h"
 
 typedef struct qw_card {
+    struct qw_card *former; /* the same GPU's, from before a reset */
+    int device;
     qw_cu_context *context;
+    unsigned long long context_id; /* 0 before CUDA 12 */
+    atomic_bool is_lost;
     qw_blocks device_blocks;
     qw_blocks pinned_blocks;
     qw_modules modules;
@@ -25,6 +33,11 @@ qw_status qw_card_check(int32_t gpu, qw_error *err);
 bool qw_card_is_warm(int32_t gpu);
 
 qw_status qw_card_open(int32_t gpu, qw_card **out, qw_error *err);
+
+bool qw_card_is_lost(qw_card *card);
+
+/* Whether a client's block was lost with a former card of the GPU. It is then forgotten. */
+bool qw_card_forget_lost_block(int32_t gpu, const void *memory);
 
 /* Makes the card's context current; `*pushed` says whether qw_card_leave() has anything to undo. */
 qw_status qw_card_enter(const qw_card *card, bool *pushed, qw_error *err);

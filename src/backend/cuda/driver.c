@@ -31,6 +31,7 @@ static qw_status start_status;
 static qw_error start_error;
 static atomic_int version;
 static atomic_bool is_started;
+static atomic_bool is_starting;
 static bool is_forked;
 
 static qw_status fail_forked(qw_error *err) {
@@ -79,7 +80,7 @@ static const char *bind_calls(qw_library *library) {
     for (size_t i = 0; i < QW_COUNT_OF(calls); i++) {
         const bool is_bound =
             qw_library_bind(library, calls[i].symbol, (char *)&qw_cu + calls[i].offset);
-        if (!is_bound && !missing && calls[i].offset != offsetof(qw_driver, launch_as))
+        if (!is_bound && !missing && calls[i].offset < offsetof(qw_driver, launch_as))
             missing = calls[i].symbol;
     }
     return missing;
@@ -112,15 +113,20 @@ static qw_status start_from(const char *path, qw_error *err) {
 }
 
 static void note_fork(void) {
-    is_forked = true;
+    is_forked = is_starting || is_started;
 }
 
+/* Forks are watched from before the start, in which another thread may hold the driver's locks. */
 static void start(void) {
+    if (!qw_process_on_fork(NULL, NULL, note_fork)) {
+        start_status = QW_FAIL(&start_error, QW_ERROR_MEMORY, "Out of host memory starting CUDA");
+        return;
+    }
+    is_starting = true;
     start_status = start_from(LIBRARY, &start_error);
     if (start_status != QW_OK && start_from(WSL_LIBRARY, NULL) == QW_OK) start_status = QW_OK;
-    if (start_status == QW_OK && !qw_process_on_fork(NULL, NULL, note_fork))
-        start_status = QW_FAIL(&start_error, QW_ERROR_MEMORY, "Out of host memory starting CUDA");
     is_started = start_status == QW_OK;
+    is_starting = false;
 }
 
 qw_status qw_driver_start(qw_error *err) {

@@ -6,8 +6,14 @@
  * freeing memory, could otherwise deadlock with a kernel that waits for the caller.
  *
  * The processes meet too, since NCCL neither compares its ranks' calls nor says whom it waits for.
- * That happens while the cards are still working out the values to be sent. */
+ * That happens while the cards are still working out the values to be sent.
+ *
+ * All cards must see the calls of all communicators in one order, which runs on different threads
+ * cannot promise. So on each card NCCL has one holder at a time, and other runs take another route.
+ * The holder is a run, or a cluster, since the runs of a cluster take turns. */
+#include "backend/choose.h"
 #include "backend/cuda/backend.h"
+#include "backend/cuda/driver.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/cuda/nccl_library.h"
@@ -24,16 +30,53 @@ typedef struct communicator {
     bool is_to_blame; /* the last failure was NCCL's own, not a rank's or the user's */
 } communicator;
 
+static qw_mutex holder_lock = QW_MUTEX_INIT;
+static struct hold {
+    const void *holder;
+    int32_t count; /* of its communicators */
+} holds[QW_MAX_GPUS];
+
+static bool take_hold(qw_ranks *ranks) {
+    const qw_group *group = ranks->group;
+    const void *own = qw_cluster_size(group->cluster) > 1 ? (const void *)group->cluster : group;
+    qw_mutex_lock(&holder_lock);
+    struct hold *hold = &holds[ranks->backend->gpu];
+    if (hold->count == 0) hold->holder = own;
+    ranks->holds_nccl = hold->holder == own;
+    hold->count += ranks->holds_nccl;
+    qw_mutex_unlock(&holder_lock);
+    return ranks->holds_nccl;
+}
+
+static void let_go(qw_ranks *ranks) {
+    if (!ranks->holds_nccl || qw_driver_is_forked()) return;
+    qw_mutex_lock(&holder_lock);
+    holds[ranks->backend->gpu].count--;
+    qw_mutex_unlock(&holder_lock);
+    ranks->holds_nccl = false;
+}
+
 void qw_nccl_close(qw_ranks *ranks) {
     communicator *self = ranks->communicator;
-    if (!self) return;
     /* Aborting loses nothing after a job that succeeded: all ranks have said that they are done. */
-    if (self->handle && qw_cuda_enter(ranks->backend, NULL) == QW_OK) {
+    if (self && self->handle && qw_cuda_enter(ranks->backend, NULL) == QW_OK) {
         (void)self->nccl->CommAbort(self->handle);
         qw_cuda_leave(ranks->backend);
     }
     qw_free(self);
     ranks->communicator = NULL;
+    let_go(ranks);
+}
+
+/* The name of a result, and NCCL's own account of its last failure. */
+static qw_error describe(const qw_nccl_library *nccl, int result) {
+    const char *account = nccl->GetLastError ? nccl->GetLastError(NULL) : NULL;
+    qw_error text;
+    if (account && account[0])
+        qw_error_set(&text, "%s (%s)", nccl->GetErrorString(result), account);
+    else
+        qw_error_set(&text, "%s", nccl->GetErrorString(result));
+    return text;
 }
 
 /* A rank that dies or gives up breaks NCCL's connections too. Its own link says more, so that is
@@ -43,13 +86,14 @@ static qw_status report(qw_ranks *ranks, int result, qw_error *err) {
     const bool is_open = ranks->link_epoch == ranks->group->epoch;
     const double start_s = qw_seconds();
     const double until_s = start_s + (is_open ? LAST_WORDS_S : FIRST_WORDS_S);
-    while (qw_cluster_size(ranks->group->cluster) > 1 && qw_seconds() < until_s)
-        QW_CHECK(qw_group_pause(ranks, start_s, err));
+    const bool is_alone = qw_cluster_size(ranks->group->cluster) == 1;
+    const qw_error cause = describe(self->nccl, result);
+    while (!is_alone && qw_seconds() < until_s) QW_CHECK(qw_group_pause(ranks, start_s, err));
     self->is_to_blame = true;
-    return QW_FAIL(err, QW_ERROR_CLUSTER, "NCCL failed on rank %d, perhaps because %s: %s",
-                   qw_ranks_self(ranks),
-                   is_open ? "another rank is gone" : "two processes share a card",
-                   self->nccl->GetErrorString(result));
+    if (is_alone) return QW_FAIL(err, QW_ERROR_CLUSTER, "NCCL failed: %s", cause.message);
+    return QW_FAIL(err, QW_ERROR_CLUSTER, "NCCL failed on rank %d: %s. Perhaps %s",
+                   qw_ranks_self(ranks), cause.message,
+                   is_open ? "another rank is gone" : "two processes share a card");
 }
 
 /* Waits until the call that gave `result` has been queued and the stream has run dry. */
@@ -147,6 +191,10 @@ static qw_status find_common(qw_ranks *ranks, const qw_nccl_library **out, qw_er
     offer own = {.is_on_gpu = ranks->backend->gpu != QW_CPU};
     const qw_nccl_library *nccl =
         own.is_on_gpu && !shares_card(ranks) ? qw_nccl_library_load(&why) : NULL;
+    if (nccl && !take_hold(ranks)) {
+        qw_error_set(&why, "another run of this process has it on that card");
+        nccl = NULL;
+    }
     own.version = nccl ? nccl->version : 0;
 
     offer *all = NULL;
@@ -179,13 +227,17 @@ static qw_status invite(qw_ranks *ranks, const qw_nccl_library *nccl, invitation
     invitation *all = NULL;
     QW_CHECK(QW_MALLOC(&all, qw_ranks_size(ranks), err));
     *out = (invitation){0};
-    out->is_made = qw_ranks_self(ranks) == 0 && nccl->GetUniqueId(&out->id) == QW_NCCL_OK;
+    const bool is_first = qw_ranks_self(ranks) == 0;
+    const int result = is_first ? nccl->GetUniqueId(&out->id) : QW_NCCL_OK;
+    out->is_made = is_first && result == QW_NCCL_OK;
     const qw_status status = qw_ranks_gather_host(ranks, out, sizeof *out, all, err);
     if (status == QW_OK) *out = all[0];
     qw_free(all);
     if (status == QW_OK && !out->is_made && ranks->index == 0)
         qw_log(ranks->group->verbosity, QW_LOG_WARNING,
-               "NCCL cannot start on rank 0. Sums take a slower route; NCCL_DEBUG=WARN shows more");
+               "NCCL cannot start on rank 0: %s. Sums take a slower route; NCCL_DEBUG=WARN shows "
+               "more",
+               is_first ? describe(nccl, result).message : "its log has the reason");
     return status;
 }
 
@@ -235,9 +287,9 @@ static qw_status open_link(qw_ranks *ranks, bool *works, qw_error *err) {
     invitation invited = {0};
     *works = false;
     qw_nccl_close(ranks);
-    QW_CHECK(find_common(ranks, &nccl, err));
-    if (nccl) QW_CHECK(invite(ranks, nccl, &invited, err));
-    if (!invited.is_made) return QW_OK;
+    QW_TRY(find_common(ranks, &nccl, err));
+    if (nccl) QW_TRY(invite(ranks, nccl, &invited, err));
+    if (!invited.is_made) goto done;
 
     QW_TRY(QW_DEVICE_DUPLICATE(ranks->backend, &one, &(int64_t){1}, 1, err));
     QW_TRY(QW_CALLOC(&self, 1, err));
@@ -248,7 +300,7 @@ static qw_status open_link(qw_ranks *ranks, bool *works, qw_error *err) {
     if (*works) QW_TRY(vote(ranks, try_sum(ranks, one, err), works, err));
 done:
     if (status != QW_OK || !*works) qw_nccl_close(ranks);
-    QW_DEVICE_FREE(ranks->backend, one);
+    if (one) QW_DEVICE_FREE(ranks->backend, one);
     return status;
 }
 

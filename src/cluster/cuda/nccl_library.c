@@ -33,6 +33,7 @@ static void load(const char *chosen, qw_error *why) {
         BIND(CommGetAsyncError) && BIND(CommAbort) && BIND(AllReduce) && BIND(ReduceScatter) &&
         BIND(Broadcast) && found.GetVersion(&found.version) == QW_NCCL_OK &&
         found.version >= QW_NCCL_OLDEST) {
+        (void)BIND(GetLastError);
         library = found;
         return;
     }

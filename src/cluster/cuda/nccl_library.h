@@ -28,6 +28,7 @@ typedef struct qw_nccl_library {
     int version;
     int (*GetVersion)(int *version);
     const char *(*GetErrorString)(int result);
+    const char *(*GetLastError)(void *communicator); /* may be NULL */
     int (*GetUniqueId)(qw_nccl_id *id);
     int (*CommInitRankConfig)(void **communicator, int size, qw_nccl_id id, int rank,
                               qw_nccl_config *config);

@@ -62,6 +62,11 @@ TEST(a_memory_limit_counts_but_cached_files_do_not) {
     put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "3000000\n");
     put(root, "sys/fs/cgroup/memory/memory.stat", "total_cache 9\ntotal_rss 500000\n");
     CHECK_INT(qw_system_free_bytes(root), 2500000);
+    put(root, "sys/fs/cgroup/memory/memory.stat",
+        "rss 100\ninactive_anon 4096\nactive_anon 96\ntotal_rss 2000000\ntotal_rss_huge 0\n");
+    CHECK_INT(qw_system_free_bytes(root), 1000000);
+    put(root, "sys/fs/cgroup/memory.stat", "inactive_anon 7\nanon_thp 9\nanon 4500000\n");
+    CHECK_INT(qw_system_free_bytes(root), 500000);
     folder_remove(root);
 }
 

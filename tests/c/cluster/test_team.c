@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "backend/choose.h"
+#include "backend/cuda/peer.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "check.h"
@@ -264,6 +266,7 @@ static void set_variable(const char *name, const char *value) {
 static void use_emulator(const char *nccl, const char *fault, const char *time_out_s) {
     check_needs_emulator();
     emulated_set("peers", 1);
+    for (int32_t gpu = 0; gpu < QW_MAX_GPUS; gpu++) qw_cuda_doubt_links(gpu);
     set_variable("QUICKWOOD_PEER", NULL);
     set_variable("QUICKWOOD_NCCL", nccl);
     set_variable("EMULATED_NCCL_FAULT", fault);
@@ -367,9 +370,12 @@ TEST(nccl_that_does_not_work_is_passed_over) {
         run((layout){{2}, {{0, 1}}}, exchange_once);
         CHECK_HEARD(faults[i][1]);
         CHECK_HEARD("through device-to-device copies");
+        CHECK(!strstr(heard.text, "share a card"));
+        if (i < 2) CHECK_HEARD("the stand-in was told to fail");
     }
     use_emulator(NCCL, "init", NULL);
     run((layout){{1, 1}, {{0}, {1}}}, exchange_once);
+    CHECK_HEARD("(the stand-in was told to fail). Perhaps two processes share a card");
     CHECK_HEARD("through the network");
 }
 
@@ -378,6 +384,15 @@ TEST(a_link_that_stalls_from_the_start_is_passed_over) {
     emulated_set("peers", 2);
     run((layout){{3}, {{0, 1, 2}}}, exchange_once);
     CHECK_HEARD("stalls, so sums go through host memory");
+}
+
+TEST(a_link_that_garbles_is_passed_over_in_every_run) {
+    use_emulator(NO_NCCL, NULL, NULL);
+    emulated_set("peers", 3);
+    for (int i = 0; i < 2; i++) {
+        run((layout){{3}, {{0, 1, 2}}}, exchange_once);
+        CHECK_HEARD("garbles data, so sums go through host memory");
+    }
 }
 
 static qw_status stall_midway(qw_team *team, qw_error *err) {

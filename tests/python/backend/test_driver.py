@@ -174,3 +174,13 @@ def test_auto_takes_a_card_that_another_library_has_started(run_python):
     settings = {"QUICKWOOD_AUTO_GPU": "", "EMULATED_SMS": 20}
     assert run_python(code, "cold", **settings).startswith("cpu")
     assert run_python(code, "warm", **settings).startswith("Emulated")
+
+
+def test_a_card_that_shares_the_hosts_memory_may_use_what_the_host_can_free(emulator, run_python):
+    code = """
+        import numpy as np, quickwood as qw
+        X = np.random.default_rng(0).random((3000, 2))
+        params = {"device_type": "cuda", "num_leaves": 2, "max_bin": 7, "verbosity": -1}
+        print(qw.train(params, qw.Dataset(X, X[:, 0]), 1).device)
+    """
+    assert "Emulated" in run_python(code, EMULATED_INTEGRATED=1, EMULATED_MEMORY_MB=16)

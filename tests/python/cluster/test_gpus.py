@@ -57,6 +57,24 @@ def test_every_route_serves_divided_histograms(emulator, monkeypatch, log, varia
     assert any("reduce-scatter calls" in line for line in log)
 
 
+def test_one_run_at_a_time_has_nccl(emulator, monkeypatch, log):
+    monkeypatch.setenv("QUICKWOOD_NCCL", "libemulated_nccl.so")
+    X = np.random.default_rng(0).random((200, 3))
+    params = {"num_leaves": 3, "max_bin": 15, "num_gpu": 2, "verbosity": 1}
+
+    def started():
+        booster = qw.Booster(params, qw.Dataset(X, X[:, 0]))
+        booster.update()
+        return booster
+
+    first, second = started(), started()
+    assert trees(first) == trees(second)
+    first.free_dataset()
+    started()
+    routes = [line.split("go through ")[1] for line in log if "go through " in line]
+    assert routes == ["NCCL", "device-to-device copies", "NCCL"]
+
+
 def test_a_stalled_link_falls_back(emulator, run_python):
     code = """
         import sys; sys.path.insert(0, sys.argv[1])

@@ -1,14 +1,18 @@
 """A listening rank takes only its peers. Ranks here are threads, and all traffic is on loopback."""
 
 import contextlib
+import functools
 import hmac
 import os
 import socket
 import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import numpy as np
 import pytest
+from program import run
 from ranks import Log, free_ports
 
 import quickwood as qw
@@ -22,7 +26,6 @@ WELCOME, WRONG_TOKEN, NO_PLACE = 1, 2, 3
 @pytest.fixture
 def pool(monkeypatch):
     monkeypatch.setenv("QUICKWOOD_TIME_OUT_S", "30")
-    monkeypatch.delenv("QUICKWOOD_CLUSTER_TOKEN", raising=False)
     with ThreadPoolExecutor(4) as threads:
         yield threads
 
@@ -156,17 +159,59 @@ def test_a_rank_that_never_comes_is_named_at_the_time_out(pool, port, monkeypatc
         join(1, port)
 
 
-@pytest.mark.parametrize("token", [None, "from the environment"])
-def test_the_token_comes_from_the_environment_or_is_missed(pool, port, monkeypatch, token):
-    log = Log()
-    monkeypatch.setattr(qw._core._log.output, "info", log.info)
-    if token:
-        monkeypatch.setenv("QUICKWOOD_CLUSTER_TOKEN", token)
+def test_the_token_comes_from_the_environment(pool, port, monkeypatch):
+    monkeypatch.setenv("QUICKWOOD_CLUSTER_TOKEN", "from the environment")
     first = pool.submit(join, 0, port, token=None)
-    assert join(1, port, token=token) == first.result(30) == [0, 1]
-    assert ["QUICKWOOD_CLUSTER_TOKEN is not set" in line for line in log] == [True] * 2 * (
-        not token
-    )
+    assert join(1, port, token="from the environment") == first.result(30) == [0, 1]
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+@pytest.mark.parametrize("token", [None, "", " "])
+@pytest.mark.parametrize("way", ["list", "file", "launcher", "set_network", "program"])
+def test_no_rank_starts_without_a_token(monkeypatch, tmp_path, way, token, rank):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("QUICKWOOD_TIME_OUT_S", "1")
+    monkeypatch.delenv("QUICKWOOD_CLUSTER_TOKEN")
+    if token is not None:
+        monkeypatch.setenv("QUICKWOOD_CLUSTER_TOKEN", token)
+    rows, advice = np.arange(80.0).reshape(40, 2), "export QUICKWOOD_CLUSTER_TOKEN="
+    with free_ports(2) as ports:
+        machines = ",".join(f"127.0.0.1:{port}" for port in ports)
+        params = {"num_machines": 2, "machines": machines, "port": ports[rank], "verbosity": -1}
+        if way == "program":
+            np.savetxt("rows.csv", rows, delimiter=",")
+            words = [f"{name}={value}" for name, value in params.items()]
+            assert advice in run("train", "rows.csv", *words, status=1).stderr
+            return
+        if way == "file":
+            Path("machines.txt").write_text(params.pop("machines").replace(",", "\n"))
+            params["machine_list_file"] = "machines.txt"
+        if way == "launcher":
+            launch(monkeypatch, ports[0] - 1, rank)
+            params = {"num_machines": 2}
+        start = functools.partial(qw.train, params, qw.Dataset(rows, rows[:, 0]), 1)
+        if way == "set_network":
+            booster = qw.Booster({"verbosity": -1}, qw.Dataset(rows, rows[:, 0]))
+            start = functools.partial(booster.set_network, machines, ports[rank], 1, 2)
+        with pytest.raises(LightGBMError, match=advice):
+            start()
+
+
+def launch(monkeypatch, port, rank, **more):
+    """Sets the variables that torchrun sets."""
+    place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": 2, "RANK": rank}
+    for name, value in (place | more).items():
+        monkeypatch.setenv(name, str(value))
+
+
+def test_a_port_that_was_derived_and_is_taken_says_where_it_came_from(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        launch(monkeypatch, port - 1, 0)
+        with pytest.raises(LightGBMError, match=rf"{port}.*MASTER_PORT \+ 1.*local_listen_port"):
+            Cluster({"num_machines": 2})
+        with pytest.raises(LightGBMError, match=r"in use$"):
+            Cluster({"num_machines": 2, "local_listen_port": port})
 
 
 def test_a_machine_list_file(pool, tmp_path):
@@ -197,9 +242,7 @@ def test_a_launcher_that_names_loopback_to_other_machines_gets_a_warning(
     pool, port, monkeypatch, n_local
 ):
     monkeypatch.setattr(qw._core._log.output, "info", (log := Log()).info)
-    place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port - 1, "WORLD_SIZE": 2, "RANK": 0}
-    for name, value in (place | {"LOCAL_WORLD_SIZE": n_local}).items():
-        monkeypatch.setenv(name, str(value))
+    launch(monkeypatch, port - 1, 0, LOCAL_WORLD_SIZE=n_local)
     second = pool.submit(join, 1, port)
     assert Cluster({"num_machines": 2, "verbosity": 0}, "secret").joined([0]).tolist() == [0, 1]
     assert second.result(30) == [0, 1]

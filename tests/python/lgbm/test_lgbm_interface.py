@@ -612,6 +612,15 @@ def test_ranks_over_sockets():
         check_two_ranks(api, lambda rank: api.NetworkInit(machines, ports[rank], 1, 2))
 
 
+def test_ranks_over_sockets_need_a_token(monkeypatch):
+    monkeypatch.delenv("QUICKWOOD_CLUSTER_TOKEN")
+    api = Api(LIBRARIES["quickwood"], True)
+    with free_ports(2) as ports:
+        machines = ",".join(f"127.0.0.1:{port}" for port in ports)
+        with pytest.raises(Exception, match="export QUICKWOOD_CLUSTER_TOKEN="):
+            api.NetworkInit(machines, ports[0], 1, 2)
+
+
 def test_ranks_over_the_callers_functions(api):
     pointer, size, sizes = ctypes.c_void_p, ctypes.c_int32, ctypes.POINTER(ctypes.c_int32)
     reducer = ctypes.POINTER(ctypes.CFUNCTYPE(None, pointer, pointer, size, size))

@@ -20,6 +20,13 @@ def pair(kind):
     return qw.Booster(model_str=theirs.model_to_string()), theirs
 
 
+@pytest.fixture(scope="module", autouse=True)
+def models_end_with_this_file():
+    """A model that has predicted on a GPU keeps its trees there for as long as it lives."""
+    yield
+    pair.cache_clear()
+
+
 def compare(kind, x, device, **options):
     """Sums and leaves are equal; transforms and contributions differ in their rounding."""
     ours, theirs = pair(kind)

@@ -216,6 +216,7 @@ _TEXT = c_char_p
 _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_gpu_count": (_P,),
     "qw_gpu_allocate": (c_int32, c_size_t, _P),
+    "qw_gpu_wait": (c_int32,),
     "qw_gpu_locate": (_P, _P),
     "qw_gpu_copy": (_P, _P, _P, _P, c_size_t),
     "qw_system_report": (_P,),

@@ -6,9 +6,10 @@ import math
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from ctypes import byref, c_int32, c_void_p
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -95,13 +96,30 @@ def _locate(description: dict[str, Any], what: str) -> Place:
     return Place(True, gpu.value, stream)
 
 
+def _borrow(array: Any, what: str) -> tuple[dict[str, Any], Place, object]:
+    """Take an array that offers DLPack. One that then refuses is copied by way of the host."""
+    gpu = int(array.__dlpack_device__()[1])
+    try:
+        with family(array, gpu).current():
+            description, gpu, keeper = _dlpack.borrow(array, what, gpu)
+    except _dlpack.REFUSALS as refusal:
+        try:
+            values = np.asarray(array.__array__())
+        except (AttributeError, *_dlpack.REFUSALS):
+            raise refusal from None
+        if values.dtype not in CODES:
+            raise ValueError(f"{what} has the type {values.dtype}; convert it to float32") from None
+        keeper = copy = Family(gpu).upload(values)
+        description = copy.__cuda_array_interface__
+    return description, Place(True, gpu, None), keeper
+
+
 def view(array: Any, what: str) -> View:
     """Borrow a GPU array. Work on it will wait for whatever its producer has queued."""
     if getattr(array, "requires_grad", False):
         array = array.detach()
     if _dlpack.is_on_gpu(array):
-        description, gpu, keeper = _dlpack.borrow(array, what)
-        place = Place(True, gpu, None)
+        description, place, keeper = _borrow(array, what)
     else:
         description, keeper = array.__cuda_array_interface__, array
         place = _locate(description, what)
@@ -185,6 +203,10 @@ class Family:
     def __init__(self, gpu: int) -> None:
         self.gpu = gpu
 
+    def current(self) -> AbstractContextManager[Any]:
+        """Return a context in which the library works on this GPU."""
+        return nullcontext()
+
     def empty(self, shape: tuple[int, ...], dtype: str, *, by_column: bool = False) -> Any:
         """Return an array for the C library to fill."""
         return DeviceArray(shape, dtype, self.gpu, by_column=by_column)
@@ -213,7 +235,8 @@ class Family:
         """Return ``function(namespace, array, *constants)`` as an array of this family."""
         if self.namespace is None:  # an unknown library offers no operations
             return self.upload(function(np, to_host(array, "The array"), *constants))
-        return function(self.namespace, array, *map(self.upload, constants))
+        with self.current():
+            return function(self.namespace, array, *map(self.upload, constants))
 
     def upload(self, values: HostArray) -> Any:
         """Return a copy of a host array."""
@@ -229,18 +252,20 @@ class _CuPy(Family):
     def __init__(self, gpu: int) -> None:
         super().__init__(gpu)
         self.namespace = sys.modules["cupy"]
-        self._device = self.namespace.cuda.Device(gpu)
+
+    def current(self) -> AbstractContextManager[Any]:
+        return cast("AbstractContextManager[Any]", self.namespace.cuda.Device(self.gpu))
 
     def empty(self, shape: tuple[int, ...], dtype: str, *, by_column: bool = False) -> Any:
-        with self._device:
+        with self.current():
             return self.namespace.empty(shape, dtype, order="F" if by_column else "C")
 
     def deliver(self, array: Any, *, as_int32: bool = False) -> Any:
-        with self._device:
+        with self.current():
             return array.astype("int32") if as_int32 else array
 
     def packed(self, array: Any, *, by_column: bool) -> Any:
-        with self._device:
+        with self.current():
             return self.namespace.ascontiguousarray(array.T if by_column else array)
 
 
@@ -248,6 +273,9 @@ class _Torch(Family):
     def __init__(self, gpu: int) -> None:
         super().__init__(gpu)
         self.namespace = sys.modules["torch"]
+
+    def current(self) -> AbstractContextManager[Any]:
+        return cast("AbstractContextManager[Any]", self.namespace.cuda.device(self.gpu))
 
     def empty(self, shape: tuple[int, ...], dtype: str, *, by_column: bool = False) -> Any:
         options = {"dtype": getattr(self.namespace, dtype), "device": f"cuda:{self.gpu}"}

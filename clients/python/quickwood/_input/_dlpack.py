@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from .._core._calls import call
+from .._core._native import lib
 from ._capsule import capsule_pointer
 
 CUDA = 2
+REFUSALS = (BufferError, RuntimeError, TypeError)  # of a producer that will not export
 _CUDA_MANAGED = 13
 _LEGACY_STREAM = 1
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
@@ -42,14 +45,25 @@ def is_on_gpu(array: Any) -> bool:
     return array.__dlpack_device__()[0] in (CUDA, _CUDA_MANAGED)
 
 
-def borrow(array: Any, what: str) -> tuple[dict[str, Any], int, object]:
+def _export(array: Any, gpu: int) -> Any:
+    """Return a capsule whose contents are ready for work that follows the legacy default stream."""
+    try:
+        return array.__dlpack__(stream=_LEGACY_STREAM)
+    except REFUSALS:  # TensorFlow takes no stream
+        capsule = array.__dlpack__()
+    call(lib.qw_gpu_wait, gpu)
+    return capsule
+
+
+def borrow(array: Any, what: str, gpu: int) -> tuple[dict[str, Any], int, object]:
     """Return the array's description in the array interface's terms, its GPU and its keeper.
 
-    The producer puts its queued work ahead of the legacy default stream. The capsule is only
-    looked into and never consumed, so that dropping it gives the tensor back.
+    The capsule is only looked into and never consumed, so that dropping it gives the tensor back.
     """
-    capsule = array.__dlpack__(stream=_LEGACY_STREAM)
+    capsule = _export(array, gpu)
     tensor = Tensor.from_address(capsule_pointer(capsule, b"dltensor"))
+    if tensor.device_type not in (CUDA, _CUDA_MANAGED):
+        raise BufferError(f"{what} claims to be on a GPU, but its memory is not")
     if tensor.code not in _KINDS or tensor.lanes != 1 or tensor.bits % 8:
         name = getattr(array, "dtype", f"DLPack code {tensor.code}")
         raise ValueError(f"{what} has the type {name}; convert it to float32")
