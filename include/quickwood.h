@@ -187,6 +187,9 @@ typedef enum qw_level_type {
     QW_LEVEL_BOOLEAN = 3, /* "false" and "true" */
 } qw_level_type;
 
+/* In a list of text levels, what precedes one that is a number: it keeps 7 and "7" apart. */
+#define QW_NUMBER_MARK "\xFF"
+
 /* The values that a column's category codes stand for, each spelt as text. They are stored with
  * the model, and later input is matched to them by value; an unseen level counts as missing. */
 typedef struct qw_levels {
@@ -196,12 +199,22 @@ typedef struct qw_levels {
     bool ordered; /* used as a number, unless `categorical_feature` names the column */
 } qw_levels;
 
+typedef enum qw_column_kind {
+    QW_COLUMN_PLAIN = 0,   /* numbers, or with `levels` categories */
+    QW_COLUMN_TEXT = 1,    /* strings, as codes and `levels`; they may be numbers or dates */
+    QW_COLUMN_BOOLEAN = 2, /* 0 and 1 */
+    QW_COLUMN_TIME = 3,    /* since 1970-01-01 UTC, or a duration; the least int64 is missing */
+    QW_COLUMN_CODES = 4,   /* read as a column of a bare matrix is */
+} qw_column_kind;
+
 typedef struct qw_column {
     const void *data;
     qw_dtype dtype;
     int64_t stride_bytes;
     const uint8_t *missing;  /* NULL, or a byte for each row: not 0 where it has no value */
     const qw_levels *levels; /* NULL, or what `data` indexes; a negative code is missing */
+    qw_column_kind kind;
+    int64_t ticks_per_second; /* of times; 0 is 1 */
 } qw_column;
 
 struct ArrowSchema; /* the Arrow C data interface */
@@ -215,7 +228,8 @@ typedef enum qw_table_kind {
     QW_TABLE_ARROW = 4,   /* host memory only */
 } qw_table_kind;
 
-/* Rows of features. NaN is a missing value. Only the members for its kind are read. */
+/* Rows of features. NaN is a missing value. Only the members for its kind are read. It is matched
+ * to a model or a reference as docs/inputs.md says: columns by name, and values by value. */
 typedef struct qw_table {
     qw_table_kind kind;
     int64_t n_rows;
@@ -238,6 +252,9 @@ typedef struct qw_table {
 
     const struct ArrowSchema *schema; /* one record batch, which is not released */
     const struct ArrowArray *batch;
+
+    const char *const *names; /* any kind: NULL, or one for each column; Arrow brings its own */
+    int32_t first_code;       /* 0 or 1: what a matrix holds for a feature's first level */
 } qw_table;
 
 /* ---- Work on arrays ------------------------------------------------------------------------- */
@@ -281,9 +298,9 @@ typedef struct qw_row_run {
 /* All zeros is valid. */
 typedef struct qw_dataset_options {
     const char *params;
-    const char *const *feature_names; /* one for each column; any text */
-    const qw_dataset *reference;      /* lends its bins and levels, as a validation set needs */
-    const qw_model *base;             /* lends its levels, so that its training can continue */
+    const char *const *feature_names; /* one for each column, in place of the table's */
+    const qw_dataset *reference;      /* lends its columns and bins, as a validation set needs */
+    const qw_model *base;             /* lends its columns, so that its training can continue */
     qw_cluster *cluster;              /* if set, every rank builds its part at the same time */
     const qw_row_run *runs;           /* where this rank's rows belong; NULL for rank order */
     int32_t n_runs;
@@ -298,6 +315,11 @@ typedef enum qw_field {
     /* Only read: the labels as float64 if float32 would blur them, and otherwise none. */
     QW_FIELD_PRECISE_LABEL = 5,
 } qw_field;
+
+/* For each of a table's columns, the feature that a Dataset would read from it, or -1. A column
+ * with -1 is not looked at, except for whether it has levels. `names` may be NULL. */
+QW_CALL qw_dataset_find_columns(const qw_dataset_options *options, const char *const *names,
+                                int32_t count, int32_t *features, qw_error *err);
 
 /* Bins the rows of `n_tables` tables, one after another. */
 QW_CALL qw_dataset_create(const qw_table *tables, int64_t n_tables,
@@ -385,6 +407,7 @@ typedef struct qw_feature_info {
     bool is_categorical;
     int32_t n_bins;       /* Datasets only; 0 for a column that training does not use */
     const double *bounds; /* Datasets only: the bins' upper bounds, or their categories */
+    bool is_time;         /* it held dates or times, as seconds */
 } qw_feature_info;
 
 QW_API int64_t qw_dataset_n_rows(const qw_dataset *dataset);
@@ -552,6 +575,10 @@ QW_API void qw_predictor_free(qw_predictor *predictor);
 
 /* How many values each row gets. */
 QW_API int64_t qw_predictor_width(const qw_predictor *predictor);
+
+/* As qw_dataset_find_columns(), for the features that its trees use. */
+QW_CALL qw_predictor_find_columns(const qw_predictor *predictor, const char *const *names,
+                                  int32_t count, int32_t *features, qw_error *err);
 
 /* Writes `length` = rows x width values, row after row, to `out`, which lives where `table` does.
  * `offsets` is NULL, or raw scores to start from, row after row. */

@@ -41,6 +41,7 @@ void qw_source_release(qw_source *source) {
         QW_DEVICE_FREE(source->holder, source->csr.indices);
         QW_DEVICE_FREE(source->holder, source->csr.values);
     }
+    if (source->gpu_copy) qw_gpu_free(source->place.gpu, source->gpu_copy);
     qw_source_close(source);
 }
 
@@ -118,5 +119,6 @@ qw_status qw_window_open(qw_source *window, const qw_source *columns, int64_t fi
 qw_status qw_window_open_all(qw_source *source, qw_backend *backend, qw_error *err) {
     const qw_source columns = *source;
     *source = empty_window(&columns, backend);
+    source->gpu_copy = columns.gpu_copy;
     return open_rows(source, &columns, (qw_row_run){0, columns.n_rows}, INT64_MAX, err);
 }

@@ -1,7 +1,10 @@
 #include "binning/categories.h"
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "base/sort.h"
+
+enum { FEW_RARE = 10 };
 
 /* A category and its count as one key, which puts the most frequent first, and of equally frequent
  * ones the smallest. */
@@ -27,17 +30,36 @@ static void count_category(tally *self, int32_t category, int32_t count) {
     self->keys[self->n_categories++] = key_of(category, count);
 }
 
-static void count_categories(const qw_sorted *sorted, tally *self) {
+static qw_status check_code(uint64_t key, qw_error *err) {
+    const double value = qw_key_number(key);
+    if (value >= -1 && value < 0x1p31 && value == floor(value)) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "It is categorical, but %s is no category code. Codes are whole numbers from 0 "
+                   "to 2147483647, and -1 is missing. Give it a category type, or number its values",
+                   qw_spell(value).text);
+}
+
+static qw_status count_categories(const qw_sorted *sorted, tally *self, qw_error *err) {
     if (qw_lists_zero(sorted)) count_category(self, 0, sorted->n_zeros);
     for (int32_t at = 0, end = 0; at < sorted->keys.end; at = end) {
         end = qw_entry_end(sorted->keys, at);
         const double value = qw_key_number(sorted->keys.items[end - 1]);
-        if (value > -1 && value < 0x1p31) count_category(self, (int32_t)value, end - at);
+        QW_CHECK(check_code(sorted->keys.items[end - 1], err));
+        if (value > -1) count_category(self, (int32_t)value, end - at);
     }
+    return QW_OK;
+}
+
+/* Most of the texts are rare, and they are not just the long tail of a few common ones. */
+static int32_t count_identities(tally all) {
+    int64_t n_rare = 0;
+    for (int32_t i = 0; i < all.n_categories; i++) n_rare += count_of(all.keys[i]) <= 2;
+    const bool prevail = 10 * n_rare > all.n_rows || 10 * n_rare > 9 * (int64_t)all.n_categories;
+    return n_rare > FEW_RARE && 2 * n_rare > all.n_categories && prevail ? (int32_t)n_rare : 0;
 }
 
 /* How many of the most frequent categories get a bin, and how many rows those hold. */
-static tally keep_frequent(tally all, const qw_bound_rule *rule) {
+static tally keep_frequent(tally all, const qw_bound_rule *rule, bool is_identifier) {
     const int64_t enough = (int64_t)((double)((float)all.n_rows * 0.99F) + 0.5);
     const int32_t wanted_bins =
         QW_MIN(rule->max_bin, all.n_categories + (all.n_rows < rule->n_sample));
@@ -46,6 +68,7 @@ static tally keep_frequent(tally all, const qw_bound_rule *rule) {
            (kept.n_rows < enough || kept.n_categories + 1 < wanted_bins)) {
         const int32_t count = count_of(all.keys[kept.n_categories]);
         if (count < rule->min_data_in_bin && kept.n_categories > 1) break;
+        if (count == 1 && is_identifier) break;
         kept.n_rows += count;
         kept.n_categories++;
     }
@@ -53,25 +76,26 @@ static tally keep_frequent(tally all, const qw_bound_rule *rule) {
 }
 
 qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
-                             qw_bin_summary *summary, double **categories, bool *has_strays,
+                             qw_categories *out,
                              qw_error *err) {
     qw_status status = QW_OK;
     const int64_t most = (int64_t)sorted->keys.end + 1;
+    qw_bin_summary *summary = &out->summary;
     uint64_t *keys = NULL;
     QW_CHECK(QW_MALLOC(&keys, 2 * most, err));
     tally all = {keys, 0, 0};
-    count_categories(sorted, &all);
+    QW_TRY(count_categories(sorted, &all, err));
     all.keys = qw_sort_keys(keys, keys + all.n_categories, (size_t)all.n_categories);
-    const tally kept = keep_frequent(all, rule);
-    *has_strays = all.n_rows + sorted->n_missing < rule->n_sample;
+    out->n_identities = out->is_text ? count_identities(all) : 0;
+    const tally kept = keep_frequent(all, rule, out->n_identities > 0);
 
-    QW_TRY(QW_MALLOC(categories, kept.n_categories + 1, err));
+    QW_TRY(QW_MALLOC(&out->of_bins, kept.n_categories + 1, err));
     *summary = qw_summary_begin(sorted);
-    (*categories)[0] = -1;
+    out->of_bins[0] = -1;
     qw_summary_add_bin(summary, rule, rule->n_sample - kept.n_rows);
     for (int32_t bin = 1; bin <= kept.n_categories; bin++) {
-        (*categories)[bin] = (uint32_t)kept.keys[bin - 1];
-        if ((*categories)[bin] == 0) summary->zero_bin = bin;
+        out->of_bins[bin] = (uint32_t)kept.keys[bin - 1];
+        if (out->of_bins[bin] == 0) summary->zero_bin = bin;
         qw_summary_add_bin(summary, rule, count_of(kept.keys[bin - 1]));
     }
     if (kept.n_categories < all.n_categories || all.n_rows < rule->n_sample)

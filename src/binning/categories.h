@@ -5,10 +5,16 @@
 #include "base/error.h"
 #include "math/bounds.h"
 
-/* `*categories` is the caller's, and has the category of each bin. Values below -1 or from 2^31 up
- * count as missing; `*has_strays` says whether there were any. */
-qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
-                             qw_bin_summary *summary, double **categories, bool *has_strays,
+typedef struct qw_categories {
+    bool is_text; /* set by the caller: the codes stand for texts, which may be identifiers */
+
+    qw_bin_summary summary;
+    double *of_bins;      /* the caller's: each bin's category */
+    int32_t n_identities; /* if the texts hardly repeat, how many are seen once or twice; else 0 */
+} qw_categories;
+
+/* Fails at a value that is no code and not -1. A text seen once gets no bin in an identifier. */
+qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule, qw_categories *out,
                              qw_error *err);
 
 #endif

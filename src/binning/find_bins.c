@@ -13,7 +13,6 @@ struct qw_bin_finder {
     const qw_schema *schema;
     int32_t n_columns;
     bool *is_categorical;
-    bool *is_ignored;
     qw_forced_bounds *forced;
     qw_survey_column *columns;
     qw_column_facts *facts;
@@ -25,7 +24,6 @@ void qw_bin_finder_free(qw_bin_finder *finder) {
     for (int32_t i = 0; finder->forced && i < finder->n_columns; i++)
         qw_free(finder->forced[i].values);
     qw_free(finder->is_categorical);
-    qw_free(finder->is_ignored);
     qw_free(finder->forced);
     qw_free(finder->columns);
     qw_free(finder->facts);
@@ -60,20 +58,21 @@ qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
     finder->schema = schema;
     finder->n_columns = count;
     QW_TRY(QW_CALLOC(&finder->is_categorical, count, err));
-    QW_TRY(QW_CALLOC(&finder->is_ignored, count, err));
     QW_TRY(QW_CALLOC(&finder->forced, count, err));
     QW_TRY(QW_CALLOC(&finder->columns, count, err));
     QW_TRY(QW_CALLOC(&finder->facts, count, err));
     QW_TRY(qw_params_mark_columns(params, QW_PARAM_categorical_feature, names, count,
                                   finder->is_categorical, err));
-    QW_TRY(qw_params_mark_columns(params, QW_PARAM_ignore_column, names, count, finder->is_ignored,
-                                  err));
     QW_TRY(qw_forced_bounds_read(params, count, finder->forced, err));
     *out = finder;
     return QW_OK;
 done:
     qw_bin_finder_free(finder);
     return status;
+}
+
+const bool *qw_bin_finder_named(const qw_bin_finder *finder) {
+    return finder->is_categorical;
 }
 
 const qw_column_facts *qw_bin_finder_facts(const qw_bin_finder *finder) {
@@ -100,17 +99,27 @@ static qw_status take_bounds(void *context, int32_t column, const qw_bin_summary
 }
 
 static qw_status take_keys(void *context, int32_t column, const qw_sorted *sorted, qw_error *err) {
-    qw_status status = QW_OK;
     qw_bin_finder *finder = context;
-    const qw_bound_rule *rule = &finder->columns[column].rule;
-    qw_bin_summary summary;
-    double *bounds = NULL;
-    QW_TRY(qw_find_categories(sorted, rule, &summary, &bounds, &finder->facts[column].has_strays,
-                              err));
-    status = take_bounds(finder, column, &summary, bounds, err);
-done:
-    qw_free(bounds);
+    const qw_levels *levels = qw_schema_levels(finder->schema, column);
+    qw_categories found = {.is_text = levels && levels->type == QW_LEVEL_TEXT};
+    qw_status status = qw_find_categories(sorted, &finder->columns[column].rule, &found, err);
+    if (status == QW_ERROR_ARGUMENT)
+        qw_error_prefix(err, "Column %d (%.100s)", column, finder->schema->names[column]);
+    if (status == QW_OK) status = take_bounds(finder, column, &found.summary, found.of_bins, err);
+    finder->facts[column].n_identities = found.n_identities;
+    qw_free(found.of_bins);
     return status;
+}
+
+/* A list in categorical_feature makes numbers of the other categories, as in LightGBM, but not of
+ * text, whose order means nothing. Only an empty list does that. */
+static bool wants_categories(const qw_bin_finder *finder, int32_t column) {
+    const qw_params *params = finder->params;
+    const qw_levels *levels = qw_schema_levels(finder->schema, column);
+    if (finder->is_categorical[column]) return true;
+    if (!levels || levels->ordered) return false;
+    return !QW_GIVEN(params, categorical_feature) ||
+           (levels->type == QW_LEVEL_TEXT && strcmp(params->categorical_feature, "none") != 0);
 }
 
 static qw_bound_rule common_rule(const qw_params *params, int64_t n_rows, int32_t n_sample) {
@@ -128,14 +137,11 @@ static void plan_columns(qw_bin_finder *finder, int64_t n_rows, int32_t n_sample
     const qw_params *params = finder->params;
     const qw_bound_rule rule = common_rule(params, n_rows, n_sample);
     for (int32_t i = 0; i < finder->n_columns; i++) {
-        const qw_levels *levels = qw_schema_levels(finder->schema, i);
-        const bool is_categorical = QW_GIVEN(params, categorical_feature)
-                                        ? finder->is_categorical[i]
-                                        : levels && !levels->ordered;
+        const bool is_categorical = wants_categories(finder, i);
         qw_survey_column *column = &finder->columns[i];
         finder->binning->inputs[i].is_categorical = is_categorical;
         column->wish = is_categorical ? QW_WANT_KEYS : QW_WANT_BOUNDS;
-        if (finder->is_ignored[i]) column->wish = QW_WANT_NOTHING;
+        if (finder->schema->traits[i] & QW_TRAIT_IGNORED) column->wish = QW_WANT_NOTHING;
         column->rule = rule;
         column->forced = finder->forced[i];
         if (params->max_bin_by_feature.count)
@@ -150,12 +156,6 @@ static void warn(const qw_bin_finder *finder) {
         const qw_input_bins *input = &finder->binning->inputs[i];
         const char *name = finder->schema->names[i];
         has_features |= input->n_bins > 0;
-        if (finder->facts[i].has_strays)
-            qw_log(
-                verbosity, QW_LOG_WARNING,
-                "Met negative value in categorical features, or one of 2^31 or more, will convert "
-                "it to NaN (%s)",
-                name);
         if (input->is_categorical && finder->forced[i].count)
             qw_log(verbosity, QW_LOG_WARNING,
                    "Feature %d (%s) is categorical. Will ignore forced bins for this feature.", i,

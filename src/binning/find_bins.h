@@ -10,7 +10,7 @@
 typedef struct qw_column_facts {
     int32_t top_bin; /* the one with the most rows */
     int32_t n_marks; /* the rows in the others */
-    bool has_strays; /* values that cannot be categories */
+    int32_t n_identities; /* see binning/categories.h */
 } qw_column_facts;
 
 typedef struct qw_bin_finder qw_bin_finder;
@@ -24,6 +24,9 @@ void qw_bin_finder_free(qw_bin_finder *finder);
  * has its final levels. */
 qw_status qw_bin_finder_run(qw_bin_finder *finder, int64_t n_rows, const qw_sample *sample,
                             qw_backend *backend, qw_binning **out, qw_error *err);
+
+/* For each column, whether categorical_feature names it. */
+const bool *qw_bin_finder_named(const qw_bin_finder *finder);
 
 /* For each column, after a run. */
 const qw_column_facts *qw_bin_finder_facts(const qw_bin_finder *finder);

@@ -80,6 +80,7 @@ static qw_status join_columns(addition *job, qw_error *err) {
                                           qw_schema_levels(dataset->schema, i), err));
             const qw_notation notation = qw_schema_notation(dataset->schema, i);
             QW_CHECK(qw_schema_set_notation(job->schema, first + i, &notation, err));
+            job->schema->traits[first + i] = dataset->schema->traits[i];
             QW_CHECK(qw_input_copy(input, &dataset->binning->inputs[i], err));
             if (input->storage == QW_STORAGE_BUNDLED) input->bundle += first;
         }

@@ -5,6 +5,7 @@
 #include "dataset/base_scores.h"
 #include "dataset/build/builder.h"
 #include "dataset/fields.h"
+#include "input/match_names.h"
 
 qw_status qw_dataset_new(qw_dataset **out, qw_error *err) {
     QW_CHECK(QW_CALLOC(out, 1, err));
@@ -158,5 +159,5 @@ qw_status qw_dataset_set_feature_names(qw_dataset *dataset, const char *const *n
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "Length of feature_name(%d) and num_feature(%d) don't match", count,
                        dataset->schema->n_columns);
-    return qw_schema_set_names(dataset->schema, names, err);
+    return qw_schema_rename(dataset->schema, names, err);
 }

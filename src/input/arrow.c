@@ -50,9 +50,24 @@ static bool parse_decimal(const char *text, qw_column_items *out) {
            n_bits >= 32 && n_bits <= 256 && n_bits % 32 == 0;
 }
 
+/* What follows "t": a date, a time of day, a timestamp or a duration, and then its unit. */
+static bool parse_time(const char *text, qw_column_items *out) {
+    static const char units[] = "smunD";
+    static const int64_t ticks[] = {1, 1000, 1000000, 1000000000, -QW_DAY_SECONDS};
+    const char *unit = *text && strchr("dtsD", *text) && text[1] ? strchr(units, text[1]) : NULL;
+    if (!unit) return false;
+    const bool is_short = *unit == 'D' || (*text == 't' && unit < units + 2);
+    *out = (qw_column_items){.dtype = is_short ? QW_TYPE_INT32 : QW_TYPE_INT64,
+                             .stride_bytes = is_short ? 4 : 8,
+                             .is_time = true,
+                             .ticks = ticks[unit - units]};
+    return true;
+}
+
 static bool parse_format(const char *format, qw_column_items *out) {
     static const char number_formats[QW_N_TYPES + 1] = "fgilcsCSILe"; /* in the order of qw_dtype */
     if (strncmp(format, "d:", 2) == 0) return parse_decimal(format + 2, out);
+    if (*format == 't') return parse_time(format + 1, out);
     *out = (qw_column_items){.kind = QW_ITEMS_TEXT_VIEWS, .stride_bytes = 16};
     if (strcmp(format, "vu") == 0) return true;
     if (strlen(format) != 1) return false;
@@ -73,7 +88,7 @@ static bool parse_format(const char *format, qw_column_items *out) {
 
 static const char *describe_format(const char *format) {
     switch (*format) {
-    case 't': return "dates or times";
+    case 't': return "calendar intervals";
     case '+': return "nested values";
     case 'z':
     case 'Z':
@@ -115,6 +130,8 @@ qw_status qw_arrow_column(const qw_table *table, int32_t column, qw_frame_column
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its Arrow array is shorter than the batch");
     out->items.offset += table->batch->offset;
     out->items.length = table->n_rows;
+    out->level_type = qw_items_level_type(&out->items);
+    out->is_text = qw_items_are_text(&out->items);
     if (!schema->dictionary) return QW_OK;
     if (!array->dictionary || schema->dictionary->dictionary ||
         qw_items_level_type(&out->items) != QW_LEVEL_INTEGER)

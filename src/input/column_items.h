@@ -2,7 +2,7 @@
 #ifndef QW_INPUT_COLUMN_ITEMS_H
 #define QW_INPUT_COLUMN_ITEMS_H
 
-#include "input/levels.h"
+#include "input/match_levels.h"
 #include "input/table.h"
 
 typedef enum qw_item_kind {
@@ -18,6 +18,9 @@ typedef struct qw_column_items {
     qw_item_kind kind;
     int32_t dtype; /* of numbers */
     int32_t scale;
+    bool is_boolean; /* numbers that stand for false and true */
+    bool is_time;
+    int64_t ticks; /* of times: in a second, or if negative, minus the seconds in one */
     int64_t length;
     int64_t offset; /* the item at which row 0 is */
     int64_t stride_bytes;
@@ -36,7 +39,10 @@ qw_level_type qw_items_level_type(const qw_column_items *items);
 /* The item spelt as a level, or no text if it is missing. It may be written to `buffer`. */
 qw_span qw_items_spell(const qw_column_items *items, int64_t row, qw_spelling *buffer);
 
-/* Not for text. */
+/* The item, whose text may be written to `buffer`. */
+qw_value qw_items_value(const qw_column_items *items, int64_t row, qw_spelling *buffer);
+
+/* Not for text. Times are read as seconds. */
 void qw_items_read(const qw_column_items *items, qw_row_block rows, double *out, int64_t stride);
 
 #endif

@@ -15,6 +15,7 @@ void qw_level_set_free(qw_level_set *set) {
     for (int32_t i = 0; i < set->view.count; i++) qw_free(set->values[i]);
     qw_free(set->values);
     qw_free(set->slots);
+    qw_free(set->index);
     qw_free(set);
 }
 
@@ -125,6 +126,7 @@ qw_status qw_level_set_add(qw_level_set *set, qw_span text, qw_error *err) {
     QW_CHECK(make_room(set, err));
     QW_CHECK(qw_span_copy(&set->values[set->view.count], text, err));
     enter_level(set, set->view.count++);
+    if (set->index) qw_free(atomic_exchange(&set->index, NULL));
     return QW_OK;
 }
 
@@ -152,6 +154,19 @@ qw_status qw_levels_check(const qw_levels *levels, qw_error *err) {
         if (!is_of_type(value, levels->type))
             return QW_FAIL(err, QW_ERROR_ARGUMENT, "The level \"%.100s\" is not %s", value,
                            kinds[levels->type]);
+    }
+    return QW_OK;
+}
+
+qw_status qw_level_set_copy(const qw_levels *levels, qw_level_set **out, qw_error *err) {
+    QW_CHECK(qw_levels_check(levels, err));
+    QW_CHECK(qw_level_set_create(levels->type, levels->ordered, out, err));
+    for (int32_t i = 0; i < levels->count; i++) {
+        qw_spelling buffer;
+        QW_CHECK(qw_level_set_add(*out, qw_levels_spell(levels, i, &buffer), err));
+        if ((*out)->view.count == i)
+            return QW_FAIL(err, QW_ERROR_ARGUMENT, "The level \"%.100s\" is listed twice",
+                           levels->values[i]);
     }
     return QW_OK;
 }

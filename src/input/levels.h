@@ -5,6 +5,8 @@
 #ifndef QW_INPUT_LEVELS_H
 #define QW_INPUT_LEVELS_H
 
+#include <stdatomic.h>
+
 #include "base/number.h"
 #include "base/span.h"
 #include "input/schema.h"
@@ -16,12 +18,16 @@ struct qw_level_set {
     int32_t *slots; /* a hash table of positions + 1 */
     size_t n_slots; /* 0 or a power of two */
     size_t n_filled;
+    _Atomic(struct qw_level_index *) index; /* see input/match_levels.h; NULL until it is needed */
 };
 
 /* Stands for a missing value. */
 #define QW_NO_LEVEL ((qw_span){NULL, NULL})
 
 qw_status qw_level_set_create(qw_level_type type, bool ordered, qw_level_set **out, qw_error *err);
+
+/* Fails if two levels are equal, or one is not of its type. `*out` is to be freed even then. */
+qw_status qw_level_set_copy(const qw_levels *levels, qw_level_set **out, qw_error *err);
 void qw_level_set_free(qw_level_set *set);
 
 /* The position of exactly this text, or -1. */

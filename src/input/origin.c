@@ -64,9 +64,32 @@ static void write_notation(const qw_notation *notation, int32_t column, qw_text 
     qw_text_add(json, "}");
 }
 
+static const struct {
+    uint8_t trait;
+    const char *key;
+} TRAITS[] = {{QW_TRAIT_IGNORED, "ignored"}, {QW_TRAIT_IDENTIFIER, "identifiers"}};
+
+static void write_columns(const qw_schema *schema, qw_text *json) {
+    for (int32_t i = 0; schema->source_names && i < schema->n_columns; i++) {
+        qw_text_add(json, i ? ", " : ", \"source_names\": [");
+        qw_json_add_string(json, schema->source_names[i]);
+    }
+    if (schema->source_names) qw_text_add(json, "]");
+    for (size_t k = 0; k < QW_COUNT_OF(TRAITS); k++) {
+        int32_t n_written = 0;
+        for (int32_t i = 0; i < schema->n_columns; i++) {
+            if (!(schema->traits[i] & TRAITS[k].trait)) continue;
+            if (n_written++ == 0) qw_text_format(json, ", \"%s\": [", TRAITS[k].key);
+            qw_text_format(json, "%s%d", n_written > 1 ? ", " : "", i);
+        }
+        if (n_written) qw_text_add(json, "]");
+    }
+}
+
 void qw_schema_write_origin(const qw_schema *schema, qw_text *json) {
     const qw_origin *origin = &schema->origin;
     int32_t n_written = 0;
+    write_columns(schema, json);
     if (origin->label_name) {
         qw_text_add(json, ", \"label\": ");
         qw_json_add_string(json, origin->label_name);
@@ -134,6 +157,35 @@ static qw_status read_classes(const qw_json *list, qw_origin *origin, qw_error *
     return QW_OK;
 }
 
+static qw_status read_source_names(const qw_json *object, qw_schema *schema, qw_error *err) {
+    const qw_json *list;
+    const char **names = NULL;
+    QW_CHECK(find(object, "source_names", QW_JSON_ARRAY, &list, err));
+    if (!list) return QW_OK;
+    QW_CHECK(expect(list->count == schema->n_columns, "source_names", err));
+    for (int32_t i = 0; i < list->count; i++)
+        QW_CHECK(expect(list->items[i].type == QW_JSON_STRING, "source_names", err));
+    QW_CHECK(QW_MALLOC(&names, list->count, err));
+    for (int32_t i = 0; i < list->count; i++) names[i] = list->items[i].text;
+    const qw_status status = qw_schema_set_source_names(schema, names, err);
+    qw_free((void *)names);
+    return status;
+}
+
+static qw_status read_traits(const qw_json *object, qw_schema *schema, qw_error *err) {
+    for (size_t k = 0; k < QW_COUNT_OF(TRAITS); k++) {
+        const qw_json *list;
+        QW_CHECK(find(object, TRAITS[k].key, QW_JSON_ARRAY, &list, err));
+        for (int32_t i = 0; list && i < list->count; i++) {
+            int32_t column = -1;
+            (void)qw_json_int32(&list->items[i], &column);
+            QW_CHECK(expect(column >= 0 && column < schema->n_columns, TRAITS[k].key, err));
+            schema->traits[column] |= TRAITS[k].trait;
+        }
+    }
+    return QW_OK;
+}
+
 qw_status qw_schema_read_origin(qw_schema *schema, const qw_json *object, qw_error *err) {
     qw_origin *origin = &schema->origin;
     const qw_json *label, *header, *semicolons, *notations, *classes;
@@ -143,6 +195,8 @@ qw_status qw_schema_read_origin(qw_schema *schema, const qw_json *object, qw_err
     QW_CHECK(find(object, "notations", QW_JSON_ARRAY, &notations, err));
     QW_CHECK(find(object, "classes", QW_JSON_ARRAY, &classes, err));
     QW_CHECK(read_mark(object, &origin->mark, err));
+    QW_CHECK(read_source_names(object, schema, err));
+    QW_CHECK(read_traits(object, schema, err));
     origin->lacks_header = header && header->number == 0;
     origin->has_semicolons = semicolons && semicolons->number != 0;
     if (label) QW_CHECK(qw_string_copy(&origin->label_name, label->text, err));

@@ -15,6 +15,8 @@ void qw_schema_free(qw_schema *schema) {
     if (!schema) return;
     free_names(schema->names, schema->n_columns);
     free_names(schema->plain_names, schema->n_columns);
+    free_names(schema->source_names, schema->n_columns);
+    qw_free(schema->traits);
     for (int32_t i = 0; schema->levels && i < schema->n_columns; i++)
         qw_level_set_free(schema->levels[i]);
     qw_free(schema->levels);
@@ -30,6 +32,7 @@ qw_status qw_schema_create(int32_t n_columns, const char *const *names, qw_schem
     QW_CHECK(QW_CALLOC(&schema, 1, err));
     schema->n_columns = n_columns;
     QW_TRY(QW_CALLOC(&schema->levels, n_columns, err));
+    QW_TRY(QW_CALLOC(&schema->traits, n_columns, err));
     QW_TRY(qw_schema_set_names(schema, names, err));
     *out = schema;
     return QW_OK;
@@ -41,6 +44,8 @@ done:
 qw_status qw_schema_copy(const qw_schema *schema, qw_schema **out, qw_error *err) {
     qw_status status = QW_OK;
     QW_CHECK(qw_schema_create(schema->n_columns, (const char *const *)schema->names, out, err));
+    memcpy((*out)->traits, schema->traits, (size_t)schema->n_columns);
+    QW_TRY(qw_schema_set_source_names(*out, (const char *const *)schema->source_names, err));
     for (int32_t i = 0; i < schema->n_columns; i++)
         QW_TRY(qw_schema_set_levels(*out, i, qw_schema_levels(schema, i), err));
     QW_TRY(qw_schema_copy_origin(*out, schema, err));
@@ -51,14 +56,13 @@ done:
     return status;
 }
 
-/* LightGBM separates names by spaces, and writes them into JSON without escaping anything. */
-static bool is_plain_byte(char byte) {
+bool qw_is_plain_byte(char byte) {
     return (unsigned char)byte > ' ' && byte != 0x7F && !strchr("\",:[]{}\\", byte);
 }
 
 static bool is_plain(const char *name) {
     const char *at = name;
-    while (is_plain_byte(*at)) at++;
+    while (qw_is_plain_byte(*at)) at++;
     return !*at && at > name;
 }
 
@@ -67,7 +71,7 @@ static qw_status invent_name(const char *name, int32_t column, qw_level_set *tak
     qw_text text = {0};
     qw_text_add(&text, *name ? name : "Column");
     for (size_t i = 0; !text.failed && i < text.size_bytes; i++)
-        if (!is_plain_byte(text.data[i])) text.data[i] = '_';
+        if (!qw_is_plain_byte(text.data[i])) text.data[i] = '_';
     if (!*name) qw_text_format(&text, "_%d", column);
     while (!text.failed && qw_level_set_find(taken, qw_span_of(text.data)) >= 0)
         qw_text_format(&text, "_%d", column);
@@ -118,23 +122,31 @@ done:
     return status;
 }
 
-static qw_status copy_levels(const qw_levels *levels, qw_level_set **out, qw_error *err) {
-    QW_CHECK(qw_levels_check(levels, err));
-    QW_CHECK(qw_level_set_create(levels->type, levels->ordered, out, err));
-    for (int32_t i = 0; i < levels->count; i++) {
-        qw_spelling buffer;
-        QW_CHECK(qw_level_set_add(*out, qw_levels_spell(levels, i, &buffer), err));
-        if ((*out)->view.count == i)
-            return QW_FAIL(err, QW_ERROR_ARGUMENT, "The level \"%.100s\" is listed twice",
-                           levels->values[i]);
-    }
-    return QW_OK;
+qw_status qw_schema_set_source_names(qw_schema *schema, const char *const *names, qw_error *err) {
+    qw_status status = QW_OK;
+    char **copies = NULL;
+    if (!names) return QW_OK;
+    QW_CHECK(QW_CALLOC(&copies, schema->n_columns, err));
+    for (int32_t i = 0; i < schema->n_columns; i++)
+        QW_TRY(qw_string_copy(&copies[i], names[i], err));
+    char **old = schema->source_names;
+    schema->source_names = copies;
+    copies = old;
+done:
+    free_names(copies, schema->n_columns);
+    return status;
+}
+
+bool qw_names_equal(char *const *own, const char *const *names, int32_t count) {
+    for (int32_t i = 0; own && names && i < count; i++)
+        if (!names[i] || strcmp(own[i], names[i]) != 0) return false;
+    return own && names;
 }
 
 qw_status qw_schema_set_levels(qw_schema *schema, int32_t column, const qw_levels *levels,
                                qw_error *err) {
     qw_level_set *set = NULL;
-    const qw_status status = levels ? copy_levels(levels, &set, err) : QW_OK;
+    const qw_status status = levels ? qw_level_set_copy(levels, &set, err) : QW_OK;
     if (status != QW_OK) {
         qw_error_prefix(err, "Column %d (%.100s)", column, schema->names[column]);
         qw_level_set_free(set);
@@ -162,6 +174,7 @@ qw_status qw_schema_describe(const qw_schema *schema, int32_t column, qw_feature
                        schema->n_columns);
     *out = (qw_feature_info){.name = schema->names[column],
                              .plain_name = schema->plain_names[column],
-                             .levels = qw_schema_levels(schema, column)};
+                             .levels = qw_schema_levels(schema, column),
+.is_time = qw_schema_notation(schema, column).is_time};
     return QW_OK;
 }

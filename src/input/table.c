@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "input/arrow.h"
+#include "input/match_values.h"
 #include "input/sparse.h"
 
 #define SAME_TYPE(name) ((int)QW_##name == (int)QW_TYPE_##name)
@@ -66,6 +67,8 @@ qw_status qw_table_check(const qw_table *table, qw_error *err) {
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "A table cannot have %" PRId64 " rows and %d columns", table->n_rows,
                        table->n_columns);
+    if (table->first_code != 0 && table->first_code != 1)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Codes start at 0 or 1, not %d", table->first_code);
     if (table->place.on_gpu && qw_table_is_frame(table))
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Columns and Arrow batches must be in host memory");
     switch (table->kind) {
@@ -104,7 +107,7 @@ static qw_status open_sparse(qw_source *source, const qw_table *table, qw_pool *
     int64_t longest = 0;
     QW_CHECK(qw_sparse_check(&matrix, pool, &longest, err));
     if (table->kind == QW_TABLE_CSR) return qw_source_set_longest(source, longest, err);
-    QW_CHECK(qw_sparse_transpose(&matrix, pool, &source->csr, &source->transposed, err));
+    QW_CHECK(qw_sparse_transpose(&matrix, pool, &source->csr, &source->own_rows, err));
     const int64_t *offsets = source->csr.offsets;
     longest = 0;
     for (int64_t row = 0; row < table->n_rows; row++)
@@ -112,8 +115,20 @@ static qw_status open_sparse(qw_source *source, const qw_table *table, qw_pool *
     return qw_source_set_longest(source, longest, err);
 }
 
-qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
-                         qw_pool *pool, qw_error *err) {
+static qw_status open_frame(qw_source *source, const qw_table *table, qw_error *err) {
+    QW_CHECK(QW_CALLOC(&source->columns, table->n_columns, err));
+    source->is_narrow = true;
+    for (int32_t i = 0; i < table->n_columns; i++) {
+        qw_matched_column *column = &source->columns[i];
+        QW_CHECK(qw_frame_describe(table, i, &column->given, err));
+        if (column->given.has_codes || column->given.is_text)
+            return QW_FAIL(err, QW_ERROR_ARGUMENT, "Column %d does not hold numbers", i);
+        source->is_narrow &= qw_matched_is_narrow(column);
+    }
+    return QW_OK;
+}
+
+qw_status qw_source_open(qw_source *source, const qw_table *table, qw_pool *pool, qw_error *err) {
     *source = (qw_source){0};
     QW_CHECK(qw_table_check(table, err));
     source->n_rows = table->n_rows;
@@ -126,15 +141,17 @@ qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_sche
         return QW_OK;
     }
     const qw_status status = qw_table_is_frame(table)
-                                 ? qw_frame_open(source, table, schema, pool, err)
+                                 ? open_frame(source, table, err)
                                  : open_sparse(source, table, pool, err);
     if (status != QW_OK) qw_source_close(source);
     return status;
 }
 
 void qw_source_close(qw_source *source) {
-    qw_frame_close(source);
-    qw_free(source->transposed);
+    for (int32_t i = 0; source->columns && i < source->n_columns; i++)
+        qw_matched_close(&source->columns[i]);
+    qw_free(source->columns);
+    qw_free(source->own_rows);
     *source = (qw_source){0};
 }
 
@@ -156,7 +173,7 @@ bool qw_source_is_row_major(const qw_source *source) {
 void qw_source_column(const qw_source *source, int32_t column, qw_row_block rows, double *out,
                       int64_t stride) {
     if (source->columns) {
-        qw_frame_read(&source->columns[column], rows, out, stride);
+        qw_matched_read(&source->columns[column], rows, out, stride);
     } else if (rows.count) {
         const qw_matrix *matrix = &source->matrix;
         const qw_column_items items =

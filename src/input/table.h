@@ -1,8 +1,7 @@
 /* Checking the caller's tables and arrays, and reading any kind of table as numbers.
  *
  * A missing value is read as NaN, and a level as its position in the schema's list, or NaN if it is
- * not there. Dense and sparse tables hold such positions already. A plain column of a frame is
- * matched by value if the schema's levels for it are numbers, and otherwise holds positions too.
+ * not there. A time is read as seconds.
  *
  * The files of this folder:
  *
@@ -12,6 +11,12 @@
  *   arrow         Arrow record batches, as frames
  *   column_items  the items of one column of a frame
  *   schema        the names and levels of a Dataset's columns
+ *   match         the matcher between a schema and a table, of which these are parts:
+ *   match_names     which column holds each feature
+ *   match_values    how a column is read as its feature
+ *   match_levels    finding a level by its value
+ *   match_sparse.c  the same for sparse matrices
+ *   text_column   whether a column of strings holds categories or numbers
  *   levels        one column's levels, and finding a value among them
  *   normal_form   the spelling in which levels are compared when no exact one is found
  */
@@ -35,8 +40,9 @@ typedef struct qw_source {
     qw_place place;
     qw_matrix matrix;                /* dense tables; otherwise its `values` is NULL */
     qw_csr csr;                      /* sparse tables; CSC is turned into this when opened */
-    struct qw_frame_column *columns; /* columns and Arrow batches; otherwise NULL */
-    void *transposed;                /* what `csr` points into, if the table was CSC */
+    struct qw_matched_column *columns; /* tables that are read column by column, or NULL */
+    void *own_rows; /* what `csr` points into, if the rows were written again */
+    void *gpu_copy; /* the same for a matched table on a GPU */
 
     /* For sparse tables on a GPU. */
     bool is_by_column;         /* `csr` is still CSC, and is read through backend/gpu_input.h */
@@ -51,15 +57,13 @@ qw_status qw_table_check(const qw_table *table, qw_error *err);
 /* Checks the type, length and pointer. `what` names the array in the message. */
 qw_status qw_array_check(const qw_array *array, const char *what, qw_error *err);
 
-/* Checks the whole table and matches its levels. The table's memory and the schema are borrowed
- * until it is closed. `schema` may be NULL, or have another number of columns; if it has no levels
- * at all, a column with levels is read as its own codes. `pool` may be NULL. A dense table costs no
- * allocation.
+/* Checks the whole table, and opens it as the numbers that it holds; input/match.h has the way for
+ * the caller's tables. Its memory is borrowed until it is closed. `pool` may be NULL. A dense table
+ * costs no allocation.
  *
  * Of a table on a GPU only `matrix` or `csr` may be used, by kernels, and a sparse one must also
  * pass qw_source_check_on_gpu(). */
-qw_status qw_source_open(qw_source *source, const qw_table *table, const qw_schema *schema,
-                         qw_pool *pool, qw_error *err);
+qw_status qw_source_open(qw_source *source, const qw_table *table, qw_pool *pool, qw_error *err);
 
 /* Sets max_entries from the most values that a sparse row stores, unless those are too many. */
 qw_status qw_source_set_longest(qw_source *source, int64_t longest, qw_error *err);

@@ -3,8 +3,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "input/frame.h"
-#include "input/table.h"
+#include "input/levels.h"
 #include "model/format/formats.h"
 
 static bool is_spelt_whole(const char *number) {
@@ -33,7 +32,10 @@ void qw_write_levels(const qw_levels *levels, qw_text *text) {
     for (int32_t i = 0; i < levels->count; i++) {
         const char *level = levels->values[i];
         if (i > 0) qw_text_add(text, ", ");
-        if (levels->type == QW_LEVEL_TEXT)
+        if (levels->type == QW_LEVEL_TEXT && *level == *QW_NUMBER_MARK)
+            write_number(level + 1, is_spelt_whole(level + 1) ? QW_LEVEL_INTEGER : QW_LEVEL_REAL,
+                         text);
+        else if (levels->type == QW_LEVEL_TEXT)
             qw_json_add_string(text, level);
         else if (levels->type == QW_LEVEL_BOOLEAN)
             qw_text_add(text, strcmp(level, "true") == 0 ? "true" : "false");
@@ -45,7 +47,7 @@ void qw_write_levels(const qw_levels *levels, qw_text *text) {
 
 void qw_write_pandas_levels(const qw_model *model, qw_text *text) {
     const qw_schema *schema = qw_model_schema(model);
-    const char *as_read = model->columns->pandas_levels;
+    const char *as_read = model->columns->pandas_levels.json;
     int32_t n_written = 0;
     for (int32_t i = 0; i < schema->n_columns; i++) {
         const qw_levels *levels = qw_schema_levels(schema, i);
@@ -75,19 +77,45 @@ static qw_level_type type_of(const qw_json *list) {
     return n_numbers == list->count ? QW_LEVEL_REAL : QW_LEVEL_TEXT;
 }
 
-qw_status qw_read_levels(const qw_json *list, bool ordered, qw_schema *schema, int32_t column,
-                         qw_error *err) {
+static qw_status mark_number(const char *number, const char **out, qw_error *err) {
+    qw_text text = {0};
+    qw_text_format(&text, QW_NUMBER_MARK "%s", number);
+    return qw_text_take(&text, (char **)out, err);
+}
+
+/* `*out` is to be freed even after a failure. */
+static qw_status read_list(const qw_json *list, qw_level_set **out, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_level_type type = type_of(list);
+    const char **values = NULL;
     for (int32_t i = 0; i < list->count; i++)
         if (!list->items[i].text)
-            return QW_FAIL(err, QW_ERROR_FORMAT,
-                           "level %d of column '%s' is not a string, a number or a boolean", i,
-                           schema->names[column]);
-    const char **values = NULL;
-    QW_CHECK(QW_MALLOC(&values, list->count, err));
-    for (int32_t i = 0; i < list->count; i++) values[i] = list->items[i].text;
-    const qw_levels levels = {values, list->count, type_of(list), ordered};
-    const qw_status status = qw_schema_set_levels(schema, column, &levels, err);
+            return QW_FAIL(err, QW_ERROR_FORMAT, "level %d is not a string, a number or a boolean",
+                           i);
+    QW_CHECK(QW_CALLOC(&values, list->count, err));
+    for (int32_t i = 0; i < list->count; i++) {
+        if (type == QW_LEVEL_TEXT && list->items[i].type == QW_JSON_NUMBER)
+            QW_TRY(mark_number(list->items[i].text, &values[i], err));
+        else
+            values[i] = list->items[i].text;
+    }
+    status = qw_level_set_copy(&(qw_levels){values, list->count, type, false}, out, err);
+done:
+    for (int32_t i = 0; i < list->count; i++)
+        if (values[i] != list->items[i].text) qw_free((void *)values[i]);
     qw_free((void *)values);
+    return status;
+}
+
+qw_status qw_read_levels(const qw_json *list, bool ordered, qw_schema *schema, int32_t column,
+                         qw_error *err) {
+    qw_level_set_free(schema->levels[column]);
+    schema->levels[column] = NULL;
+    const qw_status status = read_list(list, &schema->levels[column], err);
+    if (status == QW_OK)
+        schema->levels[column]->view.ordered = ordered;
+    else
+        qw_error_prefix(err, "Column %d (%.100s)", column, schema->names[column]);
     return status;
 }
 
@@ -123,22 +151,59 @@ static qw_status check_spelling(const qw_json *value, qw_error *err) {
     return QW_OK;
 }
 
+/* LightGBM's package lists the columns that it made categorical among the parameters. */
+static qw_status read_named(const qw_model *model, bool *is_named, qw_error *err) {
+    char *list = NULL;
+    QW_CHECK(qw_model_param(model, "categorical_feature", &list, err));
+    qw_span rest = qw_span_of(list ? list : "");
+    int64_t column = 0;
+    for (qw_span item; qw_span_next_item(&rest, &item);)
+        if (qw_span_int64(item, &column) && column >= 0 &&
+            column < qw_model_schema(model)->n_columns)
+            is_named[column] = true;
+    qw_free(list);
+    return QW_OK;
+}
+
+/* A list that cannot be read stays NULL: the model still serves matrices. */
+static qw_status keep_lists(const qw_json *lists, qw_model *model, qw_error *err) {
+    qw_pandas_levels *kept = &model->columns->pandas_levels;
+    QW_CHECK(QW_CALLOC(&kept->lists, lists->count, err));
+    kept->n_lists = lists->count;
+    for (int32_t i = 0; i < lists->count; i++) {
+        const qw_status status = read_list(&lists->items[i], &kept->lists[i], err);
+        if (status == QW_OK) continue;
+        if (status == QW_ERROR_MEMORY) return status;
+        qw_level_set_free(kept->lists[i]);
+        kept->lists[i] = NULL;
+    }
+    QW_CHECK(QW_CALLOC(&kept->is_named, qw_model_schema(model)->n_columns, err));
+    return read_named(model, kept->is_named, err);
+}
+
 /* The text is written out again as it is, also into the dump, so any parser must take it. */
 qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err) {
+    qw_status status = QW_OK;
     qw_json *lists = NULL;
-    qw_status status = parse_lists(json, &lists, err);
-    if (status == QW_OK) status = check_spelling(lists, err);
-    const bool has_lists = status == QW_OK && qw_json_is(lists, QW_JSON_ARRAY);
-    qw_json_free(lists);
+    QW_TRY(parse_lists(json, &lists, err));
+    QW_TRY(check_spelling(lists, err));
+    if (!qw_json_is(lists, QW_JSON_ARRAY) || qw_schema_has_levels(qw_model_schema(model)))
+        goto done;
     (void)qw_span_skip(&json, "\xEF\xBB\xBF");
+    QW_TRY(qw_span_copy(&model->columns->pandas_levels.json, json, err));
+    status = keep_lists(lists, model, err);
+done:
     if (status != QW_OK) qw_error_prefix(err, "pandas_categorical");
-    if (!has_lists || qw_schema_has_levels(qw_model_schema(model))) return status;
-    return qw_span_copy(&model->columns->pandas_levels, json, err);
+    qw_json_free(lists);
+    return status;
 }
 
 qw_status qw_model_levels(const qw_model *model, char **out, qw_error *err) {
     qw_text json = {0};
-    qw_write_pandas_levels(model, &json);
+    qw_model *saved = NULL;
+    QW_CHECK(qw_model_copy_to_save(model, QW_ALL_ROUNDS, &saved, err));
+    qw_write_pandas_levels(saved, &json);
+    qw_model_free(saved);
     return qw_text_take(&json, out, err);
 }
 
@@ -150,7 +215,9 @@ qw_status qw_model_with_levels(const qw_model *model, const char *json, qw_model
     if (strpbrk(json, "\r\n"))
         return QW_FAIL(err, QW_ERROR_FORMAT, "pandas_categorical: it must be on one line");
     QW_CHECK(qw_model_copy(model, QW_ALL_ROUNDS, &copy, err));
-    QW_TRY(qw_model_drop_levels(copy, err));
+    QW_TRY(qw_model_own_columns(copy, err));
+    for (int32_t i = 0; i < copy->columns->schema->n_columns; i++)
+        QW_TRY(qw_schema_set_levels(copy->columns->schema, i, NULL, err));
     QW_TRY(qw_read_pandas_levels(qw_span_of(json), copy, err));
     *out = copy;
     return QW_OK;
@@ -159,50 +226,3 @@ done:
     return status;
 }
 
-/* Of a frame that was checked. */
-static bool has_levels(const qw_table *table, int32_t column) {
-    qw_frame_column described;
-    return qw_frame_describe(table, column, &described, NULL) == QW_OK &&
-           (described.has_codes || qw_items_are_text(&described.items));
-}
-
-static qw_status place_lists(const qw_model *model, const qw_json *lists, const qw_table *table,
-                             qw_schema *schema, qw_error *err) {
-    for (int32_t i = 0, next = 0; next < lists->count; i++) {
-        if (!has_levels(table, i)) continue;
-        const qw_column_range *range = &model->columns->ranges[i];
-        const bool ordered = range->is_used && range->n_categories == 0;
-        QW_CHECK(qw_read_levels(&lists->items[next++], ordered, schema, i, err));
-    }
-    return QW_OK;
-}
-
-qw_status qw_model_schema_for(const qw_model *model, const qw_table *table, qw_schema **out,
-                              qw_error *err) {
-    const char *json = model->columns->pandas_levels;
-    *out = NULL;
-    if (!json || !qw_table_is_frame(table)) return QW_OK;
-    QW_CHECK(qw_table_check(table, err));
-    const int32_t n_columns = QW_MIN(table->n_columns, qw_model_schema(model)->n_columns);
-    int32_t n_with_levels = 0;
-    for (int32_t i = 0; i < n_columns; i++) n_with_levels += has_levels(table, i);
-    if (n_with_levels == 0) return QW_OK;
-
-    qw_status status = QW_OK;
-    qw_json *lists = NULL;
-    qw_schema *schema = NULL;
-    QW_TRY(parse_lists(qw_span_of(json), &lists, err));
-    if (lists->count != n_with_levels)
-        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "train and valid dataset categorical_feature do not match: the model was "
-                       "trained on a frame with %d category columns, and this one has %d",
-                       lists->count, n_with_levels));
-    QW_TRY(qw_schema_copy(qw_model_schema(model), &schema, err));
-    QW_TRY(place_lists(model, lists, table, schema, err));
-    *out = schema;
-    schema = NULL;
-done:
-    qw_schema_free(schema);
-    qw_json_free(lists);
-    return status;
-}

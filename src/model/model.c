@@ -1,5 +1,6 @@
 /* Making, copying and freeing models. */
 #include "base/memory.h"
+#include "input/levels.h"
 #include "model/lock.h"
 #include "model/parts.h"
 #include "params/params.h"
@@ -10,7 +11,11 @@ static void free_columns(qw_model_columns *columns) {
         qw_free(columns->ranges[i].categories);
     qw_free(columns->ranges);
     qw_schema_free(columns->schema);
-    qw_free(columns->pandas_levels);
+    const qw_pandas_levels *pandas = &columns->pandas_levels;
+    for (int32_t i = 0; i < pandas->n_lists; i++) qw_level_set_free(pandas->lists[i]);
+    qw_free(pandas->lists);
+    qw_free(pandas->is_named);
+    qw_free(pandas->json);
     qw_free(columns);
 }
 
@@ -60,13 +65,12 @@ qw_status qw_model_set_schema(qw_model *model, qw_schema *schema, qw_error *err)
     return QW_CALLOC(&model->columns->ranges, schema->n_columns, err);
 }
 
-static qw_status copy_bare_columns(const qw_model_columns *columns, qw_model *model,
+static qw_status copy_columns(const qw_model_columns *columns, qw_model *model,
                                    qw_error *err) {
     const int32_t n_columns = columns->schema->n_columns;
     qw_schema *schema = NULL;
     model->columns->label_index = columns->label_index;
-    QW_CHECK(
-        qw_schema_create(n_columns, (const char *const *)columns->schema->names, &schema, err));
+    QW_CHECK(qw_schema_copy(columns->schema, &schema, err));
     QW_CHECK(qw_model_set_schema(model, schema, err));
     for (int32_t i = 0; i < n_columns; i++) {
         qw_column_range *range = &model->columns->ranges[i];
@@ -79,13 +83,13 @@ static qw_status copy_bare_columns(const qw_model_columns *columns, qw_model *mo
     return QW_OK;
 }
 
-qw_status qw_model_drop_levels(qw_model *copy, qw_error *err) {
+qw_status qw_model_own_columns(qw_model *copy, qw_error *err) {
     qw_model_columns *shared = copy->columns;
     qw_model_columns *own = NULL;
     QW_CHECK(QW_CALLOC(&own, 1, err));
     own->n_references = 1;
     copy->columns = own;
-    const qw_status status = copy_bare_columns(shared, copy, err);
+    const qw_status status = copy_columns(shared, copy, err);
     free_columns(shared);
     return status;
 }

@@ -7,6 +7,8 @@
  *   inspect.c  questions about a model
  *   record.c   the numbers that continued training needs
  *   levels.c   category levels as JSON, and LightGBM's `pandas_categorical`
+ *   match      what a table is matched to, and which columns LightGBM's levels belong to
+ *   identifiers.c  leaving the levels of identifiers out of what is saved
  *   lock.c     the locks that models and predictors share
  *   format/    model files, the JSON dump and C source; formats.h maps it
  *
@@ -16,6 +18,7 @@
 #ifndef QW_MODEL_MODEL_H
 #define QW_MODEL_MODEL_H
 
+#include "model/match.h"
 #include "model/tree.h"
 
 struct qw_params;
@@ -31,12 +34,6 @@ qw_status qw_model_set_params(qw_model *model, const struct qw_params *params, q
 
 /* Names and levels, which never change. */
 const struct qw_schema *qw_model_schema(const qw_model *model);
-
-/* LightGBM's files list the levels of a frame's columns without saying which columns those were.
- * For such a model and a table with levels, `*out` is the caller's copy of the schema with the
- * lists given to those columns in order. Otherwise it is NULL, and qw_model_schema() serves. */
-qw_status qw_model_schema_for(const qw_model *model, const qw_table *table, struct qw_schema **out,
-                              qw_error *err);
 
 /* The label's column in the text file that it was trained on, otherwise 0. */
 int32_t qw_model_label_index(const qw_model *model);

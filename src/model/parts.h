@@ -18,13 +18,21 @@ typedef struct qw_column_range {
     int32_t *categories;  /* in bin order, from -1 */
 } qw_column_range;
 
+/* The `pandas_categorical` of a file whose schema has no levels. All zeros means none. */
+typedef struct qw_pandas_levels {
+    char *json;
+    qw_level_set **lists; /* NULL for one that cannot be read */
+    int32_t n_lists;
+    bool *is_named; /* for each column: whether categorical_feature named it */
+} qw_pandas_levels;
+
 /* This and the settings never change once a model has them, and copies of the model share them. */
 typedef struct qw_model_columns {
     atomic_int n_references;
     int32_t label_index;
     qw_schema *schema;
     qw_column_range *ranges;
-    char *pandas_levels; /* a file's JSON lists of levels, if the schema has none; or NULL */
+    qw_pandas_levels pandas_levels;
 } qw_model_columns;
 
 typedef struct qw_model_settings {
@@ -68,8 +76,16 @@ qw_status qw_model_new(qw_model **out, qw_error *err);
 /* Gives the model `schema`, even on failure, and a range for each column that says it is unused. */
 qw_status qw_model_set_schema(qw_model *model, qw_schema *schema, qw_error *err);
 
-/* Gives a private copy columns of its own, with no levels. After a failure it can only be freed. */
-qw_status qw_model_drop_levels(qw_model *copy, qw_error *err);
+/* Gives a private copy columns of its own, without `pandas_levels`. After a failure it can only be
+ * freed. */
+qw_status qw_model_own_columns(qw_model *copy, qw_error *err);
+
+/* qw_model_copy(), with only those levels of an identifier that its splits name. */
+qw_status qw_model_copy_to_save(const qw_model *model, qw_rounds rounds, qw_model **out,
+                                qw_error *err);
+
+/* Whether a level only keeps the place of one that was left out. */
+bool qw_level_is_left_out(const char *level);
 
 /* The range within `n_rounds`, with its true count. */
 qw_rounds qw_rounds_clamp(qw_rounds rounds, int32_t n_rounds);

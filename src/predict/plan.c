@@ -216,6 +216,9 @@ qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds 
     plan->packed.n_set_words = found.n_set_words;
     QW_TRY(qw_model_copy(model, rounds, &plan->model, err));
     QW_TRY(fill_plan(plan, &found, err));
+    QW_TRY(qw_model_uses(plan->model, &plan->uses, err));
+    plan->has_levels = plan->model->columns->pandas_levels.n_lists > 0 ||
+                       qw_schema_has_levels(qw_model_schema(plan->model));
     *out = plan;
     plan = NULL;
 done:
@@ -249,6 +252,7 @@ void qw_plan_free(qw_plan *plan) {
                             plan->packed.first_slots,
                             plan->packed.tree_modes};
     for (size_t i = 0; i < QW_COUNT_OF(arrays); i++) qw_free((void *)arrays[i]);
+    qw_free(plan->uses);
     qw_model_free(plan->model);
     qw_free(plan);
 }

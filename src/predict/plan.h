@@ -10,6 +10,8 @@ typedef struct qw_plan {
     atomic_int n_references;
     qw_model *model; /* a private copy of the rounds */
     qw_packed_model packed;
+    uint8_t *uses;   /* of each feature by these rounds; see input/match_names.h */
+    bool has_levels; /* for any feature */
 } qw_plan;
 
 qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,

@@ -3,6 +3,7 @@
 
 #include "backend/choose.h"
 #include "backend/gpu_input.h"
+#include "backend/gpu_match.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "predict/predictor.h"
@@ -16,7 +17,9 @@ typedef struct progress {
     const qw_predictor *predictor;
     const qw_prediction *call;
     qw_plan *plan;
-    qw_schema *own_schema; /* or NULL */
+    qw_match_target target;
+    qw_match match;
+    qw_table opened; /* the caller's table, or its matched copy on a GPU */
     qw_source source;
     qw_predict_batch batch; /* the next rows */
     double *buffer;         /* for a sink */
@@ -46,12 +49,6 @@ static qw_status check_call(const progress *run, qw_error *err) {
     const qw_prediction *call = run->call;
     const qw_table *table = call->table;
     const int64_t width = run->batch.width;
-    if (table->n_columns != run->plan->packed.n_columns &&
-        !run->predictor->params->predict_disable_shape_check)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "The number of features in data (%d) is not the same as it was in training "
-                       "data (%d). If that is intended, set predict_disable_shape_check=true",
-                       table->n_columns, run->plan->packed.n_columns);
     if (call->offsets) QW_CHECK(check_offsets(run, err));
     if (call->sink) return QW_OK;
     int64_t length = 0;
@@ -63,6 +60,43 @@ static qw_status check_call(const progress *run, qw_error *err) {
     if (length == 0) return QW_OK;
     const qw_array out = {call->out, QW_FLOAT64, length, table->place};
     return qw_array_check(&out, "The output", err);
+}
+
+/* ---- Matching ------------------------------------------------------------------------------- */
+
+static qw_match_target target_of(const qw_predictor *predictor, const qw_plan *plan) {
+    return (qw_match_target){.schema = qw_model_schema(plan->model),
+                       .uses = plan->uses,
+                       .is_lenient = predictor->params->predict_disable_shape_check};
+}
+
+static qw_status open_table(progress *run, qw_error *err) {
+    const qw_table *table = run->call->table;
+    const char **names = NULL;
+    run->target = target_of(run->predictor, run->plan);
+    run->match = (qw_match){&run->target, table, NULL};
+    QW_CHECK(qw_table_names(table, &names, err));
+    const qw_status status = qw_match_columns(&run->target, names, table->n_columns,
+                                              (int32_t **)&run->match.places, err);
+    qw_free((void *)names);
+    QW_CHECK(status);
+    if (!run->plan->has_levels && !run->match.places && !qw_table_is_frame(table)) {
+        run->opened = *table; /* without a look at each feature, of which there may be millions */
+        return qw_source_open(&run->source, table, NULL, err);
+    }
+    QW_CHECK(qw_model_place_levels(run->plan->model, &run->match,
+                                   (qw_level_set ***)&run->target.levels, err));
+    return qw_source_match_anywhere(&run->source, &run->match, NULL, &run->opened, err);
+}
+
+qw_status qw_predictor_find_columns(const qw_predictor *predictor, const char *const *names,
+                                    int32_t count, int32_t *features, qw_error *err) {
+    qw_plan *plan = NULL;
+    QW_CHECK(qw_predictor_plan(predictor, &plan, err));
+    const qw_match_target target = target_of(predictor, plan);
+    const qw_status status = qw_match_features(&target, names, count, features, err);
+    qw_plan_free(plan);
+    return status;
 }
 
 /* ---- Batches -------------------------------------------------------------------------------- */
@@ -84,6 +118,7 @@ static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded
         batch->n_rows = QW_MIN(most_rows, end - batch->first_row);
         batch->out = call->sink ? run->buffer : call->out + batch->first_row * batch->width;
         QW_CHECK(backend->predict->run(backend, loaded, batch, err));
+        QW_CHECK(qw_source_verdict(&run->source, &run->match, err));
         if (call->sink) QW_CHECK(call->sink(call->context, run->plan, batch, err));
     }
     return QW_OK;
@@ -103,7 +138,7 @@ static qw_status run_windows(progress *run, const qw_session *session, qw_error 
 }
 
 static qw_status await_inputs(progress *run, qw_backend *backend, qw_error *err) {
-    const qw_table *table = run->call->table;
+    const qw_table *table = &run->opened;
     const qw_array *offsets = run->call->offsets;
     if (!table->place.on_gpu) return QW_OK;
     QW_CHECK(backend->memory->follow(backend, table->place.stream, err));
@@ -179,14 +214,13 @@ qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, q
         .is_compact = call->sink != NULL,
     };
     QW_TRY(check_call(&run, err));
-    QW_TRY(qw_model_schema_for(plan->model, call->table, &run.own_schema, err));
-    const qw_schema *schema = run.own_schema ? run.own_schema : qw_model_schema(plan->model);
-    QW_TRY(qw_source_open(&run.source, call->table, schema, NULL, err));
+    QW_TRY(open_table(&run, err));
     if (run.source.n_rows > 0 && run.batch.width > 0) QW_TRY(run_anywhere(&run, err));
 done:
-    qw_source_close(&run.source);
+    qw_source_release(&run.source);
     qw_free(run.buffer);
-    qw_schema_free(run.own_schema);
+    qw_free((void *)run.match.places);
+    qw_free((void *)run.target.levels);
     qw_plan_free(run.plan);
     return status;
 }

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Iterator
-from ctypes import byref
+from ctypes import byref, c_int32
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ._core import _log, _params
 from ._core._calls import call
@@ -49,18 +51,11 @@ def no_levels(names: list[str]) -> list[list[Any]] | None:
     return [] if are_given(names) else None
 
 
-def warn_if_reordered(expected: list[str], found: list[str] | None) -> None:
-    """Warn if a column has the name of a feature that belongs somewhere else."""
-    if found is None or found == expected:
-        return
-    known = set(expected)
-    for position, (wanted, name) in enumerate(zip(expected, found, strict=False)):
-        if name != wanted and name in known:
-            _log.warning(
-                f"Column {position} is {name!r}, but it was {wanted!r} in training. Columns are "
-                "taken by position, so put them in the order of the training data."
-            )
-            return
+def find_columns(function: Any, owner: Any, names: list[str]) -> list[int]:
+    """Return the feature that each column feeds, or -1, with the library's function for that."""
+    features = (c_int32 * len(names))()
+    call(function, owner, encode_all(names), len(names), features)
+    return features[:]
 
 
 def check_name_count(names: list[str], n_columns: int) -> None:
@@ -98,7 +93,12 @@ def _position(feature: Any, names: list[str] | None, n_columns: int | None) -> i
 
 def positions(features: Any, names: list[str] | None, n_columns: int | None) -> list[int]:
     """Return the ascending positions of features that are given by name or position."""
-    listed = [features] if isinstance(features, numbers.Integral) else features
+    listed = [features] if isinstance(features, numbers.Integral) else list(features)
+    is_flag = [isinstance(feature, bool | np.bool_) for feature in listed]
+    if any(is_flag):
+        if not all(is_flag) or n_columns not in (None, len(listed)):
+            raise ValueError("A mask in categorical_feature needs one boolean for each feature")
+        return [position for position, is_on in enumerate(listed) if is_on]
     return sorted({_position(feature, names, n_columns) for feature in listed})
 
 
@@ -110,10 +110,10 @@ class Recipe:
     feature_name: Any
     categorical_feature: Any
     reference: DatasetHandle | None = None
-    reference_names: list[str] | None = None
     base: Handle | None = None
     cluster: Handle | None = None
     runs: list[tuple[int, int]] | None = None
+    _options: DatasetOptions | None = None
 
     def given_names(self) -> list[str] | None:
         """Return the names that the user chose, if any."""
@@ -140,21 +140,44 @@ class Recipe:
                 chosen = positions(chosen, names, n_columns) or "none"
         self.params["categorical_column"] = chosen
 
-    def options(self, rows: Rows | None) -> DatasetOptions:
-        """Return the options for these first rows, or for a file."""
-        names = self.given_names()
-        if rows is not None:
-            if names is not None:
-                check_name_count(names, rows.n_columns)
-            names = rows.names if names is None else names
-            if self.reference_names is not None:
-                warn_if_reordered(self.reference_names, rows.names)
-        if self.reference is None:
-            self.settle_categorical(names, None if rows is None else rows.n_columns)
-        text = _params.to_text(self.params)
+    def find(self, names: list[str]) -> list[int]:
+        """Return the feature that each of a table's columns feeds, or -1."""
+        options = self.options(names, len(names))
+        return find_columns(lib.qw_dataset_find_columns, byref(options), names)
+
+    def _base_names(self, base: Handle, options: DatasetOptions, own: list[str] | None) -> list[str]:
+        """Return the features of the model to continue, as the data calls them."""
+        names = feature_names(lib.qw_model_feature, base, lib.qw_model_describe(base).n_features)
+        features = find_columns(lib.qw_dataset_find_columns, byref(options), own) if own else []
+        for name, feature in zip(own or (), features, strict=True):
+            if feature >= 0:
+                names[feature] = name
+        return names
+
+    def options(self, own: list[str] | None, n_columns: int | None) -> DatasetOptions:
+        """Return the options for the first table, given its columns, or for a file."""
+        if self._options is None:
+            self._options = self._settle(own, n_columns)
+        return self._options
+
+    def _settle(self, own: list[str] | None, n_columns: int | None) -> DatasetOptions:
+        names, is_lent = self.given_names(), self.reference is not None or self.base is not None
+        if names is not None and n_columns is not None:
+            if is_lent and own is not None and len(names) != n_columns:
+                names = None  # those of an earlier build, which passed over some columns
+            else:
+                check_name_count(names, n_columns)
+        names = own if names is None else names
+        text = _params.to_text(_params.without(self.params, "categorical_feature"))
         options = DatasetOptions(text, None, self.reference, self.base, self.cluster)
-        if rows is not None and names is not None:
+        if n_columns is not None and names is not None:
             options.feature_names = encode_all(names)
+        if self.reference is None:
+            if self.base is not None and n_columns is not None:
+                names = self._base_names(self.base, options, names)
+                n_columns = len(names)
+            self.settle_categorical(names, n_columns)
+        options.params = _params.to_text(self.params)
         if self.runs is not None:
             runs = [RowRun(*run) for run in self.runs]
             options.runs, options.n_runs = (RowRun * len(runs))(*runs), len(runs)
@@ -163,7 +186,7 @@ class Recipe:
 
 def _from_file(path: Any, recipe: Recipe) -> DatasetHandle:
     handle = DatasetHandle()
-    call(lib.qw_dataset_read, encode_path(path), byref(recipe.options(None)), byref(handle))
+    call(lib.qw_dataset_read, encode_path(path), byref(recipe.options(None, None)), byref(handle))
     names = recipe.given_names()
     if names is not None:
         call(lib.qw_dataset_set_feature_names, handle, encode_all(names), len(names))
@@ -173,7 +196,7 @@ def _from_file(path: Any, recipe: Recipe) -> DatasetHandle:
 def _from_memory(rows: Rows, recipe: Recipe) -> DatasetHandle:
     handle = DatasetHandle()
     tables = (Table * len(rows.tables))(*rows.tables)
-    options = recipe.options(rows)
+    options = recipe.options(rows.names, rows.n_columns)
     call(lib.qw_dataset_create, tables, len(tables), byref(options), byref(handle))
     return handle
 
@@ -184,20 +207,15 @@ class _Passes:
     def __init__(self, batches: _batches.Batches, roles: _roles.Roles, recipe: Recipe) -> None:
         self._batches, self._roles, self._recipe = batches, roles, recipe
         self._handle = DatasetHandle()
-        self._first: Rows | None = None
         self._n_rows = batches.n_rows
         if self._n_rows is None:
             self._n_rows = sum(rows.n_rows for rows in self._read(collect=False))
 
     def _read(self, *, collect: bool) -> Iterator[Rows]:
-        wanted = self._recipe.given_names() or self._recipe.reference_names
-        for index, batch in enumerate(self._batches.read()):
-            features = self._roles.features_of(batch, collect=collect)
-            rows = _tables.rows_of(_tables.narrowed(features, wanted))
-            if self._first is None:
-                self._first = Rows([Table(n_columns=rows.n_columns)], None, rows.names)
-            _tables.check_same_columns(self._first, rows, f"Batch {index}")
-            yield rows
+        wanted = self._recipe.given_names()
+        features = (self._roles.features_of(b, collect=collect) for b in self._batches.read())
+        chosen = (_tables.narrowed(batch, wanted) for batch in features)
+        return _tables.rows_of_each(chosen, self._recipe.find, "Batch")
 
     def _changed(self, n_rows: str) -> ValueError:
         return ValueError(
@@ -212,7 +230,7 @@ class _Passes:
                 if done + rows.n_rows > total:
                     raise self._changed("more")
                 if not self._handle:
-                    options = self._recipe.options(rows)
+                    options = self._recipe.options(rows.names, rows.n_columns)
                     arguments = total, rows.n_columns, byref(options), byref(self._handle)
                     call(lib.qw_dataset_begin, *arguments)
                 for table in rows.tables:
@@ -241,7 +259,8 @@ def build(
     batches = _batches.batches_of(data)
     roles = _roles.Roles(fields, {} if batches is None else recipe.params)
     if batches is None:
-        handle = _from_memory(_tables.rows_of(roles.features_of(data, collect=True)), recipe)
+        rows = _tables.rows_of(roles.features_of(data, collect=True), recipe.find)
+        handle = _from_memory(rows, recipe)
     else:
         handle = _Passes(batches, roles, recipe).run()
     return handle, {**fields, **roles.collected()}

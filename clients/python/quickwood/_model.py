@@ -99,11 +99,6 @@ class Model:
         call(lib.qw_model_with_levels, self.handle, text.encode(), byref(handle))
         return Model(handle)
 
-    @functools.cached_property
-    def has_levels(self) -> bool:
-        """Whether any column had levels in training."""
-        return bool(self.levels())
-
     def params(self) -> dict[str, Any]:
         """Return the parameters that the model was trained with."""
         text = Memory()

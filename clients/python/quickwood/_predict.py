@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ from ._core._native import (
 )
 from ._core._progress import Bar, hush
 from ._input import _batches, _device, _pandas, _tables, _vectors
-from ._input._rows import Rows
+from ._input._rows import Finder, Rows
 from ._model import Model
 
 _FEW_CELLS = 4096
@@ -75,18 +76,9 @@ def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None
     return None if failed else out
 
 
-def check_columns(model: Model, rows: Rows, *, validate_features: bool = False) -> None:
-    """Raise, or warn, if a table's columns are not those of the model."""
-    if rows.names is None:
-        return
-    if rows.text_columns and not model.has_levels:
-        name = rows.names[rows.text_columns[0]]
-        raise ValueError(f"Column {name!r} holds strings, but the model was trained on numbers")
-    if validate_features:
-        names = encode_all(rows.names)
-        call(lib.qw_model_check_names, model.handle, names, len(names))
-    else:
-        _ingest.warn_if_reordered(model.names, rows.names)
+def finder_of(predictor: PredictorHandle) -> Finder:
+    """Return what says which of a table's columns the predictor reads."""
+    return functools.partial(_ingest.find_columns, lib.qw_predictor_find_columns, predictor)
 
 
 def _slice(array: Array, start: int, length: int) -> Array:
@@ -109,6 +101,7 @@ class Prediction:
         self._text = _params.to_text(self.params)
         self._predictor = self.model.predictor(self.kind, self.first, self.count, self._text)
         self._width: int = lib.qw_predictor_width(self._predictor)
+        self._find = None if self.validate_features else finder_of(self._predictor)
 
     def run(self, data: Any, init_score: Any = None) -> Any:
         """Return the predictions for `data`, starting from `init_score` if that is given."""
@@ -126,12 +119,17 @@ class Prediction:
             if offsets is not None:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
-        rows = _tables.rows_of(_pandas.as_row(data))
-        check_columns(self.model, rows, validate_features=self.validate_features)
+        rows = _tables.rows_of(_pandas.as_row(data), self._find)
+        self._validate(rows)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)
         self._check_offsets(offsets, rows.n_rows)
         return self._from_rows(rows, offsets, 0)
+
+    def _validate(self, rows: Rows) -> None:
+        if self.validate_features and rows.names is not None:
+            names = encode_all(rows.names)
+            call(lib.qw_model_check_names, self.model.handle, names, len(names))
 
     def _shape(self, n_rows: int) -> tuple[int, ...]:
         return (n_rows,) if self._width == 1 and self.kind in _SCORES else (n_rows, self._width)
@@ -164,12 +162,17 @@ class Prediction:
             return self._on_host(out)
         return rows.family.deliver(out, as_int32=self.kind == PredictKind.LEAF)
 
+    def _read(self, batches: _batches.Batches) -> Iterator[Rows]:
+        if not _ingest.are_given(self.model.names):  # so the first batch says where columns are
+            return _tables.rows_of_each(batches.read(), self._find, "Batch")
+        names = self.model.names if self.validate_features else None
+        return (_tables.rows_of(_tables.narrowed(b, names), self._find) for b in batches.read())
+
     def _parts(self, batches: _batches.Batches, offsets: _vectors.Vector | None) -> Iterator[Any]:
         done = 0
         with Bar() as bar:
-            for batch in batches.read():
-                rows = _tables.rows_of(_tables.narrowed(batch, self.model.names))
-                check_columns(self.model, rows, validate_features=self.validate_features)
+            for rows in self._read(batches):
+                self._validate(rows)
                 if (
                     offsets is not None
                     and (done + rows.n_rows) * self._width > offsets.array.length

@@ -1,6 +1,7 @@
 /* The public calls that build a Dataset, at once or batch by batch. */
 #include <inttypes.h>
 
+#include "backend/gpu_match.h"
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "dataset/build/builder.h"
@@ -10,15 +11,24 @@ static const qw_dataset_options no_options;
 
 static qw_status count_levels(qw_builder *builder, const qw_table *table, int64_t first_row,
                               qw_error *err) {
+    qw_match match;
     if (!builder->collector) return QW_OK;
-    return qw_level_collector_add(builder->collector, table,
+    QW_CHECK(qw_columns_match(&builder->columns, table, &match, err));
+    return qw_level_collector_add(builder->collector, &match,
                                   qw_dataset_global_row(builder->dataset, first_row),
                                   qw_backends_pool(&builder->backends), err);
 }
 
 static qw_status open_table(qw_builder *builder, qw_source *source, const qw_table *table,
                             qw_error *err) {
-    return qw_backends_open(&builder->backends, source, table, builder->dataset->schema, err);
+    qw_pool *pool = qw_backends_pool(&builder->backends);
+    qw_match match;
+    qw_table opened;
+    *source = (qw_source){0};
+    QW_CHECK(qw_columns_match(&builder->columns, table, &match, err));
+    QW_CHECK(qw_source_match_anywhere(source, &match, pool, &opened, err));
+    QW_CHECK(qw_source_check(source, &match, pool, err));
+    return qw_backends_prepare(&builder->backends, source, &opened, err);
 }
 
 /* The caller frees the builder. */
@@ -51,7 +61,7 @@ static qw_status bin_sample(qw_builder *builder, table_list all, qw_error *err) 
     qw_status status = QW_OK;
     qw_sample_part *parts = NULL;
     QW_CHECK(QW_MALLOC(&parts, all.count, err));
-    qw_sample sample = {parts, 0, (int32_t)builder->n_sample_rows, all.items[0].n_columns};
+    qw_sample sample = {parts, 0, (int32_t)builder->n_sample_rows, builder->dataset->schema->n_columns};
     for (int64_t i = 0, row = 0; i < all.count; row += all.items[i++].n_rows) {
         const qw_sample_part part = qw_builder_next_sample(builder, &all.sources[i], row);
         builder->n_sampled += part.rows.count;
@@ -91,18 +101,23 @@ static qw_status create(table_list all, const qw_dataset_options *options, qw_da
                         qw_error *err) {
     qw_status status = QW_OK;
     int64_t n_rows = 0;
+    const char **names = NULL;
+    qw_dataset_options named = *options;
     if (!all.items || all.count < 1)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "A Dataset needs at least one table");
     for (int64_t i = 0; i < all.count && n_rows <= QW_MAX_ROWS; n_rows += all.items[i++].n_rows)
         QW_CHECK(qw_table_check(&all.items[i], err));
     QW_CHECK(QW_CALLOC(&all.sources, all.count, err));
-    QW_TRY(qw_builder_begin(n_rows, all.items[0].n_columns, options, out, err));
+    QW_TRY(qw_table_names(&all.items[0], &names, err));
+    if (!named.feature_names && qw_columns_take_names(options)) named.feature_names = names;
+    QW_TRY(qw_builder_begin(n_rows, all.items[0].n_columns, &named, out, err));
     /* As after qw_dataset_begin(), so that the other ranks may give their rows in batches. */
     QW_TRY(qw_cluster_conclude(options->cluster, err));
     QW_TRY(bin_tables((*out)->builder, all, err));
 done:
     for (int64_t i = 0; i < all.count; i++) qw_source_release(&all.sources[i]);
     qw_free(all.sources);
+    qw_free((void *)names);
     return status;
 }
 

@@ -33,9 +33,7 @@ qw_status qw_backends_wait(qw_backends *backends, qw_error *err) {
     return status;
 }
 
-qw_status qw_backends_open(qw_backends *backends, qw_source *source, const qw_table *table,
-                           const qw_schema *schema, qw_error *err) {
-    QW_CHECK(qw_source_open(source, table, schema, qw_backends_pool(backends), err));
+qw_status qw_backends_prepare(qw_backends *backends, qw_source *source, const qw_table *table, qw_error *err) {
     if (!table->place.on_gpu) return QW_OK;
     qw_backend *backend = NULL;
     QW_CHECK(qw_backends_get(backends, table->place.gpu, &backend, err));

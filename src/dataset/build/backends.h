@@ -30,10 +30,9 @@ static inline qw_pool *qw_backends_pool(const qw_backends *backends) {
     return backends->items[0]->pool;
 }
 
-/* qw_source_open(), with the checks that a table on a GPU needs there; CSC becomes CSR there too.
- * The source is released before the back ends are freed. */
-qw_status qw_backends_open(qw_backends *backends, qw_source *source, const qw_table *table,
-                           const qw_schema *schema, qw_error *err);
+/* The checks that an open table on a GPU needs there; CSC becomes CSR there too. The source is
+ * released with qw_source_release(), also after a failure. */
+qw_status qw_backends_prepare(qw_backends *backends, qw_source *source, const qw_table *table, qw_error *err);
 
 /* The device that a source lies on. */
 static inline int32_t qw_source_device(const qw_source *source) {

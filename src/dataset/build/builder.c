@@ -27,6 +27,7 @@ void qw_builder_free(qw_builder *builder) {
     qw_encoder_free(builder->encoder);
     qw_backends_end(&builder->backends);
     qw_model_free(builder->base);
+    qw_columns_clear(&builder->columns);
     qw_free(builder->pushed);
     qw_free(builder);
 }
@@ -66,28 +67,14 @@ qw_status qw_dataset_sample_rows(int64_t n_rows, const char *params, int64_t **o
     return status;
 }
 
-static qw_status check_lender(const char *lender, int32_t n_lent, int32_t n_columns,
-                              qw_error *err) {
-    if (n_lent == n_columns) return QW_OK;
-    return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                   "The number of features in data (%d) is not the same as it was in training data "
-                   "(%d), which the %s has",
-                   n_columns, n_lent, lender);
-}
-
-static qw_status follow_reference(qw_dataset *dataset, int32_t n_columns,
-                                  const qw_dataset_options *options, qw_error *err) {
+static qw_status take_params(qw_dataset *dataset, const qw_dataset_options *options,
+                             qw_error *err) {
     const qw_dataset *reference = options->reference;
-    if (!reference->binning)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The reference Dataset has no bins yet");
-    QW_CHECK(check_lender("reference", reference->schema->n_columns, n_columns, err));
+    if (!reference) return qw_params_parse(options->params, &dataset->params, err);
     QW_CHECK(qw_params_inherit(reference->params, options->params, &dataset->params, err));
-    QW_CHECK(qw_schema_copy(reference->schema, &dataset->schema, err));
-    dataset->binning = qw_binning_retain(reference->binning);
+    if (reference->binning) dataset->binning = qw_binning_retain(reference->binning);
     dataset->label_index = reference->label_index;
-    return options->feature_names
-               ? qw_schema_set_names(dataset->schema, options->feature_names, err)
-               : QW_OK;
+    return QW_OK;
 }
 
 static qw_status agree_on_options(const qw_dataset *dataset, qw_error *err) {
@@ -115,13 +102,13 @@ done:
 static qw_status begin_sampling(qw_builder *builder, const qw_model *base, qw_error *err) {
     qw_dataset *dataset = builder->dataset;
     const int32_t n_columns = dataset->schema->n_columns;
-    if (base) {
-        QW_CHECK(
-            check_lender("model to continue", qw_model_schema(base)->n_columns, n_columns, err));
-        builder->base = qw_model_retain(base);
-    }
     QW_CHECK(qw_bin_finder_create(dataset->params, dataset->schema, &builder->finder, err));
-    QW_CHECK(qw_level_collector_create(dataset->schema, &builder->collector, err));
+    if (base) {
+        builder->base = qw_model_retain(base);
+    } else {
+        QW_CHECK(qw_level_collector_create(dataset->schema, &builder->collector, err));
+        qw_level_collector_declare(builder->collector, qw_bin_finder_named(builder->finder));
+    }
     int64_t count = 0;
     QW_CHECK(qw_builder_pick_sample(dataset->n_global_rows, dataset->params, &builder->sample_rows,
                                     &count, err));
@@ -154,19 +141,16 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
     QW_CHECK(check_width(n_columns, err));
     QW_CHECK(qw_dataset_new(&dataset, err));
     dataset->n_rows = n_rows;
-    if (options->reference) {
-        QW_TRY(follow_reference(dataset, n_columns, options, err));
-    } else {
-        QW_TRY(qw_params_parse(options->params, &dataset->params, err));
-        QW_TRY(qw_schema_create(n_columns, options->feature_names, &dataset->schema, err));
-    }
-    QW_TRY(qw_dataset_place_rows(dataset, options, err));
-    QW_TRY(agree_on_options(dataset, err));
+    QW_TRY(take_params(dataset, options, err));
     QW_TRY(QW_CALLOC(&dataset->builder, 1, err));
     qw_builder *builder = dataset->builder;
     builder->lock = (qw_mutex)QW_MUTEX_INIT;
     builder->dataset = dataset;
     builder->lap_start_s = qw_seconds();
+    QW_TRY(qw_columns_choose(&builder->columns, options, dataset->params, n_columns,
+                             &dataset->schema, err));
+    QW_TRY(qw_dataset_place_rows(dataset, options, err));
+    QW_TRY(agree_on_options(dataset, err));
     QW_TRY(qw_backends_start(&builder->backends, dataset->params, err));
     if (!dataset->binning) QW_TRY(begin_sampling(builder, options->base, err));
     *out = dataset;
@@ -202,29 +186,12 @@ static qw_status choose_devices(const qw_dataset *dataset, const qw_table *table
     return QW_OK;
 }
 
-static qw_status borrow_levels(const qw_model *base, const qw_table *table, qw_schema *schema,
-                               qw_error *err) {
-    qw_status status = QW_OK;
-    qw_schema *placed = NULL;
-    QW_CHECK(qw_model_schema_for(base, table, &placed, err));
-    const qw_schema *lent = placed ? placed : qw_model_schema(base);
-    for (int32_t i = 0; i < lent->n_columns; i++)
-        if (!schema->levels[i])
-            QW_TRY(qw_schema_set_levels(schema, i, qw_schema_levels(lent, i), err));
-done:
-    qw_schema_free(placed);
-    return status;
-}
-
 qw_status qw_builder_meet(qw_builder *builder, const qw_table *table, qw_error *err) {
     qw_schema *schema = builder->dataset->schema;
     QW_CHECK(qw_table_check(table, err));
-    if (table->n_columns != schema->n_columns)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT, "A batch has %d columns, but the Dataset has %d",
-                       table->n_columns, schema->n_columns);
     if (builder->devices.count) return QW_OK;
-    if (builder->base) QW_CHECK(borrow_levels(builder->base, table, schema, err));
-    /* Levels that are there by now, from a base or from the reader of a text file, are final. */
+    QW_CHECK(qw_columns_meet(&builder->columns, schema, builder->base, table, err));
+    /* Levels that are there by now, from the reader of a text file, are final. */
     if (qw_schema_has_levels(schema)) {
         qw_level_collector_free(builder->collector);
         builder->collector = NULL;
@@ -253,8 +220,8 @@ qw_status qw_builder_fix_levels(qw_builder *builder, qw_error *err) {
     if (!builder->collector) return QW_OK;
     QW_CHECK(qw_level_collector_finish(builder->collector, dataset->cluster, err));
     for (int32_t i = 0; i < dataset->schema->n_columns; i++) {
-        const int32_t *recoding = qw_level_collector_recoding(builder->collector, i);
-        if (recoding) qw_sample_copy_recode(&builder->sample_copy, i, recoding);
+        const double *recoding = qw_level_collector_recoding(builder->collector, i);
+        if (recoding) QW_CHECK(qw_sample_copy_recode(&builder->sample_copy, i, recoding, err));
     }
     qw_level_collector_free(builder->collector);
     builder->collector = NULL;
@@ -279,11 +246,22 @@ static qw_status survey(qw_builder *builder, const qw_sample *sample, qw_binning
     }
 }
 
+/* Levels that a base lent were judged on its data, and a small batch says little against that. */
+static void note_identifiers(const qw_builder *builder) {
+    enum { SMALL_BATCH_LEVELS = 100 };
+    qw_schema *schema = builder->dataset->schema;
+    const qw_column_facts *facts = qw_bin_finder_facts(builder->finder);
+    for (int32_t i = 0; i < schema->n_columns; i++)
+        if (facts[i].n_identities > (builder->base ? SMALL_BATCH_LEVELS : 0))
+            schema->traits[i] |= QW_TRAIT_IDENTIFIER;
+}
+
 static qw_status find_bins(qw_builder *builder, const qw_sample *sample, qw_error *err) {
     qw_status status = QW_OK;
     qw_binning *binning = NULL;
     qw_builder_lap(builder, "Sampling");
     QW_CHECK(survey(builder, sample, &binning, err));
+    note_identifiers(builder);
     qw_builder_lap(builder, "Finding bins");
     const qw_storage_job job = {binning, qw_bin_finder_facts(builder->finder), sample,
                                 &builder->backends};
@@ -301,7 +279,8 @@ static qw_status survey_sample_copy(qw_builder *builder, qw_error *err) {
     qw_source source;
     QW_CHECK(qw_sample_copy_table(&builder->sample_copy, &builder->backends, &table, err));
     if (table.n_rows == 0) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The sample has no rows");
-    qw_status status = qw_backends_open(&builder->backends, &source, &table, NULL, err);
+    qw_status status = qw_source_open(&source, &table, qw_backends_pool(&builder->backends), err);
+    if (status == QW_OK) status = qw_backends_prepare(&builder->backends, &source, &table, err);
     const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
     if (status == QW_OK)
         status = find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);

@@ -4,6 +4,7 @@
  *
  *   api.c                         the public calls, for a whole table or batch by batch
  *   builder.c                     the stages that those share
+ *   columns                       which columns a Dataset has, and matching tables to them
  *   backends                      a back end for each device that is needed
  *   level_collector               the levels of all batches and ranks
  *   sample_copy, sample_copy_gpu  sampled rows that cannot be read in place
@@ -14,6 +15,7 @@
 #define QW_DATASET_BUILD_BUILDER_H
 
 #include "binning/find_bins.h"
+#include "dataset/build/columns.h"
 #include "dataset/build/encoder.h"
 #include "dataset/build/level_collector.h"
 #include "dataset/build/sample_copy.h"
@@ -25,6 +27,7 @@ typedef struct qw_builder {
     double lap_start_s;
     qw_devices devices; /* none until the first table is met */
     qw_model *base;     /* or NULL */
+    qw_columns columns;
 
     /* Until the bins are known. */
     qw_bin_finder *finder;
@@ -56,8 +59,8 @@ qw_status qw_builder_pick_sample(int64_t n_rows, const qw_params *params, int64_
 /* Logs, for debugging, how long it has been since the last stage ended. */
 void qw_builder_lap(qw_builder *builder, const char *stage);
 
-/* Checks a table's shape. The first one also decides the devices, and the levels that a base lends.
- */
+/* Checks a table's shape. The first one also decides the devices, and where the levels of a base
+ * belong. */
 qw_status qw_builder_meet(qw_builder *builder, const qw_table *table, qw_error *err);
 
 /* The sampled rows that come next, as rows of a source that starts at `first_row`. */

@@ -7,7 +7,7 @@
 #include "base/tasks.h"
 #include "base/wire.h"
 #include "cluster/cluster.h"
-#include "input/frame.h"
+#include "input/text_column.h"
 
 enum { BLOCK_ROWS = 256, TASK_ROWS = 1 << 18, LEVELS_PER_REPORT = 1 << 12 };
 
@@ -20,6 +20,8 @@ enum {
     HAS_UNORDERED = 16,
     HAS_TYPE = 32, /* shifted by a qw_level_type */
     ALL_TYPES = 15 * HAS_TYPE,
+    HAS_TIMES = 16 * HAS_TYPE,
+    IS_DECLARED = 32 * HAS_TYPE, /* to be categories */
     SEEN_IN_STRINGS = HAS_LIST | HAS_STRINGS | HAS_UNORDERED | HAS_TYPE << QW_LEVEL_TEXT,
 };
 
@@ -27,12 +29,13 @@ typedef struct column_collector {
     int64_t seen;
     int64_t *first_rows; /* for each level: where the batch starts that had it first */
     size_t capacity;
-    int32_t *recoding;
+    double *recoding;
 } column_collector;
 
 struct qw_level_collector {
     qw_schema *schema;
     column_collector *columns;
+    const bool *is_named; /* or NULL */
     bool has_matrix;
 };
 
@@ -57,7 +60,11 @@ void qw_level_collector_free(qw_level_collector *collector) {
     qw_free(collector);
 }
 
-const int32_t *qw_level_collector_recoding(const qw_level_collector *collector, int32_t column) {
+void qw_level_collector_declare(qw_level_collector *collector, const bool *is_named) {
+    collector->is_named = is_named;
+}
+
+const double *qw_level_collector_recoding(const qw_level_collector *collector, int32_t column) {
     return collector->columns[column].recoding;
 }
 
@@ -69,7 +76,10 @@ static qw_status type_of(int64_t seen, qw_level_type *out, qw_error *err) {
     if (types & (types - 1))
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "Its levels have different types in different parts of the data");
-    if (types && seen & HAS_NUMBERS)
+    if (seen & HAS_TIMES && seen & HAS_NUMBERS)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "It holds dates or times in one part of the data and numbers in another");
+    if (types && seen & (HAS_NUMBERS | HAS_TIMES))
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "It holds categories in one part of the data and numbers in another");
     return QW_OK;
@@ -79,7 +89,7 @@ static qw_status type_of(int64_t seen, qw_level_type *out, qw_error *err) {
 
 typedef struct adding {
     qw_level_collector *collector;
-    const qw_table *table;
+    const qw_match *match;
     int64_t global_row;
     int64_t first_row; /* of the stretch that is being read */
 } adding;
@@ -122,53 +132,80 @@ static bool has_number(const qw_column_items *items, int64_t first, int64_t end)
 }
 
 static int64_t observe(const qw_frame_column *given, int64_t seen, int64_t first, int64_t end) {
-    if (qw_items_are_text(&given->items)) return seen | SEEN_IN_STRINGS;
-    if (!given->has_codes)
-        return seen & HAS_NUMBERS || !has_number(&given->items, first, end) ? seen
-                                                                            : seen | HAS_NUMBERS;
+    if (given->is_text && !given->has_codes) return seen | SEEN_IN_STRINGS;
+    if (given->items.is_time && seen & IS_DECLARED) return seen | SEEN_IN_STRINGS;
+    if (!given->has_codes) {
+        const int64_t kind = given->items.is_time ? HAS_TIMES : HAS_NUMBERS;
+        return seen & kind || !has_number(&given->items, first, end) ? seen : seen | kind;
+    }
     if (given->n_codes == 0) return seen | HAS_LIST;
-    return seen | HAS_LIST | (given->is_ordered ? 0 : HAS_UNORDERED) |
+    if (given->is_text) return seen | SEEN_IN_STRINGS;
+    return seen | HAS_LIST | IS_DECLARED | (given->is_ordered ? 0 : HAS_UNORDERED) |
            HAS_TYPE << given->level_type;
 }
 
-static qw_status add_column(const adding *job, int32_t column, qw_error *err) {
-    const int64_t end = QW_MIN(job->first_row + TASK_ROWS, job->table->n_rows);
-    column_collector *own = &job->collector->columns[column];
-    qw_level_set **set = &job->collector->schema->levels[column];
-    qw_frame_column given;
+static qw_status note_seen(qw_level_collector *collector, int32_t column, int64_t seen,
+                           qw_error *err) {
+    qw_level_set **set = &collector->schema->levels[column];
     qw_level_type type = QW_LEVEL_TEXT;
-    QW_CHECK(qw_frame_describe(job->table, column, &given, err));
-    const int64_t seen = observe(&given, own->seen, job->first_row, end);
     QW_CHECK(type_of(seen, &type, err));
     if (seen & HAS_LIST && !*set) QW_CHECK(qw_level_set_create(type, false, set, err));
-    own->seen = seen;
+    collector->columns[column].seen = seen;
     if (*set) (*set)->view.type = type;
+    return QW_OK;
+}
+
+static qw_status add_column(const adding *job, int32_t column, qw_error *err) {
+    qw_level_collector *collector = job->collector;
+    const qw_table *table = job->match->table;
+    const int32_t place = qw_match_place(job->match, column);
+    const int64_t end = QW_MIN(job->first_row + TASK_ROWS, table->n_rows);
+    const bool is_named = collector->is_named && collector->is_named[column];
+    const int64_t seen = collector->columns[column].seen | (is_named ? IS_DECLARED : 0);
+    qw_frame_column given;
+    if (place < 0) return QW_OK;
+    if (collector->schema->traits[column] & QW_TRAIT_IGNORED)
+        return qw_frame_has_levels(table, place) ? note_seen(collector, column, HAS_LIST, err)
+                                                 : QW_OK;
+    QW_CHECK(qw_frame_describe(table, place, &given, err));
+    QW_CHECK(note_seen(collector, column, observe(&given, seen, job->first_row, end), err));
     if (given.has_codes) return job->first_row ? QW_OK : add_dictionary(job, column, &given, err);
-    for (int64_t row = job->first_row; qw_items_are_text(&given.items) && row < end; row++) {
+    if (!given.is_text && !(given.items.is_time && seen & IS_DECLARED)) return QW_OK;
+    for (int64_t row = job->first_row; row < end; row++) {
         qw_spelling buffer;
         QW_CHECK(add_level(job, column, qw_items_spell(&given.items, row, &buffer), err));
     }
     return QW_OK;
 }
 
+static qw_status note_times(const qw_level_collector *collector, int32_t column, int64_t seen,
+                            qw_error *err) {
+    if (!(seen & HAS_TIMES)) return QW_OK;
+    return qw_schema_set_notation(collector->schema, column, &(qw_notation){.is_time = true}, err);
+}
+
 static qw_status add_task(void *context, int64_t task, int32_t thread, qw_error *err) {
     (void)thread;
     const adding *job = context;
     const qw_status status = add_column(job, (int32_t)task, err);
-    if (status != QW_OK) qw_frame_blame(job->table, job->collector->schema, (int32_t)task, err);
+    if (status != QW_OK) qw_match_blame(job->match, (int32_t)task, err);
     return status;
 }
 
-qw_status qw_level_collector_add(qw_level_collector *collector, const qw_table *table,
+qw_status qw_level_collector_add(qw_level_collector *collector, const qw_match *match,
                                  int64_t global_row, qw_pool *pool, qw_error *err) {
+    const qw_table *table = match->table;
+    const int32_t n_columns = collector->schema->n_columns;
     if (!qw_table_is_frame(table)) {
         collector->has_matrix |= table->n_rows > 0;
         return QW_OK;
     }
-    adding job = {collector, table, global_row, 0};
-    const qw_tasks tasks = {table->n_columns, add_task, &job, "Reading categories"};
+    adding job = {collector, match, global_row, 0};
+    const qw_tasks tasks = {n_columns, add_task, &job, "Reading categories"};
     for (; job.first_row < table->n_rows; job.first_row += TASK_ROWS)
         QW_CHECK(qw_tasks_run(table->n_rows > BLOCK_ROWS ? pool : NULL, tasks, err));
+    for (int32_t i = 0; i < n_columns; i++)
+        QW_CHECK(note_times(collector, i, collector->columns[i].seen, err));
     return QW_OK;
 }
 
@@ -176,7 +213,7 @@ qw_status qw_level_collector_add_word(qw_level_collector *collector, int32_t col
                                       qw_error *err) {
     qw_level_set **set = &collector->schema->levels[column];
     if (!*set) QW_CHECK(qw_level_set_create(QW_LEVEL_TEXT, false, set, err));
-    collector->columns[column].seen |= SEEN_IN_STRINGS;
+    collector->columns[column].seen |= SEEN_IN_STRINGS | IS_DECLARED;
     return add_level(&(adding){.collector = collector}, column, word, err);
 }
 
@@ -243,7 +280,7 @@ static qw_status report(int64_t level, qw_error *err) {
 static qw_status unify(sightings *all, qw_level_set **out, qw_error *err) {
     qw_level_type type = QW_LEVEL_TEXT;
     QW_CHECK(type_of(all->seen, &type, err));
-    if (!(all->seen & HAS_LIST) || all->seen & HAS_NUMBERS) return QW_OK;
+    if (!(all->seen & HAS_LIST) || all->seen & (HAS_NUMBERS | HAS_TIMES)) return QW_OK;
     const bool is_sorted = all->seen & HAS_STRINGS || !(all->seen & HAS_UNSORTED);
     for (size_t i = 0; i < all->count; i++) all->items[i].type = type;
     QW_CHECK(report(0, err));
@@ -258,17 +295,38 @@ static qw_status unify(sightings *all, qw_level_set **out, qw_error *err) {
     return QW_OK;
 }
 
-static qw_status make_recoding(const qw_levels *before, const qw_level_set *after, int32_t **out,
-                               qw_error *err) {
+/* `values` is NULL, or what each of the final levels is worth. */
+static qw_status make_recoding(const qw_levels *before, const qw_level_set *after,
+                               const double *values, double **out, qw_error *err) {
     qw_free(*out);
     *out = NULL;
     if (!before || !after) return QW_OK;
     QW_CHECK(QW_MALLOC(out, before->count, err));
     for (int32_t i = 0; i < before->count; i++) {
         QW_CHECK(report(i, err));
-        (*out)[i] = qw_level_set_find(after, qw_span_of(before->values[i]));
+        const int32_t position = qw_level_set_find(after, qw_span_of(before->values[i]));
+        (*out)[i] = values ? values[position] : position;
     }
     return QW_OK;
+}
+
+static qw_status settle_column(qw_level_collector *collector, int32_t column, int64_t seen,
+                               qw_level_set **set, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_notation notation;
+    double *values = NULL;
+    QW_CHECK(note_times(collector, column, seen, err));
+    if (*set && !(seen & IS_DECLARED))
+        QW_CHECK(qw_text_column_values(&(*set)->view, &notation, &values, err));
+    QW_TRY(make_recoding(qw_schema_levels(collector->schema, column), *set, values,
+                         &collector->columns[column].recoding, err));
+    if (!values) return QW_OK;
+    qw_level_set_free(*set);
+    *set = NULL;
+    status = qw_schema_set_notation(collector->schema, column, &notation, err);
+done:
+    qw_free(values);
+    return status;
 }
 
 static qw_status unify_all(qw_level_collector *collector, qw_cursor *cursors, int32_t n_ranks,
@@ -281,8 +339,7 @@ static qw_status unify_all(qw_level_collector *collector, qw_cursor *cursors, in
         all.seen = 0;
         for (int32_t rank = 0; rank < n_ranks; rank++) QW_TRY(read_column(&cursors[rank], &all));
         QW_TRY(unify(&all, &sets[column], err));
-        QW_TRY(make_recoding(qw_schema_levels(collector->schema, column), sets[column],
-                             &collector->columns[column].recoding, err));
+        QW_TRY(settle_column(collector, column, all.seen, &sets[column], err));
     }
 done:
     if (status != QW_OK)

@@ -87,16 +87,18 @@ static qw_status add_dense(qw_sample_copy *copy, qw_sample_part part, qw_pool *p
     return QW_OK;
 }
 
-void qw_sample_copy_recode(qw_sample_copy *copy, int32_t column, const int32_t *recoding) {
-    const qw_column *own = copy->n_dense_rows ? &copy->columns[column] : NULL;
+qw_status qw_sample_copy_recode(qw_sample_copy *copy, int32_t column, const double *recoding,
+                                qw_error *err) {
+    qw_column *own = copy->n_dense_rows ? &copy->columns[column] : NULL;
     for (int64_t row = 0; row < copy->n_dense_rows; row++) {
         const double code = qw_load_item(own->data, (int32_t)own->dtype, row);
         if (isnan(code)) continue;
-        if (own->dtype == QW_FLOAT32)
-            ((float *)own->data)[row] = (float)recoding[(int64_t)code];
-        else
-            ((double *)own->data)[row] = recoding[(int64_t)code];
+        const double value = recoding[(int64_t)code];
+        if (own->dtype == QW_FLOAT32 && !qw_fits_float(value))
+            QW_CHECK(retype(copy, own, QW_FLOAT64, copy->n_dense_rows, err));
+        qw_store_item((void *)own->data, (int32_t)own->dtype, row, value);
     }
+    return QW_OK;
 }
 
 /* ---- Sparse rows ---------------------------------------------------------------------------- */
@@ -146,7 +148,7 @@ static qw_status add_table(qw_sample_copy *copy, const qw_table *table, bool as_
                            qw_backends *backends, qw_error *err) {
     qw_source source;
     if (table->n_rows == 0) return QW_OK;
-    QW_CHECK(qw_source_open(&source, table, NULL, qw_backends_pool(backends), err));
+    QW_CHECK(qw_source_open(&source, table, qw_backends_pool(backends), err));
     const qw_sample_part part = {&source, {0, (int32_t)table->n_rows, NULL}};
     const qw_status status = (as_sparse || source.is_sparse ? add_sparse : add_dense)(
         copy, part, qw_backends_pool(backends), err);

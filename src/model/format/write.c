@@ -147,7 +147,7 @@ qw_status qw_model_to_text(const qw_model *model, qw_model_format format, qw_rou
     double *importances = NULL;
     qw_text text = {0};
     *out = NULL;
-    QW_TRY(qw_model_copy(model, rounds, &part, err));
+    QW_TRY(qw_model_copy_to_save(model, rounds, &part, err));
     QW_TRY(count_importances(model, rounds, importance, &importances, err));
     QW_TRY(write_format(&(qw_saving){part, importances}, format, &text, err));
     if (size_bytes) *size_bytes = text.size_bytes;

@@ -53,7 +53,17 @@ class Column(ctypes.Structure):
         ("stride_bytes", c_int64),
         ("missing", c_void_p),
         ("levels", POINTER(Levels)),
+        ("kind", c_int32),
+        ("ticks_per_second", c_int64),
     )
+
+
+class ColumnKind(IntEnum):
+    PLAIN = 0
+    TEXT = 1
+    BOOLEAN = 2
+    TIME = 3
+    CODES = 4
 
 
 class TableKind(IntEnum):
@@ -82,6 +92,8 @@ class Table(ctypes.Structure):
         ("columns", POINTER(Column)),
         ("schema", c_void_p),
         ("batch", c_void_p),
+        ("names", POINTER(c_char_p)),
+        ("first_code", c_int32),
     )
 
 
@@ -120,6 +132,7 @@ class FeatureInfo(ctypes.Structure):
         ("is_categorical", c_bool),
         ("n_bins", c_int32),
         ("bounds", POINTER(c_double)),
+        ("is_time", c_bool),
     )
 
 
@@ -226,6 +239,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_query_sizes": (_P, _P, _P),
     "qw_array_distinct": (_P, c_int64, _P),
     "qw_array_recode": (_P, _P, c_int32, _P),
+    "qw_dataset_find_columns": (_P, _P, c_int32, _P),
     "qw_dataset_create": (_P, c_int64, _P, _P),
     "qw_dataset_begin": (c_int64, c_int32, _P, _P),
     "qw_dataset_sample": (_P, _P, c_int64),
@@ -269,6 +283,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_model_set_leaf_value": (_P, c_int32, c_int32, c_double),
     "qw_model_shuffle": (_P, Rounds),
     "qw_predictor_create": (_P, c_int32, Rounds, _TEXT, _P),
+    "qw_predictor_find_columns": (_P, _P, c_int32, _P),
     "qw_predictor_run": (_P, _P, _P, _P, c_int64),
     "qw_predictor_run_sparse": (_P, _P, _P),
     "qw_predictor_run_file": (_P, _TEXT, _TEXT, _TEXT),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._core._dtypes import HostArray
-from . import _arrow, _device, _tables
+from . import _arrow, _device, _pandas, _tables
 from ._parquet import Parquet, is_parquet
 
 
@@ -74,7 +74,7 @@ def _is_whole_table(data: Any) -> bool:
 
 def batches_of(data: Any) -> Batches | None:
     """Return `data` as batches, or None if it is a table in memory or a text file."""
-    if isinstance(data, np.ndarray | Mapping | bytes | set):
+    if isinstance(data, np.ndarray | Mapping | bytes | set) or _pandas.is_frame(data):
         return None
     if isinstance(data, Batches):
         return data
@@ -86,6 +86,8 @@ def batches_of(data: Any) -> Batches | None:
         return Batches(data.to_batches, data.count_rows())
     if hasattr(type(data), "collect_batches"):  # a lazy frame
         return Batches(data.collect_batches)
+    if type(data).__name__ == "LazyFrame" and type(data).__module__.startswith("polars."):
+        raise TypeError("Reading a LazyFrame needs Polars 1.34 or later. Upgrade, or collect() it")
     if _is_whole_table(data) or hasattr(data, "__array__"):
         return None
     if callable(data):

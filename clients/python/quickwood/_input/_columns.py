@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import bisect
 import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from ctypes import pointer
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._core._dtypes import CODES, HostArray, address
-from .._core._native import Column, Levels, Table, TableKind
+from .._core._native import Column, ColumnKind, Levels, Table, TableKind
 from ._rows import Rows
 
 
@@ -26,40 +27,53 @@ class Chunked:
 
     chunks: list[Chunk]
     levels: Levels | None = None
-    is_text: bool = False  # so that its codes mean nothing outside this table
+    kind: ColumnKind = ColumnKind.PLAIN
+    ticks_per_second: int = 0
 
-    def __post_init__(self) -> None:
-        lengths = (len(chunk.values) for chunk in self.chunks[:-1])
-        self.starts = list(itertools.accumulate(lengths, initial=0))
-
-    def describe_from(self, row: int) -> Column:
-        """Describe the rows from `row` to the end of the chunk that holds it."""
-        index = bisect.bisect_right(self.starts, row) - 1
-        values, missing = self.chunks[index]
-        skipped, stride = row - self.starts[index], values.strides[0]
+    def describe(self, values: HostArray, missing: HostArray | None) -> Column:
+        """Describe one chunk."""
         return Column(
-            address(values) + skipped * stride,
+            address(values),
             CODES[values.dtype],
-            stride,
-            None if missing is None else address(missing) + skipped,
+            values.strides[0],
+            None if missing is None else address(missing),
             None if self.levels is None else pointer(self.levels),
+            self.kind,
+            self.ticks_per_second,
         )
+
+    def cut(self, starts: list[int]) -> Iterator[Column]:
+        """Describe the rows from each start to the end of the chunk that holds it."""
+        lengths = (len(chunk.values) for chunk in self.chunks[:-1])
+        own = list(itertools.accumulate(lengths, initial=0))
+        for row in starts:
+            index = bisect.bisect_right(own, row) - 1
+            (values, missing), skipped = self.chunks[index], row - own[index]
+            yield self.describe(values[skipped:], None if missing is None else missing[skipped:])
 
 
 def rows_of(columns: list[Chunked], n_rows: int, names: list[str] | None) -> Rows:
     """Return a table for each stretch of rows in which no column starts a new chunk."""
-    starts = sorted({0}.union(*(column.starts for column in columns)))
-    tables = []
-    for start, stop in itertools.pairwise([*starts, n_rows]):
-        described = (Column * len(columns))(*(column.describe_from(start) for column in columns))
-        tables.append(Table(TableKind.COLUMNS, stop - start, len(columns), columns=described))
-    texts = [index for index, column in enumerate(columns) if column.is_text]
-    return Rows(tables, columns, names, text_columns=texts)
+    cuts = {0}
+    for column in columns:
+        if len(column.chunks) > 1:
+            cuts.update(itertools.accumulate(len(chunk.values) for chunk in column.chunks[:-1]))
+    starts = sorted(cuts)
+    stretches: Iterable[Sequence[Column]] = (
+        zip(*(column.cut(starts) for column in columns), strict=True)
+        if len(starts) > 1
+        else [[column.describe(*column.chunks[0]) for column in columns]]
+    )
+    tables = [
+        Table(TableKind.COLUMNS, stop - start, len(part), columns=(Column * len(part))(*part))
+        for (start, stop), part in zip(itertools.pairwise([*starts, n_rows]), stretches, strict=True)
+    ]
+    return Rows(tables, columns).named(names)
 
 
 def rows_of_matrix(matrix: HostArray, names: list[str]) -> Rows:
-    """Return a frame's values as columns, since those of a matrix are not matched to levels."""
+    """Return a frame's values as columns, since a matrix holds codes."""
     start, code, (down, along) = address(matrix), CODES[matrix.dtype], matrix.strides
     columns = (Column(start + index * along, code, down) for index in range(len(names)))
     described = (Column * len(names))(*columns)
-    return Rows([Table(TableKind.COLUMNS, *matrix.shape, columns=described)], matrix, names)
+    return Rows([Table(TableKind.COLUMNS, *matrix.shape, columns=described)], matrix).named(names)

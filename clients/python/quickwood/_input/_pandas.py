@@ -6,24 +6,22 @@ not consecutive in memory, and frames made from a NumPy matrix have only such co
 
 from __future__ import annotations
 
+import numbers
 import sys
 from typing import Any
 
 import numpy as np
 
-from .._core._dtypes import readable
-from .._core._native import Levels, LevelType, encode_all
-from . import _columns
+from .._core._dtypes import HostArray, readable
+from .._core._native import ColumnKind, Levels
+from . import _columns, _levels
 from ._columns import Chunk, Chunked
-from ._rows import Rows
+from ._rows import Finder, Rows
 
-_NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_LEVEL_TYPES = {
-    "integer": LevelType.INTEGER,
-    "floating": LevelType.REAL,
-    "mixed-integer-float": LevelType.REAL,
-    "boolean": LevelType.BOOLEAN,
-}
+_REAL_OBJECTS = {"floating", "mixed-integer-float", "decimal", "empty"}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_ARROW_TEXT = ("string", "large_string", "string_view")
+_NO_CHUNKS = [Chunk(np.empty(0))]
 
 
 def is_frame(data: Any) -> bool:
@@ -48,26 +46,25 @@ def names_of(frame: Any) -> list[str]:
     return [str(label) for label in frame.columns.tolist()]
 
 
-def _levels(index: Any, what: str, *, ordered: bool = False) -> Levels:
-    kind = _LEVEL_TYPES.get(index.inferred_type, LevelType.TEXT)
-    texts = [str(value) for value in index.tolist()]
-    if kind == LevelType.BOOLEAN:
-        texts = [text.lower() for text in texts]
-    try:
-        return Levels(encode_all(texts), len(texts), kind, ordered)
-    except ValueError as error:
-        raise ValueError(f"{what} has a level that cannot be stored. {error}") from None
+def _from_numbers(values: HostArray, what: str, missing: HostArray | None = None) -> Chunked:
+    kind = ColumnKind.BOOLEAN if values.dtype.kind == "b" else ColumnKind.PLAIN
+    return Chunked([Chunk(readable(values, what), missing)], None, kind)
+
+
+def _from_times(array: Any) -> Chunked:
+    values = np.asarray(array, array.dtype.base)  # in UTC, if they have a zone
+    ticks = _TICKS_PER_SECOND[np.datetime_data(values.dtype)[0]]
+    return Chunked([Chunk(values.view(np.int64))], None, ColumnKind.TIME, ticks)
 
 
 def _from_categories(categorical: Any, what: str) -> Chunked:
-    levels = _levels(categorical.categories, what, ordered=bool(categorical.ordered))
-    return Chunked([Chunk(categorical.codes)], levels)
+    return Chunked([Chunk(categorical.codes)], _levels.of_dtype(categorical.dtype, what))
 
 
-def _from_strings(series: Any, what: str) -> Chunked:
-    codes, values = series.factorize(sort=True)
+def _from_strings(array: Any, what: str) -> Chunked:
+    codes, values = sys.modules["pandas"].factorize(array)
     narrow = codes.astype(np.min_scalar_type(-len(values) - 1))
-    return Chunked([Chunk(narrow)], _levels(values, what), is_text=True)
+    return Chunked([Chunk(narrow)], _levels.of_strings(values.tolist(), what), ColumnKind.TEXT)
 
 
 def _from_arrow_chunk(chunk: Any, dtype: np.dtype[Any]) -> Chunk:
@@ -78,71 +75,110 @@ def _from_arrow_chunk(chunk: Any, dtype: np.dtype[Any]) -> Chunk:
     return Chunk(values, missing)
 
 
-def _from_arrow(series: Any, what: str) -> Chunked:
-    types = sys.modules["pyarrow"].types
-    column = series.array.__arrow_array__()
+def _from_arrow(array: Any, what: str) -> Chunked:
+    pyarrow, column = sys.modules["pyarrow"], array.__arrow_array__()
+    types, kind, ticks = pyarrow.types, ColumnKind.PLAIN, 0
     if types.is_dictionary(column.type):
         return _from_categories(column.to_pandas().array, what)
-    if types.is_decimal(column.type) or types.is_null(column.type):
-        column = column.cast("float64")
-    elif str(column.type) in ("string", "large_string", "string_view"):
-        return _from_strings(series, what)
-    elif series.dtype.kind not in "iufb":
-        raise _unusable(series, what)
-    dtype = np.dtype(column.type.to_pandas_dtype())
+    if str(column.type) in _ARROW_TEXT:  # pandas cannot number the values of a string_view
+        return _from_strings(type(array)(column.cast("large_string")), what)
+    if types.is_decimal(column.type):
+        return _from_objects(np.array(column.to_pylist(), object), what)  # a cast rounds twice
+    if types.is_date(column.type) or types.is_null(column.type):
+        column = column.cast("timestamp[ms]" if types.is_date(column.type) else "float64")
+    if hasattr(column.type, "unit"):
+        kind, ticks = ColumnKind.TIME, _TICKS_PER_SECOND[column.type.unit]
+        dtype = np.dtype(f"i{column.type.bit_width // 8}")
+    elif array.dtype.kind in "iufb" or types.is_floating(column.type):
+        dtype = np.dtype(column.type.to_pandas_dtype())
+        kind = ColumnKind.BOOLEAN if dtype.kind == "b" else kind
+    else:
+        raise _unusable(array, what)
     chunks = [_from_arrow_chunk(chunk, dtype) for chunk in column.chunks if len(chunk)]
-    return Chunked(chunks or [Chunk(np.empty(0, dtype))])
+    return Chunked(chunks or [Chunk(np.empty(0, dtype))], None, kind, ticks)
 
 
-def _from_objects(series: Any, what: str) -> Chunked:
-    content = sys.modules["pandas"].api.types.infer_dtype(series, skipna=True)
-    if content == "string":
-        return _from_strings(series, what)
-    if content not in _NUMBER_OBJECTS:
+def _from_objects(values: HostArray, what: str) -> Chunked:
+    pandas = sys.modules["pandas"]
+    if pandas.api.types.infer_dtype(values, skipna=True) == "string":
+        return _from_strings(values, what)
+    missing = pandas.isna(values)
+    present = values[~missing]
+    content = pandas.api.types.infer_dtype(present)
+    if content in ("date", "datetime", "datetime64"):
+        return _from_times(pandas.to_datetime(values, utc=True).array)
+    if content in ("timedelta", "timedelta64"):
+        return _from_times(pandas.to_timedelta(values).array)
+    if content in _REAL_OBJECTS or content in ("integer", "boolean"):
+        exact = present.astype(float) if content in _REAL_OBJECTS else np.array(present.tolist())
+        filled = np.zeros(len(values), exact.dtype)
+        filled[~missing] = exact
+        return _from_numbers(filled, what, missing)
+    if content not in ("time", "period", "interval") and not all(
+        isinstance(value, str | numbers.Real | np.bool_) for value in present
+    ):
         raise ValueError(
-            f"{what} holds objects that are not all numbers or all strings (pandas calls them "
-            f"'{content}'). Convert it to a number, string or category type"
+            f"{what} holds objects that are not numbers, strings or dates (pandas calls them "
+            f"'{content}'). Convert it, or leave it out"
         )
-    return Chunked([Chunk(series.to_numpy(dtype=np.float64, na_value=np.nan))])
+    texts = np.full(len(values), None, object)
+    texts[~missing] = [str(value) for value in present]
+    return _from_strings(texts, what)
 
 
-def _from_nullable(series: Any, what: str) -> Chunked:
-    array = series.array
+def _from_nullable(array: Any, what: str) -> Chunked:
     # pandas has no public way to a masked array's parts that does not copy them.
     values, missing = getattr(array, "_data", None), getattr(array, "_mask", None)
     if isinstance(values, np.ndarray) and isinstance(missing, np.ndarray):
-        return Chunked([Chunk(readable(values, what), np.ascontiguousarray(missing))])
-    return Chunked([Chunk(readable(np.asarray(array), what))])
+        return _from_numbers(values, what, np.ascontiguousarray(missing))
+    return _from_numbers(np.asarray(array), what)
 
 
-def _unusable(series: Any, what: str) -> ValueError:
+def _unusable(array: Any, what: str) -> ValueError:
     return ValueError(
-        f"{what} has the type {series.dtype}, but pandas dtypes must be int, float, bool, string "
-        "or category. Convert it or leave it out"
+        f"{what} has the type {array.dtype}, but pandas dtypes must be int, float, bool, string, "
+        "category, date or time. Convert it or leave it out"
     )
 
 
-def _column(series: Any, name: str) -> Chunked:
-    pandas, dtype, what = sys.modules["pandas"], series.dtype, f"Column {name!r}"
+def _column(array: Any, name: str) -> Chunked:
+    pandas, dtype, what = sys.modules["pandas"], array.dtype, f"Column {name!r}"
     if isinstance(dtype, np.dtype) and dtype.kind in "iufb":
-        return Chunked([Chunk(readable(series.to_numpy(), what))])
+        return _from_numbers(np.asarray(array), what)
     if isinstance(dtype, pandas.CategoricalDtype):
-        return _from_categories(series.array, what)
+        return _from_categories(array, what)
     if isinstance(dtype, pandas.StringDtype):
-        return _from_strings(series, what)
+        return _from_strings(array, what)
     if hasattr(dtype, "pyarrow_dtype"):
-        return _from_arrow(series, what)
+        return _from_arrow(array, what)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_times(array.to_timestamp())
+    if dtype.kind in "Mm":
+        return _from_times(pandas.array(array, copy=False))
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
-        return _from_objects(series, what)
+        return _from_objects(np.asarray(array), what)
     if dtype.kind in "iufb":
-        return _from_nullable(series, what)
-    raise _unusable(series, what)
+        return _from_nullable(array, what)
+    raise _unusable(array, what)
 
 
-def rows_of(frame: Any) -> Rows:
+def _unread(array: Any) -> Chunked:
+    """Return what stands for a column that the library passes over."""
+    pandas, dtype = sys.modules["pandas"], array.dtype
+    has_levels = dtype.kind in "OU" and (
+        isinstance(dtype, pandas.CategoricalDtype) or pandas.api.types.is_string_dtype(dtype)
+    )
+    return Chunked(_NO_CHUNKS, Levels() if has_levels else None)
+
+
+def rows_of(frame: Any, find: Finder | None) -> Rows:
     """Return a frame's rows."""
     names = names_of(frame)
-    named = zip(frame.items(), names, strict=True)
-    return _columns.rows_of(
-        [_column(series, name) for (_, series), name in named], len(frame), names
-    )
+    features = find(names) if find and names else range(len(names))
+    # The public ways to the columns make a Series of each, which is most of the cost of one row.
+    arrays = frame._iter_column_arrays()
+    columns = [
+        _column(array, name) if feature >= 0 else _unread(array)
+        for array, name, feature in zip(arrays, names, features, strict=True)
+    ]
+    return _columns.rows_of(columns, len(frame), names)

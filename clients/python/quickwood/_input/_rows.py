@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .._core._native import Table
+from .._core._native import Table, encode_all
 
 if TYPE_CHECKING:
     from ._device import Family
+
+# Given the names of a table's columns, says which feature each feeds, or -1 if it is not read.
+Finder = Callable[[list[str]], Sequence[int]]
 
 
 @dataclass
@@ -19,7 +23,6 @@ class Rows:
     keeper: object  # whatever the pointers need alive
     names: list[str] | None = None
     family: Family | None = None  # for rows on a GPU
-    text_columns: list[int] = field(default_factory=list)  # strings that we have given codes
 
     @property
     def n_rows(self) -> int:
@@ -31,3 +34,10 @@ class Rows:
         """The number of columns."""
         n_columns: int = self.tables[0].n_columns
         return n_columns
+
+    def named(self, names: list[str] | None) -> Rows:
+        """Give the columns these names, by which the library finds them. Return these rows."""
+        self.names, encoded = names, None if names is None else encode_all(names)
+        for table in self.tables:
+            table.names = encoded
+        return self

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .._core._dtypes import CODES, HostArray, address, readable
-from .._core._native import Array, Place, Table, TableKind
+from .._core._native import Array, ColumnKind, Place, Table, TableKind
 from . import _arrow, _columns, _device, _pandas, _vectors
-from ._rows import Rows
+from ._rows import Finder, Rows
 
 _FEW_CELLS = 1 << 16  # copying a frame this small is quicker than visiting its columns
+_FEW_COLUMNS = 16
 _HOST = Place()
 _INDEX_DTYPES = (np.dtype(np.int32), np.dtype(np.int64))
 
@@ -63,7 +64,7 @@ def _from_masked(array: HostArray) -> Rows:
     values = readable(np.ma.getdata(array), "The input").T
     masks = np.ascontiguousarray(np.ma.getmaskarray(array).T)
     columns = [
-        _columns.Chunked([_columns.Chunk(*pair)]) for pair in zip(values, masks, strict=True)
+        _columns.Chunked([_columns.Chunk(*pair)], None, ColumnKind.CODES) for pair in zip(values, masks, strict=True)
     ]
     return _columns.rows_of(columns, len(array), None)
 
@@ -122,13 +123,20 @@ def _from_device(array: Any) -> Rows:
     return Rows([table], view, family=_device.family(array, view.place.gpu))
 
 
-def _from_pandas(frame: Any) -> Rows:
-    if frame.size <= _FEW_CELLS:
-        dtypes = set(frame.dtypes.tolist())
-        if len(dtypes) == 1 and all(isinstance(d, np.dtype) and d in CODES for d in dtypes):
+def _from_pandas(frame: Any, find: Finder | None) -> Rows:
+    if frame.shape[1] > _FEW_COLUMNS and frame.size <= _FEW_CELLS:
+        dtype, *others = set(frame.dtypes.tolist())
+        if not others and isinstance(dtype, np.dtype) and dtype in CODES and dtype.kind != "b":
             values = readable(frame.to_numpy(), "The input")
             return _columns.rows_of_matrix(values, _pandas.names_of(frame))
-    return _pandas.rows_of(frame)
+    return _pandas.rows_of(frame, find)
+
+
+def _from_other_frame(data: Any) -> Rows:
+    table = as_frame(data).to_arrow()
+    if not _arrow.is_arrow(table):
+        raise TypeError(f"Reading a {type(data).__name__} needs pyarrow 14 or later")
+    return _arrow.rows_of(table)
 
 
 def is_table(data: Any) -> bool:
@@ -136,18 +144,17 @@ def is_table(data: Any) -> bool:
     return len(getattr(data, "shape", ())) == 2
 
 
-def _from_parts(parts: list[Rows]) -> Rows:
-    for index, part in enumerate(parts):
-        check_same_columns(parts[0], part, f"Part {index}")
+def _from_parts(items: list[Any] | tuple[Any, ...], find: Finder | None) -> Rows:
+    parts = list(rows_of_each(items, find, "Part"))
     tables = [table for part in parts for table in part.tables]
     if len({(table.place.on_gpu, table.place.gpu) for table in tables}) > 1:
         raise ValueError("The parts of the input must all be on the host or all on one GPU")
-    return Rows(tables, parts, parts[0].names, parts[0].family, parts[0].text_columns)
+    return Rows(tables, parts, parts[0].names, parts[0].family)
 
 
-def _from_list(items: list[Any] | tuple[Any, ...]) -> Rows:
+def _from_list(items: list[Any] | tuple[Any, ...], find: Finder | None) -> Rows:
     if items and all(map(is_table, items)):
-        return _from_parts([rows_of(item) for item in items])
+        return _from_parts(items, find)
     try:
         array = np.array(items)
     except ValueError:
@@ -155,24 +162,34 @@ def _from_list(items: list[Any] | tuple[Any, ...]) -> Rows:
     return _from_numpy(array)
 
 
-def check_same_columns(first: Rows, other: Rows, what: str) -> None:
-    """Raise unless two parts of one table have the same columns."""
-    if other.n_columns != first.n_columns:
-        raise ValueError(
-            f"{what} has {other.n_columns} columns, but the first has {first.n_columns}"
-        )
-    for expected, found in zip(first.names or (), other.names or (), strict=False):
-        if expected != found:
-            raise ValueError(f"{what} has column {found!r} where the first has {expected!r}")
+def rows_of_each(parts: Iterable[Any], find: Finder | None, what: str) -> Iterator[Rows]:
+    """Yield the rows of each part of one table, with the columns of the first."""
+    names, n_columns = None, 0
+    for index, part in enumerate(parts):
+        rows = rows_of(narrowed(part, names), find)
+        if index == 0:
+            names, n_columns = rows.names, rows.n_columns
+        if rows.n_columns != n_columns:
+            raise ValueError(
+                f"{what} {index} has {rows.n_columns} columns, but the first has {n_columns}"
+            )
+        for expected, found in zip(names or (), rows.names or (), strict=False):
+            if expected != found:
+                raise ValueError(
+                    f"{what} {index} has column {found!r} where the first has {expected!r}"
+                )
+        yield rows
 
 
-def rows_of(data: Any) -> Rows:
-    """Return the rows of any table that is in host or GPU memory."""
+def rows_of(data: Any, find: Finder | None = None) -> Rows:
+    """Return the rows of any table in host or GPU memory. `find` spares converting unread columns."""
     if isinstance(data, np.ndarray):
         is_masked = type(data) is not np.ndarray and isinstance(data, np.ma.MaskedArray)
         return _from_masked(data) if is_masked else _from_numpy(np.asarray(data))
     if isinstance(data, list | tuple):
-        return _from_list(data)
+        return _from_list(data, find)
+    if _pandas.is_frame(data):
+        return _from_pandas(data, find)
     for accepts, convert in _READERS:
         if accepts(data):
             return convert(data)
@@ -191,19 +208,24 @@ def _from_array_like(data: Any) -> Rows:
 
 
 _READERS: tuple[tuple[Callable[[Any], bool], Callable[[Any], Rows]], ...] = (
-    (_pandas.is_frame, _from_pandas),
     (is_sparse, _from_sparse),
     (_device.is_sparse, _from_device_sparse),
     (_device.is_on_gpu, _from_device),
     (lambda data: len(getattr(data, "shape", ())) == 1, _from_array_like),  # which refuses it
     (_arrow.is_arrow, _arrow.rows_of),
-    (lambda data: as_frame(data) is not None, lambda data: rows_of(as_frame(data).to_arrow())),
+    (lambda data: as_frame(data) is not None, _from_other_frame),
     (lambda data: hasattr(data, "__array__"), _from_array_like),
 )
 
 
 def narrowed(data: Any, names: list[str] | None) -> Any:
     """Return just these columns, in this order, of a frame that has them all; else `data`."""
+    if _pandas.is_frame(data):  # whose labels need not be text, nor distinct
+        own = _pandas.names_of(data)
+        places = {name: place for place, name in enumerate(own)}
+        if names is None or names == own or len(places) < len(own) or set(names) - set(places):
+            return data
+        return data.iloc[:, [places[name] for name in names]]
     frame = None if names is None or isinstance(data, np.ndarray) else as_frame(data)
     if frame is None or names is None or names == frame.columns:
         return data
