@@ -16,6 +16,7 @@ from . import _ingest
 from ._core import _params
 from ._core._calls import call
 from ._core._dtypes import CODES, DTYPES, HostArray, address
+from ._core._errors import LightGBMError
 from ._core._native import (
     Array,
     PredictKind,
@@ -79,6 +80,19 @@ def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None
 def finder_of(predictor: PredictorHandle) -> Finder:
     """Return what says which of a table's columns the predictor reads."""
     return functools.partial(_ingest.find_columns, lib.qw_predictor_find_columns, predictor)
+
+
+def rows_to_score(base: Model, data: Any, given_names: list[str] | None) -> Rows:
+    """Return a Dataset's raw rows for its base, with `feature_name` if their own names fail."""
+    find = finder_of(base.predictor(PredictKind.RAW, 0, 0, b""))
+    if given_names is None:
+        return _tables.rows_of(data, find)
+    try:
+        rows = _tables.rows_of(data, find)
+    except LightGBMError:
+        return _tables.rows_of(data, lambda _: find(given_names)).named(given_names)
+    is_unnamed = rows.names is None and rows.n_columns == len(given_names)
+    return rows.named(given_names) if is_unnamed else rows
 
 
 def _slice(array: Array, start: int, length: int) -> Array:

@@ -5,14 +5,30 @@
 #include "base/pick.h"
 #include "check.h"
 #include "input/arrow.h"
+#include "input/match.h"
 
 enum { MAX_VALUES = 16 };
+
+/* Without a schema, as the features of one that has no names or levels. */
+static qw_status open_matched(qw_source *source, const qw_table *table, const qw_schema *schema,
+                              qw_error *err) {
+    qw_schema *plain = NULL;
+    *source = (qw_source){0};
+    QW_CHECK(qw_table_check(table, err));
+    QW_CHECK(qw_schema_create(table->n_columns, NULL, &plain, err));
+    const qw_match match = {&(qw_match_target){.schema = schema ? schema : plain}, table, NULL};
+    qw_status status = qw_source_match(source, &match, NULL, err);
+    if (status == QW_OK) status = qw_source_check(source, &match, NULL, err);
+    if (status != QW_OK) qw_source_close(source);
+    qw_schema_free(plain);
+    return status;
+}
 
 static void check_reads(const qw_table *table, const qw_schema *schema, const double *expected) {
     qw_source source;
     double values[MAX_VALUES] = {0};
     qw_entry entries[MAX_VALUES];
-    CHECK_OK(qw_source_open(&source, table, schema, NULL, ERR));
+    CHECK_OK(open_matched(&source, table, schema, ERR));
     for (int64_t row = 0; row < table->n_rows; row++)
         for (int32_t i = qw_source_entries(&source, row, entries); i-- > 0;)
             values[row * table->n_columns + entries[i].column] = entries[i].value;
@@ -24,7 +40,7 @@ static void check_reads(const qw_table *table, const qw_schema *schema, const do
 
 static void check_refused(const qw_table *table, const qw_schema *schema, const char *fragment) {
     qw_source source;
-    CHECK_FAILS(qw_source_open(&source, table, schema, NULL, ERR), QW_ERROR_ARGUMENT, fragment);
+    CHECK_FAILS(open_matched(&source, table, schema, ERR), QW_ERROR_ARGUMENT, fragment);
 }
 
 TEST(names_become_plain_and_distinct) {
@@ -87,15 +103,37 @@ TEST(levels_match_by_value) {
         {(int8_t[]){0, 1, 2, -1}, QW_INT8, 1, NULL, &given},
         {(float[]){-10, 7, 8, 30}, QW_FLOAT32, 4, (uint8_t[]){0, 0, 0, 1}, NULL}};
     const qw_table table = {QW_TABLE_COLUMNS, 4, 2, .columns = columns};
-    check_reads(&table, schema, (double[]){0, -10, 1, 7, 2, 8, NAN, NAN});
+    check_reads(&table, schema, (double[]){7, -10, 30, 7, 7.5, 8, NAN, NAN});
     CHECK_OK(qw_schema_set_levels(schema, 1, &known, ERR));
     check_reads(&table, schema, (double[]){7, 1, 30, 2, 7.5, NAN, NAN, NAN});
     CHECK_OK(qw_schema_set_levels(schema, 0, &known, ERR));
     check_reads(&table, schema, (double[]){2, 1, 0, 2, NAN, NAN, NAN, NAN});
     columns[0].data = (int8_t[]){0, 1, 3, 0};
-    check_refused(&table, schema, "Column 0 (a): Row 2 has the code 3, but there are 3 levels");
+    check_refused(&table, schema, "Column 0 (a): Row 2: It has the code 3, but there are 3 levels");
     const qw_levels twice = {(const char *[]){"1", "1.0"}, 2, QW_LEVEL_REAL, false};
     CHECK_FAILS(qw_schema_set_levels(schema, 0, &twice, ERR), QW_ERROR_ARGUMENT, "listed twice");
+    qw_schema_free(schema);
+}
+
+TEST(a_matrix_holds_codes_from_its_first_code) {
+    qw_schema *schema = NULL;
+    CHECK_OK(qw_schema_create(2, NULL, &schema, ERR));
+    const qw_levels apart = {(const char *[]){"4", "6", "8"}, 3, QW_LEVEL_TEXT, false};
+    CHECK_OK(qw_schema_set_levels(schema, 0, &apart, ERR));
+    const double values[] = {1, 1, 3, 0, 6, 6, 0, 2};
+    qw_table dense = {QW_TABLE_DENSE, 4, 2, .values = values, QW_FLOAT64, 16, 8};
+    qw_table sparse = {QW_TABLE_CSR, 4, 2, .values = (double[]){1, 1, 3, 6, 6, 2}, QW_FLOAT64,
+                       .offsets = (int32_t[]){0, 2, 3, 5, 6}, (int32_t[]){0, 1, 0, 0, 1, 1},
+                       QW_INT32, QW_INT32, 6};
+    for (qw_table *table = &dense; table; table = table == &dense ? &sparse : NULL) {
+        check_reads(table, schema, (double[]){1, 1, NAN, 0, 1, 6, 0, 2});
+        table->first_code = 1;
+        check_reads(table, schema, (double[]){0, 1, 2, 0, 1, 6, NAN, 2});
+    }
+    const qw_levels overlapping = {(const char *[]){"3", "6", "8"}, 3, QW_LEVEL_TEXT, false};
+    CHECK_OK(qw_schema_set_levels(schema, 0, &overlapping, ERR));
+    check_refused(&dense, schema, "Column 0: Row 2: 6 is one of its levels");
+    check_refused(&sparse, schema, "Column 0: Row 2: 6 is one of its levels");
     qw_schema_free(schema);
 }
 
@@ -134,11 +172,15 @@ TEST(arrow_columns_that_cannot_be_used) {
     arrow_batch batch;
     const int32_t zeros[8] = {0};
     qw_table table = arrow_table(&batch, "tdD", zeros);
-    check_refused(&table, NULL, "Column 0 (price): It holds dates or times");
+    check_refused(&table, NULL, "Column 0 (price): Row 0: It holds dates or times");
+    table = arrow_table(&batch, "tiM", zeros);
+    check_refused(&table, NULL, "Column 0 (price): It holds calendar intervals");
     table = arrow_table(&batch, "u", zeros);
     check_refused(&table, NULL, "malformed");
     batch.array.n_buffers = 3;
-    check_refused(&table, NULL, "holds strings");
+    batch.buffers[1] = (int32_t[]){0, 1, 2, 3, 4, 5};
+    batch.buffers[2] = "abcde";
+    check_refused(&table, NULL, "Row 0: \"c\" is not a number");
     batch.array.length = 3;
     check_refused(&table, NULL, "shorter than the batch");
     table.n_rows = 2;
