@@ -94,16 +94,52 @@ qw_status qw_model_own_columns(qw_model *copy, qw_error *err) {
     return status;
 }
 
+/* LightGBM cannot load a model whose parameters list columns by name, so they get their numbers.
+ * Names that the Dataset does not have shaped nothing of it, and are left out. */
+static qw_status number_columns(const qw_params *params, qw_param_id id, const qw_schema *schema,
+                                char **out, qw_error *err) {
+    bool *marks = NULL;
+    qw_text list = {0};
+    if (!params->given[id] || strncmp(params->given[id], "name:", strlen("name:")) != 0)
+        return QW_OK;
+    QW_CHECK(QW_CALLOC(&marks, schema->n_columns, err));
+    const bool are_known = qw_params_mark_columns(params, id, (const char *const *)schema->names,
+                                                  schema->n_columns, marks, NULL) == QW_OK;
+    qw_text_add(&list, "");
+    for (int32_t i = 0; are_known && i < schema->n_columns; i++)
+        if (marks[i]) qw_text_format(&list, "%s%d", list.size_bytes ? "," : "", i);
+    qw_free(marks);
+    return qw_text_take(&list, out, err);
+}
+
+static qw_status write_params(const qw_params *params, const qw_schema *schema, char **out,
+                              qw_error *err) {
+    qw_status status = QW_OK;
+    qw_params numbered = *params;
+    char *ignored = NULL;
+    char *categorical = NULL;
+    qw_text block = {0};
+    QW_TRY(number_columns(params, QW_PARAM_ignore_column, schema, &ignored, err));
+    QW_TRY(number_columns(params, QW_PARAM_categorical_feature, schema, &categorical, err));
+    if (ignored) numbered.ignore_column = ignored;
+    if (categorical) numbered.categorical_feature = categorical;
+    qw_params_write_block(&numbered, &block);
+    status = qw_text_take(&block, out, err);
+done:
+    qw_free(ignored);
+    qw_free(categorical);
+    return status;
+}
+
 static qw_status fill_settings(qw_model_settings *settings, const qw_params *params,
-                               int32_t n_columns, qw_error *err) {
+                               const qw_schema *schema, qw_error *err) {
+    const int32_t n_columns = schema->n_columns;
     settings->link = qw_link_of(params);
     settings->is_averaged = params->boosting == QW_BOOSTING_RF;
     if (params->monotone_constraints.count == n_columns)
         QW_CHECK(
             QW_DUPLICATE(&settings->monotone, params->monotone_constraints.items, n_columns, err));
-    qw_text block = {0};
-    qw_params_write_block(params, &block);
-    return qw_text_take(&block, &settings->params_block, err);
+    return write_params(params, schema, &settings->params_block, err);
 }
 
 qw_status qw_model_set_params(qw_model *model, const qw_params *params, qw_error *err) {
@@ -114,7 +150,7 @@ qw_status qw_model_set_params(qw_model *model, const qw_params *params, qw_error
     QW_CHECK(QW_CALLOC(&settings, 1, err));
     settings->n_references = 1;
     const qw_status status =
-        fill_settings(settings, params, qw_model_schema(model)->n_columns, err);
+        fill_settings(settings, params, qw_model_schema(model), err);
     if (status == QW_OK) {
         qw_lock(model);
         qw_model_settings *old = model->settings;

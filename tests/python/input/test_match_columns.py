@@ -94,7 +94,7 @@ def test_numbered_columns_that_have_moved_are_found():
 
 @pytest.mark.parametrize("given", [list("xyz"), list("bca")])
 def test_a_renamed_model_answers_to_both_names(given):
-    dataset = pickle.loads(pickle.dumps(quickwood.Dataset(FRAME, Y, feature_name=given).construct()))
+    dataset = pickle.loads(pickle.dumps(quickwood.Dataset(FRAME, Y, feature_name=given, params=PARAMS).construct()))
     model, expected = reloaded(quickwood.train(PARAMS, dataset, 4)), fit(FRAME, Y).predict(FRAME)
     assert model.feature_name() == given
     for frame in FRAME, MOVED, FRAME.set_axis(given, axis=1):
