@@ -39,7 +39,8 @@ static qw_status copy_dense(gpu_job *job, qw_error *err) {
                               .column_stride_bytes = column_bytes};
     for (int32_t i = 0; i < n_features; i++) {
         const int32_t place = qw_match_place(job->match, i);
-        if (place >= 0) QW_CHECK(pack_column(table, place, (char *)job->copy + i * column_bytes, err));
+        if (place >= 0)
+            QW_CHECK(pack_column(table, place, (char *)job->copy + i * column_bytes, err));
     }
     return QW_OK;
 }
@@ -92,8 +93,8 @@ static qw_status match_dense(gpu_job *job, qw_error *err) {
         const int32_t place = qw_match_place(match, i);
         bool is_matched = false;
         if (place != i) QW_TRY(copy_dense(job, err));
-        QW_TRY(qw_matrix_column_needs_matching(match->target, i, table->first_code, &is_matched,
-                                               err));
+        QW_TRY(
+            qw_matrix_column_needs_matching(match->target, i, table->first_code, &is_matched, err));
         if (place < 0)
             QW_TRY(fill_column(job, i, host, err));
         else if (is_matched)
@@ -171,7 +172,8 @@ qw_status qw_source_match_anywhere(qw_source *source, const qw_match *match, qw_
     *source = (qw_source){0};
     if (table->n_rows) QW_CHECK(qw_match_is_plain(match, &is_plain, err));
     if (!is_plain)
-        QW_TRY(table->kind == QW_TABLE_DENSE ? match_dense(&job, err) : match_sparse(&job, pool, err));
+        QW_TRY(table->kind == QW_TABLE_DENSE ? match_dense(&job, err)
+                                             : match_sparse(&job, pool, err));
     QW_TRY(qw_source_open(source, opened, pool, err));
     source->gpu_copy = job.copy;
     return QW_OK;

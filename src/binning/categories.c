@@ -33,10 +33,11 @@ static void count_category(tally *self, int32_t category, int32_t count) {
 static qw_status check_code(uint64_t key, qw_error *err) {
     const double value = qw_key_number(key);
     if (value >= -1 && value < 0x1p31 && value == floor(value)) return QW_OK;
-    return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                   "It is categorical, but %s is no category code. Codes are whole numbers from 0 "
-                   "to 2147483647, and -1 is missing. Give it a category type, or number its values",
-                   qw_spell(value).text);
+    return QW_FAIL(
+        err, QW_ERROR_ARGUMENT,
+        "It is categorical, but %s is no category code. Codes are whole numbers from 0 "
+        "to 2147483647, and -1 is missing. Give it a category type, or number its values",
+        qw_spell(value).text);
 }
 
 static qw_status count_categories(const qw_sorted *sorted, tally *self, qw_error *err) {
@@ -75,8 +76,7 @@ static tally keep_frequent(tally all, const qw_bound_rule *rule, bool is_identif
     return kept;
 }
 
-qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
-                             qw_categories *out,
+qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule, qw_categories *out,
                              qw_error *err) {
     qw_status status = QW_OK;
     const int64_t most = (int64_t)sorted->keys.end + 1;

@@ -8,8 +8,8 @@
 
 /* What the sample shows of a column, beyond its bins. */
 typedef struct qw_column_facts {
-    int32_t top_bin; /* the one with the most rows */
-    int32_t n_marks; /* the rows in the others */
+    int32_t top_bin;      /* the one with the most rows */
+    int32_t n_marks;      /* the rows in the others */
     int32_t n_identities; /* see binning/categories.h */
 } qw_column_facts;
 

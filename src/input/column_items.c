@@ -63,11 +63,10 @@ static qw_span spell_time(double seconds, qw_spelling *buffer) {
     const int in_year = in_cycle - (365 * years + years / 4 - years / 100);
     const int months = (5 * in_year + 2) / 153;
     const int micros = (int)QW_MIN((seconds - floor(seconds)) * 1e6 + 0.5, 999999);
-    const int size =
-        snprintf(buffer->text, sizeof buffer->text, "%04d-%02d-%02d %02d:%02d:%02d.%06d",
-                 days / 146097 * 400 + years + (months >= 10), (months + 2) % 12 + 1,
-                 in_year - (153 * months + 2) / 5 + 1, clock / 3600, clock / 60 % 60, clock % 60,
-                 micros);
+    const int size = snprintf(
+        buffer->text, sizeof buffer->text, "%04d-%02d-%02d %02d:%02d:%02d.%06d",
+        days / 146097 * 400 + years + (months >= 10), (months + 2) % 12 + 1,
+        in_year - (153 * months + 2) / 5 + 1, clock / 3600, clock / 60 % 60, clock % 60, micros);
     return (qw_span){buffer->text, buffer->text + size - (micros ? 0 : strlen(".000000"))};
 }
 

@@ -22,7 +22,8 @@ static inline bool qw_table_is_frame(const qw_table *table) {
     return table->kind == QW_TABLE_COLUMNS || table->kind == QW_TABLE_ARROW;
 }
 
-/* Describes a column of a frame, or of a dense table on the host, that qw_table_check() has passed. */
+/* Describes a column of a frame, or of a dense table on the host, that qw_table_check() has passed.
+ */
 qw_status qw_frame_describe(const qw_table *table, int32_t column, qw_frame_column *out,
                             qw_error *err);
 

@@ -164,8 +164,8 @@ int32_t qw_level_of_text(const qw_level_set *set, qw_span text, const qw_notatio
     }
     if (index->n_times && qw_text_time(text, notation->order, &number))
         return search(index, number, QW_VALUE_TIME);
-    const bool is_other_date = index->n_times == set->view.count &&
-                               qw_text_meaning(text) == QW_MEANS_TIME;
+    const bool is_other_date =
+        index->n_times == set->view.count && qw_text_meaning(text) == QW_MEANS_TIME;
     return is_other_date ? QW_AMBIGUOUS_LEVEL : QW_NEW_LEVEL;
 }
 

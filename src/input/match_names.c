@@ -243,9 +243,8 @@ static qw_status check_places(const qw_match_target *target, const pairing *job,
 
 /* Numbers are no names, yet they say where each column is when all of them are there but moved. */
 static bool goes_by_name(const qw_schema *schema, const pairing *job) {
-    const bool has_own =
-        schema->source_names ||
-        qw_are_real_names((const char *const *)schema->names, schema->n_columns);
+    const bool has_own = schema->source_names ||
+                         qw_are_real_names((const char *const *)schema->names, schema->n_columns);
     const bool has_given = qw_are_real_names(job->names, job->count);
     if (has_own && has_given) return true;
     if (has_own && job->count == schema->n_columns) return false;

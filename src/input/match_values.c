@@ -224,7 +224,8 @@ qw_status qw_matched_check(const qw_matched_column *column, qw_error *err) {
     const bool cannot_fail = column->reading <= QW_READ_CONSTANT ||
                              (column->reading == QW_READ_OWN_LEVELS && !column->given.has_codes);
     for (int64_t first = 0; !cannot_fail && first < n_rows && !column->refused; first += BLOCK_ROWS)
-        qw_matched_read(column, (qw_row_block){first, (int32_t)QW_MIN(BLOCK_ROWS, n_rows - first), NULL},
+        qw_matched_read(column,
+                        (qw_row_block){first, (int32_t)QW_MIN(BLOCK_ROWS, n_rows - first), NULL},
                         values, 1);
     return qw_matched_verdict(column, err);
 }
@@ -272,8 +273,8 @@ static qw_status check_texts(const qw_matched_column *column, qw_error *err) {
     return has_words ? refuse_type(set, "words", err) : QW_OK;
 }
 
-static qw_status choose_reading(qw_matched_column *column, const qw_match_target *target, int32_t feature,
-                                qw_error *err) {
+static qw_status choose_reading(qw_matched_column *column, const qw_match_target *target,
+                                int32_t feature, qw_error *err) {
     const qw_frame_column *given = &column->given;
     if (given->is_of_matrix) {
         bool is_matched = false;

@@ -25,8 +25,8 @@ typedef struct qw_matched_column {
     int32_t first_code;
     double *recoded; /* NULL, or what each of the given codes is read as */
 
-    /* The first row whose value was refused, plus 1; or 0. Reading sets it, and goes on with NaN, so
-     * that the values need no pass of their own. */
+    /* The first row whose value was refused, plus 1; or 0. Reading sets it, and goes on with NaN,
+     * so that the values need no pass of their own. */
     _Atomic(int64_t) refused;
 } qw_matched_column;
 

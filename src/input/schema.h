@@ -13,9 +13,9 @@ enum {
 
 typedef struct qw_schema {
     int32_t n_columns;
-    char **names;          /* as given: any text, possibly repeated */
-    char **plain_names;    /* distinct, and fit for LightGBM's formats */
-    char **source_names;   /* NULL, or those of the table, which `names` replaced */
+    char **names;        /* as given: any text, possibly repeated */
+    char **plain_names;  /* distinct, and fit for LightGBM's formats */
+    char **source_names; /* NULL, or those of the table, which `names` replaced */
     uint8_t *traits;
     qw_level_set **levels; /* each may be NULL; read them with qw_schema_levels() */
     bool has_names;        /* false while they are Column_0, Column_1, ... */

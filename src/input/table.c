@@ -140,9 +140,8 @@ qw_status qw_source_open(qw_source *source, const qw_table *table, qw_pool *pool
                                      table->column_stride_bytes, (int32_t)table->dtype};
         return QW_OK;
     }
-    const qw_status status = qw_table_is_frame(table)
-                                 ? open_frame(source, table, err)
-                                 : open_sparse(source, table, pool, err);
+    const qw_status status = qw_table_is_frame(table) ? open_frame(source, table, err)
+                                                      : open_sparse(source, table, pool, err);
     if (status != QW_OK) qw_source_close(source);
     return status;
 }

@@ -38,11 +38,11 @@ typedef struct qw_source {
     bool is_sparse;
     bool is_narrow; /* float32 holds every value that is read */
     qw_place place;
-    qw_matrix matrix;                /* dense tables; otherwise its `values` is NULL */
-    qw_csr csr;                      /* sparse tables; CSC is turned into this when opened */
+    qw_matrix matrix;                  /* dense tables; otherwise its `values` is NULL */
+    qw_csr csr;                        /* sparse tables; CSC is turned into this when opened */
     struct qw_matched_column *columns; /* tables that are read column by column, or NULL */
-    void *own_rows; /* what `csr` points into, if the rows were written again */
-    void *gpu_copy; /* the same for a matched table on a GPU */
+    void *own_rows;                    /* what `csr` points into, if the rows were written again */
+    void *gpu_copy;                    /* the same for a matched table on a GPU */
 
     /* For sparse tables on a GPU. */
     bool is_by_column;         /* `csr` is still CSC, and is read through backend/gpu_input.h */

@@ -1,13 +1,10 @@
 #include "input/text_column.h"
 
-
-
 #include "base/memory.h"
 #include "input/normal_form.h"
 #include "math/values.h"
 
-#define REMEDY \
-    "Correct it, or name the column in categorical_feature or in ignore_column"
+#define REMEDY "Correct it, or name the column in categorical_feature or in ignore_column"
 
 enum {
     FEW_AMOUNTS = 12, /* such as 3G, 4G and 5G, which may well be joined by a word */
@@ -60,8 +57,7 @@ static qw_status judge(const qw_levels *strings, const qw_text_survey *survey,
     }
     if (n_values <= (survey->has_mixed_units ? MANY_VALUES : FEW_VALUES)) return QW_OK;
     const qw_span text = string_at(strings, stray);
-    return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                   "Its strings are %s, but \"%.*s\" %s. " REMEDY,
+    return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its strings are %s, but \"%.*s\" %s. " REMEDY,
                    notation->is_time ? "dates or times" : "numbers", QW_SPAN(text),
                    qw_text_objection(text, notation));
 }

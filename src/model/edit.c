@@ -106,7 +106,7 @@ qw_status qw_model_shuffle(qw_model *model, qw_rounds rounds, qw_error *err) {
 static bool same_levels(const qw_levels *a, const qw_levels *b) {
     for (int32_t i = 0; i < QW_MIN(a->count, b->count); i++)
         if (strcmp(a->values[i], b->values[i]) != 0 && !qw_level_is_left_out(b->values[i]))
- return false;
+            return false;
     return true;
 }
 

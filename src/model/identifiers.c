@@ -13,7 +13,8 @@ static int32_t mark_named(const qw_model *model, int32_t column, int32_t n_level
     int32_t count = 0;
     for (int32_t t = 0; t < model->n_trees; t++) {
         const qw_tree *tree = model->trees[t];
-        for (const qw_tree_node *node = tree->nodes; node < tree->nodes + tree->n_leaves - 1; node++) {
+        for (const qw_tree_node *node = tree->nodes; node < tree->nodes + tree->n_leaves - 1;
+             node++) {
             if (node->column != column) continue;
             if (!node->is_categorical) {
                 memset(is_named, true, (size_t)n_levels);
@@ -34,7 +35,8 @@ static qw_status keep_place(const qw_level_set *all, qw_level_set *kept, qw_erro
     const int32_t position = kept->view.count;
     qw_text text = {0};
     qw_text_format(&text, "~%d", position);
-    for (int32_t twin; !text.failed && (twin = qw_level_set_find(all, qw_span_of(text.data))) >= 0 &&
+    for (int32_t twin; !text.failed &&
+                       (twin = qw_level_set_find(all, qw_span_of(text.data))) >= 0 &&
                        twin != position;)
         qw_text_add(&text, "~");
     qw_status status = qw_text_check(&text, err);

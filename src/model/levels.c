@@ -1,9 +1,9 @@
 /* Category levels as JSON, and LightGBM's `pandas_categorical`: a list of levels for each column of
  * a frame that had any, in order, with nothing to say which columns those were. */
+#include "input/levels.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "input/levels.h"
 #include "model/format/formats.h"
 
 static bool is_spelt_whole(const char *number) {
@@ -225,4 +225,3 @@ done:
     qw_model_free(copy);
     return status;
 }
-

@@ -73,7 +73,8 @@ static void gather(const qw_match *match, int32_t feature, evidence *out) {
     for (int64_t i = 0; i < n_values(&out->given) && !out->has_words; i++) {
         qw_spelling buffer;
         const qw_value value = qw_frame_value(&out->given, i, &buffer);
-        out->has_words = value.kind == QW_VALUE_TEXT && qw_text_meaning(value.text) == QW_MEANS_WORD;
+        out->has_words =
+            value.kind == QW_VALUE_TEXT && qw_text_meaning(value.text) == QW_MEANS_WORD;
     }
 }
 
@@ -134,8 +135,8 @@ static bool choose_list(const placement *job, int32_t feature, qw_level_set **ou
     int32_t n_choices = 0;
     bool can_pass = false;
     bool matters = job->features[feature].has_levels;
-    for (int32_t taken = QW_MAX(feature - job->n_passed, 0);
-         taken <= QW_MIN(feature, job->n_lists); taken++) {
+    for (int32_t taken = QW_MAX(feature - job->n_passed, 0); taken <= QW_MIN(feature, job->n_lists);
+         taken++) {
         const int32_t at = taken * width + feature - taken;
         can_pass |= feature - taken < job->n_passed && job->before[at] + job->after[at + 1] == best;
         if (taken == job->n_lists ||
@@ -183,10 +184,11 @@ static qw_status choose_lists(const placement *job, const qw_match *match, qw_le
         if (choose_list(job, i, &out[i]) || !match || !qw_table_is_frame(match->table) ||
             !(qw_target_use(match->target, i) & QW_USE_NEEDED))
             continue;
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "The model does not say which of the lists of pandas_categorical, if any, "
-                       "belongs to \"%.100s\". Give the columns the types that they had in training",
-                       schema->names[i]);
+        return QW_FAIL(
+            err, QW_ERROR_ARGUMENT,
+            "The model does not say which of the lists of pandas_categorical, if any, "
+            "belongs to \"%.100s\". Give the columns the types that they had in training",
+            schema->names[i]);
     }
     return QW_OK;
 }

@@ -1,13 +1,15 @@
 /* A model as what a table is matched to.
  *
  * LightGBM's files list the levels of a frame's category columns without saying which columns those
- * were. They are worked out from what the model says of its features, and from the table's types. */
+ * were. They are worked out from what the model says of its features, and from the table's types.
+ */
 #ifndef QW_MODEL_MATCH_H
 #define QW_MODEL_MATCH_H
 
 #include "input/match.h"
 
-/* For qw_match_target: a feature is read and needed if a tree uses it. The array is the caller's. */
+/* For qw_match_target: a feature is read and needed if a tree uses it. The array is the caller's.
+ */
 qw_status qw_model_uses(const qw_model *model, uint8_t **out, qw_error *err);
 
 /* Whether training had bins for the feature. */

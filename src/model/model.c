@@ -65,8 +65,7 @@ qw_status qw_model_set_schema(qw_model *model, qw_schema *schema, qw_error *err)
     return QW_CALLOC(&model->columns->ranges, schema->n_columns, err);
 }
 
-static qw_status copy_columns(const qw_model_columns *columns, qw_model *model,
-                                   qw_error *err) {
+static qw_status copy_columns(const qw_model_columns *columns, qw_model *model, qw_error *err) {
     const int32_t n_columns = columns->schema->n_columns;
     qw_schema *schema = NULL;
     model->columns->label_index = columns->label_index;
@@ -149,8 +148,7 @@ qw_status qw_model_set_params(qw_model *model, const qw_params *params, qw_error
     qw_model_settings *settings = NULL;
     QW_CHECK(QW_CALLOC(&settings, 1, err));
     settings->n_references = 1;
-    const qw_status status =
-        fill_settings(settings, params, qw_model_schema(model), err);
+    const qw_status status = fill_settings(settings, params, qw_model_schema(model), err);
     if (status == QW_OK) {
         qw_lock(model);
         qw_model_settings *old = model->settings;

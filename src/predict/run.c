@@ -66,8 +66,8 @@ static qw_status check_call(const progress *run, qw_error *err) {
 
 static qw_match_target target_of(const qw_predictor *predictor, const qw_plan *plan) {
     return (qw_match_target){.schema = qw_model_schema(plan->model),
-                       .uses = plan->uses,
-                       .is_lenient = predictor->params->predict_disable_shape_check};
+                             .uses = plan->uses,
+                             .is_lenient = predictor->params->predict_disable_shape_check};
 }
 
 static qw_status open_table(progress *run, qw_error *err) {

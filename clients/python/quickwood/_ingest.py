@@ -145,7 +145,9 @@ class Recipe:
         options = self.options(names, len(names))
         return find_columns(lib.qw_dataset_find_columns, byref(options), names)
 
-    def _base_names(self, base: Handle, options: DatasetOptions, own: list[str] | None) -> list[str]:
+    def _base_names(
+        self, base: Handle, options: DatasetOptions, own: list[str] | None
+    ) -> list[str]:
         """Return the features of the model to continue, as the data calls them."""
         names = feature_names(lib.qw_model_feature, base, lib.qw_model_describe(base).n_features)
         features = find_columns(lib.qw_dataset_find_columns, byref(options), own) if own else []

@@ -61,7 +61,8 @@ static qw_status bin_sample(qw_builder *builder, table_list all, qw_error *err) 
     qw_status status = QW_OK;
     qw_sample_part *parts = NULL;
     QW_CHECK(QW_MALLOC(&parts, all.count, err));
-    qw_sample sample = {parts, 0, (int32_t)builder->n_sample_rows, builder->dataset->schema->n_columns};
+    qw_sample sample = {parts, 0, (int32_t)builder->n_sample_rows,
+                        builder->dataset->schema->n_columns};
     for (int64_t i = 0, row = 0; i < all.count; row += all.items[i++].n_rows) {
         const qw_sample_part part = qw_builder_next_sample(builder, &all.sources[i], row);
         builder->n_sampled += part.rows.count;

@@ -33,7 +33,8 @@ qw_status qw_backends_wait(qw_backends *backends, qw_error *err) {
     return status;
 }
 
-qw_status qw_backends_prepare(qw_backends *backends, qw_source *source, const qw_table *table, qw_error *err) {
+qw_status qw_backends_prepare(qw_backends *backends, qw_source *source, const qw_table *table,
+                              qw_error *err) {
     if (!table->place.on_gpu) return QW_OK;
     qw_backend *backend = NULL;
     QW_CHECK(qw_backends_get(backends, table->place.gpu, &backend, err));

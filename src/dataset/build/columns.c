@@ -154,7 +154,8 @@ qw_status qw_dataset_find_columns(const qw_dataset_options *options, const char 
     qw_columns columns = {0};
     qw_params *params = NULL;
     qw_schema *schema = NULL;
-    if (count < 1) return QW_FAIL(err, QW_ERROR_ARGUMENT, "A Dataset cannot have %d columns", count);
+    if (count < 1)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "A Dataset cannot have %d columns", count);
     if (!named.feature_names && qw_columns_take_names(&named)) named.feature_names = names;
     QW_TRY(qw_params_parse_quietly(named.params, &params, err));
     QW_TRY(qw_columns_choose(&columns, &named, params, count, &schema, err));

@@ -143,7 +143,8 @@ static int64_t rows_per_step(const qw_encoder *encoder, const qw_source *source,
         binning->n_columns + (encoder->plan.has_raw_values ? 4 * (int64_t)binning->n_features : 0);
     int64_t row_values = source->n_columns;
     for (int32_t i = 0; source->columns && i < source->n_columns; i++)
-        if (source->columns[i].reading > QW_READ_CONSTANT && !source->columns[i].recoded) row_values += LOOKUP_VALUES;
+        if (source->columns[i].reading > QW_READ_CONSTANT && !source->columns[i].recoded)
+            row_values += LOOKUP_VALUES;
     if (source->is_sparse && source->place.on_gpu) row_values = source->n_values / source->n_rows;
     if (source->is_sparse && !source->place.on_gpu)
         row_values =

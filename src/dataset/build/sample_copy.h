@@ -36,7 +36,8 @@ qw_status qw_sample_copy_add(qw_sample_copy *copy, qw_sample_part part, qw_backe
 qw_status qw_sample_copy_leave_gpu(qw_sample_copy *copy, qw_backends *backends, qw_error *err);
 
 /* Replaces each code of a column that has levels. */
-qw_status qw_sample_copy_recode(qw_sample_copy *copy, int32_t column, const double *recoding, qw_error *err);
+qw_status qw_sample_copy_recode(qw_sample_copy *copy, int32_t column, const double *recoding,
+                                qw_error *err);
 
 /* All the rows as one table, which lasts until the sample copy changes. */
 qw_status qw_sample_copy_table(qw_sample_copy *copy, qw_backends *backends, qw_table *out,

@@ -122,9 +122,16 @@ TEST(a_matrix_holds_codes_from_its_first_code) {
     CHECK_OK(qw_schema_set_levels(schema, 0, &apart, ERR));
     const double values[] = {1, 1, 3, 0, 6, 6, 0, 2};
     qw_table dense = {QW_TABLE_DENSE, 4, 2, .values = values, QW_FLOAT64, 16, 8};
-    qw_table sparse = {QW_TABLE_CSR, 4, 2, .values = (double[]){1, 1, 3, 6, 6, 2}, QW_FLOAT64,
-                       .offsets = (int32_t[]){0, 2, 3, 5, 6}, (int32_t[]){0, 1, 0, 0, 1, 1},
-                       QW_INT32, QW_INT32, 6};
+    qw_table sparse = {QW_TABLE_CSR,
+                       4,
+                       2,
+                       .values = (double[]){1, 1, 3, 6, 6, 2},
+                       QW_FLOAT64,
+                       .offsets = (int32_t[]){0, 2, 3, 5, 6},
+                       (int32_t[]){0, 1, 0, 0, 1, 1},
+                       QW_INT32,
+                       QW_INT32,
+                       6};
     for (qw_table *table = &dense; table; table = table == &dense ? &sparse : NULL) {
         check_reads(table, schema, (double[]){1, 1, NAN, 0, 1, 6, 0, 2});
         table->first_code = 1;

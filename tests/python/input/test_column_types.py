@@ -63,7 +63,9 @@ def test_numbers_that_are_no_codes_are_refused(code):
 
 def test_string_views_in_pandas():
     frame, y = shops(list("abc"))
-    views = pa.chunked_array([pa.array(frame.shop.astype(object), pa.string_view(), from_pandas=True)])
+    views = pa.chunked_array(
+        [pa.array(frame.shop.astype(object), pa.string_view(), from_pandas=True)]
+    )
     viewed = frame.assign(shop=pd.arrays.ArrowExtensionArray(views))
     assert_allclose(fit(viewed, y, rounds=8).predict(viewed), y, atol=0.01)
 

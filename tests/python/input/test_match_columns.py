@@ -77,7 +77,11 @@ def test_an_ignored_column_need_not_be_there_and_stays_ignored():
 def test_columns_go_by_position_only_where_a_side_has_no_names():
     named, unnamed = fit(FRAME, Y), fit(FRAME.to_numpy(), Y)
     expected = named.predict(FRAME)
-    for names in [0, 1, 2], ["Column_0", "Column_1", "Column_2"], ["column_1", "column_2", "column_3"]:
+    for names in (
+        [0, 1, 2],
+        ["Column_0", "Column_1", "Column_2"],
+        ["column_1", "column_2", "column_3"],
+    ):
         assert_array_equal(named.predict(FRAME.set_axis(names, axis=1)), expected)
     assert_array_equal(unnamed.predict(FRAME), expected)
     with pytest.raises(Refusal, match="pass a matrix"):
@@ -94,7 +98,9 @@ def test_numbered_columns_that_have_moved_are_found():
 
 @pytest.mark.parametrize("given", [list("xyz"), list("bca")])
 def test_a_renamed_model_answers_to_both_names(given):
-    dataset = pickle.loads(pickle.dumps(quickwood.Dataset(FRAME, Y, feature_name=given, params=PARAMS).construct()))
+    dataset = pickle.loads(
+        pickle.dumps(quickwood.Dataset(FRAME, Y, feature_name=given, params=PARAMS).construct())
+    )
     model, expected = reloaded(quickwood.train(PARAMS, dataset, 4)), fit(FRAME, Y).predict(FRAME)
     assert model.feature_name() == given
     for frame in FRAME, MOVED, FRAME.set_axis(given, axis=1):

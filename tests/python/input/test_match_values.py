@@ -54,7 +54,11 @@ def test_levels_match_in_any_type(model_of, levels, given):
     frame = pd.DataFrame({"shop": given, "area": 0.0})
     for table in frame, frame.astype({"shop": "category"}), frame.astype(object):
         assert model.predict(table).round(2).tolist() == expected
-    for table in pa.table(frame), pl.from_pandas(frame), pa.table(frame.astype({"shop": "category"})):
+    for table in (
+        pa.table(frame),
+        pl.from_pandas(frame),
+        pa.table(frame.astype({"shop": "category"})),
+    ):
         assert model.predict(table).round(2).tolist() == expected
 
 
@@ -118,7 +122,9 @@ MATRICES = [np.array, np.ma.masked_array, scipy.sparse.csr_matrix, scipy.sparse.
 @pytest.mark.parametrize("form", MATRICES)
 def test_a_matrix_holds_codes_or_levels_that_are_no_codes(model_of, form):
     def predict(levels, values):
-        return model_of(levels).predict(form(np.c_[np.zeros(len(values)), values])).round(2).tolist()
+        return (
+            model_of(levels).predict(form(np.c_[np.zeros(len(values)), values])).round(2).tolist()
+        )
 
     assert predict([10, 20, 30], [0, 2, -1, 3, 10, 30, 15]) == [1, 3, 0, 0, 1, 3, 0]
     assert predict(["1010", "2020"], [1, 1010]) == [2, 1]
@@ -173,7 +179,9 @@ def test_a_lightgbm_model_predicts_from_its_own_csv_file(tmp_path):
     theirs = lightgbm.train(PARAMS, lightgbm.Dataset(frame, y), 5)
     frame.to_csv(tmp_path / "rows.csv", index=False)
     ours = quickwood.Booster(model_str=theirs.model_to_string())
-    assert_allclose(ours.predict(tmp_path / "rows.csv", data_has_header=True), theirs.predict(frame))
+    assert_allclose(
+        ours.predict(tmp_path / "rows.csv", data_has_header=True), theirs.predict(frame)
+    )
 
 
 def test_a_model_that_lost_its_levels_refuses_words():
@@ -206,7 +214,9 @@ def test_durations_times_of_day_and_missing_times():
     spans = pd.Series(pd.to_timedelta([*range(0, 6000, 60), *[None] * 20], "s"))
     y = spans.dt.total_seconds().fillna(-5000) // 1000
     model = fit(spans.to_frame("t"), y, {"min_data_in_bin": 1}, rounds=8)
-    clock = [None if pd.isna(s) else (datetime.datetime.min + s.to_pytimedelta()).time() for s in spans]
+    clock = [
+        None if pd.isna(s) else (datetime.datetime.min + s.to_pytimedelta()).time() for s in spans
+    ]
     for table in spans.to_frame("t"), pa.table({"t": clock}), pd.DataFrame({"t": clock}):
         assert_allclose(model.predict(table), y, atol=0.01)
 

@@ -66,7 +66,9 @@ def rows_of(columns: list[Chunked], n_rows: int, names: list[str] | None) -> Row
     )
     tables = [
         Table(TableKind.COLUMNS, stop - start, len(part), columns=(Column * len(part))(*part))
-        for (start, stop), part in zip(itertools.pairwise([*starts, n_rows]), stretches, strict=True)
+        for (start, stop), part in zip(
+            itertools.pairwise([*starts, n_rows]), stretches, strict=True
+        )
     ]
     return Rows(tables, columns).named(names)
 

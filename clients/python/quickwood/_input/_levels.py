@@ -51,7 +51,9 @@ def of_dtype(dtype: Any, what: str) -> Levels:
     index = dtype.categories
     if id(index) not in _spelt:
         kind = _TYPES.get(index.inferred_type, LevelType.TEXT)
-        texts = _spell(index.tolist(), _spell_text if kind == LevelType.TEXT else _spell_number, what)
+        texts = _spell(
+            index.tolist(), _spell_text if kind == LevelType.TEXT else _spell_number, what
+        )
         if index.inferred_type.startswith("mixed") and len(set(texts)) < len(index):
             twin = Counter(texts).most_common(1)[0][0].decode(errors="replace")
             raise ValueError(f"{what} has two levels that are both written {twin!r}. Rename one")

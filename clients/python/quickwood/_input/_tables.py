@@ -64,7 +64,8 @@ def _from_masked(array: HostArray) -> Rows:
     values = readable(np.ma.getdata(array), "The input").T
     masks = np.ascontiguousarray(np.ma.getmaskarray(array).T)
     columns = [
-        _columns.Chunked([_columns.Chunk(*pair)], None, ColumnKind.CODES) for pair in zip(values, masks, strict=True)
+        _columns.Chunked([_columns.Chunk(*pair)], None, ColumnKind.CODES)
+        for pair in zip(values, masks, strict=True)
     ]
     return _columns.rows_of(columns, len(array), None)
 
