@@ -427,7 +427,8 @@ typedef struct qw_metric_info {
 /* Starts a run, from nothing or after the trees of `base`, which is copied. `base_scores` are its
  * raw predictions for the rows, row after row, offset by any initial scores. NULL takes those
  * of qw_dataset_score(). Without either, the Dataset's bins must tell the sides of all the model's
- * splits apart, as those it was trained on do. */
+ * splits apart, as those it was trained on do. The objective is the base's, unless `params` give
+ * another with the same link. */
 QW_CALL qw_trainer_create(qw_dataset *dataset, const char *params, const qw_model *base,
                           const qw_array *base_scores, qw_trainer **out, qw_error *err);
 QW_API void qw_trainer_free(qw_trainer *trainer);
@@ -458,11 +459,18 @@ QW_CALL qw_trainer_update_custom(qw_trainer *trainer, const qw_array *gradients,
                                  const qw_array *hessians, bool *no_split, qw_error *err);
 QW_CALL qw_trainer_rollback(qw_trainer *trainer, qw_error *err);
 
+/* qw_trainer_update(), and then qw_trainer_evaluate() for each set from `first_set` on, into
+ * `metrics`, set after set. `*n_rounds` is what the model then has. For bindings that pay for every
+ * call, so the progress callback hears only of a step that lasts. */
+QW_CALL qw_trainer_step(qw_trainer *trainer, int32_t first_set, double *metrics, int32_t *n_rounds,
+                        qw_error *err);
+
 /* Called after each round, counted from 1. Returning false ends training, without an error. */
 typedef bool qw_round_fn(void *context, qw_trainer *trainer, int32_t round);
 
-/* Trains `num_iterations` rounds, or until `early_stopping_round` ends the run and the model is cut
- * back to its best round. `*best_round` is that round, or 0. `on_round` may be NULL. */
+/* Trains `num_iterations` rounds, or until `early_stopping_round` ends the run. With that parameter
+ * the model is cut back to its best round, which may be the one it started from, unless `on_round`
+ * ended the run. `*best_round` is the round it was cut to, or 0. `on_round` may be NULL. */
 QW_CALL qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *context,
                        int32_t *best_round, qw_error *err);
 
@@ -542,6 +550,12 @@ QW_CALL qw_model_levels(const qw_model *model, char **out, qw_error *err);
  */
 QW_CALL qw_model_with_levels(const qw_model *model, const char *json, qw_model **out,
                              qw_error *err);
+
+/* What a client calls the classes 0, 1 and so on, as a JSON list of strings, numbers or booleans.
+ * The names are saved with the model, and pass to one that continues it. The result is the
+ * caller's, and null if there are none. */
+QW_CALL qw_model_name_classes(qw_model *model, const char *json, qw_error *err);
+QW_CALL qw_model_class_names(const qw_model *model, char **out, qw_error *err);
 
 /* One value for each feature. */
 QW_CALL qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,

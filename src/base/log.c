@@ -73,6 +73,10 @@ void qw_set_progress_callback(qw_progress_fn *callback, void *context) {
     progress.last = (report){"working", 0, 0};
 }
 
+void qw_progress_postpone(void) {
+    if (progress.next_s == 0) progress.next_s = qw_seconds() + PROGRESS_PERIOD_S;
+}
+
 qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *err) {
     if (!progress.callback) return QW_OK;
     if (*stage) progress.last = (report){stage, done, total};

@@ -26,4 +26,7 @@ qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *
 /* Seconds on a clock that only moves forward. */
 double qw_seconds(void);
 
+/* A new callback hears the first report at once. After this, only if the work lasts a while. */
+void qw_progress_postpone(void);
+
 #endif

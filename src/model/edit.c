@@ -138,6 +138,10 @@ static void put_in_front(qw_model *model, qw_model *front) {
         model->record = front->record;
         front->record = (qw_record){0};
     }
+    if (!model->class_names) {
+        model->class_names = front->class_names;
+        front->class_names = NULL;
+    }
     for (int32_t i = model->n_trees - 1; i >= 0; i--)
         model->trees[i + front->n_trees] = model->trees[i];
     for (int32_t i = 0; i < front->n_trees; i++) put_tree(model, i, front->trees[i]);

@@ -31,6 +31,7 @@ void qw_model_free(qw_model *model) {
     for (int32_t i = 0; i < model->n_trees; i++) qw_tree_free(model->trees[i]);
     qw_free((void *)model->trees);
     qw_record_clear(&model->record);
+    qw_schema_free(model->class_names);
     free_columns(model->columns);
     free_settings(model->settings);
     qw_free(model);
@@ -162,6 +163,13 @@ qw_status qw_model_set_params(qw_model *model, const qw_params *params, qw_error
     return status;
 }
 
+qw_link qw_model_link(const qw_model *model) {
+    qw_lock(model);
+    const qw_link link = model->settings->link;
+    qw_unlock(model);
+    return link;
+}
+
 qw_rounds qw_rounds_clamp(qw_rounds rounds, int32_t n_rounds) {
     const int32_t first = QW_MIN(QW_MAX(rounds.first, 0), n_rounds);
     const int32_t rest = n_rounds - first;
@@ -181,6 +189,7 @@ static qw_status copy_locked(const qw_model *model, qw_rounds rounds, qw_model *
     copy->settings->n_references++;
     QW_CHECK(qw_record_copy(&model->record, &copy->record, err));
     qw_record_cut(&copy->record, kept);
+    if (model->class_names) QW_CHECK(qw_schema_copy(model->class_names, &copy->class_names, err));
 
     const int32_t first_tree = kept.first * model->n_classes;
     const int32_t n_trees = kept.count * model->n_classes;

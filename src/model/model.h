@@ -9,6 +9,7 @@
  *   levels.c   category levels as JSON, and LightGBM's `pandas_categorical`
  *   match      what a table is matched to, and which columns LightGBM's levels belong to
  *   identifiers.c  leaving the levels of identifiers out of what is saved
+ *   class_names.c  what a client calls the classes
  *   lock.c     the locks that models and predictors share
  *   format/    model files, the JSON dump and C source; formats.h maps it
  *
@@ -31,6 +32,9 @@ qw_model *qw_model_retain(const qw_model *model);
 
 /* Takes the objective, the monotone constraints and the parameters block from `params`. */
 qw_status qw_model_set_params(qw_model *model, const struct qw_params *params, qw_error *err);
+
+/* How its scores become predictions; math/link.h has the type. */
+struct qw_link qw_model_link(const qw_model *model);
 
 /* Names and levels, which never change. */
 const struct qw_schema *qw_model_schema(const qw_model *model);

@@ -68,6 +68,7 @@ struct qw_model {
     size_t capacity;
     const qw_tree **trees;
     qw_record record;
+    qw_schema *class_names; /* as the levels of its one column, or NULL */
 };
 
 /* A model of one class whose columns and settings are there, but all zeros. */

@@ -9,7 +9,7 @@
 /* The best value so far of one metric on one set, as a number that should be high. */
 typedef struct best_value {
     double merit;
-    int32_t round; /* 0 before the first */
+    int32_t round; /* 0 while it has only been NaN */
 } best_value;
 
 typedef struct run_state {
@@ -57,11 +57,29 @@ static void watch(run_state *run, int32_t set, int32_t round) {
         best_value *best = &run->bests[set * run->n_metrics + i];
         const double merit =
             run->trainer->metrics[i].higher_is_better ? run->values[i] : -run->values[i];
-        if (best->round == 0 || merit > best->merit + params->early_stopping_min_delta ||
-            (isnan(best->merit) && !isnan(merit)))
+        if (!isnan(merit) &&
+            (best->round == 0 || merit > best->merit + params->early_stopping_min_delta))
             *best = (best_value){merit, round};
         if (round - best->round >= params->early_stopping_round) run->best_round = best->round;
     }
+}
+
+static bool is_watched(const qw_trainer *trainer, int32_t set) {
+    return set > 0 && stops_early(trainer->params) &&
+           trainer->sets[set]->dataset != trainer->sets[0]->dataset;
+}
+
+/* New rounds have to beat the model that the run starts from. */
+static qw_status watch_start(run_state *run, qw_error *err) {
+    qw_trainer *trainer = run->trainer;
+    const int32_t round = qw_model_describe(trainer->model).n_rounds;
+    QW_CHECK(make_room(run, err));
+    for (int32_t set = 1; set < run->n_sets && round > 0; set++) {
+        if (!is_watched(trainer, set)) continue;
+        QW_CHECK(qw_trainer_evaluate(trainer, set, run->values, err));
+        watch(run, set, round);
+    }
+    return QW_OK;
 }
 
 /* Ranks may differ in what they print, but must evaluate together. */
@@ -74,12 +92,11 @@ static qw_status assess(run_state *run, int32_t round, qw_error *err) {
     qw_trainer *trainer = run->trainer;
     QW_CHECK(make_room(run, err));
     for (int32_t set = !trainer->params->is_provide_training_metric; set < run->n_sets; set++) {
-        const bool is_watched = set > 0 && stops_early(trainer->params) &&
-                                trainer->sets[set]->dataset != trainer->sets[0]->dataset;
-        if (!is_watched && !is_reported(trainer, round) && !trainer->cluster) continue;
+        if (!is_watched(trainer, set) && !is_reported(trainer, round) && !trainer->cluster)
+            continue;
         QW_CHECK(qw_trainer_evaluate(trainer, set, run->values, err));
         if (is_reported(trainer, round)) report(run, set, round);
-        if (is_watched) watch(run, set, round);
+        if (is_watched(trainer, set)) watch(run, set, round);
     }
     return QW_OK;
 }
@@ -103,9 +120,22 @@ static qw_status stop_early(const run_state *run, int32_t round, qw_error *err) 
     return qw_trainer_remove_rounds(run->trainer, n_rounds - run->best_round, err);
 }
 
+/* A run that ends before its patience does keeps the best round of the first metric with one. */
+static qw_status keep_best(run_state *run, qw_error *err) {
+    if (!stops_early(run->trainer->params)) return QW_OK;
+    int32_t best_round = 0;
+    for (int32_t i = 0; i < run->n_sets * run->n_metrics && !best_round; i++)
+        best_round = run->bests[i].round;
+    const int32_t round = qw_model_describe(run->trainer->model).n_rounds;
+    if (best_round == 0 || best_round >= round) return QW_OK;
+    run->best_round = best_round;
+    return stop_early(run, round, err);
+}
+
 static qw_status train(run_state *run, qw_round_fn *on_round, void *context, qw_error *err) {
     qw_trainer *trainer = run->trainer;
     const double start = qw_seconds();
+    QW_CHECK(watch_start(run, err));
     for (int32_t n_done = 0; n_done < trainer->params->num_iterations; n_done++) {
         const qw_round_request request = {NULL, n_done, trainer->params->num_iterations};
         bool no_split = false;
@@ -120,9 +150,10 @@ static qw_status train(run_state *run, qw_round_fn *on_round, void *context, qw_
                seconds, round);
         const bool goes_on = !on_round || on_round(context, trainer, round);
         if (run->best_round) return stop_early(run, round, err);
-        if (!goes_on || no_split) break;
+        if (!goes_on) return QW_OK;
+        if (no_split) break;
     }
-    return QW_OK;
+    return keep_best(run, err);
 }
 
 qw_status qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *context,
@@ -136,4 +167,16 @@ qw_status qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *conte
     qw_free(run.bests);
     qw_free(run.values);
     return status;
+}
+
+qw_status qw_trainer_step(qw_trainer *trainer, int32_t first_set, double *metrics,
+                          int32_t *n_rounds, qw_error *err) {
+    qw_progress_postpone();
+    QW_CHECK(qw_trainer_update(trainer, NULL, err));
+    if (n_rounds) *n_rounds = qw_trainer_n_rounds(trainer);
+    for (int32_t set = first_set; set < trainer->n_sets; set++) {
+        QW_CHECK(qw_trainer_evaluate(trainer, set, metrics, err));
+        if (metrics) metrics += trainer->n_metrics;
+    }
+    return QW_OK;
 }

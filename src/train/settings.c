@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "dataset/dataset.h"
+#include "train/base_objective.h"
 #include "train/sample.h"
 #include "train/trainer.h"
 
@@ -16,8 +17,14 @@ static bool has_changed(const qw_params *before, const qw_params *after, qw_para
 
 static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *dataset, qw_params **out,
                                 qw_error *err) {
-    QW_CHECK(qw_params_check_dataset(dataset->params, given, err));
-    QW_CHECK(qw_params_adopt_dataset(given, dataset->params, out, err));
+    qw_params built = *dataset->params;
+    /* A Dataset with the raw values of linear trees serves plain ones too. */
+    if (QW_GIVEN(given, linear_tree) && !given->linear_tree) {
+        built.linear_tree = false;
+        built.given[QW_PARAM_linear_tree] = given->given[QW_PARAM_linear_tree];
+    }
+    QW_CHECK(qw_params_check_dataset(&built, given, err));
+    QW_CHECK(qw_params_adopt_dataset(given, &built, out, err));
     return qw_params_check_training(*out, dataset->binning->n_inputs, err);
 }
 
@@ -48,15 +55,18 @@ static void advise(const qw_params *params) {
 }
 
 qw_status qw_trainer_read_params(qw_trainer *trainer, const qw_dataset *dataset, const char *text,
-                                 qw_error *err) {
+                                 const qw_model *base, qw_error *err) {
     qw_status status = QW_OK;
     qw_params *given = NULL;
+    qw_params *inherited = NULL;
     QW_TRY(qw_params_parse(text, &given, err));
-    QW_TRY(fit_to_dataset(given, dataset, &trainer->params, err));
+    if (base) QW_TRY(qw_objective_inherit(base, given, &inherited, err));
+    QW_TRY(fit_to_dataset(base ? inherited : given, dataset, &trainer->params, err));
     QW_TRY(list_metrics(trainer->params, &trainer->metrics, err));
     trainer->n_metrics = qw_metrics_count(trainer->params);
     advise(trainer->params);
 done:
+    qw_params_free(inherited);
     qw_params_free(given);
     return status;
 }
@@ -97,6 +107,9 @@ static qw_status derive_params(const qw_trainer *trainer, const char *text, qw_p
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change num_class during training"));
     if (given->boosting != before->boosting)
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change boosting during training"));
+    if (given->linear_tree != before->linear_tree)
+        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change linear_tree during training"));
+    QW_TRY(qw_objective_check_link(trainer->model, given, err));
     QW_TRY(fit_to_dataset(given, trainer->sets[0]->dataset, out, err));
     /* A new objective does not bring its own metric, so a run's reports keep their columns. */
     if (!QW_GIVEN(*out, metric)) (*out)->metric = before->metric;

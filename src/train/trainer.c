@@ -6,6 +6,7 @@
 #include "cluster/cluster.h"
 #include "dataset/cut_at_queries.h"
 #include "dataset/dataset.h"
+#include "train/base_objective.h"
 #include "train/create_model.h"
 
 static qw_status check_dataset(const qw_dataset *dataset, qw_error *err) {
@@ -30,7 +31,7 @@ static qw_status check_base(const qw_trainer *trainer, const qw_model *base, qw_
                        is_forest ? "boosting=rf cannot continue a base model that was boosted"
                                  : "The base model is a random forest, which only boosting=rf can "
                                    "continue");
-    return QW_OK;
+    return qw_objective_check_link(base, trainer->params, err);
 }
 
 static qw_status make_model(qw_trainer *trainer, const qw_dataset *dataset, const qw_model *base,
@@ -63,7 +64,7 @@ static qw_status set_up(qw_trainer *trainer, qw_dataset *dataset, const char *pa
                         const qw_model *base, const qw_array *base_scores, qw_error *err) {
     trainer->binning = qw_binning_retain(dataset->binning);
     trainer->cluster = dataset->cluster;
-    QW_CHECK(qw_trainer_read_params(trainer, dataset, params, err));
+    QW_CHECK(qw_trainer_read_params(trainer, dataset, params, base, err));
     QW_CHECK(make_model(trainer, dataset, base, err));
     QW_CHECK(qw_trainer_agree_on_inputs(trainer, err));
     QW_CHECK(append_set(trainer, dataset, base_scores, err));

@@ -8,6 +8,7 @@
  *
  *   trainer.c, settings.c, agree.c  starting a run: its data, parameters and checks
  *   create_model                    the empty model that a run starts from
+ *   base_objective                  the objective of a run that continues a model
  *   run.c, evaluate.c               the loop over rounds, with metrics and early stopping
  *   job.c, worker.c                 work for the team, and what each member needs for it
  *   round.c                         one round
@@ -157,9 +158,9 @@ qw_status qw_trainer_first_rate(const qw_trainer *trainer, double *out, qw_error
 
 /* ---- settings.c ----------------------------------------------------------------------------- */
 
-/* Gives a new trainer its parameters, checked against the Dataset. */
+/* Gives a new trainer its parameters, checked against the Dataset. `base` may be NULL. */
 qw_status qw_trainer_read_params(qw_trainer *trainer, const qw_dataset *dataset, const char *text,
-                                 qw_error *err);
+                                 const qw_model *base, qw_error *err);
 qw_status qw_trainer_choose_devices(const qw_trainer *trainer, qw_devices *out, qw_error *err);
 
 /* Fails unless the ranks have the same parameters and as many trees. For jobs. */

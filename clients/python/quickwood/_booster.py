@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from . import _stored
 from ._core import _cluster, _log, _params
 from ._core._errors import LightGBMError
 from ._core._native import ModelFormat
 from ._dataset import Dataset
+from ._dataset_locks import locked
 from ._fitted import NO_LOCK, Fitted
 from ._model import ALL_ROUNDS, Model, rounds
 from ._results import EvalResult
@@ -33,6 +36,22 @@ def _check_dataset(data: Any, role: str) -> None:
         raise TypeError(f"{role} data should be Dataset instance, met {type(data).__name__}")
 
 
+def _with_inherited(params: _params.Params, recorded: _params.Params) -> _params.Params:
+    """Return `params` with what a continued run has taken over of its base model's objective."""
+    inherited = {
+        name: value
+        for name, value in recorded.items()
+        if _params.group(name) == "objective"
+        and name != "objective_seed"
+        and _params.get(params, name) is None
+        and (
+            name == "objective"
+            or _params.resolved({name: value}, name) != _params.resolved({}, name)
+        )
+    }
+    return _params.merged(params, inherited)
+
+
 class Booster(Fitted):
     """A model of boosted trees. ``train`` returns one; this class also trains round by round.
 
@@ -50,9 +69,6 @@ class Booster(Fitted):
         best_iteration: The round, from 1, that early stopping chose. Below 1 if there is none.
         best_score: ``best_score[dataset][metric]`` at that round, or at the last.
     """
-
-    # onnxmltools reads LightGBM's private C handle unless a Booster says this.
-    is_mock = True
 
     params: dict[str, Any]
 
@@ -84,7 +100,6 @@ class Booster(Fitted):
     def _hold(self, model: Model) -> None:
         Fitted.__init__(self, model)
         self.params = {}
-        self.best_score: dict[str, dict[str, float]] = {}
         self._last_device: str | None = None
         self.train_set: Dataset | None = None
         self.valid_sets: list[Dataset] = []
@@ -94,14 +109,24 @@ class Booster(Fitted):
 
     def _start(self, params: _params.Params, train_set: Dataset, base: Model | None) -> None:
         _check_dataset(train_set, "Training")
-        train_set._build_for(params, base)
-        params = _params.merged(train_set._binning(), params)
-        params = _params.without(params, "categorical_feature") | train_set._categorical_params()
-        trainer = Trainer(train_set, params, base)
+        with locked(train_set):
+            train_set._build_for(params, base)
+            params = train_set._training_params(params)
+            trainer = Trainer(train_set, params, base)
+        if base is not None:
+            params = _with_inherited(params, trainer.model.params())
         self._hold(trainer.model)
         self._place(params)
         self.params, self.train_set = params, train_set
         self._trainer, self._lock = trainer, trainer.lock
+
+    @classmethod
+    def _of(cls, model: Model) -> Booster:
+        """Return a Booster that has these trees, and does not train."""
+        booster = cls.__new__(cls)
+        booster._hold(model)
+        booster.params = model.params()
+        return booster
 
     @classmethod
     def _continuing(cls, params: _params.Params, train_set: Dataset, base: Model | None) -> Booster:
@@ -121,6 +146,21 @@ class Booster(Fitted):
         """The ``version`` of the training Dataset, which counts its changes. 0 if there is none."""
         return 0 if self.train_set is None else self.train_set.version
 
+    @property
+    def is_mock(self) -> bool:
+        """Whether onnxmltools must do without ``_handle``, which only the drop-in can serve."""
+        return getattr(sys.modules.get("lightgbm"), "Booster", None) is not Booster
+
+    @property
+    def _handle(self) -> Booster:
+        """What other packages pass to ``basic._LIB``."""
+        return self
+
+    @property
+    def __num_class(self) -> int:
+        """LightGBM's private attribute, which dtreeviz reads."""
+        return self.num_model_per_iteration()
+
     def _training(self) -> Trainer:
         if self._trainer is None:
             raise LightGBMError(
@@ -133,6 +173,13 @@ class Booster(Fitted):
         """Drop the later rounds of a Booster that has stopped training."""
         if 0 < n_rounds < self.current_iteration():
             self._model = self._model.copy(rounds(0, n_rounds))
+
+    def _choose_best(self, n_rounds: int, n_inherited: int) -> None:
+        """Make this the best round. DART has rescaled it since, so there later ones are undone."""
+        if self._trainer is not None and _params.resolved(self.params, "boosting") == "dart":
+            for _ in range(self.current_iteration() - max(n_rounds or sys.maxsize, n_inherited)):
+                self._trainer.rollback()
+        self.best_iteration = n_rounds
 
     def update(self, train_set: Dataset | None = None, fobj: Objective | None = None) -> bool:
         """Train one round.
@@ -148,10 +195,17 @@ class Booster(Fitted):
         trainer = self._training()
         if train_set is not None:
             _check_dataset(train_set, "Training")
-            self._share_bins(train_set)
-        trainer.use_dataset(train_set or trainer.sets[0])
+            with locked(trainer.sets[0], train_set):
+                self._share_bins(train_set)
+                trainer.use_dataset(train_set)
+        trainer.use_dataset(trainer.sets[0])
         self.train_set = trainer.sets[0]
-        return trainer.update() if fobj is None else trainer.update_with(fobj)
+        no_split = trainer.update() if fobj is None else trainer.update_with(fobj)
+        if fobj is not None:
+            self.params = _params.merged(self.params, {"objective": "none"})
+        if self.best_iteration > 0 and not no_split:
+            self._forget_best()  # or predictions would leave the new round out
+        return no_split
 
     def rollback_one_iter(self) -> Booster:
         """Remove the last round. Return this Booster."""
@@ -159,6 +213,8 @@ class Booster(Fitted):
             self._trainer.rollback()
         elif self.current_iteration() > 1:
             self._cut(self.current_iteration() - 1)
+        if self.best_iteration > self.current_iteration():
+            self._forget_best()
         return self
 
     def reset_parameter(self, params: Mapping[str, Any]) -> Booster:
@@ -170,16 +226,27 @@ class Booster(Fitted):
         return self
 
     def _share_bins(self, data: Dataset) -> None:
+        training = self._training().sets[0]
         if data._handle is None and data.reference is None:
-            data.set_reference(self._training().sets[0])
-        if data._handle is None:
-            data._update_params(_params.only(self.params, *_PLACEMENT, "num_threads"))
+            data._validate(training)
+        if data is not training:
+            data._follow_reference(_params.only(self.params, *_PLACEMENT, "num_threads"))
 
     def add_valid(self, data: Dataset, name: str) -> Booster:
         """Add a validation set under a name. Return this Booster."""
         _check_dataset(data, "Validation")
-        self._share_bins(data)
-        self._training().add_validation(data)
+        trainer = self._training()
+        with locked(trainer.sets[0], data):
+            self._share_bins(data)
+            try:
+                trainer.add_validation(data)
+            except LightGBMError as error:
+                if not data._is_outdated():
+                    raise
+                raise LightGBMError(
+                    f"{error}. Its reference has been binned again, which it cannot follow "
+                    "without its raw data: make it with free_raw_data=False"
+                ) from None
         self.valid_sets.append(data)
         self.name_valid_sets.append(name)
         return self
@@ -202,20 +269,19 @@ class Booster(Fitted):
         trainer = self._training()
         if data not in trainer.sets:
             self.add_valid(data, name)
-        return trainer.evaluate(trainer.sets.index(data), name, feval)
+        return trainer.evaluate([(trainer.sets.index(data), name)], feval)
 
     def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
         """Evaluate on the training data. `feval` is as for ``eval``."""
-        return self._training().evaluate(0, self._train_data_name, feval)
+        return self._training().evaluate([(0, self._train_data_name)], feval)
 
     def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:
         """Evaluate on every validation set. `feval` is as for ``eval``."""
-        if self._trainer is None:
-            return []
-        named = enumerate(self.name_valid_sets, 1)
-        return [
-            item for index, name in named for item in self._trainer.evaluate(index, name, feval)
-        ]
+        return [] if self._trainer is None else self._trainer.evaluate(self._named_sets(1), feval)
+
+    def _named_sets(self, first: int) -> list[tuple[int, str]]:
+        """Return the numbers and names of the sets from one on. The training data is 0."""
+        return list(enumerate((self._train_data_name, *self.name_valid_sets)))[first:]
 
     def refit(
         self,
@@ -263,7 +329,9 @@ class Booster(Fitted):
         dataset._continue_from(base, scored=False)
         refitted = Booster._continuing(params, dataset, base)
         refitted._training().refit(leaves)
-        return refitted.free_dataset()
+        refitted.free_dataset()
+        refitted.train_set, refitted.best_iteration = dataset, self.best_iteration
+        return refitted
 
     def free_dataset(self) -> Booster:
         """End training, releasing the Datasets and device memory. Return this Booster."""
@@ -276,7 +344,10 @@ class Booster(Fitted):
     def model_from_string(self, model_str: str) -> Booster:
         """Replace the model with the one in a text, ending any training. Return this Booster."""
         model = Model.from_text(model_str)
-        self.free_dataset()._model = model
+        placement = self.free_dataset()._placement
+        self._hold(model)
+        self._place(placement)
+        self.params = model.params()
         return self
 
     def set_network(
@@ -317,14 +388,14 @@ class Booster(Fitted):
         # The machine that loads this may have other GPUs.
         placement = _params.without(self._placement, "gpu_device_id")
         text = self._text(ModelFormat.TEXT, ALL_ROUNDS)
-        return {**self._attributes(), "_handle": text, "_placement": placement}
+        return _stored.numbered({**self._attributes(), "_handle": text, "_placement": placement})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
+        state = _stored.checked(state, self)
         # LightGBM's pickles have the text under one of these keys, and can be read as well.
         self._hold(Model.from_text(state.pop("_handle", None) or state.pop("handle")))
         self._place(state.pop("_placement", {}))
-        for derived in ("pandas_categorical", "train_set_version"):
+        for derived in ("pandas_categorical", "train_set_version", "_Booster__num_class"):
             state.pop(derived, None)
         vars(self).update(state)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -10,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _folds
+from . import _folds, _stored
 from ._booster import Booster
 from ._core import _cluster, _params
 from ._core._errors import LightGBMError
 from ._dataset import Dataset
-from ._loop import Plan, base_model
+from ._dataset_locks import locked
+from ._loop import Plan, Run, base_model
 from ._results import EvalResult
 from ._trainer import Metrics
 from .callback import Callback
@@ -50,15 +52,15 @@ class CVBooster:
         return on_each
 
     def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return _stored.numbered(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(_stored.checked(state, self))
 
     def model_from_string(self, model_str: str) -> CVBooster:
         """Replace the models with those in a text from ``model_to_string``. Return this object."""
         try:
-            saved = json.loads(model_str)
+            saved = _stored.checked(json.loads(model_str), self, "version")
             texts, best_iteration = list(saved["boosters"]), int(saved["best_iteration"])
         except (KeyError, TypeError, ValueError) as error:
             raise LightGBMError(f"The text is not a saved CVBooster: {error!r}") from None
@@ -75,7 +77,8 @@ class CVBooster:
         """Return all the models as JSON. The arguments are ``Booster.save_model``'s."""
         arguments = num_iteration, start_iteration, importance_type
         texts = [booster.model_to_string(*arguments) for booster in self.boosters]
-        return json.dumps({"boosters": texts, "best_iteration": self.best_iteration})
+        saved = {"boosters": texts, "best_iteration": self.best_iteration}
+        return json.dumps(_stored.numbered(saved, "version"))
 
     def save_model(
         self,
@@ -95,29 +98,46 @@ class CVBooster:
         return self
 
 
+def _mean_and_deviation(values: list[float]) -> tuple[float, float]:
+    """Return what ``np.mean`` and ``np.std`` do, whose preliminaries cost more than a round."""
+    mean = float(np.add.reduce(values)) / len(values)
+    squares = [(value - mean) * (value - mean) for value in values]
+    return mean, math.sqrt(float(np.add.reduce(squares)) / len(values))
+
+
 def _summarise(by_fold: list[list[EvalResult]]) -> list[EvalResult]:
     alike: dict[tuple[str, str, bool], list[float]] = {}
     for results in by_fold:
-        for dataset_name, metric, value, maximize, *_ in results:
-            alike.setdefault((dataset_name, metric, maximize), []).append(value)
-    return [
-        EvalResult(dataset_name, metric, float(np.mean(values)), maximize, float(np.std(values)))
-        for (dataset_name, metric, maximize), values in alike.items()
-    ]
+        for item in results:
+            alike.setdefault((item[0], item[1], item[3]), []).append(item[2])
+    summary = []
+    for (dataset_name, metric, maximize), values in alike.items():
+        mean, deviation = _mean_and_deviation(values)
+        summary.append(EvalResult(dataset_name, metric, mean, maximize, deviation))
+    return summary
+
+
+def _record(history: dict[str, list[float]], results: list[EvalResult]) -> None:
+    for item in results:
+        history.setdefault(f"{item[0]} {item[1]}-mean", []).append(item[2])
+        history.setdefault(f"{item[0]} {item[1]}-stdv", []).append(item[4] or 0.0)
 
 
 def _boosters(
     train_set: Dataset,
-    choose_folds: Callable[[], Iterable[_folds.Fold]],
+    scheme: _folds.Scheme,
     params: _params.Params,
     init_model: Any,
     fpreproc: Preprocessor | None,
 ) -> list[Booster]:
-    base, boosters = base_model(init_model), []
+    base, boosters = None if init_model is None else base_model(init_model), []
     try:
         train_set._build_for(params, base)
-        for train_rows, valid_rows in choose_folds():
-            fold = train_set.subset(train_rows), train_set.subset(valid_rows), dict(params)
+        for rows in scheme.split(train_set):
+            # `fpreproc` may set fields in the order of the caller's own folds.
+            in_order = fpreproc is not None and scheme.lists_rows()
+            training, validation = rows if in_order else map(_folds.ascending, rows)
+            fold = train_set.subset(training), train_set.subset(validation), dict(params)
             if fpreproc is not None:
                 fold = fpreproc(fold[0].construct(), fold[1].construct(), fold[2])
             booster = Booster._continuing(fold[2], fold[0], base)
@@ -127,6 +147,35 @@ def _boosters(
     if not boosters:
         raise ValueError("folds is empty. A generator can be used only once")
     return boosters
+
+
+def _run_folds(plan: Plan, models: CVBooster, runs: list[Run]) -> dict[str, list[float]]:
+    history: dict[str, list[float]] = {}
+
+    def advance() -> None:
+        for run in runs:
+            run.advance()
+
+    def summary() -> list[EvalResult]:
+        return _summarise([run.results() for run in runs])
+
+    def evaluate() -> list[EvalResult]:
+        _record(history, results := summary())
+        return results
+
+    plan.show_start(summary if runs[0].n_rounds[0] else list)
+    outcome = plan.run(models, 0, advance, evaluate)
+    best = outcome.n_best
+    if best is None or (best <= 0 and not runs[0].n_rounds[0]):
+        return history
+    models.best_iteration = best
+    for run in runs:
+        run.keep(best)
+    if best > 0:
+        return {key: values[:best] for key, values in history.items()}
+    history.clear()  # nothing beat the model that was continued, so its results stand alone
+    _record(history, outcome.results)
+    return history
 
 
 def cv(
@@ -154,7 +203,7 @@ def cv(
         num_boost_round: As for ``train``.
         folds: Pairs of training and validation row numbers, or a scikit-learn splitter, which is
             given the queries as groups. It replaces the next three arguments.
-        nfold: The number of folds. With a ranking objective, queries are kept whole.
+        nfold: The number of folds. If the data has queries, they are kept whole.
         stratified: Give each fold the same share of each label. Needs scikit-learn.
         shuffle: Shuffle the rows first.
         metrics: Metrics to use in place of those in `params`.
@@ -180,33 +229,13 @@ def cv(
     plan = Plan(params, num_boost_round, callbacks)
     scheme = _folds.Scheme(folds, nfold, stratified, shuffle, seed)
     models = CVBooster()
-    models.boosters = _boosters(
-        train_set, lambda: scheme.split(train_set, plan.params), plan.params, init_model, fpreproc
-    )
-    history: dict[str, list[float]] = {}
-
-    def evaluate_fold(booster: Booster) -> list[EvalResult]:
-        return (booster.eval_train(feval) if eval_train_metric else []) + booster.eval_valid(feval)
-
-    def evaluate() -> list[EvalResult]:
-        results = _summarise([evaluate_fold(booster) for booster in models.boosters])
-        for dataset_name, metric, mean, _, deviation in results:
-            history.setdefault(f"{dataset_name} {metric}-mean", []).append(mean)
-            history.setdefault(f"{dataset_name} {metric}-stdv", []).append(deviation or 0.0)
-        return results
-
-    earlier = models.boosters[0].current_iteration()
+    with locked(train_set):
+        models.boosters = _boosters(train_set, scheme, plan.params, init_model, fpreproc)
+    runs = [Run(b, plan.objective, feval, with_training=eval_train_metric) for b in models.boosters]
     try:
         with _cluster.telling(train_set._cluster):
-            best = plan.run(
-                models, 0, lambda: models.update(fobj=plan.objective), evaluate
-            ).best_iteration
+            history = _run_folds(plan, models, runs)
     finally:
         if not return_cvbooster:
             models.free_dataset()
-    if best:
-        history = {key: values[:best] for key, values in history.items()}
-        models.best_iteration = best
-        for booster in models.boosters:
-            booster.best_iteration = earlier + best
     return {**history, "cvbooster": models} if return_cvbooster else dict(history)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,22 @@ from ._core import _log, _params
 from ._core._calls import call
 from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
-from ._core._native import LevelType, encode_all, encode_path, lib
-from ._dataset_state import DatasetState
+from ._core._native import encode_all, encode_path, lib
+from ._dataset_reuse import ReusableDataset
 from ._input import _batches, _device, _tables, _vectors
 
-_LEVEL_READERS: dict[int, Callable[[bytes], Any]] = {
-    LevelType.TEXT: bytes.decode,
-    LevelType.INTEGER: int,
-    LevelType.REAL: float,
-    LevelType.BOOLEAN: b"true".__eq__,
-}
+
+def row_numbers(rows: Iterable[int]) -> HostArray:
+    """Return a copy of the numbers of some rows as an array."""
+    is_array = isinstance(rows, np.ndarray) or _device.is_on_gpu(rows)
+    given = _vectors.on_host(rows if is_array else list(rows), "used_indices")
+    numbers = given.astype(np.int64)
+    if given.dtype.kind == "b" or (given.dtype.kind != "i" and not np.array_equal(given, numbers)):
+        raise TypeError("used_indices must be row numbers")
+    return numbers
 
 
-class Dataset(DatasetState):
+class Dataset(ReusableDataset):
     """Data for training or validation. It is binned when it is first needed.
 
     Args:
@@ -75,11 +78,7 @@ class Dataset(DatasetState):
         """The levels of each column that has any, or None if the columns have no names."""
         if self._handle is None:
             return None
-        features = range(self.num_feature())
-        infos = (_ingest.feature_info(lib.qw_dataset_feature, self._handle, f) for f in features)
-        columns = [info.levels.contents for info in infos if info.levels]
-        levels = [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns]
-        return levels or _ingest.no_levels(self._names())
+        return self._levels() or _ingest.no_levels(self._names())
 
     def construct(self) -> Dataset:
         """Bin the data now, if that has not been done. Return this Dataset."""
@@ -112,11 +111,11 @@ class Dataset(DatasetState):
     def subset(
         self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None
     ) -> Dataset:
-        """Return some of the rows, in ascending order, with their fields and the same bins."""
-        is_array = isinstance(used_indices, np.ndarray) or _device.is_on_gpu(used_indices)
-        rows = _vectors.on_host(used_indices if is_array else list(used_indices), "used_indices")
-        if rows.dtype.kind == "b" or not np.array_equal(rows, rows.astype(np.int64)):
-            raise TypeError("used_indices must be row numbers")
+        """Return some of the rows, with their fields and the same bins.
+
+        They are in the order given, unless that would cut a query apart or the Dataset spans
+        several machines. Then they ascend, and fields cannot be set.
+        """
         part = Dataset(
             None,
             reference=self,
@@ -125,7 +124,7 @@ class Dataset(DatasetState):
             params=self.params if params is None else params,
             free_raw_data=self.free_raw_data,
         )
-        part._used_indices = np.sort(rows.astype(np.int64))
+        part._used_indices = row_numbers(used_indices)
         return part
 
     def save_binary(self, filename: str | os.PathLike[str]) -> Dataset:
@@ -140,6 +139,7 @@ class Dataset(DatasetState):
                 "Both source and target Datasets must be constructed before adding features"
             )
         call(lib.qw_dataset_add_features, self._handle, other._handle)
+        self._spare_data, self._is_widened = None, True
         if self.data is not None:
             self.data = _tables.side_by_side(self.data, other.data)
             if self.data is None:
@@ -199,6 +199,8 @@ class Dataset(DatasetState):
         if _ingest.is_auto(categorical_feature):
             return self
         if list(categorical_feature) != list(self.categorical_feature or ()):
+            if self._used_indices is not None and self._handle is not None:
+                raise LightGBMError("Cannot set categorical feature of a subset: set its parent's")
             self._unbuild("categorical feature")
             self.categorical_feature = categorical_feature
         return self
@@ -206,8 +208,11 @@ class Dataset(DatasetState):
     def set_reference(self, reference: Dataset) -> Dataset:
         """Use the bins of `reference`. Return this Dataset."""
         if not self.get_ref_chain() & reference.get_ref_chain():
+            if self._used_indices is not None:
+                raise LightGBMError("Cannot set reference of a subset: set its parent's")
             self._unbuild("reference")
             self.reference = reference
+        self._own_reference, self._is_borrowing = None, False
         return self
 
     def set_feature_name(self, feature_name: Iterable[str] | str) -> Dataset:
@@ -261,17 +266,10 @@ class Dataset(DatasetState):
 
     def get_params(self) -> dict[str, Any]:
         """Return those of the parameters that decide how the data is read and binned."""
-        chosen = _params.without(self.params, "categorical_feature")
+        lent = {} if self.reference is None else self.reference.get_params()
+        own = self.params if self._asked is None else _params.merged(self.params, self._asked)
+        chosen = _params.without(_params.merged(lent, own), "categorical_feature")
         return {key: value for key, value in chosen.items() if _params.group(key) == "dataset"}
-
-    def get_ref_chain(self, ref_limit: int = 100) -> set[Dataset]:
-        """Return this Dataset, its reference, that one's reference, and so on up to a limit."""
-        chain: set[Dataset] = set()
-        link: Dataset | None = self
-        while link is not None and link not in chain and len(chain) < ref_limit:
-            chain.add(link)
-            link = link.reference
-        return chain
 
     def num_data(self) -> int:
         """Return the number of rows of a constructed Dataset."""

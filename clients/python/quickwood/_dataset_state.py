@@ -1,22 +1,24 @@
-"""What lies behind a ``Dataset``: when it is built, from what, and when it must be built again."""
+"""What lies behind a ``Dataset``: what it is built from, and building it."""
 
 from __future__ import annotations
 
 import copy
 import ctypes
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from ctypes import byref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _fields, _ingest
-from ._core import _cluster, _log, _params
+from . import _fields, _ingest, _stored
+from ._core import _cluster, _params
 from ._core._calls import call
 from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
-from ._core._native import DatasetHandle, Memory, RawRows, encode_path, lib, view
+from ._core._native import DatasetHandle, LevelType, Memory, RawRows, encode_path, lib, view
 from ._core._progress import hush
+from ._dataset_locks import lock_of, locked
 from ._input import _batches, _device, _tables, _vectors
 from ._predict import check_columns
 
@@ -25,10 +27,16 @@ if TYPE_CHECKING:
     from ._model import Model
 
 # What a prediction needs to know in order to read a Dataset's rows as the Dataset did.
-_READING = (
+READING = (
     *("header", "label_column", "weight_column", "group_column", "ignore_column"),
     *("device_type", "gpu_device_id", "num_threads", "verbosity"),
 )
+_LEVEL_READERS: dict[int, Callable[[bytes], Any]] = {
+    LevelType.TEXT: bytes.decode,
+    LevelType.INTEGER: int,
+    LevelType.REAL: float,
+    LevelType.BOOLEAN: b"true".__eq__,
+}
 
 
 class Field:
@@ -40,17 +48,24 @@ class Field:
     def __get__(self, dataset: DatasetState | None, owner: type | None = None) -> Any:
         if dataset is None:
             return self
-        if self._name not in dataset._fields and dataset._handle is not None:
-            dataset._fields[self._name] = _fields.read_as_given(dataset._handle, self._name)
-        return dataset._fields.get(self._name)
+        with lock_of(dataset):
+            if self._name not in dataset._fields and dataset._handle is not None:
+                dataset._fields[self._name] = _fields.read_as_given(dataset._handle, self._name)
+            if dataset._handle is None and self._name in dataset._edits:
+                return dataset._edits[self._name]
+            return dataset._fields.get(self._name)
 
     def __set__(self, dataset: DatasetState, values: Any) -> None:
-        if dataset._handle is None:
-            dataset._fields[self._name] = values
-        else:
+        with lock_of(dataset):
+            if dataset._handle is None:
+                dataset._fields[self._name] = values
+                dataset._edits.pop(self._name, None)
+                return
+            dataset._check_row_order(self._name, values)
             dataset._write(dataset._handle, self._name, values)
             dataset._fields.pop(self._name, None)
             dataset._fields.update(_on_gpu({self._name: values}))
+            dataset._edits[self._name] = None
             dataset.version += 1
 
 
@@ -85,6 +100,21 @@ class DatasetState:
         self._cluster: _cluster.Cluster | None = None
         self._runs: _cluster.Runs | None = None
         self._base: Model | None = None  # the model being continued
+        self._reset_history()
+
+    def _reset_history(self) -> None:
+        """Set what says how the present bins came about."""
+        self._asked: _params.Params | None = None  # `params` with those of the run that builds
+        self._bins: bytes | None = None  # names them, and those of Datasets that share them
+        self._lent_levels: list[list[Any]] | None = None  # by a model that was continued
+        self._is_from_saved = False
+        self._is_widened = False
+        self._is_reordered = False  # a subset whose rows are not in the order asked for
+        self._is_borrowing = False  # a run set `reference`, in place of the one below
+        self._own_reference: Dataset | None = None
+        self._spare_data: Any = None  # `data`, for as long as the reference can change its bins
+        self._given_fields: tuple[str, ...] = _fields.NAMES  # others came with the data
+        self._edits: dict[str, Any] = {}  # fields set after building; values while it is unbuilt
 
     @property
     def used_indices(self) -> list[int] | None:
@@ -101,25 +131,52 @@ class DatasetState:
             return self._handle
         if wanted is not None:
             raise LightGBMError(f"Cannot get {wanted} before construct dataset")
-        with hush(_params.is_quiet(self.params or getattr(self.reference, "params", {}))):
-            handle, fields = (
-                self._from_rows() if self._used_indices is None else self._from_parent()
-            )
+        with locked(self):
+            return self._build() if self._handle is None else self._handle
+
+    def _build(self) -> DatasetHandle:
+        params = self.params if self._asked is None else self._asked
+        with hush(_params.is_quiet(params or getattr(self.reference, "params", {}))):
+            build = self._from_rows if self._used_indices is None else self._from_parent
+            handle, fields = build(params)
+        fields = {**fields, **self._edits}
         with _cluster.telling(self._cluster):
             if self._cluster is not None and self._are_all_unweighted(handle, fields.get("weight")):
                 fields = {**fields, "weight": None}
             for name, values in fields.items():
-                if values is not None:
+                if values is not None or name in self._edits:
+                    self._check_row_order(name, values)
                     self._write(handle, name, values)
         self._column_fields = {k: v for k, v in self._fields.items() if isinstance(v, str)}
+        self._given_fields = tuple(k for k, v in self._fields.items() if v is not None)
+        self._edits, self._asked = dict.fromkeys(self._edits), copy.deepcopy(params)
+        self._bins = os.urandom(16) if self.reference is None else self.reference._bins
         self._handle, self._fields = handle, _on_gpu(fields)
         self.feature_name = self._names()
         self.version += 1
         if self._used_indices is not None:
             self._follow_parent_to_gpu(handle)
         if self.free_raw_data:
-            self.data = None
+            may_change = self.reference is not None and self.reference._can_rebuild()
+            self.data, self._spare_data = None, self.data if may_change else None
         return handle
+
+    def _check_row_order(self, name: str, values: Any) -> None:
+        if self._is_reordered and values is not None:
+            raise LightGBMError(
+                f"Cannot set {name} on this subset: its rows were sorted, to keep each query or "
+                "each rank's rows together. Take the subset with ascending row numbers"
+            )
+
+    def _levels(self) -> list[list[Any]]:
+        """Return the levels of each column that has any."""
+        columns = [info.levels.contents for info in self._feature_infos() if info.levels]
+        return [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns]
+
+    def _feature_infos(self) -> list[Any]:
+        handle = self._built()
+        features = range(lib.qw_dataset_n_features(handle))
+        return [_ingest.feature_info(lib.qw_dataset_feature, handle, f) for f in features]
 
     def _names(self) -> list[str]:
         handle = self._built()
@@ -136,30 +193,35 @@ class DatasetState:
         is_unweighted = weights is None or _fields.are_ones(handle, weights)
         return self._cluster is not None and bool(np.all(self._cluster.gather(is_unweighted)))
 
-    def _from_rows(self) -> tuple[DatasetHandle, dict[str, Any]]:
-        recipe = _ingest.Recipe(dict(self.params), self.feature_name, self.categorical_feature)
+    def _from_rows(self, params: _params.Params) -> tuple[DatasetHandle, dict[str, Any]]:
+        recipe = _ingest.Recipe(dict(params), self.feature_name, self.categorical_feature)
         if self.reference is not None:
             recipe.reference = self.reference._built()
             recipe.reference_names = self.reference._names()
-            recipe.params = _params.merged(self.params, self.reference._binning())
+            recipe.params = _params.merged(params, self.reference._binning())
             recipe.params = _params.merged(
                 _params.effective(self.reference._built_with), recipe.params
             )
             self._cluster = self.reference._cluster or self._cluster
         elif self._cluster is None:
-            self._cluster = _cluster.cluster_for(self.params)
+            self._cluster = _cluster.cluster_for(params)
         recipe.base = None if self._base is None else self._base.handle
         if self._cluster is not None:
             recipe.cluster, recipe.runs = self._cluster.handle, self._runs
         with _cluster.telling(self._cluster):
             built = _ingest.build(self.data, self._fields, recipe)
         self._built_with = recipe.params
+        self._lent_levels = None if self._base is None else self._base.levels() or None
+        is_saved = ctypes.c_bool()
+        if _batches.is_file_for_library(self.data):
+            call(lib.qw_dataset_is_saved, encode_path(self.data), byref(is_saved))
+        self._is_from_saved = is_saved.value
         return built
 
     def _binning(self) -> _params.Params:
         """Return the parameters that training and validation sets must share with this one."""
         fixed = {k: v for k, v in self._built_with.items() if _params.group(k) == "dataset"}
-        return _params.without(fixed, *_READING)
+        return _params.without(fixed, *READING)
 
     def _categorical_params(self) -> _params.Params:
         """Return the categorical columns as they were settled, for the model's record."""
@@ -173,88 +235,66 @@ class DatasetState:
             )
         return self.reference
 
-    def _from_parent(self) -> tuple[DatasetHandle, dict[str, Any]]:
+    def _from_parent(self, params: _params.Params) -> tuple[DatasetHandle, dict[str, Any]]:
         parent, handle = self._parent(), DatasetHandle()
-        parent._update_params(self.params)
+        parent._suit(_params.effective(params), None, is_lender=True)
+        whole = parent._built()
+        if self._used_indices is not None and not parent._can_take(self._used_indices):
+            self._used_indices, self._is_reordered = np.sort(self._used_indices), True
         rows = _vectors.vector(self._used_indices, "used_indices")
-        call(lib.qw_dataset_subset, parent._built(), rows, byref(handle))
+        call(lib.qw_dataset_subset, whole, rows, byref(handle))
         self._built_with, self._cluster = parent._built_with, parent._cluster
         return handle, self._fields
+
+    def _can_take(self, rows: HostArray) -> bool:
+        """Say whether a subset can have its rows in this order, without cutting queries apart."""
+        if np.all(rows[1:] >= rows[:-1]):
+            return True
+        if self._cluster is not None:
+            return False
+        starts = _fields.read(self._built(), "group")
+        if starts is None:
+            return True
+        queries = np.searchsorted(starts, rows, "right")
+        return bool(np.count_nonzero(np.diff(queries)) < len(np.unique(queries)))
 
     def _follow_parent_to_gpu(self, handle: DatasetHandle) -> None:
         for name, values in _on_gpu(self._parent()._fields).items():
             if name not in self._fields:
                 self._fields[name] = _fields.read_to_gpu(handle, name, _device.family(values))
 
+    def _can_rebuild(self) -> bool:
+        if self._used_indices is not None:
+            return not self._is_widened
+        return self.data is not None or self._spare_data is not None
+
     def _unbuild(self, change: str) -> None:
         """Forget the bins, so that the next use finds new ones."""
-        if self._handle is None:
-            return
-        if self.data is None or self._used_indices is not None:
-            raise LightGBMError(
-                f"Cannot set {change} after freed raw data, set free_raw_data=False when "
-                "construct Dataset to avoid this."
-            )
-        self._fields = {name: getattr(self, name) for name in _fields.NAMES} | self._column_fields
-        self._handle = None
-
-    def _update_params(self, params: Mapping[str, Any] | None) -> None:
-        """Apply training's parameters, building again if they call for other bins."""
-        params = _params.effective(params or {})  # the trainer will warn of the rest, once
-        if self._handle is not None and self._cluster is None and _cluster.names_others(params):
-            self._unbuild("the machines")  # its bins are those of this rank's rows alone
-        if self._handle is not None:
-            self._rebuild_for_categories(params)
-        if self._handle is not None:
-            built = _params.without(self._built_with, "categorical_feature")
-            wanted = _params.merged(built, _params.without(params, "categorical_feature"))
-            try:
-                call(lib.qw_params_check_change, _params.to_text(built), _params.to_text(wanted))
-            except LightGBMError:
-                if self.data is None or self._used_indices is not None:
-                    raise
-                self._unbuild("parameters")
-            else:
+        with locked(self):
+            if self._handle is None:
                 return
-        self.params = _params.merged(self.params, copy.deepcopy(dict(params)))
+            if not self._can_rebuild():
+                raise LightGBMError(
+                    f"Cannot set {change} after freed raw data, set free_raw_data=False when "
+                    "construct Dataset to avoid this."
+                )
+            self._edits = {name: getattr(self, name) for name in self._edits}
+            given = {name: getattr(self, name) for name in self._given_fields}
+            self._fields = given | self._column_fields
+            self.data = self._spare_data if self.data is None else self.data
+            self._handle = self._asked = self._bins = self._spare_data = None
 
-    def _categorical(self) -> list[int]:
-        """Return the positions of the categorical columns."""
-        handle = self._built()
-        features = range(lib.qw_dataset_n_features(handle))
-        infos = (_ingest.feature_info(lib.qw_dataset_feature, handle, f) for f in features)
-        return [feature for feature, info in enumerate(infos) if info.is_categorical]
-
-    def _rebuild_for_categories(self, params: Mapping[str, Any]) -> None:
-        wanted = _params.get(params, "categorical_feature")
-        if _ingest.is_auto(wanted) or wanted == _params.get(
-            self._built_with, "categorical_feature"
-        ):
-            return
-        names = self._names()
-        if (
-            not isinstance(wanted, str)
-            and _ingest.positions(wanted, names, len(names)) == self._categorical()
-        ):
-            return
-        if self.data is None or self._used_indices is not None:
-            _log.warning(
-                "categorical_feature in params will be ignored, since the Dataset is already "
-                "constructed and its raw data is freed. Give it to the Dataset instead."
+    def _categorical(self, *, by_levels: bool = False) -> list[int]:
+        """Return the positions of the categorical columns, or of those that would be by default."""
+        return [
+            feature
+            for feature, info in enumerate(self._feature_infos())
+            if (
+                info.levels and not info.levels.contents.ordered
+                if by_levels
+                else info.is_categorical
             )
-        else:
-            self._unbuild("categorical feature")
-
-    def _build_for(self, params: Mapping[str, Any], base: Model | None) -> None:
-        """Build for a run. If that fails, the run's parameters do not stay to spoil the next."""
-        before = self.params
-        try:
-            self._update_params(params)
-            self._continue_from(base)
-        except BaseException:
-            self.params = before
-            self._forget_base()
-            raise
+        ]
 
     def _distribute(self, cluster: _cluster.Cluster, runs: _cluster.Runs | None = None) -> None:
         """Make this one rank's part of a Dataset. `runs` say where its rows belong."""
@@ -265,12 +305,12 @@ class DatasetState:
         if base is self._base and self._handle is not None:
             return
         self._forget_base()
-        self._base, data, was_built = base, self.data, self._handle is not None
+        data = self._spare_data if self.data is None else self.data
+        self._base, was_built = base, self._handle is not None
         if base is None or not scored:
             self._built()
         elif self._used_indices is not None:
             parent = self._parent()
-            parent._update_params(self.params)
             parent._continue_from(base)
             handle = self._built()
             if was_built:  # too early to inherit the scores
@@ -283,7 +323,7 @@ class DatasetState:
                 self._score(base, data)
 
     def _score(self, base: Model, data: Any) -> None:
-        params = _params.only(self._built_with, *_READING)
+        params = _params.only(self._built_with, *READING)
         raw = RawRows(_params.to_text(params))
         with hush(_params.is_quiet(params)):
             if _batches.is_file_for_library(data):
@@ -306,16 +346,20 @@ class DatasetState:
         self._base = None
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "_base": None, "_cluster": None}
-        if self._handle is not None:
-            memory, size = Memory(), ctypes.c_size_t()
-            call(lib.qw_dataset_to_bytes, self._handle, True, byref(memory), byref(size))
-            state.update(_handle=bytes(view(memory.value, size.value)), _fields={})
-        return state
+        with lock_of(self):
+            state = {**vars(self), "_base": None, "_cluster": None, "_spare_data": None}
+            if self._handle is not None:
+                memory, size = Memory(), ctypes.c_size_t()
+                call(lib.qw_dataset_to_bytes, self._handle, True, byref(memory), byref(size))
+                state.update(_handle=bytes(view(memory.value, size.value)), _fields={})
+        return _stored.numbered(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = _stored.checked(state, self)
         saved = state["_handle"]
+        self._reset_history()
         vars(self).update(state, _handle=None, _fields=dict(state["_fields"]))
+        self._edits = dict(self._edits)
         if "used_indices" in state:  # pickles of 0.1.0 hold a list
             self.used_indices = vars(self).pop("used_indices")
         if saved is not None:

@@ -36,10 +36,14 @@ class Fitted:
     """A model. ``Booster`` adds training to it."""
 
     def __init__(self, model: Model) -> None:
-        self.best_iteration = -1
+        self._forget_best()
         self._model = model
         self._lock: contextlib.AbstractContextManager[Any] = NO_LOCK  # a trainer's, while it runs
         self._place({})
+
+    def _forget_best(self) -> None:
+        self.best_iteration = -1
+        self.best_score: dict[str, dict[str, float]] = {}
 
     def _place(self, params: _params.Params) -> None:
         """Keep predictions off the GPUs that training was kept off, and as quiet."""
@@ -270,8 +274,15 @@ class Fitted:
         if not 0 < end_iteration <= first:
             with self._lock:
                 call(lib.qw_model_shuffle, self._model.handle, rounds(first, end_iteration - first))
+            end = self.current_iteration()
+            if (
+                first
+                < self.best_iteration
+                < (min(end_iteration, end) if end_iteration > 0 else end)
+            ):
+                self._forget_best()  # other trees come before it now
         return self
 
-    def _snapshot(self) -> Model:
+    def _snapshot(self, kept: Rounds = ALL_ROUNDS) -> Model:
         with self._lock:
-            return self._model.copy(ALL_ROUNDS)
+            return self._model.copy(kept)

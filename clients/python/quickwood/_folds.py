@@ -8,13 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ._core import _params
 from ._core._cluster import Whole
 from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
-from ._dataset import Dataset
+from ._dataset import Dataset, row_numbers
 
 Fold = tuple[Any, Any]
+
+# scikit-learn's splitters that know nothing of queries, and can as well be given those as rows.
+_ROW_SPLITTERS = {
+    *("KFold", "RepeatedKFold", "ShuffleSplit", "TimeSeriesSplit", "LeaveOneOut", "LeavePOut"),
+    *("StratifiedKFold", "RepeatedStratifiedKFold", "StratifiedShuffleSplit"),
+}
+
+
+def ascending(rows: Any) -> HostArray:
+    """Return row numbers in the order of the data."""
+    numbers = row_numbers(rows)
+    return np.sort(numbers) if np.any(numbers[1:] < numbers[:-1]) else numbers
 
 
 def _model_selection(purpose: str) -> Any:
@@ -31,6 +42,15 @@ def _query_ids(n_rows: int, sizes: HostArray | None) -> HostArray:
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
+def _by_query(splitter: Any, label: HostArray | None, sizes: HostArray) -> Iterator[Fold]:
+    """Have a splitter divide the queries. Each counts as the class of its greatest label."""
+    sizes = sizes[sizes > 0]
+    ids = _query_ids(0, sizes)
+    classes = None if label is None else np.maximum.reduceat(label, sizes.cumsum() - sizes)
+    for training, validation in splitter.split(X=np.empty(len(sizes)), y=classes):
+        yield np.flatnonzero(np.isin(ids, training)), np.flatnonzero(np.isin(ids, validation))
+
+
 @dataclass
 class Scheme:
     """The arguments of ``cv`` that choose the folds."""
@@ -41,30 +61,37 @@ class Scheme:
     shuffle: bool
     seed: int
 
-    def split(self, dataset: Dataset, params: _params.Params) -> Iterable[Fold]:
+    def lists_rows(self) -> bool:
+        """Say whether the caller has listed the rows of each fold."""
+        return self.folds is not None and not hasattr(self.folds, "split")
+
+    def split(self, dataset: Dataset) -> Iterable[Fold]:
         """Return each fold's training and validation rows."""
-        splitter = self._splitter(params) if self.folds is None else self.folds
-        if splitter is not None and not hasattr(splitter, "split"):
-            if isinstance(splitter, Iterable):
-                return splitter
+        if self.lists_rows():
+            if isinstance(self.folds, Iterable):
+                return self.folds
             raise AttributeError(
                 "folds should be a generator or iterator of (train_idx, test_idx) tuples or "
                 "scikit-learn splitter object with split method"
             )
         n_rows, sizes = dataset.num_data(), dataset.get_group()
-        label = None if splitter is None else dataset.get_field("label")  # it may be on a GPU
+        needs_label = self.folds is not None or self.stratified
+        label = dataset.get_field("label") if needs_label else None  # it may be on a GPU
         if dataset._cluster is None:
-            return self._split(splitter, n_rows, label, sizes)
+            return self._split(n_rows, label, sizes)
         # Every rank draws the folds of all the rows, and keeps its own part of each.
         whole = Whole(dataset._cluster, dataset._runs, n_rows)
-        folds = self._split(splitter, whole.n_rows, whole.rows(label), whole.queries(sizes))
+        folds = self._split(whole.n_rows, whole.rows(label), whole.queries(sizes))
         return [(whole.own(training), whole.own(validation)) for training, validation in folds]
 
     def _split(
-        self, splitter: Any, n_rows: int, label: HostArray | None, sizes: HostArray | None
+        self, n_rows: int, label: HostArray | None, sizes: HostArray | None
     ) -> Iterable[Fold]:
+        splitter = self._splitter(sizes is not None) if self.folds is None else self.folds
         if splitter is None:
             return self._plain(n_rows)
+        if sizes is not None and type(splitter).__name__ in _ROW_SPLITTERS:
+            return _by_query(splitter, label, sizes)
         is_stratified = self.folds is None and "Stratified" in type(splitter).__name__
         if is_stratified and (label is None or np.any(label % 1)):
             raise ValueError(
@@ -80,8 +107,8 @@ class Scheme:
         )
         return folds
 
-    def _splitter(self, params: _params.Params) -> Any:
-        if _params.resolved(params, "objective") in ("lambdarank", "rank_xendcg"):
+    def _splitter(self, has_queries: bool) -> Any:
+        if has_queries:
             return _model_selection("ranking").GroupKFold(self.n_folds)
         if self.stratified:
             seed = self.seed if self.shuffle else None
@@ -98,4 +125,6 @@ class Scheme:
             else np.arange(n_rows)
         )
         for part in np.array_split(rows, self.n_folds):
-            yield np.setdiff1d(rows, part, assume_unique=True), part
+            is_held_out = np.zeros(n_rows, bool)
+            is_held_out[part] = True
+            yield np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)

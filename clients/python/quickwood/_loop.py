@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from ._booster import Booster
@@ -13,16 +13,20 @@ from ._core import _log, _params
 from ._core._progress import Bar
 from ._model import Model
 from ._results import EvalResult, describe
-from ._trainer import Objective
-from .callback import Callback, CallbackEnv, EarlyStopException, early_stopping
+from ._trainer import Metrics, Objective
+from .callback import (
+    Callback,
+    CallbackEnv,
+    EarlyStopException,
+    _EarlyStoppingCallback,
+    early_stopping,
+)
 
 
-def base_model(init_model: Any) -> Model | None:
+def base_model(init_model: Any) -> Model:
     """Return a private copy of the trees that training is to continue from."""
-    if init_model is None:
-        return None
     if isinstance(init_model, Booster):
-        return init_model._snapshot()
+        return init_model._snapshot(init_model._range(0, None))
     if isinstance(init_model, str | os.PathLike):
         return Model.load(init_model)
     if hasattr(init_model, "model_to_string"):  # LightGBM's own
@@ -62,8 +66,50 @@ def _stopper(params: _params.Params) -> list[Callback]:
 class Outcome:
     """How a run ended."""
 
-    best_iteration: int = 0  # from 1, and only if a callback stopped the run
-    results: list[EvalResult] = field(default_factory=list)
+    results: list[EvalResult]
+    n_best: int | None = None  # the iterations up to the best, if a callback named one
+
+
+class Run:
+    """One Booster's way through the loop.
+
+    An iteration in which no tree can split adds no round, so the two are counted apart.
+    """
+
+    def __init__(
+        self, booster: Booster, objective: Objective | None, feval: Metrics, *, with_training: bool
+    ) -> None:
+        self._booster, self._objective = booster, objective
+        self._feval = feval
+        self._first_set = 0 if with_training else 1
+        self._measured: list[float] | None = None
+        self.n_rounds = [booster.current_iteration()]  # at the start, and after each iteration
+
+    def advance(self) -> None:
+        """Do an iteration."""
+        booster = self._booster
+        if self._objective is None:
+            n_rounds, self._measured = booster._training().step(self._first_set)
+        else:
+            booster._training().update_with(self._objective)
+            n_rounds = booster.current_iteration()
+        self.n_rounds.append(n_rounds)
+
+    def results(self) -> list[EvalResult]:
+        """Return the metrics of the model as it is."""
+        trainer, named = self._booster._training(), self._booster._named_sets(self._first_set)
+        measured, self._measured = self._measured, None
+        if measured is None:
+            return trainer.evaluate(named, self._feval)
+        return trainer.results(named, measured, self._feval)
+
+    def keep(self, n_iterations: int) -> None:
+        """Make the model as it was after so many iterations the Booster's best."""
+        if n_iterations < 0:  # a round of the model that the run continues
+            n_rounds = max(self.n_rounds[0] + n_iterations, 0)
+        else:
+            n_rounds = self.n_rounds[min(n_iterations, len(self.n_rounds) - 1)]
+        self._booster._choose_best(n_rounds, self.n_rounds[0])
 
 
 class Plan:
@@ -84,6 +130,13 @@ class Plan:
         self._before = [item for item in ordered if getattr(item, "before_iteration", False)]
         self._after = [item for item in ordered if not getattr(item, "before_iteration", False)]
 
+    def show_start(self, evaluate: Callable[[], list[EvalResult]]) -> None:
+        """Tell early stopping, if there is any, the results of the model that a run starts from."""
+        stoppers = [item for item in self._after if isinstance(item, _EarlyStoppingCallback)]
+        results = evaluate() if any(stopper.enabled for stopper in stoppers) else []
+        for stopper in stoppers:
+            stopper.continue_from(results)
+
     def run(
         self,
         model: Any,
@@ -91,7 +144,7 @@ class Plan:
         update: Callable[[], object],
         evaluate: Callable[[], list[EvalResult]],
     ) -> Outcome:
-        """Train the rounds from `first` on. `model` is what callbacks are shown."""
+        """Do the iterations, numbered from `first`. `model` is what callbacks are shown."""
         params, results = self.params, []
         end = first + params["num_iterations"]
         with Bar(quiet=_params.is_quiet(params)) as bar:
@@ -104,8 +157,8 @@ class Plan:
                     for callback in self._after:
                         callback(CallbackEnv(model, params, iteration, first, end, results))
                 except EarlyStopException as stop:
-                    return Outcome(stop.best_iteration + 1, stop.best_score)
+                    return Outcome(stop.best_score, stop.best_iteration + 1 - first)
                 if bar.is_due():
                     note = describe(results[-1], show_stdv=False) if results else ""
                     bar.show("training", iteration + 1 - first, end - first, note)
-        return Outcome(results=results)
+        return Outcome(results)

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import json
 import os
+import re
 from ctypes import byref, c_double, c_size_t
 from typing import Any
 
@@ -105,6 +106,25 @@ class Model:
         call(lib.qw_model_params, self.handle, byref(text))
         params: dict[str, Any] = json.loads(ctypes.string_at(text))
         return params
+
+    @functools.cached_property
+    def class_names(self) -> list[Any] | None:
+        """What a classifier called the classes, unless that was 0, 1 and so on."""
+        text = Memory()
+        call(lib.qw_model_class_names, self.handle, byref(text))
+        names: list[Any] | None = json.loads(ctypes.string_at(text))
+        return names
+
+    def name_classes(self, names: list[Any]) -> None:
+        """Keep a classifier's classes with the trees."""
+        call(lib.qw_model_name_classes, self.handle, json.dumps(names).encode())
+        self.class_names = names
+
+    def objective(self) -> str:
+        """Return the main name of the objective, or ``"custom"``."""
+        header = self.to_text(ModelFormat.TEXT, rounds(0, 1)).partition("\nTree=")[0]
+        found = re.search(r"^objective=(\w+)", header, re.MULTILINE)
+        return found[1] if found else "custom"
 
     def to_text(self, form: ModelFormat, kept: Rounds, importance_type: str = "split") -> str:
         """Return the model in one of its formats."""

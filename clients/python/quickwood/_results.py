@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 
@@ -32,10 +32,19 @@ class EvalResult(_Members):
         return self.metric_std_dev is not None
 
     def __len__(self) -> int:
-        return 5 if self.is_cv_result() else 4
+        return 4 if self[4] is None else 5
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self[: len(self)])
+
+
+def distinct_name(name: str, taken: Container[str]) -> str:
+    """Return the first of `name`, ``name_2``, ``name_3`` and so on that is not taken."""
+    free, number = name, 1
+    while free in taken:
+        number += 1
+        free = f"{name}_{number}"
+    return free
 
 
 def describe(value: Any, show_stdv: bool = True) -> str:

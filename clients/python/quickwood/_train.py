@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._booster import Booster
+from ._core import _cluster
 from ._dataset import Dataset
-from ._loop import Plan, base_model
-from ._results import EvalResult
+from ._dataset_locks import locked
+from ._loop import Plan, Run, base_model
+from ._results import distinct_name
 from ._trainer import Metrics
 from .callback import Callback
 
@@ -26,7 +28,32 @@ def _named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> list[t
             )
         if index >= len(names):
             names.append("training" if dataset is train_set else f"valid_{index}")
-    return list(zip(sets, names, strict=False))
+    named: dict[str, Dataset] = {}  # results are kept by name
+    for dataset, name in zip(sets, names, strict=False):
+        if dataset is not train_set or named.get(name) is not train_set:
+            named[distinct_name(name, named)] = dataset
+    return [(dataset, name) for name, dataset in named.items()]
+
+
+def _start(
+    plan: Plan, train_set: Dataset, named: list[tuple[Dataset, str]], init_model: Any
+) -> Booster:
+    base = None if init_model is None else base_model(init_model)
+    with locked(train_set, *(dataset for dataset, _ in named)):
+        booster = Booster._continuing(dict(plan.params), train_set, base)
+        try:
+            with _cluster.telling(train_set._cluster):
+                for dataset, name in named:
+                    if dataset is train_set:
+                        booster.set_train_data_name(name)
+                    else:
+                        dataset._validate(train_set)
+                        booster.add_valid(dataset, name)
+        except BaseException:
+            booster.free_dataset()
+            raise
+    booster.best_iteration = 0
+    return booster
 
 
 def train(
@@ -51,7 +78,8 @@ def train(
         valid_names: Their names in results.
         feval: A custom metric or a list of them, each ``feval(predictions, dataset)`` returning
             ``(name, value, higher_is_better)`` or a list of such tuples.
-        init_model: A model, or its file, to add the rounds to. It is not changed.
+        init_model: A model, or its file, to add the rounds to, after its best. It is not
+            changed, and its objective holds unless `params` give another.
         keep_training_booster: Keep the data and the device's memory, so that the result can
             ``update`` and ``eval``, and keep the rounds after the best one.
         callbacks: Functions to call each round; see ``quickwood.callback``.
@@ -65,33 +93,23 @@ def train(
         )
     named = _named_sets(valid_sets, valid_names, train_set)
     plan = Plan(params, num_boost_round, callbacks)
-    booster = Booster._continuing(dict(plan.params), train_set, base_model(init_model))
-    booster.best_iteration = 0
-    watches_training = any(dataset is train_set for dataset, _ in named)
-
-    def evaluate() -> list[EvalResult]:
-        return (booster.eval_train(feval) if watches_training else []) + booster.eval_valid(feval)
-
+    booster = _start(plan, train_set, named, init_model)
     try:
-        for dataset, name in named:
-            if dataset is train_set:
-                booster.set_train_data_name(name)
-            else:
-                booster.add_valid(dataset.set_reference(train_set), name)
-        first = booster.current_iteration()
-        outcome = plan.run(booster, first, lambda: booster.update(fobj=plan.objective), evaluate)
-    except BaseException as error:
-        if train_set._cluster is not None:
-            train_set._cluster.abort(error)
-        raise
+        with _cluster.telling(train_set._cluster):
+            with_training = any(dataset is train_set for dataset, _ in named)
+            run = Run(booster, plan.objective, feval, with_training=with_training)
+            first = run.n_rounds[0]
+            plan.show_start(run.results if first else list)
+            outcome = plan.run(booster, first, run.advance, run.results)
+            if outcome.n_best is not None:
+                run.keep(outcome.n_best)
     finally:
         # After an error too: a notebook keeps the traceback, and with it the device's memory.
         if not keep_training_booster:
             booster.free_dataset()
-    booster.best_iteration = outcome.best_iteration
     booster.best_score = defaultdict(OrderedDict)
     for dataset_name, metric, value, *_ in outcome.results or ():
         booster.best_score[dataset_name][metric] = value
     if not keep_training_booster:
-        booster._cut(outcome.best_iteration)
+        booster._cut(booster.best_iteration)
     return booster

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import byref, c_bool, c_double
+from ctypes import byref, c_bool, c_double, c_int32
 from typing import Any
 
 import numpy as np
 
 from ._core import _cluster, _params
-from ._core._calls import call
+from ._core._calls import call, check_stop
 from ._core._dtypes import address
 from ._core._errors import LightGBMError
 from ._core._locks import Lock
 from ._core._native import DatasetHandle, TrainerHandle, lib
 from ._core._progress import hush
 from ._dataset import Dataset
+from ._dataset_locks import locked
 from ._input import _device, _vectors
 from ._model import Model
-from ._results import EvalResult
+from ._results import EvalResult, distinct_name
 
 Objective = Callable[[Any, Dataset], tuple[Any, Any]]
 Metric = Callable[[Any, Dataset], Any]
@@ -46,11 +47,12 @@ class Trainer:
     @contextlib.contextmanager
     def _scored(self, dataset: Dataset) -> Iterator[DatasetHandle]:
         """Have a Dataset keep the base model's scores just until the trainer has taken them."""
-        try:
-            dataset._continue_from(self._base)
-            yield dataset._built()
-        finally:
-            dataset._forget_base()
+        with locked(dataset):
+            try:
+                dataset._continue_from(self._base)
+                yield dataset._built()
+            finally:
+                dataset._forget_base()
 
     def _call(self, function: Any, *arguments: Any) -> None:
         if self.lock.is_torn:
@@ -91,6 +93,15 @@ class Trainer:
         no_split = c_bool()
         self._call(lib.qw_trainer_update, byref(no_split))
         return no_split.value
+
+    def step(self, first_set: int) -> tuple[int, list[float]]:
+        """Train a round. Return the model's rounds, and the metrics of the sets from one on."""
+        check_stop()
+        n_rounds = c_int32()
+        with self.lock:
+            values = (c_double * (len(self._built_in_metrics()) * (len(self.sets) - first_set)))()
+            call(lib.qw_trainer_step, self.handle, first_set, values, byref(n_rounds))
+        return n_rounds.value, values[:]
 
     def update_with(self, objective: Objective) -> bool:
         """Train a round on the derivatives that `objective` gives."""
@@ -139,31 +150,47 @@ class Trainer:
             self._metrics = [(info.name.decode(), info.higher_is_better) for info in infos]
         return self._metrics
 
-    def evaluate(self, index: int, name: str, custom: Metrics) -> list[EvalResult]:
-        """Return the built-in and then the custom metrics of one set."""
-        metrics = self._built_in_metrics()
-        values = (c_double * len(metrics))()
-        if metrics:
+    def measure(self, indices: Iterable[int]) -> list[float]:
+        """Return the built-in metrics of some sets, set after set."""
+        values = (c_double * len(self._built_in_metrics()))()
+        measured: list[float] = []
+        for index in indices if values else ():
             self._call(lib.qw_trainer_evaluate, index, values)
-        results = [
-            EvalResult(name, metric, value, maximize)
-            for (metric, maximize), value in zip(metrics, values, strict=True)
-        ]
-        for function in [custom] if callable(custom) else custom or ():
-            if function is not None:
-                with _cluster.telling(self.sets[index]._cluster):
-                    answer = function(self.scores(index, raw=False), self.sets[index])
-                answers = answer if isinstance(answer, list) else [answer]
-                results += (self._pooled(index, _custom_result(name, item)) for item in answers)
+            measured += values[:]
+        return measured
+
+    def results(
+        self, named: Iterable[tuple[int, str]], measured: list[float], custom: Metrics
+    ) -> list[EvalResult]:
+        """Return each set's built-in metrics, whose values are given, and then its custom ones."""
+        metrics, values, results = self._built_in_metrics(), iter(measured), []
+        for index, name in named:
+            for metric, maximize in metrics:
+                results.append(EvalResult(name, metric, next(values), maximize))
+            if custom:
+                results += self._custom_results(index, name, custom)
         return results
 
-    def _pooled(self, index: int, result: EvalResult) -> EvalResult:
+    def evaluate(self, named: list[tuple[int, str]], custom: Metrics) -> list[EvalResult]:
+        """Return all metrics of the sets with these numbers and names."""
+        return self.results(named, self.measure(index for index, _ in named), custom)
+
+    def _custom_results(self, index: int, name: str, custom: Metrics) -> Iterator[EvalResult]:
+        taken = {metric for metric, _ in self._built_in_metrics()}
+        for function in [custom] if callable(custom) else custom or ():
+            if function is None:
+                continue
+            with _cluster.telling(self.sets[index]._cluster):
+                answer = function(self.scores(index, raw=False), self.sets[index])
+            for item in answer if isinstance(answer, list) else [answer]:
+                metric, value, maximize = _custom_result(item)
+                taken.add(metric := distinct_name(metric, taken))
+                yield EvalResult(name, metric, self._pooled(index, value), maximize)
+
+    def _pooled(self, index: int, value: float) -> float:
         """Give all ranks one value of a custom metric, so that they stop in the same round."""
         cluster = self.sets[index]._cluster
-        if cluster is None:
-            return result
-        value = cluster.mean(result[2], self._shape(index)[0])
-        return EvalResult(result[0], result[1], value, result[3])
+        return value if cluster is None else cluster.mean(value, self._shape(index)[0])
 
     def rollback(self) -> None:
         """Remove the last round."""
@@ -174,11 +201,11 @@ class Trainer:
         self._call(lib.qw_trainer_refit, _vectors.vector(leaves, "The leaves"))
 
 
-def _custom_result(name: str, answer: Any) -> EvalResult:
+def _custom_result(answer: Any) -> tuple[str, float, bool]:
     try:
         metric, value, maximize = answer
         number = value.item() if hasattr(value, "item") else value  # also an array of one
-        return EvalResult(name, metric, float(number), bool(maximize))
+        return metric, float(number), bool(maximize)
     except (TypeError, ValueError, RuntimeError):
         raise ValueError(
             "A custom metric must return (name, value, higher_is_better) or a list of such "

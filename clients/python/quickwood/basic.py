@@ -6,10 +6,22 @@ from ._core._log import register_logger
 from ._dataset import Dataset
 from ._input._batches import Sequence
 from ._results import EvalResult
-from .compat import ZERO_THRESHOLD, _choose_param_value, _ConfigAliases, _log_info, _log_warning
+from .compat import (
+    _FEATURE_IMPORTANCE_TYPE_MAPPER,
+    _LIB,
+    ZERO_THRESHOLD,
+    _choose_param_value,
+    _ConfigAliases,
+    _json_default_with_numpy,
+    _log_info,
+    _log_warning,
+    _safe_call,
+)
 
 __all__ = [
     "ZERO_THRESHOLD",
+    "_FEATURE_IMPORTANCE_TYPE_MAPPER",
+    "_LIB",
     "Booster",
     "Dataset",
     "EvalResult",
@@ -18,8 +30,10 @@ __all__ = [
     "Sequence",
     "_ConfigAliases",
     "_choose_param_value",
+    "_json_default_with_numpy",
     "_log_info",
     "_log_warning",
+    "_safe_call",
     "register_logger",
 ]
 

@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -165,7 +166,15 @@ def reset_parameter(**kwargs: Any) -> _ResetParameterCallback:
 
 
 def _beats(maximize: bool, min_delta: float, value: float, best: float) -> bool:
+    if isnan(best):
+        return not isnan(value)
     return value > best + min_delta if maximize else value < best - min_delta
+
+
+def _is_dart(env: CallbackEnv) -> bool:
+    folds = getattr(env.model, "boosters", ())  # whose parameters `fpreproc` may have changed
+    every = [fold.params for fold in folds] or [env.params]
+    return any(_params.resolved(params, "boosting") == "dart" for params in every)
 
 
 class _EarlyStoppingCallback:
@@ -193,6 +202,11 @@ class _EarlyStoppingCallback:
         self.best_score_list: list[list[EvalResult]] = []
         self.cmp_op: list[Callable[[float, float], bool]] = []
         self._watched: list[int] | None = None  # the results that may stop the run
+        self._earlier: list[EvalResult] = []
+
+    def continue_from(self, results: list[EvalResult]) -> None:
+        """Take the results of the model that the coming run continues, which it has to beat."""
+        self._earlier = results
 
     def _deltas(self, metrics: list[str]) -> dict[str, float]:
         given = self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]
@@ -205,7 +219,8 @@ class _EarlyStoppingCallback:
         return dict(zip(metrics, given, strict=True))
 
     def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[int]:
-        if _params.resolved(env.params, "boosting") == "dart":
+        earlier, self._earlier = self._earlier, []
+        if _is_dart(env):
             _log.warning("Early stopping is not available in dart mode")
             return []
         if not results:
@@ -214,11 +229,15 @@ class _EarlyStoppingCallback:
                 "for evaluation"
             )
         training = "train" if len(results[0]) == 5 else env.model._train_data_name
+        if training in getattr(env.model, "name_valid_sets", ()):
+            training = None
+        is_continued = [item[:2] for item in earlier] == [item[:2] for item in results]
+        first = earlier if is_continued else results
         deltas = self._deltas(list(dict.fromkeys(item[1] for item in results)))
         self.first_metric = results[0][1]
-        self.best_score = [item[2] for item in results]
-        self.best_iter = [env.iteration] * len(results)
-        self.best_score_list = [results] * len(results)
+        self.best_score = [item[2] for item in first]
+        self.best_iter = [env.iteration - is_continued] * len(results)
+        self.best_score_list = [first] * len(results)
         self.cmp_op = [partial(_beats, item[3], deltas[item[1]]) for item in results]
         watched = [
             position
@@ -252,6 +271,8 @@ class _EarlyStoppingCallback:
                 self.best_score[position], self.best_iter[position] = item[2], env.iteration
                 self.best_score_list[position] = results
         for position in self._watched:
+            if isnan(self.best_score[position]):  # it has no best round yet
+                continue
             if env.iteration - self.best_iter[position] >= self.stopping_rounds:
                 raise self._stop(position, "Early stopping, best iteration is:")
             if env.iteration == env.end_iteration - 1:
@@ -266,7 +287,8 @@ def early_stopping(
 ) -> _EarlyStoppingCallback:
     """Return a callback that stops training when a validation metric no longer improves.
 
-    The best round is then the model's ``best_iteration``. The training data never stops a run.
+    The best round is then the model's ``best_iteration``. The training data never stops a run, and
+    NaN is never the best. A continued run has to beat the model that it starts from.
 
     Args:
         stopping_rounds: How many rounds any one metric may go without improving.

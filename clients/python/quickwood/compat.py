@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import importlib.util
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ from typing import Any
 
 from . import _results
 from ._core import _log, _params
+from ._core._native import ModelFormat
+from ._model import _IMPORTANCES, rounds
 
 ZERO_THRESHOLD = 1e-35
 
@@ -41,6 +44,32 @@ def _choose_param_value(
 ) -> dict[str, Any]:
     """Return a copy of `params` that has this parameter, and only under its main name."""
     return _params.settled(params, main_param_name, default_value)
+
+
+_FEATURE_IMPORTANCE_TYPE_MAPPER = _IMPORTANCES
+
+
+def _json_default_with_numpy(obj: Any) -> Any:
+    """Return a NumPy value as ``json`` can write it."""
+    return obj.tolist()
+
+
+def _safe_call(ret: None) -> None:
+    """Take the result of a function of ``_LIB``, which has raised already if it failed."""
+
+
+class _LIB:
+    """The one function of LightGBM's C library that onnxmltools calls."""
+
+    @staticmethod
+    def LGBM_BoosterDumpModel(booster: Any, *arguments: Any) -> None:
+        """Write the JSON dump if the buffer has room, and in any case the size that it needs."""
+        first, count, importance, room, size, buffer = arguments
+        kept, kind = rounds(first.value, count.value), list(_IMPORTANCES)[importance.value]
+        text = booster._text(ModelFormat.JSON, kept, kind).encode() + b"\0"
+        ctypes.cast(size, ctypes.POINTER(ctypes.c_int64))[0] = len(text)
+        if len(text) <= room.value:
+            ctypes.memmove(buffer, text, len(text))
 
 
 _PACKAGES = {

@@ -58,6 +58,10 @@ void qw_write_extension_line(const qw_model *model, qw_text *text) {
     write_all_levels(qw_model_schema(model), &members);
     qw_schema_write_origin(qw_model_schema(model), &members);
     write_record(&model->record, &members);
+    if (model->class_names) {
+        qw_text_add(&members, ", \"class_names\": ");
+        qw_write_levels(qw_schema_levels(model->class_names, 0), &members);
+    }
     text->failed |= members.failed;
     if (members.data) {
         qw_text_format(text, QW_OWN_KEY "={\"version\": %d", VERSION);
@@ -170,6 +174,8 @@ static qw_status read_members(const qw_json *line, qw_model *model, qw_error *er
     const qw_json *names = qw_json_member(line, "names");
     const qw_json *levels = qw_json_member(line, "levels");
     const qw_json *record = qw_json_member(line, "training");
+    const qw_json *classes = qw_json_member(line, "class_names");
+    if (classes) QW_CHECK(qw_read_class_names(classes, model, err));
     if (names) QW_CHECK(read_names(names, model->columns, err));
     if (levels) QW_CHECK(read_all_levels(levels, model->columns->schema, err));
     QW_CHECK(qw_schema_read_origin(model->columns->schema, line, err));

@@ -89,6 +89,8 @@ qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err);
 
 struct qw_json;
 
+qw_status qw_read_class_names(const struct qw_json *list, qw_model *model, qw_error *err);
+
 /* Gives a column the levels of a JSON list. Their type is that of the values. */
 qw_status qw_read_levels(const struct qw_json *list, bool ordered, qw_schema *schema,
                          int32_t column, qw_error *err);

@@ -99,6 +99,53 @@ TEST(early_stopping_cuts_the_model_back_to_its_best_round) {
     CHECK(by_both < by_first && by_much < by_first);
 }
 
+static qw_status continue_run(qw_trainer *first, const char *params, qw_trainer **out,
+                              qw_error *err) {
+    qw_dataset *training = noisy_rows(1, COMMON, NULL);
+    qw_dataset *validation = noisy_rows(2, COMMON, training);
+    qw_model *base = qw_trainer_model(first);
+    const qw_status status = qw_trainer_create(training, params, base, NULL, out, err);
+    if (status == QW_OK) CHECK_OK(qw_trainer_add_validation(*out, validation, NULL, ERR));
+    qw_model_free(base);
+    qw_dataset_free(training);
+    qw_dataset_free(validation);
+    return status;
+}
+
+TEST(a_continued_run_keeps_its_objective_and_has_to_beat_its_base) {
+    qw_trainer *first = start(COMMON "objective=binary early_stopping_round=5");
+    int32_t best = 0;
+    CHECK_OK(qw_trainer_run(first, NULL, NULL, &best, ERR));
+    const char *const runs[] = {COMMON "eta=3 early_stopping_round=3",
+                                COMMON "eta=3 early_stopping_round=9 num_iterations=2"};
+    qw_trainer *second = NULL;
+    for (int i = 0; i < 2; i++) {
+        int32_t still_best = 0;
+        CHECK_OK(continue_run(first, runs[i], &second, ERR));
+        CHECK(strcmp(qw_trainer_metric(second, 0).name, "binary_logloss") == 0);
+        CHECK_OK(qw_trainer_run(second, NULL, NULL, &still_best, ERR));
+        CHECK_INT(still_best, best);
+        CHECK_INT(count_rounds(second), best);
+        qw_trainer_free(second);
+    }
+    CHECK_INT(continue_run(first, COMMON "objective=l2", &second, NULL), QW_ERROR_ARGUMENT);
+    qw_trainer_free(first);
+}
+
+TEST(a_step_trains_and_evaluates) {
+    qw_trainer *trainer = start(WATCHED);
+    double both[2][N_METRICS];
+    double values[N_METRICS];
+    int32_t n_rounds = 0;
+    CHECK_OK(qw_trainer_step(trainer, 0, (double *)both, &n_rounds, ERR));
+    CHECK_INT(n_rounds, 1);
+    for (int32_t set = 0; set < 2; set++) {
+        CHECK_OK(qw_trainer_evaluate(trainer, set, values, ERR));
+        CHECK_BYTES(values, both[set], sizeof values);
+    }
+    qw_trainer_free(trainer);
+}
+
 static char heard[1 << 14];
 
 static void hear(void *context, qw_log_level level, const char *message) {

@@ -264,9 +264,8 @@ def test_categorical_feature_in_params_of_a_built_dataset():
     rows, params = np.round(X).clip(0), {**QUIET, "categorical_feature": [0], "num_leaves": 7}
     kept = quickwood.Dataset(rows, Y, params=QUIET, free_raw_data=False).construct()
     assert trees(quickwood.train(params, kept, 4)) == trees(fit(rows, Y, categorical_feature=[0]))
-    with pytest.warns(UserWarning, match="categorical_feature in params will be ignored"):
-        model = quickwood.train(params, quickwood.Dataset(rows, Y, params=QUIET).construct(), 4)
-    assert trees(model) == trees(fit(rows, Y))
+    with pytest.raises(quickwood.basic.LightGBMError, match="Cannot change categorical_feature"):
+        quickwood.train(params, quickwood.Dataset(rows, Y, params=QUIET).construct(), 4)
 
 
 def test_device_follows_the_run(gpu):

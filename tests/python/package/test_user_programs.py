@@ -292,7 +292,7 @@ def subsets_and_added_features(lgb):
     left = lgb.Dataset(X[:, :2], Y, feature_name=["a", "b"], params=BASE, free_raw_data=False)
     right = lgb.Dataset(X[:, 2:], feature_name=["c", "d", "e"], params=BASE, free_raw_data=False)
     whole = left.construct().add_features_from(right.construct())
-    part = whole.subset(list(range(900, 100, -2))).construct()
+    part = whole.subset(list(range(102, 901, 2))).construct()
     sizes = part.num_data(), part.num_feature(), part.feature_num_bin("c")
     return lgb.train(BASE, part, 3).predict(X), part.get_data(), part.get_label(), sizes
 

@@ -148,3 +148,21 @@ def test_onnx(booster, classifier):
     np.testing.assert_allclose(chances, classifier.predict_proba(rows), atol=1e-5)
     rows[::3, 0] = np.nan
     np.testing.assert_allclose(run(booster)[0].ravel(), booster.predict(rows), atol=1e-5)
+
+
+def test_onnx_with_many_levels():
+    import onnxmltools
+    import onnxruntime
+    from onnxmltools.convert.common.data_types import FloatTensorType
+
+    onnxruntime.disable_telemetry_events()
+    rows = np.tile(np.arange(1000, dtype=np.float32), 4)[:, None]
+    data = lgb.Dataset(rows, rows[:, 0] % 2, categorical_feature=[0])
+    params = {"max_cat_threshold": 1000, "max_bin": 2000, "min_data_per_group": 1, "cat_smooth": 0}
+    model = lgb.train({**params, "num_leaves": 2, "verbose": -1}, data, 1)
+    graph = onnxmltools.convert_lightgbm(model, initial_types=[("x", FloatTensorType([None, 1]))])
+    session = onnxruntime.InferenceSession(
+        graph.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    found = session.run(None, {"x": rows})[0].ravel()
+    np.testing.assert_allclose(found, model.predict(rows), atol=1e-6)

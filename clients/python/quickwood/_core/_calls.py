@@ -52,6 +52,12 @@ def stopping_on(event: threading.Event) -> Iterator[None]:
         _thread.stop = None
 
 
+def check_stop() -> None:
+    """Raise if this thread is to stop, between calls too short to hear of it."""
+    if _thread.stop is not None and _thread.stop.is_set():
+        raise LightGBMError("Cancelled during training")
+
+
 class _Hook:
     """Stands in for ``sys.unraisablehook``, and passes on what is not from our callbacks."""
 

@@ -255,6 +255,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_dataset_add_features": (_P, _P),
     "qw_dataset_set_field": (_P, c_int32, _P),
     "qw_dataset_field": (_P, c_int32, _P),
+    "qw_dataset_is_saved": (_TEXT, _P),
     "qw_dataset_copy_field": (_P, c_int32, _P, c_int64, _P),
     "qw_dataset_feature": (_P, c_int32, _P),
     "qw_dataset_set_feature_names": (_P, _P, c_int32),
@@ -264,6 +265,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_trainer_set_params": (_P, _TEXT),
     "qw_trainer_update": (_P, _P),
     "qw_trainer_update_custom": (_P, _P, _P, _P),
+    "qw_trainer_step": (_P, c_int32, _P, _P),
     "qw_trainer_rollback": (_P,),
     "qw_trainer_evaluate": (_P, c_int32, _P),
     "qw_trainer_scores": (_P, c_int32, c_bool, _P, c_int64, _P),
@@ -276,6 +278,8 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_model_feature": (_P, c_int32, _P),
     "qw_model_check_names": (_P, _P, c_int32),
     "qw_model_params": (_P, _P),
+    "qw_model_name_classes": (_P, _TEXT),
+    "qw_model_class_names": (_P, _P),
     "qw_model_levels": (_P, _P),
     "qw_model_with_levels": (_P, _TEXT, _P),
     "qw_model_importance": (_P, Rounds, c_int32, _P),
@@ -320,6 +324,10 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
 }
 
 
+# These neither wait nor call back, and handing over the GIL would cost more than they do.
+_INSTANT = {"qw_set_progress_callback", "qw_dataset_n_rows", "qw_trainer_n_metrics"}
+
+
 def library_path() -> Path:
     """Return the library's file: ``QUICKWOOD_LIBRARY``, or the one inside the package."""
     return Path(
@@ -333,6 +341,7 @@ class Library:
     def __init__(self, path: Path) -> None:
         try:
             self._library = ctypes.CDLL(str(path))
+            self._keeping_gil = ctypes.PyDLL(str(path), handle=self._library._handle)
         except OSError as error:
             raise ImportError(
                 f"Cannot load Quickwood's library: {error}. Install the package with pip, or set "
@@ -346,7 +355,7 @@ class Library:
             result, *arguments = _INFALLIBLE[name]
         else:
             raise AttributeError(name)
-        function = self._library[name]
+        function = (self._keeping_gil if name in _INSTANT else self._library)[name]
         function.restype, function.argtypes = result, arguments
         setattr(self, name, function)
         return function

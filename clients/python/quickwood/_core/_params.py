@@ -96,9 +96,12 @@ def _value(params: bytes, name: str) -> str:
     return string_at(text).decode()
 
 
-def resolved(params: Mapping[str, Any], name: str) -> str:
-    """Return one parameter's value as the library understands it: "l2" becomes "regression"."""
-    return _value(to_text(only(params, name)), name)
+def resolved(params: Mapping[str, Any], name: str, *sources: str) -> str:
+    """Return one parameter's value as the library understands it: "l2" becomes "regression".
+
+    `sources` are other parameters that it may follow from.
+    """
+    return _value(to_text(only(params, name, *sources)), name)
 
 
 def number(params: Mapping[str, Any], name: str, default: Any = None) -> Any:

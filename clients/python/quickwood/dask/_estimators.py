@@ -70,8 +70,8 @@ class _OnDask(LGBMModel):
     def _fit(self: Self, fitting: Fitting) -> Self:
         local = self._local_type(**self._local_params())
         local.set_params(random_state=draw_seed(self.random_state))
-        if isinstance(fitting.init_model, LGBMModel):
-            fitting.init_model = fitting.init_model.booster_
+        if isinstance(fitting.init_model, _OnDask):
+            fitting.init_model = fitting.init_model.to_local()
         fitted = _training.train(self._client(), local, fitting, self.get_params(deep=False))
         vars(self).update(_learnt(fitted))
         return self
@@ -86,7 +86,7 @@ class _OnDask(LGBMModel):
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the client behind, since a connection cannot be saved."""
-        state = {**vars(self), "client": None}
+        state = {**super().__getstate__(), "client": None}
         state["_other_params"] = {k: v for k, v in self._other_params.items() if k != "client"}
         return state
 

@@ -11,6 +11,7 @@ from .._core import _cluster, _log, _params
 from .._core._dtypes import HostArray
 from .._input import _device, _roles, _vectors
 from ..callback import Callback
+from ._base_model import BaseModel
 from ._bases import ClassifierMixin
 from ._inputs import Sample
 from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
@@ -47,7 +48,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
     def classes_(self) -> HostArray:
         """The classes, sorted: the order of the columns of ``predict_proba``."""
         classes: HostArray = self._if_fitted("_classes")
-        return classes
+        names = self.booster_._model.class_names  # the trees may have been replaced since `fit`
+        return classes if names is None or names == classes.tolist() else np.array(names)
 
     @property
     def n_classes_(self) -> int:
@@ -76,17 +78,36 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         else:
             sample.y = labels
         if isinstance(sample.class_weight, dict):
-            positions = {value: index for index, value in enumerate(self._classes.tolist())}
-            if unknown := [key for key in sample.class_weight if key not in positions]:
+            classes, weights = self._classes.tolist(), sample.class_weight
+            # A fold may lack a class. If a class also lacks a weight, a name is likely wrong.
+            if (unknown := [key for key in weights if key not in classes]) and any(
+                value not in weights for value in classes
+            ):
                 raise ValueError(f"class_weight has {unknown}, which are not classes in y")
-            sample.class_weight = {positions[key]: w for key, w in sample.class_weight.items()}
+            sample.class_weight = {i: weights.get(value, 1.0) for i, value in enumerate(classes)}
 
-    def _encode_targets(self, training: Sample, validation: list[Sample]) -> None:
+    def _encode_targets(
+        self, training: Sample, validation: list[Sample], base: BaseModel | None
+    ) -> None:
         y, is_distinct = _targets(training)
-        self._classes = self._find_classes(y, is_distinct)
+        found = self._find_classes(y, is_distinct)
+        self._classes = found if base is None else base.classes_for(found)
         self._encode(training, y, is_distinct)
         for sample in validation:
             self._encode(sample, *_targets(sample))
+
+    def _can_keep(self, objective: Any) -> bool:
+        return callable(objective) or objective.startswith(
+            ("binary", "multiclass", "cross_entropy")
+        )
+
+    def _fit_own_rows(self, fitting: Fitting) -> None:
+        super()._fit_own_rows(fitting)
+        names = self._classes.tolist()
+        can_save = all(isinstance(n, str | int | float) and "\0" not in str(n) for n in names)
+        n_outputs = max(self.booster_.num_model_per_iteration(), 2)
+        if can_save and len(names) <= n_outputs and names != list(range(len(names))):
+            self.booster_._model.name_classes(names)
 
     def _defaults(self) -> tuple[str | None, str | None]:
         is_binary = len(self._classes) <= 2
@@ -176,11 +197,11 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         if callable(self._objective) or raw_score or pred_leaf or pred_contrib:
             return result
         if not _device.is_on_gpu(result):
-            return self._classes[result.argmax(1)]
-        family = _device.family(result)
-        if self._classes.dtype.kind not in "fiub":  # a GPU array cannot hold them
-            return self._classes[_device.to_host(result, "The result").argmax(1)]
-        return family.compute(lambda _, p, classes: classes[p.argmax(1)], result, self._classes)
+            return self.classes_[result.argmax(1)]
+        family, names = _device.family(result), self.classes_
+        if names.dtype.kind not in "fiub":  # a GPU array cannot hold them
+            return names[_device.to_host(result, "The result").argmax(1)]
+        return family.compute(lambda _, p, classes: classes[p.argmax(1)], result, names)
 
     def predict_proba(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,10 +29,17 @@ class Sample:
     def is_same_as(self, other: Sample) -> bool:
         """Say whether both hold the very same objects, or `self` only lacks some."""
         extras = ("weight", "init_score", "class_weight")
+        if self.group is not None and not _are_same_sizes(self.group, other.group):
+            return False
         return (self.X is other.X and self.y is other.y) and all(
             getattr(self, name) is None or getattr(self, name) is getattr(other, name)
             for name in extras
         )
+
+
+def _are_same_sizes(ours: Any, theirs: Any) -> bool:
+    are_at_hand = all(isinstance(sizes, list | tuple | np.ndarray) for sizes in (ours, theirs))
+    return ours is theirs or (are_at_hand and np.array_equal(ours, theirs))
 
 
 def is_plain(X: Any) -> bool:
@@ -106,19 +114,38 @@ def _pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[Any]:
     return list(zip(eval_X, eval_y, strict=True))
 
 
-def _item(collection: Any, index: int, name: str) -> Any:
-    if collection is None:
-        return None
-    if isinstance(collection, dict):
-        return collection.get(index)
-    if isinstance(collection, list | tuple):
-        return collection[index] if index < len(collection) else None
-    raise TypeError(f"{name} should be dict or list, with an item for each validation set")
+def _is_one_sets(values: Any, name: str, n_sets: int) -> bool:
+    """Say whether an ``eval_*`` argument is the field itself, not a list of one for each set."""
+    if name == "eval_class_weight":
+        is_weights = isinstance(values, dict) and any(
+            isinstance(item, numbers.Real) for item in values.values()
+        )
+        return is_weights or isinstance(values, str)
+    if n_sets != 1 or isinstance(values, dict):
+        return False
+    if not isinstance(values, list | tuple):
+        return True
+    if len(values) == 1:
+        return name == "eval_group" and isinstance(values[0], numbers.Real)
+    return len(values) > 1 and any(item is not None for item in values[1:])
+
+
+def _for_each_set(values: Any, name: str, n_sets: int) -> list[Any]:
+    if values is None or n_sets == 0 or _is_one_sets(values, name, n_sets):
+        return [values] * n_sets
+    if not isinstance(values, dict | list | tuple):
+        raise TypeError(f"{name} should be dict or list, with an item for each validation set")
+    items = values if isinstance(values, dict) else dict(enumerate(values))
+    if any(key not in range(n_sets) for key, item in items.items() if item is not None):
+        raise ValueError(
+            f"{name} has items for validation sets that do not exist: they are numbered from 0 "
+            f"to {n_sets - 1}"
+        )
+    return [items.get(index) for index in range(n_sets)]
 
 
 def validation_samples(eval_set: Any, eval_X: Any, eval_y: Any, **fields: Any) -> list[Sample]:
     """Gather the ``eval_*`` arguments. `fields` are in the order of ``Sample``'s members."""
-    return [
-        Sample(X, y, *(_item(values, index, name) for name, values in fields.items()))
-        for index, (X, y) in enumerate(_pairs(eval_set, eval_X, eval_y))
-    ]
+    pairs = _pairs(eval_set, eval_X, eval_y)
+    columns = [_for_each_set(values, name, len(pairs)) for name, values in fields.items()]
+    return [Sample(X, y, *rest) for (X, y), *rest in zip(pairs, *columns, strict=True)]

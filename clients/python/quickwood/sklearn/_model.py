@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _ingest
+from .. import _ingest, _stored
 from .._core import _cluster, _log, _params
 from .._core._errors import LightGBMError
 from .._dataset import Dataset
 from .._input import _device, _vectors
 from ..callback import Callback, History, record_evaluation
 from . import _inputs
+from ._base_model import BaseModel
 from ._bases import IS_INSTALLED, BaseEstimator
 from ._class_weights import weighted_by_class
 from ._custom import OnDataset
@@ -57,6 +58,14 @@ def _with_threads(params: _params.Params) -> _params.Params:
     return {**_params.without(params, "num_threads"), "num_threads": n_jobs}
 
 
+def _is_weighted(sample: Sample) -> bool:
+    """Say whether a sample was given weights that may differ from row to row."""
+    weight = sample.weight
+    if sample.class_weight is not None or isinstance(weight, str) or _device.is_on_gpu(weight):
+        return True
+    return np.ndim(weight) > 0 and len(np.unique(_vectors.on_host(weight, "The weight"))) > 1
+
+
 @dataclasses.dataclass
 class Fitting:
     """The arguments of one call of ``fit``."""
@@ -83,7 +92,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         n_estimators: The number of rounds.
         subsample_for_bin: How many rows the bins are found from.
         objective: An objective's name, or ``f(y_true, y_pred[, weight[, group]])`` returning
-            the gradient and the Hessian.
+            the gradient and the Hessian. Weights that it does not take multiply both.
         class_weight: A weight for each class, or ``"balanced"``. It multiplies ``sample_weight``.
         min_split_gain: The least gain for which a leaf is split.
         min_child_weight: The least sum of Hessians in a leaf.
@@ -152,6 +161,12 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.one_d_labels = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        return _stored.numbered(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_stored.checked(state, self))
+
     def _more_tags(self) -> dict[str, Any]:
         """Return the tags as scikit-learn before 1.6 reads them."""
         return {"allow_nan": True, "X_types": ["2darray", "sparse", "1dlabels"]}
@@ -175,20 +190,39 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         """Return the objective to use if none is given, and the metric for a custom one."""
         return None, None
 
+    def _can_keep(self, objective: Any) -> bool:
+        """Say whether the objective of a model that is continued suits this kind of estimator."""
+        return bool(objective != "custom")
+
     def _choose_objective(self, params: _params.Params) -> Any:
+        """Return the objective that the parameters give, or None."""
         for alias in _params.spellings("objective")[1:]:
             if params.get(alias) is not None:
                 _log.warning(
                     f"Found '{alias}' in params. Will use it instead of 'objective' argument"
                 )
                 return params[alias]
-        objective = self.objective or self._defaults()[0]
+        return self.objective or None
+
+    def _settle_params(
+        self, fitting: Fitting, base: BaseModel | None
+    ) -> tuple[Any, _params.Params]:
+        """Return the objective that holds, and the parameters of the run."""
+        objective = self._choose_objective(self.get_params(deep=False))
+        is_kept = objective is None and base is not None and self._can_keep(base.objective)
+        objective = base.objective if base and is_kept else objective or self._defaults()[0]
         if objective is None:
             raise ValueError("Unknown LGBMModel type: give it an objective")
-        return objective
+        params = self._training_params(objective, fitting)
+        if is_kept and not callable(objective):
+            del params["objective"]  # the library then takes over its settings too
+        return objective, params
 
     def _training_params(self, objective: Any, fitting: Fitting) -> _params.Params:
         given = self.get_params(deep=False)
+        for name in ("sample_weight", "eval_sample_weight", "eval_class_weight"):
+            if given.get(name) is not None:
+                raise ValueError(f"{name} is an argument of fit, not a parameter of the estimator")
         params = {key: value for key, value in given.items() if key not in _NOT_PARAMETERS}
         params["random_state"] = draw_seed(params["random_state"])
         params = _params.merged(fitting.params, _params.without(params, "objective"))
@@ -213,7 +247,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             _inputs.check_lengths(sample)
         return sample
 
-    def _encode_targets(self, training: Sample, validation: list[Sample]) -> None:
+    def _encode_targets(
+        self, training: Sample, validation: list[Sample], base: BaseModel | None
+    ) -> None:
         """Turn the samples' targets into labels, in place."""
 
     def _make_dataset(self, sample: Sample, **options: Any) -> Dataset:
@@ -225,17 +261,31 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         return dataset
 
     def _fit(self: Self, fitting: Fitting) -> Self:
-        with _cluster.using(_cluster.cluster_for(self.get_params(deep=False))):
-            return self._fit_own_rows(fitting)
+        before = dict(vars(self))
+        try:
+            with _cluster.using(_cluster.cluster_for(self.get_params(deep=False))):
+                self._fit_own_rows(fitting)
+        except BaseException:
+            self.__dict__ = before  # the classes of the trees that it still has
+            raise
+        return self
 
-    def _fit_own_rows(self: Self, fitting: Fitting) -> Self:
+    def _metrics(self, fitting: Fitting) -> list[OnDataset]:
+        metrics = [OnDataset(f, "eval") for f in as_list(fitting.eval_metric) if callable(f)]
+        if metrics and any(_is_weighted(sample) for sample in fitting.validation):
+            for metric in metrics:
+                metric.check_takes_weights()
+        return metrics
+
+    def _fit_own_rows(self, fitting: Fitting) -> None:
+        metrics = self._metrics(fitting)
+        base = None if fitting.init_model is None else BaseModel(fitting.init_model)
         fitting.training.class_weight = self.class_weight
         is_training = [sample.is_same_as(fitting.training) for sample in fitting.validation]
         training = self._checked(fitting.training, min_rows=2)
         validation = [self._checked(sample, min_rows=1) for sample in fitting.validation]
-        self._encode_targets(training, validation)
-        objective = self._choose_objective(self.get_params(deep=False))
-        params = self._training_params(objective, fitting)
+        self._encode_targets(training, validation, base)
+        objective, params = self._settle_params(fitting, base)
         train_set = self._make_dataset(
             training,
             feature_name=fitting.feature_name,
@@ -246,21 +296,19 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             for sample, is_same in zip(validation, is_training, strict=True)
         ]
         history: History = {}
-        base = fitting.init_model
         self._Booster = importlib.import_module(__package__).train(
             params=params,
             train_set=train_set,
             num_boost_round=self.n_estimators,
             valid_sets=valid_sets,
             valid_names=fitting.eval_names,
-            feval=[OnDataset(f, "eval") for f in as_list(fitting.eval_metric) if callable(f)],
-            init_model=base.booster_ if hasattr(type(base), "booster_") else base,
+            feval=metrics,
+            init_model=base and base.booster,
             callbacks=[*(fitting.callbacks or ()), record_evaluation(history)],
         )
         self._objective, self._evals_result, self._n_features_in = objective, history, -1
         self._fitted_with_feature_names = _ingest.are_given(self.feature_name_)
         self.fitted_ = True
-        return self
 
     def fit(
         self: Self,
@@ -303,7 +351,8 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             feature_name: As for ``Dataset``.
             categorical_feature: As for ``Dataset``.
             callbacks: As for ``train``.
-            init_model: A Booster, a model file or a fitted estimator to continue from.
+            init_model: A Booster, a model file or a fitted estimator to continue from. Its classes
+                hold, and its objective unless this estimator has one.
             eval_X: The features of a validation set, or a tuple of several.
             eval_y: Their targets.
         """

@@ -16,6 +16,9 @@ class LGBMRanker(LGBMModel):
     def _defaults(self) -> tuple[str | None, str | None]:
         return "lambdarank", "ndcg"
 
+    def _can_keep(self, objective: Any) -> bool:
+        return callable(objective) or objective in ("lambdarank", "rank_xendcg")
+
     def fit(  # type: ignore[override]
         self: Self,
         X: Any,

@@ -1,0 +1,38 @@
+"""What an estimator takes over from the model that it continues."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._booster import Booster
+from .._core._dtypes import HostArray
+from .._loop import base_model
+
+
+class BaseModel:
+    """The ``init_model`` of ``fit``: a fitted estimator, or whatever ``train`` takes."""
+
+    def __init__(self, given: Any) -> None:
+        is_estimator = hasattr(type(given), "booster_")
+        self._model = base_model(given.booster_ if is_estimator else given)
+        self.booster = Booster._of(self._model)
+        own = getattr(given, "objective_", None)
+        self.objective = own if callable(own) else self._model.objective()
+        self._classes = getattr(given, "classes_", None)
+
+    def classes_for(self, found: HostArray) -> HostArray:
+        """Return the classes that the trees stand for, given those in the new targets."""
+        classes = self._model.class_names if self._classes is None else self._classes
+        if classes is not None:
+            return np.array(classes)
+        count = max(self._model.info().n_trees_per_round, 2)
+        if found.dtype.kind in "fiub" and np.all(np.isin(found, np.arange(count))):
+            return np.arange(count).astype(found.dtype)
+        if len(found) != count:
+            raise ValueError(
+                f"init_model has {count} classes and does not name them, so it is not known which "
+                f"of them y's {len(found)} are. Pass the fitted classifier as init_model"
+            )
+        return found
