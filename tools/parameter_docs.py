@@ -37,8 +37,8 @@ Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`.
 - A main name beats an alias, a shorter alias a longer one, and the first use of a name the later
   ones. A value that loses gets a warning, as does an unknown name.
 - A value of the wrong type or out of range is an error, and so are parameters that conflict.
-- A built Dataset fixes the parameters under [Datasets](#datasets). While `feature_pre_filter` is
-  on, `min_data_in_leaf` cannot then be lowered either.
+- A built Dataset fixes the parameters under [Datasets](#datasets). If `feature_pre_filter` has
+  left a column without bins, a lower `min_data_in_leaf` needs it built again, which Python sees to.
 
 | Given | Effect |
 |---|---|

@@ -15,9 +15,15 @@ static bool has_changed(const qw_params *before, const qw_params *after, qw_para
     return a && b ? strcmp(a, b) != 0 : a != b;
 }
 
+/* A column without bins may be one that `feature_pre_filter` left out. */
+static bool may_lack_columns(const qw_dataset *dataset) {
+    return dataset->binning->n_features < dataset->binning->n_inputs;
+}
+
 static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *dataset, qw_params **out,
                                 qw_error *err) {
     qw_params built = *dataset->params;
+    if (!may_lack_columns(dataset)) built.min_data_in_leaf = 0;
     /* A Dataset with the raw values of linear trees serves plain ones too. */
     if (QW_GIVEN(given, linear_tree) && !given->linear_tree) {
         built.linear_tree = false;

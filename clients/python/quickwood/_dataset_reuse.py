@@ -75,6 +75,7 @@ class ReusableDataset(DatasetState):
         elif self.reference is not None:
             binning = {k: v for k, v in params.items() if _params.group(k) == "dataset"}
             binning = _params.without(binning, *READING, "categorical_feature")
+            binning |= _params.only(wanted, "min_data_in_leaf")
             self.reference._suit(binning, None, is_lender=True)
         if self._is_outdated() and self._can_rebuild():
             self._unbuild("the bins")
@@ -89,16 +90,17 @@ class ReusableDataset(DatasetState):
         self, params: _params.Params, base: Model | None, *, keeps_rest: bool
     ) -> None:
         wanted = _params.merged(self.params, params)
-        given = _params.merged(self._built_with, params)
-        if not keeps_rest:
-            given = _params.merged(
-                given, {"min_data_in_leaf": _params.resolved(wanted, "min_data_in_leaf")}
-            )
+        if self._misses_rare_columns(params if keeps_rest else wanted, is_given=keeps_rest):
+            if self.data is None and self._spare_data is not None:
+                self._check_spare_data()
+            self._unbuild("a lower min_data_in_leaf with feature_pre_filter=true")
+            return
+        given = _params.without(_params.merged(self._built_with, params), "min_data_in_leaf")
         if not _params.is_on(given, "linear_tree"):  # the raw values do no harm
             given = _params.without(given, "linear_tree")
         error = _conflict(self._built_with, given) or self._category_conflict(params)
         is_own = not keeps_rest and self.reference is None and not self._is_from_saved
-        if self._can_rebuild():
+        if self.data is not None:
             if error or (is_own and (self._leftovers(wanted) or self._would_differ(wanted, base))):
                 self._unbuild("parameters")
         elif error:
@@ -107,6 +109,15 @@ class ReusableDataset(DatasetState):
             neutral = () if self._is_sampled() else ("data_random_seed",)
             if left := _params.without(self._leftovers(wanted), *_NEUTRAL, *neutral):
                 raise _left_behind(", ".join(f"{key}={value}" for key, value in left.items()))
+
+    def _misses_rare_columns(self, wanted: _params.Params, *, is_given: bool) -> bool:
+        """Say whether the leaf size is lower than the one by which columns were left out."""
+        if self.reference is not None or (
+            is_given and not _params.only(wanted, "min_data_in_leaf")
+        ):
+            return False
+        ours, theirs = (_params.resolved(p, "min_data_in_leaf") for p in (wanted, self._built_with))
+        return int(ours) < int(theirs) and self._may_lack_columns()
 
     def _leftovers(self, wanted: _params.Params) -> _params.Params:
         """Return what only an earlier run said of the bins, where it is not the default."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import ctypes
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from ctypes import byref
 from typing import TYPE_CHECKING, Any
 
@@ -75,6 +75,26 @@ def _on_gpu(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: fields[name] for name in per_row if _device.is_on_gpu(fields.get(name))}
 
 
+def _to_bytes(handle: DatasetHandle) -> bytes:
+    memory, size = Memory(), ctypes.c_size_t()
+    call(lib.qw_dataset_to_bytes, handle, True, byref(memory), byref(size))
+    return bytes(view(memory.value, size.value))
+
+
+def _from_bytes(saved: bytes) -> DatasetHandle:
+    handle = DatasetHandle()
+    call(lib.qw_dataset_from_bytes, saved, len(saved), byref(handle))
+    return handle
+
+
+def _binned_rows(handle: DatasetHandle) -> bytes:
+    """Return the saved form without the fields."""
+    bare = _from_bytes(_to_bytes(handle))
+    for name in _fields.NAMES:
+        _fields.write(bare, name, None)
+    return _to_bytes(bare)
+
+
 class DatasetState:
     """The private half of ``Dataset``."""
 
@@ -112,7 +132,7 @@ class DatasetState:
         self._is_reordered = False  # a subset whose rows are not in the order asked for
         self._is_borrowing = False  # a run set `reference`, in place of the one below
         self._own_reference: Dataset | None = None
-        self._spare_data: Any = None  # `data`, for as long as the reference can change its bins
+        self._spare_data: Any = None  # freed `data` that other bins may yet need
         self._given_fields: tuple[str, ...] = _fields.NAMES  # others came with the data
         self._edits: dict[str, Any] = {}  # fields set after building; values while it is unbuilt
 
@@ -157,7 +177,8 @@ class DatasetState:
         if self._used_indices is not None:
             self._follow_parent_to_gpu(handle)
         if self.free_raw_data:
-            may_change = self.reference is not None and self.reference._can_rebuild()
+            lender = self.reference
+            may_change = self._may_lack_columns() if lender is None else lender._can_rebuild()
             self.data, self._spare_data = None, self.data if may_change else None
         return handle
 
@@ -173,10 +194,10 @@ class DatasetState:
         columns = [info.levels.contents for info in self._feature_infos() if info.levels]
         return [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns]
 
-    def _feature_infos(self) -> list[Any]:
+    def _feature_infos(self) -> Iterator[Any]:
         handle = self._built()
         features = range(lib.qw_dataset_n_features(handle))
-        return [_ingest.feature_info(lib.qw_dataset_feature, handle, f) for f in features]
+        return (_ingest.feature_info(lib.qw_dataset_feature, handle, f) for f in features)
 
     def _names(self) -> list[str]:
         handle = self._built()
@@ -263,6 +284,25 @@ class DatasetState:
             if name not in self._fields:
                 self._fields[name] = _fields.read_to_gpu(handle, name, _device.family(values))
 
+    def _may_lack_columns(self) -> bool:
+        """Say whether a lower ``min_data_in_leaf`` might find columns that have no bins now."""
+        is_filtered = _params.is_on(self._built_with, "feature_pre_filter")
+        if self._is_from_saved or not is_filtered:
+            return False
+        return not all(info.n_bins for info in self._feature_infos())
+
+    def _check_spare_data(self) -> None:
+        """Raise unless freed data still gives the same bins: its owner may have changed it."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _base=None, _fields=dict(self._fields), data=self._spare_data)
+        twin._unbuild("anything")
+        twin._asked = self._asked
+        if _binned_rows(twin._build()) != _binned_rows(self._built()):
+            raise LightGBMError(
+                "This run needs the Dataset to be binned again, but its data has changed since it "
+                "was first binned. Make a new Dataset"
+            )
+
     def _can_rebuild(self) -> bool:
         if self._used_indices is not None:
             return not self._is_widened
@@ -281,6 +321,8 @@ class DatasetState:
             self._edits = {name: getattr(self, name) for name in self._edits}
             given = {name: getattr(self, name) for name in self._given_fields}
             self._fields = given | self._column_fields
+            if not _ingest.are_given(self._names()):
+                self.feature_name = "auto"
             self.data = self._spare_data if self.data is None else self.data
             self._handle = self._asked = self._bins = self._spare_data = None
 
@@ -349,9 +391,7 @@ class DatasetState:
         with lock_of(self):
             state = {**vars(self), "_base": None, "_cluster": None, "_spare_data": None}
             if self._handle is not None:
-                memory, size = Memory(), ctypes.c_size_t()
-                call(lib.qw_dataset_to_bytes, self._handle, True, byref(memory), byref(size))
-                state.update(_handle=bytes(view(memory.value, size.value)), _fields={})
+                state.update(_handle=_to_bytes(self._handle), _fields={})
         return _stored.numbered(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -363,7 +403,5 @@ class DatasetState:
         if "used_indices" in state:  # pickles of 0.1.0 hold a list
             self.used_indices = vars(self).pop("used_indices")
         if saved is not None:
-            handle = DatasetHandle()
-            call(lib.qw_dataset_from_bytes, saved, len(saved), byref(handle))
-            self._handle = handle
+            self._handle = _from_bytes(saved)
             self.params = _params.without(self.params, *_cluster.NETWORK)  # it has left its run

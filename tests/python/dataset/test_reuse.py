@@ -144,3 +144,31 @@ def test_threads_share_datasets_that_are_not_built(frees):
             assert [
                 f.result() for f in [pool.submit(score, *sets, *s) for s in searches]
             ] == expected
+
+
+RARE = np.c_[X[:, :2], np.arange(600) < 8, np.arange(600) >= 550]
+RARE_Y = RARE[:, 0] + 30 * RARE[:, 2] + 10 * RARE[:, 3]
+
+
+@pytest.mark.parametrize("is_subset", [False, True])
+@pytest.mark.parametrize("later", [{}, {"min_data": 5}, {"min_data": 5, "feature_fraction": 0.7}])
+def test_a_lower_leaf_size_finds_the_rare_columns(is_subset, later):
+    data, valid = Dataset(RARE.copy(), RARE_Y), Dataset(RARE.copy(), RARE_Y)
+    first = trained(data, {"min_data_in_leaf": 200}, valid_sets=[valid])
+    assert first.feature_importance()[2:].tolist() == [0, 0]
+    model = trained(data.subset(range(600)) if is_subset else data, later, valid_sets=[valid])
+    assert (model.feature_importance()[2:] > 0).tolist() == [bool(later), True]
+    assert_array_equal(model.predict(RARE), trained(Dataset(RARE, RARE_Y), later).predict(RARE))
+
+
+def test_a_lower_leaf_size_where_no_column_is_rare():
+    assert_as_new(Dataset(X, Y).construct(), {"min_child_samples": 2})
+
+
+def test_rare_columns_are_not_taken_from_data_that_has_changed():
+    rows = RARE.copy()
+    data = Dataset(rows, RARE_Y).construct()
+    rows[:] = rows[::-1]
+    with pytest.raises(LightGBMError, match="data has changed"):
+        trained(data, {"min_data": 5})
+    assert trained(data).num_trees() == 5

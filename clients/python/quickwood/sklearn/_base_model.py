@@ -28,11 +28,13 @@ class BaseModel:
         if classes is not None:
             return np.array(classes)
         count = max(self._model.info().n_trees_per_round, 2)
-        if found.dtype.kind in "fiub" and np.all(np.isin(found, np.arange(count))):
+        is_code = [label in range(count) for label in found.tolist()]
+        if all(is_code):
             return np.arange(count).astype(found.dtype)
-        if len(found) != count:
+        if len(found) != count or any(is_code):
             raise ValueError(
                 f"init_model has {count} classes and does not name them, so it is not known which "
-                f"of them y's {len(found)} are. Pass the fitted classifier as init_model"
+                f"of them those of y are. Pass the fitted classifier as init_model, or number the "
+                f"classes from 0 to {count - 1}"
             )
         return found
