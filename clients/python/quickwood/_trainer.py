@@ -54,12 +54,15 @@ class Trainer:
             finally:
                 dataset._forget_base()
 
-    def _call(self, function: Any, *arguments: Any) -> None:
+    def _check_whole(self) -> None:
         if self.lock.is_torn:
             raise LightGBMError(
                 "This process was forked in the middle of a round of this Booster, so it cannot go "
                 "on with that run. Continue with train(..., init_model=booster)"
             )
+
+    def _call(self, function: Any, *arguments: Any) -> None:
+        self._check_whole()
         with self.lock, self._hush:
             call(function, self.handle, *arguments)
 
@@ -97,6 +100,7 @@ class Trainer:
     def step(self, first_set: int) -> tuple[int, list[float]]:
         """Train a round. Return the model's rounds, and the metrics of the sets from one on."""
         check_stop()
+        self._check_whole()
         n_rounds = c_int32()
         with self.lock:
             values = (c_double * (len(self._built_in_metrics()) * (len(self.sets) - first_set)))()
