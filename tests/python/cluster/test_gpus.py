@@ -159,6 +159,7 @@ def test_shares_are_binned_straight_onto_their_cards(emulator, form):
         assert found == train_in_form(form, n_rows, device_type="cpu")
         return emulator.get("downloaded_bytes")
 
+    downloaded(300)  # links are tested once, when they are first used
     assert downloaded(3300) - downloaded(300) < 3000  # a row's bins are 32 bytes
 
 
