@@ -259,6 +259,8 @@ def build(
     if _batches.is_file_for_library(data):
         return _from_file(data, recipe), fields
     batches = _batches.batches_of(data)
+    if batches is None:
+        data, fields = _roles.named_in_memory(data, fields, recipe.params)
     roles = _roles.Roles(fields, {} if batches is None else recipe.params)
     if batches is None:
         rows = _tables.rows_of(roles.features_of(data, collect=True), recipe.find)

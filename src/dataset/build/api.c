@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "dataset/build/builder.h"
+#include "dataset/build/role_columns.h"
 #include "dataset/runs.h"
 
 static const qw_dataset_options no_options;
@@ -115,6 +116,8 @@ static qw_status create(table_list all, const qw_dataset_options *options, qw_da
     /* As after qw_dataset_begin(), so that the other ranks may give their rows in batches. */
     QW_TRY(qw_cluster_conclude(options->cluster, err));
     QW_TRY(bin_tables((*out)->builder, all, err));
+    QW_TRY(
+        qw_role_columns_read(*out, all.items, all.count, options->reference || options->base, err));
 done:
     for (int64_t i = 0; i < all.count; i++) qw_source_release(&all.sources[i]);
     qw_free(all.sources);

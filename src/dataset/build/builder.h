@@ -10,6 +10,7 @@
  *   sample_copy, sample_copy_gpu  sampled rows that cannot be read in place
  *   choose_storage, bundles.c     columns, a bundle or the sparse store for each feature
  *   encoder                       rows to codes
+ *   role_columns                  weights and queries from the columns that parameters name
  */
 #ifndef QW_DATASET_BUILD_BUILDER_H
 #define QW_DATASET_BUILD_BUILDER_H

@@ -1,6 +1,7 @@
 #include "dataset/build/columns.h"
 
 #include "base/memory.h"
+#include "dataset/build/role_columns.h"
 #include "dataset/dataset.h"
 #include "model/model.h"
 
@@ -53,6 +54,7 @@ static qw_status mark_ignored(const qw_params *params, qw_schema *schema, qw_err
         params, QW_PARAM_ignore_column, names_of(schema), schema->n_columns, is_ignored, err);
     for (int32_t i = 0; i < schema->n_columns; i++)
         if (is_ignored[i]) schema->traits[i] |= QW_TRAIT_IGNORED;
+    qw_role_columns_mark(params, schema);
     qw_free(is_ignored);
     return status;
 }

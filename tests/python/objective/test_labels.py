@@ -151,3 +151,36 @@ def test_scattered_query_ids_in_a_file(tmp_path):
     np.savetxt(tmp_path / "rows.csv", np.c_[Y, np.where(ROW, 1, IDS), X], "%g", ",")
     with pytest.raises(LightGBMError, match="row 77 has the query id of row 20"):
         quickwood.Dataset(tmp_path / "rows.csv", params={"group_column": 0}).construct()
+
+
+@pytest.mark.parametrize("kind", ["frame", "text", "arrow", "matrix", "sparse"])
+def test_columns_that_the_parameters_name_are_obeyed_in_memory(kind):
+    table = FRAME.assign(w=WEIGHT, q=IDS)
+    params = {**QUIET, "weight_column": "name:w", "group_column": "name:q"}
+    if kind in ("text", "arrow"):
+        table["q"] = "q" + table["q"].astype(str)
+    if kind == "arrow":
+        table = pytest.importorskip("pyarrow").Table.from_pandas(table)
+    if kind in ("matrix", "sparse"):
+        table, params = table.to_numpy(), {**QUIET, "weight_column": 3, "group_column": 4}
+    if kind == "sparse":
+        table = pytest.importorskip("scipy.sparse").csr_matrix(table)
+    data, valid = quickwood.Dataset(table, Y), quickwood.Dataset(table, Y)
+    model = quickwood.train(params, data, 3, valid_sets=[valid])
+    expected = train({}, 3, label=Y, weight=WEIGHT).predict(X)
+    assert_allclose(model.predict(table), expected)
+    assert data.get_group().tolist() == valid.get_group().tolist() == [20] * 10
+    error = np.average((expected - Y) ** 2, weights=WEIGHT)
+    assert model.best_score["valid_0"]["l2"] == pytest.approx(error, rel=1e-5)
+
+
+@pytest.mark.parametrize("x", [X, FRAME])
+@pytest.mark.parametrize("column", ["name:w", 3])
+def test_an_absent_weight_column_is_an_error(x, column):
+    with pytest.raises(LightGBMError, match=f"weight_column is {column}, but"):
+        train({"weight_column": column}, x=x, label=Y)
+
+
+def test_the_label_column_of_a_frame_is_no_feature():
+    model = train({"label_column": "name:y"}, x=FRAME.assign(y=Y))
+    assert_array_equal(model.predict(FRAME), train({}, label=Y).predict(X))

@@ -67,6 +67,30 @@ class Roles:
         return fields
 
 
+def named_in_memory(
+    data: Any, fields: Mapping[str, Any], params: Mapping[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Return a table without the label's column, and `fields` with what `params` names in it.
+
+    The library reads weight and group columns too, but not query ids of every type, nor columns
+    that matching a frame to a reference has left out.
+    """
+    named = {field: str(_params.get(params, key, "")) for field, key in _PARAMETERS.items()}
+    named = {field: text[5:] for field, text in named.items() if text.startswith("name:")}
+    frame, found = _tables.as_frame(data) if named else None, dict(fields)
+    for field, name in named.items():
+        if frame is None or name not in frame.columns:
+            continue
+        if found.get(field) is None and field == "label":
+            found[field] = name
+        elif found.get(field) is None:
+            values = frame.get_column(name).to_numpy()
+            found[field] = _vectors.query_sizes(values) if field == "group" else values
+        elif field == "label" and not isinstance(found[field], str):
+            data = frame.drop(name).to_native()
+    return data, found
+
+
 def split_off(data: Any, name: str) -> tuple[Any, HostArray]:
     """Return a table without one column, and that column's values of whatever type."""
     roles = Roles({"target": name}, {})
