@@ -59,6 +59,7 @@ target_link_libraries(quickwood PRIVATE quickwood_objects)
 target_include_directories(quickwood PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+include(cmake/zlib.cmake)
 include(cmake/install.cmake)
 
 foreach(client cli lgbm)

@@ -7,6 +7,7 @@ machine builds both wheels against a glibc far older than its own.
 from __future__ import annotations
 
 import argparse
+import hashlib
 import os
 import shlex
 import shutil
@@ -18,6 +19,20 @@ ROOT = Path(__file__).resolve().parent.parent
 DIST = ROOT / "dist"
 PROCESSORS = ("x86_64", "aarch64")
 GLIBC = "2.17"
+
+# For each processor: conda-forge's platform, its build of zlib, and the SHA-256 of that libz.a.
+ZLIB = {
+    "x86_64": (
+        "linux-64",
+        "zlib=1.3.1=hb9d3cd8_2",
+        "7f6bc5e33c84b32e5b300bf307b25b4c0e0f61f2285e7c20aa7b698458d3aba1",
+    ),
+    "aarch64": (
+        "linux-aarch64",
+        "zlib=1.3.1=h86ecc28_2",
+        "e2fe1076333a2bfbe67bbb7556ae07740b8da40b9831be580ec451fbd73b519d",
+    ),
+}
 
 
 def run_module(*arguments: str | Path, **variables: str) -> None:
@@ -37,6 +52,21 @@ def write_compiler(folder: Path, processor: str) -> Path:
     return compiler
 
 
+def fetch_zlib(folder: Path, processor: str) -> Path:
+    platform, package, expected = ZLIB[processor]
+    prefix = folder / "zlib"
+    library = prefix / "lib/libz.a"
+    if not library.exists():
+        if not shutil.which("micromamba"):
+            sys.exit("The wheels take zlib from conda-forge: install micromamba, then try again")
+        create = ["micromamba", "create", "--quiet", "--yes", "--no-deps", "--prefix", str(prefix)]
+        where = ["--platform", platform, "--channel", "conda-forge"]
+        subprocess.run([*create, *where, package], check=True)
+    if hashlib.sha256(library.read_bytes()).hexdigest() != expected:
+        sys.exit(f"{library} is not that of {package}: remove {prefix}, then try again")
+    return library
+
+
 def build_wheel(processor: str) -> None:
     folder = ROOT / "build" / f"wheel-{processor}"
     untagged = folder / "untagged"
@@ -46,6 +76,7 @@ def build_wheel(processor: str) -> None:
         *("build", "--wheel", "--no-isolation", "--outdir", untagged),
         f"-Cbuild-dir={folder}",
         "-Ccmake.define.CMAKE_LINK_DEPENDS_USE_LINKER=OFF",  # which Zig's linker cannot do
+        f"-Ccmake.define.QUICKWOOD_ZLIB={fetch_zlib(folder, processor)}",
         "-Cinstall.strip=false",  # this machine's strip knows only its own processor
         "-Ccmake.define.CCACHE=OFF",  # Zig has its own cache
         CC=str(write_compiler(folder, processor)),

@@ -110,6 +110,11 @@ qw_status qw_input_read_at(const qw_input *input, int64_t offset, void *buffer, 
     return QW_OK;
 }
 
+qw_status qw_input_descriptor(const qw_input *input, int *out, qw_error *err) {
+    *out = fcntl(input->file, F_DUPFD_CLOEXEC, 0);
+    return *out >= 0 ? QW_OK : fail_with_errno("open", input->path, err);
+}
+
 qw_status qw_input_temporary(const char *path, qw_input **out, qw_error *err) {
     qw_status status = QW_OK;
     const char *folder = getenv("TMPDIR");

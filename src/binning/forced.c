@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "base/log.h"
 #include "base/memory.h"
 
 static qw_status read_entry(const qw_json *entry, int32_t n_columns, qw_forced_bounds *out,
@@ -33,11 +32,6 @@ qw_status qw_forced_bounds_read(const qw_params *params, int32_t n_columns, qw_f
     qw_status status = QW_OK;
     const char *path = params->forcedbins_filename;
     if (!*path) return QW_OK;
-    if (!qw_file_exists(path)) {
-        qw_log(params->verbosity, QW_LOG_WARNING,
-               "Could not open %s. Will ignore forcedbins_filename.", path);
-        return QW_OK;
-    }
     char *text = NULL;
     size_t size_bytes = 0;
     qw_json *root = NULL;

@@ -3,7 +3,7 @@
  *   reader.c                    opening and closing, and the messages
  *   stream                      the file as UTF-8 that threads can read anywhere
  *   record, field_text          cutting text into records and fields, and what a field means
- *   sniff.c                     the dialect, the header and the first row, from the file's head
+ *   sniff.c, header.c           the dialect, the header and the first row, from the file's head
  *   chunks.c                    cutting the file into chunks of whole rows, and counting them
  *   columns.c                   each field's role, for a new Dataset or for known columns
  *   column_types.c              telling text from numbers, and each field's notation

@@ -78,7 +78,8 @@ static bool is_code_fence(qw_span record) {
 }
 
 bool qw_record_is_blank(qw_dialect dialect, qw_span record) {
-    bool has_fields = false;
+    bool has_fields =
+        dialect.keeps_blank_lines && !(record.at < record.end && *record.at == '\x1A');
     if (record.at < record.end && *record.at == '`') return is_code_fence(record);
     for (const char *at = record.at; at < record.end; at++) {
         if (*at == '#' && dialect.is_libsvm) break;

@@ -6,9 +6,10 @@
 #include "input/normal_form.h"
 
 typedef struct qw_dialect {
-    char delimiter;        /* a space stands for any run of spaces */
-    bool is_libsvm;        /* no quotes, and # starts a comment */
-    bool keeps_empty_rows; /* a record of bare delimiters is a row, not a blank */
+    char delimiter;         /* a space stands for any run of spaces */
+    bool is_libsvm;         /* no quotes, and # starts a comment */
+    bool keeps_empty_rows;  /* a record of bare delimiters is a row, not a blank */
+    bool keeps_blank_lines; /* so is a blank line, in a table of one column */
 } qw_dialect;
 
 typedef struct qw_records {

@@ -87,6 +87,19 @@ done:
     return status;
 }
 
+/* Beside rows.csv.gz may stand rows.csv.gz.weight, rows.csv.weight or rows.csv.weight.gz. */
+static bool find_side_file(const char *data, const char *suffix, qw_text *path) {
+    const size_t size = strlen(data);
+    const bool is_packed = size > 3 && strcmp(data + size - 3, ".gz") == 0;
+    for (int i = 0; i < (is_packed ? 3 : 1); i++) {
+        path->size_bytes = 0;
+        qw_text_append(path, data, i == 0 ? size : size - 3);
+        qw_text_format(path, ".%s%s", suffix, i == 2 ? ".gz" : "");
+        if (!path->failed && qw_file_exists(path->data)) return true;
+    }
+    return false;
+}
+
 qw_status qw_side_file_read(const qw_reader *data, qw_field field, qw_side_file *out,
                             qw_error *err) {
     static const char *const suffixes[] = {[QW_FIELD_WEIGHT] = "weight",
@@ -97,9 +110,9 @@ qw_status qw_side_file_read(const qw_reader *data, qw_field field, qw_side_file 
     const bool has_column = (field == QW_FIELD_WEIGHT && data->has_weights) ||
                             (field == QW_FIELD_GROUP && data->has_groups);
     qw_text path = {0};
-    qw_text_format(&path, "%s.%s", data->path, suffixes[field]);
+    const bool is_there = find_side_file(data->path, suffixes[field], &path);
     qw_status status = qw_text_check(&path, err);
-    if (status == QW_OK && qw_file_exists(path.data)) {
+    if (status == QW_OK && is_there) {
         if (has_column) {
             qw_log(verbosity, QW_LOG_WARNING, "%s is not used, since %s has a column for that",
                    path.data, data->path);

@@ -4,12 +4,13 @@
 #include <iconv.h>
 #include <string.h>
 
+#include "base/gzip.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "dataset/file/format.h"
 #include "math/portable.h"
 
-enum { BLOCK_BYTES = 1 << 16, MAGIC_BYTES = 64 };
+enum { BLOCK_BYTES = 1 << 16, MAGIC_BYTES = 512, TAR_MAGIC_AT = 257 };
 
 typedef struct signature {
     const char *bytes;
@@ -21,7 +22,7 @@ typedef struct signature {
     { bytes, sizeof(bytes) - 1, meaning }
 
 static const signature foreign_files[] = {
-    SIGNATURE("\x1F\x8B", "compressed with gzip: unpack it first"),
+    SIGNATURE("\x1F\x8B", "compressed with gzip twice: unpack it first"),
     SIGNATURE("BZh91AY", "compressed with bzip2: unpack it first"),
     SIGNATURE("\xFD"
               "7zXZ",
@@ -132,21 +133,48 @@ done:
     return status;
 }
 
+static qw_status read_start(qw_stream *stream, char *magic, qw_span *out, qw_error *err) {
+    size_t n_read;
+    if (qw_input_size(stream->input) >= 0) QW_CHECK(qw_input_seek(stream->input, 0, err));
+    QW_CHECK(qw_input_read(stream->input, magic, MAGIC_BYTES, &n_read, err));
+    *out = (qw_span){magic, magic + n_read};
+    return QW_OK;
+}
+
+static qw_status use_unpacked(qw_stream *stream, const char *path, qw_span start, qw_error *err) {
+    qw_input *unpacked = NULL;
+    if (qw_input_size(stream->input) < 0) QW_CHECK(use_copy(stream, path, start, err));
+    const qw_status status = qw_gzip_unpack(stream->input, path, &unpacked, err);
+    qw_input_close(stream->input);
+    stream->input = unpacked;
+    return status;
+}
+
+static qw_status check_is_text(const char *path, qw_span start, qw_error *err) {
+    static const signature archives[] = {SIGNATURE("ustar\0", "a tar archive: unpack it first"),
+                                         SIGNATURE("ustar  \0", "a tar archive: unpack it first")};
+    const char *foreign = match(foreign_files, QW_COUNT_OF(foreign_files), start);
+    if (!foreign && qw_span_size(start) > TAR_MAGIC_AT)
+        foreign =
+            match(archives, QW_COUNT_OF(archives), (qw_span){start.at + TAR_MAGIC_AT, start.end});
+    if (!foreign) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_FORMAT, "%s is not CSV, TSV or LibSVM text, but %s", path,
+                   foreign);
+}
+
 qw_status qw_stream_open(qw_stream *stream, const char *path, qw_error *err) {
     char magic[MAGIC_BYTES];
-    size_t n_read;
+    qw_span start;
     QW_CHECK(qw_input_open(path, &stream->input, err));
-    QW_CHECK(qw_input_read(stream->input, magic, sizeof magic, &n_read, err));
-    qw_span start = {magic, magic + n_read};
-    const char *foreign = match(foreign_files, QW_COUNT_OF(foreign_files), start);
-    if (foreign) {
-        return QW_FAIL(err, QW_ERROR_FORMAT, "%s is not CSV, TSV or LibSVM text, but %s", path,
-                       foreign);
+    QW_CHECK(read_start(stream, magic, &start, err));
+    if (qw_span_size(start) >= 2 && memcmp(magic, "\x1F\x8B", 2) == 0) {
+        QW_CHECK(use_unpacked(stream, path, start, err));
+        QW_CHECK(read_start(stream, magic, &start, err));
     }
+    QW_CHECK(check_is_text(path, start, err));
     if (find_encoding(start) || qw_input_size(stream->input) < 0) {
         QW_CHECK(use_copy(stream, path, start, err));
-        QW_CHECK(qw_input_read_at(stream->input, 0, magic, sizeof magic, &n_read, err));
-        start.end = magic + n_read;
+        QW_CHECK(read_start(stream, magic, &start, err));
     }
     while (qw_span_skip(&start, "\xEF\xBB\xBF")) stream->start += 3;
     stream->end = qw_input_size(stream->input);

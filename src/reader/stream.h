@@ -1,5 +1,5 @@
-/* A file as UTF-8 text that threads can read anywhere. A pipe, or a file in UTF-16 or UTF-32, is
- * first copied to a temporary file that has no name. */
+/* A file as UTF-8 text that threads can read anywhere. A pipe, a gzipped file, or one in UTF-16 or
+ * UTF-32, is first copied to a temporary file that has no name. */
 #ifndef QW_READER_STREAM_H
 #define QW_READER_STREAM_H
 

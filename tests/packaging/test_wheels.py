@@ -26,6 +26,15 @@ def test_a_wheel_is_small_and_needs_only_an_old_glibc(run, wheels, packages, pro
         assert needed and all(n == "libquickwood.so" or FROM_GLIBC.fullmatch(n) for n in needed)
 
 
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_a_wheel_keeps_zlib_to_itself_and_carries_its_licence(run, packages, processor):
+    package = packages[processor]
+    assert b"incorrect data check" in (package / "libquickwood.so").read_bytes()
+    assert "gzread" not in run("readelf", "--dyn-syms", "--wide", package / "libquickwood.so")
+    (licence,) = package.parent.glob("*.dist-info/licenses/**/zlib.txt")
+    assert "Mark Adler" in licence.read_text()
+
+
 def test_the_metadata_is_fit_for_pypi(run, root):
     files = list(root.glob("dist/*"))
     assert len(files) == 3

@@ -32,6 +32,7 @@ requirements:
     - pip
     - python 3.10.*
     - scikit-build-core >=0.11
+    - zlib
   run:
     - narwhals >=2.0
     - numpy >=1.23

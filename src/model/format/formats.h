@@ -5,6 +5,7 @@
  *   tree_text.c       a tree's block
  *   objective_line.c  the header line that gives the link
  *   extension_line.c  the header line for what LightGBM's format lacks
+ *   old_files.c       what LightGBM 2.0 and 2.1 write otherwise
  *   dump.c            the JSON dump
  *   c_source.c        a model as stand-alone C */
 #ifndef QW_MODEL_FORMAT_FORMATS_H
@@ -44,6 +45,7 @@ void qw_write_levels(const qw_levels *levels, qw_text *text);
 /* ---- Reading -------------------------------------------------------------------------------- */
 
 #define QW_OWN_KEY "quickwood"
+#define QW_OLD_END_OF_TREES "feature importances:" /* up to LightGBM 2.1 */
 
 /* Takes the next line off `rest`, without its line end. */
 qw_span qw_cut_line(qw_span *rest);
@@ -84,6 +86,7 @@ qw_status qw_read_objective_line(qw_span line, int32_t n_classes, qw_link *out, 
 qw_status qw_read_tree(qw_span *rest, int32_t n_columns, qw_tree **out, qw_error *err);
 
 /* These add to a model that nobody else holds yet. */
+qw_status qw_finish_old_file(qw_span trees, qw_span footer, qw_model *model, qw_error *err);
 qw_status qw_read_extension_line(qw_span json, qw_model *model, qw_error *err);
 qw_status qw_read_pandas_levels(qw_span json, qw_model *model, qw_error *err);
 

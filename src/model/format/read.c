@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "model/format/formats.h"
 
-enum { MAX_CLASSES = 1 << 20 };
+enum { MAX_CLASSES = 1 << 20, LAST_VERSION = 4 };
 
 typedef enum key {
     NUM_CLASS,
@@ -20,6 +20,7 @@ typedef enum key {
     FEATURE_INFOS,
     EXTENSION_LINE,
     TREE_SIZES,
+    VERSION,
     N_KEYS
 } key;
 
@@ -29,7 +30,7 @@ static const char *const KEYS[N_KEYS] = {
     "objective",     "average_output",
     "feature_names", "monotone_constraints",
     "feature_infos", QW_OWN_KEY,
-    "tree_sizes",
+    "tree_sizes",    "version",
 };
 
 static qw_list list_of(const qw_span *header, key name) {
@@ -157,14 +158,31 @@ static qw_status add_tree(qw_span *rest, qw_model *model, qw_error *err) {
     return QW_OK;
 }
 
-static qw_status read_trees(qw_span *rest, qw_span sizes, qw_model *model, qw_error *err) {
+/* LightGBM 2.0 writes none. */
+static qw_status check_version(qw_span text, qw_error *err) {
+    int64_t version;
+    if (!text.at) return QW_OK;
+    qw_span number = qw_span_trim(text);
+    if (qw_span_skip(&number, "v") && qw_span_int64(number, &version) && version <= LAST_VERSION)
+        return QW_OK;
+    return QW_FAIL(err, QW_ERROR_FORMAT,
+                   "its format is \"%.*s\", and Quickwood " QW_VERSION
+                   " reads up to v%d; upgrade Quickwood",
+                   QW_SPAN(text), LAST_VERSION);
+}
+
+/* Up to LightGBM 2.1, the importances follow the trees at once. */
+static qw_status read_trees(qw_span *rest, qw_span sizes, bool *is_old, qw_model *model,
+                            qw_error *err) {
     const int64_t n_promised = count_items(sizes);
     for (;;) {
         if (rest->at == rest->end)
             return QW_FAIL(err, QW_ERROR_FORMAT,
                            "it is cut short: \"end of trees\" does not follow its %d trees",
                            model->n_trees);
-        if (qw_span_is(qw_cut_line(rest), "end of trees")) break;
+        const qw_span line = qw_cut_line(rest);
+        *is_old = qw_span_is(line, QW_OLD_END_OF_TREES);
+        if (*is_old || qw_span_is(line, "end of trees")) break;
         QW_CHECK(qw_progress("reading the model", model->n_trees, n_promised, err));
         QW_CHECK(add_tree(rest, model, err));
     }
@@ -196,11 +214,27 @@ static qw_status read_params(qw_span *rest, qw_model *model, qw_error *err) {
     return QW_FAIL(err, QW_ERROR_FORMAT, "it is cut short: \"end of parameters\" is missing");
 }
 
+/* Whether the text stops within a line that starts a part of the footer, or an importance's name.
+ */
+static bool stops_in_heading(qw_span line, const qw_schema *schema) {
+    static const char *const headings[] = {
+        "feature_importances:", "parameters:", "pandas_categorical:null"};
+    const size_t size = qw_span_size(line);
+    for (size_t i = 0; size > 0 && i < QW_COUNT_OF(headings) + (size_t)schema->n_columns; i++) {
+        const bool is_name = i >= QW_COUNT_OF(headings);
+        const char *whole = is_name ? schema->plain_names[i - QW_COUNT_OF(headings)] : headings[i];
+        if (size < strlen(whole) + is_name && memcmp(line.at, whole, size) == 0) return true;
+    }
+    return false;
+}
+
 /* LightGBM's Python package adds its own list of levels to text of ours, so the last one counts. */
 static qw_status read_footer(qw_span rest, qw_model *model, qw_error *err) {
     qw_span levels = {0};
     while (rest.at != rest.end) {
         qw_span line = qw_cut_line(&rest);
+        if (line.end == rest.end && stops_in_heading(line, qw_model_schema(model)))
+            return QW_FAIL(err, QW_ERROR_FORMAT, "it is cut short after its trees");
         if (qw_span_is(line, "parameters:") && !model->settings->params_block)
             QW_CHECK(read_params(&rest, model, err));
         else if (qw_span_skip(&line, "pandas_categorical:") && !qw_span_is(line, "null"))
@@ -211,13 +245,17 @@ static qw_status read_footer(qw_span rest, qw_model *model, qw_error *err) {
 
 static qw_status read_model(qw_span rest, qw_model *model, qw_error *err) {
     qw_span header[N_KEYS] = {0};
+    bool is_old = false;
     (void)qw_span_skip(&rest, "\xEF\xBB\xBF");
     while (qw_span_skip(&rest, "\n") || qw_span_skip(&rest, "\r")) continue;
     if (!qw_span_is(qw_cut_line(&rest), "tree"))
         return QW_FAIL(err, QW_ERROR_FORMAT, "a model's text begins with the line \"tree\"");
     QW_CHECK(qw_read_keys(&rest, KEYS, N_KEYS, header, err));
+    QW_CHECK(check_version(header[VERSION], err));
     QW_CHECK(read_header(header, model, err));
-    QW_CHECK(read_trees(&rest, header[TREE_SIZES], model, err));
+    const char *first_tree = rest.at;
+    QW_CHECK(read_trees(&rest, header[TREE_SIZES], &is_old, model, err));
+    if (is_old) QW_CHECK(qw_finish_old_file((qw_span){first_tree, rest.at}, rest, model, err));
     if (header[EXTENSION_LINE].at)
         QW_CHECK(qw_read_extension_line(header[EXTENSION_LINE], model, err));
     return read_footer(rest, model, err);

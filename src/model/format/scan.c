@@ -28,7 +28,9 @@ qw_status qw_read_keys(qw_span *rest, const char *const *keys, int32_t n_keys, q
     while (rest->at != rest->end) {
         qw_span after = *rest;
         qw_span line = qw_cut_line(&after);
-        if (qw_span_skip(&line, "Tree=") || qw_span_is(line, "end of trees")) break;
+        if (qw_span_skip(&line, "Tree=") || qw_span_is(line, "end of trees") ||
+            qw_span_is(line, QW_OLD_END_OF_TREES))
+            break;
         *rest = after;
         const qw_span key = qw_span_cut(&line, '=');
         for (int32_t i = 0; i < n_keys; i++) {

@@ -31,15 +31,17 @@ typedef enum key {
     LEAF_FEATURES,
     LEAF_COEFF,
     SHRINKAGE,
+    DEFAULT_VALUE,
+    HAS_CATEGORICAL,
     N_KEYS
 } key;
 
 static const char *const KEYS[N_KEYS] = {
-    "split_feature",   "split_gain",     "threshold",     "decision_type", "left_child",
-    "right_child",     "leaf_value",     "leaf_weight",   "leaf_count",    "internal_value",
-    "internal_weight", "internal_count", "leaf_const",    "num_features",  "num_leaves",
-    "num_cat",         "cat_boundaries", "cat_threshold", "is_linear",     "leaf_features",
-    "leaf_coeff",      "shrinkage",
+    "split_feature",   "split_gain",     "threshold",     "decision_type",   "left_child",
+    "right_child",     "leaf_value",     "leaf_weight",   "leaf_count",      "internal_value",
+    "internal_weight", "internal_count", "leaf_const",    "num_features",    "num_leaves",
+    "num_cat",         "cat_boundaries", "cat_threshold", "is_linear",       "leaf_features",
+    "leaf_coeff",      "shrinkage",      "default_value", "has_categorical",
 };
 
 typedef enum form { INT32, COUNT, FLOAT_G6, DOUBLE_G6, DOUBLE_G17, BOUND, DECISION } form;
@@ -255,6 +257,44 @@ static qw_status read_sets(block *in, qw_error *err) {
     return qw_list_finish(&words, err);
 }
 
+/* Up to LightGBM 2.0.4 there are no sets: the threshold is the one category that goes left. */
+static bool is_early(const block *in) {
+    return !in->values[NUM_CAT].at &&
+           (in->values[DEFAULT_VALUE].at || in->values[HAS_CATEGORICAL].at);
+}
+
+static qw_status read_single_categories(block *in, qw_error *err) {
+    qw_list decisions = list_of(in, DECISION_TYPE);
+    qw_list thresholds = list_of(in, THRESHOLD);
+    QW_CHECK(QW_CALLOC(&in->categories, in->size.n_leaves, err));
+    for (int32_t i = 0, is_categorical; i + 1 < in->size.n_leaves; i++) {
+        double bound;
+        QW_CHECK(qw_list_int32(&decisions, 0, 1, &is_categorical, err));
+        QW_CHECK(is_categorical ? qw_list_int32(&thresholds, 0, INT32_MAX - 1,
+                                                &in->categories[in->size.n_categories++], err)
+                                : qw_list_double(&thresholds, &bound, err));
+    }
+    return QW_OK;
+}
+
+/* There, too, a zero or a missing value is replaced by the node's default value. */
+static qw_status finish_early_nodes(const block *in, qw_tree *tree, qw_error *err) {
+    qw_list defaults = list_of(in, DEFAULT_VALUE);
+    for (int32_t i = 0, n_taken = 0; i + 1 < tree->n_leaves; i++) {
+        qw_tree_node *node = &tree->nodes[i];
+        double value = 0;
+        if (defaults.rest.at) QW_CHECK(qw_list_double(&defaults, &value, err));
+        if (node->is_categorical) {
+            node->threshold = node->first_category = n_taken++;
+            node->n_categories = 1;
+        } else if (value != 0) {
+            node->missing = QW_MISSING_ZERO;
+            node->default_left = value <= node->threshold;
+        }
+    }
+    return qw_list_finish(&defaults, err);
+}
+
 static qw_status count_terms(block *in, qw_error *err) {
     if (in->values[IS_LINEAR].at)
         QW_CHECK(qw_list_only(list_of(in, IS_LINEAR), 0, 1, &in->is_linear, err));
@@ -336,10 +376,12 @@ static qw_status fill_tree(block *in, qw_tree *tree, qw_error *err) {
         QW_CHECK(read_field(in, name, tree, err));
     for (int32_t i = 0; i < tree->n_categories; i++) tree->categories[i] = in->categories[i];
     for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
-        if (tree->nodes[i].is_categorical) QW_CHECK(attach_set(in, &tree->nodes[i], err));
+        if (tree->nodes[i].is_categorical && !is_early(in))
+            QW_CHECK(attach_set(in, &tree->nodes[i], err));
         if (isnan(tree->nodes[i].threshold))
             return QW_FAIL(err, QW_ERROR_FORMAT, "the threshold of node %d is not a number", i);
     }
+    if (is_early(in)) QW_CHECK(finish_early_nodes(in, tree, err));
     tree->is_linear = in->is_linear;
     if (tree->is_linear) QW_CHECK(read_terms(in, tree, err));
     qw_list shrinkage = list_of(in, SHRINKAGE);
@@ -355,7 +397,7 @@ qw_status qw_read_tree(qw_span *rest, int32_t n_columns, qw_tree **out, qw_error
     QW_TRY(qw_read_keys(rest, KEYS, N_KEYS, in.values, err));
     QW_TRY(qw_list_only(list_of(&in, NUM_LEAVES), 1, MAX_LEAVES, &in.size.n_leaves, err));
     QW_TRY(check_room(&in, LEAF_VALUE, in.size.n_leaves, err));
-    QW_TRY(read_sets(&in, err));
+    QW_TRY(is_early(&in) ? read_single_categories(&in, err) : read_sets(&in, err));
     QW_TRY(count_terms(&in, err));
     QW_TRY(qw_tree_create(in.size, &tree, err));
     QW_TRY(fill_tree(&in, tree, err));

@@ -163,4 +163,4 @@ def cluster_for(params: Mapping[str, Any]) -> Cluster | None:
     """
     if _thread.cluster is not None:
         return _thread.cluster
-    return Cluster(params) if _is_listed(params) or names_others(params) else None
+    return Cluster(params) if names_others(params) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -51,7 +52,7 @@ class Parquet:
         """Yield the rows as Arrow tables of a few tens of megabytes."""
         is_empty = True
         for source in self._sources:
-            for fragment in source.get_fragments():
+            for fragment in sorted(source.get_fragments(), key=_natural_order):
                 for table in self._read(source, fragment):
                     is_empty = False
                     yield table
@@ -78,6 +79,14 @@ class Parquet:
                 for name, value in keys.items():
                     table = table.append_column(name, _key_column(source, name, value, len(batch)))
                 yield table.select(self._names)
+
+
+def _natural_order(fragment: Any) -> list[list[Any]]:
+    """Put part.2 before part.10, and month=2/ before month=10/."""
+    return [
+        [(int(run), run) if i % 2 else run for i, run in enumerate(re.split("([0-9]+)", name))]
+        for name in fragment.path.split("/")
+    ]
 
 
 def _key_column(source: Any, name: str, value: Any, n_rows: int) -> Any:
