@@ -391,6 +391,12 @@ QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array
  * Fails, naming the row, if an id is NaN or comes back after other ids. */
 QW_CALL qw_query_sizes(const qw_array *ids, double **out, int64_t *count, qw_error *err);
 
+/* Lets the distinct labels, ascending, stand for the classes 0, 1, ..., unless they are classes
+ * already. Models keep them, and a file read with such a reference or base has its labels numbered
+ * alike. `*n_classes` is their count if it was 0; with another count the labels stay as they are.
+ */
+QW_CALL qw_dataset_number_classes(qw_dataset *dataset, int32_t *n_classes, qw_error *err);
+
 /* Lends a field in host memory until it is next set; the length is 0 if there is none. */
 QW_CALL qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out, qw_error *err);
 QW_API int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field);
@@ -519,6 +525,19 @@ QW_CALL qw_model_from_text(const char *text, size_t size_bytes, qw_model **out, 
 /* The file is replaced whole or not at all. */
 QW_CALL qw_model_save(const qw_model *model, qw_model_format format, qw_rounds rounds,
                       qw_importance importance, const char *path, qw_error *err);
+
+/* Lends the labels for which the classes stand. There are none if they stand for 0, 1, ... */
+QW_API qw_array qw_model_class_labels(const qw_model *model);
+
+/* Tells runs apart by their rows, their base, which may be NULL, and their parameters other than
+ * num_iterations. All the ranks of a cluster call it together. */
+QW_CALL qw_run_checksum(const qw_dataset *dataset, const char *params, const qw_model *base,
+                        uint32_t *out, qw_error *err);
+
+/* A snapshot is a model's text that also has its run's checksum. Loading refuses any other. */
+QW_CALL qw_snapshot_save(const qw_model *model, qw_importance importance, uint32_t checksum,
+                         const char *path, qw_error *err);
+QW_CALL qw_snapshot_load(const char *path, uint32_t checksum, qw_model **out, qw_error *err);
 
 /* The text ends in a NUL, which `*size_bytes` does not count, and is the caller's. */
 QW_CALL qw_model_to_text(const qw_model *model, qw_model_format format, qw_rounds rounds,

@@ -123,7 +123,7 @@ static void take_parameter(parser *in, const char *option, const char *key, cons
     if (strcmp(info.name, "valid") == 0) {
         in->task.valid[in->task.n_valid++] = value;
     } else {
-        add_setting(&in->task, info.name, as_columns(info.name, value));
+        add_option(&in->task, info.name, as_columns(info.name, value));
     }
 }
 
@@ -183,7 +183,7 @@ static bool take_pair(parser *in, const char *word) {
     const char *value = word + length + 1 + strspn(word + length + 1, " ");
     const size_t size = strlen(value);
     const bool is_quoted = size >= 2 && strchr("\"'", *value) && value[size - 1] == *value;
-    add_setting(&in->task, key, is_quoted ? format("%.*s", (int)size - 2, value + 1) : value);
+    add_option(&in->task, key, is_quoted ? format("%.*s", (int)size - 2, value + 1) : value);
     return true;
 }
 
@@ -249,7 +249,9 @@ job parse_arguments(int argc, char **argv) {
             take_operand(&in, word);
         }
     }
+    check_options(&in.task);
     add_config(&in.task);
+    in.task.names_output = is_given(&in.task, "output_model");
     check_command(&in);
     add_valid_files(&in.task);
     if (in.command) {

@@ -18,6 +18,7 @@ typedef struct job {
     const char *output; /* -o */
     const char *format; /* --format */
     const char *topic;  /* the operand of info and params */
+    bool names_output;  /* output_model is not a default */
     bool resume;
 } job;
 
@@ -28,6 +29,14 @@ job parse_arguments(int argc, char **argv);
 
 /* By its name or an alias. */
 bool find_parameter(const char *name, qw_param_info *out);
+
+/* ---- options.c ------------------------------------------------------------------------------ */
+
+/* A value of the command line. In the natural form, one for a list adds to those before it. */
+void add_option(job *task, const char *name, const char *value);
+
+/* Fails on a parameter of the command line that the command has no use for. */
+void check_options(job *task);
 
 /* ---- settings.c ----------------------------------------------------------------------------- */
 
@@ -46,6 +55,9 @@ const char *required(const job *task, const char *name);
 /* A value that yields to those already there. */
 void add_setting(job *task, const char *name, const char *value);
 void set_default(job *task, const char *name, const char *value);
+
+/* `old` is the value that add_setting() was given for this name. */
+void replace_setting(job *task, const char *name, const char *old, const char *value);
 
 /* A value that beats those already there. `name` is a main name. */
 void set_override(job *task, const char *name, const char *value);

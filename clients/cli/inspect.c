@@ -17,9 +17,13 @@ static void describe_model(const char *path) {
     double *gains = allocate((size_t)info.n_features, sizeof *gains);
     check(qw_model_importance(model, (qw_rounds){0}, QW_IMPORTANCE_SPLIT, splits, &failure));
     check(qw_model_importance(model, (qw_rounds){0}, QW_IMPORTANCE_GAIN, gains, &failure));
-    print("rounds: %d\nclasses: %d\nfeatures: %d\nleaves: %s\n\n", info.n_rounds, info.n_classes,
+    print("rounds: %d\nclasses: %d\nfeatures: %d\nleaves: %s\n", info.n_rounds, info.n_classes,
           info.n_features, info.is_linear ? "linear" : "constant");
-    print("%8s %12s  %-11s  feature\n", "splits", "gain", "kind");
+    const qw_array labels = qw_model_class_labels(model);
+    for (int64_t i = 0; i < labels.length; i++)
+        print("%s %.0f%s", i == 0 ? "labels:" : "", ((const double *)labels.data)[i],
+              i + 1 == labels.length ? "\n" : "");
+    print("\n%8s %12s  %-11s  feature\n", "splits", "gain", "kind");
     for (int32_t i = 0; i < info.n_features; i++) {
         qw_feature_info feature;
         check(qw_model_feature(model, i, &feature, &failure));

@@ -79,6 +79,13 @@ void add_setting(job *task, const char *name, const char *value) {
     task->params = format("%s %s", task->params, pair(name, value));
 }
 
+void replace_setting(job *task, const char *name, const char *old, const char *value) {
+    const char *stale = pair(name, old);
+    const char *at = strstr(task->params, stale);
+    task->params = format("%.*s%s%s", (int)(at - task->params), task->params, pair(name, value),
+                          at + strlen(stale));
+}
+
 void set_default(job *task, const char *name, const char *value) {
     if (!is_given(task, name)) add_setting(task, name, value);
 }
@@ -102,6 +109,10 @@ const char *output_path(const job *task, const char *name) {
     for (int i = 0; i < task->n_valid; i++) is_input |= is_same_file(path, task->valid[i]);
     if (strcmp(name, "output_model") != 0)
         is_input |= is_same_file(path, setting(task, "input_model"));
+    else if (!task->output && !task->names_output &&
+             is_same_file(path, setting(task, "input_model")))
+        fail(EXIT_USAGE, "The output would replace the input model %s. To mean that, give -o %s",
+             path, path);
     if (is_input) fail(EXIT_USAGE, "The output would replace %s, which is an input", path);
 
     const bool exists = stat(path, &info) == 0;

@@ -11,7 +11,8 @@ typedef struct run {
     qw_importance importance;
     int snapshot_period;
     int n_rounds;
-    bool is_resumed; /* so it has fewer rounds to go than num_iterations */
+    bool is_resumed;   /* so it has fewer rounds to go than num_iterations */
+    uint32_t checksum; /* of the run, if it has snapshots */
     qw_model *base;
     const char **paths; /* the training rows, then the validation sets */
     qw_dataset **sets;
@@ -28,6 +29,34 @@ static qw_dataset *read_rows(const job *task, const char *path, const qw_dataset
         check(qw_dataset_save(dataset, format("%s.bin", path), &failure));
     }
     return dataset;
+}
+
+static bool looks_binary(const qw_dataset *dataset) {
+    qw_array labels;
+    bool has_one = false;
+    check(qw_dataset_field(dataset, QW_FIELD_LABEL, &labels, &failure));
+    for (int64_t i = 0; labels.dtype == QW_FLOAT32 && i < labels.length; i++) {
+        const float label = ((const float *)labels.data)[i];
+        if (label != 0 && label != 1) return false;
+        has_one |= label == 1;
+    }
+    return has_one;
+}
+
+/* The natural form finds the classes, and points out labels that look binary. */
+static void look_at_labels(const run *work) {
+    job *task = work->task;
+    qw_objective_traits objective;
+    check(qw_params_objective(task->params, &objective, &failure));
+    if (objective.is_multiclass && work->base) {
+        set_default(task, "num_class", format("%d", qw_model_describe(work->base).n_classes));
+    } else if (objective.is_multiclass && !cluster) {
+        int32_t n_classes = is_given(task, "num_class") ? setting_int(task, "num_class") : 0;
+        check(qw_dataset_number_classes(work->sets[0], &n_classes, &failure));
+        set_default(task, "num_class", format("%d", n_classes));
+    } else if (!is_given(task, "objective") && looks_binary(work->sets[0])) {
+        tell("The labels are all 0 or 1. For probabilities, give --objective binary");
+    }
 }
 
 static void read_sets(run *work) {
@@ -54,6 +83,7 @@ static void read_sets(run *work) {
     }
     for (int i = 0; i < work->n_sets; i++) {
         work->sets[i] = read_rows(task, work->paths[i], work->sets[0], i == 0 ? work->base : NULL);
+        if (i == 0 && task->command) look_at_labels(work);
     }
 }
 
@@ -120,12 +150,12 @@ static void resume(run *work) {
     const int n_first = work->base ? qw_model_describe(work->base).n_rounds : 0;
     if (n_done <= n_first) return;
     const char *path = format("%s.snapshot_iter_%d", work->output, n_done);
+    qw_model_free(work->base);
+    check(qw_snapshot_load(path, work->checksum, &work->base, &failure));
     if (n_done - n_first > work->n_rounds) {
         fail(EXIT_FAILURE, "%s has more rounds than num_iterations asks for", path);
     }
     tell("Resuming from %s", path);
-    qw_model_free(work->base);
-    load_base(work, path);
     work->n_rounds -= n_done - n_first;
     work->is_resumed = true;
 }
@@ -179,33 +209,16 @@ static qw_trainer *start_trainer(const run *work) {
 
 /* ---- Training ------------------------------------------------------------------------------- */
 
-/* The natural form counts the classes, and points out labels that look binary. */
-static void look_at_labels(const run *work) {
-    job *task = work->task;
-    qw_array labels;
-    float greatest = 0;
-    check(qw_dataset_field(work->sets[0], QW_FIELD_LABEL, &labels, &failure));
-    for (int64_t i = 0; i < labels.length; i++) {
-        const float label = ((const float *)labels.data)[i];
-        if (label < 0 || label > 1e6F || label != (float)(int32_t)label) return;
-        if (label > greatest) greatest = label;
-    }
-    qw_objective_traits objective;
-    check(qw_params_objective(task->params, &objective, &failure));
-    if (objective.is_multiclass && !cluster) {
-        set_default(task, "num_class", format("%d", (int)greatest + 1));
-    } else if (greatest == 1 && !is_given(task, "objective")) {
-        tell("The labels are all 0 or 1. For probabilities, give --objective binary");
-    }
-}
-
 /* Rounds are the model's, so they count those of the base too. */
 static bool on_round(void *context, qw_trainer *trainer, int32_t round) {
     const run *work = context;
     const int n_done = round - (work->base ? qw_model_describe(work->base).n_rounds : 0);
     console_rounds(n_done, work->n_rounds);
     if (work->snapshot_period > 0 && round % work->snapshot_period == 0) {
-        save(work, trainer, QW_FORMAT_TEXT, format("%s.snapshot_iter_%d", work->output, round));
+        qw_model *model = qw_trainer_model(trainer);
+        check(qw_snapshot_save(model, work->importance, work->checksum,
+                               format("%s.snapshot_iter_%d", work->output, round), &failure));
+        qw_model_free(model);
     }
     check(QW_OK); /* hears of Ctrl-C */
     return !work->is_resumed || n_done < work->n_rounds;
@@ -237,9 +250,10 @@ void run_train(job *task) {
     static run work;
     work = start_run(task);
     if (is_given(task, "input_model")) load_base(&work, setting(task, "input_model"));
-    if (task->resume) resume(&work);
     read_sets(&work);
-    if (task->command) look_at_labels(&work);
+    if (task->resume || work.snapshot_period > 0)
+        check(qw_run_checksum(work.sets[0], task->params, work.base, &work.checksum, &failure));
+    if (task->resume) resume(&work);
 
     qw_trainer *trainer = start_trainer(&work);
     int32_t best_round = 0;

@@ -27,8 +27,6 @@ typedef struct scan {
     qw_chunk chunk; /* with a start of -1 if it is not known */
     int64_t n_lines;
     int64_t last_column; /* LibSVM */
-    int64_t n_empty_rows;
-    int64_t first_empty_line;
     bool has_commas;
 } scan;
 
@@ -61,9 +59,7 @@ static void scan_entries(qw_span record, scan *out) {
 /* Counts the records that start in the first `n_bytes`. False if the text ends inside one. */
 static bool scan_records(qw_records *records, int64_t n_bytes, bool is_all, scan *out) {
     const char *start = records->rest.at;
-    qw_dialect strict = records->dialect;
     qw_file_record record;
-    strict.keeps_empty_rows = true;
     while (records->rest.at - start < n_bytes && qw_records_next(records, &record)) {
         if (records->is_in_quotes || (records->is_cut && !is_all)) {
             out->n_lines = record.line;
@@ -71,15 +67,14 @@ static bool scan_records(qw_records *records, int64_t n_bytes, bool is_all, scan
         }
         if (!qw_record_is_blank(records->dialect, record.text)) {
             out->chunk.n_rows++;
-            if (strict.is_libsvm) scan_entries(record.text, out);
-        } else if (!qw_record_is_blank(strict, record.text) && out->n_empty_rows++ == 0) {
-            out->first_empty_line = record.line;
+            if (records->dialect.is_libsvm) scan_entries(record.text, out);
         }
     }
     const size_t size_bytes = (size_t)(records->rest.at - start);
     out->n_lines = records->line;
     out->chunk.end = out->chunk.start + (int64_t)size_bytes;
-    out->has_commas = memchr(start, strict.delimiter == ',' ? '"' : ',', size_bytes) != NULL;
+    out->has_commas =
+        memchr(start, records->dialect.delimiter == ',' ? '"' : ',', size_bytes) != NULL;
     return true;
 }
 
@@ -141,9 +136,6 @@ static qw_status accept(scan_job *job, int64_t task, qw_chunk *next, qw_error *e
     found->chunk.first_line = next->first_line;
     found->chunk.first_row = next->first_row;
     if (found->chunk.n_rows > 0) reader->chunks[reader->n_chunks++] = found->chunk;
-    const qw_sighting empty = {.count = found->n_empty_rows,
-                               .line = next->first_line + found->first_empty_line};
-    qw_sighting_merge(&reader->empty_rows, &empty);
     reader->has_commas |= found->has_commas;
     reader->n_columns = (int32_t)QW_MAX(reader->n_columns, found->last_column + 1);
     next->start = found->chunk.end;

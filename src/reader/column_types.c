@@ -204,6 +204,11 @@ done:
 qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err) {
     qw_origin *origin = &schema->origin;
     qw_origin_clear(origin);
+    if (reader->known && reader->known->origin.classes) {
+        const qw_origin *known = &reader->known->origin;
+        QW_CHECK(QW_DUPLICATE(&origin->classes, known->classes, known->n_classes, err));
+        origin->n_classes = known->n_classes;
+    }
     if (reader->dialect.is_libsvm) return QW_OK;
     origin->mark = reader->mark;
     if (!origin->mark && reader->known) origin->mark = reader->known->origin.mark;

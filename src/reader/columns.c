@@ -35,6 +35,31 @@ static int32_t find_name(const qw_reader *reader, const char *name, int32_t like
     return -1;
 }
 
+/* A role's parameter means the column that it meant in training, wherever that is in this file and
+ * whether or not it has a header. -1 if training does not tell. */
+static int32_t find_as_trained(const qw_reader *reader, const qw_known_columns *known,
+                               const char *value, qw_role role) {
+    const qw_schema *schema = known->schema;
+    const char *label = schema->origin.label_name;
+    qw_span text = qw_span_of(value);
+    int64_t index = known->label_index;
+    if (qw_span_skip(&text, "name:")) {
+        if (reader->has_header) return -1;
+        if (role == QW_ROLE_LABEL)
+            return label && strcmp(label, text.at) == 0 && index < reader->n_fields ? (int32_t)index
+                                                                                    : -1;
+        for (int32_t i = 0; i < schema->n_columns && i + 1 < reader->n_fields; i++)
+            if (strcmp(schema->names[i], text.at) == 0) return i + (i >= reader->label_field);
+        return -1;
+    }
+    if (!reader->has_header || (*value && !qw_span_int64(text, &index)) || index < 0) return -1;
+    const char *name = role == QW_ROLE_LABEL ? (index == known->label_index ? label : NULL)
+                       : schema->has_names && index < schema->n_columns ? schema->names[index]
+                                                                        : NULL;
+    const int32_t field = name ? find_name(reader, name, 0, true) : -1;
+    return field >= 0 || !name ? field : find_name(reader, name, 0, false);
+}
+
 /* The field that a parameter names. Indices do not count the label, once that is known. */
 static qw_status find_field(const qw_reader *reader, const char *key, const char *value,
                             int32_t *out, qw_error *err) {
@@ -65,10 +90,25 @@ static qw_status find_field(const qw_reader *reader, const char *key, const char
     return QW_OK;
 }
 
-static qw_status give_role(qw_reader *reader, const char *key, const char *value, qw_role role,
-                           qw_error *err) {
-    int32_t field;
-    QW_CHECK(find_field(reader, key, value, &field, err));
+/* What pandas and R write before the columns of a frame. */
+static bool has_row_names(const qw_reader *reader) {
+    return reader->has_header && !*reader->fields[0].name && reader->n_filled_fields > 1;
+}
+
+static qw_status give_role(qw_reader *reader, const qw_known_columns *known, const char *key,
+                           const char *value, qw_role role, qw_error *err) {
+    int32_t field = known ? find_as_trained(reader, known, value, role) : -1;
+    const char *label = known ? known->schema->origin.label_name : NULL;
+    if (field < 0 && !*value && label && reader->has_header &&
+        reader->n_filled_fields > reader->n_columns + 1)
+        return REFUSE(
+            "%s has no column \"%s\", which was the label. Say which is, with label_column",
+            reader->path, label);
+    if (field < 0 && !*value && has_row_names(reader))
+        return REFUSE("The first column of %s has no name, so it is unlikely to be the label. Say "
+                      "which is, with label_column",
+                      reader->path);
+    if (field < 0) QW_CHECK(find_field(reader, key, *value ? value : "0", &field, err));
     if (reader->fields[field].role >= QW_ROLE_LABEL) {
         return REFUSE("%s=%s names a column that is already the %s", key, value,
                       field == reader->label_field ? "label" : "weight");
@@ -79,27 +119,17 @@ static qw_status give_role(qw_reader *reader, const char *key, const char *value
     return QW_OK;
 }
 
-/* What pandas and R write before the columns of a frame. */
-static bool has_row_names(const qw_reader *reader) {
-    return reader->has_header && !*reader->fields[0].name && reader->n_filled_fields > 1;
-}
-
-static qw_status give_roles(qw_reader *reader, qw_error *err) {
+static qw_status give_roles(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
     const qw_params *params = reader->params;
-    if (!*params->label_column && has_row_names(reader)) {
-        return REFUSE("The first column of %s has no name, so it is unlikely to be the label. Say "
-                      "which is, with label_column",
-                      reader->path);
-    }
-    QW_CHECK(give_role(reader, "label_column", *params->label_column ? params->label_column : "0",
-                       QW_ROLE_LABEL, err));
+    QW_CHECK(give_role(reader, known, "label_column", params->label_column, QW_ROLE_LABEL, err));
     reader->has_weights = *params->weight_column;
     reader->has_groups = *params->group_column;
     if (reader->has_weights) {
-        QW_CHECK(give_role(reader, "weight_column", params->weight_column, QW_ROLE_WEIGHT, err));
+        QW_CHECK(
+            give_role(reader, known, "weight_column", params->weight_column, QW_ROLE_WEIGHT, err));
     }
     if (!reader->has_groups) return QW_OK;
-    return give_role(reader, "group_column", params->group_column, QW_ROLE_GROUP, err);
+    return give_role(reader, known, "group_column", params->group_column, QW_ROLE_GROUP, err);
 }
 
 static void clear_roles(qw_reader *reader) {
@@ -200,7 +230,7 @@ qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_erro
     const char **header = NULL;
     clear_roles(reader);
     QW_CHECK(qw_reader_find_filled(reader, err));
-    QW_CHECK(give_roles(reader, err));
+    QW_CHECK(give_roles(reader, NULL, err));
     reader->n_columns = number_fields(reader, reader->label_field, INT32_MAX);
     if (reader->n_columns == 0) {
         return QW_FAIL_AT(reader, reader->first_line, -1, err,
@@ -237,16 +267,12 @@ static int32_t match_names(qw_reader *reader, const qw_schema *schema, bool *is_
 
 static qw_status check_absent(const qw_reader *reader, const qw_known_columns *known,
                               const bool *is_found, qw_error *err) {
-    const qw_params *params = reader->params;
-    /* LightGBM only warns when it predicts, and header=true asks for its ways. */
-    const bool allowed = !known->reads_labels &&
-                         (params->predict_disable_shape_check || params->header == QW_TOGGLE_ON);
     for (int32_t column = 0; column < known->schema->n_columns; column++) {
         if (is_found[column] || !known->is_used[column]) continue;
         const qw_span name = qw_span_of(known->schema->names[column]);
         qw_error names;
-        if (allowed) {
-            qw_log(params->verbosity, QW_LOG_WARNING,
+        if (!known->reads_labels && reader->params->predict_disable_shape_check) {
+            qw_log(reader->params->verbosity, QW_LOG_WARNING,
                    "%s has no column \"%.*s\", so that feature is read as 0", reader->path,
                    QW_SPAN(name));
             continue;
@@ -324,7 +350,7 @@ qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, 
     clear_roles(reader);
     reader->n_columns = n_columns;
     reader->notes_unseen = true;
-    if (known->reads_labels) QW_CHECK(give_roles(reader, err));
+    if (known->reads_labels) QW_CHECK(give_roles(reader, known, err));
     QW_CHECK(match_columns(reader, known, err));
     for (int32_t i = 0; i < reader->n_fields; i++) {
         qw_file_field *field = &reader->fields[i];

@@ -34,7 +34,7 @@ static qw_status map_to_reference(qw_reader *reader, const qw_dataset *reference
         QW_TRY(qw_dataset_feature(reference, column, &feature, err));
         is_used[column] = feature.n_bins > 0;
     }
-    const qw_known_columns known = {reference->schema, is_used, .reads_labels = true};
+    const qw_known_columns known = {reference->schema, is_used, reference->label_index, true};
     status = qw_reader_map_known(reader, &known, err);
 done:
     qw_free(is_used);
@@ -62,37 +62,28 @@ static qw_status widen(loader *job, qw_error *err) {
     return status;
 }
 
-/* The model to continue has settled which columns are text, and their order. */
-static qw_status follow_base(loader *job, qw_error *err) {
-    qw_reader *reader = &job->reader;
-    const qw_schema *schema = qw_model_schema(job->options.base);
-    const char **names = NULL;
-    for (int32_t i = 0; i < reader->n_fields; i++) reader->fields[i].may_be_text = false;
-    qw_reader_use_levels(reader, schema);
-    if (schema->has_names && !job->options.feature_names)
-        QW_CHECK(qw_reader_names(reader, &names, err));
-    for (int32_t i = 0; names && i < QW_MIN(reader->n_columns, schema->n_columns); i++) {
-        if (!*names[i] || qw_names_alike(qw_span_of(names[i]), qw_span_of(schema->names[i])) ||
-            strcmp(names[i], schema->plain_names[i]) == 0)
-            continue;
-        qw_error_set(err,
-                     "%s has the feature \"%.100s\" where the model to continue has \"%.100s\"",
-                     reader->path, names[i], schema->names[i]);
-        qw_free((void *)names);
-        return QW_ERROR_FORMAT;
-    }
-    qw_free((void *)names);
-    return QW_OK;
+/* The model to continue has settled the columns, and which of them are text. */
+static qw_status map_to_base(qw_reader *reader, const qw_model *base, qw_error *err) {
+    const qw_schema *schema = qw_model_schema(base);
+    bool *is_used;
+    QW_CHECK(QW_CALLOC(&is_used, schema->n_columns, err));
+    const qw_known_columns known = {schema, is_used, qw_model_label_index(base), true};
+    qw_status status = qw_mark_model_features(base, reader->params, is_used, err);
+    if (status == QW_OK) status = qw_reader_map_known(reader, &known, err);
+    reader->notes_unseen = false;
+    qw_free(is_used);
+    return status;
 }
 
 static qw_status choose_columns(loader *job, qw_error *err) {
     qw_reader *reader = &job->reader;
     if (job->options.reference) {
         QW_CHECK(map_to_reference(reader, job->options.reference, err));
+    } else if (job->options.base && !reader->dialect.is_libsvm) {
+        QW_CHECK(map_to_base(reader, job->options.base, err));
     } else {
         if (reader->dialect.is_libsvm) QW_CHECK(widen(job, err));
         QW_CHECK(qw_reader_map_new(reader, job->options.feature_names, err));
-        if (job->options.base) QW_CHECK(follow_base(job, err));
     }
     return qw_reader_find_column_types(reader, err);
 }
@@ -168,7 +159,10 @@ static qw_status begin(loader *job, qw_error *err) {
     const qw_reader *reader = &job->reader;
     qw_dataset_options options = job->options;
     const char **header = NULL;
-    if (!options.feature_names && !options.reference) {
+    if (!options.feature_names && !options.reference && reader->known && reader->known->has_names &&
+        reader->known->n_columns == reader->n_columns) {
+        options.feature_names = (const char *const *)reader->known->names;
+    } else if (!options.feature_names && !options.reference) {
         QW_CHECK(qw_reader_names(reader, &header, err));
         options.feature_names = header;
     }
@@ -330,20 +324,31 @@ qw_status qw_dataset_read(const char *path, const qw_dataset_options *options, q
     if (!path || !out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The path or the result is NULL");
     qw_status status = QW_OK;
     qw_params *params = NULL;
+    qw_text text = {0};
     qw_error own_error;
     *out = NULL;
     if (!options) options = &defaults;
     if (!err) err = &own_error;
     const qw_params *inherited = options->reference ? options->reference->params : NULL;
     QW_TRY(qw_params_update_quietly(inherited, options->params, &params, err));
+    qw_dataset_options with_roles = *options;
+    if (options->base && !options->reference) {
+        qw_text_add(&text, options->params ? options->params : "");
+        QW_TRY(qw_add_model_roles(options->base, params, &text, err));
+        with_roles.params = text.data;
+        qw_params_free(params);
+        params = NULL;
+        QW_TRY(qw_params_parse_quietly(text.data, &params, err));
+    }
     const bool shares_file = options->cluster && !params->pre_partition;
     if (shares_file && options->runs) {
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Runs of rows need pre_partition=true"));
     }
     QW_TRY(qw_read_saved(path, options, shares_file, out, err));
-    if (!*out) status = read_text(path, options, params, out, err);
+    if (!*out) status = read_text(path, &with_roles, params, out, err);
 done:
     if (status != QW_OK && options->cluster) qw_cluster_abort(options->cluster, err->message);
     qw_params_free(params);
+    qw_text_free(&text);
     return status;
 }

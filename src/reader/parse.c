@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "dataset/classes.h"
 #include "math/random.h"
 #include "reader/reader.h"
 
@@ -281,6 +282,18 @@ static qw_status read_entries(row *in, const qw_parsed *batch, int64_t *next, in
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
+static qw_status number_class(row *in) {
+    const qw_schema *known = in->reader->known;
+    if (!known || !known->origin.classes) return QW_OK;
+    const int32_t number = qw_class_of(&known->origin, in->label);
+    if (number < 0)
+        return REFUSE(in, in->reader->label_field,
+                      "the label %s is none of the %d classes of training",
+                      qw_spell(in->label).text, known->origin.n_classes);
+    in->label = number;
+    return QW_OK;
+}
+
 static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const parse_job *job = context;
     const qw_reader *reader = job->reader;
@@ -301,6 +314,7 @@ static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
             memset(values, 0, (size_t)reader->n_columns * sizeof *values);
             QW_CHECK(read_fields(&in, values));
         }
+        if (batch->labels) QW_CHECK(number_class(&in));
         if (batch->labels) batch->labels[place - batch->origin] = in.label;
         if (batch->weights) batch->weights[place - batch->origin] = (float)in.weight;
         if (batch->groups) batch->groups[place - batch->origin] = in.group;

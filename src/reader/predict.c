@@ -57,7 +57,7 @@ static qw_status start(file_run *run, const char *path, const char *params, bool
     const qw_reader_options options = {
         .params = run->params,
         .known = qw_model_schema(model),
-        .keeps_empty_rows = !as_training && run->params->header != QW_TOGGLE_AUTO,
+        .keeps_empty_rows = !as_training,
     };
     QW_CHECK(qw_reader_open(&run->reader, path, &options, err));
     QW_CHECK(map_to_model(&run->reader, model, err));
@@ -120,12 +120,6 @@ qw_status qw_predictor_run_file(const qw_predictor *predictor, const char *data_
     const qw_taker taker = {write_batch, &run, run.width};
     QW_TRY(qw_reader_stream(reader, qw_all_rows(reader), &run.batch, &taker, err));
     qw_reader_report(reader, false);
-    if (reader->empty_rows.count > 0) {
-        qw_reader_warn(reader, reader->empty_rows.line, -1,
-                       "a row without any value gets no prediction (%" PRId64 " such rows in all). "
-                       "To predict them too, give header=%s",
-                       reader->empty_rows.count, reader->has_header ? "true" : "false");
-    }
     status = qw_output_commit(run.output, err);
 done:
     finish(&run);

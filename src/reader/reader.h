@@ -6,6 +6,7 @@
  *   sniff.c, header.c           the dialect, the header and the first row, from the file's head
  *   chunks.c                    cutting the file into chunks of whole rows, and counting them
  *   columns.c                   each field's role, for a new Dataset or for known columns
+ *   roles.c                     the roles that a model to continue gave them
  *   column_types.c              telling text from numbers, and each field's notation
  *   levels.c, text_map          gathering the words of text fields
  *   parse.c                     chunks to batches of numbers
@@ -99,7 +100,6 @@ typedef struct qw_reader {
     qw_chunk *chunks;
     int64_t n_chunks;
     int64_t n_rows;
-    qw_sighting empty_rows; /* of bare delimiters, which were left out */
 
     int32_t n_columns;   /* LibSVM: set on opening, from the greatest index */
     int32_t label_field; /* -1 if labels are not read */
@@ -192,6 +192,14 @@ typedef struct qw_known_columns {
 /* Each field but the label becomes a column. `names` is NULL, or stands in for the header's. */
 qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_error *err);
 qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, qw_error *err);
+
+/* Adds, as parameters, the roles that a model's columns had, except for those that `given` has. */
+qw_status qw_add_model_roles(const qw_model *model, const qw_params *given, qw_text *text,
+                             qw_error *err);
+
+/* Marks the columns that neither the model nor the parameters ignore. None is marked before. */
+qw_status qw_mark_model_features(const qw_model *model, const qw_params *params, bool *is_feature,
+                                 qw_error *err);
 
 /* The header's names by column, or NULL. The array is the caller's, and the names the reader's. */
 qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *err);

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/wire.h"
 #include "reader/stream.h"
 #include "support.h"
+
+enum { MAX_INPUT_BYTES = 4096 };
 
 static const char *const choices[] = {
     "header=auto",
@@ -66,7 +68,19 @@ static void predict(const char *path, qw_dataset *dataset, const char *params) {
     qw_trainer_free(trainer);
 }
 
-/* The upper half of the first byte may name a side file, which is what follows a form feed. */
+/* As one stored block of gzip, so that what is changed in the text survives the checksum. */
+static const char *write_packed(const uint8_t *text, size_t size_bytes) {
+    uint8_t packed[MAX_INPUT_BYTES + 32] = {0x1F, 0x8B, 8, [10] = 1};
+    const uint16_t sizes[] = {(uint16_t)size_bytes, (uint16_t)~size_bytes};
+    const uint32_t trailer[] = {qw_crc32(0, text, size_bytes), (uint32_t)size_bytes};
+    memcpy(packed + 11, sizes, sizeof sizes);
+    memcpy(packed + 15, text, size_bytes);
+    memcpy(packed + 15 + size_bytes, trailer, sizeof trailer);
+    return write_input("rows", packed, 15 + size_bytes + sizeof trailer);
+}
+
+/* Bit 3 of the first byte asks for gzip. The upper half may name a side file, which is what follows
+ * a form feed. */
 static const char *write_files(const uint8_t *data, size_t size_bytes) {
     static const char *const sides[] = {"rows.weight", "rows.query", "rows.init", "rows.position"};
     const uint8_t *end = data + size_bytes;
@@ -77,12 +91,15 @@ static const char *write_files(const uint8_t *data, size_t size_bytes) {
         else
             write_input(sides[i], NULL, 0);
     }
-    return write_input("rows", data + 1, (size_t)((feed ? feed : end) - data) - 1);
+    const size_t text_bytes = (size_t)((feed ? feed : end) - data) - 1;
+    return data[0] & 8 ? write_packed(data + 1, text_bytes)
+                       : write_input("rows", data + 1, text_bytes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     char params[256];
-    if (size_bytes < 1 || size_bytes > 4096 || has_large_index(data, size_bytes)) return 0;
+    if (size_bytes < 1 || size_bytes > MAX_INPUT_BYTES || has_large_index(data, size_bytes))
+        return 0;
     (void)snprintf(params, sizeof params,
                    "%s device=cpu num_threads=1 min_data=1 min_data_in_bin=1",
                    choices[data[0] % (sizeof choices / sizeof *choices)]);

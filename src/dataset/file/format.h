@@ -13,6 +13,9 @@ enum { QW_MAGIC_BYTES = sizeof QW_DATASET_MAGIC - 1, QW_DATASET_VERSION = 2 };
 /* An input column's levels and bins. */
 void qw_write_column(qw_writer *writer, const qw_dataset *dataset, int32_t column);
 
+/* The checksum that its saved form ends in. */
+qw_status qw_dataset_checksum(const qw_dataset *dataset, uint32_t *out, qw_error *err);
+
 /* Whether the bins of an input column, and its place in a bundle, are such as building makes.
  * `bundle_bins` has a count for each input column, from 0, and columns are checked in order. */
 bool qw_input_is_sound(const qw_binning *binning, int32_t column, int32_t *bundle_bins);

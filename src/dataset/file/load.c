@@ -89,6 +89,17 @@ done:
     return status;
 }
 
+static qw_status read_origin(qw_cursor *cursor, qw_schema *schema) {
+    qw_json *object = NULL;
+    char *text = qw_read_string(cursor, "origin");
+    qw_status status = cursor->status;
+    if (status == QW_OK) status = qw_json_parse(text, strlen(text), &object, cursor->err);
+    if (status == QW_OK) status = qw_schema_read_origin(schema, object, cursor->err);
+    qw_json_free(object);
+    qw_free(text);
+    return status;
+}
+
 /* ---- Rows ----------------------------------------------------------------------------------- */
 
 static qw_status read_store(qw_cursor *cursor, qw_dataset *dataset) {
@@ -144,7 +155,7 @@ static qw_status read_field(qw_cursor *cursor, qw_dataset *dataset, qw_field fie
 
 /* ---- The whole ------------------------------------------------------------------------------ */
 
-static qw_status read_start(qw_cursor *cursor, qw_dataset *dataset) {
+static qw_status read_start(qw_cursor *cursor, qw_dataset *dataset, int64_t *out_version) {
     char magic[QW_MAGIC_BYTES];
     qw_read_bytes(cursor, magic, sizeof magic);
     const int64_t version = qw_read_int(cursor, 1, INT64_MAX, "version");
@@ -155,6 +166,7 @@ static qw_status read_start(qw_cursor *cursor, qw_dataset *dataset) {
                        ", but this Quickwood reads only up to format "
                        "%d; upgrade it, or build the Dataset again",
                        version, QW_DATASET_VERSION);
+    *out_version = version;
     char *text = qw_read_string(cursor, "parameters");
     qw_params *given = NULL;
     qw_status status = cursor->status;
@@ -166,9 +178,11 @@ static qw_status read_start(qw_cursor *cursor, qw_dataset *dataset) {
 }
 
 static qw_status read_dataset(qw_cursor *cursor, qw_dataset *dataset) {
-    QW_CHECK(read_start(cursor, dataset));
+    int64_t version = 0;
+    QW_CHECK(read_start(cursor, dataset, &version));
     dataset->label_index = (int32_t)qw_read_int(cursor, 0, INT32_MAX, "label column");
     QW_CHECK(read_columns(cursor, dataset));
+    if (version >= 2) QW_CHECK(read_origin(cursor, dataset->schema));
     const int64_t n_rows = qw_read_int(cursor, -1, QW_MAX_ROWS, "number of rows");
     dataset->has_rows = n_rows >= 0;
     dataset->n_rows = QW_MAX(n_rows, 0);

@@ -79,7 +79,17 @@ static qw_status write_rows(qw_writer *writer, const qw_dataset *dataset) {
     return writer->status;
 }
 
-static qw_status write_dataset(qw_writer *writer, const qw_dataset *dataset, bool with_rows) {
+static void write_origin(qw_writer *writer, const qw_schema *schema) {
+    qw_text json = {0};
+    qw_text_format(&json, "{\"columns\": %d", schema->n_columns);
+    qw_schema_write_origin(schema, &json);
+    qw_text_add(&json, "}");
+    if (writer->status == QW_OK) writer->status = qw_text_check(&json, writer->err);
+    if (writer->status == QW_OK) qw_write_string(writer, json.data);
+    qw_text_free(&json);
+}
+
+static qw_status write_content(qw_writer *writer, const qw_dataset *dataset, bool with_rows) {
     qw_write_bytes(writer, QW_DATASET_MAGIC, QW_MAGIC_BYTES);
     qw_write_int(writer, QW_DATASET_VERSION);
     write_params(writer, dataset->params);
@@ -88,10 +98,27 @@ static qw_status write_dataset(qw_writer *writer, const qw_dataset *dataset, boo
     for (int32_t i = 0; i < dataset->schema->n_columns; i++)
         qw_write_string(writer, dataset->schema->names[i]);
     for (int32_t i = 0; i < dataset->schema->n_columns; i++) qw_write_column(writer, dataset, i);
+    write_origin(writer, dataset->schema);
     qw_write_int(writer, with_rows ? dataset->n_rows : -1);
     if (with_rows) QW_CHECK(write_rows(writer, dataset));
+    return writer->status;
+}
+
+static qw_status write_dataset(qw_writer *writer, const qw_dataset *dataset, bool with_rows) {
+    QW_CHECK(write_content(writer, dataset, with_rows));
     qw_write_int(writer, writer->crc);
     return qw_writer_flush(writer);
+}
+
+qw_status qw_dataset_checksum(const qw_dataset *dataset, uint32_t *out, qw_error *err) {
+    qw_writer writer = {.err = err};
+    QW_CHECK(qw_dataset_check_ready(dataset, err));
+    QW_CHECK(qw_output_open("/dev/null", &writer.file, err));
+    const qw_status status = write_content(&writer, dataset, true);
+    *out = writer.crc;
+    qw_output_close(writer.file);
+    qw_text_free(&writer.buffer);
+    return status;
 }
 
 qw_status qw_dataset_to_bytes(const qw_dataset *dataset, bool with_rows, void **out,

@@ -104,6 +104,8 @@ SAME = {
     "sep line": "sep=;\n" + spell(delimiter=";"),
     "exponents": spell(changed({1, 3}, lambda cell: f"{float(cell):E}")),
     "typographic minus": spell(changed({1}, lambda cell: cell.replace("-", "\N{MINUS SIGN}"))),
+    "brackets": spell(changed({1}, lambda cell: re.sub("-(.*)", r"(\1)", cell))),
+    "units": spell(changed({3}, "{} km".format)),
     "true and false": spell(changed({0}, lambda cell: ["FALSE", "True"][int(cell)])),
     "yes and no": spell(changed({0}, lambda cell: ["no", "Yes"][int(cell)])),
     **{
@@ -120,7 +122,7 @@ LOOKS_WRONG = {
         spell(with_cell(3, 3, "12%")),
         rf"line {line_of(3)}, column 4 .* not a plain number",
     ),
-    "brackets": (spell(changed({1}, lambda cell: f"({cell})")), "line 2, column 2 .* brackets"),
+    "a bracket": (spell(with_cell(0, 1, "(5")), "line 2, column 2 .* not a number"),
     "two marks": (spell(with_cell(9, 1, "1,5")), rf"line {line_of(9)}, column 2 .* decimal mark"),
     "1,234": ("late;a\n1;1,234\n0;5\n", r"line 2, column 2 \(a\).* decimal_mark=point"),
     "1.234": ("late;a\n1;5\n0;1.234\n", r"line 3, column 2 \(a\).* decimal_mark=point"),
@@ -193,7 +195,10 @@ def test_the_clean_file_gives_the_model_of_its_frame(clean):
 @pytest.mark.parametrize("form", SAME)
 def test_the_same_table_in_another_form(form, clean):
     assert train(SAME[form], "--num-threads", 3, QUICKWOOD_CHUNK_BYTES=97)[0] == clean[1]
-    assert run("predict", clean[0], "rows.csv").stdout == clean[2]
+    predictions = run("predict", clean[0], "rows.csv").stdout.splitlines(keepends=True)
+    if form == "rows of delimiters":  # which have no label to train on, but get a prediction
+        assert predictions.pop() == predictions.pop(50)
+    assert "".join(predictions) == clean[2]
 
 
 @pytest.mark.parametrize("size", [1, 2, 13, 64])
@@ -260,7 +265,8 @@ def test_without_a_header_the_width_tells_if_there_are_labels(first, clean):
 def test_a_column_that_is_not_there(clean):
     write(spell([row[:4] for row in ROWS], NAMES[:4]))
     assert 'no feature "wind"' in run("predict", clean[0], "rows.csv", status=1).stderr
-    lenient = run("predict", clean[0], "rows.csv", "header=true")
+    assert '"wind"' in run("predict", clean[0], "rows.csv", "header=true", status=1).stderr
+    lenient = run("predict", clean[0], "rows.csv", "predict_disable_shape_check=true")
     assert "read as 0" in lenient.stderr
     assert (
         lenient.stdout == run("predict", clean[0], write(spell(changed({4}, lambda _: "0")))).stdout
@@ -279,13 +285,13 @@ def test_an_unseen_level_counts_as_missing(clean):
 
 def test_a_row_without_values_is_never_dropped_in_silence(clean):
     write(SAME["rows of delimiters"])
-    assert "gets no prediction (2 such rows" in run("predict", clean[0], "rows.csv").stderr
+    assert len(run("predict", clean[0], "rows.csv").stdout.split()) == N + 2
     assert len(run("predict", clean[0], "rows.csv", "header=true").stdout.split()) == N + 2
 
 
 def test_a_row_of_dashes_under_the_header_is_pointed_out(clean):
     write(spell([["-", "-", "", "-", "-"], *ROWS]))
-    assert "line 2: this row has no number" in run("predict", clean[0], "rows.csv").stderr
+    assert "line 2: these dashes" in run("predict", clean[0], "rows.csv", status=1).stderr
 
 
 def test_a_title_may_stand_above_rows_without_a_header(clean):
