@@ -148,8 +148,9 @@ def test_faults_are_named(table, folder, tmp_path):
         fit(folder, "price")
     with pytest.raises(ValueError, match=r"'town' \(the label\) must hold numbers"):
         fit(folder, "town")
-    with pytest.raises(ValueError, match="Batch 1 has column 'b' where the first has 'a'"):
-        fit(lambda: [table, table.select(["b", "y", "town", "a"])], "y")
+    with pytest.raises(ValueError, match="Batch 1 has column 'c' where the first has"):
+        renamed = ["c" if name == "a" else name for name in table.column_names]
+        fit(lambda: [table, table.rename_columns(renamed)], "y")
     with pytest.raises(ValueError, match="no Parquet files"):
         fit(tmp_path, "y")
     pq.write_table(table, tmp_path / "0.parquet")

@@ -195,9 +195,7 @@ def test_columns_in_another_order(on_device):
     model, turned = fit(frame, y), frame[list("edcba")]
     with pytest.raises(LightGBMError, match="Expected 'a' at position 0 but found 'e'"):
         model.predict(turned, validate_features=True, **on_device)
-    with pytest.warns(UserWarning, match="Column 0 is 'e', but it was 'a'") as caught:
-        np.testing.assert_array_equal(model.predict(turned, **on_device), model.predict(X[:, ::-1]))
-    assert caught[0].filename == __file__
+    np.testing.assert_array_equal(model.predict(turned, **on_device), model.predict(X))
 
 
 def test_sparse_rows_as_scipy_reads_them(plain, on_device):
@@ -262,12 +260,12 @@ def test_the_library_makes_no_float_copy_of_a_frame_either(device, run_python):
 
 
 UNUSABLE = {
-    "dates": (pd.DataFrame({"a": [1], "when": pd.to_datetime(["2020-01-01"])}), "'when'.*datetime"),
-    "mixed": (pd.DataFrame({"odd": [1, "x"]}), "'odd'.*not all numbers"),
+    "lists": (pd.DataFrame({"a": [1], "tags": [[1]]}), "'tags'.*not numbers, strings or dates"),
+    "mixed": (pd.DataFrame({"odd": [1, b"x"]}), "'odd'.*not numbers"),
     "complex_column": (pd.DataFrame({"z": [1j]}), "'z'.*complex"),
     "nul_level": (pd.DataFrame({"w": ["a\0b"]}), "'w'.*NUL"),
     "arrow_lists": (pa.table({"a": [1], "nested": [[1]]}), "nested"),
-    "polars_dates": (pl.DataFrame({"day": [0]}, {"day": pl.Date}), "day"),
+    "polars_bytes": (pl.DataFrame({"blob": [b"x"]}), "blob.*binary"),
     "words": (np.array([[1, "x"]], object), "Column 1.*'x'"),
     "complex": (np.ones((2, 2), complex), "complex"),
     "ragged": ([[1, 2], [3]], "same length"),
@@ -286,7 +284,7 @@ def test_unusable_input_is_named(name):
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pa.table])
 def test_strings_where_training_had_numbers(convert, plain):
-    with pytest.raises((LightGBMError, ValueError), match=r"\bc\b.*holds strings"):
+    with pytest.raises((LightGBMError, ValueError), match=r'\(c\).*"x" is not a number'):
         plain.predict(convert({"a": [1], "b": [2], "c": ["x"], "d": [3]}))
 
 

@@ -26,10 +26,13 @@ def test_graphviz_shows_names_as_they_are():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_name_in_a_warning_stays_on_its_line(name, capsys):
+def test_a_name_in_a_warning_stays_on_its_line(name, capsys, tmp_path):
+    forced = tmp_path / "bins.json"
+    forced.write_text('[{"feature": 0, "bin_upper_bound": [1.5]}]')
+    params = {**QUIET, "verbosity": 0, "forcedbins_filename": str(forced)}
     codes = np.arange(100)[:, None] % 4 - 1
     options = {"feature_name": [name], "categorical_feature": [0]}
-    quickwood.Dataset(codes, params={**QUIET, "verbosity": 0}, **options).construct()
+    quickwood.Dataset(codes, params=params, **options).construct()
     *lines, end = capsys.readouterr().out.split("\n")
     assert not end
     assert all(line.startswith("[Quickwood] ") and line.isprintable() for line in lines)
