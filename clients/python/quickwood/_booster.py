@@ -322,7 +322,7 @@ class Booster(Fitted):
             init_score,
             feature_name,
             categorical_feature,
-            params,
+            _params.merged(params, {"task": "refit"}),  # so only columns with splits are needed
             free_raw_data,
         )
         base = self._snapshot()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import ctypes
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from ctypes import byref
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +16,11 @@ from ._core import _cluster, _params
 from ._core._calls import call
 from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
-from ._core._native import DatasetHandle, LevelType, Memory, RawRows, encode_path, lib, view
+from ._core._native import DatasetHandle, Memory, RawRows, encode_path, lib, view
 from ._core._progress import hush
 from ._dataset_locks import lock_of, locked
-from ._input import _batches, _device, _tables, _vectors
-from ._predict import check_columns
+from ._input import _batches, _device, _levels, _tables, _vectors
+from ._predict import rows_to_score
 
 if TYPE_CHECKING:
     from ._dataset import Dataset
@@ -31,12 +31,6 @@ READING = (
     *("header", "label_column", "weight_column", "group_column", "ignore_column"),
     *("device_type", "gpu_device_id", "num_threads", "verbosity"),
 )
-_LEVEL_READERS: dict[int, Callable[[bytes], Any]] = {
-    LevelType.TEXT: bytes.decode,
-    LevelType.INTEGER: int,
-    LevelType.REAL: float,
-    LevelType.BOOLEAN: b"true".__eq__,
-}
 
 
 class Field:
@@ -103,6 +97,7 @@ class DatasetState:
     init_score = Field()
     group = Field()
     position = Field()
+    _given_names: list[str] | None = None  # `feature_name`, as it was when the rows were binned
 
     def __init__(self, data: Any, reference: Dataset | None, params: Mapping[str, Any] | None):
         self.data = data
@@ -192,7 +187,7 @@ class DatasetState:
     def _levels(self) -> list[list[Any]]:
         """Return the levels of each column that has any."""
         columns = [info.levels.contents for info in self._feature_infos() if info.levels]
-        return [list(map(_LEVEL_READERS[c.type], c.values[: c.count])) for c in columns]
+        return list(map(_levels.values_of, columns))
 
     def _feature_infos(self) -> Iterator[Any]:
         handle = self._built()
@@ -216,9 +211,9 @@ class DatasetState:
 
     def _from_rows(self, params: _params.Params) -> tuple[DatasetHandle, dict[str, Any]]:
         recipe = _ingest.Recipe(dict(params), self.feature_name, self.categorical_feature)
+        self._given_names = recipe.given_names()
         if self.reference is not None:
             recipe.reference = self.reference._built()
-            recipe.reference_names = self.reference._names()
             recipe.params = _params.merged(params, self.reference._binning())
             recipe.params = _params.merged(
                 _params.effective(self.reference._built_with), recipe.params
@@ -375,8 +370,7 @@ class DatasetState:
             batches = _batches.batches_of(data)
             names = self._names() if batches is not None or self._column_fields else None
             for batch in [data] if batches is None else batches.read():
-                rows = _tables.rows_of(_tables.narrowed(batch, names))
-                check_columns(base, rows)
+                rows = rows_to_score(base, _tables.narrowed(batch, names), self._given_names)
                 for table in rows.tables:
                     raw.table = ctypes.pointer(table)
                     call(lib.qw_dataset_score, self._handle, base.handle, byref(raw))

@@ -77,13 +77,6 @@ def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None
     return None if failed else out
 
 
-def check_columns(model: Model, rows: Rows, *, validate_features: bool = False) -> None:
-    """Raise, if that is asked for, unless a table's columns are the model's in order."""
-    if validate_features and rows.names is not None:
-        names = encode_all(rows.names)
-        call(lib.qw_model_check_names, model.handle, names, len(names))
-
-
 def finder_of(predictor: PredictorHandle) -> Finder:
     """Return what says which of a table's columns the predictor reads."""
     return functools.partial(_ingest.find_columns, lib.qw_predictor_find_columns, predictor)
@@ -141,11 +134,16 @@ class Prediction:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
         rows = _tables.rows_of(_pandas.as_row(data), self._find)
-        check_columns(self.model, rows, validate_features=self.validate_features)
+        self._validate(rows)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)
         self._check_offsets(offsets, rows.n_rows)
         return self._from_rows(rows, offsets, 0)
+
+    def _validate(self, rows: Rows) -> None:
+        if self.validate_features and rows.names is not None:
+            names = encode_all(rows.names)
+            call(lib.qw_model_check_names, self.model.handle, names, len(names))
 
     def _shape(self, n_rows: int) -> tuple[int, ...]:
         return (n_rows,) if self._width == 1 and self.kind in _SCORES else (n_rows, self._width)
@@ -188,7 +186,7 @@ class Prediction:
         done = 0
         with Bar() as bar:
             for rows in self._read(batches):
-                check_columns(self.model, rows, validate_features=self.validate_features)
+                self._validate(rows)
                 if (
                     offsets is not None
                     and (done + rows.n_rows) * self._width > offsets.array.length

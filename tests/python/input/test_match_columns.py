@@ -62,6 +62,8 @@ def test_a_column_without_splits_is_needed_only_to_train():
     step = 1.0 * (FRAME.a > 0)
     model = fit(FRAME, step, {"num_leaves": 2}, rounds=1)
     assert_array_equal(model.predict(FRAME[["a"]]), model.predict(FRAME))
+    refitted = model.refit(FRAME[["a"]], 2 * step).predict(FRAME)
+    assert_array_equal(refitted, model.refit(FRAME, 2 * step).predict(FRAME))
     with pytest.raises(Refusal, match='no feature "b"'):
         quickwood.train(PARAMS, quickwood.Dataset(FRAME[["a"]], step), 1, init_model=model)
 

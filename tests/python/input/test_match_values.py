@@ -10,10 +10,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from device_producers import InterfaceArray, SparseMatrix
 from matching import PARAMS, Refusal, as_lightgbm_writes_it, fit, reloaded, shops
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quickwood
+from quickwood._input._device import to_host
 
 DAYS = pd.to_datetime(["1969-12-31", "2024-02-29", "2024-03-01"])
 
@@ -227,3 +229,10 @@ def test_dates_that_are_named_categorical_are_levels():
     model = fit(plain, y, rounds=8, categorical_feature=["shop"])
     assert model.pandas_categorical == [[str(day) for day in DAYS]]
     assert_allclose(model.predict(frame), y, atol=0.01)
+
+
+@pytest.mark.gpu
+def test_a_matrix_on_a_gpu_is_read_as_on_the_host():
+    model, X = fit(*shops([10, 20, 30]), rounds=8), np.c_[np.zeros(4), [0, 20, -1, 30]]
+    for data in InterfaceArray(X), SparseMatrix(scipy.sparse.csc_matrix(X), InterfaceArray):
+        assert to_host(model.predict(data), "The result").round(2).tolist() == [1, 2, 0, 3]

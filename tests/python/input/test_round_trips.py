@@ -53,9 +53,7 @@ def draw(rng):
         values, dtype, _ = KINDS[kind]
         codes = rng.integers(0, len(values), N_ROWS)
         is_there = rng.random(N_ROWS) > rng.choice([0, 0.1])
-        listed = [
-            values[code] if is_there[row] else None for row, code in enumerate(codes)
-        ]
+        listed = [values[code] if is_there[row] else None for row, code in enumerate(codes)]
         columns[f"the {kind}"] = pd.Series(listed, dtype=object).astype(dtype)
         y += np.where(is_there, rng.normal(size=len(values))[codes], 3)
     return pd.DataFrame(columns), y
