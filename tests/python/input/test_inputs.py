@@ -284,8 +284,8 @@ def test_unusable_input_is_named(name):
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pa.table])
 def test_strings_where_training_had_numbers(convert, plain):
-    with pytest.raises((LightGBMError, ValueError), match=r'\(c\).*"x" is not a number'):
-        plain.predict(convert({"a": [1], "b": [2], "c": ["x"], "d": [3]}))
+    with pytest.raises((LightGBMError, ValueError), match=r'\(a\).*"x" is not a number'):
+        plain.predict(convert({"a": ["x"], "b": [2], "c": [1], "d": [3]}))
 
 
 def test_arrow_labels_that_dlpack_cannot_describe():

@@ -183,7 +183,7 @@ def rows_of_each(parts: Iterable[Any], find: Finder | None, what: str) -> Iterat
 
 
 def rows_of(data: Any, find: Finder | None = None) -> Rows:
-    """Return the rows of any table in host or GPU memory. `find` spares converting unread columns."""
+    """Return the rows of a table in host or GPU memory. `find` says which columns are read."""
     if isinstance(data, np.ndarray):
         is_masked = type(data) is not np.ndarray and isinstance(data, np.ma.MaskedArray)
         return _from_masked(data) if is_masked else _from_numpy(np.asarray(data))
