@@ -2,59 +2,18 @@
 #ifndef QW_STEPS_SAMPLE_H
 #define QW_STEPS_SAMPLE_H
 
-#include "math/gradient.h"
+#include "math/bag.h"
+#include "math/scale.h"
 #include "math/labels.h"
 #include "math/random.h"
 #include "math/rows.h"
 #include "math/values.h"
 #include "steps/step.h"
 
-#define QW_FLOAT_INFINITY_BITS 0x7F800000U
-
-/* These sort as the sizes do, with infinity and NaN last. */
-QW_INLINE uint32_t qw_size_bits(float value) {
-    return qw_float_bits(value) & 0x7FFFFFFFU;
-}
-
 /* ---- Bagging -------------------------------------------------------------------------------- */
 
-/* As in LightGBM, each block of items has a generator that makes one draw for each of them. */
-enum { QW_BAG_BLOCK = 1024 };
-
-/* Takes a generator's seed to its state after some number of draws. */
-typedef struct QW_ALIGNED(8) qw_lcg_jump {
-    uint32_t multiplier;
-    uint32_t increment;
-} qw_lcg_jump;
-
-typedef struct qw_bag_args {
-    qw_run_map items; /* rows or queries */
-    int64_t n_global_items;
-    const qw_lcg_jump *jumps; /* to just before this bag's draw, for each item of a full block */
-    uint32_t seed;
-    uint32_t number;     /* of the bag */
-    int32_t limits[2];   /* an item is in if its 15 bits are less: [1] for a positive label */
-    const float *labels; /* NULL if they make no difference */
-    const int32_t *query_starts;
-    uint8_t *in_bag;
-} qw_bag_args;
-
-QW_INLINE int32_t qw_bag_draw(const qw_bag_args *args, int64_t item) {
-    const uint64_t global = (uint64_t)qw_global_index(args->items, item);
-    const uint32_t place = (uint32_t)(global % QW_BAG_BLOCK);
-    const int64_t n_left = args->n_global_items - (int64_t)(global - place);
-    qw_lcg lcg = {args->seed + (uint32_t)(global / QW_BAG_BLOCK)};
-    if (n_left >= QW_BAG_BLOCK)
-        lcg.state = args->jumps[place].multiplier * lcg.state + args->jumps[place].increment;
-    else
-        qw_lcg_skip(&lcg, args->number * (uint32_t)n_left + place);
-    return qw_lcg_15_bits(&lcg);
-}
-
 QW_INLINE void qw_bag_row(const qw_bag_args *args, int64_t row) {
-    const int32_t limit =
-        args->labels && qw_label(args->labels, row) > 0 ? args->limits[1] : args->limits[0];
-    args->in_bag[row] = qw_bag_draw(args, row) < limit;
+    args->in_bag[row] = qw_bag_has_row(args, row);
 }
 
 QW_INLINE void qw_bag_query(const qw_bag_args *args, int64_t query) {
@@ -108,21 +67,11 @@ QW_INLINE void qw_goss_draw(const qw_goss_args *args, int64_t row) {
 
 /* ---- Scales --------------------------------------------------------------------------------- */
 
-/* Counter c counts the sizes below 2^(c - QW_EXPONENT_BIAS) that are at least half of that. Zeros
- * and what is not finite have the first and the last. */
-enum { QW_EXPONENT_BIAS = 149, QW_EXPONENT_COUNTERS = 279 };
-
 typedef struct qw_survey_args {
     const qw_gradient *gradients; /* of one class */
     const uint8_t *in_bag;        /* or NULL */
     qw_run_map rows;
 } qw_survey_args;
-
-QW_INLINE int32_t qw_exponent_counter(float value) {
-    const int32_t field = (int32_t)(qw_size_bits(value) >> 23);
-    if (field) return field + 23;
-    return value == 0 ? 0 : (int32_t)(qw_size_bits(value * 8388608.0F) >> 23);
-}
 
 /* The table has the counters of g, then those of h. A row out of the bag counts only if it is bad.
  */
@@ -131,7 +80,7 @@ QW_INLINE void qw_count_exponents(const qw_survey_args *args, int64_t row, qw_ta
     const int32_t g = qw_exponent_counter(gradient.g);
     const int32_t h = qw_exponent_counter(gradient.h);
     const bool counts =
-        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_EXPONENT_COUNTERS - 1);
+        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_NOT_FINITE);
     qw_tally_count(tally, g & -(int32_t)counts);
     qw_tally_count(tally, QW_EXPONENT_COUNTERS + (h & -(int32_t)counts));
 }

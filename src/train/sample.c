@@ -28,47 +28,60 @@ bool qw_bagging_differs(const qw_params *a, const qw_params *b) {
            a->bagging_seed != b->bagging_seed || a->bagging_by_query != b->bagging_by_query;
 }
 
-/* A state is an affine function of the seed, so the seeds 0 and 1 give it for every seed. */
-static void list_jumps(uint32_t n_earlier_draws, qw_lcg_jump *jumps) {
+/* A state is an affine function of the one before, so the states 0 and 1 give it for all. */
+static qw_lcg_jump jump_past(uint32_t n_draws) {
     qw_lcg zero = {0};
     qw_lcg one = {1};
-    qw_lcg_skip(&zero, n_earlier_draws);
-    qw_lcg_skip(&one, n_earlier_draws);
-    for (int32_t i = 0; i < QW_BAG_BLOCK; i++) {
-        jumps[i] = (qw_lcg_jump){one.state - zero.state, zero.state};
-        qw_lcg_next(&zero);
-        qw_lcg_next(&one);
-    }
+    qw_lcg_skip(&zero, n_draws);
+    qw_lcg_skip(&one, n_draws);
+    return (qw_lcg_jump){one.state - zero.state, zero.state};
 }
 
 static int32_t limit_of(double fraction) {
     return (int32_t)ceil(fraction * 32768);
 }
 
+qw_status qw_bags_begin(const qw_share *share, const qw_params *params, qw_bag_args *out,
+                        qw_error *err) {
+    *out = (qw_bag_args){.items = share->global_rows,
+                         .n_global_items = share->n_global_rows,
+                         .seed = (uint32_t)params->bagging_seed,
+                         .limits = {limit_of(params->bagging_fraction)}};
+    if (params->bagging_by_query) {
+        out->items = share->global_queries;
+        out->n_global_items = share->n_global_queries;
+        out->query_starts = share->query_starts;
+    } else if (qw_is_bagging_by_label(params)) {
+        out->labels = share->labels;
+        out->limits[0] = limit_of(params->neg_bagging_fraction);
+        out->limits[1] = limit_of(params->pos_bagging_fraction);
+    }
+    const qw_lcg_jump one = jump_past(1);
+    qw_lcg_jump places[QW_BAG_BLOCK] = {jump_past(0)};
+    for (int32_t i = 1; i < QW_BAG_BLOCK; i++)
+        places[i] = (qw_lcg_jump){one.multiplier * places[i - 1].multiplier,
+                                  qw_jumped(one, places[i - 1].increment)};
+    return QW_DEVICE_DUPLICATE(share->backend, &out->places, places, QW_BAG_BLOCK, err);
+}
+
+qw_bag_jumps qw_bags_before(const qw_bag_args *bags, int64_t number) {
+    const uint32_t n_last = (uint32_t)(bags->n_global_items % QW_BAG_BLOCK);
+    return (qw_bag_jumps){jump_past((uint32_t)number * QW_BAG_BLOCK),
+                          jump_past((uint32_t)number * n_last)};
+}
+
 qw_status qw_draw_bag(const qw_share *share, const qw_params *params, int64_t number,
                       uint8_t *in_bag, qw_error *err) {
-    qw_bag_args args = {.items = share->global_rows,
-                        .n_global_items = share->n_global_rows,
-                        .seed = (uint32_t)params->bagging_seed,
-                        .number = (uint32_t)number,
-                        .limits = {limit_of(params->bagging_fraction)}};
+    qw_bag_args args;
+    QW_CHECK(qw_bags_begin(share, params, &args, err));
+    args.earlier = qw_bags_before(&args, number);
     args.in_bag = in_bag;
-    qw_step_call call = QW_STEP(qw_bag_row, &args, share->n_rows);
-    if (params->bagging_by_query) {
-        args.items = share->global_queries;
-        args.n_global_items = share->n_global_queries;
-        args.query_starts = share->query_starts;
-        call = QW_STEP(qw_bag_query, &args, share->n_queries);
-    } else if (qw_is_bagging_by_label(params)) {
-        args.labels = share->labels;
-        args.limits[0] = limit_of(params->neg_bagging_fraction);
-        args.limits[1] = limit_of(params->pos_bagging_fraction);
-    }
-    qw_lcg_jump jumps[QW_BAG_BLOCK];
-    list_jumps(args.number * QW_BAG_BLOCK, jumps);
-    QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &args.jumps, jumps, QW_BAG_BLOCK, err));
-    const qw_status status = qw_steps_run(share->backend, call, err);
-    QW_DEVICE_FREE(share->backend, args.jumps);
+    const qw_status status = qw_steps_run(share->backend,
+                                          params->bagging_by_query
+                                              ? QW_STEP(qw_bag_query, &args, share->n_queries)
+                                              : QW_STEP(qw_bag_row, &args, share->n_rows),
+                                          err);
+    QW_DEVICE_FREE(share->backend, args.places);
     return status;
 }
 

@@ -2,6 +2,7 @@
 #ifndef QW_TRAIN_SAMPLE_H
 #define QW_TRAIN_SAMPLE_H
 
+#include "math/bag.h"
 #include "train/scale.h"
 
 bool qw_is_bagging(const qw_params *params);
@@ -11,6 +12,11 @@ bool qw_is_bagging_by_label(const qw_params *params);
 
 /* Whether the two give different bags for the same number. */
 bool qw_bagging_differs(const qw_params *a, const qw_params *b);
+
+/* What all of a run's bags have in common. The caller frees its `places`. */
+qw_status qw_bags_begin(const qw_share *share, const qw_params *params, qw_bag_args *out,
+                        qw_error *err);
+qw_bag_jumps qw_bags_before(const qw_bag_args *bags, int64_t number);
 
 /* Queues LightGBM's bag of that number, from 0: a byte for each row, in back-end memory. */
 qw_status qw_draw_bag(const qw_share *share, const qw_params *params, int64_t number,

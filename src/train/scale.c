@@ -8,11 +8,6 @@ enum {
     SMALL_DATA_VALUES = 1000000, /* below this, more bits cost nothing that anyone would notice */
     USUAL_BITS = 24,
     PRECISE_BITS = 40,
-    MEDIAN_BITS = 8,
-    SUM_BITS = 62,
-    MIN_OUTLIERS = 64,
-    ROWS_PER_OUTLIER = 1024,
-    NOT_FINITE = QW_EXPONENT_COUNTERS - 1,
     CLASS_COUNTERS = 2 * QW_EXPONENT_COUNTERS,
 };
 
@@ -22,31 +17,6 @@ int32_t qw_gradient_bits(const qw_params *params, const qw_share *share) {
     if (params->gradient_bits) return params->gradient_bits;
     const bool is_small = (double)share->n_global_rows * share->n_input_columns < SMALL_DATA_VALUES;
     return params->gpu_use_dp || is_small ? PRECISE_BITS : USUAL_BITS;
-}
-
-/* The e for which the value with `n_above` larger ones lies in [2^(e - 1), 2^e). */
-static int32_t exponent_at(const int64_t *counts, int64_t n_above) {
-    int32_t counter = NOT_FINITE - 1;
-    for (; n_above >= counts[counter]; counter--) n_above -= counts[counter];
-    return counter - QW_EXPONENT_BIAS;
-}
-
-qw_scale qw_scale_choose(const int64_t *counts, int32_t bits, int64_t n_global_rows) {
-    int64_t n_values = 0;
-    double bound = 0;
-    for (int32_t counter = 1; counter < NOT_FINITE; counter++) {
-        if (!counts[counter]) continue;
-        n_values += counts[counter];
-        bound += ldexp((double)counts[counter], counter - QW_EXPONENT_BIAS);
-    }
-    int32_t power = n_values ? SUM_BITS - 1 - ilogb(bound) : 0;
-    const int64_t n_outliers = QW_MAX(MIN_OUTLIERS, n_global_rows / ROWS_PER_OUTLIER);
-    if (n_values > n_outliers) {
-        const int32_t for_large = bits - exponent_at(counts, n_outliers);
-        const int32_t for_median = MEDIAN_BITS - exponent_at(counts, n_values / 2);
-        power = QW_MIN(power, QW_MAX(for_large, for_median));
-    }
-    return (qw_scale){{ldexpf(1, power / 2), ldexpf(1, power - power / 2)}, ldexp(1, -power)};
 }
 
 static qw_survey_args survey_of(const qw_derivatives *derivatives, int32_t class_number) {
@@ -101,9 +71,9 @@ qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_sca
     for (int32_t i = 0; i < derivatives->n_classes; i++) {
         const int64_t *of_g = counts + (int64_t)i * CLASS_COUNTERS;
         const int64_t *of_h = of_g + QW_EXPONENT_COUNTERS;
-        if (of_g[NOT_FINITE] || of_h[NOT_FINITE]) QW_TRY(blame_row(derivatives, i, err));
-        out[i].g = qw_scale_choose(of_g, bits, derivatives->share->n_global_rows);
-        out[i].h = qw_scale_choose(of_h, bits, derivatives->share->n_global_rows);
+        if (of_g[QW_NOT_FINITE] || of_h[QW_NOT_FINITE]) QW_TRY(blame_row(derivatives, i, err));
+        out[i].g = qw_scale_choose((qw_exponents){of_g, 1, QW_NOT_FINITE}, bits, derivatives->share->n_global_rows);
+        out[i].h = qw_scale_choose((qw_exponents){of_h, 1, QW_NOT_FINITE}, bits, derivatives->share->n_global_rows);
     }
 done:
     qw_free(counts);

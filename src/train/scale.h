@@ -18,10 +18,6 @@ typedef struct qw_derivatives {
 /* What `gradient_bits` comes to for this data. */
 int32_t qw_gradient_bits(const qw_params *params, const qw_share *share);
 
-/* The power of two for values with these QW_EXPONENT_COUNTERS counts. It gives `bits` bits to the
- * largest but for a few outliers, and 8 to the median, as far as sums stay under 2^62. */
-qw_scale qw_scale_choose(const int64_t *counts, int32_t bits, int64_t n_global_rows);
-
 /* Gives scales for each class. Fails, naming the round and row, on a value that is not finite. */
 qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_scales *out,
                          qw_error *err);

@@ -113,7 +113,7 @@ static void reverse_in_all_shared_memory(int32_t expected_bytes) {
     bench own = set_up(64 << 10, 64 << 10);
     const qw_cuda_limits *limits = qw_cuda_limits_of(own.backend);
     const qw_kernel kernel = QW_KERNEL_OF(probe, probe_reverse);
-    qw_grid grid = {1, 0, 1024, (size_t)limits->shared_bytes_per_block, false};
+    qw_grid grid = {1, 0, 1024, (size_t)limits->shared_bytes_per_block, false, false};
     int64_t n_resident = 0;
     CHECK(!expected_bytes || limits->shared_bytes_per_block == expected_bytes);
     own.args.count = limits->shared_bytes_per_block / 4;
@@ -180,7 +180,7 @@ TEST(the_profile_counts_every_launch) {
 static bool faults(bench *own, int32_t mode) {
     own->args.mode = mode;
     const qw_status status =
-        run(own, QW_KERNEL_OF(probe, probe_misbehave), (qw_grid){1, 0, 64, 256, false});
+        run(own, QW_KERNEL_OF(probe, probe_misbehave), (qw_grid){1, 0, 64, 256, false, false});
     CHECK(status == QW_OK || strstr(check_error.message, "until the process is restarted"));
     emulated_set("faults", 0);
     return status != QW_OK;

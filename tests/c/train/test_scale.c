@@ -18,7 +18,7 @@ static int power_for(int32_t bits, const group *groups, size_t n_groups) {
         counts[qw_exponent_counter(groups[i].value)] += groups[i].count;
         n_rows += groups[i].count;
     }
-    const qw_scale scale = qw_scale_choose(counts, bits, n_rows);
+    const qw_scale scale = qw_scale_choose((qw_exponents){counts, 1, QW_NOT_FINITE}, bits, n_rows);
     CHECK((double)scale.factors[0] * scale.factors[1] * scale.unit == 1);
     double sum = 0;
     for (size_t i = 0; i < n_groups; i++)
