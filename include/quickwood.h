@@ -471,6 +471,9 @@ QW_CALL qw_trainer_rollback(qw_trainer *trainer, qw_error *err);
 QW_CALL qw_trainer_step(qw_trainer *trainer, int32_t first_set, double *metrics, int32_t *n_rounds,
                         qw_error *err);
 
+/* Whether a GPU has that step ready, so that it will take only microseconds. */
+QW_API bool qw_trainer_is_ahead(const qw_trainer *trainer, int32_t first_set);
+
 /* Called after each round, counted from 1. Returning false ends training, without an error. */
 typedef bool qw_round_fn(void *context, qw_trainer *trainer, int32_t round);
 

@@ -11,6 +11,7 @@
  *   choose                      which devices a job runs on
  *   gpu.h                       the one way into cuda/
  *   steps, bin, grow, predict   a back end's tables of calls, and what both devices share of them
+ *   resident.h                  whole rounds on a GPU, without the host
  *   array_ops, keys, gpu_input  work on arrays, sort keys and tables where they lie
  *   staging                     host memory with a twin on the device
  *   cpu/, cuda/                 the two back ends
@@ -49,13 +50,14 @@ typedef struct qw_memory_ops {
 
 struct qw_backend {
     const qw_memory_ops *memory;
-    const struct qw_bin_ops *bin;         /* backend/bin.h: values to bins */
-    const struct qw_step_ops *steps;      /* backend/steps.h: passes over rows, sums and sorts */
-    const struct qw_grow_ops *grow;       /* backend/grow.h: routing, histograms, split search */
-    const struct qw_predict_ops *predict; /* backend/predict.h */
-    qw_pool *pool;                        /* host threads, on either kind */
-    int32_t gpu;                          /* the device's number, or QW_CPU */
-    char name[128];                       /* "cpu, 8 threads", "NVIDIA H100" */
+    const struct qw_bin_ops *bin;           /* backend/bin.h: values to bins */
+    const struct qw_step_ops *steps;        /* backend/steps.h: passes over rows, sums and sorts */
+    const struct qw_grow_ops *grow;         /* backend/grow.h: routing, histograms, split search */
+    const struct qw_predict_ops *predict;   /* backend/predict.h */
+    const struct qw_resident_ops *resident; /* backend/resident.h; NULL on the CPU */
+    qw_pool *pool;                          /* host threads, on either kind */
+    int32_t gpu;                            /* the device's number, or QW_CPU */
+    char name[128];                         /* "cpu, 8 threads", "NVIDIA H100" */
 };
 
 enum { QW_CPU = -1 };

@@ -14,6 +14,7 @@
 #define GPU_JOB_S 1e-3 /* a back end, its blocks, a launch and a wait */
 #define GPU_BINNING_S 5e-3
 #define GPU_WAVE_S 7e-5 /* a tree has about the square root of its leaves in waves */
+#define RESIDENT_WAVE_S 3e-5
 #define UPLOAD_LEAF_S 3e-8
 #define UPLOAD_VALUE_S 2e-10
 #define CPU_BIN_VALUE_S 1.5e-8  /* on one thread, like the next three */
@@ -51,7 +52,8 @@ static cost cost_of(const qw_job *job) {
     total.one_thread_s =
         n_trees * n_values * (depth * CPU_LEVEL_VALUE_S + n_leaves * CPU_SEARCH_S / n_rows);
     total.threads_extra_s = n_trees * sqrt(n_leaves) * CPU_WAVE_S;
-    total.gpu_extra_s += n_trees * (sqrt(n_leaves) + 1) * GPU_WAVE_S;
+    total.gpu_extra_s +=
+        n_trees * (sqrt(n_leaves) + 1) * (job->is_resident ? RESIDENT_WAVE_S : GPU_WAVE_S);
     if (job->kind == QW_JOB_BIN) {
         total.one_thread_s += n_values * CPU_BIN_VALUE_S;
         total.gpu_extra_s += GPU_BINNING_S;

@@ -23,6 +23,7 @@ typedef struct qw_job {
     int64_t n_trees;  /* to grow or to apply; 0 if unknown */
     int32_t n_leaves; /* of a typical tree; 0 if unknown */
     qw_place place;   /* where the rows are now */
+    bool is_resident; /* a GPU can run its rounds without the host */
 } qw_job;
 
 typedef struct qw_devices {

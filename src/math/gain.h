@@ -43,6 +43,12 @@ QW_INLINE double qw_leaf_output(qw_leaf_sums leaf, double parent_output,
     return output * weight / (weight + 1) + parent_output / (weight + 1);
 }
 
+/* A value as a model keeps it. */
+QW_INLINE double qw_scaled_output(double output, double rate, double bias) {
+    const double value = output * rate + bias;
+    return fabs(value) <= QW_ZERO ? 0 : value;
+}
+
 /* The gain of a leaf that is made to give `output`. */
 QW_INLINE double qw_gain_at(qw_leaf_sums leaf, double output, const qw_penalty *penalty) {
     return -(2 * qw_shrink(leaf.g, penalty->l1) * output +

@@ -148,10 +148,14 @@ QW_INLINE int32_t qw_set_words(const qw_feature *feature) {
     return feature->is_categorical ? (feature->n_bins + 31) / 32 : 0;
 }
 
+QW_INLINE bool qw_number_goes_left(const qw_rule *rule, int32_t missing_bin, int32_t bin) {
+    return bin == missing_bin ? rule->default_left : bin <= rule->threshold;
+}
+
 QW_INLINE bool qw_goes_left(const qw_rule *rule, const qw_feature *feature, const uint32_t *sets,
                             int32_t bin) {
     if (feature->is_categorical) return qw_bit(sets + rule->threshold, bin);
-    return bin == qw_missing_bin(feature) ? rule->default_left : bin <= rule->threshold;
+    return qw_number_goes_left(rule, qw_missing_bin(feature), bin);
 }
 
 #endif

@@ -17,6 +17,8 @@
  *   metric.h, curve.h                 means of losses, and areas under curves
  *   gradient.h, gain.h                gradients as integers; a leaf's output and gain
  *   split.h, scan.h, screen.h         split search: its types, its rules, a float32 first look
+ *   bag.h, scale.h                    which rows a tree sees, and the units of their gradients
+ *   resident.h, series.h              the trees and metrics of rounds that a GPU runs by itself
  *   forest.h, shap.h                  packed trees: predictions and SHAP values
  */
 #ifndef QW_MATH_PORTABLE_H

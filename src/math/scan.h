@@ -316,8 +316,8 @@ QW_INLINE qw_split qw_onehot_candidate(const qw_scan *scan, int32_t index, int32
 
 /* For the others, bins are ordered by this key and then by number, and chosen from either end.
  * A bin with too few rows has the key 0 and takes no part. */
-QW_INLINE uint64_t qw_category_key(const qw_scan *scan, int32_t cell) {
-    const qw_leaf_sums sums = qw_scan_sums(scan, qw_cell_side(scan, cell));
+QW_INLINE uint64_t qw_category_key(const qw_scan *scan, qw_side rows) {
+    const qw_leaf_sums sums = qw_scan_sums(scan, rows);
     if ((double)sums.count < scan->rules->cat_smooth) return 0;
     return qw_sort_key(sums.g == 0 ? 0 : sums.g / (sums.h + scan->rules->cat_smooth));
 }

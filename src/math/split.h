@@ -59,6 +59,25 @@ typedef struct qw_tree_rules {
     int64_t min_h; /* at least 1 */
 } qw_tree_rules;
 
+/* All but its features. */
+QW_INLINE qw_tree_rules qw_tree_rules_of(const qw_scales *scales, double min_hessian) {
+    const double min_h = -floor(-min_hessian / scales->h.unit);
+    const qw_tree_rules rules = {NULL, 0, scales->g.unit, scales->h.unit,
+                                 (int64_t)QW_MIN(QW_MAX(min_h, 1), 4611686018427387904.0)};
+    return rules;
+}
+
+QW_INLINE double qw_root_output(qw_sum sum, const qw_tree_rules *tree, const qw_penalty *penalty) {
+    if (sum.h <= 0) return 0;
+    return qw_unsmoothed_output((double)sum.g * tree->g_unit, (double)sum.h * tree->h_unit,
+                                penalty);
+}
+
+/* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
+QW_INLINE bool qw_depth_bounds_leaves(int32_t max_depth, int32_t max_leaves) {
+    return max_depth < 31 && 1 << max_depth <= max_leaves;
+}
+
 enum {
     QW_FEATURE_BARRED = 1, /* may not split this node, though it stays live for those below */
     QW_FEATURE_PAID = 2,   /* used above this node, so all its rows have paid the lazy cost */

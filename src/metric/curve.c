@@ -68,6 +68,22 @@ done:
     return status;
 }
 
+static qw_curve_args curve_of(const qw_curves *curves, const int32_t *classes) {
+    qw_curve_args args = {.weights = curves->share->weights,
+                          .positive_scale = curves->scales[classes[0]],
+                          .negative_scale = curves->scales[classes[1]],
+                          .tolerance = curves->n_classes > 1 ? QW_EPSILON : 0};
+    args.negative_unit = args.positive_scale / args.negative_scale;
+    return args;
+}
+
+static qw_areas areas_of(const qw_curves *curves, const int32_t *classes, const double *sums) {
+    const double positive = (double)curves->totals[classes[0]];
+    const double pairs = 2 * positive * (double)curves->totals[classes[1]];
+    return pairs != 0 ? (qw_areas){sums[0] / pairs, sums[1] / positive}
+                      : (qw_areas){QW_NAN, QW_NAN};
+}
+
 /* `make_keys` is a step on `contest`, whose classes are set. The areas are NaN if a class weighs
  * nothing. */
 static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_contest_args *contest,
@@ -76,11 +92,7 @@ static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_con
     const qw_share *share = curves->share;
     qw_backend *backend = share->backend;
     const int64_t count = make_keys.n_items;
-    qw_curve_args args = {.weights = share->weights,
-                          .positive_scale = curves->scales[contest->classes[0]],
-                          .negative_scale = curves->scales[contest->classes[1]],
-                          .tolerance = curves->n_classes > 1 ? QW_EPSILON : 0};
-    args.negative_unit = args.positive_scale / args.negative_scale;
+    qw_curve_args args = curve_of(curves, contest->classes);
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.own.keys, ladder_words(count), err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.rows, count, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.scouted, count_scouts(count), err));
@@ -97,10 +109,7 @@ static qw_status measure(const qw_curves *curves, qw_step_call make_keys, qw_con
     QW_TRY(scout(backend, &args, args.own, err));
     double sums[2];
     QW_TRY(qw_reduce_sum(backend, share->ranks, QW_STEP(qw_sum_curve, &args, count), sums, err));
-    const double positive = (double)curves->totals[contest->classes[0]];
-    const double pairs = 2 * positive * (double)curves->totals[contest->classes[1]];
-    *out =
-        pairs != 0 ? (qw_areas){sums[0] / pairs, sums[1] / positive} : (qw_areas){QW_NAN, QW_NAN};
+    *out = areas_of(curves, contest->classes, sums);
 done:
     QW_DEVICE_FREE(backend, args.own.keys);
     QW_DEVICE_FREE(backend, args.rows);
@@ -109,12 +118,16 @@ done:
     return status;
 }
 
+static bool has_both_classes(const qw_curves *curves) {
+    return curves->totals[0] > 0 && curves->totals[1] != 0;
+}
+
 qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_areas *out,
                            qw_error *err) {
     const qw_share *share = curves->share;
     qw_contest_args args = {.scores = scores, .labels = share->labels, .classes = {0, 1}};
     *out = (qw_areas){QW_NAN, QW_NAN};
-    if (curves->totals[0] <= 0 || curves->totals[1] == 0) return QW_OK;
+    if (!has_both_classes(curves)) return QW_OK;
     return measure(curves, QW_STEP(qw_binary_keys, &args, share->n_rows), &args, out, err);
 }
 
@@ -146,6 +159,59 @@ qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double
     }
     *out = total / (double)n_pairs;
     return QW_OK;
+}
+
+/* ---- Several rounds at once ----------------------------------------------------------------- */
+
+static const int32_t BINARY_CLASSES[] = {0, 1};
+
+static qw_status queue_curves(qw_backend *backend, const qw_curve_series_args *args,
+                              const qw_series *series, qw_error *err) {
+    const qw_ladder *ladder = &args->first.own;
+    const int64_t n_items = series->n_rounds * ladder->count;
+    const qw_sort sort = {ladder->keys, args->first.rows, ladder->count, series->n_rounds, 0, 64};
+    QW_CHECK(qw_steps_run(backend, QW_STEP(qw_key_series, args, n_items), err));
+    QW_CHECK(qw_steps_sort(backend, &sort, err));
+    QW_CHECK(qw_steps_run(backend, QW_STEP(qw_weigh_series, args, n_items), err));
+    QW_CHECK(qw_steps_scan(backend, ladder->negatives, 2 * (n_items + series->n_rounds), err));
+    QW_CHECK(qw_steps_run(backend,
+                          QW_STEP(qw_scout_series, args, series->n_rounds * args->n_scouts), err));
+    return qw_steps_add(backend, QW_STEP(qw_sum_curve_series, args, n_items), series->counters,
+                        qw_series_counters(series), err);
+}
+
+qw_status qw_curves_queue_series(const qw_curves *curves, const qw_series *series, qw_error *err) {
+    if (!has_both_classes(curves)) return QW_OK;
+    qw_status status = QW_OK;
+    qw_backend *backend = curves->share->backend;
+    const int64_t count = curves->share->n_rows;
+    const int64_t n_rounds = series->n_rounds;
+    qw_curve_series_args args = {.first = curve_of(curves, BINARY_CLASSES),
+                                 .n_scouts = count_scouts(count),
+                                 .total = curves->totals[0] + curves->totals[1],
+                                 .n_slots = series->n_slots};
+    uint64_t *words = NULL;
+    QW_TRY(QW_DEVICE_ALLOC(backend, &words, n_rounds * ladder_words(count), err));
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.first.rows, n_rounds * count, err));
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.first.scouted, n_rounds * args.n_scouts, err));
+    int64_t *sums = (int64_t *)words + n_rounds * count;
+    args.first.own = (qw_ladder){words, sums, sums + count + 1, count};
+    args.contest = (qw_contest_args){.scores = series->scores,
+                                     .labels = curves->share->labels,
+                                     .keys = words,
+                                     .rows = args.first.rows};
+    status = queue_curves(backend, &args, series, err);
+done:
+    QW_DEVICE_FREE(backend, words);
+    QW_DEVICE_FREE(backend, args.first.rows);
+    QW_DEVICE_FREE(backend, args.first.scouted);
+    return status;
+}
+
+qw_areas qw_curves_read_series(const qw_curves *curves, const qw_exact *sums) {
+    if (!has_both_classes(curves)) return (qw_areas){QW_NAN, QW_NAN};
+    const double values[] = {qw_exact_value(&sums[0]), qw_exact_value(&sums[1])};
+    return areas_of(curves, BINARY_CLASSES, values);
 }
 
 /* ---- Setting up ----------------------------------------------------------------------------- */

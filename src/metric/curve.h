@@ -4,6 +4,7 @@
 #define QW_METRIC_CURVE_H
 
 #include "dataset/share.h"
+#include "math/exact.h"
 #include "params/params.h"
 
 typedef struct qw_curves qw_curves;
@@ -23,5 +24,21 @@ qw_status qw_curves_binary(const qw_curves *curves, const double *scores, qw_are
                            qw_error *err);
 qw_status qw_curves_auc_mu(const qw_curves *curves, const double *scores, double *out,
                            qw_error *err);
+
+/* The scores of several rounds, and the exact sums that each is to have. In back-end memory. */
+typedef struct qw_series {
+    const double *scores;
+    int32_t n_rounds;
+    int64_t *counters;
+    int32_t n_slots;
+} qw_series;
+
+static inline int64_t qw_series_counters(const qw_series *series) {
+    return (int64_t)series->n_rounds * series->n_slots * QW_EXACT_LIMBS;
+}
+
+/* qw_curves_binary() in two halves, for one rank. They use a round's first two sums. */
+qw_status qw_curves_queue_series(const qw_curves *curves, const qw_series *series, qw_error *err);
+qw_areas qw_curves_read_series(const qw_curves *curves, const qw_exact *sums);
 
 #endif

@@ -105,16 +105,22 @@ qw_metric_label qw_metrics_label(const qw_params *params, int32_t index) {
 
 /* ---- Setting up ----------------------------------------------------------------------------- */
 
+static qw_metric_args row_args(const qw_metrics *metrics, const metric *summed,
+                               const double *predictions) {
+    const qw_share *share = metrics->share;
+    return (qw_metric_args){.predictions = predictions,
+                            .labels = share->labels,
+                            .precise_labels = share->precise_labels,
+                            .weights = share->weights,
+                            .n_rows = share->n_rows,
+                            .link = metrics->link,
+                            .shape = summed->shape};
+}
+
 static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double *predictions,
                           double *out, qw_error *err) {
     const qw_share *share = metrics->share;
-    const qw_metric_args args = {.predictions = predictions,
-                                 .labels = share->labels,
-                                 .precise_labels = share->precise_labels,
-                                 .weights = share->weights,
-                                 .n_rows = share->n_rows,
-                                 .link = metrics->link,
-                                 .shape = summed.shape};
+    const qw_metric_args args = row_args(metrics, &summed, predictions);
     const qw_step_call call = {summed.step, &args, share->n_rows, metrics->link.n_classes};
     return qw_reduce_sum(share->backend, share->ranks, call, out, err);
 }
@@ -220,6 +226,7 @@ void qw_metrics_free(qw_metrics *metrics) {
 typedef struct evaluation {
     qw_metrics *metrics;
     const double *scores;
+    int64_t n_rounds; /* that they are of */
     double *predictions;
     bool has_areas;
     qw_areas areas;
@@ -235,9 +242,10 @@ static qw_status predict(evaluation *state, qw_metric_kind kind, const double **
     *out = state->scores;
     if (link.n_classes > 1 || link.transform == QW_TRANSFORM_NONE) return QW_OK;
     if (!state->predictions) {
-        QW_CHECK(QW_DEVICE_ALLOC(share->backend, &state->predictions, share->n_rows, err));
-        QW_CHECK(qw_link_transform(share->backend, &link, state->scores, share->n_rows,
-                                   state->predictions, err));
+        const int64_t count = state->n_rounds * share->n_rows;
+        QW_CHECK(QW_DEVICE_ALLOC(share->backend, &state->predictions, count, err));
+        QW_CHECK(qw_link_transform(share->backend, &link, state->scores, count, state->predictions,
+                                   err));
     }
     *out = state->predictions;
     return QW_OK;
@@ -293,7 +301,7 @@ static qw_status evaluate(evaluation *state, const metric *wanted, double *out, 
 qw_status qw_metrics_evaluate(qw_metrics *metrics, const double *scores, double *out,
                               qw_error *err) {
     qw_status status = QW_OK;
-    evaluation state = {.metrics = metrics, .scores = scores};
+    evaluation state = {.metrics = metrics, .scores = scores, .n_rounds = 1};
     for (int32_t i = 0; i < metrics->count; i++) {
         QW_TRY(evaluate(&state, &metrics->list[i], out, err));
         out += has_cutoffs(metrics->list[i].kind) ? metrics->queries.cutoffs.n_cutoffs : 1;
@@ -301,4 +309,64 @@ qw_status qw_metrics_evaluate(qw_metrics *metrics, const double *scores, double 
 done:
     QW_DEVICE_FREE(metrics->share->backend, state.predictions);
     return status;
+}
+
+/* ---- Several rounds at once ----------------------------------------------------------------- */
+
+/* A round has two exact sums for its curves, if any metric needs those, and then one a metric. */
+static int32_t first_slot(const qw_metrics *metrics) {
+    return metrics->curves ? 2 : 0;
+}
+
+int32_t qw_metrics_series_counters(const qw_metrics *metrics) {
+    for (int32_t i = 0; i < metrics->count; i++)
+        if (has_cutoffs(metrics->list[i].kind) || metrics->list[i].kind == QW_METRIC_AUC_MU)
+            return 0;
+    return (first_slot(metrics) + metrics->count) * QW_EXACT_LIMBS;
+}
+
+static int32_t number_of(const qw_step *step) {
+#define QW_STEP_OF_METRIC(with, kind, name) &name##_step,
+    static const qw_step *const steps[] = {QW_ROW_METRICS(QW_STEP_OF_METRIC, )};
+    int32_t number = 0;
+    while (steps[number] != step) number++;
+    return number;
+}
+
+qw_status qw_metrics_queue_series(qw_metrics *metrics, const double *scores, int32_t n_rounds,
+                                  int64_t *counters, qw_error *err) {
+    qw_status status = QW_OK;
+    const qw_share *share = metrics->share;
+    const qw_series series = {scores, n_rounds, counters, first_slot(metrics) + metrics->count};
+    evaluation state = {.metrics = metrics, .scores = scores, .n_rounds = n_rounds};
+    if (metrics->curves) QW_CHECK(qw_curves_queue_series(metrics->curves, &series, err));
+    for (int32_t i = 0; i < metrics->count; i++) {
+        const metric *summed = &metrics->list[i];
+        const double *predictions = NULL;
+        if (!summed->step) continue;
+        QW_TRY(predict(&state, summed->kind, &predictions, err));
+        const qw_series_args args = {row_args(metrics, summed, predictions),
+                                     number_of(summed->step), first_slot(metrics) + i,
+                                     series.n_slots};
+        QW_TRY(qw_steps_add(share->backend, QW_STEP(qw_sum_series, &args, n_rounds * share->n_rows),
+                            counters, qw_series_counters(&series), err));
+    }
+done:
+    QW_DEVICE_FREE(share->backend, state.predictions);
+    return status;
+}
+
+void qw_metrics_read_series(const qw_metrics *metrics, const int64_t *counters, int64_t round,
+                            double *out) {
+    const qw_exact *sums =
+        (const qw_exact *)(counters + round * qw_metrics_series_counters(metrics));
+    const qw_areas areas =
+        metrics->curves ? qw_curves_read_series(metrics->curves, sums) : (qw_areas){0};
+    for (int32_t i = 0; i < metrics->count; i++) {
+        const metric *wanted = &metrics->list[i];
+        if (wanted->step)
+            out[i] = value_of(metrics, wanted, qw_exact_value(&sums[first_slot(metrics) + i]));
+        else
+            out[i] = wanted->kind == QW_METRIC_AUC ? areas.auc : areas.average_precision;
+    }
 }

@@ -4,7 +4,7 @@
  *   metric.c  names, set-up, and the metrics that sum over rows or queries
  *   curve.c   those that sort the rows by score: auc, average_precision and auc_mu
  *
- * The formulas are in math/metric.h, math/curve.h and math/query.h. */
+ * The formulas are in math/metric.h, math/curve.h, math/query.h and math/series.h. */
 #ifndef QW_METRIC_METRIC_H
 #define QW_METRIC_METRIC_H
 
@@ -31,5 +31,19 @@ void qw_metrics_free(qw_metrics *metrics);
 /* `scores` are raw, in back-end memory, class after class. `out` is in host memory. */
 qw_status qw_metrics_evaluate(qw_metrics *metrics, const double *scores, double *out,
                               qw_error *err);
+
+/* ---- Several rounds at once, with no wait, for one rank ------------------------------------- */
+
+/* The counters that a round needs; 0 if there are no metrics, or one that cannot be had this way.
+ */
+int32_t qw_metrics_series_counters(const qw_metrics *metrics);
+
+/* Both arrays are in back-end memory, round after round. The counters start at 0. */
+qw_status qw_metrics_queue_series(qw_metrics *metrics, const double *scores, int32_t n_rounds,
+                                  int64_t *counters, qw_error *err);
+
+/* What qw_metrics_evaluate() would give, to the bit, from a copy of those counters on the host. */
+void qw_metrics_read_series(const qw_metrics *metrics, const int64_t *counters, int64_t round,
+                            double *out);
 
 #endif

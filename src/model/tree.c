@@ -1,6 +1,7 @@
 #include "model/tree.h"
 
 #include "base/memory.h"
+#include "math/gain.h"
 
 /* A tree and its arrays are one allocation, the categories last for their alignment. */
 static size_t arrays_bytes(qw_tree_size size) {
@@ -49,24 +50,26 @@ int32_t qw_tree_n_sets(const qw_tree *tree) {
     return count;
 }
 
-static double rounded(double value) {
-    return fabs(value) <= QW_ZERO ? 0 : value;
-}
-
 static void map_values(qw_tree *tree, double rate, double bias) {
     for (int32_t i = 0; i < tree->n_leaves - 1; i++)
-        tree->nodes[i].value = rounded(tree->nodes[i].value * rate + bias);
+        tree->nodes[i].value = qw_scaled_output(tree->nodes[i].value, rate, bias);
     for (int32_t i = 0; i < tree->n_leaves; i++) {
         qw_tree_leaf *leaf = &tree->leaves[i];
-        leaf->value = rounded(leaf->value * rate + bias);
-        if (tree->is_linear) leaf->constant = rounded(leaf->constant * rate + bias);
+        leaf->value = qw_scaled_output(leaf->value, rate, bias);
+        if (tree->is_linear) leaf->constant = qw_scaled_output(leaf->constant, rate, bias);
     }
+}
+
+qw_status qw_tree_of_constant(double value, int64_t n_rows, qw_tree **out, qw_error *err) {
+    QW_CHECK(qw_tree_create((qw_tree_size){.n_leaves = 1}, out, err));
+    (*out)->leaves[0] = (qw_tree_leaf){.value = value, .count = n_rows};
+    return QW_OK;
 }
 
 void qw_tree_scale(qw_tree *tree, double rate) {
     map_values(tree, rate, 0);
     for (int32_t i = 0; i < tree->n_terms; i++)
-        tree->terms[i].coefficient = rounded(tree->terms[i].coefficient * rate);
+        tree->terms[i].coefficient = qw_scaled_output(tree->terms[i].coefficient, rate, 0);
     tree->shrinkage *= rate;
 }
 

@@ -61,6 +61,7 @@ typedef struct qw_tree {
 
 /* All zeros, with a shrinkage of 1 and one reference. */
 qw_status qw_tree_create(qw_tree_size size, qw_tree **out, qw_error *err);
+qw_status qw_tree_of_constant(double value, int64_t n_rows, qw_tree **out, qw_error *err);
 qw_status qw_tree_copy(const qw_tree *tree, qw_tree **out, qw_error *err);
 
 const qw_tree *qw_tree_retain(const qw_tree *tree);

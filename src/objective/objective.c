@@ -227,39 +227,40 @@ bool qw_objective_has_constant_hessian(const qw_objective *objective) {
     return has(objective, QW_HESSIAN_IS_WEIGHT) && !objective->share->weights;
 }
 
-/* One binary problem for each class. */
-static qw_status logistic_gradients(const qw_objective *objective, qw_step_call call,
-                                    qw_loss_args *args, qw_error *err) {
-    for (int32_t j = 0; j < args->n_classes; j++) {
-        const double n_positive = (double)objective->class_rows[j];
-        const double n_negative = (double)objective->share->n_global_rows - n_positive;
-        const bool balances = objective->is_unbalance && qw_objective_trains_class(objective, j);
-        args->class_number = j;
-        args->negative_factor = balances ? QW_MAX(n_positive / n_negative, 1) : 1;
-        args->positive_factor = balances ? QW_MAX(n_negative / n_positive, 1) : 1;
-        args->positive_factor *= objective->scale_pos_weight;
-        QW_CHECK(qw_steps_run(objective->share->backend, call, err));
-        args->scores += args->n_rows;
-        args->out += args->n_rows;
-    }
-    return QW_OK;
+qw_loss_args qw_objective_loss(const qw_objective *objective, int32_t class_number) {
+    qw_loss_args args = objective->loss;
+    if (!has(objective, QW_LOGISTIC)) return args;
+    const double n_positive = (double)objective->class_rows[class_number];
+    const double n_negative = (double)objective->share->n_global_rows - n_positive;
+    const bool balances =
+        objective->is_unbalance && qw_objective_trains_class(objective, class_number);
+    args.class_number = class_number;
+    args.negative_factor = balances ? QW_MAX(n_positive / n_negative, 1) : 1;
+    args.positive_factor = balances ? QW_MAX(n_negative / n_positive, 1) : 1;
+    args.positive_factor *= objective->scale_pos_weight;
+    return args;
 }
 
 qw_status qw_objective_gradients(qw_objective *objective, const double *scores, int64_t round,
                                  qw_gradient *out, qw_error *err) {
     if (objective->ranking)
         return qw_ranking_gradients(objective->ranking, scores, round, out, err);
-    qw_loss_args args = objective->loss;
-    args.scores = scores;
-    args.out = out;
-    qw_step_call call = {gradient_steps[objective->link.objective], &args, args.n_rows, 1};
-    if (!call.step)
+    const qw_step *step = gradient_steps[objective->link.objective];
+    if (!step)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "No objective function provided: objective=custom needs the caller's "
                        "gradients");
-    if (has(objective, QW_LOGISTIC)) return logistic_gradients(objective, call, &args, err);
-    call.item_rows = args.n_classes;
-    return qw_steps_run(objective->share->backend, call, err);
+    /* A logistic objective is one binary problem for each class. */
+    const int32_t n_classes = objective->loss.n_classes;
+    const int32_t n_at_once = has(objective, QW_LOGISTIC) ? 1 : n_classes;
+    for (int32_t j = 0; j < n_classes; j += n_at_once) {
+        qw_loss_args args = qw_objective_loss(objective, j);
+        args.scores = scores + j * args.n_rows;
+        args.out = out + j * args.n_rows;
+        QW_CHECK(qw_steps_run(objective->share->backend,
+                              (qw_step_call){step, &args, args.n_rows, n_at_once}, err));
+    }
+    return QW_OK;
 }
 
 bool qw_objective_renews_leaves(const qw_objective *objective) {

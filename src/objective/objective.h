@@ -15,7 +15,7 @@
 #define QW_OBJECTIVE_OBJECTIVE_H
 
 #include "dataset/share.h"
-#include "math/gradient.h"
+#include "math/loss.h"
 #include "params/params.h"
 
 typedef struct qw_objective qw_objective;
@@ -42,6 +42,9 @@ qw_status qw_objective_gradients(qw_objective *objective, const double *scores, 
 
 /* Whether leaves take a percentile of their rows' residuals in place of the Newton step. */
 bool qw_objective_renews_leaves(const qw_objective *objective);
+
+/* What the formula of objectives.def takes for a class, but for its scores and its output. */
+qw_loss_args qw_objective_loss(const qw_objective *objective, int32_t class_number);
 
 typedef struct qw_renewal {
     qw_row_leaves row_leaves; /* rows out of the bag do not count */

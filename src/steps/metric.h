@@ -2,36 +2,26 @@
 #ifndef QW_STEPS_METRIC_H
 #define QW_STEPS_METRIC_H
 
-#include "math/curve.h"
-#include "math/metric.h"
+#include "math/series.h"
 
-#define QW_METRIC_STEPS(STEP)                                   \
-    STEP(SUM, qw_l2_metric, qw_metric_args, 1)                  \
-    STEP(SUM, qw_l1_metric, qw_metric_args, 1)                  \
-    STEP(SUM, qw_quantile_metric, qw_metric_args, 1)            \
-    STEP(SUM, qw_huber_metric, qw_metric_args, 1)               \
-    STEP(SUM, qw_fair_metric, qw_metric_args, 1)                \
-    STEP(SUM, qw_poisson_metric, qw_metric_args, 1)             \
-    STEP(SUM, qw_mape_metric, qw_metric_args, 1)                \
-    STEP(SUM, qw_gamma_metric, qw_metric_args, 1)               \
-    STEP(SUM, qw_gamma_deviance_metric, qw_metric_args, 1)      \
-    STEP(SUM, qw_tweedie_metric, qw_metric_args, 1)             \
-    STEP(SUM, qw_binary_logloss_metric, qw_metric_args, 1)      \
-    STEP(SUM, qw_binary_error_metric, qw_metric_args, 1)        \
-    STEP(SUM, qw_cross_entropy_metric, qw_metric_args, 1)       \
-    STEP(SUM, qw_lambda_metric, qw_metric_args, 1)              \
-    STEP(SUM, qw_label_spread, qw_metric_args, 1)               \
-    STEP(SUM, qw_label_entropy, qw_metric_args, 1)              \
-    STEP(BATCH_SUM, qw_multi_logloss_metric, qw_metric_args, 1) \
-    STEP(BATCH_SUM, qw_multi_error_metric, qw_metric_args, 1)   \
-    STEP(TALLY, qw_total_classes, qw_contest_args, 0)           \
-    STEP(MAP, qw_binary_keys, qw_contest_args, 0)               \
-    STEP(MAP, qw_class_keys, qw_contest_args, 0)                \
-    STEP(MAP, qw_class_pair_keys, qw_contest_args, 0)           \
-    STEP(MAP, qw_weigh_ladder, qw_curve_args, 0)                \
-    STEP(MAP, qw_scout_ladder, qw_curve_args, 0)                \
-    STEP(MAP, qw_climb_other, qw_curve_args, 0)                 \
-    STEP(SUM, qw_sum_curve, qw_curve_args, 2)
+#define QW_ROW_METRIC_STEP(STEP, kind, name) STEP(kind, name, qw_metric_args, 1)
+#define QW_METRIC_STEPS(STEP)                           \
+    QW_ROW_METRICS(QW_ROW_METRIC_STEP, STEP)            \
+    STEP(SUM, qw_label_spread, qw_metric_args, 1)       \
+    STEP(SUM, qw_label_entropy, qw_metric_args, 1)      \
+    STEP(TALLY, qw_total_classes, qw_contest_args, 0)   \
+    STEP(MAP, qw_binary_keys, qw_contest_args, 0)       \
+    STEP(MAP, qw_class_keys, qw_contest_args, 0)        \
+    STEP(MAP, qw_class_pair_keys, qw_contest_args, 0)   \
+    STEP(MAP, qw_weigh_ladder, qw_curve_args, 0)        \
+    STEP(MAP, qw_scout_ladder, qw_curve_args, 0)        \
+    STEP(MAP, qw_climb_other, qw_curve_args, 0)         \
+    STEP(SUM, qw_sum_curve, qw_curve_args, 2)           \
+    STEP(TALLY, qw_sum_series, qw_series_args, 0)       \
+    STEP(MAP, qw_key_series, qw_curve_series_args, 0)   \
+    STEP(MAP, qw_weigh_series, qw_curve_series_args, 0) \
+    STEP(MAP, qw_scout_series, qw_curve_series_args, 0) \
+    STEP(TALLY, qw_sum_curve_series, qw_curve_series_args, 0)
 
 QW_METRIC_STEPS(QW_DECLARE_STEP)
 

@@ -3,10 +3,10 @@
 #define QW_STEPS_SAMPLE_H
 
 #include "math/bag.h"
-#include "math/scale.h"
 #include "math/labels.h"
 #include "math/random.h"
 #include "math/rows.h"
+#include "math/scale.h"
 #include "math/values.h"
 #include "steps/step.h"
 
@@ -79,8 +79,7 @@ QW_INLINE void qw_count_exponents(const qw_survey_args *args, int64_t row, qw_ta
     const qw_gradient gradient = args->gradients[row];
     const int32_t g = qw_exponent_counter(gradient.g);
     const int32_t h = qw_exponent_counter(gradient.h);
-    const bool counts =
-        (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_NOT_FINITE);
+    const bool counts = (!args->in_bag || args->in_bag[row]) | (QW_MAX(g, h) == QW_NOT_FINITE);
     qw_tally_count(tally, g & -(int32_t)counts);
     qw_tally_count(tally, QW_EXPONENT_COUNTERS + (h & -(int32_t)counts));
 }

@@ -6,7 +6,7 @@
 #include "objective/link.h"
 #include "steps/score.h"
 #include "train/arrays.h"
-#include "train/trainer.h"
+#include "train/resident.h"
 
 typedef struct set_job {
     qw_trainer *trainer;
@@ -97,6 +97,8 @@ qw_status qw_trainer_evaluate(qw_trainer *trainer, int32_t set, double *out, qw_
     if (status == QW_OK && !out)
         status = QW_FAIL(err, QW_ERROR_ARGUMENT, "The place for the metrics is NULL");
     QW_CHECK(qw_trainer_gate(trainer, status, err));
+    trainer->sets[set]->n_evaluated_trees = trainer->trees.count;
+    if (qw_resident_metrics(trainer, set, out)) return QW_OK;
     set_job job = {.trainer = trainer, .set = set};
     job.metrics = out;
     return qw_trainer_perform(trainer, evaluate, &job, err);

@@ -3,7 +3,7 @@
 #define QW_TRAIN_GROWER_H
 
 #include "dataset/share.h"
-#include "math/gradient.h"
+#include "math/resident.h"
 #include "params/params.h"
 
 typedef struct qw_grower qw_grower;
@@ -63,5 +63,15 @@ bool qw_grower_has_memory(const qw_grower *grower);
 /* Marks a tree's features as paid for, as growing it did. Reads its nodes and `row_leaves`. */
 qw_status qw_grower_replay(qw_grower *grower, const qw_grown_tree *tree, const uint8_t *in_bag,
                            qw_error *err);
+
+/* ---- For resident rounds (train/resident.h) ------------------------------------------------- */
+
+/* Whether a node's best split depends on nothing but its histogram and the split rules. */
+bool qw_grower_is_plain(const qw_grower *grower);
+const qw_split_rules *qw_grower_split_rules(const qw_grower *grower);
+void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max_depth);
+
+/* Numbers the splits of tree `index`, which was grown by those rules. It has no `row_leaves`. */
+qw_grown_tree qw_grower_adopt(qw_grower *grower, const qw_resident_trees *from, int64_t index);
 
 #endif

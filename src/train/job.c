@@ -3,7 +3,7 @@
 
 #include "cluster/cluster.h"
 #include "dataset/dataset.h"
-#include "train/trainer.h"
+#include "train/resident.h"
 
 void qw_trainer_release_workers(qw_trainer *trainer) {
     for (int32_t i = 0; i < QW_MAX_GPUS; i++) qw_worker_release(&trainer->workers[i]);
@@ -55,6 +55,7 @@ qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err) {
             return QW_FAIL(err, QW_ERROR_ARGUMENT,
                            "Features were added to a Dataset that this run is using; start a new "
                            "run to train on them");
+        qw_resident_stop(trainer->workers);
         if (i == 0) qw_trainer_release_workers(trainer);
         QW_CHECK(qw_scored_set_refresh(set, err));
     }

@@ -14,10 +14,14 @@ int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params 
     return random_state->n_bags - 1;
 }
 
+int32_t qw_features_offered(const qw_params *params, int32_t n_features) {
+    return (int32_t)fmax(1, floor(n_features * params->feature_fraction + 0.5));
+}
+
 qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,
                                         int32_t n_features, uint8_t *offered, qw_error *err) {
     if (params->feature_fraction >= 1 || n_features == 0) return QW_OK;
-    const int64_t count = (int64_t)fmax(1, floor(n_features * params->feature_fraction + 0.5));
+    const int64_t count = qw_features_offered(params, n_features);
     qw_status status = QW_OK;
     int64_t *picked = NULL;
     QW_CHECK(QW_MALLOC(&picked, count, err));

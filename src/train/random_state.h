@@ -29,6 +29,9 @@ qw_status qw_random_state_change(qw_random_state *random_state, const qw_params 
 int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params *params,
                                  int32_t round);
 
+/* How many `feature_fraction` offers to each tree. */
+int32_t qw_features_offered(const qw_params *params, int32_t n_features);
+
 /* Marks the features that `feature_fraction` offers to the next tree. `offered` may be NULL. */
 qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,
                                         int32_t n_features, uint8_t *offered, qw_error *err);

@@ -8,8 +8,8 @@
 #include "train/arrays.h"
 #include "train/convert.h"
 #include "train/linear.h"
+#include "train/resident.h"
 #include "train/sample.h"
-#include "train/trainer.h"
 
 typedef struct round_job {
     qw_trainer *trainer;
@@ -19,7 +19,7 @@ typedef struct round_job {
 
     /* From the first member. */
     qw_finished_round finished;
-    bool has_split;
+    bool is_resident; /* the GPU had it ready, and the scores have not followed */
 } round_job;
 
 /* One member's work on a round. */
@@ -149,9 +149,8 @@ static qw_status find_scales(round_state *round, qw_error *err) {
 
 static qw_status make_constant(const round_state *round, int32_t class_number, qw_error *err) {
     const qw_start_score start = round->starts[class_number];
-    QW_CHECK(qw_tree_create((qw_tree_size){.n_leaves = 1}, &round->trees[class_number], err));
-    round->trees[class_number]->leaves[0] =
-        (qw_tree_leaf){.value = start.constant, .count = round->share->n_global_rows};
+    QW_CHECK(qw_tree_of_constant(start.constant, round->share->n_global_rows,
+                                 &round->trees[class_number], err));
     return qw_scores_shift(round->share, round->scores + class_number * round->share->n_rows,
                            round->is_forest ? start.constant : start.constant - start.bias, err);
 }
@@ -255,17 +254,13 @@ static void free_finished(qw_finished_round *finished, int32_t n_classes) {
     *finished = (qw_finished_round){0};
 }
 
-/* A job that is run again, on another device, hands over again. */
 static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
     qw_finished_round *finished = &job->finished;
-    free_finished(finished, round->n_classes);
     finished->trees = round->trees;
     round->trees = NULL;
     finished->random_state = round->random_state;
-    for (int32_t i = 0; i < round->n_classes; i++) {
+    for (int32_t i = 0; i < round->n_classes; i++)
         if (round->starts[i].bias != 0 && !round->is_forest) finished->hidden_rate = job->drop.rate;
-        job->has_split |= finished->trees[i]->n_leaves > 1;
-    }
     const int32_t size = round->is_forest ? 0 : qw_objective_state_size(round->worker->objective);
     if (size == 0) return QW_OK;
     QW_CHECK(QW_MALLOC(&finished->objective_state, size, err));
@@ -278,6 +273,12 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
     qw_trainer *trainer = job->trainer;
     QW_CHECK(qw_progress("training", job->request->n_done, job->request->n_total, err));
     QW_CHECK(qw_worker_prepare(trainer, member, err));
+    if (member->index == 0) {
+        free_finished(&job->finished, trainer->n_classes); /* of a try on another device */
+        QW_CHECK(qw_resident_take_round(trainer, &job->finished, err));
+        job->is_resident = job->finished.trees != NULL;
+        if (job->is_resident) return QW_OK;
+    }
     QW_CHECK(qw_scored_set_follow(trainer->sets[0], member->index, &trainer->trees, false, err));
 
     qw_worker *worker = &trainer->workers[member->index];
@@ -325,16 +326,20 @@ static qw_status discard_round(qw_trainer *trainer, round_job *job, qw_error *er
 
 static qw_status keep_round(qw_trainer *trainer, round_job *job, qw_error *err) {
     const qw_status status = qw_trainer_commit(trainer, &job->finished, &job->drop, err);
-    if (status == QW_OK)
-        qw_scored_set_hold(trainer->sets[0], &trainer->trees);
-    else
+    if (status != QW_OK)
         qw_trainer_release(trainer);
+    else if (job->is_resident)
+        qw_resident_follow_model(trainer);
+    else
+        qw_scored_set_hold(trainer->sets[0], &trainer->trees);
     return status;
 }
 
 /* A tree of a random forest has its vote even if it is one leaf. */
 static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_split, qw_error *err) {
-    const bool is_futile = !job->has_split && trainer->params->boosting != QW_BOOSTING_RF;
+    bool is_futile = trainer->params->boosting != QW_BOOSTING_RF;
+    for (int32_t i = 0; i < trainer->n_classes; i++)
+        is_futile &= job->finished.trees[i]->n_leaves == 1;
     if (is_futile && trainer->trees.count > 0)
         QW_CHECK(discard_round(trainer, job, err));
     else

@@ -76,11 +76,11 @@ qw_status qw_draw_bag(const qw_share *share, const qw_params *params, int64_t nu
     QW_CHECK(qw_bags_begin(share, params, &args, err));
     args.earlier = qw_bags_before(&args, number);
     args.in_bag = in_bag;
-    const qw_status status = qw_steps_run(share->backend,
-                                          params->bagging_by_query
-                                              ? QW_STEP(qw_bag_query, &args, share->n_queries)
+    const qw_status status =
+        qw_steps_run(share->backend,
+                     params->bagging_by_query ? QW_STEP(qw_bag_query, &args, share->n_queries)
                                               : QW_STEP(qw_bag_row, &args, share->n_rows),
-                                          err);
+                     err);
     QW_DEVICE_FREE(share->backend, args.places);
     return status;
 }

@@ -72,8 +72,10 @@ qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_sca
         const int64_t *of_g = counts + (int64_t)i * CLASS_COUNTERS;
         const int64_t *of_h = of_g + QW_EXPONENT_COUNTERS;
         if (of_g[QW_NOT_FINITE] || of_h[QW_NOT_FINITE]) QW_TRY(blame_row(derivatives, i, err));
-        out[i].g = qw_scale_choose((qw_exponents){of_g, 1, QW_NOT_FINITE}, bits, derivatives->share->n_global_rows);
-        out[i].h = qw_scale_choose((qw_exponents){of_h, 1, QW_NOT_FINITE}, bits, derivatives->share->n_global_rows);
+        out[i].g = qw_scale_choose((qw_exponents){of_g, 1, QW_NOT_FINITE}, bits,
+                                   derivatives->share->n_global_rows);
+        out[i].h = qw_scale_choose((qw_exponents){of_h, 1, QW_NOT_FINITE}, bits,
+                                   derivatives->share->n_global_rows);
     }
 done:
     qw_free(counts);

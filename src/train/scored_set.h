@@ -46,6 +46,7 @@ typedef struct qw_scored_set {
     qw_tree_list start_trees;
     int32_t
         n_averaged; /* the rounds of a random forest, if `start` is their mean and not their sum */
+    int32_t n_evaluated_trees; /* that the model had when the caller last asked for metrics */
     qw_scored_set_part parts[QW_MAX_GPUS];
 } qw_scored_set;
 

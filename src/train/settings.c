@@ -4,8 +4,8 @@
 #include "cluster/cluster.h"
 #include "dataset/dataset.h"
 #include "train/base_objective.h"
+#include "train/resident.h"
 #include "train/sample.h"
-#include "train/trainer.h"
 
 #define CHANGED(before, after, name) has_changed(before, after, QW_PARAM_##name)
 
@@ -84,7 +84,8 @@ qw_status qw_trainer_choose_devices(const qw_trainer *trainer, qw_devices *out, 
                         .n_values = qw_dataset_n_values(dataset),
                         .n_trees = (int64_t)trainer->params->num_iterations * trainer->n_classes,
                         .n_leaves = trainer->params->num_leaves,
-                        .place = qw_dataset_place(dataset)};
+                        .place = qw_dataset_place(dataset),
+                        .is_resident = qw_resident_covers(trainer->params)};
     return qw_devices_choose(trainer->params, &job, out, err);
 }
 
@@ -247,6 +248,7 @@ qw_status qw_trainer_set_params(qw_trainer *trainer, const char *params, qw_erro
     qw_status status = QW_OK;
     QW_TRY(qw_trainer_gate(trainer, prepare_settings(trainer, params, &other, err), err));
 
+    qw_resident_stop(trainer->workers);
     const qw_devices devices = trainer->devices;
     const qw_device_name device = trainer->device;
     swap_settings(trainer, &other);

@@ -12,6 +12,7 @@
  *   run.c, evaluate.c               the loop over rounds, with metrics and early stopping
  *   job.c, worker.c                 work for the team, and what each member needs for it
  *   round.c                         one round
+ *   resident                        rounds that a GPU has trained ahead of the caller
  *   random_state, sample, scale     its draws, its rows, and its gradients as integers
  *   grower.h, grow/                 growing its trees; grow/state.h has the map
  *   leaves, linear, solve           fitting their leaves
@@ -52,6 +53,9 @@ typedef struct qw_worker {
     bool has_fixed;
     bool has_undropped; /* for the coming round */
     int64_t n_bags;     /* `in_bag` is the last of so many; 0 if it is no bag */
+
+    struct qw_resident_run *resident; /* rounds that the GPU works ahead on, or NULL */
+    bool needs_waves;                 /* it cannot, with these data and parameters */
 } qw_worker;
 
 typedef struct qw_device_name {

@@ -4,8 +4,8 @@
 #include "base/number.h"
 #include "train/apply_trees.h"
 #include "train/replay.h"
+#include "train/resident.h"
 #include "train/sample.h"
-#include "train/trainer.h"
 
 enum {
     QUANTIZED_BITS = 24,       /* small integers never need the slower, wide sums */
@@ -23,6 +23,7 @@ void qw_worker_drop_objective(qw_worker *worker) {
 void qw_worker_release(qw_worker *worker) {
     if (!worker->share) return;
     qw_backend *backend = worker->share->backend;
+    qw_resident_stop(worker);
     qw_grower_free(worker->grower);
     qw_worker_drop_objective(worker);
     QW_DEVICE_FREE(backend, worker->gradients);

@@ -104,7 +104,14 @@ class Trainer:
         n_rounds = c_int32()
         with self.lock:
             values = (c_double * (len(self._built_in_metrics()) * (len(self.sets) - first_set)))()
-            call(lib.qw_trainer_step, self.handle, first_set, values, byref(n_rounds))
+            is_ready = lib.qw_trainer_is_ahead(self.handle, first_set)
+            call(
+                lib.instant_step if is_ready else lib.qw_trainer_step,
+                self.handle,
+                first_set,
+                values,
+                byref(n_rounds),
+            )
         return n_rounds.value, values[:]
 
     def update_with(self, objective: Objective) -> bool:

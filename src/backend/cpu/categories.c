@@ -49,7 +49,8 @@ static qw_split search_sorted(const qw_scan *scan, int32_t index, qw_cpu_scratch
     qw_category *items = scratch->categories;
     int32_t n_ordered = 0;
     for (int32_t bin = 1; bin < feature->n_bins; bin++) {
-        items[n_ordered] = (qw_category){qw_category_key(scan, feature->first_cell + bin), bin};
+        items[n_ordered] = (qw_category){
+            qw_category_key(scan, qw_cell_side(scan, feature->first_cell + bin)), bin};
         n_ordered += items[n_ordered].key != 0;
     }
     const qw_category *order = sort_categories(items, n_ordered);

@@ -11,6 +11,7 @@ extern const struct qw_bin_ops qw_cuda_bin_ops;
 extern const struct qw_step_ops qw_cuda_step_ops;
 extern const struct qw_grow_ops qw_cuda_grow_ops;
 extern const struct qw_predict_ops qw_cuda_predict_ops;
+extern const struct qw_resident_ops qw_cuda_resident_ops;
 
 /* Sets up memory and threads; qw_backend_create() adds the tables above. */
 qw_status qw_cuda_backend_create(int32_t gpu, int32_t num_threads, int32_t verbosity,

@@ -10,6 +10,8 @@
 #include "backend/cuda/blocks.h"
 #include "backend/cuda/modules.h"
 
+enum { QW_RESIDENT_TICKETS = 64 };
+
 typedef struct qw_card {
     struct qw_card *former; /* the same GPU's, from before a reset */
     int device;
@@ -19,7 +21,9 @@ typedef struct qw_card {
     qw_blocks device_blocks;
     qw_blocks pinned_blocks;
     qw_modules modules;
-    qw_mutex lock; /* guards what follows */
+    atomic_uint n_residents; /* ever made; they take the places below in turn */
+    atomic_int_fast64_t resident_launches_us[QW_RESIDENT_TICKETS]; /* when each last launched */
+    qw_mutex lock;                                                 /* guards what follows */
     qw_cuda_queue *idle_queues;
     qw_ring *idle_rings;
 } qw_card;

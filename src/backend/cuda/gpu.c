@@ -10,6 +10,7 @@ static qw_status create(int32_t gpu, int32_t num_threads, int32_t verbosity, qw_
     (*out)->steps = &qw_cuda_step_ops;
     (*out)->grow = &qw_cuda_grow_ops;
     (*out)->predict = &qw_cuda_predict_ops;
+    (*out)->resident = &qw_cuda_resident_ops;
     return QW_OK;
 }
 

@@ -107,30 +107,27 @@ static void reset_tree_state(const qw_grower *grower, const qw_scales *scales,
     tree->n_forced_left = -1;
     tree->is_ordered = qw_costs_are_open(grower) ||
                        (rules->split.is_monotone && !qw_monotone_is(rules, QW_MONOTONE_BASIC));
-    /* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
-    const bool takes_all = rules->max_depth < 31 && 1 << rules->max_depth <= rules->max_leaves;
+    const bool takes_all = qw_depth_bounds_leaves(rules->max_depth, rules->max_leaves);
     tree->floor_priority = qw_priority_of(
         takes_all ? 0 : tree->least_gain * grower->memory.policy.patience_percent / 100);
     tree->least_gain = QW_INFINITY;
     tree->n_before_evicting =
         takes_all || tree->is_ordered ? SIZE_MAX : count_before_evicting(grower);
 
-    const double min_h = ceil(rules->params->min_sum_hessian_in_leaf / scales->h.unit);
-    tree->rules.g_unit = scales->g.unit;
-    tree->rules.h_unit = scales->h.unit;
-    tree->rules.min_h = (int64_t)QW_MIN(QW_MAX(min_h, 1), 0x1p62);
+    const qw_tree_rules before = tree->rules;
+    tree->rules = qw_tree_rules_of(scales, rules->params->min_sum_hessian_in_leaf);
+    tree->rules.features = before.features;
+    tree->rules.n_features = before.n_features;
 }
 
 static void plant_root(const qw_grower *grower, const qw_tree_request *request,
                        const int64_t *totals, qw_tree_state *tree) {
     const qw_sum sum = {totals[QW_ROOT_G], totals[QW_ROOT_H]};
-    const double g = (double)sum.g * tree->rules.g_unit;
-    const double h = (double)sum.h * tree->rules.h_unit;
     tree->nodes[0] = (qw_growing_node){
         .best = qw_no_split(),
         .sum = sum,
         .range = {-QW_INFINITY, QW_INFINITY},
-        .output = sum.h > 0 ? qw_unsmoothed_output(g, h, &grower->rules.split.penalty) : 0,
+        .output = qw_root_output(sum, &tree->rules, &grower->rules.split.penalty),
         .path_key = qw_random_bits(0, (uint64_t)request->number),
         .count = totals[QW_ROOT_COUNT],
         .parent = -1,
@@ -179,12 +176,11 @@ static int32_t child_of(const qw_growing_node *child) {
     return child->number >= 0 ? child->number : ~child->leaf;
 }
 
-static void note_short_tree(qw_grower *grower, qw_tree_state *tree) {
-    if (tree->leaves.count == grower->rules.max_leaves) return;
-    tree->least_gain = 0;
+void qw_note_tree_size(qw_grower *grower, int32_t n_leaves) {
+    if (n_leaves == grower->rules.max_leaves) return;
     qw_log(grower->rules.params->verbosity,
            grower->has_stopped_short ? QW_LOG_DEBUG : QW_LOG_WARNING,
-           "No further splits with positive gain: a tree stopped at %d leaves", tree->leaves.count);
+           "No further splits with positive gain: a tree stopped at %d leaves", n_leaves);
     grower->has_stopped_short = true;
 }
 
@@ -201,13 +197,14 @@ qw_status qw_tree_state_finish(qw_grower *grower, qw_tree_state *tree, qw_grown_
         tree->grown_nodes[node->number] = (qw_grown_node){
             .rule = node->best.rule,
             .children = {child_of(&children[0]), child_of(&children[1])},
-            .gain = (float)(node->best.gain + grower->rules.split.min_gain),
+            .gain = qw_stored_gain(&grower->rules, node->best.gain),
             .value = value_of(tree, node),
         };
     }
     for (int32_t i = 0; i < tree->leaves.count; i++)
         tree->grown_leaves[i] = value_of(tree, &tree->nodes[tree->leaves.items[i]]);
-    note_short_tree(grower, tree);
+    qw_note_tree_size(grower, tree->leaves.count);
+    if (tree->leaves.count < grower->rules.max_leaves) tree->least_gain = 0;
     *out = (qw_grown_tree){.n_leaves = tree->leaves.count,
                            .nodes = tree->grown_nodes,
                            .leaves = tree->grown_leaves,

@@ -9,6 +9,7 @@
  *   wave.c      describing a wave to the back end, and taking in its results
  *   exchange.c  summing a wave over the ranks
  *   counts.c    which splits need true counts of rows
+ *   adopt.c     trees that a GPU has grown by itself
  *   features.c, monotone.c, costs.c, forced.c   the options that shape a tree
  *
  * A node that has children is expanded. It is committed once best-first order has reached it; those
@@ -203,6 +204,7 @@ qw_status qw_tree_batch_begin(qw_grower *grower, const qw_tree_request *requests
                               const uint8_t *in_bag, qw_error *err);
 qw_status qw_tree_state_finish(qw_grower *grower, qw_tree_state *tree, qw_grown_tree *out,
                                qw_error *err);
+void qw_note_tree_size(qw_grower *grower, int32_t n_leaves);
 
 /* plan.c: adds a tree's next steps to the wave; none when it is finished. */
 qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err);
@@ -278,6 +280,10 @@ qw_status qw_exchange_splits(qw_grower *grower, qw_wave_results *results, qw_err
 
 static inline qw_growing_node *qw_node_at(qw_wave_node at) {
     return &at.tree->nodes[at.node];
+}
+
+static inline float qw_stored_gain(const qw_growth_rules *rules, double gain) {
+    return (float)(gain + rules->split.min_gain);
 }
 
 static inline void qw_list_add(qw_node_list *list, int32_t node) {

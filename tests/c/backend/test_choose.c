@@ -7,9 +7,9 @@
 #include "emulated.h"
 #include "params/params.h"
 
-static const qw_job tiny = {QW_JOB_TRAIN, 1000, 10000, 100, 31, {0}};
-static const qw_job middling = {QW_JOB_TRAIN, 30000, 600000, 100, 31, {0}};
-static const qw_job huge = {QW_JOB_TRAIN, 10000000, 280000000, 100, 255, {0}};
+static const qw_job tiny = {QW_JOB_TRAIN, 1000, 10000, 100, 31, {0}, false};
+static const qw_job middling = {QW_JOB_TRAIN, 30000, 600000, 100, 31, {0}, false};
+static const qw_job huge = {QW_JOB_TRAIN, 10000000, 280000000, 100, 255, {0}, false};
 static qw_devices chosen;
 
 static qw_status choose(const char *text, qw_job job) {
@@ -51,7 +51,8 @@ TEST(auto_weighs_the_start_of_cuda) {
     qw_backend_free(backend);
     CHECK_INT(only_device("num_threads=8", as(QW_JOB_BIN, middling)), 0);
     CHECK_INT(only_device("num_threads=8", tiny), QW_CPU);
-    CHECK_INT(only_device("num_threads=1", (qw_job){QW_JOB_PREDICT, 1, 10, 500, 255, {0}}), QW_CPU);
+    CHECK_INT(only_device("num_threads=1", (qw_job){QW_JOB_PREDICT, 1, 10, 500, 255, {0}, false}),
+              QW_CPU);
     CHECK_INT(only_device("num_threads=8", as(QW_JOB_EXPLAIN, middling)), 0);
 }
 

@@ -83,15 +83,29 @@ static char *trees_of(qw_trainer *trainer) {
     return text;
 }
 
-static void check_every_fault(const char *params, faults_arm_fn *arm) {
+/* From the second round on, a GPU works ahead. */
+static qw_trainer *play_plainly(script *run) {
+    static double metrics[2];
+    qw_trainer *trainer = NULL;
+    RETRIED(run, qw_trainer_create(run->training, run->params, NULL, NULL, &trainer, ERR));
+    RETRIED(run, qw_trainer_add_validation(trainer, run->other, NULL, ERR));
+    for (int round = 0; round < 3; round++) {
+        RETRIED(run, qw_trainer_update(trainer, NULL, ERR));
+        RETRIED(run, qw_trainer_evaluate(trainer, 1, metrics, ERR));
+    }
+    return trainer;
+}
+
+static void check_faults_of(qw_trainer *play_script(script *), const char *params,
+                            faults_arm_fn *arm) {
     script run = {.params = params, .training = noisy_rows(1, params, NULL)};
     run.other = noisy_rows(2, params, run.training);
-    char *expected = trees_of(play(&run));
+    char *expected = trees_of(play_script(&run));
     const int64_t n_live = faults_live_blocks();
     bool has_struck = true;
     for (int64_t n = 1; has_struck; n++) {
         arm(n);
-        qw_trainer *trainer = play(&run);
+        qw_trainer *trainer = play_script(&run);
         has_struck = arm(0) == 0;
         char *actual = trees_of(trainer);
         CHECK_THAT(strcmp(actual, expected) == 0, "fault %d changed the trees", (int)n);
@@ -115,12 +129,26 @@ TEST(host_allocations) {
         SMALL "device_type=cpu objective=binary boosting=dart skip_drop=0 drop_rate=1 "
               "use_quantized_grad=true quant_train_renew_leaf=true categorical_feature=3",
         SMALL "device_type=cpu objective=quantile boosting=rf data_sample_strategy=goss"};
-    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) check_every_fault(runs[i], faults_arm);
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++)
+        check_faults_of(play, runs[i], faults_arm);
 }
 
 TEST(driver_calls) {
     check_has_one_thread();
     check_needs_emulator();
-    check_every_fault(SMALL SAMPLED "device_type=cuda objective=binary", faults_arm_driver);
+    check_faults_of(play, SMALL SAMPLED "device_type=cuda objective=binary", faults_arm_driver);
+    CHECK_INT(emulated_get("used_bytes", -1), 0);
+}
+
+TEST(resident_rounds) {
+    const char *params =
+        SMALL SAMPLED "device_type=cuda objective=binary metric=auc num_iterations=3";
+    check_has_one_thread();
+    check_needs_emulator();
+    emulated_set("sms", 1);
+    const int64_t n_before = emulated_get("cooperative_launches", -1);
+    check_faults_of(play_plainly, params, faults_arm_driver);
+    check_faults_of(play_plainly, params, faults_arm);
+    CHECK(emulated_get("cooperative_launches", -1) > n_before + 50);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }

@@ -20,6 +20,7 @@ def check_job(job, seed, monkeypatch):
     assert_same_trees(job.train(device_type="cpu", num_threads=2), reference)
     with monkeypatch.context() as patch:
         patch.setenv("QUICKWOOD_WAVE_WIDTH", ["0", "0", "0", "3"][seed % 4])
+        patch.setenv("QUICKWOOD_RESIDENT", "0")  # test_resident.py has those rounds
         model = job.train(device_type="cuda")
     assert not model.device.startswith("cpu")
     assert_same_trees(model, reference)

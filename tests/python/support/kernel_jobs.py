@@ -61,6 +61,14 @@ def few_of_many_columns():
     train(quickwood.Dataset(np.tile(X, 40), Y), feature_fraction=0.2, max_bin=15)
 
 
+def resident_rounds():
+    levels = np.column_stack([X, np.arange(len(Y)) % 90])
+    data = quickwood.Dataset(levels, Y > 1, categorical_feature=[3], params={"min_data_in_bin": 1})
+    sampled = {"subsample": 0.8, "subsample_freq": 1, "colsample_bytree": 0.8, "cat_smooth": 1}
+    train(data, 3, objective="binary", metric=["auc", "binary_logloss"], **sampled)
+    train(quickwood.Dataset(X, Y > 1), 3, objective="multiclass", num_class=2, max_depth=2)
+
+
 def on_the_gpu(job, folder):
     job(InterfaceArray, *device_jobs.table(200), folder)
 
@@ -87,6 +95,7 @@ def all_jobs(folder):
         a_curve_across_ranks,
         large_category_codes,
         few_of_many_columns,
+        resident_rounds,
         *(functools.partial(on_the_gpu, job, folder) for job in device_jobs.JOBS),
         a_subset_on_the_gpu,
         sparse_rows_on_the_gpu,

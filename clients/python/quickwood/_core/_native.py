@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from collections.abc import Iterable
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
@@ -310,6 +311,7 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_trainer_free": (None, _P),
     "qw_trainer_model": (ModelHandle, _P),
     "qw_trainer_device": (_TEXT, _P),
+    "qw_trainer_is_ahead": (c_bool, _P, c_int32),
     "qw_trainer_n_metrics": (c_int32, _P),
     "qw_trainer_metric": (MetricInfo, _P, c_int32),
     "qw_model_free": (None, _P),
@@ -325,7 +327,12 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
 
 
 # These neither wait nor call back, and handing over the GIL would cost more than they do.
-_INSTANT = {"qw_set_progress_callback", "qw_dataset_n_rows", "qw_trainer_n_metrics"}
+_INSTANT = {
+    "qw_set_progress_callback",
+    "qw_dataset_n_rows",
+    "qw_trainer_is_ahead",
+    "qw_trainer_n_metrics",
+}
 
 
 def library_path() -> Path:
@@ -348,16 +355,26 @@ class Library:
                 "QUICKWOOD_LIBRARY to the path of a libquickwood.so that you have built."
             ) from error
 
+    @functools.cached_property
+    def instant_step(self) -> Any:
+        """``qw_trainer_step``, for a step that is ready."""
+        return self._typed("qw_trainer_step", self._keeping_gil)
+
     def __getattr__(self, name: str) -> Any:
+        function = self._typed(name, self._keeping_gil if name in _INSTANT else self._library)
+        setattr(self, name, function)
+        return function
+
+    @staticmethod
+    def _typed(name: str, library: ctypes.CDLL) -> Any:
         if name in _FALLIBLE:
             result, *arguments = c_int32, *_FALLIBLE[name], _P
         elif name in _INFALLIBLE:
             result, *arguments = _INFALLIBLE[name]
         else:
             raise AttributeError(name)
-        function = (self._keeping_gil if name in _INSTANT else self._library)[name]
+        function = library[name]
         function.restype, function.argtypes = result, arguments
-        setattr(self, name, function)
         return function
 
 

@@ -18,7 +18,7 @@ QW_INLINE int32_t list_categories(const qw_scan *scan, const qw_feature *feature
     for (int32_t first = 1; first < feature->n_bins; first += QW_WARP) {
         qw_category own = {0, first + qw_lane()};
         if (own.bin < feature->n_bins)
-            own.key = qw_category_key(scan, feature->first_cell + own.bin);
+            own.key = qw_category_key(scan, qw_cell_side(scan, feature->first_cell + own.bin));
         const uint32_t listed = qw_ballot(own.key != 0);
         if (own.key) order[count + qw_popcount(listed & qw_lanes_below())] = own;
         count += qw_popcount(listed);
@@ -101,33 +101,46 @@ QW_INLINE qw_split try_each_bin(const qw_scan *scan, int32_t index) {
     return best;
 }
 
-/* Sets `self->of_feature`. `order` has room for the feature's bins. */
-QW_INLINE chosen_bins search_categories(searcher *self, int32_t index, qw_category *order) {
+/* Gives every lane the feature's best split, or none, from `count` bins in order. */
+QW_INLINE qw_split choose_categories(qw_scan scan, int32_t index, const qw_category *order,
+                                     int32_t count) {
     /* Copies stay in registers; the originals would be loaded again after every shuffle. */
-    const qw_split_rules rules = *self->scan.rules;
-    qw_scan near = self->scan;
-    near.rules = &rules;
-    const qw_scan *scan = &near;
-    const qw_feature *feature = &scan->rules->features[index];
-    const bool is_sorted = feature->n_bins > scan->rules->max_onehot_bins;
-    const int32_t count = is_sorted ? list_categories(scan, feature, order) : 0;
-    if (order == self->categories) /* which lets the compiler see that it is shared memory */
-        sort_categories(self->categories, count);
-    else
-        sort_categories(order, count);
-    qw_split best = is_sorted ? walk_order(scan, index, order, count) : try_each_bin(scan, index);
-    best.rule.feature = index;
-    best = warp_best(best, best.rule.threshold);
-    if (qw_lane() == 0) qw_keep_sweep(&self->of_feature, best, qw_categorical_shift(scan));
+    const qw_split_rules rules = *scan.rules;
+    scan.rules = &rules;
+    const bool is_sorted = rules.features[index].n_bins > rules.max_onehot_bins;
+    qw_split found =
+        is_sorted ? walk_order(&scan, index, order, count) : try_each_bin(&scan, index);
+    qw_split best = qw_no_split();
+    found.rule.feature = index;
+    qw_keep_sweep(&best, warp_best(found, found.rule.threshold), qw_categorical_shift(&scan));
+    return best;
+}
 
-    const int32_t turn = best.rule.threshold;
-    if (!is_sorted && qw_lane() == 0) order->bin = turn;
-    chosen_bins chosen = {order, is_sorted ? turn : 1};
-    if (is_sorted && turn > count) {
+/* The bins that such a split sends left. */
+QW_INLINE chosen_bins bins_of(const qw_split *split, qw_category *order, int32_t count) {
+    const int32_t turn = split->rule.threshold;
+    if (!split->is_sorted && qw_lane() == 0) order->bin = turn;
+    chosen_bins chosen = {order, split->is_sorted ? turn : 1};
+    if (split->is_sorted && turn > count) {
         chosen.count = turn - count;
         chosen.bins = order + (count - chosen.count);
     }
     return chosen;
+}
+
+/* Sets `self->of_feature`. `order` has room for the feature's bins. */
+QW_INLINE chosen_bins search_categories(searcher *self, int32_t index, qw_category *order) {
+    const qw_scan scan = self->scan;
+    const qw_feature *feature = &scan.rules->features[index];
+    const bool is_sorted = feature->n_bins > scan.rules->max_onehot_bins;
+    const int32_t count = is_sorted ? list_categories(&scan, feature, order) : 0;
+    if (order == self->categories) /* which lets the compiler see that it is shared memory */
+        sort_categories(self->categories, count);
+    else
+        sort_categories(order, count);
+    const qw_split best = choose_categories(scan, index, order, count);
+    if (qw_lane() == 0) self->of_feature = best;
+    return bins_of(&best, order, count);
 }
 
 QW_INLINE void write_set(const qw_feature *feature, chosen_bins chosen, uint32_t *set) {

@@ -104,11 +104,6 @@ QW_INLINE tally tally_add(tally a, qw_sum sum, int32_t count) {
     return total;
 }
 
-/* Out of line, or its doubles would be issued for every bin and merely switched off. */
-QW_NO_INLINE int32_t count_in_doubles(const qw_scan *scan, int64_t h) {
-    return (int32_t)qw_estimate_count(scan, h);
-}
-
 QW_INLINE int32_t count_of(const screener *self, int64_t h) {
     const int32_t count = qw_screen_count(self->screen.count_factor, qw_fast_float(h));
     return QW_USUALLY(count >= 0) ? count : count_in_doubles(&self->scan, h);

@@ -29,6 +29,11 @@ QW_INLINE void begin_scan(const qw_search_args *args, qw_scan *scan, qw_screen *
     *screen = qw_screen_begin(scan);
 }
 
+/* Out of line, or its doubles would be issued for every bin and merely switched off. */
+QW_NO_INLINE int32_t count_in_doubles(const qw_scan *scan, int64_t h) {
+    return (int32_t)qw_estimate_count(scan, h);
+}
+
 QW_INLINE float side_bound(const qw_screen *screen, qw_sum sum) {
     return qw_fast_divide(qw_screen_numerator(screen, qw_fast_float(sum.g)),
                           qw_fast_float(sum.h) + screen->l2);

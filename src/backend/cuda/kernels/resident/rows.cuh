@@ -1,0 +1,206 @@
+/* A block's work on its own run of rows: gradients, routing and scores. Validation rows follow the
+ * training rows, and ride along as if they were out of the bag. */
+#ifndef QW_KERNELS_RESIDENT_ROWS_CUH
+#define QW_KERNELS_RESIDENT_ROWS_CUH
+
+#include "backend/cuda/kernels/resident/team.cuh"
+
+enum { ROUTED_AT_ONCE = 4 };
+
+/* The hessian of a row that is out of the bag. Its gradient is 0, so summing it does no harm. */
+#define NO_HESSIAN 0x80000000U
+
+#define EACH_ROW(row)                                                          \
+    QW_NO_UNROLL for (int32_t row = state()->first_row + (int32_t)threadIdx.x; \
+                      row < state()->end_row; row += QW_RESIDENT_THREADS)
+
+/* ---- Gradients ------------------------------------------------------------------------------ */
+
+#define FORMULA_MAP(kind, formula) \
+    case QW_OBJECTIVE_##kind:      \
+        formula(loss, row);        \
+        break;
+#define FORMULA_BATCH(kind, formula)
+#define FORMULA_NONE(kind, formula)
+
+/* Of one class, for the objectives that can take a class by itself. */
+QW_INLINE void find_gradient(qw_objective_kind objective, const qw_loss_args *loss, int32_t row) {
+    switch (objective) {
+#define QW_OBJECTIVE(kind, name, aliases, step, formula, ...) FORMULA_##step(kind, formula)
+#include "math/objectives.def"
+    default: break;
+    }
+}
+
+QW_INLINE void offer_features(const qw_resident_args *args) {
+    QW_FOR_EACH_IN_BLOCK(place, args->n_offered) {
+        const int32_t feature =
+            args->offered ? args->offered[state()->tree * args->n_offered + place] : place;
+        features_of(args)[place] = args->features[feature];
+    }
+}
+
+/* Puts the rows into the root, and counts the exponents of their gradients for the team. */
+QW_INLINE void plant_rows(const qw_resident_args *args) {
+    const qw_loss_args loss = args->losses[state()->own_class];
+    qw_gradient *gradients = args->gradients + (int64_t)state()->own_class * args->n_rows;
+    uint16_t *row_nodes = args->teams.row_nodes + team_rows(args);
+    uint32_t *exponents = scratch_of(args);
+    qw_bag_args bag = args->bag;
+    if (args->bags) bag.earlier = args->bags[state()->round];
+    QW_FOR_EACH_IN_BLOCK(counter, 2 * QW_EXPONENT_COUNTERS + 1) exponents[counter] = 0;
+    qw_sync_block();
+    EACH_ROW(row) {
+        const bool is_trained = row < args->set_ends[0];
+        const bool in_bag = is_trained && (!args->bags || qw_bag_has_row(&bag, row));
+        row_nodes[row] = in_bag ? 0 : QW_OUT_OF_BAG_16;
+        if (!is_trained) continue;
+        find_gradient(args->objective, &loss, row);
+        const qw_gradient found = gradients[row];
+        const qw_gradient none = {0, qw_as_float(NO_HESSIAN)};
+        const qw_gradient own = {found.g, found.h + 0.0F};
+        gradients[row] = in_bag ? own : none;
+        const int32_t g = qw_exponent_counter(own.g);
+        const int32_t h = own.h < 0 ? QW_NOT_FINITE : qw_exponent_counter(own.h);
+        if (!in_bag && QW_MAX(g, h) < QW_NOT_FINITE) continue;
+        qw_atomic_add(&exponents[g], 1U);
+        qw_atomic_add(&exponents[QW_EXPONENT_COUNTERS + h], 1U);
+        qw_atomic_add(&exponents[2 * QW_EXPONENT_COUNTERS], 1U);
+    }
+    qw_sync_block();
+    QW_FOR_EACH_IN_BLOCK(counter, 2 * QW_EXPONENT_COUNTERS + 1) {
+        int32_t *total =
+            counter < 2 * QW_EXPONENT_COUNTERS
+                ? args->exponents + (state()->tree * 2 * QW_EXPONENT_COUNTERS + counter)
+                : counts_of(args);
+        if (exponents[counter]) qw_atomic_add(total, (int32_t)exponents[counter]);
+    }
+}
+
+/* A warp for g and one for h. */
+QW_INLINE void choose_scales(const qw_resident_args *args) {
+    if (qw_warp() >= 2) return;
+    const int32_t *found = args->exponents + (state()->tree * 2 + qw_warp()) * QW_EXPONENT_COUNTERS;
+    int64_t *counts = (int64_t *)scratch_of(args) + qw_warp() * QW_EXPONENT_COUNTERS;
+    int32_t least = QW_EXPONENT_COUNTERS;
+    int32_t most = 0;
+    QW_UNROLL
+    for (int32_t first = 0; first < QW_EXPONENT_COUNTERS; first += QW_WARP) {
+        const int32_t counter = first + qw_lane();
+        const int32_t count = counter < QW_EXPONENT_COUNTERS ? found[counter] : 0;
+        if (counter < QW_EXPONENT_COUNTERS) counts[counter] = count;
+        if (count && counter) least = QW_MIN(least, counter), most = counter;
+    }
+    least = qw_warp_min(least);
+    most = qw_warp_max(most);
+    qw_sync_warp();
+    if (qw_lane() > 0) return;
+    if (most == QW_NOT_FINITE) state()->is_declined = true;
+    const qw_exponents range = {counts, least, QW_MIN(most + 1, QW_NOT_FINITE)};
+    const qw_scale scale = qw_scale_choose(range, args->gradient_bits, args->set_ends[0]);
+    *(qw_warp() ? &state()->scales.h : &state()->scales.g) = scale;
+}
+
+/* ---- Routing -------------------------------------------------------------------------------- */
+
+typedef struct routed_row {
+    int32_t task; /* -1 unless the row is counted */
+    int32_t place;
+    uint32_t word;
+    qw_gradient gradient;
+} routed_row;
+
+QW_INLINE void load_row(const qw_resident_args *args, int32_t row, uint32_t node, routed_row *out) {
+    const int32_t left = nodes_of(args)[node & ~QW_OUT_OF_BAG_16].left;
+    const routed_row blank = {
+        row >= 0 && left ? (left - state()->first_child) / 2 : -1, 0, 0, {0, 0}};
+    *out = blank;
+    if (out->task < 0) return;
+    const qw_resident_task *task = &tasks_of(args)[out->task];
+    out->word = qw_load_constant(words_of(args, task->feature) + row);
+    if (task->searches && node < QW_OUT_OF_BAG_16)
+        out->gradient = args->gradients[(int64_t)state()->own_class * args->n_rows + row];
+}
+
+QW_INLINE void move_row(const qw_resident_args *args, int32_t row, uint32_t node, routed_row *own) {
+    if (own->task < 0) return;
+    qw_resident_task *task = &tasks_of(args)[own->task];
+    const qw_word_feature feature = task->feature;
+    const qw_rule rule = {0, task->threshold, task->default_left};
+    const int32_t bin = bin_in(own->word, feature);
+    const bool goes_left =
+        feature.is_categorical
+            ? qw_bit(set_of(args, task->node, nodes_of(args)[task->node].best.place), bin)
+            : qw_number_goes_left(&rule, feature.missing_bin, bin);
+    args->teams.row_nodes[team_rows(args) + row] =
+        (uint16_t)((state()->first_child + 2 * own->task + !goes_left) | (node & QW_OUT_OF_BAG_16));
+    if (goes_left == task->lists_left && node < QW_OUT_OF_BAG_16)
+        own->place = qw_atomic_add(&task->n_listed, 1);
+    else
+        own->task = -1;
+}
+
+/* Sends the rows of the wave's nodes to the children, and lists those of the lighter ones. A tile
+ * takes its room in a list with one atomic addition, which also counts the child's rows. */
+QW_INLINE void route_tiles(const qw_resident_args *args, int32_t n_each) {
+    const bool lists = state()->searches;
+    const int32_t end = state()->end_row;
+    qw_resident_task *tasks = tasks_of(args);
+    for (int32_t tile = state()->first_row; tile < end; tile += n_each * QW_RESIDENT_THREADS) {
+        const int32_t first = tile + (int32_t)threadIdx.x;
+        uint32_t nodes[ROUTED_AT_ONCE];
+        routed_row rows[ROUTED_AT_ONCE];
+#define EACH_ROUTED \
+    QW_UNROLL for (int32_t k = 0, row = first; k < n_each; k++, row += QW_RESIDENT_THREADS)
+        EACH_ROUTED nodes[k] = row < end ? args->teams.row_nodes[team_rows(args) + row] : 0;
+        EACH_ROUTED load_row(args, row < end ? row : -1, nodes[k], &rows[k]);
+        EACH_ROUTED move_row(args, row, nodes[k], &rows[k]);
+        if (!lists && tile + n_each * QW_RESIDENT_THREADS < end) continue;
+        qw_sync_block();
+        if ((int32_t)threadIdx.x < state()->n_tasks && tasks[threadIdx.x].n_listed) {
+            qw_resident_task *task = &tasks[threadIdx.x];
+            int32_t *count = counts_of(args) + qw_pair_of(state()->first_child) + threadIdx.x;
+            if (lists)
+                task->place = task->first + qw_atomic_add(count, task->n_listed);
+            else
+                qw_atomic_add(count, task->n_listed);
+            task->n_listed = 0;
+        }
+        if (!lists) return;
+        qw_sync_block();
+        EACH_ROUTED {
+            if (rows[k].task < 0 || !tasks[rows[k].task].searches) continue;
+            const int64_t at = team_rows(args) + tasks[rows[k].task].place + rows[k].place;
+            args->teams.list_rows[at] = row;
+            args->teams.list_gradients[at] = rows[k].gradient;
+        }
+    }
+}
+
+QW_INLINE void route_rows(const qw_resident_args *args) {
+    if (state()->end_row - state()->first_row <= QW_RESIDENT_THREADS)
+        route_tiles(args, 1);
+    else
+        route_tiles(args, ROUTED_AT_ONCE);
+}
+
+/* ---- Scores --------------------------------------------------------------------------------- */
+
+/* Each childless node has its value in the place of its gain. */
+QW_INLINE void score_rows(const qw_resident_args *args) {
+    double *scores = args->scores + (int64_t)state()->own_class * args->n_rows;
+    EACH_ROW(row) {
+        const uint32_t node = args->teams.row_nodes[team_rows(args) + row] & ~QW_OUT_OF_BAG_16;
+        const double score = scores[row] + qw_bits_double(nodes_of(args)[node].best.gain);
+        scores[row] = score;
+        QW_UNROLL
+        for (int32_t set = 0; set < QW_RESIDENT_SETS; set++) {
+            const int32_t first = set ? args->set_ends[QW_MAX(set - 1, 0)] : 0;
+            const int64_t n_rows = args->set_ends[set] - first;
+            if (args->set_scores[set] && row >= first && row < args->set_ends[set])
+                args->set_scores[set][state()->tree * n_rows + (row - first)] = score;
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,168 @@
+"""Rounds that stay on the GPU show the caller just what the CPU's rounds do."""
+
+import contextlib
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from kernel_jobs import watching_launches
+from resident_jobs import draw_job, trees_of
+
+import quickwood
+
+N_EMULATED_JOBS = 30
+N_REAL_JOBS = 430
+JOBS_PER_TEST = 10
+X = np.random.default_rng(0).standard_normal((300, 5))
+Y = X[:, 0] + X[:, 1] * X[:, 2]
+PARAMS = {"num_leaves": 6, "min_data_in_leaf": 3, "verbose": -1}
+
+
+def job_of(seed):
+    if seed < N_EMULATED_JOBS:
+        return draw_job(seed)
+    job = draw_job(seed, (333, 4097, 9001, 40_000), 25, (2, 5, 31, 70, 255))
+    job.params["num_threads"] = 1
+    return job
+
+
+def with_path(work):
+    """What `work` gives, and whether it ran resident rounds."""
+    with watching_launches() as launched:
+        result = work()
+        gc.collect()
+    return result, "qw_run_rounds" in launched
+
+
+def trees_on(device, x=X, y=Y, rounds=4, dataset=None, **params):
+    params = PARAMS | params | {"device_type": device}
+    return trees_of(quickwood.train(params, quickwood.Dataset(x, y, **dataset or {}), rounds))
+
+
+def is_resident(**job):
+    trees, found = with_path(lambda: trees_on("cuda", **job))
+    assert trees == trees_on("cpu", **job)
+    return found
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        pytest.param(first, marks=[pytest.mark.real_gpu] * (first >= N_EMULATED_JOBS))
+        for first in range(0, N_REAL_JOBS, JOBS_PER_TEST)
+    ],
+)
+def test_random_jobs(gpu, first, monkeypatch, record_property):
+    monkeypatch.setenv("QUICKWOOD_RESIDENT", "2")
+    n_resident = 0
+    for seed in range(first, first + JOBS_PER_TEST):
+        job = job_of(seed)
+        print(seed, job.x.shape, job.params, job.interference)
+        run = job.cv if seed % JOBS_PER_TEST == 7 else job.train
+        seen, was_resident = with_path(lambda run=run: run("cuda"))
+        assert seen == run("cpu")
+        n_resident += was_resident
+    record_property("n_resident", n_resident)
+    assert n_resident >= JOBS_PER_TEST // 2
+
+
+def test_trainers_in_threads_share_the_card(gpu):
+    seeds = range(100, 124) if gpu == "real" else range(3)
+    jobs = [job_of(seed) for seed in seeds]
+    with ThreadPoolExecutor(12) as pool:
+        together = list(pool.map(lambda job: job.train("cuda"), jobs))
+    assert together == [job.train("cpu") for job in jobs]
+
+
+@pytest.mark.parametrize("most", [5, 32, 50])
+def test_categories_of_many_levels(gpu, most):
+    """The middle of the order is left out up to max_cat_threshold=32. Many keys are equal."""
+    rng = np.random.default_rng(most)
+    x = np.column_stack([rng.integers(0, n, 5000) for n in (700, 150, 40, 3)])
+    y = np.sin(x).sum(axis=1) + rng.standard_normal(len(x)) > 0
+    loose = {"cat_smooth": 2, "min_data_per_group": 5, "max_cat_threshold": most}
+    dataset = {"categorical_feature": [0, 1, 2, 3]}
+    assert is_resident(x=x, y=y, rounds=3, dataset=dataset, objective="binary", **loose)
+
+
+def test_equal_gains_are_split_in_the_cpus_order(gpu):
+    bits = np.arange(256)[:, None] >> np.arange(7) & 1
+    assert is_resident(x=bits, y=bits.sum(axis=1), rounds=2, num_leaves=70, min_data_in_leaf=1)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "l1"},
+        {"boosting": "dart"},
+        {"data_sample_strategy": "goss"},
+        {"linear_tree": True},
+        {"monotone_constraints": [1, 0, 0, 0, 0]},
+        {"interaction_constraints": [[0, 1], [1, 2]]},
+        {"feature_fraction_bynode": 0.5},
+        {"extra_trees": True},
+        {"use_quantized_grad": True},
+        {
+            "num_leaves": 1000,
+            "min_gain_to_split": 200,
+            "x": np.tile(X, (11, 1)),
+            "y": np.tile(Y, 11),
+        },
+        {"max_bin": 300, "min_data_in_bin": 1},
+    ],
+    ids=lambda params: next(iter(params)),
+)
+def test_other_options_take_waves(gpu, params):
+    assert not is_resident(rounds=2, **params)
+
+
+def test_early_stopping_drops_the_rounds_ahead(gpu):
+    def stopped(device):
+        data = quickwood.Dataset(X[:200], Y[:200])
+        params = PARAMS | {"device_type": device, "learning_rate": 1, "early_stopping_round": 3}
+        valid = data.create_valid(X[200:], Y[200:])
+        model = quickwood.train(params, data, 1000, [valid], keep_training_booster=True)
+        return trees_of(model), model.best_iteration, model.current_iteration(), model.eval_valid()
+
+    found, was_resident = with_path(lambda: stopped("cuda"))
+    assert was_resident
+    assert found == stopped("cpu")
+    assert found[2] == found[1] + 3
+
+
+def test_scores_that_overflow_fail_as_on_the_cpu(gpu):
+    def outcome(device):
+        params = PARAMS | {"device_type": device, "learning_rate": 1e15}
+        model = quickwood.Booster(params, quickwood.Dataset(X, Y))
+        with contextlib.suppress(quickwood.basic.LightGBMError):
+            for _ in range(8):
+                model.update()
+        return model.current_iteration(), trees_of(model)
+
+    assert outcome("cuda") == outcome("cpu")
+    assert 1 < outcome("cpu")[0] < 8
+
+
+@pytest.mark.parametrize(
+    ("machine", "stays"),
+    [
+        ({"QUICKWOOD_SHARED_KB": 48}, True),
+        ({"QUICKWOOD_RESIDENT": 0}, False),
+        pytest.param({"EMULATED_ARCH": 60, "EMULATED_SMS": 1}, True, marks=pytest.mark.emulator),
+        pytest.param({"EMULATED_COOPERATES": 0}, False, marks=pytest.mark.emulator),
+    ],
+    ids=str,
+)
+def test_other_cards(gpu, run_python, machine, stays):
+    code = """
+        import numpy as np, quickwood
+        x = np.random.default_rng(0).standard_normal((500, 12))
+        predictions = []
+        for device in "cpu", "cuda":
+            params = {"device_type": device, "objective": "binary", "min_data_in_leaf": 4}
+            model = quickwood.train(params, quickwood.Dataset(x, x[:, 3] * x[:, 5] > x[:, 9]), 3)
+            predictions.append(model.predict(x, device_type="cpu"))
+        assert np.array_equal(*predictions)
+    """
+    assert ("qw_run_rounds" in run_python(code, QUICKWOOD_PROFILE=1, **machine)) == stays

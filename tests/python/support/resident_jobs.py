@@ -1,0 +1,117 @@
+"""Seeded jobs that a GPU can train in resident rounds, with validation sets and callbacks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+from random_jobs import CHOICES, MULTICLASS, REGRESSIONS, draw_labels, draw_table, pick
+
+import quickwood
+
+NEEDS_WAVES = ("feature_fraction_bynode", "extra_trees", "cegb_penalty_split")
+OPTIONS = {name: values for name, values in CHOICES.items() if name not in NEEDS_WAVES}
+OPTIONS |= {"max_bin": [2, 15, 63], "max_depth": [1, 2, 3, 6], "exact_leaf_counts": [True, False]}
+BINARIES = ["binary", "binary", "binary", "cross_entropy"]
+METRICS = {
+    **dict.fromkeys(REGRESSIONS, ("l1", "l2", "rmse", "r2", "quantile", "huber", "fair", "mape")),
+    **dict.fromkeys(BINARIES, ("auc", "average_precision", "binary_logloss", "binary_error")),
+    **dict.fromkeys(MULTICLASS, ("multi_error", "multi_logloss")),
+}
+
+
+def interfere(kind, at, seen):
+    """A callback that changes the run, or looks into it, after the rounds `at`."""
+
+    def callback(env):
+        if env.iteration not in at:
+            return
+        model = env.model
+        if kind == "parameters":
+            model.reset_parameter({"learning_rate": 0.5 / (1 + env.iteration), "lambda_l2": 1})
+        elif kind == "rollback":
+            model.rollback_one_iter()
+        elif kind == "leaf":
+            model.set_leaf_output(0, 0, 0.01 * env.iteration)
+        elif kind == "scores":
+            seen.append(model.eval_train(lambda scores, _: ("sum", scores.sum(), False)))
+        elif kind == "text":
+            seen.append(trees_of(model))
+
+    return callback
+
+
+def trees_of(model):
+    texts = model.model_to_string(num_iteration=-1)
+    return texts[texts.index("Tree=0") : texts.rindex("end of trees")]
+
+
+@dataclass
+class Job:
+    x: object
+    y: np.ndarray
+    params: dict
+    dataset: dict
+    rounds: int
+    n_valid: int
+    interference: tuple
+    scores_training: bool
+
+    def data(self):
+        return quickwood.Dataset(self.x, self.y, **self.dataset)
+
+    def train(self, device):
+        """All that the caller gets to see."""
+        data, history, seen = self.data(), {}, []
+        sets = [data] if self.scores_training else []
+        for rows in [slice(0, None, 3), slice(1, 40)][: self.n_valid]:
+            weight = self.dataset.get("weight")
+            weight = None if weight is None else weight[rows]
+            sets.append(data.create_valid(self.x[rows], self.y[rows], weight=weight))
+        callbacks = [quickwood.record_evaluation(history), interfere(*self.interference, seen)]
+        params = {**self.params, "device_type": device}
+        model = quickwood.train(params, data, self.rounds, sets, callbacks=callbacks)
+        return trees_of(model), repr(history), repr(seen)
+
+    def cv(self, device):
+        params = {**self.params, "device_type": device}
+        found = quickwood.cv(
+            params, self.data(), self.rounds, nfold=3, stratified=False, return_cvbooster=True
+        )
+        return [trees_of(model) for model in found.pop("cvbooster").boosters], repr(found)
+
+
+def draw_job(seed, sizes=(60, 333, 1025), rounds=6, leaves=(2, 5, 12, 31)):
+    rng = np.random.default_rng(seed)
+    n_rows = pick(rng, sizes)
+    x, categorical = draw_table(rng, n_rows, pick(rng, [1, 3, 9, 17, 33]))
+    objective = pick(rng, REGRESSIONS + BINARIES + MULTICLASS)
+    params = {
+        "objective": objective,
+        "metric": [str(name) for name in rng.choice(METRICS[objective], 2)],
+        "num_leaves": pick(rng, leaves),
+        "learning_rate": pick(rng, [0.1, 0.5]),
+        "min_data_in_leaf": pick(rng, [0, 1, 5, 20]),
+        "min_data_per_group": pick(rng, [1, 10, 100]),
+        "gradient_bits": pick(rng, [16, 24, 40]),
+        "seed": seed,
+        "verbose": -1,
+        **{name: pick(rng, values) for name, values in OPTIONS.items() if rng.random() < 1 / 5},
+    }
+    dataset = {"categorical_feature": categorical}
+    y = draw_labels(rng, x, params, dataset)
+    if params.get("num_class", 1) > 5:
+        params["num_class"], y = 4, y % 4
+    if rng.random() < 0.4:
+        params.update(bagging_fraction=pick(rng, [0.3, 0.8]), bagging_freq=pick(rng, [1, 2]))
+        if objective == "binary" and rng.random() < 0.5:
+            params.update(pos_bagging_fraction=0.5, neg_bagging_fraction=0.9)
+    if rng.random() < 0.15:
+        params["zero_as_missing"] = True
+    if rng.random() < 0.3:
+        weight = np.exp(pick(rng, [0.5, 3]) * rng.standard_normal(n_rows))
+        dataset["weight"] = weight * (rng.random(n_rows) > pick(rng, [0, 0.3]))
+    kind = pick(rng, [None, None, None, "parameters", "rollback", "leaf", "scores", "text"])
+    interference = kind, set(rng.integers(1, rounds, 1 + rounds // 5).tolist())
+    form = pick(rng, [np.asarray, np.asarray, scipy.sparse.csr_matrix])
+    n_valid = int(rng.integers(3))
+    return Job(form(x), y, params, dataset, rounds, n_valid, interference, rng.random() < 0.3)
