@@ -55,7 +55,7 @@ measure_cpu() {
 all_parts=(cpu predict sparse accuracy)
 predictors=(quickwood:cpu lightgbm:cpu)
 if [ "$device" = cuda ]; then
-    all_parts=(race kernels memory "${all_parts[@]}")
+    all_parts=(jobs race kernels memory "${all_parts[@]}")
     predictors+=(quickwood:cuda xgboost:cuda)
 fi
 for part in "${parts[@]}"; do
@@ -73,6 +73,7 @@ touch "$folder/results.jsonl" || exit
 
 for part in "${parts[@]}"; do
     case $part in
+    jobs) run jobs --device cuda quickwood:repeats=3 xgboost ;;
     race) measure_race || failed="$failed race" ;;
     kernels | memory) run "$part" ;;
     cpu) measure_cpu ;;

@@ -44,6 +44,21 @@ def processor(line: Result) -> str:
     return f"{line['hardware']}{threads}"
 
 
+def whole_jobs(lines: list[Result]) -> str | None:
+    def cell(line: Result | None) -> str:
+        return "" if not line else number(line["seconds"]) if "seconds" in line else "fails"
+
+    if not (found := latest(lines, "jobs", "job", "library")):
+        return None
+    runs = list(found.values())
+    libraries = names_with_versions(runs)
+    rows = (
+        [job, *(cell(found.get((job, library))) for library in libraries)]
+        for job in dict.fromkeys(job for job, _ in found)
+    )
+    return f"{one_value(runs, 'hardware')}.\n\n{table(['Seconds', *libraries.values()], rows)}"
+
+
 def accuracy(lines: list[Result]) -> str | None:
     if not (found := latest(lines, "accuracy", "set", "library")):
         return None
@@ -149,6 +164,7 @@ def chart_link(lines: list[Result]) -> str | None:
 
 
 BLOCKS: dict[str, Callable[[list[Result]], str | None]] = {
+    "whole jobs": whole_jobs,
     "chart": chart_link,
     "gpu times": race_tables.gpu_times,
     "gpu growths": race_tables.gpu_growths,
