@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "input/match_names.h"
 #include "reader/reader.h"
 
 #define REFUSE(...) QW_FAIL(err, QW_ERROR_ARGUMENT, __VA_ARGS__)
@@ -245,44 +246,49 @@ qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_erro
 
 /* ---- Columns that are known ----------------------------------------------------------------- */
 
-/* Exact names are matched first, so that those that are merely alike cannot take their fields. */
-static int32_t match_names(qw_reader *reader, const qw_schema *schema, bool *is_found) {
-    int32_t n_found = 0;
-    for (int pass = 0; pass < 3; pass++) {
-        int32_t likely = 0;
-        for (int32_t column = 0; column < schema->n_columns; column++) {
-            if (is_found[column]) continue;
-            const char *name = (pass == 1 ? schema->plain_names : schema->names)[column];
-            const int32_t field = find_name(reader, name, likely, pass < 2);
-            if (field < 0 || field == reader->label_field) continue;
-            reader->fields[field].column = column;
-            is_found[column] = true;
-            likely = field + 1;
-            n_found++;
-        }
-        if (n_found == 0 && !schema->has_names) break;
-    }
-    return n_found;
-}
-
-static qw_status check_absent(const qw_reader *reader, const qw_known_columns *known,
-                              const bool *is_found, qw_error *err) {
+static void take_places(qw_reader *reader, const qw_known_columns *known, const int32_t *places) {
     for (int32_t column = 0; column < known->schema->n_columns; column++) {
-        if (is_found[column] || !known->is_used[column]) continue;
-        const qw_span name = qw_span_of(known->schema->names[column]);
-        qw_error names;
-        if (!known->reads_labels && reader->params->predict_disable_shape_check) {
+        const int32_t place = places[column];
+        if (place >= 0) {
+            reader->fields[place + (reader->label_field >= 0 && place >= reader->label_field)]
+                .column = column;
+        } else if (known->is_used[column]) {
             qw_log(reader->params->verbosity, QW_LOG_WARNING,
                    "%s has no column \"%.*s\", so that feature is read as 0", reader->path,
-                   QW_SPAN(name));
-            continue;
+                   QW_SPAN(qw_span_of(known->schema->names[column])));
         }
-        list_names(reader, &names);
-        return QW_FAIL(err, QW_ERROR_FORMAT,
-                       "%s has no feature \"%.*s\", which training used. Its columns are %s",
-                       reader->path, QW_SPAN(name), names.message);
     }
-    return QW_OK;
+}
+
+/* The matcher sees the header without the label. */
+static qw_status match_header(qw_reader *reader, const qw_known_columns *known, bool *by_name,
+                              qw_error *err) {
+    qw_status status = QW_OK;
+    const int32_t n_columns = known->schema->n_columns;
+    const char **names = NULL;
+    uint8_t *uses = NULL;
+    int32_t *places = NULL;
+    int32_t count = 0;
+    QW_TRY(QW_CALLOC(&names, reader->n_fields, err));
+    QW_TRY(QW_CALLOC(&uses, n_columns, err));
+    QW_TRY(QW_CALLOC(&places, n_columns, err));
+    for (int32_t i = 0; i < reader->n_filled_fields; i++)
+        if (i != reader->label_field) names[count++] = reader->fields[i].name;
+    for (int32_t i = 0; i < n_columns; i++)
+        uses[i] = known->is_used[i] ? QW_USE_READ | QW_USE_NEEDED : 0;
+    const qw_match_target target = {.schema = known->schema,
+                                    .uses = uses,
+                                    .is_lenient = !known->reads_labels &&
+                                                  reader->params->predict_disable_shape_check};
+    status = qw_match_names(&target, names, count, places, by_name, err);
+    if (status == QW_ERROR_ARGUMENT) status = QW_ERROR_FORMAT;
+    if (status == QW_ERROR_FORMAT) qw_reader_locate(reader, reader->first_line - 1, -1, err);
+    if (status == QW_OK && *by_name) take_places(reader, known, places);
+done:
+    qw_free((void *)names);
+    qw_free(uses);
+    qw_free(places);
+    return status;
 }
 
 /* Without labels to read, the number of fields tells whether the file has them. */
@@ -319,19 +325,13 @@ static qw_status match_positions(qw_reader *reader, const qw_known_columns *know
 }
 
 static qw_status match_columns(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
-    const qw_schema *schema = known->schema;
-    if (!reader->has_header) return match_positions(reader, known, err);
-    bool *is_found;
-    QW_CHECK(QW_CALLOC(&is_found, schema->n_columns, err));
-    const int32_t n_found = match_names(reader, schema, is_found);
-    const bool by_position = n_found == 0 && !schema->has_names;
-    const qw_status status = by_position ? match_positions(reader, known, err)
-                                         : check_absent(reader, known, is_found, err);
-    qw_free(is_found);
+    bool by_name = false;
+    if (reader->has_header) QW_CHECK(match_header(reader, known, &by_name, err));
+    if (!by_name) return match_positions(reader, known, err);
     for (int32_t i = reader->n_filled_fields; i < reader->n_fields; i++) {
         reader->fields[i].role = QW_ROLE_EMPTY;
     }
-    return status;
+    return QW_OK;
 }
 
 qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
@@ -357,6 +357,5 @@ qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, 
         if (field->column < 0 || field->role != QW_ROLE_SKIP) continue;
         if (known->is_used[field->column]) field->role = QW_ROLE_NUMBER;
     }
-    qw_reader_use_levels(reader, known->schema);
-    return QW_OK;
+    return qw_reader_use_levels(reader, known->schema, err);
 }

@@ -9,12 +9,14 @@
 #include "cluster/cluster.h"
 #include "dataset/build/builder.h"
 #include "math/portable.h"
+#include "model/match.h"
 #include "model/model.h"
 #include "reader/reader.h"
 
 typedef struct loader {
     qw_reader reader;
     qw_dataset_options options;
+    qw_schema *placed; /* with the levels of a LightGBM base on their columns, or NULL */
     qw_dataset *dataset;
     bool shares_file;  /* the ranks all read this file, and each keeps a part */
     qw_selection rows; /* this rank's */
@@ -64,7 +66,7 @@ static qw_status widen(loader *job, qw_error *err) {
 
 /* The model to continue has settled the columns, and which of them are text. */
 static qw_status map_to_base(qw_reader *reader, const qw_model *base, qw_error *err) {
-    const qw_schema *schema = qw_model_schema(base);
+    const qw_schema *schema = reader->known;
     bool *is_used;
     QW_CHECK(QW_CALLOC(&is_used, schema->n_columns, err));
     const qw_known_columns known = {schema, is_used, qw_model_label_index(base), true};
@@ -174,7 +176,7 @@ static qw_status begin(loader *job, qw_error *err) {
 }
 
 static qw_status copy_levels(const loader *job, qw_error *err) {
-    const qw_schema *lent = qw_model_schema(job->options.base);
+    const qw_schema *lent = job->reader.known;
     for (int32_t i = 0; i < lent->n_columns; i++) {
         QW_CHECK(qw_schema_set_levels(job->dataset->schema, i, qw_schema_levels(lent, i), err));
     }
@@ -278,7 +280,9 @@ static qw_status prepare(loader *job, const char *path, const qw_params *params,
     const qw_dataset *reference = job->options.reference;
     const qw_model *base = job->options.base;
     const qw_schema *known = reference ? reference->schema : base ? qw_model_schema(base) : NULL;
-    const qw_reader_options options = {.params = params, .known = known};
+    if (base && !reference) QW_CHECK(qw_model_schema_for(base, NULL, &job->placed, err));
+    const qw_reader_options options = {.params = params,
+                                       .known = job->placed ? job->placed : known};
     QW_CHECK(qw_reader_open(&job->reader, path, &options, err));
     QW_CHECK(choose_columns(job, err));
     for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
@@ -315,6 +319,7 @@ done:
     qw_parsed_free(&job.batch);
     qw_dataset_free(job.dataset);
     qw_reader_close(&job.reader);
+    qw_schema_free(job.placed);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /* The words of text fields: gathering them for the level collector, and spelling one for the
- * matcher of input/levels.h. */
+ * matcher of input/match_levels.h. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
@@ -11,29 +11,10 @@
 
 /* ---- Finding -------------------------------------------------------------------------------- */
 
-/* A level beyond 64 signed bits, which a double could not tell from its neighbours. */
-static bool is_wide_integer(const qw_level_set *levels, qw_span text) {
-    return levels->view.type == QW_LEVEL_INTEGER && qw_level_set_find(levels, text) >= 0;
-}
-
-/* A model trained on a frame may have numbers for levels, and then 2 and 2.0 are the same. */
-static int32_t match_number(const qw_file_field *field, qw_span text) {
-    qw_spelling buffer;
-    int64_t integer;
-    double number;
-    if (qw_span_int64(text, &integer)) {
-        text = (qw_span){buffer.text, buffer.text + qw_format_int64(buffer.text, integer)};
-    } else if (!is_wide_integer(field->levels, text) &&
-               qw_text_number(text, field->notation.mark, &number)) {
-        text = qw_level_of_number(number, &buffer);
-    }
-    return qw_level_set_match(field->levels, text);
-}
-
 int32_t qw_field_level(const qw_file_field *field, qw_field_text raw, qw_text *scratch) {
-    if (!field->levels) return -1;
-    if (field->levels->view.type != QW_LEVEL_TEXT) return match_number(field, raw.text);
-    int32_t level = qw_level_set_match(field->levels, qw_field_spelling(raw, scratch));
+    if (!field->levels) return QW_NEW_LEVEL;
+    int32_t level =
+        qw_level_of_text(field->levels, qw_field_spelling(raw, scratch), &field->notation);
     if (level >= 0 || qw_is_utf8(raw.text)) return level;
     qw_text recoded = {0};
     if (qw_add_windows_text(&recoded, qw_field_normal_form(raw, scratch)) && !recoded.failed)
@@ -43,14 +24,16 @@ int32_t qw_field_level(const qw_file_field *field, qw_field_text raw, qw_text *s
     return level;
 }
 
-void qw_reader_use_levels(qw_reader *reader, const qw_schema *schema) {
+qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err) {
     for (int32_t i = 0; i < reader->n_fields; i++) {
         qw_file_field *field = &reader->fields[i];
         if (field->role != QW_ROLE_NUMBER && field->role != QW_ROLE_TEXT) continue;
         if (field->column >= schema->n_columns || !schema->levels[field->column]) continue;
         field->role = QW_ROLE_TEXT;
         field->levels = schema->levels[field->column];
+        QW_CHECK(qw_level_index_prepare(field->levels, err));
     }
+    return QW_OK;
 }
 
 /* ---- Collecting ----------------------------------------------------------------------------- */
@@ -266,7 +249,7 @@ qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluste
         QW_CHECK(qw_cluster_agree(cluster, "numbers of fields", shape, err));
         QW_CHECK(agree_on_text(reader, cluster, err));
     }
-    qw_reader_use_levels(reader, schema);
+    QW_CHECK(qw_reader_use_levels(reader, schema, err));
     for (int32_t i = 0; i < reader->n_fields; i++)
         has_text |= reader->fields[i].role == QW_ROLE_TEXT;
     if (!has_text) return QW_OK;
@@ -281,7 +264,7 @@ qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluste
         qw_log(reader->params->verbosity, QW_LOG_INFO, "%s is text, and is read as %d categories",
                schema->names[column], levels ? levels->count : 0);
     }
-    qw_reader_use_levels(reader, schema);
+    status = qw_reader_use_levels(reader, schema, err);
 done:
     qw_schema_free(found);
     return status;

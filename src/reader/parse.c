@@ -81,15 +81,19 @@ static qw_status read_number(const row *in, int32_t index, qw_span text, double 
     return QW_OK;
 }
 
-static double read_level(const row *in, int32_t index, qw_field_text raw) {
+static qw_status read_level(const row *in, int32_t index, qw_field_text raw, double *out) {
     const int32_t level = qw_field_level(&in->reader->fields[index], raw, &in->worker->scratch);
-    if (level >= 0) return level;
+    *out = level >= 0 ? (double)level : (double)NAN;
+    if (level >= 0) return QW_OK;
+    if (level == QW_AMBIGUOUS_LEVEL && in->reader->known)
+        return REFUSE(in, index, "\"%.*s\" could be more than one level. Spell it as training did",
+                      QW_SPAN(raw.text));
     const qw_meaning kind = qw_text_meaning(raw.text);
     if (kind == QW_MEANS_FAULT || (kind != QW_MEANS_MISSING && in->reader->notes_unseen)) {
         const qw_note note = kind == QW_MEANS_FAULT ? QW_NOTE_FAULT : QW_NOTE_UNSEEN;
         qw_sighting_note(&in->worker->notes[note], in->record.line, index, raw.text);
     }
-    return (double)NAN;
+    return QW_OK;
 }
 
 /* 7 and 7.0 are one query. */
@@ -159,7 +163,7 @@ static qw_status read_field_text(row *in, int32_t index, qw_field_text raw, doub
     case QW_ROLE_SKIP: break;
     case QW_ROLE_EMPTY: return raw.text.at == raw.text.end ? QW_OK : refuse_width(in);
     case QW_ROLE_NUMBER: return read_number(in, index, raw.text, &values[field->column]);
-    case QW_ROLE_TEXT: values[field->column] = read_level(in, index, raw); break;
+    case QW_ROLE_TEXT: return read_level(in, index, raw, &values[field->column]);
     case QW_ROLE_LABEL:
         QW_CHECK(read_number(in, index, raw.text, &in->label));
         return check_given(in, index, in->label, "label");

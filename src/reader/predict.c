@@ -5,6 +5,7 @@
 #include "dataset/base_scores.h"
 #include "dataset/fields.h"
 #include "math/portable.h"
+#include "model/match.h"
 #include "model/model.h"
 #include "predict/predictor.h"
 #include "reader/reader.h"
@@ -15,6 +16,7 @@ typedef struct file_run {
     const qw_predictor *predictor;
     int64_t width;
     qw_params *params;
+    qw_schema *placed; /* with the levels of a LightGBM model on their columns, or NULL */
     qw_reader reader;
     qw_parsed batch;
 
@@ -30,7 +32,7 @@ typedef struct file_run {
 
 /* A column on which no tree splits need not be there, nor hold numbers. */
 static qw_status map_to_model(qw_reader *reader, const qw_model *model, qw_error *err) {
-    const qw_schema *schema = qw_model_schema(model);
+    const qw_schema *schema = reader->known;
     bool *is_used = NULL;
     QW_CHECK(QW_CALLOC(&is_used, schema->n_columns, err));
     for (int32_t index = 0; index < qw_model_n_trees(model); index++) {
@@ -54,9 +56,10 @@ static qw_status start(file_run *run, const char *path, const char *params, bool
     const qw_model *model = qw_predictor_model(run->predictor);
     run->width = qw_predictor_width(run->predictor);
     QW_CHECK(qw_params_parse_quietly(params, &run->params, err));
+    QW_CHECK(qw_model_schema_for(model, NULL, &run->placed, err));
     const qw_reader_options options = {
         .params = run->params,
-        .known = qw_model_schema(model),
+        .known = run->placed ? run->placed : qw_model_schema(model),
         .keeps_empty_rows = !as_training,
     };
     QW_CHECK(qw_reader_open(&run->reader, path, &options, err));
@@ -71,6 +74,7 @@ static void finish(file_run *run) {
     qw_free(run->results);
     qw_parsed_free(&run->batch);
     qw_reader_close(&run->reader);
+    qw_schema_free(run->placed);
     qw_params_free(run->params);
 }
 

@@ -20,7 +20,7 @@
 
 #include "base/number.h"
 #include "base/pool.h"
-#include "input/levels.h"
+#include "input/match_levels.h"
 #include "params/params.h"
 #include "reader/field_text.h"
 #include "reader/stream.h"
@@ -212,14 +212,14 @@ qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err);
 qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err);
 
 /* Makes the fields of columns that have levels read as those, which are borrowed. */
-void qw_reader_use_levels(qw_reader *reader, const qw_schema *schema);
+qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_error *err);
 
 /* Adds to the schema's levels, in sorted order, the text in these rows of all the cluster's ranks,
  * and then uses them. The schema must outlast the parsing. */
 qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluster *cluster,
                                  qw_schema *schema, qw_error *err);
 
-/* The position of a text among its field's levels, or -1. */
+/* The position of a text among its field's levels, QW_NEW_LEVEL or QW_AMBIGUOUS_LEVEL. */
 int32_t qw_field_level(const qw_file_field *field, qw_field_text raw, qw_text *scratch);
 
 /* ---- Parsing -------------------------------------------------------------------------------- */

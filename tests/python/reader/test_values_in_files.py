@@ -131,7 +131,7 @@ def test_words_are_levels(levels):
         (["5%", "9%"], "x\n9\n", "unit"),
         (["5", "9"], "x\n2024-01-01\n", "not a number"),
         (["2024-01-01", "2024-01-02"], "x\n20240101\n", "not a date"),
-        (["5", "9"], "z\n9\n", '"x"|share'),
+        (["5", "9"], "z\n9\n", "none of the columns"),
     ],
     ids=range(13),
 )
