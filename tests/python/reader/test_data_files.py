@@ -350,7 +350,7 @@ def test_a_file_gives_the_model_of_its_numbers(delimiter, n_sampled, monkeypatch
 )
 def test_column_options(columns):
     weights, sizes = np.arange(600) % 4 + 1, [100, 200, 300]
-    queries = np.repeat(["q7", "q2", "q7"], sizes)
+    queries = np.repeat(["q7", "q2", "q5"], sizes)
     rows = [
         [weights[i], X[i, 0], Y[i], X[i, 1], queries[i], f"id {i}", X[i, 3]] for i in range(600)
     ]
