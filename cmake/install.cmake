@@ -32,7 +32,7 @@ if(SKBUILD)
 endif()
 
 set_target_properties(quickwood PROPERTIES VERSION ${PROJECT_VERSION}
-                                           SOVERSION ${PROJECT_VERSION_MAJOR})
+                                           SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 install(FILES include/quickwood.h TYPE INCLUDE)
 
 include(CMakePackageConfigHelpers)

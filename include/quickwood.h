@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-#define QW_VERSION "0.1.0"
+#define QW_VERSION "0.2.0"
 
 #if defined(__GNUC__)
 #define QW_API __attribute__((visibility("default")))

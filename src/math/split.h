@@ -73,6 +73,12 @@ QW_INLINE double qw_root_output(qw_sum sum, const qw_tree_rules *tree, const qw_
                                 penalty);
 }
 
+/* Best-first growth splits the leaf of the greater gain first. Of equal gains the lower `order`
+ * goes first, which has the feature above the leaf's number. Gains are doubles or, if positive,
+ * their bits. */
+#define QW_SPLITS_FIRST(gain, order, other_gain, other_order) \
+    (((gain) > (other_gain)) | (((gain) == (other_gain)) & ((order) < (other_order))))
+
 /* If max_depth alone keeps the leaves in bounds, every split that gains is made. */
 QW_INLINE bool qw_depth_bounds_leaves(int32_t max_depth, int32_t max_leaves) {
     return max_depth < 31 && 1 << max_depth <= max_leaves;

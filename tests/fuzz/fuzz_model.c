@@ -69,7 +69,8 @@ static void predict(const qw_model *model, qw_predict_kind kind) {
     static const char *const WORDS[] = {"x", "1"};
     static const qw_levels LEVELS = {WORDS, 2, QW_LEVEL_TEXT, false};
     static double out[N_ROWS * MAX_WIDTH];
-    const qw_column column = {CODES, QW_INT8, 1, NULL, &LEVELS};
+    const qw_column column = {
+        .data = CODES, .dtype = QW_INT8, .stride_bytes = 1, .levels = &LEVELS};
     const qw_table frame = {QW_TABLE_COLUMNS, N_ROWS, 1, .columns = &column};
     qw_table table = {QW_TABLE_DENSE,
                       N_ROWS,

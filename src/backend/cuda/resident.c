@@ -62,7 +62,8 @@ static atomic_int_fast64_t *last_launch_us(const qw_resident *self) {
     return &qw_cuda_of(self->backend)->card->resident_launches_us[self->ticket];
 }
 
-/* Runs that use the card at the same time each take an equal share of its multiprocessors. */
+/* Runs that use the card at the same time each take an equal share of its multiprocessors, or
+ * more if a round would take too long on that. */
 static int32_t team_blocks(const qw_resident *self) {
     const qw_card *card = qw_cuda_of(self->backend)->card;
     const int64_t now_us = (int64_t)(qw_seconds() * 1e6);
@@ -70,8 +71,11 @@ static int32_t team_blocks(const qw_resident *self) {
     *last_launch_us(self) = now_us;
     for (int32_t i = 0; i < QW_RESIDENT_TICKETS; i++)
         n_sharers += card->resident_launches_us[i] > now_us - BUSY_US;
-    const int32_t n_sms = qw_cuda_limits_of(self->backend)->n_sms;
-    return QW_MAX(n_sms / QW_MIN(QW_MAX(n_sharers, 1), MOST_SHARERS) / self->plan.args.n_teams, 1);
+    const int32_t most = qw_cuda_limits_of(self->backend)->n_sms / self->plan.args.n_teams;
+    int32_t n_blocks = QW_MAX(most / QW_MIN(QW_MAX(n_sharers, 1), MOST_SHARERS), 1);
+    while (n_blocks < most && qw_resident_round_s(&self->plan, n_blocks) > QW_LONGEST_ROUND_S)
+        n_blocks = QW_MIN(2 * n_blocks, most);
+    return n_blocks;
 }
 
 static int32_t rounds_for(const qw_resident *self, int32_t n_team_blocks) {

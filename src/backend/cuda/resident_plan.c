@@ -15,7 +15,6 @@ enum {
 /* Past this many bins of rows in a round, waves are faster: they share a node's rows among blocks.
  */
 #define MOST_VALUES_PER_SM 2.3e5
-#define LONGEST_ROUND_S 5e-3
 
 /* The share of the last tree's least gain below which a node waits for its turn. */
 #define PATIENCE 0.87
@@ -156,7 +155,8 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
     QW_CHECK(QW_MALLOC(&out->first_features, n_features + 1, err));
     place_features(setup, out);
     fit_shared(setup, limits->shared_bytes_per_block, out);
-    if (qw_resident_round_s(out, limits->n_sms / args->n_teams) > LONGEST_ROUND_S && !is_forced())
+    if (qw_resident_round_s(out, limits->n_sms / args->n_teams) > QW_LONGEST_ROUND_S &&
+        !is_forced())
         out->shared_bytes = 0;
     args->out = (qw_resident_trees){.max_splits = args->max_leaves - 1,
                                     .n_set_words = setup->rules.n_set_words,

@@ -6,6 +6,9 @@
 #include "backend/cuda/resident_args.h"
 #include "backend/resident.h"
 
+/* By the estimate below. A launch is at least a round, and displays have watchdogs. */
+#define QW_LONGEST_ROUND_S 5e-3
+
 typedef struct qw_resident_plan {
     qw_resident_args args;     /* with all but its pointers set */
     qw_word_feature *features; /* host memory, as is the next */

@@ -16,10 +16,12 @@ typedef struct qw_leaf_queue {
     int32_t count;
 } qw_leaf_queue;
 
+static inline uint64_t qw_queued_order(const qw_queued *item) {
+    return (uint64_t)(uint32_t)item->feature << 32 | (uint32_t)item->leaf;
+}
+
 static inline bool qw_queued_before(const qw_queued *a, const qw_queued *b) {
-    if (QW_USUALLY(a->gain != b->gain)) return a->gain > b->gain;
-    if (a->feature == b->feature) return a->leaf < b->leaf;
-    return qw_gain_beats(a->gain, a->feature, b->gain, b->feature);
+    return QW_SPLITS_FIRST(a->gain, qw_queued_order(a), b->gain, qw_queued_order(b));
 }
 
 static inline void qw_leaf_queue_raise(qw_queued *items, int32_t at, qw_queued item) {

@@ -183,8 +183,9 @@ TEST(levels_of_batches_are_those_of_the_whole) {
     static const int8_t codes[] = {0, 1, 1, -1, 0, 1, 2, 2};
     const qw_levels levels[] = {{words, 2, QW_LEVEL_TEXT, false},
                                 {words + 2, 3, QW_LEVEL_TEXT, false}};
-    const qw_column columns[] = {{codes, QW_INT8, 1, NULL, &levels[0]},
-                                 {codes + 4, QW_INT8, 1, NULL, &levels[1]}};
+    const qw_column columns[] = {
+        {.data = codes, .dtype = QW_INT8, .stride_bytes = 1, .levels = &levels[0]},
+        {.data = codes + 4, .dtype = QW_INT8, .stride_bytes = 1, .levels = &levels[1]}};
     const qw_table tables[] = {{QW_TABLE_COLUMNS, 4, 1, .columns = &columns[0]},
                                {QW_TABLE_COLUMNS, 4, 1, .columns = &columns[1]}};
     const qw_dataset_options options = {.params =

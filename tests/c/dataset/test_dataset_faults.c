@@ -7,8 +7,9 @@ enum { N_ROWS = 60, N_COLUMNS = 24 };
 
 static qw_status build_in_batches(qw_dataset **out, qw_error *err) {
     const qw_levels levels = {(const char *[]){"b", "a"}, 2, QW_LEVEL_TEXT, false};
-    const qw_column columns[] = {{(int8_t[]){0, 1, 0}, QW_INT8, 1, NULL, &levels},
-                                 {(double[]){1, 0.1, 3}, QW_FLOAT64, 8, NULL, NULL}};
+    const qw_column columns[] = {
+        {.data = (int8_t[]){0, 1, 0}, .dtype = QW_INT8, .stride_bytes = 1, .levels = &levels},
+        {.data = (double[]){1, 0.1, 3}, .dtype = QW_FLOAT64, .stride_bytes = 8}};
     const qw_table batch = {QW_TABLE_COLUMNS, 3, 2, .columns = columns};
     QW_CHECK(qw_dataset_begin(
         6, 2, &(qw_dataset_options){.params = "device_type=cpu min_data_in_leaf=1"}, out, err));

@@ -306,7 +306,8 @@ TEST(processes_get_the_bins_of_one_with_all_the_rows) {
 static qw_status build_with_levels(process *self) {
     static const char *const words[3][2] = {{"m", "b"}, {"", ""}, {"z", "m"}};
     const qw_levels levels = {words[self->rank], self->rank == 1 ? 0 : 2, QW_LEVEL_TEXT, false};
-    const qw_column column = {(int8_t[]){0, 1}, QW_INT8, 1, NULL, &levels};
+    const qw_column column = {
+        .data = (int8_t[]){0, 1}, .dtype = QW_INT8, .stride_bytes = 1, .levels = &levels};
     const qw_table table = {QW_TABLE_COLUMNS, levels.count, 1, .columns = &column};
     const qw_row_run run = {2 - self->rank, table.n_rows};
     const qw_dataset_options options = {.params = "verbosity=-1 device_type=cpu",

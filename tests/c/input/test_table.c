@@ -100,8 +100,11 @@ TEST(levels_match_by_value) {
     const qw_levels known = {(const char *[]){"30", "-010", "7"}, 3, QW_LEVEL_INTEGER, false};
     const qw_levels given = {(const char *[]){"7.0", "3e1", "7.5"}, 3, QW_LEVEL_REAL, false};
     qw_column columns[] = {
-        {(int8_t[]){0, 1, 2, -1}, QW_INT8, 1, NULL, &given},
-        {(float[]){-10, 7, 8, 30}, QW_FLOAT32, 4, (uint8_t[]){0, 0, 0, 1}, NULL}};
+        {.data = (int8_t[]){0, 1, 2, -1}, .dtype = QW_INT8, .stride_bytes = 1, .levels = &given},
+        {.data = (float[]){-10, 7, 8, 30},
+         .dtype = QW_FLOAT32,
+         .stride_bytes = 4,
+         .missing = (uint8_t[]){0, 0, 0, 1}}};
     const qw_table table = {QW_TABLE_COLUMNS, 4, 2, .columns = columns};
     check_reads(&table, schema, (double[]){7, -10, 30, 7, 7.5, 8, NAN, NAN});
     CHECK_OK(qw_schema_set_levels(schema, 1, &known, ERR));

@@ -20,8 +20,9 @@ static qw_status write_each_format(const qw_model *model) {
 
 static qw_status apply(const qw_model *model, qw_predict_kind kind, const char *params) {
     static const int8_t CODES[8] = {0, 1, -1, 1};
-    const qw_column columns[] = {{CODES, QW_INT8, 1, NULL, &LEVELS},
-                                 {CODES, QW_INT8, 1, NULL, NULL}};
+    const qw_column columns[] = {
+        {.data = CODES, .dtype = QW_INT8, .stride_bytes = 1, .levels = &LEVELS},
+        {.data = CODES, .dtype = QW_INT8, .stride_bytes = 1}};
     const qw_table frame = {QW_TABLE_COLUMNS, 8, 2, .columns = columns};
     qw_status status = QW_OK;
     qw_predictor *predictor = NULL;

@@ -87,9 +87,8 @@ QW_INLINE qw_resident_leaf leaf_of(const qw_resident_args *args, int32_t node, i
     return leaf;
 }
 
-/* qw_leaf_precedes() on the bits. */
 QW_INLINE qw_resident_leaf first_of(qw_resident_leaf a, qw_resident_leaf b) {
-    return (a.gain > b.gain) | ((a.gain == b.gain) & (a.order < b.order)) ? a : b;
+    return QW_SPLITS_FIRST(a.gain, a.order, b.gain, b.order) ? a : b;
 }
 
 QW_INLINE qw_resident_leaf first_in_warp(qw_resident_leaf own) {
