@@ -414,6 +414,8 @@ typedef struct qw_feature_info {
     int32_t n_bins;       /* Datasets only; 0 for a column that training does not use */
     const double *bounds; /* Datasets only: the bins' upper bounds, or their categories */
     bool is_time;         /* it held dates or times, as seconds */
+    double least;         /* of a numerical feature's values in training */
+    double greatest;
 } qw_feature_info;
 
 QW_API int64_t qw_dataset_n_rows(const qw_dataset *dataset);

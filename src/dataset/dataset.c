@@ -150,6 +150,8 @@ qw_status qw_dataset_feature(const qw_dataset *dataset, int32_t feature, qw_feat
     out->is_categorical = input->is_categorical;
     out->n_bins = input->n_bins;
     out->bounds = input->bounds;
+    out->least = input->least;
+    out->greatest = input->greatest;
     return QW_OK;
 }
 

@@ -60,7 +60,10 @@ const qw_tree *qw_model_tree(const qw_model *model, int32_t index) {
 qw_status qw_model_feature(const qw_model *model, int32_t feature, qw_feature_info *out,
                            qw_error *err) {
     QW_CHECK(qw_schema_describe(qw_model_schema(model), feature, out, err));
-    out->is_categorical = model->columns->ranges[feature].n_categories > 0;
+    const qw_column_range *range = &model->columns->ranges[feature];
+    out->is_categorical = range->n_categories > 0;
+    out->least = range->least;
+    out->greatest = range->greatest;
     return QW_OK;
 }
 

@@ -138,9 +138,9 @@ static bool add_value(qw_text *json, qw_param_id id, qw_span value) {
 static bool next_entry(qw_span *rest, qw_param_id *id, qw_span *value) {
     while (rest->at < rest->end) {
         qw_span line = qw_span_trim(qw_span_cut(rest, '\n'));
-        int32_t rank;
+        int32_t precedence;
         if (!qw_span_skip(&line, "[") || line.at == line.end || *--line.end != ']') continue;
-        if (!qw_param_find(qw_span_cut(&line, ':'), id, &rank)) continue;
+        if (!qw_param_find(qw_span_cut(&line, ':'), id, &precedence)) continue;
         *value = qw_span_trim(line);
         if (value->at < value->end) return true;
     }
@@ -152,8 +152,8 @@ qw_status qw_params_block_value(const char *block, const char *name, char **out,
     qw_span value;
     qw_param_id wanted;
     qw_param_id id;
-    int32_t rank;
-    if (!qw_param_find(qw_span_of(name), &wanted, &rank))
+    int32_t precedence;
+    if (!qw_param_find(qw_span_of(name), &wanted, &precedence))
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown parameter: %s", name);
     while (next_entry(&rest, &id, &value))
         if (id == wanted) return qw_span_copy(out, value, err);

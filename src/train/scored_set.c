@@ -41,10 +41,14 @@ static qw_status read_start(qw_scored_set *set, const qw_array *scores, qw_error
 static qw_status find_start(qw_scored_set *set, const qw_tree_list *trees, qw_error *err) {
     qw_base_scores kept = qw_dataset_base_scores(set->dataset);
     qw_tree_list scored = {0};
-    const bool is_whole = kept.scores && kept.n_scored == set->dataset->n_rows;
-    const qw_status status = is_whole ? qw_tree_list_read(&scored, kept.model, err) : QW_OK;
-    if (scored.count && scored.count == trees->count &&
-        qw_tree_list_common(&scored, trees) == trees->count) {
+    qw_status status = kept.scores ? qw_tree_list_read(&scored, kept.model, err) : QW_OK;
+    const bool are_theirs = scored.count && scored.count == trees->count &&
+                            qw_tree_list_common(&scored, trees) == trees->count;
+    if (are_theirs && kept.n_scored != set->dataset->n_rows) {
+        status = QW_FAIL(err, QW_ERROR_ARGUMENT,
+                         "The base model has scored only %lld of the Dataset's %lld rows",
+                         (long long)kept.n_scored, (long long)set->dataset->n_rows);
+    } else if (are_theirs) {
         set->start = qw_field_values_retain(kept.scores);
         set->start_init = qw_field_values_retain(kept.init_scores);
     }

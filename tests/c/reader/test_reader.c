@@ -106,6 +106,12 @@ TEST(kept_scores_serve_only_the_trees_that_gave_them) {
     qw_raw_rows rows = {.params = PARAMS, .table = &table, .first_row = 1};
     CHECK_FAILS(qw_dataset_score(dataset, model, &rows, ERR), QW_ERROR_ARGUMENT, "in order");
     rows.first_row = 0;
+    qw_table half = table;
+    half.n_rows = 5;
+    qw_trainer *refused = NULL;
+    CHECK_OK(qw_dataset_score(dataset, model, &(qw_raw_rows){.table = &half}, ERR));
+    CHECK_FAILS(qw_trainer_create(dataset, PARAMS, model, NULL, &refused, ERR), QW_ERROR_ARGUMENT,
+                "only 5 of the Dataset's");
     CHECK_OK(qw_dataset_score(dataset, model, &rows, ERR));
     CHECK_OK(
         qw_dataset_subset(dataset, &(qw_array){(int32_t[]){0, 3}, QW_INT32, 2, {0}}, &subset, ERR));

@@ -134,6 +134,17 @@ class FeatureInfo(ctypes.Structure):
         ("n_bins", c_int32),
         ("bounds", POINTER(c_double)),
         ("is_time", c_bool),
+        ("least", c_double),
+        ("greatest", c_double),
+    )
+
+
+class ObjectiveTraits(ctypes.Structure):
+    _fields_ = (
+        ("is_multiclass", c_bool),
+        ("is_binary", c_bool),
+        ("is_probability", c_bool),
+        ("is_ranking", c_bool),
     )
 
 
@@ -235,6 +246,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_gpu_copy": (_P, _P, _P, _P, c_size_t),
     "qw_system_report": (_P,),
     "qw_params_check_change": (_TEXT, _TEXT),
+    "qw_params_objective": (_TEXT, _P),
     "qw_params_value": (_TEXT, _TEXT, _P, _P),
     "qw_table_pack": (_P, c_bool, c_int32, _P),
     "qw_query_sizes": (_P, _P, _P),

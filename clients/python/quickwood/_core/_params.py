@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._calls import call
-from ._native import Memory, ParamInfo, encode, lib
+from ._native import Memory, ObjectiveTraits, ParamInfo, encode, lib
 
 Params = dict[str, Any]
 
@@ -102,6 +102,14 @@ def resolved(params: Mapping[str, Any], name: str, *sources: str) -> str:
     `sources` are other parameters that it may follow from.
     """
     return _value(to_text(only(params, name, *sources)), name)
+
+
+def traits_of(objective: Any) -> ObjectiveTraits:
+    """Return what kind of objective this is. A function is of no kind."""
+    traits = ObjectiveTraits()
+    if not callable(objective):
+        call(lib.qw_params_objective, to_text({"objective": objective}), byref(traits))
+    return traits
 
 
 def number(params: Mapping[str, Any], name: str, default: Any = None) -> Any:

@@ -97,9 +97,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
             self._encode(sample, *_targets(sample))
 
     def _can_keep(self, objective: Any) -> bool:
-        return callable(objective) or objective.startswith(
-            ("binary", "multiclass", "cross_entropy")
-        )
+        traits = _params.traits_of(objective)
+        return bool(callable(objective) or traits.is_multiclass or traits.is_probability)
 
     def _fit_own_rows(self, fitting: Fitting) -> None:
         super()._fit_own_rows(fitting)
@@ -114,10 +113,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         return ("binary", "binary_logloss") if is_binary else ("multiclass", "multi_logloss")
 
     def _training_params(self, objective: Any, fitting: Fitting) -> _params.Params:
-        name = (
-            "" if callable(objective) else _params.resolved({"objective": objective}, "objective")
-        )
-        is_multiclass = len(self._classes) > 2 or name.startswith("multiclass")
+        is_multiclass = len(self._classes) > 2 or _params.traits_of(objective).is_multiclass
         prefix = "multi_" if is_multiclass else "binary_"
         fitting.eval_metric = [
             prefix + _METRIC_KINDS[metric] if metric in _METRIC_KINDS else metric

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .._core import _params
 from ..callback import Callback
 from . import _inputs
 from ._model import EvalMetric, Features, Fitting, LGBMModel, Self
@@ -17,7 +18,7 @@ class LGBMRanker(LGBMModel):
         return "lambdarank", "ndcg"
 
     def _can_keep(self, objective: Any) -> bool:
-        return callable(objective) or objective in ("lambdarank", "rank_xendcg")
+        return bool(callable(objective) or _params.traits_of(objective).is_ranking)
 
     def fit(  # type: ignore[override]
         self: Self,
