@@ -221,7 +221,7 @@ static qw_status check_places(const qw_match_target *target, const pairing *job,
     if (job->n_found == 0)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "The data has none of the columns of training. It has %s; training had %s. "
-                       "Rename them, or pass a matrix to take them by position",
+                       "Rename them, or pass a matrix without names to take them by position",
                        list_names(job->names, job->count).message,
                        list_names((const char *const *)schema->names, schema->n_columns).message);
     for (int32_t i = 0; i < schema->n_columns; i++) {

@@ -1,7 +1,7 @@
 # These tests need more than the package: Python, LightGBM, the emulator, or a process of their own.
 library(quickwood)
 
-# Calls a function in a new R. LightGBM needs one, since its classes have the same names as ours.
+# Calls a function in a new R, in which only `package` is attached.
 elsewhere <- function(task, ..., package = "quickwood", env = character()) {
   environment(task) <- globalenv()
   run <- function(package, task, arguments) {

@@ -7,8 +7,9 @@ as_utf8 <- function(bytes) {
 as_importance <- function(type) as_positions(type + 1L, 2L, "feature_importance_type + 1") - 1L
 
 custom_result <- function(result, data_name) {
-  is_sound <- is.list(result) && is_string(result[["name"]]) && is.numeric(result[["value"]]) &&
-    length(result[["value"]]) == 1L && length(result[["higher_better"]]) == 1L
+  is_sound <- is.list(result) && is_string(result[["name"]]) && length(result[["value"]]) == 1L &&
+    (is.numeric(result[["value"]]) || is.na(result[["value"]])) &&
+    length(result[["higher_better"]]) == 1L
   if (!is_sound) fail("A custom metric must give a list of one name, value and higher_better")
   list(
     data_name = data_name, name = result[["name"]], value = result[["value"]],
@@ -25,6 +26,7 @@ Booster <- R6::R6Class("lgb.Booster",
     data_processor = NULL, raw = NULL, device = NULL,
     initialize = function(params = list(), train_set = NULL, modelfile = NULL, model_str = NULL,
                           init_model = NULL) {
+      claim(self)
       if (!is.null(train_set)) return(private$start(main_names(params), train_set, init_model))
       if (is_string(model_str)) model_str <- charToRaw(enc2utf8(model_str))
       if (is.null(modelfile) && !is.raw(model_str)) {
@@ -40,6 +42,7 @@ Booster <- R6::R6Class("lgb.Booster",
     },
     add_valid = function(data, name) {
       if (!is_string(name)) fail("name must be one string")
+      data <- as_dataset(data, "data")
       private$use(data, is_validation = TRUE)
       private$sets <- c(private$sets, stats::setNames(list(data), name))
       invisible(self)
@@ -51,6 +54,8 @@ Booster <- R6::R6Class("lgb.Booster",
       invisible(self)
     },
     update = function(train_set = NULL, fobj = NULL) {
+      private$training()
+      if (!is.null(train_set)) train_set <- as_dataset(train_set, "train_set")
       if (!is.null(train_set) && !identical(train_set, private$sets[[1L]])) {
         private$use(train_set, is_validation = FALSE)
         private$sets[[1L]] <- train_set
@@ -71,6 +76,7 @@ Booster <- R6::R6Class("lgb.Booster",
     lower_bound = function() .Call(C_model_bounds, self$get_handle())[1L],
     upper_bound = function() .Call(C_model_bounds, self$get_handle())[2L],
     eval = function(data, name, feval = NULL) {
+      data <- as_dataset(data, "data")
       set <- Position(function(known) identical(known, data), private$sets)
       if (is.na(set)) {
         self$add_valid(data, name)
@@ -110,11 +116,12 @@ Booster <- R6::R6Class("lgb.Booster",
         on.exit(.Call(C_release, predictor))
       }
       if (is_string(data)) return(predict_file(predictor, data, header, request))
-      if (kind == "contrib" && is_sparse(data)) {
-        return(sparse_contributions(predictor, data, private$describe()))
+      target <- list(predictor, private$model, NULL, NULL)
+      if (request$kind == "contrib" && is_sparse(data)) {
+        return(sparse_contributions(predictor, data, private$describe(), target))
       }
-      table <- as_table(data, if (is.data.frame(data)) self$feature_names())
-      by_row(with_room(function() .Call(C_predict, predictor, table)), kind)
+      table <- as_table(data, target)
+      by_row(with_room(function() .Call(C_predict, predictor, table)), request$kind)
     },
     configure_fast_predict = function(csr = FALSE, start_iteration = NULL, num_iteration = NULL,
                                       rawscore = FALSE, predleaf = FALSE, predcontrib = FALSE,
@@ -159,14 +166,21 @@ Booster <- R6::R6Class("lgb.Booster",
   private = list(
     model = NULL, trainer = NULL, base = NULL, sets = list(), fast = NULL,
     start = function(params, train_set, init_model) {
-      private$sets <- list(training = as_dataset(train_set, "train_set"))
+      train_set <- as_dataset(train_set, "train_set")
+      private$sets <- list(training = train_set)
       private$base <- if (!is.null(init_model)) init_model$get_handle()
-      rows <- train_set$scored_handle(params, private$base)
-      self$params <- merge_params(train_set$get_params(), params)
+      on.exit(train_set$release_scores())
+      rows <- train_set$suit(params, private$base)$scored_handle(params, private$base)
+      self$params <- merge_params(train_set$training_params(), params)
       text <- private$text_of(self$params)
       private$trainer <- with_room(function() .Call(C_trainer_create, rows, text, private$base))
       private$model <- .Call(C_trainer_model, private$trainer)
       self$device <- .Call(C_trainer_device, private$trainer)
+      if (!is.null(init_model)) {
+        settled <- jsonlite::fromJSON(.Call(C_model_params, private$model))
+        self$params <- merge_params(only_params(settled, c("objective", "num_class")), self$params)
+        self$data_processor <- init_model$data_processor
+      }
     },
     text_of = function(params) {
       params$interaction_constraints <- constraints_text(
@@ -182,13 +196,14 @@ Booster <- R6::R6Class("lgb.Booster",
     },
     use = function(data, is_validation) {
       trainer <- private$training()
-      if (!identical(as_dataset(data, "data")$origin(), private$sets[[1L]]$origin())) {
-        data$set_reference(private$sets[[1L]])
-      }
+      data$borrow_bins(private$sets[[1L]])
+      on.exit(data$release_scores())
       run <- only_params(self$params, building_params)
       .Call(C_trainer_use, trainer, data$scored_handle(run, private$base), is_validation)
     },
     changed = function() {
+      self$best_iter <- -1L
+      self$best_score <- NA_real_
       if (!is.null(self$raw)) self$drop_raw()$save_raw()
       invisible(self)
     },
@@ -215,6 +230,8 @@ Booster <- R6::R6Class("lgb.Booster",
         result <- metric(private$scores(set), private$sets[[set]])
         results <- c(results, list(custom_result(result, data_name)))
       }
+      names <- make.unique(as.character(result_member(results, "name")), "_")
+      for (i in seq_along(results)) results[[i]]$name <- names[i]
       results
     },
     rounds = function(n_skipped, count) {
@@ -224,8 +241,11 @@ Booster <- R6::R6Class("lgb.Booster",
       private$rounds(as_count(first, "start_iteration") - 1L, count)
     },
     request = function(kind, n_skipped, count, params) {
-      rounds <- private$rounds(as_count(n_skipped %||% 0L, "start_iteration"), count)
-      list(kind = kind, rounds = rounds, params = main_names(params))
+      params <- main_names(params)
+      n_skipped <- n_skipped %||% params[["start_iteration_predict"]] %||% 0L
+      count <- count %||% params[["num_iteration_predict"]]
+      rounds <- private$rounds(as_count(n_skipped, "start_iteration"), count)
+      list(kind = chosen_type(kind, params), rounds = rounds, params = params)
     },
     bytes = function(first, count, importance, as_json) {
       rounds <- private$saved_rounds(first, count)

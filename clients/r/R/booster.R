@@ -1,5 +1,3 @@
-as_booster <- function(x, name = "model") check_class(x, "lgb.Booster", name)
-
 #' Save, load and dump models
 #'
 #' Model files are in LightGBM's text format, which LightGBM and Quickwood's other clients read.
@@ -74,9 +72,10 @@ lgb.restore_handle <- function(model) as_booster(model)$restore_handle()
 #' \dontshow{setLGBMthreads(2)}
 #' summary(lightgbm(iris[-5], iris$Species, nrounds = 5, verbose = -1))
 #' @method print lgb.Booster
-#' @export
+#' @rawNamespace S3method(print, quickwood.Booster, print.lgb.Booster)
+#' @exportS3Method NULL
 print.lgb.Booster <- function(x, ...) {
-  if (x$check_null_handle() && is.null(x$raw)) {
+  if (as_booster(x)$check_null_handle() && is.null(x$raw)) {
     writeLines("Quickwood model that was saved without its trees")
     return(invisible(x))
   }
@@ -92,7 +91,8 @@ print.lgb.Booster <- function(x, ...) {
 
 #' @rdname print.lgb.Booster
 #' @method summary lgb.Booster
-#' @export
+#' @rawNamespace S3method(summary, quickwood.Booster, summary.lgb.Booster)
+#' @exportS3Method NULL
 summary.lgb.Booster <- function(object, ...) print(object)
 
 objective_of <- function(model) param_value(model$params, "objective")

@@ -1,6 +1,7 @@
 CVBooster <- R6::R6Class("lgb.CVBooster",
   cloneable = FALSE,
   public = list(
+    initialize = function() claim(self),
     best_iter = -1L, best_score = NA_real_, record_evals = list(), boosters = list(),
     reset_parameter = function(new_params) {
       for (fold in self$boosters) fold$booster$reset_parameter(new_params)
@@ -27,7 +28,7 @@ make_folds <- function(data, nfold, stratified) {
 check_folds <- function(folds, n_rows) {
   if (!is.list(folds) || length(folds) < 2L) fail("folds must be a list of two or more vectors")
   lapply(folds, function(rows) {
-    as_positions(if (is.list(rows)) rows$fold else rows, n_rows, "folds")
+    sort(as_positions(if (is.list(rows)) rows$fold else rows, n_rows, "folds"))
   })
 }
 
@@ -53,7 +54,7 @@ pool_results <- function(env, by_fold, showsd) {
 #' @param folds A list of each fold's held-out row numbers, in place of `nfold` and `stratified`.
 #' @param eval_train_metric Whether to evaluate the training rows too.
 #' @return An `lgb.CVBooster` with `best_iter`, `best_score`, `record_evals` and `boosters`, each of
-#'   which is a list that holds a `booster`.
+#'   which is a list that holds a `booster`. With early stopping, those predict at the best round.
 #' @examples
 #' \dontshow{setLGBMthreads(2)}
 #' data <- lgb.Dataset(quakes[-4], label = quakes$mag)
@@ -66,9 +67,12 @@ lgb.cv <- function(params = list(), data, nrounds = 100L, nfold = 3L, obj = NULL
                    callbacks = list(), reset_data = FALSE, serializable = TRUE,
                    eval_train_metric = FALSE) {
   plan <- plan_run(params, nrounds, obj, eval, verbose, early_stopping_rounds)
-  callbacks <- c(callbacks, own_callbacks(plan$params, record, eval_freq, "train"))
+  callbacks <- c(callbacks, own_callbacks(plan$params, record, eval_freq))
+  judge <- new_judge(plan$params, record, "train")
   base <- as_base(init_model)
-  as_dataset(data, "data")$scored_handle(plan$params, if (!is.null(base)) base$get_handle())
+  trees <- if (!is.null(base)) base$get_handle()
+  data <- as_dataset(data, "data")
+  data$suit(plan$params, trees)$scored_handle(plan$params, trees)
   folds <- folds %||% make_folds(data, nfold, as_flag(stratified, "stratified"))
 
   model <- CVBooster$new()
@@ -79,13 +83,15 @@ lgb.cv <- function(params = list(), data, nrounds = 100L, nfold = 3L, obj = NULL
     model$boosters <- c(model$boosters, list(list(booster = booster)))
     booster$set_train_data_name("train")$add_valid(data$slice(rows), "valid")
   }
-  advance <- function(fold) {
-    booster <- fold$booster$update(fobj = plan$objective)
+  boosters <- lapply(model$boosters, `[[`, "booster")
+  results_of <- function(booster) {
     c(if (eval_train_metric) booster$eval_train(plan$metrics), booster$eval_valid(plan$metrics))
   }
-  step <- function(env) pool_results(env, lapply(model$boosters, advance), showsd)
-  run_rounds(model, booster$current_iter(), plan$params$num_iterations, step, callbacks)
-  for (fold in model$boosters) finish_booster(fold$booster, reset_data, serializable)
+  evaluate <- function(env) pool_results(env, lapply(boosters, results_of), showsd)
+  run <- list(boosters = boosters, evaluate = evaluate, plan = plan, judge = judge)
+  run_rounds(model, run, callbacks)
+  if (judge$stops_early) for (i in seq_along(judge$sizes)) boosters[[i]]$best_iter <- judge$sizes[i]
+  for (booster in boosters) finish_booster(booster, reset_data, serializable)
   is_done <- TRUE
   model
 }

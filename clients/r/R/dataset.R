@@ -4,8 +4,8 @@
 #' used, or by [lgb.Dataset.construct()].
 #'
 #' In a data frame, factors and text are categorical features, and ordered factors, integers,
-#' logicals and dates are numbers. `NA` is a missing value. The levels are stored in the model and
-#' matched by name later, when a level that training did not see counts as missing.
+#' logicals, dates and text that reads as numbers or dates are numbers. `NA` is a missing value.
+#' With a `reference` or an `init_model`, columns are matched as in [predict.lgb.Booster()].
 #'
 #' @param data A matrix, a sparse matrix, a data frame, or the name of a CSV, TSV or LibSVM file or
 #'   of a file from [lgb.Dataset.save()].
@@ -14,7 +14,7 @@
 #' @param colnames Names for the features, in place of the data's own.
 #' @param categorical_feature The columns that hold categories, by name or by number from 1.
 #' @param free_raw_data Whether to let go of `data` once it is binned. It cannot be binned again
-#'   with other parameters then.
+#'   with other parameters then. It is kept while some column is too rare to have bins.
 #' @param label A number for each row. Classes count from 0.
 #' @param weight A weight for each row.
 #' @param group For ranking, the number of rows in each query.
@@ -33,8 +33,6 @@ lgb.Dataset <- function(data, params = list(), reference = NULL, colnames = NULL
     label = label, weight = weight, group = group, init_score = init_score
   )
 }
-
-as_dataset <- function(x, name = "dataset") check_class(x, "lgb.Dataset", name)
 
 #' @rdname lgb.Dataset
 #' @export
@@ -84,7 +82,8 @@ lgb.Dataset.save <- function(dataset, fname) as_dataset(dataset)$save_binary(fna
 #' Take some of a Dataset's rows
 #'
 #' @param dataset An `lgb.Dataset`.
-#' @param idxset Row numbers, from 1. They are taken in ascending order.
+#' @param idxset Row numbers, from 1. The slice has them in this order, in which a query's rows
+#'   must be together.
 #' @return An `lgb.Dataset` with the same bins, and those rows' labels and other fields.
 #' @examples
 #' \dontshow{setLGBMthreads(2)}
@@ -129,18 +128,21 @@ set_field.lgb.Dataset <- function(dataset, field_name, data) dataset$set_field(f
 #' dim(cars)
 #' colnames(cars) <- c("cylinders", "displacement")
 #' dimnames(cars)
-#' @export
-dim.lgb.Dataset <- function(x) x$dim()
+#' @rawNamespace S3method(dim, quickwood.Dataset, dim.lgb.Dataset)
+#' @exportS3Method NULL
+dim.lgb.Dataset <- function(x) as_dataset(x)$dim()
 
 #' @rdname dim.lgb.Dataset
-#' @export
-dimnames.lgb.Dataset <- function(x) list(NULL, x$get_colnames())
+#' @rawNamespace S3method(dimnames, quickwood.Dataset, dimnames.lgb.Dataset)
+#' @exportS3Method NULL
+dimnames.lgb.Dataset <- function(x) list(NULL, as_dataset(x)$get_colnames())
 
 #' @rdname dim.lgb.Dataset
-#' @export
+#' @rawNamespace S3method("dimnames<-", quickwood.Dataset, "dimnames<-.lgb.Dataset")
+#' @exportS3Method NULL
 `dimnames<-.lgb.Dataset` <- function(x, value) {
   if (!is.list(value) || length(value) != 2L || !is.null(value[[1L]])) {
     fail("A Dataset's dimnames must be a list of NULL and the columns' names")
   }
-  x$set_colnames(value[[2L]] %||% paste0("Column_", seq_len(ncol(x)) - 1L))
+  as_dataset(x)$set_colnames(value[[2L]] %||% paste0("Column_", seq_len(ncol(x)) - 1L))
 }

@@ -10,14 +10,31 @@ read_label <- function(label, params) {
   if (!is.factor(label)) return(list(label = label, params = params))
   if (length(levels) < 2L) fail("A factor label needs at least two levels")
   if (!is.function(params[["objective"]])) {
-    objective <- param_value(params, "objective")
-    if (startsWith(objective, "multiclass")) {
+    traits <- objective_traits(params)
+    if (traits$is_multiclass) {
       params$num_class <- length(levels)
-    } else if (length(levels) > 2L || !objective %in% c("binary", "cross_entropy")) {
+    } else if (length(levels) > 2L || !traits$is_probability) {
+      objective <- param_value(params, "objective")
       fail("The objective ", objective, " does not suit a factor of ", length(levels), " levels")
     }
   }
   list(label = as.integer(label) - 1L, params = params, levels = levels)
+}
+
+# A continued model keeps its classes, and its objective unless another is given.
+continued_label <- function(label, params, base) {
+  is_inherited <- identical(params[["objective"]], "auto")
+  if (is_inherited) params$objective <- objective_of(base)
+  levels <- base$data_processor$factor_levels
+  if (!is.null(levels) && (is.factor(label) || is.character(label))) {
+    unknown <- setdiff(label, c(levels, NA))
+    if (length(unknown)) fail("init_model has no class '", unknown[1L], "'")
+    label <- factor(label, levels)
+  }
+  target <- read_label(label, params)
+  if (is_inherited) target$params$objective <- NULL
+  target$levels <- target$levels %||% levels
+  target
 }
 
 #' Train a model straight from data
@@ -31,7 +48,8 @@ read_label <- function(label, params) {
 #'   gives the probability of the second.
 #' @param weights A weight for each row.
 #' @param objective An objective's name or function. `"auto"` is `"binary"` for logicals and two
-#'   levels, `"multiclass"` for more levels, and `"regression"` for numbers.
+#'   levels, `"multiclass"` for more levels, and `"regression"` for numbers. With `init_model` it is
+#'   that model's.
 #' @param num_threads The number of threads. `NULL` takes all that the process may use.
 #' @param ... Other arguments of [lgb.train()], such as `valids`.
 #' @return An `lgb.Booster`.
@@ -46,21 +64,24 @@ lightgbm <- function(data, label = NULL, weights = NULL, params = list(), nround
                      num_threads = NULL, colnames = NULL, categorical_feature = NULL, ...) {
   arguments <- list(objective = list(...)[["obj"]] %||% objective, num_threads = num_threads)
   params <- merge_params(main_names(arguments), main_names(params))
-  known_levels <- if (inherits(init_model, "lgb.Booster")) init_model$data_processor$factor_levels
-  if (!is.null(known_levels) && (is.factor(label) || is.character(label))) {
-    unknown <- setdiff(label, c(known_levels, NA))
-    if (length(unknown)) fail("init_model has no class '", unknown[1L], "'")
-    label <- factor(label, known_levels)
-  }
-  target <- read_label(label, params)
-  if (!inherits(data, "lgb.Dataset")) data <- lgb.Dataset(data)
+  base <- as_base(init_model)
+  target <- if (is.null(base)) read_label(label, params) else continued_label(label, params, base)
   fields <- list(label = target$label, weight = weights, init_score = init_score)
-  for (name in names(fields)[lengths(fields) > 0L]) data$set_field(name, fields[[name]])
+  fields <- fields[lengths(fields) > 0L]
+  if (inherits(data, "lgb.Dataset")) {
+    data <- as_dataset(data, "data")
+    own <- sapply(names(fields), data$get_field, simplify = FALSE)
+    if (is.null(own[["label"]])) own$label <- NULL
+    on.exit(for (name in names(own)) data$set_field(name, own[[name]]))
+  } else {
+    data <- lgb.Dataset(data)
+  }
+  for (name in names(fields)) data$set_field(name, fields[[name]])
   data$set_colnames(colnames)
   if (!is.null(categorical_feature)) data$set_categorical_feature(categorical_feature)
   model <- lgb.train(target$params, data, nrounds,
     verbose = verbose, eval_freq = eval_freq, early_stopping_rounds = early_stopping_rounds,
-    init_model = init_model, callbacks = callbacks, serializable = serializable, ...
+    init_model = base, callbacks = callbacks, serializable = serializable, ...
   )
   model$data_processor <- list(factor_levels = target$levels)
   model

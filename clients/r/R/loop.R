@@ -1,4 +1,4 @@
-# The rounds of lgb.train() and lgb.cv(), with their printing, record and early stopping.
+# The rounds of lgb.train() and lgb.cv(), with their printing and record.
 
 # Sorts the arguments that both take into parameters and functions. `params` wins over the others.
 plan_run <- function(params, nrounds, obj, eval, verbose, early_stopping_rounds) {
@@ -19,9 +19,15 @@ plan_run <- function(params, nrounds, obj, eval, verbose, early_stopping_rounds)
   list(params = params, objective = objective, metrics = eval[is_function])
 }
 
+# A model is continued from where it predicts and is saved: its best round, if it has one.
 as_base <- function(init_model) {
   if (is_string(init_model)) return(Booster$new(modelfile = init_model))
-  if (!is.null(init_model)) as_booster(init_model, "init_model")
+  if (is.null(init_model)) return(NULL)
+  model <- as_own_booster(init_model, "init_model")
+  if (model$best_iter <= 0L || model$best_iter >= model$current_iter()) return(model)
+  base <- Booster$new(model_str = model$save_model_to_string(as_char = FALSE))
+  base$data_processor <- model$data_processor
+  base
 }
 
 result_member <- function(results, name) unlist(lapply(results, `[[`, name), use.names = FALSE)
@@ -61,93 +67,39 @@ recording <- function(env) {
   env$model$record_evals <- record
 }
 
-# The results that say how good a round is: the training data's only if there are no others.
-held_out <- function(results, train_name) {
-  others <- which(!result_member(results, "data_name") %in% train_name)
-  if (length(others)) others else seq_along(results)
-}
-
-# Follows each result's best round so far.
-new_scoreboard <- function(min_delta) {
-  board <- new.env()
-  board$add <- function(env) {
-    values <- result_member(env$eval_list, "value")
-    merits <- ifelse(result_member(env$eval_list, "higher_better"), values, -values)
-    merits[is.na(merits)] <- -Inf
-    is_better <- if (is.null(board$merit)) seq_along(merits) else merits > board$merit + min_delta
-    board$merit[is_better] <- merits[is_better]
-    board$value[is_better] <- values[is_better]
-    board$round[is_better] <- env$iteration
-    board$line[is_better] <- results_line(env)
-  }
-  board
-}
-
-early_stopping <- function(params, patience, train_name, is_verbose) {
-  board <- new_scoreboard(as.double(param_value(params, "early_stopping_min_delta")))
-  first_only <- param_value(params, "first_metric_only") == "1"
-  say <- function(...) if (is_verbose) writeLines(paste0(...))
-  function(env) {
-    if (!length(env$eval_list)) fail("Early stopping needs a set in valids and a metric")
-    if (env$iteration == env$begin_iteration) {
-      say("Training stops after ", patience, " rounds without improvement.")
-    }
-    board$add(env)
-    watched <- held_out(env$eval_list, train_name)
-    metrics <- result_member(env$eval_list, "name")
-    if (first_only) watched <- watched[metrics[watched] == metrics[1L]]
-    stalled <- watched[env$iteration - board$round[watched] >= patience]
-    decider <- c(stalled, watched)[1L]
-    env$best_iter <- board$round[decider]
-    env$best_score <- board$value[decider]
-    if (length(stalled)) env$met_early_stop <- TRUE
-    if (length(stalled) || env$iteration == env$end_iteration) {
-      say(if (length(stalled)) "Stopped early. ", "The best round is ", board$line[decider])
-    }
-  }
-}
-
-# Without early stopping, the best round is that of the first metric on the first held-out set.
-tracking_best <- function(train_name) {
-  board <- new_scoreboard(0)
-  function(env) {
-    first <- which(!result_member(env$eval_list, "data_name") %in% train_name)[1L]
-    if (is.na(first)) return()
-    board$add(env)
-    env$best_iter <- board$round[first]
-    env$best_score <- board$value[first]
-  }
-}
-
-own_callbacks <- function(params, record, eval_freq, train_name) {
-  is_verbose <- as.integer(param_value(params, "verbosity")) > 0L
-  patience <- as.integer(param_value(params, "early_stopping_round"))
-  if (patience > 0L && param_value(params, "boosting") == "dart") {
-    warning("Early stopping is not available in 'dart' mode.", call. = FALSE)
-    patience <- 0L
-  }
+own_callbacks <- function(params, record, eval_freq) {
   c(
-    if (as_count(eval_freq, "eval_freq") > 0L && is_verbose) printing(eval_freq),
-    if (as_flag(record, "record")) recording,
-    if (patience > 0L) early_stopping(params, patience, train_name, is_verbose),
-    if (patience <= 0L && record) tracking_best(train_name)
+    if (as_count(eval_freq, "eval_freq") > 0L && is_verbose(params)) printing(eval_freq),
+    if (as_flag(record, "record")) recording
   )
 }
 
-# `step` trains a round and sets the results in the environment that it is given.
-run_rounds <- function(model, n_done, n_rounds, step, callbacks) {
+is_verbose <- function(params) as.integer(param_value(params, "verbosity")) > 0L
+
+# `run` has the `boosters`, a function to `evaluate` them into the environment that it is given, the
+# `plan` and the `judge`.
+run_rounds <- function(model, run, callbacks) {
   if (!all(vapply(callbacks, is.function, NA))) fail("callbacks must be a list of functions")
   is_before <- vapply(callbacks, function(f) isTRUE(attr(f, "is_pre_iteration")), NA)
+  n_done <- run$boosters[[1L]]$current_iter()
   env <- list2env(list(
-    model = model, begin_iteration = n_done + 1L, end_iteration = n_done + as.integer(n_rounds),
-    best_iter = -1L, best_score = NA_real_, met_early_stop = FALSE
+    model = model, iteration = n_done, begin_iteration = n_done + 1L,
+    end_iteration = n_done + as.integer(run$plan$params$num_iterations),
+    best_iter = -1L, best_score = NA_real_, met_early_stop = FALSE, eval_err_list = list()
   ))
+  # New rounds have to beat the model that they start from.
+  if (n_done > 0L && run$judge$stops_early) {
+    run$evaluate(env)
+    run$judge$hear(env, run$boosters)
+  }
   for (iteration in seq(env$begin_iteration, env$end_iteration)) {
     env$iteration <- iteration
     env$eval_list <- env$eval_err_list <- list()
     for (callback in callbacks[is_before]) callback(env)
-    step(env)
+    for (booster in run$boosters) booster$update(fobj = run$plan$objective)
+    run$evaluate(env)
     for (callback in callbacks[!is_before]) callback(env)
+    run$judge$hear(env, run$boosters)
     if (env$met_early_stop) break
   }
   model$best_iter <- env$best_iter

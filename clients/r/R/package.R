@@ -19,14 +19,31 @@
 .onLoad <- function(libname, pkgname) {
   setHook(packageEvent("parsnip", "onLoad"), function(...) register_parsnip_engine())
   if (isNamespaceLoaded("parsnip")) register_parsnip_engine()
+  setHook(packageEvent("lightgbm", "onLoad"), share_classes)
+  share_classes()
 }
 
 `%||%` <- function(value, fallback) if (is.null(value)) fallback else value
 
-# The C code calls these two. `status` is a qw_status and `level` a qw_log_level.
-relay_error <- function(status, text) {
+signal_error <- function(status, text) {
   kind <- c("argument", "memory", "file", "format", "device", "cluster", "cancelled")[status]
   stop(errorCondition(text, class = c(paste0("quickwood_error_", kind), "quickwood_error")))
+}
+
+# The library counts rows and columns from 0, and R from 1.
+counted_from_1 <- function(text) {
+  outside_quotes <- '"[^"]*"(*SKIP)(*F)|\\b([Rr]ow|Column) \\K[0-9]+'
+  found <- gregexpr(outside_quotes, text, perl = TRUE, useBytes = TRUE)
+  regmatches(text, found) <- lapply(regmatches(text, found), function(numbers) {
+    sprintf("%.0f", as.double(numbers) + 1)
+  })
+  Encoding(text) <- "UTF-8"
+  text
+}
+
+# The C code calls these two. `status` is a qw_status and `level` a qw_log_level.
+relay_error <- function(status, text) {
+  signal_error(status, if (status == 1L) counted_from_1(text) else text)
 }
 
 relay_message <- function(level, text) {
@@ -36,7 +53,7 @@ relay_message <- function(level, text) {
   message(condition)
 }
 
-fail <- function(...) relay_error(1L, paste0(...))
+fail <- function(...) signal_error(1L, paste0(...))
 
 # R does not see the library's memory, so objects that are garbage may still be holding it.
 with_room <- function(allocate) {

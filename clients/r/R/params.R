@@ -12,21 +12,22 @@ param_table <- function() {
   known$table
 }
 
-# The same parameters under their main names. A main name beats an alias.
+# The same parameters under their main names. A main name beats an alias, and a dot reads as an
+# underscore.
 main_names <- function(params) {
   if (!is.list(params) || (length(params) && (is.null(names(params)) || "" %in% names(params)))) {
     fail("params must be a list in which everything has a name")
   }
   params <- params[lengths(params) > 0L]
   if (!length(params)) return(list())
-  given <- names(params)
+  given <- chartr(".", "_", names(params))
   main <- unname(param_table()$main[given])
   main[is.na(main)] <- given[is.na(main)]
-  ranked <- order(given != main)
+  ranked <- order(names(params) != main)
   is_kept <- seq_along(given) %in% ranked[!duplicated(main[ranked])]
   for (i in which(!is_kept)) {
     if (!identical(params[[i]], params[[which(is_kept & main == main[i])]])) {
-      warning(main[i], " is given twice, so ", given[i], " is ignored", call. = FALSE)
+      warning(main[i], " is given twice, so ", names(params)[i], " is ignored", call. = FALSE)
     }
   }
   stats::setNames(params[is_kept], main[is_kept])
@@ -71,8 +72,16 @@ column_numbers <- function(columns, names, what) {
   found - 1L
 }
 
+# `is_multiclass`, `is_binary` and `is_probability`, as the library's table of objectives has them.
+objective_traits <- function(params) {
+  .Call(C_objective_traits, params_text(only_params(params, "objective")))
+}
+
+# The columns that no set names form one more.
 constraints_text <- function(constraints, names) {
   if (!is.list(constraints)) return(constraints)
   sets <- lapply(constraints, column_numbers, names, "interaction_constraints")
+  sets <- c(sets, list(setdiff(seq_along(names) - 1L, unlist(sets))))
+  sets <- sets[lengths(sets) > 0L]
   paste0("[", vapply(sets, paste, "", collapse = ","), "]", collapse = ",")
 }

@@ -9,6 +9,23 @@ check_type <- function(type) {
   if (!is_string(type) || !type %in% types) fail("type must be one of ", toString(types))
 }
 
+kind_params <- c(
+  raw = "predict_raw_score", leaf = "predict_leaf_index", contrib = "predict_contrib"
+)
+
+# The type of prediction, which `params` may choose in place of the default.
+chosen_type <- function(type, params) {
+  given <- only_params(main_names(params), kind_params)
+  if (!length(given)) return(type)
+  is_on <- vapply(kind_params, function(name) param_value(given, name) == "1", NA)
+  if (!any(is_on)) return(type)
+  chosen <- do.call(prediction_kind, as.list(is_on))
+  if (!type %in% c("response", chosen)) {
+    fail("type is '", type, "', but params has ", kind_params[[chosen]])
+  }
+  chosen
+}
+
 new_predictor <- function(model, kind, rounds, params) {
   .Call(C_predictor_create, model, prediction_kinds[[kind]], rounds, params_text(params))
 }
@@ -27,11 +44,11 @@ predict_file <- function(predictor, path, header, request) {
 }
 
 # The classes come one below the other, and are put side by side.
-sparse_contributions <- function(predictor, data, about) {
+sparse_contributions <- function(predictor, data, about, target = NULL) {
   n_rows <- nrow(data)
   width <- about$n_features + 1L
   n_classes <- about$n_trees_per_round
-  slots <- .Call(C_predict_sparse, predictor, as_table(data), as.double(n_rows) * n_classes)
+  slots <- .Call(C_predict_sparse, predictor, as_table(data, target), as.double(n_rows) * n_classes)
   row <- rep(seq_len(n_rows * n_classes) - 1L, diff(slots$p))
   Matrix::sparseMatrix(
     i = row %% n_rows, j = slots$j + row %/% n_rows * width, x = slots$x, index1 = FALSE,
@@ -43,7 +60,7 @@ likeliest_class <- function(values, model) {
   levels <- model$data_processor$factor_levels
   if (is.matrix(values)) {
     classes <- max.col(values, ties.method = "first") - 1L
-  } else if (objective_of(model) == "binary" || !is.null(levels)) {
+  } else if (objective_traits(model$params)$is_binary || !is.null(levels)) {
     classes <- as.integer(values >= 0.5)
   } else {
     return(values)
@@ -67,8 +84,10 @@ as_row <- function(vector) {
 #' Predict
 #'
 #' @param object An `lgb.Booster`.
-#' @param newdata A matrix, a sparse matrix or vector, a data frame, or the name of a text file. A
-#'   data frame's columns are found by name, and its others passed over. The rest go by position.
+#' @param newdata A matrix, a sparse matrix or vector, a data frame, or the name of a text file.
+#'   Columns are found by name, and others passed over; without names they go by position. A data
+#'   frame's values are matched by value, whatever their type, and a new level is missing. A matrix
+#'   holds what [data.matrix()] gives: codes from 1 for factors, and days for dates.
 #' @param type What to give for each row:
 #'   * `"response"`: the prediction, which for a classifier is a probability.
 #'   * `"class"`: the likeliest class, counted from 0, or as a factor if [lightgbm()] was given
@@ -81,6 +100,7 @@ as_row <- function(vector) {
 #'   0 or less means all.
 #' @param header Whether the file's first line holds names.
 #' @param params A named list of parameters for prediction, such as `device` and `num_threads`.
+#'   `raw_score`, `predict_leaf_index` and `predict_contrib` choose the type too.
 #' @param ... Nothing may be given here.
 #' @return A vector, or a matrix with a row for each of the data's if there are several values for
 #'   each. Contributions for sparse data are sparse.
@@ -89,19 +109,22 @@ as_row <- function(vector) {
 #' model <- lightgbm(iris[-5], iris$Species, nrounds = 10, verbose = -1)
 #' predict(model, iris[c(1, 51, 101), ])
 #' predict(model, iris[c(1, 51, 101), ], type = "class")
-#' @export
+#' @method predict lgb.Booster
+#' @rawNamespace S3method(predict, quickwood.Booster, predict.lgb.Booster)
+#' @exportS3Method NULL
 predict.lgb.Booster <- function(object, newdata, type = "response", start_iteration = NULL,
                                 num_iteration = NULL, header = FALSE, params = list(), ...) {
   if (...length()) {
     fail("predict() does not take ", toString(names(list(...))), ". See its type and params")
   }
   check_type(type)
+  type <- chosen_type(type, params)
   if (type %in% c("response", "class") && identical(object$params[["objective"]], "custom")) {
     warning("A custom objective has no response or class, so scores are raw", call. = FALSE)
     type <- "raw"
   }
   is_vector <- inherits(newdata, "dsparseVector")
-  values <- object$predict(
+  values <- as_booster(object)$predict(
     if (is_vector) as_row(newdata) else newdata, start_iteration, num_iteration,
     type == "raw", type == "leaf", type == "contrib", header, params
   )

@@ -2,6 +2,16 @@
 
 table_kinds <- c(dense = 0L, by_row = 1L, by_column = 2L, columns = 3L)
 
+# How qwr_table() is to describe a column.
+column_kinds <- c(plain = 0L, text = 1L, boolean = 2L, time = 3L)
+
+# What qwr_find_columns() says of the feature that a column feeds: there is none; it held numbers;
+# it can take times; it held dates, so that a bare number counts days, as in data.matrix(); it held
+# durations, whose bare numbers have lost their unit.
+feature_kinds <- c(unread = 0L, numbers = 1L, times = 2L, dates = 3L, durations = 4L)
+
+unit_seconds <- c(secs = 1, mins = 60, hours = 3600, days = 86400, weeks = 604800)
+
 is_sparse <- function(data) isS4(data) && methods::is(data, "sparseMatrix")
 
 check_table <- function(data) {
@@ -14,88 +24,121 @@ check_table <- function(data) {
   data
 }
 
-# Text gets its levels in the order of its bytes, so that the locale does not change the model.
-as_column <- function(values, name) {
-  if (NCOL(values) != 1L) fail("Column '", name, "' holds several columns")
-  if (is.character(values) || is.factor(values)) {
-    text <- enc2utf8(as.character(values))
-    levels <- if (is.factor(values)) levels(values) else sort(unique(text), method = "radix")
-    levels <- levels[!is.na(levels)]
-    return(structure(match(text, levels) - 1L, levels = levels, ordered = is.ordered(values)))
-  }
-  if (!typeof(values) %in% c("double", "integer", "logical")) {
-    fail("Column '", name, "' is of type ", typeof(values), ", not numbers, logicals or a factor")
-  }
-  as.double(values)
+as_doubles <- function(values) {
+  if (inherits(values, "integer64")) .Call(C_int64_as_double, values) else as.double(values)
 }
 
-sparse_table <- function(data) {
-  if (inherits(data, "dgRMatrix")) {
-    return(list(table_kinds[["by_row"]], dim(data), data@x, data@p, data@j))
+# No date lies a million days from 1970, so larger numbers are seconds already.
+days_as_seconds <- function(values) values * ifelse(abs(values) < 1e6, unit_seconds[["days"]], 1)
+
+# To train on, text gets its levels in the order of factor(), whose codes data.matrix() gives.
+coded_column <- function(values, is_sorted) {
+  if (is.factor(values)) {
+    levels <- enc2utf8(levels(values))
+    codes <- match(levels, levels[!is.na(levels)])[as.integer(values)]
+    return(structure(codes - 1L, levels = levels[!is.na(levels)], ordered = is.ordered(values)))
   }
-  if (!inherits(data, "dgCMatrix")) {
+  text <- enc2utf8(as.character(values))
+  levels <- unique(text[!is.na(text)])
+  if (is_sorted) levels <- levels[order(levels, method = "shell")]
+  structure(match(text, levels) - 1L, levels = levels, kind = column_kinds[["text"]])
+}
+
+# The seconds in a unit of a column of dates, times or durations, or else NULL.
+seconds_in <- function(values) {
+  if (inherits(values, "Date")) return(unit_seconds[["days"]])
+  if (inherits(values, "difftime")) return(unit_seconds[[units(values)]])
+  if (inherits(values, c("POSIXt", "ITime"))) 1
+}
+
+time_column <- function(seconds) structure(seconds, kind = column_kinds[["time"]])
+
+number_column <- function(values, feature) {
+  unit <- seconds_in(values)
+  if (!is.null(unit)) {
+    is_bare <- feature == feature_kinds[["numbers"]] && !inherits(values, "POSIXt")
+    return(if (is_bare) as.double(values) else time_column(as.double(values) * unit))
+  }
+  if (is.logical(values)) return(structure(as.integer(values), kind = column_kinds[["boolean"]]))
+  if (feature == feature_kinds[["dates"]]) return(time_column(days_as_seconds(as_doubles(values))))
+  if (inherits(values, "integer64")) return(values)
+  if (is.integer(values)) as.integer(values) else as.double(values)
+}
+
+is_readable <- function(values) {
+  is_plain <- typeof(values) %in% c("double", "integer", "logical", "character")
+  NCOL(values) == 1L && (is_plain || inherits(values, "POSIXlt"))
+}
+
+as_column <- function(values, name, feature, is_sorted) {
+  if (is_readable(values)) {
+    is_coded <- is.character(values) || is.factor(values)
+    return(if (is_coded) coded_column(values, is_sorted) else number_column(values, feature))
+  }
+  if (feature == feature_kinds[["unread"]]) return(NULL)
+  if (NCOL(values) != 1L) fail("Column '", name, "' holds several columns")
+  fail("Column '", name, "' is of type ", typeof(values), ", not numbers, logicals or a factor")
+}
+
+frame_values <- function(data, features, is_sorted) {
+  features <- rep_len(features %||% feature_kinds[["times"]], length(data))
+  columns <- Map(as_column, as.list(data), names(data) %||% "", features, is_sorted)
+  list(table_kinds[["columns"]], columns)
+}
+
+sparse_values <- function(data, is_date) {
+  if (!inherits(data, c("dgRMatrix", "dgCMatrix"))) {
     for (form in c("dMatrix", "generalMatrix", "CsparseMatrix")) data <- methods::as(data, form)
   }
-  list(table_kinds[["by_column"]], dim(data), data@x, data@p, data@i)
-}
-
-# A data frame's columns are found by name, unless the features were never given names.
-select_columns <- function(columns, features) {
-  if (is.null(features) || identical(names(columns), features)) return(columns)
-  if (identical(features, paste0("Column_", seq_along(features) - 1L))) return(columns)
-  found <- match(features, names(columns))
-  # LightGBM's model files have underscores for spaces.
-  found[is.na(found)] <- match(features[is.na(found)], chartr(" ", "_", names(columns)))
-  if (anyNA(found)) fail("The data frame lacks the column '", features[is.na(found)][1L], "'")
-  columns[found]
-}
-
-as_table <- function(data, features = NULL) {
-  if (is.data.frame(check_table(data))) {
-    columns <- select_columns(as.list(data), features)
-    shape <- c(nrow(data), length(columns))
-    return(list(table_kinds[["columns"]], shape, Map(as_column, columns, names(columns))))
+  is_by_row <- inherits(data, "dgRMatrix")
+  if (any(is_date)) {
+    is_day <- if (is_by_row) is_date[data@j + 1L] else rep(is_date, diff(data@p))
+    data@x[is_day] <- days_as_seconds(data@x[is_day])
   }
-  if (is_sparse(data)) return(sparse_table(data))
+  kind <- table_kinds[[if (is_by_row) "by_row" else "by_column"]]
+  list(kind, data@x, data@p, if (is_by_row) data@j else data@i)
+}
+
+dense_values <- function(data, is_date) {
+  if (inherits(data, "integer64")) data <- array(as_doubles(data), dim(data))
   data <- as.matrix(data)
   if (!is.numeric(data) && !is.logical(data)) {
     fail("A matrix must hold numbers or logicals, not ", typeof(data), ". Data frames take text")
   }
   if (!is.double(data)) storage.mode(data) <- "double"
-  list(table_kinds[["dense"]], dim(data), data)
+  if (any(is_date)) data[, is_date] <- days_as_seconds(data[, is_date])
+  list(table_kinds[["dense"]], data)
 }
 
-#' Turn a data frame's categories into integers
-#'
-#' Replaces factor, text and logical columns with integer codes, and gives the rules with which to
-#' code other data alike. [lgb.Dataset()] and [predict.lgb.Booster()] take data frames as they are,
-#' so this is only needed to make a matrix.
-#'
-#' @param data A data frame or data table. It is not changed.
-#' @param rules The rules from an earlier call, or `NULL` to make them.
-#' @return A list of the converted `data` and the `rules`, which have a named vector of codes for
-#'   each column. `NA` and values that have no rule become 0, or -1 in a logical column.
-#' @examples
-#' coded <- lgb.convert_with_rules(iris)
-#' coded$rules
-#' lgb.convert_with_rules(iris[c(1, 51), ], coded$rules)$data
-#' @export
-lgb.convert_with_rules <- function(data, rules = NULL) {
-  if (!is.data.frame(data)) fail("data must be a data frame, not a ", class(data)[1L])
-  rules <- rules %||% Filter(Negate(is.null), lapply(data, rule_for))
-  for (name in intersect(names(rules), names(data))) {
-    codes <- unname(rules[[name]][match(as.character(data[[name]]), names(rules[[name]]))])
-    codes[is.na(codes)] <- if (is.logical(data[[name]])) -1L else 0L
-    data[[name]] <- codes
+# cbind() leaves a matrix with empty or repeated names, which name nothing.
+column_names <- function(data) {
+  names <- colnames(data)
+  if (is.data.frame(data) || (!anyNA(names) && all(nzchar(names)) && !anyDuplicated(names))) names
+}
+
+# `target` is what the columns will be matched to, as qwr_find_columns() takes it, or NULL. A model
+# that 0.1.0 stored gives its features' names instead, and they all held numbers.
+as_table <- function(data, target = NULL, names = column_names(data)) {
+  is_frame <- is.data.frame(check_table(data))
+  features <- if (is.character(target)) {
+    ifelse(names %in% target | vapply(data, is_readable, NA), feature_kinds[["numbers"]], 0L)
+  } else if (!is.null(target)) {
+    .Call(C_find_columns, target, names, ncol(data), is_frame)
   }
-  left <- names(data)[!vapply(data, is.numeric, NA)]
-  if (length(left)) warning("These columns are still not numbers: ", toString(left), call. = FALSE)
-  list(data = data, rules = rules)
-}
-
-rule_for <- function(values) {
-  if (is.logical(values)) return(c(`FALSE` = 0L, `TRUE` = 1L))
-  if (!is.factor(values) && !is.character(values)) return(NULL)
-  levels <- levels(as.factor(values))
-  stats::setNames(seq_along(levels), levels)
+  unitless <- if (!is_frame) which(features == feature_kinds[["durations"]])
+  if (length(unitless)) {
+    fail(
+      "Column ", unitless[1L], " ", sprintf("(%s) ", names[unitless[1L]]),
+      "held times in training, and a matrix has no units. Pass a data frame, or train on numbers"
+    )
+  }
+  is_date <- features == feature_kinds[["dates"]]
+  values <- if (is_frame) {
+    frame_values(data, features, is_sorted = is.list(target) && is.null(target[[1L]]))
+  } else if (is_sparse(data)) {
+    sparse_values(data, is_date)
+  } else {
+    dense_values(data, is_date)
+  }
+  c(list(dim(data), names), values)
 }

@@ -6,7 +6,8 @@
 #' @param params A named list of parameters, under LightGBM's names and aliases. They win over the
 #'   arguments of the same meaning. `device` is `"auto"` by default, which takes a GPU if the job
 #'   repays starting it; `"gpu"` and `"cuda"` insist on one, and `num_gpu` uses several.
-#'   `interaction_constraints` is a list of vectors of column names, or of numbers from 1.
+#'   `interaction_constraints` is a list of vectors of column names, or of numbers from 1; the
+#'   columns that it does not name form one more group.
 #' @param data The `lgb.Dataset` to train on.
 #' @param nrounds The number of rounds.
 #' @param valids A named list of Datasets to evaluate after each round. It may hold `data`.
@@ -17,7 +18,8 @@
 #' @param verbose Below 0 says nothing, 0 gives warnings, and 1 also information and results.
 #' @param record Whether to keep the results in `record_evals`.
 #' @param eval_freq The number of rounds between printed results.
-#' @param init_model An `lgb.Booster`, or its file, whose training to continue. It is not changed.
+#' @param init_model An `lgb.Booster`, or its file, whose training to continue from its best round.
+#'   It is not changed. Its objective holds unless another with the same link is given.
 #' @param early_stopping_rounds Stop once any metric on any validation set has not improved for so
 #'   many rounds. The parameters `first_metric_only` and `early_stopping_min_delta` apply.
 #' @param callbacks Functions to call after each round, or before it if their attribute
@@ -27,9 +29,9 @@
 #' @param reset_data Whether to let go of the training data afterwards, with its GPU memory. The
 #'   model then predicts as before, but its `update()` and `eval()` methods fail.
 #' @param serializable Whether the model is to survive [saveRDS()].
-#' @return An `lgb.Booster`. Its `best_iter` and `best_score` are those that early stopping found,
-#'   or else those of the first metric on the first validation set; prediction and saving stop at
-#'   that round by default. `device` says where it was trained.
+#' @return An `lgb.Booster`. Its `best_iter` and `best_score` are those of the first metric on the
+#'   first validation set; prediction and saving stop at that round by default.
+#'   `device` says where it was trained.
 #' @examples
 #' \dontshow{setLGBMthreads(2)}
 #' is_train <- seq_len(nrow(quakes)) <= 800
@@ -44,26 +46,29 @@ lgb.train <- function(params = list(), data, nrounds = 100L, valids = list(), ob
                       eval = NULL, verbose = 1L, record = TRUE, eval_freq = 1L, init_model = NULL,
                       early_stopping_rounds = NULL, callbacks = list(), reset_data = FALSE,
                       serializable = TRUE) {
-  as_dataset(data, "data")
+  data <- as_dataset(data, "data")
   if (!is.null(valids) && (!is.list(valids) || !has_unique_names(valids))) {
     fail("valids must be a list of Datasets, each with a name of its own")
   }
+  if ("start_iter" %in% names(valids)) fail("The record needs the name start_iter for itself")
+  valids <- lapply(valids, as_dataset, "Each of valids")
   plan <- plan_run(params, nrounds, obj, eval, verbose, early_stopping_rounds)
   is_train <- vapply(valids, identical, NA, data)
   train_name <- names(valids)[is_train]
-  callbacks <- c(callbacks, own_callbacks(plan$params, record, eval_freq, train_name))
+  callbacks <- c(callbacks, own_callbacks(plan$params, record, eval_freq))
+  judge <- new_judge(plan$params, record, train_name)
 
   booster <- Booster$new(plan$params, data, init_model = as_base(init_model))
   on.exit(booster$free_training())
   if (any(is_train)) booster$set_train_data_name(train_name[1L])
   for (name in names(valids)[!is_train]) booster$add_valid(valids[[name]], name)
-  step <- function(env) {
-    booster$update(fobj = plan$objective)
+  evaluate <- function(env) {
     env$eval_list <- c(
       if (any(is_train)) booster$eval_train(plan$metrics), booster$eval_valid(plan$metrics)
     )
   }
-  run_rounds(booster, booster$current_iter(), plan$params$num_iterations, step, callbacks)
+  run <- list(boosters = list(booster), evaluate = evaluate, plan = plan, judge = judge)
+  run_rounds(booster, run, callbacks)
   finish_booster(booster, reset_data, serializable)
   on.exit()
   booster

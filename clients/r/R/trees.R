@@ -42,7 +42,8 @@ tree_nodes <- function(tree) {
 #' head(lgb.model.dt.tree(model))
 #' @export
 lgb.model.dt.tree <- function(model, num_iteration = NULL, start_iteration = 1L) {
-  dump <- jsonlite::parse_json(lgb.dump(as_booster(model), num_iteration, start_iteration))
+  model <- as_own_booster(model)
+  dump <- jsonlite::parse_json(lgb.dump(model, num_iteration, start_iteration))
   nodes <- unlist(lapply(dump$tree_info, tree_nodes), recursive = FALSE)
   columns <- Map(function(name, absent) {
     unlist(c(list(absent[0L]), lapply(nodes, function(node) node[[name]] %||% absent)))
@@ -110,6 +111,7 @@ path_contributions <- function(nodes, leaves, n_classes) {
 #' lgb.interpret(model, quakes, 1:2)
 #' @export
 lgb.interpret <- function(model, data, idxset, num_iteration = NULL) {
+  model <- as_own_booster(model)
   nodes <- as.list(lgb.model.dt.tree(model, num_iteration))
   nodes$value <- data.table::fcoalesce(nodes$leaf_value, nodes$internal_value)
   parent <- data.table::fcoalesce(nodes$leaf_parent, nodes$node_parent)

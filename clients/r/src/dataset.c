@@ -27,17 +27,18 @@ SEXP qwr_dataset_subset(SEXP parent, SEXP rows) {
     return handle;
 }
 
-/* `data` is a table, a file's path, or the Dataset of which these are the given `rows`. */
+/* `data` is a table, a file's path, or the Dataset of which these are the given `rows`. Without
+ * `base`, the scores are dropped. */
 SEXP qwr_dataset_score(SEXP handle, SEXP base, SEXP data, SEXP rows, SEXP params) {
     qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
-    const qw_model *model = qwr_object(base, QWR_MODEL);
+    const qw_model *model = qwr_optional(base, QWR_MODEL);
     qw_raw_rows raw = {.params = qwr_text(params), .parent_rows = qwr_array(rows)};
     qw_table table;
     if (Rf_isString(data)) {
         raw.path = qwr_path(data);
     } else if (TYPEOF(data) == EXTPTRSXP) {
         raw.parent = qwr_object(data, QWR_DATASET);
-    } else {
+    } else if (model) {
         table = qwr_table(data);
         raw.table = &table;
     }

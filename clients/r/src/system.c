@@ -54,6 +54,18 @@ SEXP qwr_param_value(SEXP params, SEXP name) {
     return out;
 }
 
+SEXP qwr_objective_traits(SEXP params) {
+    const char *text = qwr_text(params);
+    qw_objective_traits traits = {0};
+    QWR_RUN(qw_params_objective(text, &traits, err));
+    const char *names[] = {"is_multiclass", "is_binary", "is_probability", ""};
+    const bool flags[] = {traits.is_multiclass, traits.is_binary, traits.is_probability};
+    SEXP out = PROTECT(Rf_mkNamed(VECSXP, names));
+    for (int i = 0; i < Rf_length(out); i++) SET_VECTOR_ELT(out, i, Rf_ScalarLogical(flags[i]));
+    UNPROTECT(1);
+    return out;
+}
+
 SEXP qwr_params_check_change(SEXP before, SEXP after) {
     const char *old_text = qwr_text(before);
     const char *new_text = qwr_text(after);

@@ -4,7 +4,7 @@ test_that("failures are conditions that name their cause", {
   expect_error(lgb.load(model_str = "tree\nnonsense"), class = "quickwood_error_format")
   expect_error(predict(train(), quake_x[, 1:2]), class = "quickwood_error_argument")
   expect_error(predict(train(), quake_x, rawscore = TRUE), "rawscore")
-  expect_error(fit(airquality[-1], airquality$Ozone), "NA at position 5")
+  expect_error(fit(airquality[-1], airquality$Ozone), "row 5")
   expect_error(fit(as.matrix(iris), 1:150), "character")
   expect_error(fit(data.frame(z = 1i), 1), "'z'")
   expect_error(train(list(0.1)), "name")

@@ -38,7 +38,7 @@ test_that("levels and columns are matched by name, and an unseen level is missin
   expect_identical(predict(model, transform(chickwts, feed = as.character(feed))), expected)
   unseen <- predict(model, data.frame(feed = c("cake", NA)))
   expect_identical(unseen, rep(predict(model, data.frame(feed = NA)), 2L))
-  expect_error(predict(model, chickwts["weight"]), "lacks the column 'feed'")
+  expect_error(predict(model, chickwts["weight"]), "feed")
   watched <- train(params, lgb.Dataset(chickwts["feed"], label = chickwts$weight),
     valids = list(a = lgb.Dataset(reordered, label = chickwts$weight))
   )
@@ -60,7 +60,7 @@ test_that("fields, names and slices are kept", {
   colnames(data) <- c("a b", "\u00e9", "c,d", "e")
   part <- lgb.slice.Dataset(data, c(9, 2))
   expect_identical(dim(part), c(2L, 4L))
-  expect_identical(get_field(part, "weight"), as.double(quakes$stations[c(2, 9)]))
+  expect_identical(get_field(part, "weight"), as.double(quakes$stations[c(9, 2)]))
   expect_setequal(lgb.importance(train(data = data))$Feature, colnames(data))
   expect_false(identical(trees(train(data = data)), trees(train())))
   set_field(data, "weight", NULL)
@@ -83,4 +83,12 @@ test_that("rules code new data as they coded the old", {
   rules <- lgb.convert_with_rules(data.frame(a = c("z", "b"), b = TRUE))$rules
   coded <- lgb.convert_with_rules(data.frame(a = c("z", "new", NA), b = c(NA, TRUE, FALSE)), rules)
   expect_identical(coded$data, data.frame(a = c(2L, 0L, 0L), b = c(-1L, 1L, 0L)))
+})
+
+test_that("a data table is converted in place, and a data frame is not", {
+  frame <- data.frame(a = c("z", "b"))
+  table <- data.table::as.data.table(frame)
+  expect_identical(lgb.convert_with_rules(table)$data$a, lgb.convert_with_rules(frame)$data$a)
+  expect_identical(table$a, 2:1)
+  expect_identical(frame$a, c("z", "b"))
 })

@@ -67,3 +67,22 @@ test_that("a model without splits has empty tables", {
   expect_identical(dim(lgb.importance(model)), c(0L, 4L))
   expect_identical(dim(lgb.interpret(model, quake_x, 1L)[[1]]), c(0L, 2L))
 })
+
+test_that("params choose the type and the rounds of a prediction", {
+  model <- fit(flower_x, iris$Species)
+  types <- c(raw_score = "raw", predict_contrib = "contrib", predict_leaf_index = "leaf")
+  for (name in names(types)) {
+    params <- stats::setNames(list(TRUE), name)
+    expected <- predict(model, flower_x, types[[name]])
+    expect_identical(predict(model, flower_x, params = params), expected)
+    expect_identical(model$predict(flower_x, params = params), unname(expected))
+  }
+  expect_identical(
+    predict(model, flower_x, params = list(raw_score = FALSE)), predict(model, flower_x)
+  )
+  expect_error(predict(model, flower_x, "class", params = list(raw_score = TRUE)), "raw_score")
+  rounds <- list(start_iteration_predict = 1, num_iteration_predict = 2)
+  expect_identical(
+    predict(model, flower_x, params = rounds), predict(model, flower_x, "response", 1, 2)
+  )
+})

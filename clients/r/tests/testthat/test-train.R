@@ -21,6 +21,8 @@ test_that("the label chooses the objective", {
 test_that("aliases work, and params win over arguments", {
   expected <- trees(train(list(learning_rate = 1 / 3), nrounds = 3L))
   expect_identical(trees(train(list(eta = 1 / 3, n_estimators = 3), nrounds = 9L)), expected)
+  expect_identical(train(list(max.depth = 1))$params$max_depth, 1)
+  expect_identical(trees(train(list(max.depth = 1))), trees(train(list(max_depth = 1))))
   expect_warning(train(list(eta = 0.5, learning_rate = 0.2)), "eta is ignored")
 })
 
@@ -88,11 +90,13 @@ test_that("callbacks see each round and may stop, and results are printed", {
   expect_identical(substr(printed, 1, 13), sprintf("[%d]:  a's l2:", c(1, 4, 6)))
 })
 
-test_that("interaction constraints take names, and numbers from 1", {
+test_that("interaction constraints take names, and numbers from 1, and the rest form a group", {
   for (sets in list(list(c("lat", "depth")), list(c(1, 3)))) {
     model <- train(list(interaction_constraints = sets))
-    expect_setequal(lgb.importance(model)$Feature, c("lat", "depth"))
+    expect_identical(trees(model), trees(train(list(interaction_constraints = "[0,2],[1,3]"))))
   }
+  model <- fit(iris[2:4], iris[[1]], params = list(interaction_constraints = list(1)))
+  expect_setequal(lgb.importance(model)$Feature, c("Petal.Length", "Petal.Width"))
 })
 
 test_that("cross-validation reports its folds' mean and deviation", {
