@@ -373,7 +373,7 @@ typedef struct qw_raw_rows {
     const qw_table *table; /* all the rows, or the next batch of them */
     int64_t first_row;
     const char *path;         /* the file that was read; a saved Dataset gives no scores */
-    const qw_dataset *parent; /* for a subset that was taken before its parent was scored */
+    const qw_dataset *parent; /* lends a subset the scores that it keeps of `base`, if any */
     qw_array parent_rows;
 } qw_raw_rows;
 

@@ -35,7 +35,7 @@ qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_ba
                    findings.longest);
 }
 
-void qw_source_release(qw_source *source) {
+void qw_source_free_window(qw_source *source) {
     if (source->holder) {
         QW_DEVICE_FREE(source->holder, source->csr.offsets);
         QW_DEVICE_FREE(source->holder, source->csr.indices);

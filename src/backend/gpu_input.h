@@ -12,7 +12,7 @@ qw_status qw_source_check_on_gpu(qw_source *source, const qw_table *table, qw_ba
                                  qw_error *err);
 
 /* qw_source_close() for a source that may be a window, or hold a copy on a GPU. */
-void qw_source_release(qw_source *source);
+void qw_source_free_window(qw_source *source);
 
 /* Both take a source that `is_by_column` and was checked, and make one with memory of its own,
  * which is released before the back end is freed, also after a failure. */

@@ -6,8 +6,8 @@
 
 #include "input/match.h"
 
-/* qw_source_match(), whose source is released with qw_source_release(). `*opened` is the table that
- * qw_source_check_on_gpu() needs: the one that was given, or its copy. */
+/* qw_source_match(), whose source is released with qw_source_free_window(). `*opened` is the table
+ * that qw_source_check_on_gpu() needs: the one that was given, or its copy. */
 qw_status qw_source_match_anywhere(qw_source *source, const qw_match *match, qw_pool *pool,
                                    qw_table *opened, qw_error *err);
 

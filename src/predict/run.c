@@ -131,7 +131,7 @@ static qw_status run_windows(progress *run, const qw_session *session, qw_error 
     while (status == QW_OK && run->batch.first_row < run->source.n_rows) {
         status = qw_window_open(&window, &run->source, run->batch.first_row, session->backend, err);
         if (status == QW_OK) status = run_batches(run, session->backend, &session->loaded, err);
-        qw_source_release(&window);
+        qw_source_free_window(&window);
     }
     run->batch.source = &run->source;
     return status;
@@ -217,7 +217,7 @@ qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, q
     QW_TRY(open_table(&run, err));
     if (run.source.n_rows > 0 && run.batch.width > 0) QW_TRY(run_anywhere(&run, err));
 done:
-    qw_source_release(&run.source);
+    qw_source_free_window(&run.source);
     qw_free(run.buffer);
     qw_free((void *)run.match.places);
     qw_free((void *)run.target.levels);

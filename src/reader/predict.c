@@ -138,8 +138,11 @@ static qw_status keep_batch(void *context, const qw_table *table, int64_t first,
     return qw_predictor_run(run->predictor, table, NULL, results, table->n_rows * run->width, err);
 }
 
-static qw_status rows_of(const qw_reader *reader, const qw_dataset *dataset, qw_selection *out,
-                         qw_error *err) {
+/* Opens the file as the Dataset read it, and selects the rows that it took. */
+static qw_status start_source(file_run *run, const qw_dataset *dataset, const char *path,
+                              const char *params, qw_selection *out, qw_error *err) {
+    const qw_reader *reader = &run->reader;
+    QW_CHECK(start(run, path, params, true, err));
     *out = qw_all_rows(reader);
     if (reader->n_rows == dataset->n_rows) return QW_OK;
     if (reader->n_rows != dataset->n_global_rows || dataset->n_runs > 1) {
@@ -162,8 +165,7 @@ qw_status qw_predictor_run_source(const qw_predictor *predictor, const qw_datase
     qw_selection rows;
     size_t n_results;
     *out = NULL;
-    QW_TRY(start(&run, data_path, params, true, err));
-    QW_TRY(rows_of(&run.reader, dataset, &rows, err));
+    QW_TRY(start_source(&run, dataset, data_path, params, &rows, err));
     QW_TRY(qw_size_mul((size_t)dataset->n_rows, (size_t)run.width, &n_results, err));
     QW_TRY(QW_MALLOC(&run.results, n_results, err));
     run.first_row = rows.first;
@@ -192,8 +194,7 @@ static qw_status score_file(scoring *job, const qw_raw_rows *raw, qw_error *err)
     qw_status status = QW_OK;
     file_run run = {.predictor = job->base.predictor};
     qw_selection rows;
-    QW_TRY(start(&run, raw->path, raw->params, true, err));
-    QW_TRY(rows_of(&run.reader, job->dataset, &rows, err));
+    QW_TRY(start_source(&run, job->dataset, raw->path, raw->params, &rows, err));
     status = qw_reader_stream(&run.reader, rows, &run.batch, &(qw_taker){score_batch, job, 0}, err);
 done:
     finish(&run);
@@ -229,12 +230,33 @@ static qw_status score_next(scoring *job, const qw_raw_rows *raw, qw_error *err)
     return score_batch(job, raw->table, next, err);
 }
 
+static bool have_same_trees(const qw_model *a, const qw_model *b) {
+    bool are_same = qw_model_n_trees(a) == qw_model_n_trees(b);
+    for (int32_t i = 0; are_same && i < qw_model_n_trees(a); i++) {
+        const qw_tree *ours = qw_model_tree(a, i);
+        const qw_tree *theirs = qw_model_tree(b, i);
+        are_same = ours == theirs;
+        qw_tree_free(ours);
+        qw_tree_free(theirs);
+    }
+    return are_same;
+}
+
+static qw_status score_from_parent(qw_dataset *subset, const qw_model *model,
+                                   const qw_raw_rows *raw, qw_error *err) {
+    QW_CHECK(qw_dataset_check_ready(raw->parent, err));
+    qw_base_scores kept = qw_dataset_base_scores(raw->parent);
+    const bool is_scored = kept.model && have_same_trees(kept.model, model);
+    qw_base_scores_free(&kept);
+    if (!is_scored) return QW_OK;
+    return qw_dataset_inherit_base_scores(subset, raw->parent, &raw->parent_rows, err);
+}
+
 qw_status qw_dataset_score(qw_dataset *dataset, const qw_model *base, const qw_raw_rows *rows,
                            qw_error *err) {
     QW_CHECK(qw_dataset_check_ready(dataset, err));
     if (base && !rows) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The rows to score are NULL");
-    if (base && rows->parent)
-        return qw_dataset_inherit_base_scores(dataset, rows->parent, &rows->parent_rows, err);
+    if (base && rows->parent) return score_from_parent(dataset, base, rows, err);
     qw_status status = QW_OK;
     scoring job = {.dataset = dataset};
     const bool continues = base && rows->table && rows->first_row != 0;

@@ -92,7 +92,7 @@ static qw_status bin_tables(qw_builder *builder, table_list all, qw_error *err) 
                                        : bin_sample(builder, all, err));
     for (int64_t i = 0, row = 0; i < all.count; row += all.items[i++].n_rows) {
         QW_CHECK(qw_encoder_add_all(builder->encoder, &all.sources[i], row, err));
-        qw_source_release(&all.sources[i]);
+        qw_source_free_window(&all.sources[i]);
     }
     QW_CHECK(take_rows(builder, err));
     qw_builder_free(builder);
@@ -119,7 +119,7 @@ static qw_status create(table_list all, const qw_dataset_options *options, qw_da
     QW_TRY(
         qw_role_columns_read(*out, all.items, all.count, options->reference || options->base, err));
 done:
-    for (int64_t i = 0; i < all.count; i++) qw_source_release(&all.sources[i]);
+    for (int64_t i = 0; i < all.count; i++) qw_source_free_window(&all.sources[i]);
     qw_free(all.sources);
     qw_free((void *)names);
     return status;
@@ -195,7 +195,7 @@ static qw_status sample_batch(qw_builder *builder, const qw_table *batch, int64_
     builder->n_sampled += part.rows.count;
     builder->sampled_end = first_row + batch->n_rows;
 done:
-    qw_source_release(&source);
+    qw_source_free_window(&source);
     return status;
 }
 
@@ -219,7 +219,7 @@ static qw_status set_sample(qw_builder *builder, const qw_table *sample, int64_t
     builder->n_sampled = builder->n_sample_rows;
     QW_TRY(qw_builder_fix_bins(builder, NULL, err));
 done:
-    qw_source_release(&source);
+    qw_source_free_window(&source);
     return status;
 }
 
@@ -262,7 +262,7 @@ static qw_status push_batch(qw_builder *builder, const qw_table *batch, int64_t 
     QW_TRY(qw_encoder_add_all(builder->encoder, &source, first_row, err));
     note_pushed(builder, at, (qw_row_run){first_row, batch->n_rows});
 done:
-    qw_source_release(&source);
+    qw_source_free_window(&source);
     return status;
 }
 

@@ -31,7 +31,7 @@ static inline qw_pool *qw_backends_pool(const qw_backends *backends) {
 }
 
 /* The checks that an open table on a GPU needs there; CSC becomes CSR there too. The source is
- * released with qw_source_release(), also after a failure. */
+ * released with qw_source_free_window(), also after a failure. */
 qw_status qw_backends_prepare(qw_backends *backends, qw_source *source, const qw_table *table,
                               qw_error *err);
 

@@ -284,7 +284,7 @@ static qw_status survey_sample_copy(qw_builder *builder, qw_error *err) {
     const qw_sample_part part = {&source, {0, (int32_t)table.n_rows, NULL}};
     if (status == QW_OK)
         status = find_bins(builder, &(qw_sample){&part, 1, part.rows.count, table.n_columns}, err);
-    qw_source_release(&source);
+    qw_source_free_window(&source);
     return status;
 }
 

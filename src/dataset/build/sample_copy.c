@@ -152,7 +152,7 @@ static qw_status add_table(qw_sample_copy *copy, const qw_table *table, bool as_
     const qw_sample_part part = {&source, {0, (int32_t)table->n_rows, NULL}};
     const qw_status status = (as_sparse || source.is_sparse ? add_sparse : add_dense)(
         copy, part, qw_backends_pool(backends), err);
-    qw_source_release(&source);
+    qw_source_free_window(&source);
     return status;
 }
 

@@ -118,7 +118,15 @@ TEST(kept_scores_serve_only_the_trees_that_gave_them) {
     CHECK_NEAR(first_score(dataset, model), 2, 1e-9);
     CHECK_OK(qw_dataset_score(dataset, NULL, NULL, ERR));
     CHECK_NEAR(first_score(dataset, model), 0, 1e-9);
+    const qw_raw_rows unscored = {.parent = dataset,
+                                  .parent_rows = {(int32_t[]){0, 3}, QW_INT32, 2, {0}}};
+    CHECK_OK(qw_dataset_score(subset, model, &unscored, ERR));
     CHECK_NEAR(first_score(subset, model), 2, 1e-9);
+    qw_dataset *unfinished = NULL;
+    CHECK_OK(qw_dataset_begin(4, 3, NULL, &unfinished, ERR));
+    CHECK_FAILS(qw_dataset_score(subset, model, &(qw_raw_rows){.parent = unfinished}, ERR),
+                QW_ERROR_ARGUMENT, "not finished");
+    qw_dataset_free(unfinished);
     for (int32_t leaf = 0; leaf < 3; leaf++)
         CHECK_OK(qw_model_set_leaf_value(model, 0, leaf, 7, ERR));
     CHECK_NEAR(first_score(subset, model), 7, 1e-9);
