@@ -129,12 +129,18 @@ class DatasetState:
         self._own_reference: Dataset | None = None
         self._spare_data: Any = None  # freed `data` that other bins may yet need
         self._given_fields: tuple[str, ...] = _fields.NAMES  # others came with the data
+        self._listed: tuple[HostArray, list[int]] | None = None  # `used_indices`, once it is read
         self._edits: dict[str, Any] = {}  # fields set after building; values while it is unbuilt
 
     @property
     def used_indices(self) -> list[int] | None:
         """The rows that a subset takes from its reference, or None if this is not a subset."""
-        return None if self._used_indices is None else list(self._used_indices.tolist())
+        rows = self._used_indices
+        if rows is None:
+            return None
+        if self._listed is None or self._listed[0] is not rows:
+            self._listed = rows, rows.tolist()
+        return self._listed[1]
 
     @used_indices.setter
     def used_indices(self, rows: Any) -> None:
@@ -384,6 +390,7 @@ class DatasetState:
     def __getstate__(self) -> dict[str, Any]:
         with lock_of(self):
             state = {**vars(self), "_base": None, "_cluster": None, "_spare_data": None}
+            state["_listed"] = None
             if self._handle is not None:
                 state.update(_handle=_to_bytes(self._handle), _fields={})
         return _stored.numbered(state)

@@ -73,6 +73,9 @@ def test_the_rows_of_a_subset_are_a_list_only_when_read():
     part = quickwood.Dataset(X, Y).subset(ROWS[::-1])
     assert not any(isinstance(value, list) for value in vars(part).values())
     assert pickle.loads(pickle.dumps(part)).used_indices == ROWS[::-1].tolist()
+    assert part.used_indices is part.used_indices
+    part.used_indices = [4, 2]
+    assert part.used_indices == [4, 2]
 
 
 def test_a_subset_that_was_pickled_with_a_list_opens():
