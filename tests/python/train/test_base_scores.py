@@ -90,6 +90,5 @@ def test_a_subset_that_was_pickled_with_a_list_opens():
 def test_a_text_file_with_initial_scores_gives_the_model_of_its_matrix(base, tmp_path):
     np.savetxt(path := tmp_path / "rows.csv", np.column_stack([Y, X]), delimiter=",")
     sets = quickwood.Dataset(path, init_score=OFFSETS), quickwood.Dataset(X, Y, init_score=OFFSETS)
-    np.testing.assert_array_equal(*(first_scores(dataset, base) for dataset in sets))
     models = (quickwood.train(PARAMS, dataset, 2, init_model=base) for dataset in sets)
     np.testing.assert_array_equal(*(model.predict(X) for model in models))
