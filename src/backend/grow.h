@@ -35,6 +35,7 @@ typedef struct qw_grow_setup {
     int32_t max_searches; /* of a wave, and no fewer than its tasks */
     int32_t gradient_bits;
     int32_t verbosity;
+    bool has_all_rows; /* there is no other rank */
 } qw_grow_setup;
 
 typedef struct qw_growing_tree {
@@ -49,6 +50,7 @@ typedef struct qw_tree_batch {
     int32_t n_trees;
     const uint8_t *in_bag;       /* back-end memory, or NULL */
     const uint8_t *used_columns; /* host: for each column of layer 0; others need not be summed */
+    int64_t max_row_h[QW_MAX_WAVE_TREES]; /* see qw_may_lack_rows() */
 } qw_tree_batch;
 
 /* Moves the rows of `group` that fall on one side of `rule` to `new_group`, counts those that are
@@ -113,6 +115,7 @@ typedef struct qw_workspace {
     qw_backend *backend;
     qw_grow_setup setup;
     qw_tree_batch batch;
+    bool filters_splits; /* by itself, so every search gives what one with true counts would */
 } qw_workspace;
 
 /* When trees use few of the columns, it pays to pack those into slabs of their own first. This is
@@ -136,6 +139,8 @@ typedef struct qw_grow_ops {
     /* Runs the searches of the wave just built, given its counts over all ranks, and waits. */
     qw_status (*search)(qw_workspace *workspace, const qw_wave *wave, const int64_t *counts,
                         qw_wave_results *out, qw_error *err);
+    /* Writes the rows' group numbers after the last wave; NULL if every wave does. */
+    void (*end)(qw_workspace *workspace, const qw_wave *wave);
 } qw_grow_ops;
 
 #endif

@@ -10,7 +10,7 @@
 #include "base/system.h"
 #include "base/thread.h"
 
-enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 32 };
+enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 4 };
 #define SPIN_S 50e-6 /* between offers of the core to another thread */
 
 /* Waking a thread can take hundreds of microseconds in a virtual machine, so a worker stays awake
@@ -42,6 +42,7 @@ struct qw_pool {
 
     char gap[64]; /* idle workers poll what follows, which must not slow those taking tasks */
     atomic_uint loop;
+    atomic_int n_wanted; /* threads; the others would only crowd those that find a task */
     atomic_int n_asleep;
     atomic_bool closing;
 };
@@ -112,6 +113,8 @@ static void work(void *argument) {
     const worker *self = argument;
     qw_pool *pool = self->pool;
     for (unsigned loop = 0; !pool->closing; await_news(pool, loop)) {
+        loop = pool->loop;
+        if (self->number >= pool->n_wanted) continue;
         pool->n_inside++;
         loop = pool->loop;
         if (loop & 1) run_tasks(pool, self->number);
@@ -180,6 +183,7 @@ void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context
     pool->context = context;
     pool->n_tasks = n_tasks;
     pool->next_task = 0;
+    pool->n_wanted = n_tasks < pool->size ? (int32_t)n_tasks : pool->size;
     pool->loop++;
     wake_sleepers(pool);
     run_tasks(pool, 0);

@@ -58,7 +58,7 @@ QW_INLINE double qw_gain_at(qw_leaf_sums leaf, double output, const qw_penalty *
 QW_INLINE double qw_leaf_gain(qw_leaf_sums leaf, double parent_output, const qw_penalty *penalty) {
     if (penalty->max_step > 0 || penalty->smoothing > QW_EPSILON)
         return qw_gain_at(leaf, qw_leaf_output(leaf, parent_output, penalty), penalty);
-    const double shrunk = qw_shrink(leaf.g, penalty->l1);
+    const double shrunk = penalty->l1 == 0 ? leaf.g : qw_shrink(leaf.g, penalty->l1);
     return shrunk * shrunk / qw_curvature(leaf.h, penalty);
 }
 

@@ -91,9 +91,19 @@ QW_INLINE bool qw_has_rows(const qw_scan *scan, int64_t n_rows) {
     return QW_MIN(n_rows, scan->total.count - n_rows) >= scan->rules->min_true_count;
 }
 
-/* The same for the rows of one cell, or of several. Without true counts, every candidate passes. */
+/* False if its hessians prove that a split passes, since no row has more than `max_row_h`. */
+QW_INLINE bool qw_may_lack_rows(const qw_split_rules *rules, const qw_split *split, int64_t total_h,
+                                int64_t max_row_h) {
+    if (!rules->min_true_count || split->rule.feature < 0) return false;
+    const int64_t h = QW_MIN(split->left.sum.h, total_h - split->left.sum.h);
+    return qw_divide_up(h, max_row_h) < rules->min_true_count;
+}
+
+/* The filter for the rows of one cell, or of several. Without true counts, every candidate passes.
+ */
 QW_INLINE int64_t qw_true_count(const qw_scan *scan, int32_t cell) {
-    return scan->node->true_counts ? scan->node->true_counts[cell].h : 0;
+    return scan->node->true_counts ? scan->node->true_counts[cell - scan->node->first_counted].h
+                                   : 0;
 }
 
 QW_INLINE bool qw_passes_filter(const qw_scan *scan, int64_t n_rows) {

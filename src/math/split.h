@@ -111,8 +111,10 @@ typedef struct qw_search {
     double output;
     double monotone_factor; /* on the gains of constrained features */
     uint64_t random_key;
-    int64_t count; /* of its rows; if `task` is set, of its parent's */
-    int32_t task;  /* that counts the rows of the child built from rows, or -1 */
+    int64_t count;         /* of its rows; if `task` is set, of its parent's */
+    int32_t task;          /* that counts the rows of the child built from rows, or -1 */
+    int32_t group;         /* of its rows */
+    int32_t first_counted; /* the cell at which `true_counts` starts */
     int32_t scope; /* QW_SEARCH_ALL, QW_SEARCH_NONE, or one feature, whose gain bears no costs */
 } qw_search;
 

@@ -31,8 +31,8 @@ QW_INLINE void qw_plant_row(const qw_root_args *args, int64_t row, int64_t *term
 
 /* The bits of the bag's largest hessian, or 0 if none is positive. */
 QW_INLINE void qw_find_top_hessian(const qw_root_args *args, int64_t row, uint64_t *terms) {
-    const float h = !args->in_bag || args->in_bag[row] ? args->gradients[row].h : 0;
-    terms[0] = h > 0 ? qw_float_bits(h) : 0;
+    const int32_t bits = (int32_t)qw_float_bits(args->gradients[row].h);
+    terms[0] = (uint32_t)QW_MAX(bits, 0) & -(uint32_t)(!args->in_bag || args->in_bag[row]);
 }
 
 /* A step up a finished tree. */

@@ -1,35 +1,6 @@
 /* The best set of a categorical feature's bins. */
 #include "backend/cpu/grow.h"
 
-/* Takes no branch on the keys, which could not be predicted. */
-static void merge(const qw_category *a, const qw_category *middle, const qw_category *end,
-                  qw_category *out) {
-    const qw_category *b = middle;
-    while (a < middle && b < end) {
-        const ptrdiff_t takes_b = b->key < a->key;
-        *out++ = a[(b - a) & -takes_b];
-        a += 1 - takes_b;
-        b += takes_b;
-    }
-    while (a < middle) *out++ = *a++;
-    while (b < end) *out++ = *b++;
-}
-
-/* A stable sort by key, so bins that come in ascending order leave as qw_category_precedes() has
- * them. `items` has room for as many again, and the result is in one half or the other. */
-static const qw_category *sort_categories(qw_category *items, int64_t count) {
-    qw_category *spare = items + count;
-    for (int64_t run = 1; run < count; run *= 2) {
-        for (int64_t first = 0; first < count; first += 2 * run)
-            merge(items + first, items + QW_MIN(first + run, count),
-                  items + QW_MIN(first + 2 * run, count), spare + first);
-        qw_category *merged = spare;
-        spare = items;
-        items = merged;
-    }
-    return items;
-}
-
 static void add_to_set(uint32_t *set, int32_t bin) {
     set[bin / 32] |= 1U << bin % 32;
 }
@@ -44,21 +15,47 @@ static qw_split search_singly(const qw_scan *scan, int32_t index, uint32_t *set)
     return best;
 }
 
+/* Lists the bins that take part. Most of a small node's are left out by their hessians alone. */
+static int32_t list_categories(const qw_scan *given, const qw_feature *feature,
+                               qw_category *items) {
+    /* Copies stay in registers; the originals would be loaded again after every store. */
+    const qw_split_rules rules = *given->rules;
+    const qw_search node = *given->node;
+    qw_scan scan = *given;
+    scan.rules = &rules;
+    scan.node = &node;
+    const double edge = (rules.cat_smooth - 0.5) / scan.count_factor * 0.999;
+    const int64_t least_h = !rules.count_plane && scan.count_factor > 0 && edge > 0
+                                ? (int64_t)QW_MIN(edge, 0x1p62)
+                                : INT64_MIN;
+    const int32_t first_cell = feature->first_cell;
+    int64_t n_likely = 0;
+#pragma GCC unroll 4
+    for (int32_t bin = 1, n_bins = feature->n_bins; bin < n_bins; bin++) {
+        items[n_likely].bin = bin;
+        n_likely += node.cells[first_cell + bin].h >= least_h;
+    }
+    int32_t count = 0;
+    for (int64_t i = 0; i < n_likely; i++) {
+        const qw_side rows = qw_cell_side(&scan, first_cell + items[i].bin);
+        const qw_category item = {qw_category_key(&scan, rows), items[i].bin};
+        items[count] = item;
+        count += item.key != 0;
+    }
+    return count;
+}
+
 static qw_split search_sorted(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch) {
     const qw_feature *feature = &scan->rules->features[index];
-    qw_category *items = scratch->categories;
-    int32_t n_ordered = 0;
-    for (int32_t bin = 1; bin < feature->n_bins; bin++) {
-        items[n_ordered] = (qw_category){
-            qw_category_key(scan, qw_cell_side(scan, feature->first_cell + bin)), bin};
-        n_ordered += items[n_ordered].key != 0;
-    }
-    const qw_category *order = sort_categories(items, n_ordered);
+    const int32_t n_ordered = list_categories(scan, feature, scratch->categories);
+    const qw_category_walk start = qw_walk_begin(scan, index, n_ordered);
+    const qw_category *order = qw_cpu_order_categories(scratch->categories, n_ordered,
+                                                       start.n_steps_left, scratch->has_avx2);
 
     qw_split best = qw_no_split();
     qw_stretch chosen = {0, 0};
     for (int32_t from_back = 0; from_back < 2; from_back++) {
-        qw_category_walk walk = qw_walk_begin(scan, index, n_ordered);
+        qw_category_walk walk = start;
         int64_t n_rows = 0;
         for (int32_t n_taken = 1; walk.n_steps_left > 0; n_taken++) {
             const int32_t bin = order[from_back ? n_ordered - n_taken : n_taken - 1].bin;

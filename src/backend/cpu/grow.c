@@ -9,6 +9,8 @@ static void destroy(qw_workspace *base) {
         qw_free(workspace->scratch[i].block);
         qw_free(workspace->scratch[i].cells);
         qw_free(workspace->scratch[i].categories);
+        qw_free(workspace->scratch[i].counts);
+        qw_free(workspace->scratch[i].routes);
         qw_free(workspace->scratch[i].set);
     }
     qw_free(workspace->scratch);
@@ -19,7 +21,23 @@ static void destroy(qw_workspace *base) {
     qw_free(workspace->groups);
     qw_free(workspace->pieces);
     qw_free(workspace->sets);
+    qw_free(workspace->tops);
+    qw_free(workspace->claims);
+    qw_free(workspace->strips.cells);
     qw_free(workspace);
+}
+
+static qw_status fill_scratch(const qw_grow_setup *setup, qw_cpu_scratch *scratch, qw_error *err) {
+    int32_t n_bins = QW_MAX_CODES;
+    for (int32_t i = 0; i < setup->layers[0].bins.n_features; i++)
+        n_bins = QW_MAX(n_bins, setup->features[i].n_bins);
+    scratch->has_avx2 = qw_cpu_has_avx2();
+    QW_CHECK(QW_MALLOC_ALIGNED(&scratch->block, 1, err));
+    QW_CHECK(QW_MALLOC_ALIGNED(&scratch->cells, QW_SLAB_COLUMNS * QW_MAX_CODES, err));
+    QW_CHECK(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32 * 2, err));
+    QW_CHECK(QW_MALLOC_ALIGNED(&scratch->counts, n_bins, err));
+    QW_CHECK(QW_MALLOC_ALIGNED(&scratch->routes, n_bins, err));
+    return QW_MALLOC_ALIGNED(&scratch->set, setup->n_set_words, err);
 }
 
 static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_workspace **out,
@@ -33,20 +51,19 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
     memset(workspace, 0, sizeof *workspace);
     workspace->base.backend = backend;
     workspace->base.setup = *setup;
+    workspace->base.filters_splits = setup->has_all_rows;
     workspace->bound = qw_cpu_bound_function();
     QW_TRY(QW_MALLOC_ALIGNED(&workspace->rows, n_rows + QW_LOOK_AHEAD_ROWS, err));
     memset(workspace->rows + n_rows, 0, QW_LOOK_AHEAD_ROWS * sizeof *workspace->rows);
     QW_TRY(QW_MALLOC_ALIGNED(&workspace->spare_rows, n_rows, err));
     QW_TRY(QW_RESERVE(&workspace->groups, &workspace->groups_capacity, 1, err));
     QW_TRY(QW_CALLOC(&workspace->scratch, n_threads, err));
-    for (int32_t i = 0; i < n_threads; i++) {
-        qw_cpu_scratch *scratch = &workspace->scratch[i];
-        QW_TRY(QW_MALLOC_ALIGNED(&scratch->block, 1, err));
-        QW_TRY(QW_MALLOC_ALIGNED(&scratch->cells, QW_SLAB_COLUMNS * QW_MAX_CODES, err));
-        QW_TRY(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32 * 2, err));
-        QW_TRY(QW_MALLOC(&scratch->set, setup->n_set_words, err));
-    }
+    for (int32_t i = 0; i < n_threads; i++)
+        QW_TRY(fill_scratch(setup, &workspace->scratch[i], err));
+    qw_cpu_list_lane_orders(workspace);
+    QW_TRY(qw_cpu_create_claims(workspace, err));
     QW_TRY(qw_cpu_copy_columns(workspace, err));
+    QW_TRY(qw_cpu_make_strips(workspace, err));
     QW_TRY(qw_cpu_index_sparse(workspace, err));
     *out = &workspace->base;
     return QW_OK;
@@ -56,8 +73,9 @@ done:
 }
 
 static qw_status begin(qw_workspace *base, qw_error *err) {
-    qw_cpu_list_rows((qw_cpu_workspace *)base);
-    return qw_cpu_pack_columns((qw_cpu_workspace *)base, err);
+    qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
+    qw_cpu_list_rows(workspace);
+    return workspace->strips.cells ? QW_OK : qw_cpu_pack_columns(workspace, err);
 }
 
 static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
@@ -65,7 +83,9 @@ static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **
     qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
     *counts = workspace->counts;
     QW_CHECK(qw_cpu_route(workspace, wave, err));
-    return qw_cpu_build_histograms(workspace, wave, err);
+    if (!workspace->strips.cells) return qw_cpu_build_histograms(workspace, wave, err);
+    qw_cpu_sum_strips(workspace, wave);
+    return QW_OK;
 }
 
 static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *counts,
@@ -86,4 +106,5 @@ const qw_grow_ops qw_cpu_grow_ops = {
     .begin = begin,
     .build = build,
     .search = search,
+    .end = qw_cpu_number_rows,
 };

@@ -1,4 +1,14 @@
-/* Tree growth on the CPU: one tree at a time, over lists of row numbers. */
+/* Tree growth on the CPU: one tree at a time, over lists of row numbers.
+ *
+ *   grow.c       the workspace, and the back end's calls
+ *   list.c       the row order that a tree starts from, and the group numbers that it ends with
+ *   columns.c    the data again by column; pack.c, the columns that one tree uses
+ *   route.c      dividing a group's rows
+ *   histogram.c  histograms from slabs, with block.c; sparse.c, from the sparse store
+ *   strips.c     histograms of small data, from a table of its own
+ *   search.c     split search, with bound.c, sweep.c, categories.c and order.c
+ *   count.c      a feature's true counts
+ *   parts.c      keeping a range of features on one thread */
 #ifndef QW_BACKEND_CPU_GROW_H
 #define QW_BACKEND_CPU_GROW_H
 
@@ -57,7 +67,10 @@ typedef struct qw_cpu_scratch {
     qw_gathered_rows *block;
     qw_sum *cells;           /* one slab's histogram, QW_MAX_CODES for each column */
     qw_category *categories; /* twice the bins of the largest categorical feature */
+    qw_sum *counts;          /* for each bin of the largest feature */
+    uint8_t *routes;         /* as many, and at least QW_MAX_CODES */
     uint32_t *set;
+    bool has_avx2;
 } qw_cpu_scratch;
 
 /* An upper bound on the sum of the children's gains over a numerical feature's thresholds. */
@@ -74,18 +87,32 @@ typedef struct qw_packed_columns {
 
 /* The data again, by column. */
 typedef struct qw_by_column {
-    uint8_t *codes;  /* column after column; NULL if the copy does not pay */
+    uint8_t *codes;      /* column after column; NULL if the copy does not pay */
+    uint16_t **wide;     /* for each feature: its rows' bins, if they need two bytes; or NULL */
+    uint16_t *wide_bins; /* which those point into */
     int64_t *starts; /* in `rows`, for each cell and one more; NULL if there is no sparse store */
     int32_t *rows;   /* of the sparse store, cell after cell */
     uint8_t *marks;  /* for each row; zero except during routing */
 } qw_by_column;
+
+/* Small data again, as the cell of each row and feature. A strip is a range of the features, row
+ * after row. */
+typedef struct qw_cell_strips {
+    uint16_t *cells; /* NULL if histograms come from the slabs */
+    int32_t count;
+} qw_cell_strips;
+
+typedef struct qw_part_claim qw_part_claim;
 
 typedef struct qw_cpu_workspace {
     qw_workspace base;
     qw_bound_fn *bound; /* NULL to search every feature in full */
     qw_packed_columns packed;
     qw_by_column by_column;
-    qw_cpu_scratch *scratch; /* for each thread */
+    qw_cell_strips strips;
+    qw_cpu_scratch *scratch;     /* for each thread */
+    qw_part_claim *claims;       /* for each thread */
+    uint8_t lane_orders[256][8]; /* for routing 8 rows at once */
 
     int32_t *rows;       /* group after group, and then QW_LOOK_AHEAD_ROWS zeros */
     int32_t *spare_rows; /* as many again, for routing */
@@ -100,12 +127,27 @@ typedef struct qw_cpu_workspace {
     qw_split splits[QW_MAX_WAVE_SEARCHES];
     uint32_t *sets;
     size_t sets_capacity;
+    double *tops; /* for each search and feature searched: no split on it gains more */
+    size_t tops_capacity;
 } qw_cpu_workspace;
 
 /* list.c */
 void qw_cpu_list_rows(qw_cpu_workspace *workspace);
+void qw_cpu_number_rows(qw_workspace *base, const qw_wave *wave);
+
+/* Only routing and counting by the index of the sparse store read group numbers as a tree grows. */
+static inline bool qw_cpu_keeps_numbers(const qw_cpu_workspace *workspace) {
+    return workspace->by_column.marks != NULL;
+}
+
+/* parts.c: runs as many parts as there are threads, or fewer. Part i goes to thread i if that one
+ * comes in time, so that it finds the part's cells in its own cache. */
+qw_status qw_cpu_create_claims(qw_cpu_workspace *workspace, qw_error *err);
+void qw_cpu_run_parts(qw_cpu_workspace *workspace, int32_t n_parts, qw_task_fn *part,
+                      void *context);
 
 /* route.c */
+void qw_cpu_list_lane_orders(qw_cpu_workspace *workspace);
 qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
 /* columns.c */
@@ -121,6 +163,24 @@ void qw_cpu_free_packed(qw_packed_columns *packed);
 void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer);
 qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
+/* strips.c */
+qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err);
+void qw_cpu_sum_strips(qw_cpu_workspace *workspace, const qw_wave *wave);
+
+/* Threads that outnumber the strips take turns at each one's nodes. */
+static inline int32_t qw_strip_sharers(const qw_cpu_workspace *workspace) {
+    return QW_MAX(qw_pool_size(workspace->base.backend->pool) / workspace->strips.count, 1);
+}
+
+/* count.c: the group's rows in the bag, for each bin of a feature. */
+void qw_cpu_count_bins(const qw_cpu_workspace *workspace, int32_t group, int32_t index,
+                       qw_sum *counts);
+
+/* order.c: the first and last `n_ends` of the result are as qw_category_precedes() has them. Bins
+ * must come in ascending order. `items` has room for as many again, and holds the result. */
+const qw_category *qw_cpu_order_categories(qw_category *items, int32_t count, int32_t n_ends,
+                                           bool has_avx2);
+
 /* block.c */
 void qw_cpu_add_word(qw_gathered_rows *block, int32_t word, const qw_word_cells *to);
 
@@ -128,7 +188,7 @@ void qw_cpu_add_word(qw_gathered_rows *block, int32_t word, const qw_word_cells 
 qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
 /* sweep.c and categories.c: a feature's best split, its gain less the shift but not yet weighed. */
-qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature);
+qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, bool is_plain);
 qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch);
 
 /* Whether qw_cpu_search_numbers() would find a split, which is seldom far to seek. */
@@ -156,6 +216,14 @@ static inline qw_byte_column qw_slab_column(const qw_bins *bins, int32_t column,
     return (qw_byte_column){bins->codes +
                                 qw_code_offset(bins->n_rows, bins->n_columns, column, first_row),
                             qw_slab_width(bins->n_columns, column / QW_SLAB_COLUMNS)};
+}
+
+/* From the copy by column, if there is one. */
+static inline qw_byte_column qw_routed_column(const qw_cpu_workspace *workspace, int32_t column) {
+    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
+    const uint8_t *codes = workspace->by_column.codes;
+    return codes ? (qw_byte_column){codes + column * bins->n_rows, 1}
+                 : qw_slab_column(bins, column, 0);
 }
 
 /* Where a row's entries in the sparse store reach `cell`. */

@@ -139,8 +139,13 @@ static void build_piece(void *context, int64_t index, int32_t thread) {
     hand_in(job, own, words, used_words);
 }
 
-/* Zeroes the histograms that the pieces will not: those that several add to, and any with cells in
- * the sparse store. */
+/* The pieces zero no histogram that several add to, nor any with cells in the sparse store. */
+static bool is_cleared_first(const building *job, int32_t task) {
+    return job->wave->tasks[task].cells &&
+           (job->workspace->counts[task] > job->piece_rows ||
+            job->workspace->base.setup.layers[0].bins.sparse_offsets);
+}
+
 static void clear_part(void *context, int64_t index, int32_t thread) {
     (void)thread;
     const building *job = context;
@@ -149,8 +154,7 @@ static void clear_part(void *context, int64_t index, int32_t thread) {
     const int64_t end = setup->n_cells * (index + 1) / job->n_parts;
     for (int32_t task = 0; task < job->wave->n_tasks; task++) {
         qw_sum *cells = job->wave->tasks[task].cells;
-        if (cells && (job->workspace->counts[task] > job->piece_rows ||
-                      setup->layers[0].bins.sparse_offsets))
+        if (is_cleared_first(job, task))
             memset(cells + first, 0, (size_t)(end - first) * sizeof *cells);
     }
 }
@@ -205,7 +209,9 @@ qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wa
     const int64_t n_wanted = job.n_parts > 1 ? job.n_parts * PIECES_PER_THREAD : 1;
     job.piece_rows = QW_MAX(work / n_wanted, MIN_PIECE_ROWS);
 
-    qw_pool_run(pool, job.n_parts, clear_part, &job);
+    bool needs_clearing = false;
+    for (int32_t i = 0; i < wave->n_tasks; i++) needs_clearing |= is_cleared_first(&job, i);
+    if (needs_clearing) qw_pool_run(pool, job.n_parts, clear_part, &job);
     for (const qw_layer *layer = setup->layers; layer < setup->layers + setup->n_layers; layer++) {
         choose_layer(&job, layer);
         QW_CHECK(build_layer(&job, err));

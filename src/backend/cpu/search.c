@@ -9,8 +9,10 @@ typedef struct searching {
     qw_cpu_workspace *workspace;
     const qw_wave *wave;
     int32_t n_runs;
-    qw_split *found; /* for each search and run */
+    int32_t n_sharers; /* of each run, if runs stay with their threads */
+    qw_split *found;   /* for each search and run */
     uint32_t *sets;
+    const int32_t *unsure; /* the searches whose splits may lack rows */
 } searching;
 
 static inline void complete_plane(const qw_search *node, const qw_feature *feature, qw_sum *plane,
@@ -47,6 +49,7 @@ typedef struct searcher {
     qw_split best;
     uint32_t *best_set;
     qw_cpu_scratch *scratch;
+    bool is_plain;                 /* as the reference for tests */
     double bounds[BATCH_FEATURES]; /* on the batch's gains; -infinity for one that has no split */
 } searcher;
 
@@ -63,28 +66,44 @@ static double bound_gain(const qw_scan *scan, int32_t index, qw_bound_fn *bound)
     return top > scan->shift ? top - scan->shift : -QW_INFINITY;
 }
 
+/* A feature's best split, with its gain weighed. Its set is left in the scratch. */
+static qw_split best_split(const searcher *self, const qw_scan *scan, int32_t index) {
+    qw_split split = scan->rules->features[index].is_categorical
+                         ? qw_cpu_search_categories(scan, index, self->scratch)
+                         : qw_cpu_search_numbers(scan, index, self->is_plain);
+    if (split.rule.feature >= 0) split.gain = qw_weigh_gain(scan, index, split.gain);
+    return split;
+}
+
+static bool beats_best(const searcher *self, const qw_split *split) {
+    return split->gain > -QW_INFINITY && qw_split_beats(split, &self->best);
+}
+
+static void offer_split(searcher *self, const qw_split *split) {
+    if (!beats_best(self, split)) return;
+    self->best = *split;
+    const int32_t n_words = qw_set_words(&self->scan.rules->features[split->rule.feature]);
+    memcpy(self->best_set, self->scratch->set, (size_t)n_words * sizeof(uint32_t));
+}
+
 /* Searches a feature as far as its bound makes necessary, and returns whether it has a split. */
-static bool search_feature(searcher *self, int32_t index, double bound) {
+static bool search_feature(searcher *self, int32_t index, double bound, double *top) {
     const qw_scan *scan = &self->scan;
-    const qw_feature *feature = &scan->rules->features[index];
+    *top = -QW_INFINITY;
     if (bound == -QW_INFINITY) return false;
-    if (bound < QW_INFINITY && scan->rules->feature_rules[index].contribution >= 0 &&
-        qw_weigh_gain(scan, index, bound) < self->best.gain)
-        return qw_marks_live(scan->node) && qw_cpu_has_split(scan, index);
-    qw_split split = feature->is_categorical ? qw_cpu_search_categories(scan, index, self->scratch)
-                                             : qw_cpu_search_numbers(scan, index);
-    if (split.rule.feature < 0) return false;
-    split.gain = qw_weigh_gain(scan, index, split.gain);
-    if (split.gain > -QW_INFINITY && qw_split_beats(&split, &self->best)) {
-        self->best = split;
-        memcpy(self->best_set, self->scratch->set,
-               (size_t)qw_set_words(feature) * sizeof(uint32_t));
+    if (bound < QW_INFINITY && scan->rules->feature_rules[index].contribution >= 0) {
+        *top = qw_weigh_gain(scan, index, bound);
+        if (*top < self->best.gain)
+            return qw_marks_live(scan->node) && qw_cpu_has_split(scan, index);
     }
-    return true;
+    const qw_split split = best_split(self, scan, index);
+    *top = split.gain;
+    offer_split(self, &split);
+    return split.rule.feature >= 0;
 }
 
 /* The likeliest winner goes first, so that the bounds rule out most of the others. */
-static void search_batch(searcher *self, const int32_t *features, int32_t count) {
+static void search_batch(searcher *self, const int32_t *features, int32_t count, double *tops) {
     const qw_search *node = self->scan.node;
     int32_t first = 0;
     for (int32_t i = 1; i < count; i++)
@@ -93,9 +112,21 @@ static void search_batch(searcher *self, const int32_t *features, int32_t count)
             first = i;
     for (int32_t turn = 0; turn < count; turn++) {
         const int32_t i = turn == 0 ? first : turn - (turn <= first);
-        const bool has_split = search_feature(self, features[i], self->bounds[i]);
+        const bool has_split = search_feature(self, features[i], self->bounds[i], &tops[i]);
         if (qw_marks_live(node)) node->is_live[features[i]] = has_split;
     }
+}
+
+static void begin_searcher(searcher *self, const searching *job, int64_t search, int32_t thread) {
+    self->scan =
+        qw_scan_begin(job->wave->rules, &job->wave->searches[search], job->workspace->all_counts);
+    self->best = qw_no_split();
+    self->scratch = &job->workspace->scratch[thread];
+    self->is_plain = !job->workspace->bound;
+}
+
+static double *tops_of(const searching *job, int64_t search) {
+    return job->workspace->tops + search * job->wave->searches->tree.n_features;
 }
 
 static void search_piece(void *context, int64_t index, int32_t thread) {
@@ -108,10 +139,8 @@ static void search_piece(void *context, int64_t index, int32_t thread) {
     const int64_t n_nodes = first + 1 < wave->n_searches && nodes[1].sibling ? 2 : 1;
     searcher searchers[2];
     for (int64_t i = 0; i < n_nodes; i++) {
-        searchers[i].scan = qw_scan_begin(wave->rules, &nodes[i], job->workspace->all_counts);
-        searchers[i].best = qw_no_split();
+        begin_searcher(&searchers[i], job, first + i, thread);
         searchers[i].best_set = job->sets + (index + i * job->n_runs) * wave->rules->n_set_words;
-        searchers[i].scratch = &job->workspace->scratch[thread];
     }
     const qw_tree_rules *tree = &nodes->tree;
     const int64_t end = tree->n_features * (run + 1) / job->n_runs;
@@ -122,10 +151,89 @@ static void search_piece(void *context, int64_t index, int32_t thread) {
                 searchers[i].bounds[k] =
                     bound_gain(&searchers[i].scan, tree->features[at + k], job->workspace->bound);
         for (int64_t i = 0; i < n_nodes; i++)
-            search_batch(&searchers[i], tree->features + at, count);
+            search_batch(&searchers[i], tree->features + at, count, tops_of(job, first + i) + at);
     }
     for (int64_t i = 0; i < n_nodes; i++) job->found[index + i * job->n_runs] = searchers[i].best;
 }
+
+/* The thread that summed a range of strips for a task searches them for its nodes. */
+static void search_part(void *context, int64_t part, int32_t thread) {
+    const searching *job = context;
+    for (int64_t i = 0; i < job->wave->n_searches; i++)
+        if (QW_MAX(job->wave->searches[i].task, 0) % job->n_sharers == part / job->n_runs)
+            search_piece(context, i * job->n_runs + part % job->n_runs, thread);
+}
+
+/* ---- True counts ---------------------------------------------------------------------------- */
+
+static bool may_lack_rows(const searching *job, const qw_search *node, const qw_split *split) {
+    return qw_may_lack_rows(job->wave->rules, split, node->total.h,
+                            job->workspace->base.batch.max_row_h[0]);
+}
+
+/* Counts the rows of the split's feature into the scratch, and says whether the split has enough.
+ */
+static bool count_split(const searching *job, const searcher *self, qw_rule rule,
+                        const uint32_t *set) {
+    const qw_feature *feature = &self->scan.rules->features[rule.feature];
+    qw_sum *counts = self->scratch->counts;
+    qw_cpu_count_bins(job->workspace, self->scan.node->group, rule.feature, counts);
+    if (feature->is_categorical) rule.threshold = 0;
+    int64_t n_left = 0;
+    for (int32_t bin = 0; bin < feature->n_bins; bin++)
+        n_left += counts[bin].h * qw_goes_left(&rule, feature, set, bin);
+    return qw_has_rows(&self->scan, n_left);
+}
+
+/* For the feature just counted. */
+static qw_split filtered_split(const searcher *self, int32_t index) {
+    qw_search node = *self->scan.node;
+    node.true_counts = self->scratch->counts;
+    node.first_counted = self->scan.rules->features[index].first_cell;
+    qw_scan scan = self->scan;
+    scan.node = &node;
+    return best_split(self, &scan, index);
+}
+
+/* If a node's split lacks rows, looks again at the features that might beat what is left of it. */
+static void filter_node(void *context, int64_t index, int32_t thread) {
+    const searching *job = context;
+    const int32_t search = job->unsure[index];
+    qw_split *result = &job->workspace->splits[search];
+    searcher self;
+    begin_searcher(&self, job, search, thread);
+    self.best_set = job->workspace->sets + (int64_t)search * job->wave->rules->n_set_words;
+    if (count_split(job, &self, result->rule, self.best_set)) return;
+    qw_split split = filtered_split(&self, result->rule.feature);
+    offer_split(&self, &split);
+    const qw_tree_rules *tree = &self.scan.node->tree;
+    const double *tops = tops_of(job, search);
+    for (int32_t i = 0; i < tree->n_features; i++) {
+        const int32_t feature = tree->features[i];
+        if (tops[i] == -QW_INFINITY || tops[i] < self.best.gain || feature == result->rule.feature)
+            continue;
+        split = best_split(&self, &self.scan, feature);
+        if (beats_best(&self, &split) && may_lack_rows(job, self.scan.node, &split) &&
+            !count_split(job, &self, split.rule, self.scratch->set))
+            split = filtered_split(&self, feature);
+        offer_split(&self, &split);
+    }
+    if (self.best.rule.feature >= 0) qw_split_set_outputs(&self.scan, &self.best);
+    *result = self.best;
+}
+
+static void filter_splits(searching *job) {
+    int32_t unsure[QW_MAX_WAVE_SEARCHES];
+    int32_t count = 0;
+    for (int32_t i = 0; i < job->wave->n_searches; i++)
+        if (may_lack_rows(job, &job->wave->searches[i], &job->workspace->splits[i]))
+            unsure[count++] = i;
+    job->unsure = unsure;
+    qw_pool_run(job->workspace->base.backend->pool, count, filter_node, job);
+    job->unsure = NULL;
+}
+
+/* ---- The wave ------------------------------------------------------------------------------- */
 
 static void choose_best(const searching *job, int32_t search) {
     qw_cpu_workspace *workspace = job->workspace;
@@ -144,22 +252,37 @@ static void choose_best(const searching *job, int32_t search) {
            n_words * sizeof *job->sets);
 }
 
+static int64_t count_runs(const qw_cpu_workspace *workspace, const qw_wave *wave) {
+    const int32_t n_threads = qw_pool_size(workspace->base.backend->pool);
+    if (workspace->strips.cells) return QW_MIN(workspace->strips.count, n_threads);
+    const int64_t n_wanted = n_threads > 1 ? 2 * PIECES_PER_THREAD * n_threads : 1;
+    const int64_t max_runs = QW_MAX(wave->searches->tree.n_features / 2, 1);
+    return QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
+}
+
 qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err) {
     qw_pool *pool = workspace->base.backend->pool;
     const size_t n_words = (size_t)wave->rules->n_set_words;
     QW_CHECK(
         QW_RESERVE(&workspace->sets, &workspace->sets_capacity, wave->n_searches * n_words, err));
     if (wave->n_searches == 0) return QW_OK;
-    const int64_t n_wanted =
-        qw_pool_size(pool) > 1 ? 2 * PIECES_PER_THREAD * qw_pool_size(pool) : 1;
-    const int64_t max_runs = QW_MAX(wave->searches->tree.n_features / 2, 1);
-    const int64_t n_runs = QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
+    const int64_t n_features = wave->searches->tree.n_features;
+    QW_CHECK(QW_RESERVE(&workspace->tops, &workspace->tops_capacity,
+                        wave->n_searches * n_features + 1, err));
+    const int64_t n_runs = count_runs(workspace, wave);
     const size_t n_pieces = (size_t)(n_runs * wave->n_searches);
     QW_CHECK(QW_RESERVE(&workspace->pieces, &workspace->pieces_capacity,
                         n_pieces * (sizeof(qw_split) + n_words * sizeof(uint32_t)), err));
     qw_split *found = (qw_split *)workspace->pieces;
-    searching job = {workspace, wave, (int32_t)n_runs, found, (uint32_t *)(found + n_pieces)};
-    qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);
+    searching job = {workspace, wave, (int32_t)n_runs, 1, found, (uint32_t *)(found + n_pieces),
+                     NULL};
+    if (workspace->strips.cells) {
+        job.n_sharers = qw_strip_sharers(workspace);
+        qw_cpu_run_parts(workspace, job.n_runs * job.n_sharers, search_part, &job);
+    } else {
+        qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);
+    }
     for (int32_t i = 0; i < wave->n_searches; i++) choose_best(&job, i);
+    if (workspace->base.filters_splits) filter_splits(&job);
     return QW_OK;
 }

@@ -6,6 +6,7 @@
 
 enum {
     MIN_TASK_ITEMS = 4096,    /* of light ones: fewer do not repay waking a thread */
+    MIN_SUMMED_ITEMS = 512,   /* an exact sum's terms, which are mostly losses, cost more */
     MAX_TASK_ITEMS = 1 << 19, /* of light ones, so that Ctrl-C is soon heard */
     TASKS_PER_THREAD = 8,
     HEAVY_TASKS = 256,      /* at least, for the same reason */
@@ -111,7 +112,8 @@ static int64_t count_tasks(qw_step_call call, int64_t n_counters, int64_t n_thre
     if (call.step->kind == QW_STEP_HEAVY || call.step->kind == QW_STEP_WARP)
         return QW_MIN(call.n_items, QW_MAX(n_threads * TASKS_PER_THREAD * 4, HEAVY_TASKS));
     const int64_t n_light_items = call.n_items * call.item_rows;
-    const int64_t n_worthwhile = n_light_items / QW_MAX(MIN_TASK_ITEMS, n_counters / 4);
+    const int64_t n_least = call.step->kind == QW_STEP_SUM ? MIN_SUMMED_ITEMS : MIN_TASK_ITEMS;
+    const int64_t n_worthwhile = n_light_items / QW_MAX(n_least, n_counters / 4);
     const int64_t n_shared =
         n_threads == 1 ? 1 : QW_MIN(n_worthwhile, n_threads * TASKS_PER_THREAD);
     const int64_t n_timely = QW_MIN(n_light_items / MAX_TASK_ITEMS, n_worthwhile);

@@ -49,12 +49,53 @@ static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep, double eno
     return best;
 }
 
-qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature) {
+/* run_sweep() for the usual rules, with nothing in the loop that they do not need. A gap repeats
+ * the gain before it, so it cannot win, and is cheaper to try than to predict. */
+static inline __attribute__((always_inline)) qw_split run_free_sweep(const qw_scan *scan,
+                                                                     qw_sweep sweep, double l1) {
+    const qw_penalty penalty = {l1, scan->rules->penalty.l2, 0, 0};
+    const qw_sum *cells = scan->node->cells + sweep.first_cell;
+    qw_side near = {{0, 0}, 0};
+    if (sweep.derives_first_count)
+        near.count = rows_at(scan, &sweep, 0).count - qw_estimate_count(scan, cells[0].h);
+    qw_side best_near = near;
+    int32_t best_position = -1;
+    double best_gain = -QW_INFINITY;
+    for (int32_t position = 0; position < sweep.length; position++) {
+        const int32_t bin = qw_sweep_bin(&sweep, position);
+        if (bin == sweep.skipped_bin) continue;
+        near = qw_side_add(near, (qw_side){cells[bin], qw_estimate_count(scan, cells[bin].h)});
+        if (!qw_side_suffices(scan, near)) continue;
+        const qw_side far = qw_other_side(scan, near);
+        if (!qw_side_suffices(scan, far)) break;
+        const double gain = qw_leaf_gain(qw_scan_sums(scan, near), 0, &penalty) +
+                            qw_leaf_gain(qw_scan_sums(scan, far), 0, &penalty);
+        if (!(gain > best_gain)) continue;
+        const int32_t threshold = qw_sweep_threshold(&sweep, position);
+        if (threshold < sweep.min_threshold || threshold > sweep.max_threshold) continue;
+        best_gain = gain;
+        best_near = near;
+        best_position = position;
+    }
+    return best_position < 0 ? qw_no_split()
+                             : qw_sweep_candidate(scan, &sweep, best_position, best_near);
+}
+
+static qw_split best_of_sweep(const qw_scan *scan, const qw_sweep *sweep, bool is_plain) {
+    const qw_split_rules *rules = scan->rules;
+    if (is_plain || !rules->has_free_outputs || rules->is_quantized || rules->count_plane ||
+        rules->is_random)
+        return run_sweep(scan, sweep, QW_INFINITY);
+    return rules->penalty.l1 > 0 ? run_free_sweep(scan, *sweep, rules->penalty.l1)
+                                 : run_free_sweep(scan, *sweep, 0);
+}
+
+qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, bool is_plain) {
     qw_split best = qw_no_split();
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
         qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
         qw_sweep_filter(scan, &sweep);
-        qw_keep_sweep(&best, run_sweep(scan, &sweep, QW_INFINITY), scan->shift);
+        qw_keep_sweep(&best, best_of_sweep(scan, &sweep, is_plain), scan->shift);
     }
     return best;
 }

@@ -6,16 +6,19 @@
  * the split that a search with counts would have found at once, so the limit on hessians decides
  * only how much work is done. Where all hessians are equal no node goes back. */
 #include "cluster/reduce.h"
+#include "math/scan.h"
 #include "steps/grow.h"
 #include "train/grow/state.h"
 
-/* Finding the limit is a pass and a wait, so the last tree's serves for as long as it does well. */
+/* Finding the limit is a pass and a wait, so one that still holds serves for this many trees. */
+enum { TREES_PER_LIMIT = 16 };
+
 qw_status qw_renew_hessian_limit(qw_grower *grower, int32_t index, bool is_exceeded,
                                  qw_error *err) {
     if (!grower->rules.split.min_true_count) return QW_OK;
     qw_tree_state *tree = &grower->memory.trees[index];
-    const qw_tree_batch *batch = &grower->memory.workspace->batch;
-    if (is_exceeded || tree->has_counted) {
+    qw_tree_batch *batch = &grower->memory.workspace->batch;
+    if (is_exceeded || ++tree->n_trees_with_limit == TREES_PER_LIMIT) {
         const qw_share *share = grower->share;
         const qw_root_args args = {.gradients = batch->trees[index].gradients,
                                    .in_bag = batch->in_bag};
@@ -24,16 +27,15 @@ qw_status qw_renew_hessian_limit(qw_grower *grower, int32_t index, bool is_excee
                                QW_STEP(qw_find_top_hessian, &args, share->n_rows), &top, err));
         const uint32_t bits = (uint32_t)top;
         memcpy(&tree->hessian_limit, &bits, sizeof bits);
-        tree->has_counted = false;
+        tree->n_trees_with_limit = 0;
     }
     const float scaled = qw_scaled(&batch->trees[index].scales.h, tree->hessian_limit);
-    tree->max_row_h = llrintf(QW_MAX(QW_MIN(scaled, 0x1p62F), 1));
+    batch->max_row_h[index] = llrintf(QW_MAX(QW_MIN(scaled, 0x1p62F), 1));
     return QW_OK;
 }
 
 bool qw_needs_counts(const qw_grower *grower, qw_wave_node at, const qw_split *split) {
-    const int32_t min_count = grower->rules.split.min_true_count;
-    if (!min_count || split->rule.feature < 0) return false;
-    const int64_t h = QW_MIN(split->left.sum.h, qw_node_at(at)->sum.h - split->left.sum.h);
-    return qw_divide_up(h, at.tree->max_row_h) < min_count;
+    const int64_t max_row_h =
+        grower->memory.workspace->batch.max_row_h[at.tree - grower->memory.trees];
+    return qw_may_lack_rows(&grower->rules.split, split, qw_node_at(at)->sum.h, max_row_h);
 }

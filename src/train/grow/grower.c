@@ -78,11 +78,15 @@ qw_status qw_grower_grow(qw_grower *grower, const qw_tree_request *requests, int
     for (;;) {
         grower->wave_number++;
         wave->n_tasks = wave->n_searches = wave->n_set_words = 0;
-        for (int32_t i = 0; i < n_trees; i++) QW_CHECK(qw_plan_tree(grower, &trees[i], err));
+        for (int32_t i = 0; i < n_trees; i++) {
+            QW_CHECK(qw_plan_tree(grower, &trees[i], err));
+            wave->n_groups[i] = trees[i].n_groups;
+        }
         if (wave->n_tasks == 0 && wave->n_searches == 0) break;
         QW_CHECK(qw_wave_run(grower, err));
         QW_CHECK(qw_progress("growing a tree", trees->leaves.count, grower->rules.max_leaves, err));
     }
+    if (grower->backend->grow->end) grower->backend->grow->end(grower->memory.workspace, wave);
     for (int32_t i = 0; i < n_trees; i++) {
         QW_CHECK(qw_tree_state_finish(grower, &trees[i], &out[i], err));
         if (qw_grower_has_memory(grower)) QW_CHECK(qw_grower_replay(grower, &out[i], in_bag, err));

@@ -91,9 +91,8 @@ typedef struct qw_tree_state {
     double least_gain;
     uint64_t floor_priority; /* under this, working ahead is likely to be wasted */
 
-    float hessian_limit;   /* no row of the bag has more; kept from tree to tree */
-    int64_t max_row_h;     /* the same, scaled */
-    bool has_counted;      /* since that limit was found, which a lower one might have spared */
+    float hessian_limit; /* no row of the bag has more; kept from tree to tree */
+    int32_t n_trees_with_limit;
     int64_t n_forced_left; /* rows that the next forced split sends left; -1 until counted */
 
     qw_tree_rules rules;

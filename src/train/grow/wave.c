@@ -107,6 +107,8 @@ static qw_search *add_search(qw_grower *grower, qw_wave_node at, int32_t scope) 
         .random_key = qw_random_bits(node->path_key, (uint32_t)grower->rules.params->extra_seed),
         .count = node->count,
         .task = -1,
+        .group = node->group,
+        .first_counted = 0,
         .scope = scope,
     };
     return search;
@@ -142,7 +144,6 @@ qw_status qw_wave_add_counting(qw_grower *grower, qw_wave_node at, int32_t scope
     task->cells = true_counts;
     task->counts_rows = true;
     add_search(grower, at, scope)->true_counts = true_counts;
-    at.tree->has_counted = true;
     return QW_OK;
 }
 
@@ -297,7 +298,8 @@ static qw_status take_split(qw_grower *grower, const qw_wave_results *results, i
     const qw_search *search = &grower->memory.wave.searches[index];
     qw_growing_node *node = qw_node_at(at);
     qw_split split = results->splits[index];
-    node->needs_counts = !search->true_counts && qw_needs_counts(grower, at, &split);
+    const bool is_filtered = search->true_counts || grower->memory.workspace->filters_splits;
+    node->needs_counts = !is_filtered && qw_needs_counts(grower, at, &split);
     if (node->needs_counts && at.tree->is_ordered) {
         qw_request_search(at.tree, at.node, search->scope);
         return QW_OK;
@@ -334,7 +336,6 @@ qw_status qw_wave_run(qw_grower *grower, qw_error *err) {
     qw_grow_memory *memory = &grower->memory;
     qw_wave *wave = &memory->wave;
     wave->rules = &grower->rules.split;
-    for (int32_t i = 0; i < grower->n_trees; i++) wave->n_groups[i] = memory->trees[i].n_groups;
     if (qw_uses_flags(&grower->rules)) QW_CHECK(attach_flags(grower, err));
     if (qw_monotone_is(&grower->rules, QW_MONOTONE_ADVANCED)) QW_CHECK(attach_ranges(grower, err));
     for (int32_t i = 0; wave->rules->is_monotone && i < wave->n_searches; i++)

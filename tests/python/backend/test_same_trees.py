@@ -95,6 +95,28 @@ def test_columns_that_the_cpu_takes_short_cuts_on(gpu, params, monkeypatch):
     assert all(kind.any() for kind in np.split(splits, [4, 8, 9]))
 
 
+@pytest.mark.parametrize("kind", ["spread", "tied", "one far out"])
+def test_categories_of_which_the_cpu_orders_only_the_ends(gpu, kind, monkeypatch):
+    """Hundreds of levels in two bytes a row; equal or crowded ones leave too many at an end."""
+    rng = np.random.default_rng(0)
+    x = np.c_[np.arange(3000) % 300, rng.integers(0, 1500, 3000), rng.integers(0, 400, 3000)]
+    effects = rng.integers(0, 3, 300) if kind == "tied" else rng.standard_normal(300)
+    effects[7] += 10**6 * (kind == "one far out")
+    params = {"num_leaves": 6, "cat_smooth": 1, "min_data_per_group": 5, "max_bin": 400}
+    params |= {"min_data_in_bin": 1, "min_data_in_leaf": 5, "verbose": -1}
+    job = Job(x, effects[x[:, 0]] * 1.0, params, {"categorical_feature": [0, 1]}, 1)
+    assert check_job(job, 0, monkeypatch) == 5
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 13, 40])
+def test_threads_that_divide_the_features(n_columns):
+    x = np.random.default_rng(0).standard_normal((9000, n_columns))
+    params = {"objective": "binary", "subsample": 0.9, "subsample_freq": 1, "eta": 1, "verbose": -1}
+    job = Job(x, np.sin(9 * x[:, 0]) > x[:, -1], params, {}, 3)
+    alone = job.train(device_type="cpu", num_threads=1)
+    assert_same_trees(job.train(device_type="cpu", num_threads=7), alone)
+
+
 def test_negative_hessians(gpu, monkeypatch):
     x, target = mixed_data(4000)
     curvature = np.random.default_rng(0).uniform(-1, 2, len(x))

@@ -62,6 +62,7 @@ def write_side_files(objective, n_classes):
 def test_config_files_match_python_and_lightgbm(objective, device):
     label, params = TASKS[objective]
     params = {**params, "objective": objective, "num_trees": 5, "num_leaves": 7}
+    params["exact_leaf_counts"] = False
     n_classes = params.get("num_class", 1)
     save_rows(label)
     write_side_files(objective, n_classes)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 PARAMS = {"verbosity": -1, "num_leaves": 6, "num_threads": 1, "device_type": sys.argv[1]}
+PARAMS |= {"exact_leaf_counts": False}
 X = np.random.default_rng(0).normal(size=(600, 4)) * (np.arange(2400).reshape(600, 4) % 7 > 1)
 X[:, 3] = np.arange(600) % 5
 Y = X[:, 0] + X[:, 1] * X[:, 2] + X[:, 3] % 2
