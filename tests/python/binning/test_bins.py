@@ -91,6 +91,7 @@ def test_odd_categorical_columns(seed):
     n_rows = rng.choice([5, 60, 700, 6000])
     x = np.column_stack([odd_column(rng, n_rows) for _ in range(16)])
     x[np.abs(x) > 1e6] = 77
+    x = np.maximum(np.floor(x), -1)  # other values are no codes
     assert_lightgbm_bins(x, odd_params(rng), categorical=list(range(16)))
 
 

@@ -147,11 +147,11 @@ def test_huge_category_codes_cost_no_memory(device):
     np.testing.assert_allclose(quickwood.train(params, dataset, 1).predict(x), y)
 
 
-def test_codes_that_cannot_be_categories_are_missing(capsys):
-    x = np.tile([0, 1, 2**31 - 1, 2**31, -1], 40)[:, None]
-    bins = row_bins(build(x, params={"verbose": 0}, categorical_feature=[0]))
-    assert bins[:5, 0].tolist() == [1, 2, 3, 0, 0]
-    assert "will convert it to NaN" in capsys.readouterr().out
+def test_the_range_of_category_codes():
+    x = np.tile([0, 1, 2**31 - 1, -1], 40)[:, None]
+    assert row_bins(build(x, categorical_feature=[0]))[:4, 0].tolist() == [1, 2, 3, 0]
+    with pytest.raises(quickwood.basic.LightGBMError, match="2147483648 is no category code"):
+        build(x + 1, categorical_feature=[0])
 
 
 @pytest.mark.parametrize("n_rows", [100, 1])

@@ -48,7 +48,7 @@ def test_only_what_shaped_the_bins_is_kept(dataset):
     keys = {pair.split("=")[0] for pair in form.params.split()}
     assert {"linear_tree", "data_random_seed", "max_bin_by_feature"} <= keys
     assert not {"num_threads", "device_type", "verbosity"} & keys
-    assert (form.version, form.n_rows, form.names[1]) == (1, 2600, "цена, 1")
+    assert (form.version, form.n_rows, form.names[1]) == (2, 2600, "цена, 1")
     assert form.columns[4].levels[:3] == ["level 0", "level 1", "level 10"]
 
 
@@ -86,8 +86,8 @@ def test_a_right_checksum_is_not_enough(load):
 
 
 def test_a_later_format_is_named(dataset, load):
-    with pytest.raises(LightGBMError, match=r"format 2.*upgrade"):
-        load(MAGIC + struct.pack("<q", 2) + saved(dataset)[len(MAGIC) + 8 :])
+    with pytest.raises(LightGBMError, match=r"format 3.*upgrade"):
+        load(MAGIC + struct.pack("<q", 3) + saved(dataset)[len(MAGIC) + 8 :])
 
 
 def test_lightgbms_files_are_recognised(tmp_path):

@@ -224,11 +224,13 @@ def test_wide_labels_are_told_apart_or_warned_of(capsys, on_device):
 
 
 def test_fields_by_column_name(plain):
-    frame = pd.DataFrame(WHOLE, columns=NAMES).assign(y=TARGET, query=["q", "r"] * 50 + ["s"] * 400)
+    frame = pd.DataFrame(WHOLE, columns=NAMES).assign(
+        y=TARGET, query=["r"] * 30 + ["q"] * 70 + ["s"] * 400
+    )
     for data in [frame, pa.table(frame), pl.from_pandas(frame)]:
         dataset = quickwood.Dataset(data, "y", group="query", params=QUIET).construct()
         assert dataset.get_feature_name() == NAMES
-        assert dataset.get_group().tolist() == [1] * 100 + [400]
+        assert dataset.get_group().tolist() == [30, 70, 400]
         assert trees(quickwood.train({"num_leaves": 7, **QUIET}, dataset, 4)) == trees(plain)
 
 

@@ -165,7 +165,8 @@ def test_aliases_are_lightgbms():
         json.loads(text_of(lambda *room, api=api: api.DumpParamAliases(*room)))
         for api in (Api(path, None) for path in LIBRARIES.values())
     )
-    assert ours == {**theirs, "gradient_bits": [], "exact_leaf_counts": [], "decimal_mark": []}
+    own = "gradient_bits", "exact_leaf_counts", "decimal_mark", "allow_negative_weights"
+    assert ours == theirs | {name: [] for name in own}
 
 
 def test_the_cap_on_threads(api):

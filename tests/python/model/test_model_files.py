@@ -114,11 +114,11 @@ def test_frames_predict_alike_in_both_libraries(maker, reader):
     assert_same(lgb.Booster(model_str=loaded.model_to_string()).predict(table), expected)
 
 
-def test_a_frame_whose_levels_cannot_be_placed_is_refused():
-    text = lgb.train(QUIET, lgb.Dataset(*frame(0)), 2).model_to_string()
-    table = frame(1)[0].astype({"whole": "float64"})
-    with pytest.raises(qw.basic.LightGBMError, match="6 category columns, and this one has 5"):
-        qw.Booster(model_str=text).predict(table)
+def test_a_category_column_that_arrives_as_numbers_keeps_its_levels():
+    theirs = lgb.train(QUIET | {"min_data_per_group": 5}, lgb.Dataset(*frame(0)), 10)
+    ours, table = qw.Booster(model_str=theirs.model_to_string()), frame(1)[0]
+    assert theirs.feature_importance()[list(table).index("real")] > 0
+    assert_same(ours.predict(table.astype({"real": "float64"})), theirs.predict(table))
 
 
 def oddly_named():
@@ -139,7 +139,7 @@ def test_any_names_survive_and_stay_distinct():
 
 
 def test_crlf(tmp_path, device):
-    model, table = oddly_named(), frame(1)[0]
+    model, table = oddly_named(), frame(1)[0].set_axis(NAMES, axis=1)
     (tmp_path / "model.txt").write_bytes(model.model_to_string().encode().replace(b"\n", b"\r\n"))
     loaded = qw.Booster(model_file=tmp_path / "model.txt")
     assert_array_equal(loaded.predict(table, device_type=device), model.predict(table))

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from api_support import classes, regression
+from oracle import AS_LIGHTGBM
 
 import quickwood
 
@@ -17,7 +18,7 @@ selection = pytest.importorskip("sklearn.model_selection")
 pipeline = pytest.importorskip("sklearn.pipeline")
 preprocessing = pytest.importorskip("sklearn.preprocessing")
 
-SMALL = {"n_estimators": 4, "num_leaves": 6, "verbose": -1, "n_jobs": 1}
+SMALL = {"n_estimators": 4, "num_leaves": 6, "verbose": -1, "n_jobs": 1, **AS_LIGHTGBM}
 X, Y = regression()
 VALID = regression(300, seed=1)
 
@@ -67,7 +68,7 @@ def test_regressor_matches():
 
     def run(library):
         seed = np.random.RandomState(1)
-        model = library.LGBMRegressor(**SMALL, colsample_bytree=0.6, random_state=seed, max_bin=31)
+        model = library.LGBMRegressor(**SMALL, colsample_bytree=0.8, random_state=seed, max_bin=31)
         return model.fit(
             X,
             Y,

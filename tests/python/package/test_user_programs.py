@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from api_support import classes, regression
+from oracle import AS_LIGHTGBM
 
 import quickwood
 
@@ -11,7 +12,7 @@ pd = pytest.importorskip("pandas")
 sparse = pytest.importorskip("scipy.sparse")
 model_selection = pytest.importorskip("sklearn.model_selection")
 
-BASE = {"verbosity": -1, "num_threads": 1, "num_leaves": 6, "force_col_wise": True}
+BASE = {"verbosity": -1, "num_threads": 1, "num_leaves": 6, "force_col_wise": True, **AS_LIGHTGBM}
 X, Y = regression(1003)
 VALID_X, VALID_Y = regression(400, seed=1)
 GRADES = classes(4, 1000)
@@ -174,7 +175,7 @@ def categorical_frames(lgb):
     rows = frame(0, list("fbcdea"))
     y = rows.x + rows.town.isin(["a", "d"]) * 2 + (rows["size"] == 10)
     outcomes = []
-    for chosen in ["auto", ["size"], []]:
+    for chosen in ["auto", ["town", "size"], []]:
         data = lgb.Dataset(rows, y, categorical_feature=chosen)
         model = lgb.train({**BASE, "learning_rate": 0.5}, data, 4)
         outcomes += model.predict(frame(1, list("gabcdef"))), model.feature_importance()
@@ -187,7 +188,7 @@ def assigned_levels(lgb):
     rows = pd.DataFrame({"x = y": X[:, 0], "town": pd.Categorical.from_codes(codes, list("abcd"))})
     model = lgb.train(BASE, lgb.Dataset(rows, Y + 3 * (codes == 1)), 3)
     outcomes = []
-    for levels in [list("abcd")], [np.array(list("bcda"))], None:
+    for levels in [list("abcd")], [np.array(list("bcda"))]:
         model.pandas_categorical = levels
         reloaded = lgb.Booster(model_str=model.model_to_string())
         outcomes += model.predict(rows), reloaded.predict(rows), reloaded.pandas_categorical or []
@@ -305,9 +306,17 @@ def test_program_gives_lightgbms_results_and_output(run, capsys):
     assert capsys.readouterr().out == their_output
 
 
+def test_a_model_stripped_of_its_levels_does_not_guess_them():
+    rows = pd.DataFrame({"town": pd.Categorical(np.where(Y > 0, "a", "b"))})
+    model = quickwood.train(BASE, quickwood.Dataset(rows, Y), 1)
+    model.pandas_categorical = None
+    with pytest.raises(quickwood.basic.LightGBMError, match="town"):
+        model.predict(rows)
+
+
 def loose_idioms(lgb):
     frame = pd.DataFrame(X, columns=list("abcde"))
-    label = pd.Series(Y > 0, dtype="boolean").mask(Y > 2)
+    label = pd.Series(Y > 0, dtype="boolean")
     data = lgb.Dataset(frame, label)
     model = lgb.train(
         {**BASE, "metric": ["l1", None]},

@@ -76,7 +76,7 @@ def write_files(folder):
     (folder / "splits.json").write_text(json.dumps({"feature": 2, "threshold": 1}))
     (folder / "bins.json").write_text(json.dumps([{"feature": 0, "bin_upper_bound": [0.123]}]))
     params = {**BASE, "objective": "binary", "num_iterations": 30}
-    model = quickwood.train(params, quickwood.Dataset(rows[:, 1:], rows[:, 0]))
+    model = quickwood.train(params, quickwood.Dataset(rows[:, 1:], rows[:, 0] > 0))
     model.save_model(folder / "base.txt")
 
 

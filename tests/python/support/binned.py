@@ -59,6 +59,7 @@ class Saved:
         self.version, self.params, self.label_index = self.int(), self.string(), self.int()
         self.names = [self.string() for _ in range(self.int())]
         self.columns = [self.column() for _ in self.names]
+        self.origin = self.string()
         self.n_rows = self.int()
 
     def take(self, size):

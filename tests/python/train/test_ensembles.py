@@ -94,7 +94,7 @@ def test_a_dart_round_without_a_split_drops_nothing():
 
 
 @pytest.mark.parametrize("objective", ["regression", "quantile", "binary", "multiclass"])
-@pytest.mark.parametrize("params", [{}, {"bagging_freq": 0, "feature_fraction": 0.6}], ids=str)
+@pytest.mark.parametrize("params", [{}, {"bagging_freq": 0, "feature_fraction": 0.8}], ids=str)
 def test_a_random_forest_is_lightgbms(objective, params):
     x, y = plain()
     more, fields = labelled(objective, y)

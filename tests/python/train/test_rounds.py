@@ -74,7 +74,7 @@ def test_a_round_without_a_split_is_kept_only_if_it_is_the_first(params, init_sc
 
 def test_a_class_without_rows_gets_constant_trees():
     x, y = plain()
-    params = {"objective": "multiclass", "num_class": 3, "feature_fraction": 0.6, "num_leaves": 4}
+    params = {"objective": "multiclass", "num_class": 3, "feature_fraction": 0.8, "num_leaves": 4}
     ours, theirs = (fit(library, params, x, 2 * (y > 0), 3) for library in both())
     assert [tree["num_leaves"] for tree in trees_of(ours)] == ["4", "1", "4"] * 3
     assert_alike(ours, theirs, 1e-7)
@@ -293,7 +293,7 @@ def test_training_moves_to_other_rows_as_in_lightgbm():
 def test_a_field_set_during_a_run_counts_from_the_next_call(field, device):
     x, y = plain(600)
     params, fields = labelled("lambdarank" if field == "group" else "regression", y)
-    params = {**QUIET, **params, "num_leaves": 5, "device_type": device}
+    params = {**QUIET, **params, "num_leaves": 5, "device_type": device, "exact_leaf_counts": None}
     value = [30] * 20 if field == "group" else 1 + np.abs(x[:, 3])
     booster = fit(quickwood, params, x, rounds=2, **fields)
     base = quickwood.Booster(model_str=booster.model_to_string())
