@@ -500,6 +500,64 @@ QW_CALL qw_trainer_scores(qw_trainer *trainer, int32_t set, bool raw, double *ou
  */
 QW_CALL qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error *err);
 
+/* ---- Folds and searches --------------------------------------------------------------------- */
+
+/* qw_trainer_step() for each of several trainers, whose `metrics` and `n_rounds` follow one
+ * another. On the CPU, those with small tables train side by side, and keep their share of the
+ * threads. After a failure some may have the round and others not. */
+QW_CALL qw_trainer_step_folds(qw_trainer *const *trainers, int32_t count, int32_t first_set,
+                              double *metrics, int32_t *n_rounds, qw_error *err);
+
+typedef struct qw_fold_summary {
+    double mean;
+    double deviation; /* the standard one */
+} qw_fold_summary;
+
+/* Of one metric's value in each fold. */
+QW_API qw_fold_summary qw_summarise_folds(const double *values, int32_t count);
+
+typedef struct qw_trial {
+    const char *params;
+    qw_dataset *const *sets; /* fold after fold: its training set, then its validation sets */
+    int32_t n_sets;          /* of each fold */
+    int32_t n_folds;         /* 1 for qw_train_many() */
+    int32_t number;          /* what messages call it; 0 for its index */
+    bool measures_training;  /* the training set has metrics too, which never stop the trial */
+    bool discards_models;    /* only the metrics are wanted */
+} qw_trial;
+
+typedef struct qw_trial_model {
+    qw_model *model;    /* to keep it, take it and leave NULL */
+    int32_t best_round; /* the rounds that it had at the best iteration, or 0 */
+    const char *device; /* as from qw_trainer_device() */
+} qw_trial_model;
+
+typedef struct qw_trial_result {
+    qw_trial_model *models; /* one for each fold, unless they were discarded */
+    int32_t n_models;
+    int32_t best_iteration; /* from 1; 0 without early stopping */
+    qw_metric_info *metrics;
+    int32_t n_metrics;
+    int32_t n_reports;
+    qw_fold_summary *values; /* for each report, for each measured set, for each metric */
+} qw_trial_result;
+
+/* Trains many models at once, and fills in a result for each. Trials share their Datasets' binned
+ * rows, a GPU or the CPU's threads, and take turns if memory is short; none of that changes a
+ * model. Each does `num_iterations` iterations, even after one that adds no round, unless
+ * `early_stopping_round` ends it. Its model is cut back to the best iteration, and the one report
+ * is of that, or else of the last. The first trial to fail ends the call, and is named in the
+ * error; there are then no results. */
+QW_CALL qw_train_many(const qw_trial *trials, int32_t count, qw_trial_result *results,
+                      qw_error *err);
+
+/* The same for cross-validations. A trial's folds advance in step, and stop by their mean. There is
+ * a report of every iteration up to the best, and the models keep their later rounds. */
+QW_CALL qw_cv_many(const qw_trial *trials, int32_t count, qw_trial_result *results, qw_error *err);
+
+/* Frees what the results hold, but not their array. */
+QW_API void qw_trial_results_free(qw_trial_result *results, int32_t count);
+
 /* ---- Models --------------------------------------------------------------------------------- */
 
 /* A count of 0 or less means all that follow. */

@@ -3,7 +3,7 @@
  * The rest of the folder knows nothing of trees either:
  *
  *   memory, packed            checked allocation; several arrays in one block
- *   log, switches             messages and progress; QUICKWOOD_* settings
+ *   log, mailbox, switches    messages and progress; those of other threads; QUICKWOOD_* settings
  *   thread, library, system   threads and processes; shared libraries; the machine's limits
  *   file, socket              files and TCP
  *   pool, tasks               the thread pool, and loops on it that can fail

@@ -64,9 +64,10 @@ qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err) {
 
 static qw_status attempt(qw_trainer *trainer, qw_job_fn *job, void *context, qw_error *err) {
     if (!trainer->team) {
+        trainer->n_usual_threads = qw_thread_count(trainer->params->num_threads);
         const qw_team_options options = {.gpus = trainer->devices.gpus,
                                          .n_members = trainer->devices.count,
-                                         .num_threads = trainer->params->num_threads,
+                                         .num_threads = qw_trainer_n_threads(trainer),
                                          .verbosity = trainer->params->verbosity,
                                          .time_out = trainer->params->time_out,
                                          .cluster = trainer->cluster};
@@ -85,6 +86,7 @@ qw_status qw_trainer_perform(qw_trainer *trainer, qw_job_fn *job, void *context,
         if (status == QW_OK) return QW_OK;
         /* The ranks got different distances, and must next build the same things together. */
         qw_trainer_release(trainer);
+        if (status == QW_ERROR_MEMORY && trainer->waits_for_memory) return status;
         if (trainer->cluster || !qw_devices_fall_back(&trainer->devices, status, err))
             return status;
         qw_trainer_close_team(trainer);

@@ -85,21 +85,36 @@ static void describe(const qw_trainer *trainer) {
     qw_log(verbosity, QW_LOG_INFO, "Training on %s", trainer->device.text);
 }
 
+/* `*out` is the caller's even on failure. */
+static qw_status plan(qw_dataset *dataset, const char *params, const qw_model *base,
+                      const qw_array *base_scores, qw_trainer **out, qw_error *err) {
+    QW_CHECK(check_dataset(dataset, err));
+    qw_status status = QW_CALLOC(out, 1, err);
+    if (status == QW_OK) status = set_up(*out, dataset, params, base, base_scores, err);
+    return status == QW_OK ? QW_OK : qw_cluster_settle(dataset->cluster, status, err);
+}
+
+static qw_status open_validation_sets(qw_trainer *trainer, qw_error *err) {
+    for (int32_t set = 1; set < trainer->n_sets; set++)
+        QW_CHECK(qw_trainer_open_set(trainer, set, err));
+    return QW_OK;
+}
+
+qw_status qw_trainer_begin(qw_trainer *trainer, qw_error *err) {
+    QW_CHECK(qw_trainer_perform(trainer, qw_worker_prepare, trainer, err));
+    QW_CHECK(qw_trainer_gate(trainer, qw_trainer_resume_random_state(trainer, err), err));
+    describe(trainer);
+    return open_validation_sets(trainer, err);
+}
+
 qw_status qw_trainer_create(qw_dataset *dataset, const char *params, const qw_model *base,
                             const qw_array *base_scores, qw_trainer **out, qw_error *err) {
     if (!out) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The place for the trainer is NULL");
     *out = NULL;
-    QW_CHECK(check_dataset(dataset, err));
+    qw_status status = QW_OK;
     qw_trainer *trainer = NULL;
-    qw_status status = QW_CALLOC(&trainer, 1, err);
-    if (status == QW_OK) status = set_up(trainer, dataset, params, base, base_scores, err);
-    if (status != QW_OK) {
-        qw_trainer_free(trainer);
-        return qw_cluster_settle(dataset->cluster, status, err);
-    }
-    QW_TRY(qw_trainer_perform(trainer, qw_worker_prepare, trainer, err));
-    QW_TRY(qw_trainer_gate(trainer, qw_trainer_resume_random_state(trainer, err), err));
-    describe(trainer);
+    QW_TRY(plan(dataset, params, base, base_scores, &trainer, err));
+    QW_TRY(qw_trainer_begin(trainer, err));
     *out = trainer;
     return QW_OK;
 done:
@@ -107,9 +122,29 @@ done:
     return status;
 }
 
+static void ignore(void *context, qw_log_level level, const char *message) {
+    (void)context, (void)level, (void)message;
+}
+
+qw_status qw_trainer_limit_threads(qw_trainer *trainer, int32_t max_threads, qw_error *err) {
+    const int32_t n_before = qw_trainer_n_threads(trainer);
+    trainer->max_threads = max_threads;
+    if (!trainer->team || !qw_trainer_is_on_cpu(trainer) || trainer->cluster ||
+        qw_trainer_n_threads(trainer) == n_before)
+        return QW_OK;
+    qw_trainer_close_team(trainer);
+    QW_CHECK(qw_trainer_refresh(trainer, err));
+    qw_log_divert(ignore, NULL); /* it has all been said */
+    qw_status status = qw_trainer_perform(trainer, qw_worker_prepare, trainer, err);
+    if (status == QW_OK) status = open_validation_sets(trainer, err);
+    qw_log_divert(NULL, NULL);
+    return status;
+}
+
 void qw_trainer_free(qw_trainer *trainer) {
     if (!trainer) return;
     qw_trainer_close_team(trainer);
+    qw_pool_free(trainer->pool_of_folds);
     for (int32_t i = 0; i < trainer->n_sets; i++) qw_scored_set_free(trainer->sets[i]);
     qw_free((void *)trainer->sets);
     qw_trainer_forget_history(trainer);
@@ -151,6 +186,14 @@ static qw_status append_like_training(qw_trainer *trainer, qw_dataset *dataset,
                        "linear_tree needs the raw values of every Dataset: build this one with "
                        "linear_tree=true");
     return append_set(trainer, dataset, base_scores, err);
+}
+
+qw_status qw_trainer_plan(qw_dataset *const *sets, int32_t n_sets, const char *params,
+                          qw_trainer **out, qw_error *err) {
+    QW_CHECK(plan(sets[0], params, NULL, NULL, out, err));
+    for (int32_t i = 1; i < n_sets; i++)
+        QW_CHECK(qw_trainer_gate(*out, append_like_training(*out, sets[i], NULL, err), err));
+    return QW_OK;
 }
 
 qw_status qw_trainer_add_validation(qw_trainer *trainer, qw_dataset *dataset,

@@ -9,7 +9,8 @@
  *   trainer.c, settings.c, agree.c  starting a run: its data, parameters and checks
  *   create_model                    the empty model that a run starts from
  *   base_objective                  the objective of a run that continues a model
- *   run.c, evaluate.c               the loop over rounds, with metrics and early stopping
+ *   run.c, evaluate.c, stopping     the loop over rounds, with metrics and early stopping
+ *   many.c, trial, folds            many runs at once; one of them; folds that advance in step
  *   job.c, worker.c                 work for the team, and what each member needs for it
  *   round.c                         one round
  *   resident                        rounds that a GPU has trained ahead of the caller
@@ -94,6 +95,12 @@ struct qw_trainer {
     qw_team *team;
     qw_worker workers[QW_MAX_GPUS];
     qw_device_name device; /* outlasts the team */
+
+    /* For a run among others. */
+    int32_t n_usual_threads; /* what `num_threads` meant when the team was made */
+    int32_t max_threads;     /* its share of them, or 0 for all */
+    qw_pool *pool_of_folds;  /* if it is the first of folds that train side by side */
+    bool waits_for_memory;   /* so a GPU's lack of it is no reason to move to the CPU */
 };
 
 static inline int32_t qw_trainer_n_rounds(const qw_trainer *trainer) {
@@ -103,6 +110,27 @@ static inline int32_t qw_trainer_n_rounds(const qw_trainer *trainer) {
 static inline qw_status qw_trainer_check(const qw_trainer *trainer, qw_error *err) {
     return trainer ? QW_OK : QW_FAIL(err, QW_ERROR_ARGUMENT, "The trainer is NULL");
 }
+
+static inline int32_t qw_trainer_n_threads(const qw_trainer *trainer) {
+    return trainer->max_threads ? QW_MIN(trainer->max_threads, trainer->n_usual_threads)
+                                : trainer->n_usual_threads;
+}
+
+static inline bool qw_trainer_is_on_cpu(const qw_trainer *trainer) {
+    return trainer->devices.gpus[0] == QW_CPU;
+}
+
+/* ---- trainer.c ------------------------------------------------------------------------------ */
+
+/* Making a trainer and adding its validation sets, in two halves. The first checks what it can and
+ * chooses the devices, and the second takes memory there. `*out` is the caller's even on failure.
+ */
+qw_status qw_trainer_plan(qw_dataset *const *sets, int32_t n_sets, const char *params,
+                          qw_trainer **out, qw_error *err);
+qw_status qw_trainer_begin(qw_trainer *trainer, qw_error *err);
+
+/* A run that has begun on the CPU builds its state again if this changes its number of threads. */
+qw_status qw_trainer_limit_threads(qw_trainer *trainer, int32_t max_threads, qw_error *err);
 
 /* ---- job.c: for the calling thread ---------------------------------------------------------- */
 

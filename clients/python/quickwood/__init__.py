@@ -17,7 +17,7 @@ from .callback import (
     record_evaluation,
     reset_parameter,
 )
-from .engine import CVBooster, cv, train
+from .engine import CVBooster, cv, cv_many, train, train_many
 
 if TYPE_CHECKING:
     from .dask import DaskLGBMClassifier, DaskLGBMRanker, DaskLGBMRegressor
@@ -49,6 +49,7 @@ __all__ = [
     "Sequence",
     "create_tree_digraph",
     "cv",
+    "cv_many",
     "early_stopping",
     "log_evaluation",
     "plot_importance",
@@ -59,6 +60,7 @@ __all__ = [
     "register_logger",
     "reset_parameter",
     "train",
+    "train_many",
 ]
 
 # These are imported when first used: scikit-learn alone takes ten times as long as we do.

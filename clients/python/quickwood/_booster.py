@@ -36,6 +36,22 @@ def _check_dataset(data: Any, role: str) -> None:
         raise TypeError(f"{role} data should be Dataset instance, met {type(data).__name__}")
 
 
+def share_bins(training: Dataset, data: Dataset, params: _params.Params) -> None:
+    """Make `data` ready to be built with the bins of a run's training set."""
+    if data._handle is None and data.reference is None:
+        data._validate(training)
+    if data is not training:
+        data._follow_reference(_params.only(params, *_PLACEMENT, "num_threads"))
+
+
+def explain_outdated(error: LightGBMError) -> LightGBMError:
+    """Return the refusal of a validation set that has its reference's former bins, with why."""
+    return LightGBMError(
+        f"{error}. Its reference has been binned again, which it cannot follow without its raw "
+        "data: make it with free_raw_data=False"
+    )
+
+
 def _with_inherited(params: _params.Params, recorded: _params.Params) -> _params.Params:
     """Return `params` with what a continued run has taken over of its base model's objective."""
     inherited = {
@@ -129,6 +145,15 @@ class Booster(Fitted):
         return booster
 
     @classmethod
+    def _finished(cls, model: Model, params: _params.Params, device: str) -> Booster:
+        """Return the Booster of a run that the library has made by itself."""
+        booster = cls.__new__(cls)
+        booster._hold(model)
+        booster._place(params)
+        booster.params, booster._last_device = params, device
+        return booster
+
+    @classmethod
     def _continuing(cls, params: _params.Params, train_set: Dataset, base: Model | None) -> Booster:
         """Return a Booster that trains on after the trees of `base`, if there is one."""
         booster = cls.__new__(cls)
@@ -196,7 +221,7 @@ class Booster(Fitted):
         if train_set is not None:
             _check_dataset(train_set, "Training")
             with locked(trainer.sets[0], train_set):
-                self._share_bins(train_set)
+                share_bins(trainer.sets[0], train_set, self.params)
                 trainer.use_dataset(train_set)
         trainer.use_dataset(trainer.sets[0])
         self.train_set = trainer.sets[0]
@@ -225,28 +250,18 @@ class Booster(Fitted):
         self._place(_params.merged(self._placement, params))
         return self
 
-    def _share_bins(self, data: Dataset) -> None:
-        training = self._training().sets[0]
-        if data._handle is None and data.reference is None:
-            data._validate(training)
-        if data is not training:
-            data._follow_reference(_params.only(self.params, *_PLACEMENT, "num_threads"))
-
     def add_valid(self, data: Dataset, name: str) -> Booster:
         """Add a validation set under a name. Return this Booster."""
         _check_dataset(data, "Validation")
         trainer = self._training()
         with locked(trainer.sets[0], data):
-            self._share_bins(data)
+            share_bins(trainer.sets[0], data, self.params)
             try:
                 trainer.add_validation(data)
             except LightGBMError as error:
                 if not data._is_outdated():
                     raise
-                raise LightGBMError(
-                    f"{error}. Its reference has been binned again, which it cannot follow "
-                    "without its raw data: make it with free_raw_data=False"
-                ) from None
+                raise explain_outdated(error) from None
         self.valid_sets.append(data)
         self.name_valid_sets.append(name)
         return self

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping
+from ctypes import c_double
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from . import _folds, _stored
 from ._booster import Booster
 from ._core import _cluster, _params
 from ._core._errors import LightGBMError
+from ._core._native import lib
 from ._dataset import Dataset
 from ._dataset_locks import locked
-from ._loop import Plan, Run, base_model
+from ._loop import Plan, Run, base_model, check_training_set
 from ._results import EvalResult
 from ._trainer import Metrics
 from .callback import Callback
@@ -98,13 +97,6 @@ class CVBooster:
         return self
 
 
-def _mean_and_deviation(values: list[float]) -> tuple[float, float]:
-    """Return what ``np.mean`` and ``np.std`` do, whose preliminaries cost more than a round."""
-    mean = float(np.add.reduce(values)) / len(values)
-    squares = [(value - mean) * (value - mean) for value in values]
-    return mean, math.sqrt(float(np.add.reduce(squares)) / len(values))
-
-
 def _summarise(by_fold: list[list[EvalResult]]) -> list[EvalResult]:
     alike: dict[tuple[str, str, bool], list[float]] = {}
     for results in by_fold:
@@ -112,12 +104,13 @@ def _summarise(by_fold: list[list[EvalResult]]) -> list[EvalResult]:
             alike.setdefault((item[0], item[1], item[3]), []).append(item[2])
     summary = []
     for (dataset_name, metric, maximize), values in alike.items():
-        mean, deviation = _mean_and_deviation(values)
-        summary.append(EvalResult(dataset_name, metric, mean, maximize, deviation))
+        own = lib.qw_summarise_folds((c_double * len(values))(*values), len(values))
+        summary.append(EvalResult(dataset_name, metric, own.mean, maximize, own.deviation))
     return summary
 
 
-def _record(history: dict[str, list[float]], results: list[EvalResult]) -> None:
+def record(history: dict[str, list[float]], results: list[EvalResult]) -> None:
+    """Add a round's means and deviations to what ``cv`` returns."""
     for item in results:
         history.setdefault(f"{item[0]} {item[1]}-mean", []).append(item[2])
         history.setdefault(f"{item[0]} {item[1]}-stdv", []).append(item[4] or 0.0)
@@ -144,27 +137,22 @@ def _boosters(
             boosters.append(booster.set_train_data_name("train").add_valid(fold[1], "valid"))
     finally:
         train_set._forget_base()
-    if not boosters:
-        raise ValueError("folds is empty. A generator can be used only once")
+    _folds.check_some(boosters)
     return boosters
 
 
 def _run_folds(plan: Plan, models: CVBooster, runs: list[Run]) -> dict[str, list[float]]:
     history: dict[str, list[float]] = {}
 
-    def advance() -> None:
-        for run in runs:
-            run.advance()
-
     def summary() -> list[EvalResult]:
         return _summarise([run.results() for run in runs])
 
     def evaluate() -> list[EvalResult]:
-        _record(history, results := summary())
+        record(history, results := summary())
         return results
 
     plan.show_start(summary if runs[0].n_rounds[0] else list)
-    outcome = plan.run(models, 0, advance, evaluate)
+    outcome = plan.run(models, 0, lambda: Run.advance_together(runs), evaluate)
     best = outcome.n_best
     if best is None or (best <= 0 and not runs[0].n_rounds[0]):
         return history
@@ -174,7 +162,7 @@ def _run_folds(plan: Plan, models: CVBooster, runs: list[Run]) -> dict[str, list
     if best > 0:
         return {key: values[:best] for key, values in history.items()}
     history.clear()  # nothing beat the model that was continued, so its results stand alone
-    _record(history, outcome.results)
+    record(history, outcome.results)
     return history
 
 
@@ -220,10 +208,7 @@ def cv(
         Lists with a value for each round up to the best, under keys such as ``"valid auc-mean"``
         and ``"valid auc-stdv"``.
     """
-    if not isinstance(train_set, Dataset):
-        raise TypeError(
-            f"cv() only accepts Dataset object, train_set has type '{type(train_set).__name__}'."
-        )
+    check_training_set(train_set, "cv")
     if metrics is not None:
         params = _params.merged(params, {"metric": metrics})
     plan = Plan(params, num_boost_round, callbacks)

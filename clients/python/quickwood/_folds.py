@@ -28,6 +28,12 @@ def ascending(rows: Any) -> HostArray:
     return np.sort(numbers) if np.any(numbers[1:] < numbers[:-1]) else numbers
 
 
+def check_some(folds: list[Any]) -> None:
+    """Raise if there are none."""
+    if not folds:
+        raise ValueError("folds is empty. A generator can be used only once")
+
+
 def _model_selection(purpose: str) -> Any:
     try:
         from sklearn import model_selection  # optional

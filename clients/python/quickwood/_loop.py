@@ -11,9 +11,10 @@ from typing import Any
 from ._booster import Booster
 from ._core import _log, _params
 from ._core._progress import Bar
+from ._dataset import Dataset
 from ._model import Model
 from ._results import EvalResult, describe
-from ._trainer import Metrics, Objective
+from ._trainer import Metrics, Objective, step_folds
 from .callback import (
     Callback,
     CallbackEnv,
@@ -47,6 +48,23 @@ def _settle_rounds(params: _params.Params, num_boost_round: int) -> _params.Para
     if n_rounds <= 0:
         raise ValueError(f"Number of boosting rounds must be greater than 0. Got {n_rounds}.")
     return params
+
+
+def settle(params: Mapping[str, Any], num_boost_round: int) -> _params.Params:
+    """Return a run's own copy of its parameters, with its rounds and without any function."""
+    objective = _params.get(params, "objective")
+    settled = copy.deepcopy(_params.without(params, "objective"))
+    settled["objective"] = "none" if callable(objective) else objective
+    return _settle_rounds(settled, num_boost_round)
+
+
+def check_training_set(train_set: Any, function: str) -> None:
+    """Raise unless it is a Dataset."""
+    if not isinstance(train_set, Dataset):
+        raise TypeError(
+            f"{function}() only accepts Dataset object, train_set has type "
+            f"'{type(train_set).__name__}'."
+        )
 
 
 def _stopper(params: _params.Params) -> list[Callback]:
@@ -95,6 +113,18 @@ class Run:
             n_rounds = booster.current_iteration()
         self.n_rounds.append(n_rounds)
 
+    @staticmethod
+    def advance_together(runs: list[Run]) -> None:
+        """Do an iteration of each fold of a cross-validation."""
+        if runs[0]._objective is not None:
+            for run in runs:
+                run.advance()
+            return
+        steps = step_folds([run._booster._training() for run in runs], runs[0]._first_set)
+        for run, (n_rounds, measured) in zip(runs, steps, strict=True):
+            run.n_rounds.append(n_rounds)
+            run._measured = measured
+
     def results(self) -> list[EvalResult]:
         """Return the metrics of the model as it is."""
         trainer, named = self._booster._training(), self._booster._named_sets(self._first_set)
@@ -120,9 +150,7 @@ class Plan:
     ) -> None:
         objective = _params.get(params, "objective")
         self.objective: Objective | None = objective if callable(objective) else None
-        settled = copy.deepcopy(_params.without(params, "objective"))
-        settled["objective"] = "none" if callable(objective) else objective
-        self.params = _settle_rounds(settled, num_boost_round)
+        self.params = settle(params, num_boost_round)
         ordered = sorted(
             dict.fromkeys([*(callbacks or ()), *_stopper(self.params)]),
             key=lambda callback: getattr(callback, "order", -1),

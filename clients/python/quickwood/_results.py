@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections import OrderedDict, defaultdict
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 
@@ -45,6 +46,14 @@ def distinct_name(name: str, taken: Container[str]) -> str:
         number += 1
         free = f"{name}_{number}"
     return free
+
+
+def by_name(results: Iterable[EvalResult]) -> dict[str, dict[str, float]]:
+    """Return the values under the names of their Dataset and metric."""
+    values: dict[str, dict[str, float]] = defaultdict(OrderedDict)
+    for dataset_name, metric, value, *_ in results:
+        values[dataset_name][metric] = value
+    return values
 
 
 def describe(value: Any, show_stdv: bool = True) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,13 +10,14 @@ from ._booster import Booster
 from ._core import _cluster
 from ._dataset import Dataset
 from ._dataset_locks import locked
-from ._loop import Plan, Run, base_model
-from ._results import distinct_name
+from ._loop import Plan, Run, base_model, check_training_set
+from ._results import by_name, distinct_name
 from ._trainer import Metrics
 from .callback import Callback
 
 
-def _named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> list[tuple[Dataset, str]]:
+def named_sets(valid_sets: Any, valid_names: Any, train_set: Dataset) -> list[tuple[Dataset, str]]:
+    """Return the Datasets to evaluate, each with a name of its own."""
     sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
     names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
     for index, dataset in enumerate(sets):
@@ -87,11 +87,8 @@ def train(
     Returns:
         The model.
     """
-    if not isinstance(train_set, Dataset):
-        raise TypeError(
-            f"train() only accepts Dataset object, train_set has type '{type(train_set).__name__}'."
-        )
-    named = _named_sets(valid_sets, valid_names, train_set)
+    check_training_set(train_set, "train")
+    named = named_sets(valid_sets, valid_names, train_set)
     plan = Plan(params, num_boost_round, callbacks)
     booster = _start(plan, train_set, named, init_model)
     try:
@@ -107,9 +104,7 @@ def train(
         # After an error too: a notebook keeps the traceback, and with it the device's memory.
         if not keep_training_booster:
             booster.free_dataset()
-    booster.best_score = defaultdict(OrderedDict)
-    for dataset_name, metric, value, *_ in outcome.results or ():
-        booster.best_score[dataset_name][metric] = value
+    booster.best_score = by_name(outcome.results or ())
     if not keep_training_booster:
         booster._cut(booster.best_iteration)
     return booster

@@ -14,7 +14,7 @@ from ._core._calls import call, check_stop
 from ._core._dtypes import address
 from ._core._errors import LightGBMError
 from ._core._locks import Lock
-from ._core._native import DatasetHandle, TrainerHandle, lib
+from ._core._native import DatasetHandle, TrainerHandle, lib, pointers
 from ._core._progress import hush
 from ._dataset import Dataset
 from ._dataset_locks import locked
@@ -210,6 +210,24 @@ class Trainer:
     def refit(self, leaves: Any) -> None:
         """Fit the base model's leaf values, given the leaf that each row falls in."""
         self._call(lib.qw_trainer_refit, _vectors.vector(leaves, "The leaves"))
+
+
+def step_folds(trainers: list[Trainer], first_set: int) -> Iterator[tuple[int, list[float]]]:
+    """Have each do what ``Trainer.step`` does, side by side where that is faster."""
+    check_stop()
+    count, ends = len(trainers), [0]
+    with contextlib.ExitStack() as held:
+        for trainer in trainers:
+            trainer._check_whole()
+            held.enter_context(trainer.lock)
+            n_sets = len(trainer.sets) - first_set
+            ends.append(ends[-1] + len(trainer._built_in_metrics()) * n_sets)
+        handles = [trainer.handle for trainer in trainers]
+        values, n_rounds = (c_double * ends[-1])(), (c_int32 * count)()
+        are_ready = all(lib.qw_trainer_is_ahead(handle, first_set) for handle in handles)
+        step = lib.instant_step_folds if are_ready else lib.qw_trainer_step_folds
+        call(step, pointers(handles), count, first_set, values, n_rounds)
+    return ((n_rounds[i], values[ends[i] : ends[i + 1]]) for i in range(count))
 
 
 def _custom_result(answer: Any) -> tuple[str, float, bool]:

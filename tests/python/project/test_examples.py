@@ -19,6 +19,7 @@ DOCS = EXAMPLES.with_name("docs")
 SCORED = {
     "custom_objective.py": ([], "within 0.5", 0.95),
     "demo.py": (["pandas"], "Held-out AUC", 0.72),
+    "search.py": ([], "AUC", 0.85),
     "grid_search.py": (["sklearn", "pandas"], "accuracy", 0.93),
     "parquet_folder.py": (["pyarrow"], "within 60", 0.95),
     "ranking.py": (["sklearn"], "NDCG@5", 0.8),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
 from enum import IntEnum
 from pathlib import Path
@@ -152,6 +152,38 @@ class MetricInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("higher_is_better", c_bool))
 
 
+class FoldSummary(ctypes.Structure):
+    _fields_ = (("mean", c_double), ("deviation", c_double))
+
+
+class Trial(ctypes.Structure):
+    _fields_ = (
+        ("params", c_char_p),
+        ("sets", POINTER(c_void_p)),
+        ("n_sets", c_int32),
+        ("n_folds", c_int32),
+        ("number", c_int32),
+        ("measures_training", c_bool),
+        ("discards_models", c_bool),
+    )
+
+
+class TrialModel(ctypes.Structure):
+    _fields_ = (("model", c_void_p), ("best_round", c_int32), ("device", c_char_p))
+
+
+class TrialResult(ctypes.Structure):
+    _fields_ = (
+        ("models", POINTER(TrialModel)),
+        ("n_models", c_int32),
+        ("best_iteration", c_int32),
+        ("metrics", POINTER(MetricInfo)),
+        ("n_metrics", c_int32),
+        ("n_reports", c_int32),
+        ("values", POINTER(FoldSummary)),
+    )
+
+
 class Rounds(ctypes.Structure):
     _fields_ = (("first", c_int32), ("count", c_int32))
 
@@ -279,6 +311,9 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_trainer_update": (_P, _P),
     "qw_trainer_update_custom": (_P, _P, _P, _P),
     "qw_trainer_step": (_P, c_int32, _P, _P),
+    "qw_trainer_step_folds": (_P, c_int32, c_int32, _P, _P),
+    "qw_train_many": (_P, c_int32, _P),
+    "qw_cv_many": (_P, c_int32, _P),
     "qw_trainer_rollback": (_P,),
     "qw_trainer_evaluate": (_P, c_int32, _P),
     "qw_trainer_scores": (_P, c_int32, c_bool, _P, c_int64, _P),
@@ -326,6 +361,8 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_trainer_is_ahead": (c_bool, _P, c_int32),
     "qw_trainer_n_metrics": (c_int32, _P),
     "qw_trainer_metric": (MetricInfo, _P, c_int32),
+    "qw_summarise_folds": (FoldSummary, _P, c_int32),
+    "qw_trial_results_free": (None, _P, c_int32),
     "qw_model_free": (None, _P),
     "qw_model_describe": (ModelInfo, _P),
     "qw_model_bounds": (None, _P, _P, _P),
@@ -344,6 +381,7 @@ _INSTANT = {
     "qw_dataset_n_rows",
     "qw_trainer_is_ahead",
     "qw_trainer_n_metrics",
+    "qw_summarise_folds",
 }
 
 
@@ -371,6 +409,11 @@ class Library:
     def instant_step(self) -> Any:
         """``qw_trainer_step``, for a step that is ready."""
         return self._typed("qw_trainer_step", self._keeping_gil)
+
+    @functools.cached_property
+    def instant_step_folds(self) -> Any:
+        """``qw_trainer_step_folds``, for steps that are all ready."""
+        return self._typed("qw_trainer_step_folds", self._keeping_gil)
 
     def __getattr__(self, name: str) -> Any:
         function = self._typed(name, self._keeping_gil if name in _INSTANT else self._library)
@@ -404,6 +447,11 @@ def encode_all(texts: Iterable[str]) -> ctypes.Array[c_char_p]:
     """Return an array of C strings, which keeps them alive."""
     encoded = [encode(text) for text in texts]
     return (c_char_p * len(encoded))(*encoded)
+
+
+def pointers(handles: Sequence[Handle]) -> ctypes.Array[c_void_p]:
+    """Return an array of handles, which does not keep them alive."""
+    return (c_void_p * len(handles))(*[handle.value for handle in handles])
 
 
 def encode_path(path: str | os.PathLike[str]) -> bytes:

@@ -1,0 +1,32 @@
+/* The rule of early stopping. */
+#ifndef QW_TRAIN_STOPPING_H
+#define QW_TRAIN_STOPPING_H
+
+#include "train/trainer.h"
+
+/* All zeros at the start. */
+typedef struct qw_stopping {
+    int32_t n_sets;
+    int32_t n_metrics;
+    struct qw_best_value *bests; /* set after set; the owner's to free */
+    int32_t best_round;          /* set once a metric has used up its patience */
+} qw_stopping;
+
+bool qw_stops_early(const qw_params *params);
+bool qw_stopping_watches(const qw_trainer *trainer, int32_t set);
+
+/* Warns if early stopping is asked for and cannot happen. */
+void qw_stopping_advise(const qw_trainer *trainer);
+
+/* Takes in the trainer's present sets and metrics. */
+qw_status qw_stopping_follow(qw_stopping *stopping, const qw_trainer *trainer, qw_error *err);
+
+/* Takes the metrics of a watched set after a round, which is counted from 1. */
+void qw_stopping_watch(qw_stopping *stopping, const qw_trainer *trainer, int32_t set,
+                       const double *values, int32_t round);
+
+/* What a run keeps if it ends before its patience does: the best round of the first metric that
+ * has one, or 0. */
+int32_t qw_stopping_best_so_far(const qw_stopping *stopping);
+
+#endif
