@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/memory.h"
 #include "base/switches.h"
@@ -249,6 +250,7 @@ EXPORTED qw_cu_result cuDevicePrimaryCtxReset_v2(int device);
 qw_cu_result cuDevicePrimaryCtxReset_v2(int device) {
     ENTER_DEVICE(device);
     qw_cu_context *context = &emulated_devices[device];
+    nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL); /* a card takes longer still */
     emulator_destroy_streams(context);
     emulator_release_all(context);
     context->contexts = context->faults = 0;

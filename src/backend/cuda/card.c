@@ -1,11 +1,15 @@
 #include "backend/cuda/card.h"
 
 #include "backend/choose.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/switches.h"
 #include "math/portable.h"
 
 enum { LEAST_SHARED_BYTES = 48 << 10, MOST_CACHED_MB = 1024, MOST_CACHED_PINNED_MB = 64 };
+
+/* Asking the driver costs more than a launch, and a reset takes far longer than this. */
+enum { LEAST_RESET_US = 2000 };
 
 static qw_mutex cards_lock = QW_MUTEX_INIT;
 static qw_card *cards[QW_MAX_GPUS]; /* never freed */
@@ -100,7 +104,11 @@ static bool was_reset(const qw_card *card) {
 }
 
 bool qw_card_is_lost(qw_card *card) {
-    if (!card->is_lost && !qw_driver_is_forked() && was_reset(card)) card->is_lost = true;
+    const int64_t now_us = (int64_t)(qw_seconds() * 1e6);
+    if (card->is_lost || qw_driver_is_forked() || now_us < card->sound_until_us)
+        return card->is_lost;
+    if (was_reset(card)) card->is_lost = true;
+    card->sound_until_us = now_us + LEAST_RESET_US;
     return card->is_lost;
 }
 

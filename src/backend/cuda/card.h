@@ -18,6 +18,7 @@ typedef struct qw_card {
     qw_cu_context *context;
     unsigned long long context_id; /* 0 before CUDA 12 */
     atomic_bool is_lost;
+    atomic_int_fast64_t sound_until_us;
     qw_blocks device_blocks;
     qw_blocks pinned_blocks;
     qw_modules modules;

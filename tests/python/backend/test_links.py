@@ -80,7 +80,8 @@ from quickwood._core._calls import call
 from quickwood._core._native import lib
 from quickwood._input._device import DeviceArray, to_host, view
 
-source, target = view(OnGpu(y, 1), "y"), DeviceArray(y.shape, y.dtype, 0)
+labels = OnGpu(y, 1)
+source, target = view(labels, "y"), DeviceArray(y.shape, y.dtype, 0)
 to = view(target, "target")
 held = driver.emulator_get(b"used_bytes", -1)
 for n_calls in range(1, 1000):

@@ -64,6 +64,10 @@ def odd_column(rng, n_rows):
     return values
 
 
+def as_codes(x):
+    return np.where(np.abs(x) > 1e6, 77, np.maximum(np.floor(x), -1))
+
+
 def odd_params(rng):
     return {
         "max_bin": rng.choice([2, 3, 4, 7, 16, 63, 255, 256, 1000]),
@@ -90,9 +94,7 @@ def test_odd_categorical_columns(seed):
     rng = np.random.default_rng(seed)
     n_rows = rng.choice([5, 60, 700, 6000])
     x = np.column_stack([odd_column(rng, n_rows) for _ in range(16)])
-    x[np.abs(x) > 1e6] = 77
-    x = np.maximum(np.floor(x), -1)  # other values are no codes
-    assert_lightgbm_bins(x, odd_params(rng), categorical=list(range(16)))
+    assert_lightgbm_bins(as_codes(x), odd_params(rng), categorical=list(range(16)))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -113,7 +115,7 @@ def test_forced_bounds(seed, tmp_path):
 def test_odd_columns_on_a_gpu(seed, tmp_path):
     rng = np.random.default_rng(100 + seed)
     x = np.column_stack([odd_column(rng, 700) for _ in range(12)])
-    x[:, :2][np.abs(x[:, :2]) > 1e6] = 77
+    x[:, :2] = as_codes(x[:, :2])
     (tmp_path / "bins.json").write_text('[{"feature": 2, "bin_upper_bound": [0.5, -1]}]')
     params = {**odd_params(rng), "forcedbins_filename": tmp_path / "bins.json"}
     assert_lightgbm_bins(x, params, categorical=[0, 1], device="cuda")

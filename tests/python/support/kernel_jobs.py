@@ -57,6 +57,11 @@ def large_category_codes():
     model.predict(codes, device_type="cuda")
 
 
+def sets_of_categories_in_float32():
+    codes = np.digitize(Y, [0.5, 1, 2])[:, None].astype(np.float32)
+    train(quickwood.Dataset(codes, Y, categorical_feature=[0])).predict(codes, device_type="cuda")
+
+
 def few_of_many_columns():
     train(quickwood.Dataset(np.tile(X, 40), Y), feature_fraction=0.2, max_bin=15)
 
@@ -94,6 +99,7 @@ def all_jobs(folder):
         costs_that_a_base_model_has_paid,
         a_curve_across_ranks,
         large_category_codes,
+        sets_of_categories_in_float32,
         few_of_many_columns,
         resident_rounds,
         *(functools.partial(on_the_gpu, job, folder) for job in device_jobs.JOBS),

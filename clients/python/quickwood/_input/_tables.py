@@ -185,8 +185,7 @@ def rows_of_each(parts: Iterable[Any], find: Finder | None, what: str) -> Iterat
 def rows_of(data: Any, find: Finder | None = None) -> Rows:
     """Return the rows of a table in host or GPU memory. `find` says which columns are read."""
     if isinstance(data, np.ndarray):
-        is_masked = type(data) is not np.ndarray and isinstance(data, np.ma.MaskedArray)
-        return _from_masked(data) if is_masked else _from_numpy(np.asarray(data))
+        return _from_masked(data) if _vectors.has_mask(data) else _from_numpy(np.asarray(data))
     if isinstance(data, list | tuple):
         return _from_list(data, find)
     if _pandas.is_frame(data):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from ctypes import byref, c_int64, c_void_p, pointer
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,11 @@ class Vector:
         return byref(self.array)
 
 
+def has_mask(values: Any) -> bool:
+    """Say whether this is a masked array, without paying for the import of ``numpy.ma``."""
+    return "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray)
+
+
 def on_host(values: Any, what: str) -> HostArray:
     """Return anything like an array of numbers as a NumPy array."""
     if _device.is_on_gpu(values):
@@ -35,7 +41,7 @@ def on_host(values: Any, what: str) -> HostArray:
     if getattr(values, "requires_grad", False):
         values = values.detach()
     try:
-        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        if has_mask(values) and np.ma.is_masked(values):
             values = np.where(values.mask, np.nan, readable(values.data, what))
         array = np.asarray(values)
         if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas' NA is no number

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core._cluster import Runs
 from .._core._errors import LGBMDeprecationWarning, warn
-from .._input import _arrow, _batches, _device, _pandas, _tables
+from .._input import _arrow, _batches, _device, _pandas, _tables, _vectors
 
 
 @dataclass
@@ -45,7 +45,7 @@ def _are_same_sizes(ours: Any, theirs: Any) -> bool:
 def is_plain(X: Any) -> bool:
     """Say whether `X` is what scikit-learn's own checks understand: a host matrix, unnamed."""
     if isinstance(X, np.ndarray) or _tables.is_sparse(X):
-        return not isinstance(X, np.ma.MaskedArray)
+        return not _vectors.has_mask(X)
     if isinstance(X, list | tuple) and X and _tables.is_table(X[0]):
         return False
     if _pandas.is_frame(X) or _arrow.is_arrow(X) or _device.is_table(X) or _batches.is_path(X):
