@@ -59,7 +59,8 @@ def large_category_codes():
 
 def sets_of_categories_in_float32():
     codes = np.digitize(Y, [0.5, 1, 2])[:, None].astype(np.float32)
-    train(quickwood.Dataset(codes, Y, categorical_feature=[0])).predict(codes, device_type="cuda")
+    model = train(quickwood.Dataset(codes, Y, categorical_feature=[0]), min_data_per_group=5)
+    model.predict(codes, device_type="cuda")
 
 
 def few_of_many_columns():
