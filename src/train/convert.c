@@ -90,14 +90,25 @@ int64_t qw_tree_set_words(const qw_tree *tree, const qw_binning *binning) {
     return n_words;
 }
 
-/* A category without a bin of its own is lost among the others, which go right. */
+static bool has_category(const int32_t *sorted, int32_t count, int32_t category) {
+    for (; count > 1; count -= count / 2) sorted += sorted[count / 2] <= category ? count / 2 : 0;
+    return *sorted == category;
+}
+
+/* A category without a bin of its own is lost among the others, which go right. Validation sets
+ * need this for every tree, so a sieve spares most bins the search. */
 static bool mark_categories(const qw_tree *tree, const qw_tree_node *node,
                             const qw_input_bins *input, uint32_t *set) {
+    enum { SIEVE_SIZE = 4096 };
+    const int32_t *categories = tree->categories + node->first_category;
+    bool sieve[SIEVE_SIZE] = {false};
+    for (int32_t i = 0; i < node->n_categories; i++)
+        sieve[(uint32_t)categories[i] % SIEVE_SIZE] = true;
     int32_t n_found = 0;
-    for (int32_t bin = 1; bin < input->n_bins; bin++) {
+    for (int32_t bin = 1; bin < input->n_bins && n_found < node->n_categories; bin++) {
         const int32_t category = (int32_t)input->bounds[bin];
-        if (!bsearch(&category, tree->categories + node->first_category, (size_t)node->n_categories,
-                     sizeof category, compare_categories))
+        if (!sieve[(uint32_t)category % SIEVE_SIZE] ||
+            !has_category(categories, node->n_categories, category))
             continue;
         set[bin >> 5] |= 1U << (bin & 31);
         n_found++;

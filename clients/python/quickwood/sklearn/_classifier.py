@@ -66,7 +66,10 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         return np.unique(y)
 
     def _encode(self, sample: Sample, y: HostArray, is_distinct: bool) -> None:
-        labels = np.searchsorted(self._classes, y).clip(max=len(self._classes) - 1)
+        if len(self._classes) == 2:  # several times faster than a search
+            labels = (y == self._classes[1]).astype(np.intp)
+        else:
+            labels = np.searchsorted(self._classes, y).clip(max=len(self._classes) - 1)
         unseen = y[self._classes[labels] != y]
         if len(unseen):
             raise ValueError(f"y contains previously unseen labels: {np.unique(unseen).tolist()}")
