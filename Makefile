@@ -29,7 +29,7 @@ PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeou
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all emulator fuzzers everything set-up demo bench fuzz test test-quick test-gpu test-large \
-    test-sanitizers test-wheels test-wheel-gpu c-tests python-under-asan python-under-tsan \
+    test-gpu-families test-sanitizers test-wheels test-wheel-gpu c-tests python-under-asan python-under-tsan \
     lint format wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
@@ -111,6 +111,13 @@ test-gpu: $(call installed,test)
 	@$(MAKE) everything ARCHS=native,ptx
 	$(REAL) $(CTEST)
 	$(REAL) $(PYTEST)
+
+# Other families' kernels, on an H100 or a newer card.
+test-gpu-families: $(call installed,test)
+	@$(MAKE) all ARCHS=native,ptx,test
+	for family in 75 86 120; do \
+	    QUICKWOOD_PTX=$$family $(REAL) $(PYTEST) -m "gpu and not emulator" || exit 1; \
+	done
 
 test-large: $(call installed,test)
 	@$(MAKE) everything

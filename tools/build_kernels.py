@@ -26,22 +26,28 @@ SOURCES = Path(__file__).resolve().parent.parent / "src"
 KERNELS = SOURCES / "backend" / "cuda" / "kernels"
 RELEASE_CARDS = (60, 70, 75, 80, 86, 90, 100, 120)
 PTX_CARDS = (60, 80)
+TEST_CARDS = (75, 86, 120)  # each is compiled in a way of its own
+TESTING_CARD = 90  # the oldest that runs the PTX of them all
 OLDEST_CARD_OF_CUDA_13 = 75
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 ARCHS_HELP = """a list of: a number (90) for that card's machine code; `native` for the cards of
-this machine; `ptx`, which the driver compiles for any card; `all` for a release; or `none`,
-which only the emulator runs"""
+this machine; `ptx`, which the driver compiles for any card; `all` for a release; `test` for
+the PTX from which other families' machine code is made, to run on a newer card or an H100; or
+`none`, which only the emulator runs"""
 
 
 @dataclass(frozen=True)
 class Target:
     kind: str  # a qw_image_kind
     architecture: int
+    is_for_tests: bool = False
 
     @property
     def options(self) -> list[str]:
         """Fused multiply-adds are off because the CPU must round alike."""
         common = ["--fmad=false", "--std=c++17", f"-I{SOURCES}"]
+        if self.is_for_tests:
+            return [*common, f"-arch=compute_{self.architecture}"]
         if self.kind == "PTX":
             return [*common, f"-arch=compute_{self.architecture}", "-DQW_PORTABLE_PTX"]
         return [*common, f"-arch=sm_{self.architecture}"]
@@ -70,7 +76,7 @@ def parse_targets(archs: str) -> list[Target]:
     words = set(re.split(r"[,;\s]+", archs.strip()))
     if words == {"none"}:
         return [Target("EMULATED", min(PTX_CARDS))]
-    if unknown := [w for w in words - {"all", "ptx", "native"} if not w.isdigit()]:
+    if unknown := [w for w in words - {"all", "ptx", "native", "test"} if not w.isdigit()]:
         sys.exit(f"QUICKWOOD_CUDA_ARCHS has {unknown[0]!r}; it takes {ARCHS_HELP}")
     cards = {int(word) for word in words if word.isdigit()}
     cards.update(RELEASE_CARDS if "all" in words else ())
@@ -79,6 +85,8 @@ def parse_targets(archs: str) -> list[Target]:
     if words & {"all", "ptx"} or not targets:
         oldest = OLDEST_CARD_OF_CUDA_13 if nvrtc_version() >= (13, 0) else 0
         targets += [Target("PTX", max(card, oldest)) for card in reversed(PTX_CARDS)]
+    if "test" in words:
+        return [*(Target("PTX", card, is_for_tests=True) for card in TEST_CARDS), *targets]
     return targets
 
 
@@ -120,7 +128,10 @@ def image_of(source: Path, target: Target) -> bytes:
     if cached.is_file():
         return cached.read_bytes()
     image = compile_source(source, target.options, "PTX" if target.kind == "PTX" else "CUBIN")
-    if target.kind == "PTX":
+    if target.is_for_tests:
+        label = b".target sm_%d" % min(target.architecture, TESTING_CARD)
+        image = re.sub(rb"(?m)^\.target \S+", label, image.rstrip(b"\0"))
+    elif target.kind == "PTX":
         image = for_old_drivers(image)
     try:
         cached.parent.mkdir(parents=True, exist_ok=True)
@@ -149,8 +160,8 @@ def c_source(jobs: list[tuple[Path, Target]], images: list[bytes]) -> str:
         lines.append(f"static const _Alignas(16) char image_{number}[] = {string_literal(image)};")
     lines.append("const qw_image qw_images[] = {")
     for number, (source, target) in enumerate(jobs):
-        kind = f"QW_IMAGE_{target.kind}"
-        lines.append(f'{{"{family_of(source)}", {kind}, {target.architecture}, image_{number}}},')
+        what = f"QW_IMAGE_{target.kind}, {target.architecture}, {target.is_for_tests:d}"
+        lines.append(f'{{"{family_of(source)}", {what}, image_{number}}},')
     return "\n".join([*lines, "{0}};", ""])
 
 

@@ -1,7 +1,8 @@
 #!/bin/sh
-# Runs the GPU tests against a wheel on a real card, in the three ways that stand for all the cards
-# it serves: its machine code, its oldest PTX, and 48 KB of shared memory. The tests compare the
-# GPU's trees with the CPU's, so all three are equal. Needs the tests' packages, but no network.
+# Runs the GPU tests against a wheel on a real card: with its machine code, its oldest PTX, and the
+# shared memory of the smallest cards. The tests compare the GPU's trees with the CPU's, so
+# all are equal. Needs the tests' packages, but no network. A wheel's machine code for other cards
+# cannot run here; `make test-gpu-families` tests what their compilers make.
 #
 #     tools/test_wheel_on_gpu.sh WHEEL [PYTEST ARGUMENTS...]
 set -eu

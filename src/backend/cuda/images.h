@@ -2,6 +2,8 @@
 #ifndef QW_BACKEND_CUDA_IMAGES_H
 #define QW_BACKEND_CUDA_IMAGES_H
 
+#include <stdbool.h>
+
 typedef enum qw_image_kind {
     QW_IMAGE_MACHINE_CODE, /* runs on cards of its major version, from its minor up */
     QW_IMAGE_PTX,          /* the driver compiles it for any card from its architecture up */
@@ -12,11 +14,12 @@ typedef struct qw_image {
     const char *family;
     qw_image_kind kind;
     int architecture;
+    bool is_for_tests; /* PTX that runs only if QUICKWOOD_PTX names it; no wheel has any */
     const char *bytes;
 } qw_image;
 
-/* Best first within a family: machine code before PTX, newer before older. Every family has the
- * same targets. The last entry's family is NULL. */
+/* Best first within a family: those for tests, machine code and then PTX, newer before older. Every
+ * family has the same targets. The last entry's family is NULL. */
 extern const qw_image qw_images[];
 
 #endif

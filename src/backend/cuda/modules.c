@@ -9,6 +9,7 @@ enum { OLDEST_ARCHITECTURE = 60, FIRST_DRIVER_FOR_MACHINE_CODE = 12000 };
 
 static bool suits(const qw_image *image, int32_t architecture) {
     const int64_t ptx = qw_switch("QUICKWOOD_PTX", 0);
+    if (image->is_for_tests) return image->architecture == ptx;
     if (image->architecture > architecture) return false;
     if (image->kind == QW_IMAGE_MACHINE_CODE)
         return !ptx && image->architecture / 10 == architecture / 10 &&
@@ -88,7 +89,8 @@ static qw_status load(qw_modules *modules, const char *family, int32_t verbosity
         const qw_cu_result result = load_once(modules, image, out);
         if (result == QW_CU_OK) return QW_OK;
         const qw_image *next = next_image(image + 1, family, architecture);
-        if (!next || result == QW_CU_OUT_OF_MEMORY) return explain_load(result, image, err);
+        if (!next || image->is_for_tests || result == QW_CU_OUT_OF_MEMORY)
+            return explain_load(result, image, err);
         image = next;
     }
 }

@@ -25,7 +25,8 @@ typedef struct qw_modules {
 } qw_modules;
 
 /* The image that a card tries first. Fails, with the remedy, if this build has none for it.
- * QUICKWOOD_PTX=1 passes over machine code, and QUICKWOOD_PTX=60 also over PTX newer than that. */
+ * QUICKWOOD_PTX=1 passes over machine code, and QUICKWOOD_PTX=60 also over PTX newer than that.
+ * An image for tests is taken if the number is its own, and then no other is tried. */
 qw_status qw_modules_best_image(int32_t architecture, const qw_image **out, qw_error *err);
 
 /* Needs the card's context. Modules stay loaded until the process ends. */

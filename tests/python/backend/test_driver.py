@@ -83,6 +83,16 @@ def test_every_form_of_the_kernels_gives_the_cpus_trees(train, images, gpu, way)
     assert results["log"].count("is compiling") == ("QUICKWOOD_PTX" in way)
 
 
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("family", [75, 86, 120])
+def test_other_families_kernels_run_only_when_named(train, images, run_python, family):
+    if "compute_120" not in images:
+        pytest.skip("needs the images that `make test-gpu-families` builds")
+    assert f"runs compute_{family}" in run_python(INFO, "info", QUICKWOOD_PTX=family)
+    assert "runs compute_80" in run_python(INFO, "info", QUICKWOOD_PTX=1)
+    assert_equal_on_gpu(train("cuda", "cpu", ROWS=300_000, QUICKWOOD_PTX=family))
+
+
 @pytest.mark.emulator
 @pytest.mark.parametrize(
     "machine",
