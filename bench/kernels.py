@@ -35,7 +35,7 @@ from pathlib import Path
 import results
 from contenders import Contender, lightgbm_dataset, lightgbm_params
 from results import Result
-from workloads import WORKLOADS, generate
+from workloads import SHAPES, WORKLOADS, generate
 
 Launch = dict[str, str]
 Totals = dict[str, float]
@@ -56,7 +56,7 @@ DOUBLE = re.compile(r"D(ADD|MUL|FMA|SET|MNMX)|(F2F|F2I|I2F|FRND).*\.[FSU]64")
 def train_under_profiler(name: str, args: argparse.Namespace) -> None:
     import quickwood
 
-    workload, contender = WORKLOADS[name], Contender("quickwood", "cuda")
+    workload, contender = (WORKLOADS | SHAPES)[name], Contender("quickwood", "cuda")
     rows = int(workload.rows * args.scale)
     data = lightgbm_dataset(contender, workload, *generate(workload, rows, 1))
     model = quickwood.Booster(lightgbm_params(contender, workload, args.growth), data)
