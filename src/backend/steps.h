@@ -14,6 +14,7 @@ typedef enum qw_step_kind {
     QW_STEP_TOTAL,
     QW_STEP_MAX,
     QW_STEP_TALLY,
+    QW_STEP_BLOCK,
     QW_STEP_BATCH = QW_STEP_MAP,
     QW_STEP_BATCH_SUM = QW_STEP_SUM
 } qw_step_kind;

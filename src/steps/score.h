@@ -191,6 +191,8 @@ typedef struct qw_leaf_system {
     int32_t n_features;
 } qw_leaf_system;
 
+enum { QW_SYSTEM_LEAVES = 1024 }; /* a pass takes consecutive leaves, and at most this many */
+
 typedef struct qw_system_args {
     const qw_gradient *gradients;
     const float *raw_values;
@@ -200,30 +202,55 @@ typedef struct qw_system_args {
     const int32_t *features;
 } qw_system_args;
 
-QW_INLINE double qw_system_value(const qw_system_args *args, qw_leaf_system system, int32_t unknown,
-                                 int64_t row) {
+QW_INLINE float qw_system_value(const qw_system_args *args, qw_leaf_system system, int32_t unknown,
+                                int64_t row) {
     if (unknown == system.n_features) return 1;
     return args->raw_values[args->features[system.first_feature + unknown] * args->n_rows + row];
 }
 
-QW_INLINE void qw_sum_systems(const qw_system_args *args, int64_t row, qw_tally tally) {
-    if (!qw_row_in_bag(args->row_leaves.groups, row)) return;
-    const qw_leaf_system system = args->systems[qw_row_leaf(args->row_leaves, row)];
-    if (system.first_sum < 0) return;
+QW_INLINE int64_t qw_system_n_sums(int64_t n_features) {
+    return 1 + (n_features + 1) * (n_features + 4) / 2;
+}
+
+/* Rows with a missing value count for nothing. */
+QW_INLINE bool qw_system_takes(const qw_system_args *args, qw_leaf_system system, int64_t row) {
+    if (system.first_sum < 0 || !qw_row_in_bag(args->row_leaves.groups, row)) return false;
+    bool is_complete = true;
     for (int32_t i = 0; i < system.n_features; i++) {
-        const double value = qw_system_value(args, system, i, row);
-        if (value != value) return;
+        const float value = qw_system_value(args, system, i, row);
+        is_complete &= value == value;
     }
+    return is_complete;
+}
+
+/* What a row adds to one sum. Factors that the sum lacks are 1. */
+QW_INLINE double qw_system_term(double value, double derivative, double other_value) {
+    return value * derivative * other_value;
+}
+
+QW_INLINE void qw_sum_systems(const qw_system_args *args, int64_t row, qw_tally tally) {
+    const qw_leaf_system system = args->systems[qw_row_leaf(args->row_leaves, row)];
+    if (!qw_system_takes(args, system, row)) return;
     const qw_gradient gradient = args->gradients[row];
     int64_t slot = system.first_sum;
     qw_tally_add_exact(tally, slot++, 1);
     for (int32_t i = 0; i <= system.n_features; i++) {
         const double value = qw_system_value(args, system, i, row);
-        qw_tally_add_exact(tally, slot++, value * gradient.g);
+        qw_tally_add_exact(tally, slot++, qw_system_term(value, gradient.g, 1));
         for (int32_t j = i; j <= system.n_features; j++)
-            qw_tally_add_exact(tally, slot++,
-                               value * gradient.h * qw_system_value(args, system, j, row));
+            qw_tally_add_exact(
+                tally, slot++,
+                qw_system_term(value, gradient.h, qw_system_value(args, system, j, row)));
     }
+}
+
+typedef struct qw_rounding_args {
+    const qw_exact *sums;
+    double *out;
+} qw_rounding_args;
+
+QW_INLINE void qw_round_sum(const qw_rounding_args *args, int64_t at) {
+    args->out[at] = qw_exact_value(&args->sums[at]);
 }
 
 #define QW_SCORE_STEPS(STEP)                        \
@@ -234,7 +261,8 @@ QW_INLINE void qw_sum_systems(const qw_system_args *args, int64_t row, qw_tally 
     STEP(MAP, qw_divide_score, qw_rescale_args, 0)  \
     STEP(MAP, qw_return_dropped, qw_return_args, 0) \
     STEP(TALLY, qw_sum_leaves, qw_leaf_sum_args, 0) \
-    STEP(TALLY, qw_sum_systems, qw_system_args, 0)
+    STEP(BLOCK, qw_sum_systems, qw_system_args, 0)  \
+    STEP(HEAVY, qw_round_sum, qw_rounding_args, 0)
 QW_SCORE_STEPS(QW_DECLARE_STEP)
 
 #endif

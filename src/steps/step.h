@@ -13,6 +13,7 @@
  *   TOTAL  (const ARGS *, int64_t item, int64_t *terms)    N sums of integers
  *   MAX    (const ARGS *, int64_t item, uint64_t *terms)   N maxima; see qw_sort_key()
  *   TALLY  (const ARGS *, int64_t item, qw_tally tally)    adds to a table of counters, of any size
+ *   BLOCK  as TALLY, but on a GPU each block calls NAME_block() for its share of the items
  *
  * The N `terms`, at most QW_MAX_TERMS, start at 0. A step of any kind may also write its own item's
  * results, which saves a pass. BATCH is for items with a short loop inside, such as over classes:

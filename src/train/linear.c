@@ -103,11 +103,6 @@ qw_status qw_linear_prune(qw_tree **tree, qw_error *err) {
 
 /* ---- Fitting -------------------------------------------------------------------------------- */
 
-static int64_t count_sums(const qw_tree_leaf *leaf) {
-    const int64_t n = leaf->n_terms + 1;
-    return 1 + n + n * (n + 1) / 2;
-}
-
 /* Spreads a leaf's sums, after its count, into n rows of n + 1. */
 static void fill_system(const double *sums, int64_t n, double lambda, double *system) {
     for (int64_t i = 0; i < n; i++) {
@@ -126,7 +121,7 @@ static bool are_finite(const double *values, int64_t count) {
 static qw_status solve_leaf(qw_tree *tree, qw_tree_leaf *leaf, const double *sums, double lambda,
                             qw_error *err) {
     const int64_t n = leaf->n_terms + 1;
-    if (sums[0] < (double)n || !are_finite(sums, count_sums(leaf))) return QW_OK;
+    if (sums[0] < (double)n || !are_finite(sums, qw_system_n_sums(leaf->n_terms))) return QW_OK;
     qw_status status = QW_OK;
     double *system = NULL;
     int32_t *order = NULL;
@@ -157,6 +152,24 @@ static bool must_stay_constant(const qw_params *params, const qw_tree *tree, con
     return false;
 }
 
+/* Exact sums are 79 times the size of doubles, so they are rounded where they lie. */
+static qw_status sum_systems(const qw_share *share, qw_step_call call, double *out, int64_t n_sums,
+                             qw_error *err) {
+    qw_backend *backend = share->backend;
+    qw_status status = QW_OK;
+    qw_rounding_args args = {0};
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.sums, n_sums, err));
+    QW_TRY(QW_DEVICE_ALLOC(backend, &args.out, n_sums, err));
+    QW_TRY(qw_reduce_tally(backend, share->ranks, call, (int64_t *)args.sums,
+                           n_sums * QW_EXACT_LIMBS, err));
+    QW_TRY(qw_steps_run(backend, QW_STEP(qw_round_sum, &args, n_sums), err));
+    QW_TRY(QW_DOWNLOAD(backend, out, args.out, n_sums, err));
+done:
+    QW_DEVICE_FREE(backend, args.out);
+    QW_DEVICE_FREE(backend, args.sums);
+    return status;
+}
+
 /* Fits as many leaves from `*next` on as one pass takes, and moves `*next` past them. */
 static qw_status fit_some(const qw_leaf_fit *fit, qw_system_args args, qw_tree *tree, int32_t *next,
                           qw_error *err) {
@@ -170,17 +183,18 @@ static qw_status fit_some(const qw_leaf_fit *fit, qw_system_args args, qw_tree *
         systems[i] = (qw_leaf_system){-1, tree->leaves[i].first_term, tree->leaves[i].n_terms};
     const int32_t first = *next;
     int64_t n_sums = 0;
-    for (; *next < tree->n_leaves && n_sums < PASS_SUMS; ++*next) {
+    for (; *next < QW_MIN(tree->n_leaves, first + QW_SYSTEM_LEAVES) && n_sums < PASS_SUMS;
+         ++*next) {
         if (must_stay_constant(fit->params, tree, parents + tree->n_leaves, *next)) continue;
         systems[*next].first_sum = n_sums;
-        n_sums += count_sums(&tree->leaves[*next]);
+        n_sums += qw_system_n_sums(tree->leaves[*next].n_terms);
     }
     if (n_sums == 0) goto done;
     QW_TRY(QW_MALLOC(&sums, n_sums, err));
     QW_TRY(QW_DEVICE_DUPLICATE(fit->share->backend, &args.systems, systems, tree->n_leaves, err));
     qw_step_call call = QW_STEP(qw_sum_systems, &args, fit->share->n_rows);
     call.item_rows = (int32_t)QW_MIN(n_sums / tree->n_leaves + 1, PASS_SUMS);
-    QW_TRY(qw_reduce_sum_slots(fit->share->backend, fit->share->ranks, call, sums, n_sums, err));
+    QW_TRY(sum_systems(fit->share, call, sums, n_sums, err));
     for (int32_t i = first; i < *next; i++)
         if (systems[i].first_sum >= 0)
             QW_TRY(solve_leaf(tree, &tree->leaves[i], sums + systems[i].first_sum,

@@ -25,6 +25,7 @@
 #define QW_LOOP_WARP QW_LOOP_HEAVY
 #define QW_LOOP_TALLY(name, n_terms) \
     QW_EACH_ITEM(first, end) name(&args, item, (qw_tally){counters});
+#define QW_LOOP_BLOCK QW_LOOP_TALLY
 
 #define QW_LOOP_SUM(name, n_terms)                                                 \
     double batch[n_terms][QW_SUM_BATCH];                                           \

@@ -10,7 +10,7 @@ static const int32_t block_threads[] = {
     [QW_STEP_MAP] = QW_MAP_THREADS,     [QW_STEP_HEAVY] = QW_HEAVY_THREADS,
     [QW_STEP_WARP] = QW_WARP_THREADS,   [QW_STEP_SUM] = QW_SUM_THREADS,
     [QW_STEP_TOTAL] = QW_TOTAL_THREADS, [QW_STEP_MAX] = QW_MAX_THREADS,
-    [QW_STEP_TALLY] = QW_TALLY_THREADS};
+    [QW_STEP_TALLY] = QW_TALLY_THREADS, [QW_STEP_BLOCK] = QW_BLOCK_THREADS};
 
 static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
                      qw_error *err) {

@@ -1,5 +1,6 @@
 /* Turns a family's list of steps into kernels; steps/step.h shows how.
- * Mapping: thread = item, striding over the grid; for WARP steps, warp = item.
+ * Mapping: thread = item, striding over the grid; for WARP steps, warp = item; for BLOCK steps,
+ *          block = a run of items.
  * Traffic: the step's own, and a few atomics a block.
  * Shared:  SUM: its qw_exact sums. TOTAL, MAX: a word a term. TALLY: the table's first counters.
  * Order:   integer sums and maxima, so scheduling cannot change the result. */
@@ -138,6 +139,10 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
         const int64_t value = (int64_t)((uint64_t)tally.high[counter] << 32 | tally.low[counter]); \
         if (value) qw_atomic_add(tally.counters + counter, value);                                 \
     }
+
+#define QW_BODY_BLOCK(name, n_terms)                                      \
+    name##_block(&args.step, args.extent.n_items *blockIdx.x / gridDim.x, \
+                 args.extent.n_items * (blockIdx.x + 1) / gridDim.x, args.extent.counters);
 
 #define QW_STEP_KERNEL(kind, name, args_type, n_terms)                \
     typedef struct {                                                  \

@@ -1,5 +1,6 @@
 #include "backend/cuda/kernels/step.cuh"
 
+#include "backend/cuda/kernels/systems.cuh"
 #include "steps/score.h"
 
 /* Adds a forest's trees to the scores of a block of rows.
