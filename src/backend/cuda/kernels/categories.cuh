@@ -2,6 +2,7 @@
 #ifndef QW_KERNELS_CATEGORIES_CUH
 #define QW_KERNELS_CATEGORIES_CUH
 
+#include "backend/cuda/kernels/ends.cuh"
 #include "backend/cuda/kernels/sweep.cuh"
 
 enum { PAIRS_AT_ONCE = 4 };
@@ -133,7 +134,8 @@ QW_INLINE chosen_bins search_categories(searcher *self, int32_t index, qw_catego
     const qw_scan scan = self->scan;
     const qw_feature *feature = &scan.rules->features[index];
     const bool is_sorted = feature->n_bins > scan.rules->max_onehot_bins;
-    const int32_t count = is_sorted ? list_categories(&scan, feature, order) : 0;
+    int32_t count = is_sorted ? list_categories(&scan, feature, order) : 0;
+    count = keep_ends(&order, count, scan.rules->max_categories, self->categories, NEAR_CATEGORIES);
     if (order == self->categories) /* which lets the compiler see that it is shared memory */
         sort_categories(self->categories, count);
     else
