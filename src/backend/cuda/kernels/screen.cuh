@@ -66,17 +66,18 @@ QW_INLINE void complete_plane(screener *self, const qw_search *node, outline fea
     qw_sync_warp();
     QW_NO_UNROLL
     for (int32_t first = qw_lane(); first < feature.n_bins; first += LOADS_AT_ONCE * QW_WARP) {
-        qw_sum loaded[LOADS_AT_ONCE]; /* the loads go before any store, so that they overlap */
+        qw_sum loaded[LOADS_AT_ONCE];    /* the loads go before any store, so that they overlap */
+        bool has_changed[LOADS_AT_ONCE]; /* a sibling of few rows leaves most cells as they are */
         QW_UNROLL
         for (int32_t k = 0, bin = first; k < LOADS_AT_ONCE; k++, bin += QW_WARP) {
             const bool is_stored = bin < feature.n_bins && bin != feature.absent_bin;
-            loaded[k] = qw_sum_subtract(is_stored ? cells[bin] : zero,
-                                        is_stored && subtracts ? sibling[bin] : zero);
+            const qw_sum taken = is_stored && subtracts ? sibling[bin] : zero;
+            loaded[k] = qw_sum_subtract(is_stored ? cells[bin] : zero, taken);
+            has_changed[k] = (taken.g | taken.h) != 0;
         }
         QW_UNROLL
         for (int32_t k = 0, bin = first; k < LOADS_AT_ONCE; k++, bin += QW_WARP) {
-            if (subtracts && bin < feature.n_bins && bin != feature.absent_bin)
-                cells[bin] = loaded[k];
+            if (has_changed[k]) cells[bin] = loaded[k];
             if (first < CHUNK_POSITIONS) self->cells[slot_of(bin)] = loaded[k];
             others = qw_sum_add(others, loaded[k]);
         }
