@@ -108,6 +108,8 @@ typedef struct qw_grow_policy {
     /* Past this share of the leaves, a histogram is taken from the node that gains least. Half of
      * them is the most that can still be split, and the last of those seldom are. */
     int32_t evict_percent;
+    /* 1 if rows are known by their group numbers alone, so that a step can undo splits. */
+    int32_t can_regroup;
 } qw_grow_policy;
 
 /* Each back end's own state starts with this. */

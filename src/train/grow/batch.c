@@ -105,8 +105,10 @@ static void reset_tree_state(const qw_grower *grower, const qw_scales *scales,
     tree->leaves.count = tree->holders.count = tree->pending.count = tree->forced.count = 0;
     tree->queue_is_outdated = true;
     tree->n_forced_left = -1;
-    tree->is_ordered = qw_costs_are_open(grower) ||
-                       (rules->split.is_monotone && !qw_monotone_is(rules, QW_MONOTONE_BASIC));
+    const bool is_intermediate = qw_monotone_is(rules, QW_MONOTONE_INTERMEDIATE);
+    tree->is_ordered = qw_costs_are_open(grower) || qw_monotone_is(rules, QW_MONOTONE_ADVANCED) ||
+                       (is_intermediate && !grower->memory.policy.can_regroup);
+    tree->may_undo = is_intermediate && !tree->is_ordered;
     const bool takes_all = qw_depth_bounds_leaves(rules->max_depth, rules->max_leaves);
     tree->floor_priority = qw_priority_of(
         takes_all ? 0 : tree->least_gain * grower->memory.policy.patience_percent / 100);

@@ -78,6 +78,7 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
     QW_CHECK(agree(grower, &policy->patience_percent, err));
     QW_CHECK(agree(grower, &policy->reach_percent, err));
     QW_CHECK(agree(grower, &policy->evict_percent, err));
+    QW_CHECK(agree(grower, &policy->can_regroup, err));
 
     const double n_useful = 2.0 * memory->max_leaves * policy->max_trees;
     *n_histograms = (int32_t)QW_MAX(QW_MIN(n_fitting, n_useful), MIN_HISTOGRAMS);
@@ -92,7 +93,7 @@ static qw_status build_tree_state(const qw_grower *grower, int32_t max_leaves, q
     QW_CHECK(QW_MALLOC(&tree->holders.items, 2 * max_groups, err));
     QW_CHECK(QW_MALLOC(&tree->lookahead.leaders.keys, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->lookahead.childless.keys, 2 * max_groups, err));
-    QW_CHECK(QW_MALLOC(&tree->pending.items, max_leaves, err));
+    QW_CHECK(QW_MALLOC(&tree->pending.items, 2 * max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->forced.items, 2 * max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->queue.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->grown_nodes, max_leaves, err));

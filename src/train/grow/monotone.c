@@ -81,7 +81,7 @@ static void visit_subtree(const neighbourhood *around, neighbour other, visit_fn
     while (stack.count > 0) {
         other.node = stack.items[--stack.count];
         const qw_growing_node *node = &around->tree->nodes[other.node];
-        if (!node->left) {
+        if (node->number < 0) {
             visit(around, other);
             continue;
         }
@@ -131,20 +131,25 @@ static void outdate_neighbour(const neighbourhood *around, neighbour other) {
     around->tree->nodes[other.node].is_outdated = true;
 }
 
-void qw_monotone_after_split(qw_grower *grower, qw_wave_node parent) {
+/* Orders the two children, which needs no other part of the tree. */
+void qw_monotone_after_expanding(qw_grower *grower, qw_wave_node parent) {
     const qw_growth_rules *rules = &grower->rules;
-    if (!rules->split.is_monotone) return;
+    if (!rules->split.is_monotone || qw_monotone_is(rules, QW_MONOTONE_ADVANCED)) return;
     const qw_growing_node *node = qw_node_at(parent);
-    if (qw_monotone_is(rules, QW_MONOTONE_BASIC)) {
-        const int32_t direction = rules->features[node->best.rule.feature].direction;
-        const double middle = (node->best.outputs[0] + node->best.outputs[1]) / 2;
-        for (int32_t side = 0; direction != 0 && side < 2; side++)
-            limit(&parent.tree->nodes[node->left + side].range, middle, side == (direction < 0));
-        return;
-    }
+    const int32_t direction = rules->features[node->best.rule.feature].direction;
+    const double *outputs = node->best.outputs;
+    const bool is_basic = qw_monotone_is(rules, QW_MONOTONE_BASIC);
+    for (int32_t side = 0; direction != 0 && side < 2; side++)
+        limit(&parent.tree->nodes[node->left + side].range,
+              is_basic ? (outputs[0] + outputs[1]) / 2 : outputs[!side], side == (direction < 0));
+}
+
+void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent) {
+    const qw_growth_rules *rules = &grower->rules;
+    if (!rules->split.is_monotone || qw_monotone_is(rules, QW_MONOTONE_BASIC)) return;
     const bool is_advanced = qw_monotone_is(rules, QW_MONOTONE_ADVANCED);
     for (int32_t side = 0; side < 2; side++) {
-        const neighbourhood around = {grower, parent.tree, node->left + side, NULL};
+        const neighbourhood around = {grower, parent.tree, qw_node_at(parent)->left + side, NULL};
         visit_neighbours(&around, is_advanced ? outdate_neighbour : narrow_neighbour);
     }
 }

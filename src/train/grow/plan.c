@@ -22,7 +22,7 @@ static void renew_queue(qw_tree_state *tree) {
     tree->queue_is_outdated = false;
 }
 
-static void commit(qw_tree_state *tree, int32_t index) {
+static void commit(qw_grower *grower, qw_tree_state *tree, int32_t index) {
     qw_growing_node *node = &tree->nodes[index];
     node->number = tree->leaves.count - 1;
     tree->nodes[node->left].leaf = node->leaf;
@@ -30,6 +30,8 @@ static void commit(qw_tree_state *tree, int32_t index) {
     tree->leaves.items[node->leaf] = node->left;
     qw_list_add(&tree->leaves, node->left + 1);
     tree->least_gain = QW_MIN(tree->least_gain, node->best.gain);
+    if (tree->leaves.count < grower->rules.max_leaves)
+        qw_monotone_after_commit(grower, (qw_wave_node){tree, index});
 }
 
 void qw_request_search(qw_tree_state *tree, int32_t index, int32_t scope) {
@@ -63,7 +65,7 @@ static qw_status expand(qw_grower *grower, qw_wave_node at, bool is_last_split, 
         return qw_wave_add_search(grower, at, QW_SEARCH_NONE, is_added, err);
     if (node->needs_counts) return qw_wave_add_counting(grower, at, QW_SEARCH_ALL, is_added, err);
     QW_CHECK(qw_wave_add_split(grower, at, searches_children, is_added, err));
-    if (*is_added) qw_monotone_after_split(grower, at);
+    if (*is_added) qw_monotone_after_expanding(grower, at);
     return QW_OK;
 }
 
@@ -73,7 +75,7 @@ static qw_status split_in_order(qw_grower *grower, qw_wave_node at, qw_error *er
     bool is_added = false;
     QW_CHECK(expand(grower, at, is_last_split, &is_added, err));
     if (!qw_node_at(at)->left) return QW_OK;
-    commit(at.tree, at.node);
+    commit(grower, at.tree, at.node);
     at.tree->queue_is_outdated = true;
     QW_CHECK(qw_costs_after_split(grower, at, err));
     return is_last_split ? QW_OK : plan_pending(grower, at.tree, err);
@@ -113,32 +115,48 @@ static qw_status plan_forced(qw_grower *grower, qw_tree_state *tree, bool *is_pl
     return QW_OK;
 }
 
-/* Expands the next node, and with it the others as far as that pays: those whose priority is above
- * the floor or, once there are none, a share of the splits still to be made. */
-static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err) {
-    qw_tree_state *tree = next.tree;
-    qw_lookahead_add(grower, next);
+/* Expands the nodes that are worth it: those whose priority is above the floor or, once there are
+ * none, a share of the splits still to be made. `n_planned` of them are in the wave already. */
+static qw_status expand_others(qw_grower *grower, qw_tree_state *tree, bool is_above_floor,
+                               int32_t n_planned, qw_error *err) {
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
     int32_t limit = QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
-    const bool is_above_floor = qw_node_at(next)->priority >= tree->floor_priority;
+    limit = QW_MIN(limit, n_splits - n_planned);
     if (!is_above_floor)
-        limit = QW_MIN(limit, n_splits * grower->memory.policy.reach_percent / 100);
-    limit = QW_MIN(limit, n_splits);
+        limit = QW_MIN(limit, n_splits * grower->memory.policy.reach_percent / 100 - n_planned);
 
     qw_node_list postponed = {grower->memory.stack, 0};
-    bool is_added = false;
-    QW_CHECK(expand(grower, next, n_splits == 1, &is_added, err));
-    for (int32_t n_planned = 1; is_added && n_planned < limit;) {
+    for (bool is_added = true; is_added && limit > 0; limit--) {
         const qw_wave_node at = {
             tree, qw_take_childless(tree, is_above_floor ? tree->floor_priority : 0)};
         if (at.node < 0) break;
-        if (at.node == next.node) continue;
-        QW_CHECK(expand(grower, at, false, &is_added, err));
+        if (qw_node_at(at)->busy_in != grower->wave_number)
+            QW_CHECK(expand(grower, at, false, &is_added, err));
         if (!qw_node_at(at)->left) qw_list_add(&postponed, at.node);
-        n_planned++;
     }
     for (int32_t i = 0; i < postponed.count; i++) qw_queue_childless(tree, postponed.items[i]);
     return QW_OK;
+}
+
+/* Expands the next node, and with it the others as far as that pays. */
+static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err) {
+    qw_tree_state *tree = next.tree;
+    qw_lookahead_add(grower, next);
+    const bool is_above_floor = qw_node_at(next)->priority >= tree->floor_priority;
+    bool is_added = false;
+    QW_CHECK(
+        expand(grower, next, tree->leaves.count + 1 == grower->rules.max_leaves, &is_added, err));
+    return is_added ? expand_others(grower, tree, is_above_floor, 1, err) : QW_OK;
+}
+
+/* A commit has changed what some leaves may do, so nothing more is committed until they have been
+ * searched again. */
+static qw_status revise_leaves(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
+    QW_CHECK(qw_undo_pending(grower, tree, err));
+    tree->lookahead.n_seen = 0;
+    qw_lookahead_add(grower, (qw_wave_node){tree, 0});
+    QW_CHECK(plan_pending(grower, tree, err));
+    return tree->pending.count > 0 ? QW_OK : expand_others(grower, tree, true, 1, err);
 }
 
 qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
@@ -160,7 +178,8 @@ qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
         }
         if (!node->left && tree->is_ordered) return split_in_order(grower, next, err);
         if (!node->left) return work_ahead(grower, next, err);
-        commit(tree, qw_leaf_queue_pop(&tree->queue).node);
+        commit(grower, tree, qw_leaf_queue_pop(&tree->queue).node);
+        if (tree->pending.count > 0) return revise_leaves(grower, tree, err);
         enqueue(&tree->queue, tree, node->left);
         enqueue(&tree->queue, tree, node->left + 1);
     }

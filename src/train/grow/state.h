@@ -6,6 +6,7 @@
  *   batch.c     the roots of the trees, and the finished trees
  *   plan.c      which nodes form the next wave
  *   lookahead.c which nodes are worth splitting ahead of their turn
+ *   undo.c      taking back what was split ahead of its turn
  *   wave.c      describing a wave to the back end, and taking in its results
  *   exchange.c  summing a wave over the ranks
  *   counts.c    which splits need true counts of rows
@@ -49,6 +50,7 @@ typedef struct qw_growing_node {
     uint32_t busy_in; /* the last wave that used its histogram */
     bool is_pending;
     bool needs_counts; /* its last search found a split that may leave a side too few rows */
+    bool is_undone;    /* it is in no tree any more */
     bool is_holder;    /* is in its tree's list of holders */
     bool is_outdated;  /* its neighbours have changed since it was searched */
 } qw_growing_node;
@@ -86,6 +88,7 @@ typedef struct qw_tree_state {
     qw_leaf_queue queue;
     bool queue_is_outdated;
     bool is_ordered; /* a split changes other leaves' best splits, so there is no working ahead */
+    bool may_undo;   /* it seldom does, so work ahead is undone where it has */
     size_t n_before_evicting; /* histograms in the pool, past which its nodes take them from one
                                  another */
     double least_gain;
@@ -215,6 +218,9 @@ void qw_lookahead_add(qw_grower *grower, qw_wave_node next);
 void qw_queue_childless(qw_tree_state *tree, int32_t index);
 int32_t qw_take_childless(qw_tree_state *tree, uint64_t least_priority); /* -1 for none */
 
+/* undo.c: makes the pending leaves childless again. */
+qw_status qw_undo_pending(qw_grower *grower, qw_tree_state *tree, qw_error *err);
+
 /* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
 qw_status qw_wave_add_split(qw_grower *grower, qw_wave_node parent, bool searches_children,
                             bool *is_added, qw_error *err);
@@ -243,7 +249,8 @@ bool qw_needs_counts(const qw_grower *grower, qw_wave_node at, const qw_split *s
 /* monotone.c */
 bool qw_monotone_is(const qw_growth_rules *rules, qw_monotone_method method);
 double qw_monotone_factor(const qw_growth_rules *rules, int32_t depth);
-void qw_monotone_after_split(qw_grower *grower, qw_wave_node parent);
+void qw_monotone_after_expanding(qw_grower *grower, qw_wave_node parent);
+void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent);
 
 /* The advanced method: renews a leaf's range and, unless it is NULL, those of all its thresholds.
  */
@@ -289,9 +296,9 @@ static inline void qw_list_add(qw_node_list *list, int32_t node) {
     list->items[list->count++] = node;
 }
 
-/* Whether the node's split can still change: it has one, and has not been made. */
+/* Whether the node's split can still change: it has one, which is not committed. */
 static inline bool qw_node_is_open(const qw_growing_node *node) {
-    return !node->left && node->best.rule.feature >= 0;
+    return node->number < 0 && node->best.rule.feature >= 0;
 }
 
 #endif

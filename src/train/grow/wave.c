@@ -273,6 +273,7 @@ static void take_counts(qw_grow_memory *memory, const qw_wave_results *results) 
         moved->n_own_rows = (int32_t)results->own_counts[i];
         other->count = parent->count - moved->count;
         other->n_own_rows = parent->n_own_rows - moved->n_own_rows;
+        if (at.tree->may_undo) continue;
         qw_block_pool_give(&memory->live_flags, parent->live);
         parent->live = NULL;
     }
@@ -291,7 +292,8 @@ qw_status qw_keep_set(const qw_grower *grower, qw_tree_state *tree, qw_split *sp
 }
 
 /* A split that needs counts gains no less than the one that they will leave, so a node can keep it
- * until its turn comes. But in an ordered tree what happens meanwhile depends on it. */
+ * until its turn comes. But where splits affect other leaves, what happens meanwhile depends on it.
+ */
 static qw_status take_split(qw_grower *grower, const qw_wave_results *results, int32_t index,
                             qw_error *err) {
     const qw_wave_node at = grower->memory.search_nodes[index];
@@ -300,11 +302,11 @@ static qw_status take_split(qw_grower *grower, const qw_wave_results *results, i
     qw_split split = results->splits[index];
     const bool is_filtered = search->true_counts || grower->memory.workspace->filters_splits;
     node->needs_counts = !is_filtered && qw_needs_counts(grower, at, &split);
-    if (node->needs_counts && at.tree->is_ordered) {
+    if (node->needs_counts && (at.tree->is_ordered || at.tree->may_undo)) {
         qw_request_search(at.tree, at.node, search->scope);
         return QW_OK;
     }
-    if (search->true_counts && split.gain != node->best.gain) at.tree->lookahead.n_seen = 0;
+    if (search->task < 0 && split.gain != node->best.gain) at.tree->lookahead.n_seen = 0;
     at.tree->queue_is_outdated |= search->true_counts != NULL;
     if (search->scope == QW_SEARCH_ALL) {
         node->is_outdated = false;

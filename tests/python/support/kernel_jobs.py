@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from device_producers import InterfaceArray, SparseMatrix
-from random_jobs import covering_jobs
+from random_jobs import covering_jobs, monotone_job
 
 import quickwood
 from quickwood._core import _log, _native
@@ -103,6 +103,7 @@ def all_jobs(folder):
         sets_of_categories_in_float32,
         few_of_many_columns,
         resident_rounds,
+        functools.partial(monotone_job().train, device_type="cuda"),
         *(functools.partial(on_the_gpu, job, folder) for job in device_jobs.JOBS),
         a_subset_on_the_gpu,
         sparse_rows_on_the_gpu,

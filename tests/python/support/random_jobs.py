@@ -215,6 +215,16 @@ def sparse_job(**params):
     return Job(x, y, {**params, "enable_bundle": False}, {"group": [2500, 0, 500]}, 2)
 
 
+def monotone_job(**params):
+    """Its splits often narrow the ranges of other leaves."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((700, 4))
+    y = x[:, 0] - x[:, 1] + 2 * np.sin(2 * x[:, 2]) * x[:, 3] + rng.standard_normal(len(x))
+    params |= {"monotone_constraints": [1, -1, 0, 0], "monotone_constraints_method": "intermediate"}
+    params |= {"num_leaves": 24, "max_bin": 31, "verbose": -1}
+    return Job(x, y > 0 if "objective" in params else y, params, {}, 2)
+
+
 def traits(job):
     """What a job makes the library do, as far as that can be told from outside."""
     kinds = ("objective", "boosting", "gradient_bits", "monotone_constraints_method", "max_bin")

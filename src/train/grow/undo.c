@@ -1,0 +1,40 @@
+/* Takes back the splits that were made below a leaf ahead of their turn.
+ *
+ * With the intermediate monotone method a split can narrow the range of another leaf, which spoils
+ * all that was worked out from the old range. Few splits do, so a tree works ahead all the same.
+ * The rows below such a leaf return to its group, and it is searched again from them. */
+#include "backend/steps.h"
+#include "steps/grow.h"
+#include "train/grow/state.h"
+
+static void undo_node(qw_grow_memory *memory, qw_growing_node *node) {
+    qw_drop_histogram(memory, node);
+    node->best = qw_no_split();
+    node->left = 0;
+    node->is_undone = true;
+}
+
+qw_status qw_undo_pending(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
+    bool has_children = false;
+    for (int32_t i = 0; i < tree->pending.count; i++) {
+        qw_growing_node *leaf = &tree->nodes[tree->pending.items[i]];
+        has_children |= leaf->left != 0;
+        leaf->left = 0;
+    }
+    if (!has_children) return QW_OK;
+
+    /* Until the tree is finished, its table of leaves is free to hold the new groups. */
+    int32_t *new_groups = grower->memory.leaf_of_group;
+    for (int32_t i = 0; i < tree->n_groups; i++) new_groups[i] = i;
+    for (int32_t i = 1; i < tree->n_nodes; i++) { /* parents come before their children */
+        qw_growing_node *node = &tree->nodes[i];
+        const qw_growing_node *parent = &tree->nodes[node->parent];
+        if (!parent->is_pending && !parent->is_undone) continue;
+        new_groups[node->group] = new_groups[parent->group];
+        undo_node(&grower->memory, node);
+    }
+    QW_CHECK(QW_UPLOAD(grower->backend, tree->leaf_of_group, new_groups, tree->n_groups, err));
+    const qw_regroup_args args = {tree->groups, tree->leaf_of_group};
+    return qw_steps_run(grower->backend, QW_STEP(qw_regroup_row, &args, grower->share->n_rows),
+                        err);
+}
