@@ -40,6 +40,11 @@ _KIND_PARAMETERS = {
 _SCORES = (PredictKind.VALUE, PredictKind.RAW)
 
 
+def names_kind(params: _params.Params) -> bool:
+    """Say whether parameters ask for raw scores, leaves or contributions."""
+    return bool(params) and any(_params.is_on(params, name) for name in _KIND_PARAMETERS)
+
+
 class Options:
     """The parameters of a prediction. Some repeat arguments of ``predict``, and win over them."""
 

@@ -56,10 +56,14 @@ sparse_contributions <- function(predictor, data, about, target = NULL) {
   )
 }
 
+is_custom <- function(model) identical(model$params[["objective"]], "custom")
+
 likeliest_class <- function(values, model) {
   levels <- model$data_processor$factor_levels
   if (is.matrix(values)) {
     classes <- max.col(values, ties.method = "first") - 1L
+  } else if (is_custom(model)) {
+    classes <- as.integer(values > 0)
   } else if (objective_traits(model$params)$is_binary || !is.null(levels)) {
     classes <- as.integer(values >= 0.5)
   } else {
@@ -119,8 +123,8 @@ predict.lgb.Booster <- function(object, newdata, type = "response", start_iterat
   }
   check_type(type)
   type <- chosen_type(type, params)
-  if (type %in% c("response", "class") && identical(object$params[["objective"]], "custom")) {
-    warning("A custom objective has no response or class, so scores are raw", call. = FALSE)
+  if (type == "response" && is_custom(object)) {
+    warning("A custom objective has no response, so scores are raw", call. = FALSE)
     type <- "raw"
   }
   is_vector <- inherits(newdata, "dsparseVector")

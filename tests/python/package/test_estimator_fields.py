@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from quickwood import LGBMClassifier, LGBMRanker, LGBMRegressor
+from quickwood.basic import LightGBMError
 
 P = {"verbose": -1, "n_jobs": 1, "device_type": "cpu", "n_estimators": 5, "learning_rate": 0.3}
 RNG = np.random.default_rng(0)
@@ -126,3 +127,28 @@ def test_the_training_rows_in_other_queries():
     valid = {"eval_X": X, "eval_y": CODES, "eval_group": [[100] * 6], "eval_metric": n_queries}
     model = LGBMRanker(**P).fit(X, CODES, group=[10] * 60, **valid)
     assert model.best_score_["valid_0"]["n"] == 6
+
+
+def logistic(y, scores):
+    chances = 1 / (1 + np.exp(-scores))
+    hits = y if scores.ndim == 1 else np.eye(scores.shape[1])[y.astype(int)]
+    return chances - hits, chances * (1 - chances)
+
+
+@pytest.mark.parametrize("y", [GRADES, np.where(CODES > 1, "yes", "no")], ids=["four", "two"])
+def test_a_custom_objective_predicts_classes_and_no_false_probabilities(y):
+    model = LGBMClassifier(objective=logistic, **P).fit(X, y)
+    assert np.mean(model.predict(X) == y) == model.score(X, y) > 0.97
+    assert_array_equal(model.predict_proba(X, raw_score=True), model.decision_function(X))
+    with pytest.raises(LightGBMError, match="decision_function"):
+        model.predict_proba(X)
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_proba"])
+@pytest.mark.parametrize(
+    ("alias", "option"),
+    [("predict_raw_score", "raw_score"), ("contrib", "pred_contrib"), ("leaf_index", "pred_leaf")],
+)
+def test_a_classifier_obeys_the_kind_of_result_under_any_name(method, alias, option):
+    predict = getattr(LGBMClassifier(**P).fit(X, CODES > 1), method)
+    assert_array_equal(predict(X, **{alias: True}), predict(X, **{option: True}))

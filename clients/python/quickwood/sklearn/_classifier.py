@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from .._core import _cluster, _log, _params
+from .._core import _cluster, _params
 from .._core._dtypes import HostArray
+from .._core._errors import LightGBMError
 from .._input import _device, _roles, _vectors
+from .._predict import names_kind
 from ..callback import Callback
 from ._base_model import BaseModel
 from ._bases import ClassifierMixin
@@ -183,9 +185,10 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         **kwargs: Any,
     ) -> Any:
         """Return each row's likeliest class, or what the options of ``Booster.predict`` ask for."""
+        is_custom = callable(self._objective)
         result = self.predict_proba(
             X,
-            raw_score=raw_score,
+            raw_score=raw_score or is_custom,
             start_iteration=start_iteration,
             num_iteration=num_iteration,
             pred_leaf=pred_leaf,
@@ -193,8 +196,10 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
             validate_features=validate_features,
             **kwargs,
         )
-        if callable(self._objective) or raw_score or pred_leaf or pred_contrib:
+        if raw_score or pred_leaf or pred_contrib or names_kind(kwargs):
             return result
+        if is_custom and len(result.shape) == 1:
+            result = _computed(_both_scores, result)
         if not _device.is_on_gpu(result):
             return self.classes_[result.argmax(1)]
         family, names = _device.family(result), self.classes_
@@ -216,19 +221,14 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         """Return a probability for each row and class. The options are ``Booster.predict``'s."""
         options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
         result = super().predict(X, *options, validate_features, **kwargs)
-        if raw_score or pred_leaf or pred_contrib:
+        if raw_score or pred_leaf or pred_contrib or names_kind(kwargs):
             return result
         if callable(self._objective):
-            _log.warning(
-                "Cannot compute class probabilities or labels due to the usage of customized "
-                "objective function. Returning raw scores instead."
+            raise LightGBMError(
+                "Cannot compute class probabilities, since the link of a custom objective is not "
+                "known. Apply it to the scores from decision_function, or from raw_score=True"
             )
-            return result
-        if len(result.shape) == 2:
-            return result
-        if _device.is_on_gpu(result):
-            return _device.family(result).compute(_both_classes, result)
-        return _both_classes(np, result)
+        return result if len(result.shape) == 2 else _computed(_both_classes, result)
 
     def decision_function(
         self,
@@ -246,3 +246,13 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
 
 def _both_classes(namespace: Any, probability: Any) -> Any:
     return namespace.stack([1.0 - probability, probability], 1)
+
+
+def _both_scores(namespace: Any, score: Any) -> Any:
+    return namespace.stack([-score, score], 1)
+
+
+def _computed(function: Callable[[Any, Any], Any], values: Any) -> Any:
+    if _device.is_on_gpu(values):
+        return _device.family(values).compute(function, values)
+    return function(np, values)

@@ -60,6 +60,8 @@ test_that("custom objectives and metrics agree with the built-in ones", {
   recorded <- lapply(c("mine", "l1"), lgb.get.eval.result, booster = model, data_name = "a")
   expect_equal(recorded[[1]], recorded[[2]], tolerance = 1e-6)
   expect_warning(predict(model, quake_x), "raw")
+  is_positive <- predict(model, quake_x, type = "raw") > 0
+  expect_equal(predict(model, quake_x, type = "class"), is_positive + 0L, ignore_attr = TRUE)
   expect_error(train(obj = function(...) list(grad = 1, hess = 1)), class = "quickwood_error")
 })
 
