@@ -43,8 +43,6 @@ static inline int result(qw_status status) {
         }                                                                              \
     } while (0)
 
-void warn(const char *pattern, ...) PRINTF(1);
-
 /* Zeroed memory for free(). `out` is the address of a pointer. */
 int allocate_bytes(void *out, int64_t count, size_t size_bytes);
 #define ALLOCATE(out, count) allocate_bytes(out, count, sizeof **(out))

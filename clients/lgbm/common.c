@@ -56,15 +56,6 @@ int LGBM_RegisterLogCallback(void (*callback)(const char *)) {
     return 0;
 }
 
-void warn(const char *pattern, ...) {
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, pattern);
-    (void)vsnprintf(message, sizeof message, pattern, arguments);
-    va_end(arguments);
-    if (verbosity >= 0) on_message(NULL, QW_LOG_WARNING, message);
-}
-
 int allocate_bytes(void *out, int64_t count, size_t size_bytes) {
     void *memory = count < 0 ? NULL : calloc(count > 0 ? (size_t)count : 1, size_bytes);
     memcpy(out, (const void *)&memory, sizeof memory);

@@ -1,5 +1,5 @@
 /* Datasets that are built at once, and their fields and names. */
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "adapter.h"
 
@@ -164,9 +164,12 @@ int LGBM_DatasetUpdateParamChecking(const char *old_parameters, const char *new_
 
 int LGBM_DatasetSaveBinary(DatasetHandle h, const char *filename) {
     NEED(h, filename);
-    if (access(filename, F_OK) != 0) return result(qw_dataset_save(h->core, filename, ERR));
-    warn("File %s exists, cannot save binary to it", filename);
-    return 0;
+    /* LightGBM never replaces a file, so callers may name one that they mean to keep. */
+    struct stat file;
+    bool is_free = stat(filename, &file) != 0 || file.st_size == 0;
+    if (!is_free) CHECK(result(qw_dataset_is_saved(filename, &is_free, ERR)));
+    if (!is_free) return REFUSE("File %s exists, and is not a saved Dataset", filename);
+    return result(qw_dataset_save(h->core, filename, ERR));
 }
 
 int LGBM_DatasetDumpText(DatasetHandle h, const char *filename) {

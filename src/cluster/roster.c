@@ -69,11 +69,10 @@ static qw_status fit_count(const qw_params *params, qw_roster *roster, qw_error 
     if (params->num_machines > roster->size)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "num_machines is %d, but only %d are listed",
                        params->num_machines, roster->size);
-    qw_log(params->verbosity, QW_LOG_WARNING,
-           "num_machines is %d, so the other %d of the listed machines are left out",
-           params->num_machines, roster->size - params->num_machines);
-    roster->size = params->num_machines;
-    return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "num_machines is %d, but %d are listed, so the rows of the others would be "
+                   "left out. List only the machines that take part",
+                   params->num_machines, roster->size);
 }
 
 static qw_status check_distinct(const qw_roster *roster, qw_error *err) {

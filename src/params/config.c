@@ -41,6 +41,15 @@ static bool is_key(qw_span key) {
     return key.at < key.end;
 }
 
+/* As in "num_leaves 63" and "objective: binary". */
+static bool starts_with_parameter(qw_span line) {
+    qw_span word = {line.at, line.at};
+    while (word.end < line.end && !qw_is_space(*word.end) && *word.end != ':') word.end++;
+    qw_param_id id;
+    int32_t precedence;
+    return qw_param_find(word, &id, &precedence);
+}
+
 qw_status qw_params_from_config(const char *config, size_t size_bytes, qw_text *text,
                                 qw_error *err) {
     qw_span rest = {config, config + size_bytes};
@@ -54,6 +63,11 @@ qw_status qw_params_from_config(const char *config, size_t size_bytes, qw_text *
         qw_span value = line;
         const qw_span key = qw_span_cut(&value, '=');
         if (key.end == line.end || !is_key(qw_span_trim(key))) {
+            if (starts_with_parameter(line)) {
+                return QW_FAIL(err, QW_ERROR_FORMAT,
+                               "line %zu names a parameter, but is not key = value: %.*s", number,
+                               QW_SPAN(line));
+            }
             qw_log(QW_ALWAYS, QW_LOG_WARNING,
                    "Line %zu of the config file is not key = value, and is left out: %.*s", number,
                    QW_SPAN(line));

@@ -79,7 +79,10 @@ static qw_status choose_pairs(qw_span text, winners *chosen, qw_error *err) {
     while (next_pair(&text, &next, &status, err)) {
         qw_param_id id;
         int32_t precedence;
-        if (!qw_param_find(next.key, &id, &precedence)) continue;
+        if (!qw_param_find(next.key, &id, &precedence)) {
+            QW_CHECK(qw_param_check_unknown(next.key, err));
+            continue;
+        }
         if (!next.has_value) {
             return QW_FAIL(err, QW_ERROR_ARGUMENT,
                            "Parameter %.*s has no value: write %.*s=VALUE, without spaces",

@@ -50,6 +50,9 @@ extern const qw_param_entry qw_param_table[QW_N_PARAMS];
 
 /* `*precedence` is 0 for a main name, and from 1 for aliases. The least wins. */
 bool qw_param_find(qw_span key, qw_param_id *id, int32_t *precedence);
+
+/* Fails if an unknown name is a slip of the pen. Others may be meant for another library. */
+qw_status qw_param_check_unknown(qw_span key, qw_error *err);
 bool qw_choice_find(const qw_param_type *type, qw_span name, int32_t *out);
 
 /* The metric that an objective reports by default. False for `custom`. */

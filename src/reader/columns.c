@@ -301,8 +301,13 @@ static qw_status match_positions(qw_reader *reader, const qw_known_columns *know
         reader->n_filled_fields = least;
     if (!known->reads_labels && reader->n_filled_fields == n_columns &&
         reader->n_fields == n_columns + 1 && known->label_index < n_columns) {
-        qw_reader_warn(reader, reader->first_line, n_columns,
-                       "this column is empty throughout, so the file is taken to have no labels");
+        if (!*reader->params->label_column) {
+            return QW_FAIL_AT(reader, reader->first_line, n_columns, err,
+                              "this column is empty throughout, so it is not clear whether the "
+                              "file has labels. If it has, give label_column; if not, remove the "
+                              "last delimiter of each row");
+        }
+        reader->n_filled_fields++;
     }
     if (!known->reads_labels && reader->n_filled_fields != n_columns) {
         label_field = known->label_index;

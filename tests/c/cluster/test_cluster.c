@@ -302,6 +302,7 @@ TEST(bad_lists_of_machines_are_explained) {
         {"machines=127.0.0.1:5,127.0.0.1:5", "listed twice"},
         {"machines=127.0.0.1:0,127.0.0.1:5", "first machine"},
         {"machines=127.0.0.1:5,127.0.0.1:6 num_machines=3", "only 2 are listed"},
+        {"machines=127.0.0.1:5,127.0.0.1:6,127.0.0.1:7 num_machines=2", "but 3 are listed"},
         {"machines=127.0.0.1:5,127.0.0.1:6 local_listen_port=7", "local machine"},
         {"machines=127.0.0.1:5,127.0.0.2:5 local_listen_port=5", "could be this process"},
         {"machines=rank=2,127.0.0.1:5,127.0.0.1:6", "not one of the 2"},

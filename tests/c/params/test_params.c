@@ -113,6 +113,18 @@ TEST(conflicts_name_both_sides) {
     }
 }
 
+TEST(a_misspelt_name_is_an_error) {
+    static const char *const slips[][2] = {
+        {"num_leafes=3", "num_leaves?"},          {"learning_rat=1", "learning_rate?"},
+        {"n_estimator=5", "n_estimators?"},       {"Max-Depth=2", "max_depth?"},
+        {"objetcive=binary", "objective?"},       {"raw_scores=1", "raw_score?"},
+        {"verbose=-1 max.bin=9", "mean max_bin?"}};
+    qw_params *params = NULL;
+    for (size_t i = 0; i < QW_COUNT_OF(slips); i++)
+        CHECK_FAILS(qw_params_parse(slips[i][0], &params, ERR), QW_ERROR_ARGUMENT, slips[i][1]);
+    qw_params_free(parsed("verbose=-1 beta=1 silent=1 importance_type=gain class_weight=x"));
+}
+
 TEST(warnings_follow_verbosity) {
     qw_text log = {0};
     qw_set_log_callback(collect, &log);
@@ -211,9 +223,13 @@ TEST(a_config_file_becomes_parameters) {
 
     qw_text log = {0};
     qw_set_log_callback(collect, &log);
-    CHECK_OK(qw_params_from_config("\nnum_leaves 3", 13, &text, ERR));
+    CHECK_OK(qw_params_from_config("\nsome remarks", 13, &text, ERR));
     qw_set_log_callback(NULL, NULL);
     CHECK(strstr(log.data, "Line 2 of the config file is not key = value"));
+    CHECK_FAILS(qw_params_from_config("\nnum_leaves 3", 13, &text, ERR), QW_ERROR_FORMAT,
+                "line 2 names a parameter");
+    CHECK_FAILS(qw_params_from_config("objective: l1", 13, &text, ERR), QW_ERROR_FORMAT,
+                "line 1 names a parameter");
     qw_text_free(&log);
     qw_text_free(&text);
 }

@@ -224,8 +224,13 @@ def test_datasets_in_files(api, tmp_path):
     np.savetxt(tmp_path / "rows.csv", np.c_[Y, X], delimiter=",", fmt="%.17g")
     params = QUIET + "precise_float_parser=true"
     dataset = api.DatasetCreateFromFile(tmp_path / "rows.csv", params, None, OUT)
+    if api.is_ours:  # LightGBM keeps any file that is there, and reports success
+        earlier = api.DatasetCreateFromFile(tmp_path / "rows.csv", params + " max_bin=3", None, OUT)
+        api.DatasetSaveBinary(earlier, tmp_path / "saved")
+        api.DatasetFree(earlier)
+        with pytest.raises(CallFailed, match="not a saved Dataset"):
+            api.DatasetSaveBinary(dataset, tmp_path / "rows.csv")
     api.DatasetSaveBinary(dataset, tmp_path / "saved")
-    api.DatasetSaveBinary(dataset, tmp_path / "rows.csv")
     assert np.loadtxt(tmp_path / "rows.csv", delimiter=",").shape == (N, 5), "it was overwritten"
     api.DatasetDumpText(dataset, tmp_path / "dump")
     last_rows = (tmp_path / "dump").read_text().strip().splitlines()[-N:]

@@ -299,6 +299,14 @@ def test_a_title_may_stand_above_rows_without_a_header(clean):
     assert done.stdout == clean[2]
 
 
+def test_an_empty_last_column_does_not_shift_the_others(clean):
+    rows = changed({4}, lambda _: "")
+    expected = run("predict", clean[0], write(spell(rows))).stdout
+    write(spell(rows, None))
+    assert "whether the file has labels" in run("predict", clean[0], "rows.csv", status=1).stderr
+    assert run("predict", clean[0], "rows.csv", "--label", 0).stdout == expected
+
+
 def test_levels_that_are_numbers_match_by_value():
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"code": pd.Categorical([30, 10, 20] * 40)})
