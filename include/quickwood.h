@@ -418,6 +418,14 @@ typedef struct qw_feature_info {
     double greatest;
 } qw_feature_info;
 
+/* The values of `min_data_in_leaf` for which `feature_pre_filter` would keep just the columns that
+ * a Dataset has. Training with a lower one is an error, since it would lack columns. */
+typedef struct qw_leaf_sizes {
+    int32_t least;
+    int32_t most;
+} qw_leaf_sizes;
+
+QW_API qw_leaf_sizes qw_dataset_leaf_sizes(const qw_dataset *dataset);
 QW_API int64_t qw_dataset_n_rows(const qw_dataset *dataset);
 QW_API int32_t qw_dataset_n_features(const qw_dataset *dataset);
 QW_CALL qw_dataset_feature(const qw_dataset *dataset, int32_t feature, qw_feature_info *out,

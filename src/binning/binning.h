@@ -27,6 +27,10 @@ typedef struct qw_input_bins {
     double least; /* of the sample's values, as a model's feature_infos give them */
     double greatest;
 
+    /* The least `min_data_in_leaf` under which `feature_pre_filter` leaves the column out, or 0 if
+     * that does not depend on the leaf size. */
+    int64_t too_large_leaf;
+
     /* Each bin's upper bound, NaN for the NaN bin; or its category, -1 for bin 0. */
     double *bounds;
 
@@ -50,6 +54,10 @@ typedef struct qw_binning {
     qw_feature *features;
     qw_code_range *columns;
 } qw_binning;
+
+static inline bool qw_input_is_too_rare(const qw_input_bins *input, int32_t min_data_in_leaf) {
+    return input->too_large_leaf > 0 && min_data_in_leaf >= input->too_large_leaf;
+}
 
 /* With every input column unused. */
 qw_status qw_binning_create(int32_t n_inputs, qw_binning **out, qw_error *err);

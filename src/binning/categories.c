@@ -101,7 +101,7 @@ qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
     if (kept.n_categories < all.n_categories || all.n_rows < rule->n_sample)
         summary->missing = QW_MISSING_NAN;
     /* A split may take any set of categories, so the order of the bins rules nothing out. */
-    summary->can_split |= summary->n_bins > 2;
+    if (summary->n_bins > 2) summary->best_side = INT32_MAX;
 done:
     qw_free(keys);
     return status;

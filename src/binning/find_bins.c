@@ -17,6 +17,7 @@ struct qw_bin_finder {
     qw_survey_column *columns;
     qw_column_facts *facts;
     qw_binning *binning; /* during a run */
+    int64_t n_rows;      /* likewise */
 };
 
 void qw_bin_finder_free(qw_bin_finder *finder) {
@@ -83,8 +84,15 @@ static qw_status take_bounds(void *context, int32_t column, const qw_bin_summary
                              const double *bounds, qw_error *err) {
     qw_bin_finder *finder = context;
     qw_input_bins *input = &finder->binning->inputs[column];
-    if (!summary->can_split) return QW_OK;
     const int32_t n_sample = finder->columns[column].rule.n_sample;
+    if (summary->n_bins < 2) return QW_OK;
+    if (finder->params->feature_pre_filter && summary->best_side < n_sample)
+        input->too_large_leaf =
+            (int64_t)ceil((summary->best_side + 1.0) * (double)finder->n_rows / n_sample);
+    if (qw_input_is_too_rare(input, finder->params->min_data_in_leaf)) {
+        if (summary->best_side == 0) input->too_large_leaf = 0; /* no run misses a constant */
+        return QW_OK;
+    }
     const bool is_frequent = (double)summary->top_count / n_sample >= FREQUENT_SHARE;
     QW_CHECK(QW_DUPLICATE(&input->bounds, bounds, summary->n_bins, err));
     input->n_bins = summary->n_bins;
@@ -122,20 +130,17 @@ static bool wants_categories(const qw_bin_finder *finder, int32_t column) {
            (levels->type == QW_LEVEL_TEXT && strcmp(params->categorical_feature, "none") != 0);
 }
 
-static qw_bound_rule common_rule(const qw_params *params, int64_t n_rows, int32_t n_sample) {
-    const double min_side = (double)params->min_data_in_leaf * n_sample / (double)n_rows;
+static qw_bound_rule common_rule(const qw_params *params, int32_t n_sample) {
     const qw_missing missing = params->zero_as_missing ? QW_MISSING_ZERO : QW_MISSING_NAN;
-    return (qw_bound_rule){
-        .n_sample = n_sample,
-        .max_bin = params->max_bin,
-        .min_data_in_bin = params->min_data_in_bin,
-        .min_side = params->feature_pre_filter ? (int32_t)QW_MIN(min_side, INT32_MAX) : 0,
-        .missing = (uint8_t)(params->use_missing ? missing : QW_MISSING_NONE)};
+    return (qw_bound_rule){.n_sample = n_sample,
+                           .max_bin = params->max_bin,
+                           .min_data_in_bin = params->min_data_in_bin,
+                           .missing = (uint8_t)(params->use_missing ? missing : QW_MISSING_NONE)};
 }
 
-static void plan_columns(qw_bin_finder *finder, int64_t n_rows, int32_t n_sample) {
+static void plan_columns(qw_bin_finder *finder, int32_t n_sample) {
     const qw_params *params = finder->params;
-    const qw_bound_rule rule = common_rule(params, n_rows, n_sample);
+    const qw_bound_rule rule = common_rule(params, n_sample);
     for (int32_t i = 0; i < finder->n_columns; i++) {
         const bool is_categorical = wants_categories(finder, i);
         qw_survey_column *column = &finder->columns[i];
@@ -172,7 +177,8 @@ qw_status qw_bin_finder_run(qw_bin_finder *finder, int64_t n_rows, const qw_samp
                             qw_backend *backend, qw_binning **out, qw_error *err) {
     *out = NULL;
     QW_CHECK(qw_binning_create(finder->n_columns, &finder->binning, err));
-    plan_columns(finder, n_rows, sample->n_rows);
+    finder->n_rows = n_rows;
+    plan_columns(finder, sample->n_rows);
     const qw_survey survey = {sample, finder->columns, take_bounds, take_keys, finder};
     const qw_status status = backend->bin->survey(backend, &survey, err);
     if (status == QW_OK) {

@@ -10,7 +10,6 @@
 qw_status qw_dataset_new(qw_dataset **out, qw_error *err) {
     QW_CHECK(QW_CALLOC(out, 1, err));
     (*out)->n_references = 1;
-    (*out)->lock = (qw_mutex)QW_MUTEX_INIT;
     return QW_OK;
 }
 
@@ -32,17 +31,18 @@ void qw_dataset_free(qw_dataset *dataset) {
     qw_params_free(dataset->params);
     qw_cluster_free(dataset->cluster);
     qw_free(dataset->runs);
+    qw_free(dataset->source_rows);
     qw_free(dataset);
 }
 
 qw_dataset *qw_dataset_lock(const qw_dataset *dataset) {
     qw_dataset *locked = (qw_dataset *)dataset;
-    qw_mutex_lock(&locked->lock);
+    qw_fork_lock_take(&locked->lock);
     return locked;
 }
 
 void qw_dataset_unlock(qw_dataset *dataset) {
-    qw_mutex_unlock(&dataset->lock);
+    qw_fork_lock_release(&dataset->lock);
 }
 
 qw_status qw_dataset_settle(qw_cluster *cluster, qw_status status, qw_dataset **made,
@@ -133,6 +133,23 @@ int64_t qw_dataset_n_values(const qw_dataset *dataset) {
 }
 
 /* ---- Features ------------------------------------------------------------------------------- */
+
+qw_leaf_sizes qw_dataset_leaf_sizes(const qw_dataset *dataset) {
+    qw_leaf_sizes sizes = {0, INT32_MAX};
+    for (int32_t i = 0; dataset->binning && i < dataset->binning->n_inputs; i++) {
+        const qw_input_bins *input = &dataset->binning->inputs[i];
+        const int32_t limit = (int32_t)QW_MIN(input->too_large_leaf, INT32_MAX);
+        if (input->n_bins == 0)
+            sizes.least = QW_MAX(sizes.least, limit);
+        else if (limit > 0)
+            sizes.most = QW_MIN(sizes.most, limit - 1);
+    }
+    return sizes;
+}
+
+int64_t qw_dataset_source_row(const qw_dataset *dataset, int64_t row) {
+    return dataset && dataset->source_rows ? dataset->source_rows[row] : row;
+}
 
 int64_t qw_dataset_n_rows(const qw_dataset *dataset) {
     return dataset->n_rows;

@@ -55,7 +55,8 @@ struct qw_dataset {
     /* Private to src/dataset/. */
     bool has_rows;              /* false if it was saved without them */
     struct qw_builder *builder; /* from qw_dataset_begin() until qw_dataset_finish() */
-    qw_mutex lock;              /* guards what follows, which is filled in on demand */
+    int64_t *source_rows;       /* of a subset, outside a cluster; otherwise NULL */
+    qw_fork_lock lock;          /* guards what follows, which is filled in on demand */
     struct qw_store *stores;    /* a list */
     struct qw_field_values *fields[QW_N_FIELDS];
     qw_base_scores base;
@@ -66,6 +67,9 @@ qw_dataset *qw_dataset_retain(const qw_dataset *dataset);
 
 /* Fails, saying why, unless the Dataset is finished and has its rows. */
 qw_status qw_dataset_check_ready(const qw_dataset *dataset, qw_error *err);
+
+/* The number by which the user knows a row: for a subset, that in the data it was taken from. */
+int64_t qw_dataset_source_row(const qw_dataset *dataset, int64_t row);
 
 /* Where the rows are held, for qw_job: on the first of their GPUs, if any has them. */
 qw_place qw_dataset_place(const qw_dataset *dataset);

@@ -282,6 +282,10 @@ qw_status qw_dataset_subset(const qw_dataset *dataset, const qw_array *rows, qw_
     selection job = {.dataset = dataset, .subset = *out, .rows = list};
     status = fill_subset(&job, err);
     dismiss(&job);
+    if (status != QW_OK || dataset->cluster) goto done;
+    for (int64_t i = 0; i < rows->length; i++) list[i] = qw_dataset_source_row(dataset, list[i]);
+    (*out)->source_rows = list;
+    list = NULL;
 done:
     qw_free(list);
     return qw_dataset_settle(dataset->cluster, status, out, err);

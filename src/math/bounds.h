@@ -110,8 +110,7 @@ typedef struct qw_bound_rule {
     int32_t n_sample;
     int32_t max_bin;
     int32_t min_data_in_bin;
-    int32_t min_side; /* sampled rows that a useful split has on both sides */
-    uint8_t missing;  /* the qw_missing of a column that holds a NaN */
+    uint8_t missing; /* the qw_missing of a column that holds a NaN */
 } qw_bound_rule;
 
 typedef struct qw_sorted {
@@ -263,14 +262,14 @@ typedef struct qw_bin_summary {
     int32_t zero_bin;
     int32_t top_bin; /* the first with the most sampled rows */
     int32_t top_count;
+    int32_t best_side; /* the most sampled rows that a split can have on both sides */
     uint8_t missing;
-    bool can_split;
 } qw_bin_summary;
 
 QW_INLINE qw_bin_summary qw_summary_begin(const qw_sorted *sorted) {
     const qw_sorted_keys keys = sorted->keys;
     const bool has_zero = qw_lists_zero(sorted);
-    qw_bin_summary summary = {0, 0, 0, 0, 0, 0, 0, QW_MISSING_NONE, false};
+    qw_bin_summary summary = {0, 0, 0, 0, 0, 0, 0, 0, QW_MISSING_NONE};
     if (sorted->n_negative > 0 || !has_zero) summary.least = qw_entry_value(keys, 0);
     if (sorted->n_negative < keys.end || !has_zero)
         summary.greatest = qw_key_number(keys.items[keys.end - 1]);
@@ -280,7 +279,7 @@ QW_INLINE qw_bin_summary qw_summary_begin(const qw_sorted *sorted) {
 QW_INLINE void qw_summary_add_bin(qw_bin_summary *summary, const qw_bound_rule *rule,
                                   int32_t count) {
     const int32_t smaller_side = QW_MIN(summary->n_counted, rule->n_sample - summary->n_counted);
-    if (summary->n_bins > 0 && smaller_side >= rule->min_side) summary->can_split = true;
+    summary->best_side = QW_MAX(summary->best_side, smaller_side);
     if (count > summary->top_count) {
         summary->top_bin = summary->n_bins;
         summary->top_count = count;

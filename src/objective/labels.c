@@ -50,7 +50,7 @@ static qw_status refuse(const qw_share *share, qw_asker asker, requirement neede
     QW_CHECK(qw_reduce_max(share->backend, share->ranks,
                            QW_STEP(qw_find_offender, &args, share->n_rows), found, err));
     return QW_FAIL(err, QW_ERROR_ARGUMENT, "%s for %s %s, but row %lld has %s", needed.text,
-                   asker.role, asker.name, (long long)row,
+                   asker.role, asker.name, (long long)qw_dataset_source_row(share->dataset, row),
                    qw_spell_field(qw_bits_double(found[1])).text);
 }
 

@@ -35,15 +35,16 @@ qw_status qw_params_check_dataset(const qw_params *built, const qw_params *after
     for (qw_param_id id = 0; id < QW_N_PARAMS; id++) {
         if (after->given[id] && qw_param_is_fixed(id)) QW_CHECK(check_same(built, after, id, err));
     }
-    if (QW_GIVEN(after, min_data_in_leaf) && built->feature_pre_filter &&
-        after->min_data_in_leaf < built->min_data_in_leaf) {
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "Reducing `min_data_in_leaf` with `feature_pre_filter=true` is not "
-                       "possible: the Dataset has dropped the columns that cannot be split with "
-                       "%d rows a leaf. Build it with feature_pre_filter=false",
-                       built->min_data_in_leaf);
-    }
     return QW_OK;
+}
+
+qw_status qw_params_check_leaf_size(const qw_params *params, int32_t least_leaf, qw_error *err) {
+    if (params->min_data_in_leaf >= least_leaf) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "Reducing `min_data_in_leaf` with `feature_pre_filter=true` is not possible: "
+                   "the Dataset has dropped columns that cannot be split with %d rows a leaf, and "
+                   "this run has %d. Build it again for that, or with feature_pre_filter=false",
+                   least_leaf, params->min_data_in_leaf);
 }
 
 qw_status qw_params_check_change(const char *before, const char *after, qw_error *err) {
@@ -52,7 +53,9 @@ qw_status qw_params_check_change(const char *before, const char *after, qw_error
     qw_params *new = NULL;
     QW_TRY(qw_params_parse_quietly(before, &old, err));
     QW_TRY(qw_params_parse_quietly(after, &new, err));
-    status = qw_params_check_dataset(old, new, err);
+    QW_TRY(qw_params_check_dataset(old, new, err));
+    if (old->feature_pre_filter && QW_GIVEN(new, min_data_in_leaf))
+        status = qw_params_check_leaf_size(new, old->min_data_in_leaf, err);
 done:
     qw_params_free(old);
     qw_params_free(new);

@@ -95,6 +95,9 @@ qw_status qw_params_check_training(const qw_params *params, int32_t n_columns, q
  * not give is not compared. */
 qw_status qw_params_check_dataset(const qw_params *built, const qw_params *after, qw_error *err);
 
+/* Fails if the leaf size is below the least for which a Dataset has all its columns. */
+qw_status qw_params_check_leaf_size(const qw_params *params, int32_t least_leaf, qw_error *err);
+
 /* New parameters: `params`, with the Dataset group as it is in `built`. */
 qw_status qw_params_adopt_dataset(const qw_params *params, const qw_params *built, qw_params **out,
                                   qw_error *err);

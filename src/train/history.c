@@ -37,8 +37,8 @@ qw_status qw_trainer_resume_random_state(qw_trainer *trainer, qw_error *err) {
     int32_t n_trained = 0;
     for (int32_t i = 0; i < trainer->n_classes; i++)
         n_trained += qw_objective_trains_class(trainer->workers[0].objective, i);
-    return qw_random_state_resume(trainer->model, trainer->params, trainer->binning->n_features,
-                                  n_trained, &trainer->random_state, err);
+    return qw_random_state_resume(trainer->model, trainer->params, trainer->binning, n_trained,
+                                  &trainer->random_state, err);
 }
 
 qw_status qw_trainer_resume(qw_trainer *trainer, qw_error *err) {

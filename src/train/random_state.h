@@ -2,6 +2,7 @@
 #ifndef QW_TRAIN_RANDOM_STATE_H
 #define QW_TRAIN_RANDOM_STATE_H
 
+#include "binning/binning.h"
 #include "math/random.h"
 #include "model/model.h"
 #include "params/params.h"
@@ -11,13 +12,15 @@ typedef struct qw_random_state {
     int64_t n_discarded; /* rounds without a split, after which the next must draw afresh */
     qw_lcg features;
     qw_lcg drops;
+    const qw_binning *binning; /* the trainer's */
 } qw_random_state;
 
 /* The streams after the model's rounds: as it records them, or else as they would be had it been
  * trained with these parameters, and had `n_trained` of its classes drawn features in each round.
  */
-qw_status qw_random_state_resume(const qw_model *model, const qw_params *params, int32_t n_features,
-                                 int32_t n_trained, qw_random_state *out, qw_error *err);
+qw_status qw_random_state_resume(const qw_model *model, const qw_params *params,
+                                 const qw_binning *binning, int32_t n_trained, qw_random_state *out,
+                                 qw_error *err);
 qw_status qw_random_state_record(const qw_random_state *random_state, const qw_params *params,
                                  qw_model *model, qw_error *err);
 
@@ -28,6 +31,10 @@ qw_status qw_random_state_change(qw_random_state *random_state, const qw_params 
 /* The number of the bag for a round, from 0. */
 int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params *params,
                                  int32_t round);
+
+/* How many features it leaves out of its draws: those that a Dataset built for this run's
+ * `min_data_in_leaf` would not have. */
+int32_t qw_features_passed_over(const qw_binning *binning, const qw_params *params);
 
 /* How many `feature_fraction` offers to each tree. */
 int32_t qw_features_offered(const qw_params *params, int32_t n_features);

@@ -275,7 +275,9 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
     QW_CHECK(qw_worker_prepare(trainer, member, err));
     if (member->index == 0) {
         free_finished(&job->finished, trainer->n_classes); /* of a try on another device */
-        QW_CHECK(qw_resident_take_round(trainer, &job->finished, err));
+        /* A GPU's own rounds draw from all the features. */
+        if (!qw_features_passed_over(trainer->binning, trainer->params))
+            QW_CHECK(qw_resident_take_round(trainer, &job->finished, err));
         job->is_resident = job->finished.trees != NULL;
         if (job->is_resident) return QW_OK;
     }

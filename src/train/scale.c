@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cluster/reduce.h"
+#include "dataset/dataset.h"
 #include "steps/sample.h"
 
 enum {
@@ -32,7 +33,8 @@ static qw_status blame_row(const qw_derivatives *derivatives, int32_t class_numb
     QW_CHECK(qw_reduce_max(share->backend, share->ranks,
                            QW_STEP(qw_find_non_finite, &args, share->n_rows), &found, err));
     qw_error_set(err, "the %s of row %lld is NaN, or too large for float32",
-                 ~found & 1 ? "hessian" : "gradient", (long long)(~found / 2));
+                 ~found & 1 ? "hessian" : "gradient",
+                 (long long)qw_dataset_source_row(share->dataset, (int64_t)(~found / 2)));
     if (derivatives->n_classes > 1)
         qw_error_prefix(err, "In round %d, class %d", derivatives->round + 1, class_number);
     else

@@ -15,21 +15,16 @@ static bool has_changed(const qw_params *before, const qw_params *after, qw_para
     return a && b ? strcmp(a, b) != 0 : a != b;
 }
 
-/* A column without bins may be one that `feature_pre_filter` left out. */
-static bool may_lack_columns(const qw_dataset *dataset) {
-    return dataset->binning->n_features < dataset->binning->n_inputs;
-}
-
 static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *dataset, qw_params **out,
                                 qw_error *err) {
     qw_params built = *dataset->params;
-    if (!may_lack_columns(dataset)) built.min_data_in_leaf = 0;
     /* A Dataset with the raw values of linear trees serves plain ones too. */
     if (QW_GIVEN(given, linear_tree) && !given->linear_tree) {
         built.linear_tree = false;
         built.given[QW_PARAM_linear_tree] = given->given[QW_PARAM_linear_tree];
     }
     QW_CHECK(qw_params_check_dataset(&built, given, err));
+    QW_CHECK(qw_params_check_leaf_size(given, qw_dataset_leaf_sizes(dataset).least, err));
     QW_CHECK(qw_params_adopt_dataset(given, &built, out, err));
     return qw_params_check_training(*out, dataset->binning->n_inputs, err);
 }

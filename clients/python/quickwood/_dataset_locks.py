@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import threading
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
-# Not in the Datasets, so that they can be pickled, and a forked process can start afresh.
-_locks: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-os.register_at_fork(after_in_child=_locks.clear)
+from ._core._locks import Lock
+
+# Not in the Datasets, so that they can be pickled.
+_locks: weakref.WeakKeyDictionary[Any, Lock] = weakref.WeakKeyDictionary()
 
 
-def lock_of(dataset: Any) -> contextlib.AbstractContextManager[Any]:
+def lock_of(dataset: Any) -> Lock:
     """Return one Dataset's lock. Whoever takes only this must not wait for another's."""
-    return _locks.get(dataset) or _locks.setdefault(dataset, threading.RLock())
+    return _locks.get(dataset) or _locks.setdefault(dataset, Lock())
 
 
 def _with_references(datasets: tuple[Any, ...]) -> set[Any]:

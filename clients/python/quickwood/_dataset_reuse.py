@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _ingest
-from ._core import _cluster, _log, _params
+from ._core import _cluster, _params
 from ._core._calls import call
 from ._core._errors import LightGBMError
 from ._core._native import LevelType, lib
@@ -35,6 +35,11 @@ def _conflict(built: _params.Params, wanted: _params.Params) -> LightGBMError | 
     except LightGBMError as error:
         return error.with_traceback(None)
     return None
+
+
+def _leaf_size(params: _params.Params) -> int:
+    sources = ("path_smooth", "min_sum_hessian_in_leaf")
+    return int(_params.resolved(params, "min_data_in_leaf", *sources))
 
 
 def _left_behind(what: str) -> LightGBMError:
@@ -116,8 +121,8 @@ class ReusableDataset(DatasetState):
             is_given and not _params.only(wanted, "min_data_in_leaf")
         ):
             return False
-        ours, theirs = (_params.resolved(p, "min_data_in_leaf") for p in (wanted, self._built_with))
-        return int(ours) < int(theirs) and self._may_lack_columns()
+        least = lib.qw_dataset_leaf_sizes(self._handle).least
+        return not self._is_from_saved and _leaf_size(wanted) < least
 
     def _leftovers(self, wanted: _params.Params) -> _params.Params:
         """Return what only an earlier run said of the bins, where it is not the default."""
@@ -143,7 +148,9 @@ class ReusableDataset(DatasetState):
         return self._cluster is not None or lib.qw_dataset_n_rows(self._handle) > n_sampled
 
     def _would_differ(self, wanted: _params.Params, base: Model | None) -> bool:
-        """Say whether a new Dataset would sample other rows, or number its levels otherwise."""
+        """Say whether a new Dataset would have fewer columns, another sample, or other codes."""
+        if _leaf_size(wanted) > lib.qw_dataset_leaf_sizes(self._handle).most:
+            return True
         ours, theirs = (
             _params.resolved(p, "data_random_seed", "seed") for p in (wanted, self._built_with)
         )
@@ -163,11 +170,7 @@ class ReusableDataset(DatasetState):
         if self._names_categorical(wanted):
             return None
         if not _ingest.is_auto(self.categorical_feature):
-            _log.warning(
-                "categorical_feature is given both to the Dataset and in params. "
-                "The Dataset's is used."
-            )
-            return None
+            return LightGBMError(_ingest.CATEGORICAL_TWICE)
         return LightGBMError(
             "Cannot change categorical_feature after the Dataset's raw data is freed. Give it to "
             "the Dataset, or make that with free_raw_data=False"
@@ -175,12 +178,8 @@ class ReusableDataset(DatasetState):
 
     def _names_categorical(self, features: Any) -> bool:
         """Say whether these are the categorical columns already."""
-        if isinstance(features, str):
-            items = [item.strip() for item in features.removeprefix("name:").split(",") if item]
-            by_name = features.startswith("name:")
-            features = items if by_name else [int(item) for item in items if item.isdigit()]
         names = self._names()
-        named = set(_ingest.positions(features, names, len(names)))
+        named = set(_ingest.positions(_ingest.listed(features), names, len(names)))
         levels = (info.levels and info.levels.contents for info in self._feature_infos())
         text = {i for i, c in enumerate(levels) if c and c.type == LevelType.TEXT and not c.ordered}
         return set(self._categorical()) == (named and named | text)

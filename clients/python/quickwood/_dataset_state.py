@@ -286,11 +286,8 @@ class DatasetState:
                 self._fields[name] = _fields.read_to_gpu(handle, name, _device.family(values))
 
     def _may_lack_columns(self) -> bool:
-        """Say whether a lower ``min_data_in_leaf`` might find columns that have no bins now."""
-        is_filtered = _params.is_on(self._built_with, "feature_pre_filter")
-        if self._is_from_saved or not is_filtered:
-            return False
-        return not all(info.n_bins for info in self._feature_infos())
+        """Say whether a lower ``min_data_in_leaf`` would find columns that have no bins now."""
+        return not self._is_from_saved and lib.qw_dataset_leaf_sizes(self._built()).least > 0
 
     def _check_spare_data(self) -> None:
         """Raise unless freed data still gives the same bins: its owner may have changed it."""

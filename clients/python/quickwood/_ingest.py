@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ._core import _log, _params
+from ._core import _params
 from ._core._calls import call
+from ._core._errors import LightGBMError
 from ._core._native import (
     DatasetHandle,
     DatasetOptions,
@@ -26,6 +27,10 @@ from ._core._native import (
 from ._core._progress import Bar
 from ._input import _batches, _roles, _tables
 from ._input._rows import Rows
+
+CATEGORICAL_TWICE = (
+    "categorical_feature names some columns in the Dataset and others in params. Give it only once"
+)
 
 
 def feature_info(describe: Any, handle: Handle, feature: int) -> FeatureInfo:
@@ -91,15 +96,30 @@ def _position(feature: Any, names: list[str] | None, n_columns: int | None) -> i
     return int(feature)
 
 
+def listed(features: Any) -> Any:
+    """Return the features that a parameter names, as a list if they are given as text."""
+    if not isinstance(features, str):
+        return features
+    items = [item.strip() for item in features.removeprefix("name:").split(",") if item]
+    return items if features.startswith("name:") else [int(i) for i in items if i.isdigit()]
+
+
+def _are_same(features: Any, others: Any, names: list[str] | None, n_columns: int | None) -> bool:
+    if names is None and n_columns is None:  # only the file's header could match names to numbers
+        ours, theirs = ({*f} if isinstance(f, Iterable) else {f} for f in (features, others))
+        return ours == theirs
+    return positions(features, names, n_columns) == positions(others, names, n_columns)
+
+
 def positions(features: Any, names: list[str] | None, n_columns: int | None) -> list[int]:
     """Return the ascending positions of features that are given by name or position."""
-    listed = [features] if isinstance(features, numbers.Integral) else list(features)
-    is_flag = [isinstance(feature, bool | np.bool_) for feature in listed]
+    items = [features] if isinstance(features, numbers.Integral) else list(features)
+    is_flag = [isinstance(feature, bool | np.bool_) for feature in items]
     if any(is_flag):
-        if not all(is_flag) or n_columns not in (None, len(listed)):
+        if not all(is_flag) or n_columns not in (None, len(items)):
             raise ValueError("A mask in categorical_feature needs one boolean for each feature")
-        return [position for position, is_on in enumerate(listed) if is_on]
-    return sorted({_position(feature, names, n_columns) for feature in listed})
+        return [position for position, is_on in enumerate(items) if is_on]
+    return sorted({_position(feature, names, n_columns) for feature in items})
 
 
 @dataclass
@@ -123,13 +143,12 @@ class Recipe:
         """Put the categorical features among the parameters, as positions."""
         chosen = _params.get(self.params, "categorical_feature")
         if not is_auto(self.categorical_feature):
-            if chosen is not None and list(self.categorical_feature) != chosen:
-                _log.warning(
-                    "categorical_feature is given both to the Dataset and in params. "
-                    "The Dataset's is used."
-                )
-            chosen = self.categorical_feature
-            chosen = [chosen] if isinstance(chosen, str | numbers.Integral) else list(chosen)
+            own = self.categorical_feature
+            own = [own] if isinstance(own, str | numbers.Integral) else list(own)
+            is_twice = self.reference is None and not is_auto(chosen)
+            if is_twice and not _are_same(own, listed(chosen), names, n_columns):
+                raise LightGBMError(CATEGORICAL_TWICE)
+            chosen = own
         self.params = _params.without(self.params, "categorical_feature")
         if is_auto(chosen):
             return

@@ -100,6 +100,17 @@ static qw_status read_origin(qw_cursor *cursor, qw_schema *schema) {
     return status;
 }
 
+/* Format 1 does not say why a column has no bins, so any lower leaf size might find it. */
+static void read_leaf_limits(qw_cursor *cursor, int64_t version, qw_dataset *dataset) {
+    for (int32_t i = 0; i < dataset->binning->n_inputs; i++) {
+        qw_input_bins *input = &dataset->binning->inputs[i];
+        if (version >= 2)
+            input->too_large_leaf = qw_read_int(cursor, 0, INT64_MAX, "leaf sizes");
+        else if (input->n_bins == 0 && dataset->params->feature_pre_filter)
+            input->too_large_leaf = dataset->params->min_data_in_leaf;
+    }
+}
+
 /* ---- Rows ----------------------------------------------------------------------------------- */
 
 static qw_status read_store(qw_cursor *cursor, qw_dataset *dataset) {
@@ -183,6 +194,7 @@ static qw_status read_dataset(qw_cursor *cursor, qw_dataset *dataset) {
     dataset->label_index = (int32_t)qw_read_int(cursor, 0, INT32_MAX, "label column");
     QW_CHECK(read_columns(cursor, dataset));
     if (version >= 2) QW_CHECK(read_origin(cursor, dataset->schema));
+    read_leaf_limits(cursor, version, dataset);
     const int64_t n_rows = qw_read_int(cursor, -1, QW_MAX_ROWS, "number of rows");
     dataset->has_rows = n_rows >= 0;
     dataset->n_rows = QW_MAX(n_rows, 0);

@@ -89,6 +89,11 @@ static void write_origin(qw_writer *writer, const qw_schema *schema) {
     qw_text_free(&json);
 }
 
+static void write_leaf_limits(qw_writer *writer, const qw_binning *binning) {
+    for (int32_t i = 0; i < binning->n_inputs; i++)
+        qw_write_int(writer, binning->inputs[i].too_large_leaf);
+}
+
 static qw_status write_content(qw_writer *writer, const qw_dataset *dataset, bool with_rows) {
     qw_write_bytes(writer, QW_DATASET_MAGIC, QW_MAGIC_BYTES);
     qw_write_int(writer, QW_DATASET_VERSION);
@@ -99,6 +104,7 @@ static qw_status write_content(qw_writer *writer, const qw_dataset *dataset, boo
         qw_write_string(writer, dataset->schema->names[i]);
     for (int32_t i = 0; i < dataset->schema->n_columns; i++) qw_write_column(writer, dataset, i);
     write_origin(writer, dataset->schema);
+    write_leaf_limits(writer, dataset->binning);
     qw_write_int(writer, with_rows ? dataset->n_rows : -1);
     if (with_rows) QW_CHECK(write_rows(writer, dataset));
     return writer->status;

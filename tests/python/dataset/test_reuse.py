@@ -1,5 +1,7 @@
 """A Dataset that has been used gives the next run what a new one would."""
 
+import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -172,3 +174,75 @@ def test_rare_columns_are_not_taken_from_data_that_has_changed():
     with pytest.raises(LightGBMError, match="data has changed"):
         trained(data, {"min_data": 5})
     assert trained(data).num_trees() == 5
+
+
+def stored(data, form, folder):
+    if form == "pickle":
+        return pickle.loads(pickle.dumps(data))
+    data.save_binary(folder / "rows.bin")
+    return Dataset(folder / "rows.bin")
+
+
+@pytest.mark.parametrize("form", ["file", "pickle"])
+def test_a_stored_dataset_refuses_just_the_leaf_sizes_that_lack_columns(form, tmp_path):
+    data = stored(Dataset(RARE, RARE_Y, params={"min_data": 200}).construct(), form, tmp_path)
+    data.params.clear()
+    for lacking in ({}, {"min_data": 50}):
+        with pytest.raises(LightGBMError, match="min_data_in_leaf"):
+            trained(data, lacking)
+    models = (trained(rows, {"min_data": 51}) for rows in (data, Dataset(RARE, RARE_Y)))
+    assert_array_equal(*(model.predict(RARE) for model in models))
+
+
+def test_a_constant_column_is_never_missed(tmp_path):
+    rows = np.c_[X, np.ones(600), np.zeros(600), np.full(600, np.nan)]
+    data, alive = Dataset(rows, Y).construct(), weakref.ref(rows)
+    expected = trained(Dataset(rows, Y), {"min_data": 2}).predict(rows)
+    for same in (data, stored(data, "file", tmp_path)):
+        assert_array_equal(trained(same, {"min_data": 2}).predict(rows), expected)
+    del rows
+    assert alive() is None
+
+
+@pytest.mark.parametrize(
+    ("later", "frees"),
+    [
+        ({"feature_fraction_bynode": 0.5}, False),
+        ({"feature_fraction": 0.5}, True),
+        pytest.param({"feature_fraction": 0.5, "device_type": "cuda"}, True, marks=pytest.mark.gpu),
+    ],
+)
+def test_a_higher_leaf_size_draws_no_rare_columns(later, frees):
+    x = RARE[:, [2, 0, 3, 1]]
+    data = Dataset(x, RARE_Y, free_raw_data=frees)
+    trained(data, {"min_data": 5})
+    models = (trained(rows, {**later, "min_data": 60}) for rows in (data, Dataset(x, RARE_Y)))
+    assert_array_equal(*(model.predict(x) for model in models))
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_two_lists_of_categorical_columns_must_agree(is_built):
+    def data():
+        made = Dataset(X, Y, feature_name=list("abcd"), categorical_feature=["d"])
+        return made.construct() if is_built else made
+
+    for same in ([3], "3", ["d"], "name:d"):
+        model = trained(data(), {"categorical_feature": same})
+        assert_array_equal(model.predict(V), trained(data()).predict(V))
+    with pytest.raises(LightGBMError, match="only once"):
+        trained(data(), {"categorical_feature": [2, 3]})
+
+
+def test_errors_name_the_row_of_the_whole_data():
+    params, labels = {**P, "objective": "poisson"}, np.where(np.arange(600) == 487, -1, 1)
+    with pytest.raises(LightGBMError, match="row 487 has -1"):
+        quickwood.cv(params, Dataset(X, labels), 1, stratified=False)
+    nested = Dataset(X, labels).subset(range(599, 300, -1)).subset(range(100, 200))
+    with pytest.raises(LightGBMError, match="row 487 has -1"):
+        trained(nested, params)
+
+    def objective(scores, data):
+        return np.where(data.get_label() < 0, np.nan, scores), np.ones_like(scores)
+
+    with pytest.raises(LightGBMError, match="gradient of row 487 "):
+        quickwood.cv({**P, "objective": objective}, Dataset(X, labels), 1, stratified=False)

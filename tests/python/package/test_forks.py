@@ -64,6 +64,7 @@ beside(train_and_take_back, read_and_train)
 beside(lambda: booster.predict(X), read_and_train)
 beside(lambda: qw.Dataset(X, y, params=P).construct(), read_and_train)
 beside(lambda: qw.train(P, data, 1), read_and_train)
+beside(lambda: data.set_label(y).get_label(), read_and_train)
 """
     run_python(START.format(module="quickwood") + code)
 

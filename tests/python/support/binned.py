@@ -60,6 +60,7 @@ class Saved:
         self.names = [self.string() for _ in range(self.int())]
         self.columns = [self.column() for _ in self.names]
         self.origin = self.string()
+        self.too_large_leaves = [self.int() for _ in self.names]
         self.n_rows = self.int()
 
     def take(self, size):

@@ -194,6 +194,10 @@ class ModelFormat(IntEnum):
     C = 2
 
 
+class LeafSizes(ctypes.Structure):
+    _fields_ = (("least", c_int32), ("most", c_int32))
+
+
 class ModelInfo(ctypes.Structure):
     _fields_ = (
         ("n_features", c_int32),
@@ -352,6 +356,7 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_gpu_free": (None, c_int32, _P),
     "qw_param_describe": (c_bool, c_int32, _P),
     "qw_dataset_free": (None, _P),
+    "qw_dataset_leaf_sizes": (LeafSizes, _P),
     "qw_dataset_n_rows": (c_int64, _P),
     "qw_dataset_field_length": (c_int64, _P, c_int32),
     "qw_dataset_n_features": (c_int32, _P),
