@@ -6,22 +6,31 @@
 #include "base/tasks.h"
 #include "dataset/dataset.h"
 
-/* With more work than this in a round, threads lose little by sharing one fold, and more by waiting
- * for the last of several. It also bounds how long a step cannot be cancelled. */
-#define MAX_VALUES_PER_THREAD 1e6
+/* Roughly what each thread loses in a round by sharing one fold with others, as the values that it
+ * could have summed instead. */
+#define LOST_VALUES 2e5
+#define MAX_VALUES 1e6 /* for each thread; bounds how long a step cannot be cancelled */
 
 /* ---- Threads -------------------------------------------------------------------------------- */
 
-static bool is_small_on_cpu(const qw_trainer *trainer, int32_t n_threads) {
-    const double n_values = (double)qw_dataset_n_values(trainer->sets[0]->dataset);
-    return qw_trainer_is_on_cpu(trainer) && !trainer->cluster &&
-           n_values * trainer->n_classes <= MAX_VALUES_PER_THREAD * n_threads;
+/* Side by side, threads are idle only where the folds do not divide among them. */
+static int32_t count_abreast(qw_folds folds, int32_t n_threads) {
+    const int32_t n_abreast = QW_MIN(folds.count, n_threads);
+    const int32_t n_turns = (folds.count - 1) / n_abreast + 1;
+    const int32_t n_each = n_threads / n_abreast;
+    const double busy = (double)folds.count * n_each / n_turns / n_threads;
+    for (int32_t i = 0; i < folds.count && n_abreast > 1; i++) {
+        const qw_trainer *trainer = folds.trainers[i];
+        if (!qw_trainer_is_on_cpu(trainer) || trainer->cluster) return 1;
+        const double n_values =
+            (double)qw_dataset_n_values(trainer->sets[0]->dataset) * trainer->n_classes / n_threads;
+        if (n_values > MAX_VALUES || n_values / (n_values + LOST_VALUES) > busy) return 1;
+    }
+    return n_abreast;
 }
 
 qw_status qw_folds_share_threads(qw_folds folds, int32_t n_threads, qw_error *err) {
-    int32_t n_abreast = QW_MIN(folds.count, n_threads);
-    for (int32_t i = 0; i < folds.count && n_abreast > 1; i++)
-        if (!is_small_on_cpu(folds.trainers[i], n_threads)) n_abreast = 1;
+    const int32_t n_abreast = count_abreast(folds, n_threads);
     qw_pool **pool = &folds.trainers[0]->pool_of_folds;
     if (qw_tasks_threads(*pool) != n_abreast) {
         qw_pool_free(*pool);

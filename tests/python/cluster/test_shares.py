@@ -110,6 +110,18 @@ def test_cross_validation_with_its_own_folds(objective):
     same_on_all(work)
 
 
+def test_searches():
+    trials = [PARAMS, PARAMS | {"early_stopping_round": 1, "learning_rate": 1.9}]
+
+    def work(rows):
+        dataset = qw.Dataset(X[rows], SIGNAL[rows])
+        boosters = qw.train_many(trials, dataset, 4, dataset.create_valid(X[rows], -SIGNAL[rows]))
+        results = qw.cv_many(trials, dataset, 4, nfold=2, stratified=False)
+        return [(trees(b), b.best_iteration, b.best_score) for b in boosters], results
+
+    assert [best for _, best, _ in same_on_all(work)[0]] == [0, 2]
+
+
 def test_round_by_round_with_changes_and_a_rollback():
     def work(rows):
         dataset = qw.Dataset(X[rows], SIGNAL[rows])
