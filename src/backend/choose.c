@@ -10,7 +10,7 @@
 
 /* Rough costs in seconds, fitted to bench/auto.py. They need only be right to within a factor of
  * two or so: near the point where the choice flips, both devices take about as long. */
-#define CUDA_START_S 0.2
+#define CUDA_START_S 0.15
 #define GPU_JOB_S 1e-3 /* a back end, its blocks, a launch and a wait */
 #define GPU_BINNING_S 5e-3
 #define GPU_WAVE_S 7e-5 /* a tree has about the square root of its leaves in waves */
@@ -19,15 +19,15 @@
 #define UPLOAD_VALUE_S 2e-10
 #define CPU_BIN_VALUE_S 1.5e-8  /* on one thread, like the next three */
 #define CPU_LEVEL_VALUE_S 7e-10 /* a value's share of one level of a tree */
-#define CPU_SEARCH_S 7e-7       /* one feature of one leaf */
+#define CPU_SEARCH_S 5e-7       /* one feature of one leaf */
 #define CPU_STEP_S 2e-9         /* a row going down one level of a tree */
-#define CPU_WAVE_S 1.5e-4       /* what threads lose by working together */
+#define CPU_WAVE_S 2e-4         /* what threads lose by working together */
 #define THREAD_YIELD 0.3        /* of each thread after the first */
 #define THREADS_PER_SM 4.5      /* an SM does the work of this many */
 
 /* A Dataset is built before the length of its training is known. Few trees are assumed, since
  * training can still move to the GPU but a needless start cannot be undone. */
-enum { ASSUMED_TREES = 20, ASSUMED_LEAVES = 31, ROWS_PER_LEAF = 20, LARGEST_CARD_SMS = 160 };
+enum { ASSUMED_TREES = 20, ASSUMED_LEAVES = 31, ROWS_PER_LEAF = 35, LARGEST_CARD_SMS = 160 };
 
 typedef struct cost {
     double one_thread_s;    /* the work itself */

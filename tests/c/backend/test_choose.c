@@ -8,7 +8,7 @@
 #include "params/params.h"
 
 static const qw_job tiny = {QW_JOB_TRAIN, 1000, 10000, 100, 31, {0}, false};
-static const qw_job middling = {QW_JOB_TRAIN, 30000, 600000, 100, 31, {0}, false};
+static const qw_job middling = {QW_JOB_TRAIN, 10000, 200000, 100, 31, {0}, false};
 static const qw_job huge = {QW_JOB_TRAIN, 10000000, 280000000, 100, 255, {0}, false};
 static qw_devices chosen;
 

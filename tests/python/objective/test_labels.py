@@ -1,4 +1,4 @@
-"""Labels, weights, initial scores and query ids: the right result, or an error that names the row."""
+"""Labels, weights, initial scores and query ids: the right result, or an error with the row."""
 
 import numpy as np
 import pytest

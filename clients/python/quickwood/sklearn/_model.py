@@ -162,10 +162,12 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return _stored.numbered(super().__getstate__())
+        state: Any = super().__getstate__()
+        return _stored.numbered(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(_stored.checked(state, self))
+        base: Any = super()
+        base.__setstate__(_stored.checked(state, self))
 
     def _more_tags(self) -> dict[str, Any]:
         """Return the tags as scikit-learn before 1.6 reads them."""
