@@ -9,7 +9,7 @@ static char folded(char letter) {
     return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
 }
 
-/* The same but for separators, and for one letter added, dropped, changed or swapped. */
+/* The same but for case and separators, and for one letter added, dropped, changed or swapped. */
 static bool is_slip(qw_span key, qw_span name) {
     const bool is_long = qw_span_size(name) >= LEAST_LETTERS;
     while (key.at < key.end && name.at < name.end && folded(*key.at) == *name.at) {

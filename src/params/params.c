@@ -72,6 +72,11 @@ static qw_status copy_value(char **out, const pair *from, qw_error *err) {
     return QW_OK;
 }
 
+static bool has_capital(qw_span key) {
+    while (key.at < key.end && (*key.at < 'A' || *key.at > 'Z')) key.at++;
+    return key.at < key.end;
+}
+
 /* A main name beats an alias, and the first use of a name beats the later ones. */
 static qw_status choose_pairs(qw_span text, winners *chosen, qw_error *err) {
     qw_status status = QW_OK;
@@ -79,10 +84,10 @@ static qw_status choose_pairs(qw_span text, winners *chosen, qw_error *err) {
     while (next_pair(&text, &next, &status, err)) {
         qw_param_id id;
         int32_t precedence;
-        if (!qw_param_find(next.key, &id, &precedence)) {
-            QW_CHECK(qw_param_check_unknown(next.key, err));
-            continue;
-        }
+        const bool is_known = qw_param_find(next.key, &id, &precedence);
+        /* Clients act on some parameters themselves, and know them only in small letters. */
+        if (!is_known || has_capital(next.key)) QW_CHECK(qw_param_check_unknown(next.key, err));
+        if (!is_known) continue;
         if (!next.has_value) {
             return QW_FAIL(err, QW_ERROR_ARGUMENT,
                            "Parameter %.*s has no value: write %.*s=VALUE, without spaces",

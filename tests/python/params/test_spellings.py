@@ -20,6 +20,12 @@ def test_dart_does_not_stop_early(boosting):
     assert train(boosting=boosting, early_stopping_round=2).current_iteration() == 30
 
 
+@pytest.mark.parametrize("params", [{"Boosting": "dart"}, {"ETA": 1}, {"Num_Iterations": 3}])
+def test_a_name_with_capitals_is_not_half_obeyed(params):
+    with pytest.raises(quickwood.basic.LightGBMError, match=f"mean {next(iter(params)).lower()}"):
+        train(early_stopping_round=2, **params)
+
+
 def test_numbers_may_be_text():
     as_text = train(early_stopping_round="2", early_stopping_min_delta="0.5", num_iterations="20")
     as_numbers = train(early_stopping_round=2, early_stopping_min_delta=0.5, num_iterations=20)
