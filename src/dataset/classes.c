@@ -56,8 +56,8 @@ qw_status qw_dataset_number_classes(qw_dataset *dataset, int32_t *n_classes, qw_
                                                 : ((const float *)given.data)[row];
     QW_TRY(find_classes(labels, given.length, &found, err));
     if (*n_classes == 0) *n_classes = found.n_classes;
-    const bool are_classes =
-        found.classes[0] >= 0 && found.classes[found.n_classes - 1] < *n_classes;
+    const bool are_classes = !found.classes || (found.classes[0] >= 0 &&
+                                                found.classes[found.n_classes - 1] < *n_classes);
     if (are_classes || *n_classes != found.n_classes) goto done;
     for (int64_t row = 0; row < given.length; row++) labels[row] = qw_class_of(&found, labels[row]);
     QW_TRY(qw_dataset_set_field(dataset, QW_FIELD_LABEL,

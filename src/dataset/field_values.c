@@ -13,13 +13,15 @@ qw_field_values *qw_field_values_retain(qw_field_values *values) {
 }
 
 void qw_field_values_free(qw_field_values *values) {
-    if (!values || --values->n_references > 0) return;
-    if (values->backend) QW_DEVICE_FREE(values->backend, values->device);
-    qw_backend_free(values->backend);
-    qw_field_values_free(values->precise);
-    qw_free(values->host);
-    qw_free(values->renumbered);
-    qw_free(values);
+    while (values && --values->n_references == 0) {
+        qw_field_values *precise = values->precise;
+        if (values->backend) QW_DEVICE_FREE(values->backend, values->device);
+        qw_backend_free(values->backend);
+        qw_free(values->host);
+        qw_free(values->renumbered);
+        qw_free(values);
+        values = precise;
+    }
 }
 
 static qw_status allocate(qw_field_values *values, int32_t gpu, qw_error *err) {

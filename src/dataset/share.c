@@ -244,7 +244,7 @@ static qw_status place_values(holding *self, qw_field_values *values, size_t ite
         placed = (uint8_t *)values->host + (size_t)share->first_row * item_bytes;
     } else {
         QW_CHECK(own(self, &placed, NULL, (size_t)share->n_rows * item_bytes, err));
-        QW_CHECK(qw_share_copy_rows(share, values, 1, placed, err));
+        if (values) QW_CHECK(qw_share_copy_rows(share, values, 1, placed, err));
     }
     memcpy(out, &placed, sizeof placed);
     return QW_OK;
@@ -253,9 +253,9 @@ static qw_status place_values(holding *self, qw_field_values *values, size_t ite
 static qw_status are_labels_blurred(const holding *self, bool *out, qw_error *err) {
     const qw_field_values *labels = self->fields[QW_FIELD_LABEL];
     int64_t count = labels != NULL;
+    const qw_rounding own_rounding = labels ? labels->rounding : (qw_rounding){0};
     qw_rounding *all = NULL;
-    const qw_status status =
-        gather_items(self, labels ? &labels->rounding : NULL, &count, sizeof *all, &all, err);
+    const qw_status status = gather_items(self, &own_rounding, &count, sizeof *all, &all, err);
     for (int64_t i = 1; status == QW_OK && i < count; i++) *all = qw_rounding_merge(*all, all[i]);
     *out = status == QW_OK && count > 0 && qw_rounding_blurs(*all);
     qw_free(all);

@@ -23,7 +23,7 @@ typedef uint64_t naturals __attribute__((vector_size(32)));
 /* An integer of size under 2^51, added to the bits of 1.5 x 2^52, reads as a double that much
  * larger. This stands in for the conversion that AVX2 lacks. */
 #define MAGIC 0x1.8p52
-#define MAGIC_BITS 0x4338000000000000LL
+#define MAGIC_BITS INT64_C(0x4338000000000000)
 #define MAX_SUM (1LL << 50)
 
 #define MARGIN 1e-12 /* far more than the rounding of a gain */

@@ -34,7 +34,7 @@ static bool count_by_index(const qw_cpu_workspace *workspace, int32_t group,
     for (int32_t bin = 0; bin < feature->n_bins; bin++) {
         for (int64_t i = starts[bin]; i < starts[bin + 1]; i++)
             counts[bin].h += (qw_row_group(groups, columns->rows[i]) == group) &
-                             qw_row_in_bag(groups, columns->rows[i]);
+                             (int)qw_row_in_bag(groups, columns->rows[i]);
         n_absent -= counts[bin].h;
     }
     counts[feature->absent_bin].h += n_absent;

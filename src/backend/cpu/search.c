@@ -37,7 +37,7 @@ static void complete_feature(const qw_scan *scan, int32_t index) {
     const qw_search *node = scan->node;
     complete_plane(node, &rules->features[index], node->cells, node->total);
     qw_sum *counts = rules->count_plane ? node->cells + rules->count_plane : node->true_counts;
-    if (counts)
+    if (rules->count_plane || node->true_counts)
         complete_plane(node, &rules->features[index], counts, (qw_sum){0, scan->total.count});
     if (rules->unpaid_plane && node->sibling)
         node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;

@@ -137,7 +137,8 @@ QW_INLINE qw_split best_threshold(const qw_resident_args *args, const qw_residen
     top = warp_top(top);
     float known = own->screen.shift;
     if (top < known) return best;
-    for (float least = fmaxf(qw_screen_least(&own->screen, top), known);; least = known) {
+    float least = fmaxf(qw_screen_least(&own->screen, top), known);
+    for (;;) {
         uint32_t contenders = 0;
         EACH_BIN contenders |= (uint32_t)(bounds[k] >= least) << k;
         contenders &= open;
@@ -160,6 +161,7 @@ QW_INLINE qw_split best_threshold(const qw_resident_args *args, const qw_residen
         best = warp_best(best, best.rule.threshold * sweep->step);
         known = fmaxf(known, qw_screen_gain(&own->screen, best.gain));
         if (known >= least) return best;
+        least = known;
     }
 }
 
