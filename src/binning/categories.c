@@ -3,8 +3,9 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/sort.h"
+#include "math/values.h"
 
-enum { FEW_RARE = 10 };
+enum { FEW_RARE = 10, LEAST_SINGLES = 3 };
 
 /* A category and its count as one key, which puts the most frequent first, and of equally frequent
  * ones the smallest. */
@@ -32,12 +33,9 @@ static void count_category(tally *self, int32_t category, int32_t count) {
 
 static qw_status check_code(uint64_t key, qw_error *err) {
     const double value = qw_key_number(key);
-    if (value >= -1 && value < 0x1p31 && value == floor(value)) return QW_OK;
-    return QW_FAIL(
-        err, QW_ERROR_ARGUMENT,
-        "It is categorical, but %s is no category code. Codes are whole numbers from 0 "
-        "to 2147483647, and -1 is missing. Give it a category type, or number its values",
-        qw_spell(value).text);
+    if (qw_is_code(value)) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT, "It is categorical, but %s %s", qw_spell(value).text,
+                   QW_NO_CODE);
 }
 
 static qw_status count_categories(const qw_sorted *sorted, tally *self, qw_error *err) {
@@ -51,12 +49,19 @@ static qw_status count_categories(const qw_sorted *sorted, tally *self, qw_error
     return QW_OK;
 }
 
-/* Most of the texts are rare, and they are not just the long tail of a few common ones. */
+/* Most of the texts are rare, and they are not just the long tail of a few common ones. Where
+ * the rare ones are few, none repeats but perhaps one that stands for "unknown". */
 static int32_t count_identities(tally all) {
     int64_t n_rare = 0;
-    for (int32_t i = 0; i < all.n_categories; i++) n_rare += count_of(all.keys[i]) <= 2;
+    int32_t n_singles = 0;
+    for (int32_t i = 0; i < all.n_categories; i++) {
+        n_rare += count_of(all.keys[i]) <= 2;
+        n_singles += count_of(all.keys[i]) == 1;
+    }
+    if (n_rare <= FEW_RARE)
+        return n_singles + (n_singles >= LEAST_SINGLES) >= all.n_categories ? (int32_t)n_rare : 0;
     const bool prevail = 10 * n_rare > all.n_rows || 10 * n_rare > 9 * (int64_t)all.n_categories;
-    return n_rare > FEW_RARE && 2 * n_rare > all.n_categories && prevail ? (int32_t)n_rare : 0;
+    return 2 * n_rare > all.n_categories && prevail ? (int32_t)n_rare : 0;
 }
 
 /* How many of the most frequent categories get a bin, and how many rows those hold. */

@@ -5,6 +5,11 @@
 #include "base/error.h"
 #include "math/bounds.h"
 
+/* What is said of a value that fails qw_is_code(). */
+#define QW_NO_CODE                                                                           \
+    "is no category code. Codes are whole numbers from 0 to 2147483647, and -1 is missing. " \
+    "Give it a category type, or number its values"
+
 typedef struct qw_categories {
     bool is_text; /* set by the caller: the codes stand for texts, which may be identifiers */
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "input/loose_form.h"
 #include "input/normal_form.h"
 #include "math/values.h"
 
@@ -71,12 +72,23 @@ static void add_number(qw_level_index *index, entry level, int32_t n_levels) {
     if (level.value != value) index->entries[index->count++] = level;
 }
 
+/* The slot of the levels with the text's loose form, or the empty one where they belong. */
+static int32_t *loose_slot(const qw_level_index *index, const qw_levels *levels, qw_span text) {
+    for (size_t at = qw_loose_form_hash(text);; at++) {
+        int32_t *slot = &index->slots[at & (index->n_slots - 1)];
+        if (!*slot || qw_loose_forms_equal(qw_span_of(levels->values[abs(*slot) - 1]), text))
+            return slot;
+    }
+}
+
 static void add_level(qw_level_index *index, const qw_levels *levels, int32_t position) {
     const qw_value value = qw_levels_value(levels, position);
     entry level = {value.number, position, RANK_NUMBER};
     if (value.kind == QW_VALUE_MISSING) return;
     if (value.kind == QW_VALUE_TEXT) {
         const qw_span text = qw_trim_blanks(value.text);
+        int32_t *slot = loose_slot(index, levels, text);
+        *slot = *slot ? -abs(*slot) : position + 1;
         level.rank = RANK_TEXT;
         if (!qw_text_number(text, '.', &level.value) || isinf(level.value)) {
             if (!qw_text_time(text, QW_ORDER_UNKNOWN, &level.value)) return;
@@ -98,8 +110,13 @@ qw_status qw_level_index_prepare(const qw_level_set *set, qw_error *err) {
     if (set->index) return QW_OK;
     qw_level_index *index = NULL;
     const size_t most = MAX_ENTRIES_PER_LEVEL * (size_t)set->view.count;
-    QW_CHECK(qw_alloc(&index, 1, sizeof *index + most * sizeof(entry), false, err));
+    size_t n_slots = 1;
+    while (set->view.type == QW_LEVEL_TEXT && n_slots < most) n_slots *= 2;
+    const size_t slot_bytes = n_slots * sizeof *index->slots;
+    QW_CHECK(qw_alloc(&index, 1, sizeof *index + most * sizeof(entry) + slot_bytes, false, err));
     memset(index, 0, sizeof *index);
+    index->n_slots = n_slots;
+    index->slots = memset(index->entries + most, 0, slot_bytes);
     for (int32_t i = 0; i < set->view.count; i++) add_level(index, &set->view, i);
     qsort(index->entries, index->count, sizeof(entry), compare_entries);
     qw_level_index *none = NULL;
@@ -167,6 +184,11 @@ int32_t qw_level_of_text(const qw_level_set *set, qw_span text, const qw_notatio
     const bool is_other_date =
         index->n_times == set->view.count && qw_text_meaning(text) == QW_MEANS_TIME;
     return is_other_date ? QW_AMBIGUOUS_LEVEL : QW_NEW_LEVEL;
+}
+
+int32_t qw_level_typed_otherwise(const qw_level_set *set, qw_span text) {
+    const int32_t slot = *loose_slot(set->index, &set->view, text);
+    return slot > 0 && !qw_text_is_missing_mark(qw_trim_blanks(text)) ? slot - 1 : QW_NEW_LEVEL;
 }
 
 int32_t qw_level_of_value(const qw_level_set *set, const qw_value *value) {

@@ -32,6 +32,8 @@ typedef struct qw_level_index {
     int32_t n_times;
     bool has_code[2];     /* some level is also a code, of those from 0 and of those from 1 */
     bool has_non_code[2]; /* some level is a number that is no code */
+    size_t n_slots;       /* a power of two */
+    int32_t *slots; /* texts by loose form: a position + 1, negated if others share the form */
     size_t count;
     struct qw_level_entry {
         double value;
@@ -50,6 +52,16 @@ bool qw_levels_take_codes(const qw_level_set *set);
 /* These give a position, QW_NEW_LEVEL or QW_AMBIGUOUS_LEVEL. */
 int32_t qw_level_of_value(const qw_level_set *set, const qw_value *value);
 int32_t qw_level_of_text(const qw_level_set *set, qw_span text, const qw_notation *notation);
+
+/* Whether a column's new texts may be its levels typed otherwise. An identifier's may not, since a
+ * model does not keep all of those. */
+static inline bool qw_levels_match_loosely(const qw_schema *schema, int32_t column) {
+    return !(schema->traits[column] & QW_TRAIT_IDENTIFIER);
+}
+
+/* For a text that is new: the only level of its loose form (input/loose_form.h), or QW_NEW_LEVEL.
+ * Where there are several, training told such spellings apart, and this is one more. */
+int32_t qw_level_typed_otherwise(const qw_level_set *set, qw_span text);
 
 /* What a level of a list that was checked stands for. */
 qw_value qw_levels_value(const qw_levels *levels, int64_t index);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "input/levels.h"
+#include "input/loose_form.h"
 #include "input/normal_form.h"
 #include "math/portable.h"
 
@@ -45,24 +46,11 @@ qw_status qw_schema_rename(qw_schema *schema, const char *const *names, qw_error
 
 /* ---- Forms ---------------------------------------------------------------------------------- */
 
-/* The small form of a Latin, Greek or Cyrillic letter that UTF-8 writes in two bytes. */
-static uint32_t small_letter(uint32_t letter) {
-    if ((letter >= 0xC0 && letter <= 0xDE && letter != 0xD7) ||
-        (letter >= 0x391 && letter <= 0x3AB) || (letter >= 0x410 && letter <= 0x42F))
-        return letter + 0x20;
-    if (letter >= 0x400 && letter <= 0x40F) return letter + 0x50;
-    if ((letter >= 0x100 && letter <= 0x137) || (letter >= 0x14A && letter <= 0x177))
-        return letter | 1;
-    if ((letter >= 0x139 && letter <= 0x148) || (letter >= 0x179 && letter <= 0x17E))
-        return letter + (letter & 1);
-    return letter;
-}
-
 static void fold_case(char *text) {
     for (uint8_t *at = (uint8_t *)text; *at; at++) {
         if (*at >= 'A' && *at <= 'Z') *at += 'a' - 'A';
         if ((at[0] & 0xE0) != 0xC0 || (at[1] & 0xC0) != 0x80) continue;
-        const uint32_t letter = small_letter((at[0] & 0x1FU) << 6 | (at[1] & 0x3FU));
+        const uint32_t letter = qw_small_letter((at[0] & 0x1FU) << 6 | (at[1] & 0x3FU));
         at[0] = (uint8_t)(0xC0 | letter >> 6);
         at[1] = (uint8_t)(0x80 | (letter & 0x3F));
     }

@@ -115,7 +115,9 @@ static qw_status to_level(const qw_matched_column *column, qw_value value, doubl
             return QW_OK;
         }
     }
-    const int32_t position = qw_level_of_value(set, &value);
+    int32_t position = qw_level_of_value(set, &value);
+    if (position == QW_NEW_LEVEL && value.kind == QW_VALUE_TEXT && column->matches_loosely)
+        position = qw_level_typed_otherwise(set, value.text);
     const char *type = position == QW_NEW_LEVEL ? hopeless_type(set, &value) : NULL;
     return type && set->view.count ? refuse_type(set, type, err)
                                    : take_position(position, &value, out, err);
@@ -183,6 +185,19 @@ static void read_matrix(const qw_matched_column *column, qw_row_block rows, doub
     }
 }
 
+static void read_integers(const qw_matched_column *column, qw_row_block rows, double *out,
+                          int64_t stride) {
+    const double n_small = (double)column->n_small;
+    qw_items_read(&column->given.items, rows, out, stride);
+    for (int64_t i = 0; i < rows.count; i++) {
+        const double given = out[i * stride];
+        double value = given >= 0 && given < n_small ? column->of_small[(int64_t)given] : REFUSED;
+        if (value == REFUSED && convert(column, qw_block_row(rows, i), &value, NULL) != QW_OK)
+            value = refuse_row(column, qw_block_row(rows, i));
+        out[i * stride] = value;
+    }
+}
+
 void qw_matched_read(const qw_matched_column *column, qw_row_block rows, double *out,
                      int64_t stride) {
     const qw_reading reading = column->reading;
@@ -193,6 +208,8 @@ void qw_matched_read(const qw_matched_column *column, qw_row_block rows, double 
         qw_items_read(&column->given.items, rows, out, stride);
         if (reading == QW_READ_MATRIX) read_matrix(column, rows, out, stride);
         if (column->given.has_codes) read_codes(column, rows, out, stride);
+    } else if (column->of_small) {
+        read_integers(column, rows, out, stride);
     } else {
         for (int64_t i = 0; i < rows.count; i++)
             if (convert(column, qw_block_row(rows, i), &out[i * stride], NULL) != QW_OK)
@@ -295,14 +312,33 @@ static qw_status choose_reading(qw_matched_column *column, const qw_match_target
     return QW_OK;
 }
 
+/* Finding them in advance costs a small part of what finding each row's would. */
+static qw_status find_small_integers(qw_matched_column *column, qw_error *err) {
+    enum { ROWS_PER_INTEGER = 32, MAX_INTEGERS = 1 << 17 };
+    const qw_frame_column *given = &column->given;
+    if (column->reading != QW_READ_LEVELS || given->level_type != QW_LEVEL_INTEGER ||
+        given->items.is_boolean || given->items.length < ROWS_PER_INTEGER)
+        return QW_OK;
+    column->n_small = QW_MIN(given->items.length / ROWS_PER_INTEGER, MAX_INTEGERS);
+    QW_CHECK(QW_MALLOC(&column->of_small, column->n_small, err));
+    for (int64_t i = 0; i < column->n_small; i++) {
+        const qw_value value = {QW_VALUE_INTEGER, (double)i, QW_NO_LEVEL};
+        if (to_level(column, value, &column->of_small[i], NULL) != QW_OK)
+            column->of_small[i] = REFUSED;
+    }
+    return QW_OK;
+}
+
 qw_status qw_matched_open(qw_matched_column *column, const qw_match_target *target, int32_t feature,
                           qw_error *err) {
     const qw_frame_column *given = &column->given;
     column->levels = qw_target_levels(target, feature);
     column->notation = qw_schema_notation(target->schema, feature);
     column->takes_seconds = qw_target_use(target, feature) & QW_USE_SECONDS;
+    column->matches_loosely = qw_levels_match_loosely(target->schema, feature);
     QW_CHECK(choose_reading(column, target, feature, err));
-    if (!given->has_codes || given->n_codes > given->items.length) return QW_OK;
+    if (!given->has_codes) return find_small_integers(column, err);
+    if (given->n_codes > given->items.length) return QW_OK;
     QW_CHECK(QW_MALLOC(&column->recoded, given->n_codes, err));
     for (int64_t code = 0; code < given->n_codes; code++)
         if (convert(column, code, &column->recoded[code], NULL) != QW_OK)
@@ -312,6 +348,7 @@ qw_status qw_matched_open(qw_matched_column *column, const qw_match_target *targ
 
 void qw_matched_close(qw_matched_column *column) {
     qw_free(column->recoded);
+    qw_free(column->of_small);
 }
 
 bool qw_matched_is_narrow(const qw_matched_column *column) {

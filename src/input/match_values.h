@@ -22,8 +22,11 @@ typedef struct qw_matched_column {
     const qw_level_set *levels;
     qw_notation notation;
     bool takes_seconds;
+    bool matches_loosely;
     int32_t first_code;
-    double *recoded; /* NULL, or what each of the given codes is read as */
+    double *recoded;  /* NULL, or what each of the given codes is read as */
+    double *of_small; /* in a long column of integers, what those from 0 are read as; or NULL */
+    int64_t n_small;
 
     /* The first row whose value was refused, plus 1; or 0. Reading sets it, and goes on with NaN,
      * so that the values need no pass of their own. */

@@ -19,6 +19,7 @@
  *   text_column   whether a column of strings holds categories or numbers
  *   levels        one column's levels, and finding a value among them
  *   normal_form   the spelling in which levels are compared when no exact one is found
+ *   loose_form    the spelling in which a later value is compared when that fails too
  */
 #ifndef QW_INPUT_TABLE_H
 #define QW_INPUT_TABLE_H

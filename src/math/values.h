@@ -138,6 +138,11 @@ QW_INLINE double qw_matrix_value(const qw_matrix *matrix, int64_t row, int32_t c
     return qw_load(matrix->values + offset, matrix->dtype);
 }
 
+/* Whether a number can stand in a categorical column, for a category or for a missing value. */
+QW_INLINE bool qw_is_code(double value) {
+    return value != value || (value >= -1 && value < 2147483648.0 && value == (int32_t)value);
+}
+
 /* ---- Sparse --------------------------------------------------------------------------------- */
 
 typedef struct qw_csr {

@@ -1,6 +1,8 @@
 /* Telling text from numbers, and finding each field's notation. The first rows settle most
  * files; the whole file is read only for the fields that they leave open. */
 #include "base/memory.h"
+#include "base/number.h"
+#include "cluster/cluster.h"
 #include "math/portable.h"
 #include "reader/reader.h"
 
@@ -198,6 +200,46 @@ qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err) {
 done:
     qw_free(job.fields);
     qw_free(job.threads);
+    return status;
+}
+
+static qw_status adopt(qw_reader *reader, int32_t index, const qw_notation *other, qw_error *err) {
+    qw_file_field *field = &reader->fields[index];
+    qw_notation *own = &field->notation;
+    if (*own->unit && *other->unit && strncmp(own->unit, other->unit, sizeof own->unit) != 0)
+        return QW_FAIL_AT(reader, reader->first_line, index, err,
+                          "the unit is \"%s\" here, but \"%.*s\" in another machine's file",
+                          own->unit, QW_UNIT_BYTES - 1, other->unit);
+    if (own->order && other->order && own->order != other->order)
+        return QW_FAIL_AT(reader, reader->first_line, index, err,
+                          "dates have the %s first here, but not in another machine's file",
+                          own->order == QW_DAY_FIRST ? "day" : "month");
+    if (!*own->unit) memcpy(own->unit, other->unit, sizeof own->unit - 1);
+    if (!own->order) own->order = other->order;
+    own->is_time |= other->is_time;
+    if (own->is_time || *own->unit == '%') field->plain_mark = 0;
+    return QW_OK;
+}
+
+qw_status qw_reader_agree_on_notations(qw_reader *reader, qw_cluster *cluster, qw_error *err) {
+    qw_status status = QW_OK;
+    const size_t count = (size_t)reader->n_filled_fields;
+    const size_t n_all = count * (size_t)qw_cluster_size(cluster);
+    char shape[QW_NUMBER_BYTES];
+    qw_format_int64(shape, reader->n_filled_fields);
+    QW_CHECK(qw_cluster_agree(cluster, "numbers of fields", shape, err));
+    if (count == 0) return QW_OK;
+    qw_notation *all = NULL;
+    QW_CHECK(QW_CALLOC(&all, n_all + count, err));
+    qw_notation *own = all + n_all;
+    for (size_t i = 0; i < count; i++)
+        if (holds_numbers(&reader->fields[i])) own[i] = reader->fields[i].notation;
+    QW_TRY(qw_cluster_gather(cluster, own, count * sizeof *own, all, err));
+    for (size_t i = 0; i < n_all; i++)
+        if (holds_numbers(&reader->fields[i % count]))
+            QW_TRY(adopt(reader, (int32_t)(i % count), &all[i], err));
+done:
+    qw_free(all);
     return status;
 }
 

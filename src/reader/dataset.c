@@ -43,16 +43,28 @@ done:
     return status;
 }
 
+/* Every column up to the greatest index costs time and memory, even if it is empty. */
+static qw_status check_greatest_index(const qw_reader *reader, qw_error *err) {
+    enum { ANY_INDEX = 1 << 20, INDICES_PER_BYTE = 1000 };
+    const int64_t index = reader->n_columns - 1;
+    const int64_t size_bytes = reader->stream.end - reader->stream.start;
+    if (index <= ANY_INDEX || index / INDICES_PER_BYTE <= size_bytes) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_FORMAT,
+                   "%s has the index %" PRId64 " in only %" PRId64
+                   " bytes, and each column up to it would take memory. Number the columns without "
+                   "such gaps, or with indices up to %d",
+                   reader->path, index, size_bytes, ANY_INDEX);
+}
+
 /* A LibSVM file does not say how many columns it has, so another's may have more. */
 static qw_status widen(loader *job, qw_error *err) {
     qw_status status = QW_OK;
     qw_reader *reader = &job->reader;
     qw_cluster *cluster = job->options.cluster;
     int32_t *widths;
-    if (job->options.base) {
-        reader->n_columns =
-            QW_MAX(reader->n_columns, qw_model_describe(job->options.base).n_features);
-    }
+    const int32_t n_known = job->options.base ? qw_model_describe(job->options.base).n_features : 0;
+    if (reader->n_columns > n_known) QW_CHECK(check_greatest_index(reader, err));
+    reader->n_columns = QW_MAX(reader->n_columns, n_known);
     if (cluster) {
         QW_CHECK(QW_CALLOC(&widths, qw_cluster_size(cluster), err));
         status = qw_cluster_gather(cluster, &reader->n_columns, sizeof *widths, widths, err);
@@ -170,7 +182,10 @@ static qw_status begin(loader *job, qw_error *err) {
     }
     const qw_status status = qw_dataset_begin(job->rows.last - job->rows.first, reader->n_columns,
                                               &options, &job->dataset, err);
-    if (status == QW_OK) job->dataset->label_index = reader->label_field;
+    if (status == QW_OK) {
+        job->dataset->label_index = reader->label_field;
+        job->dataset->builder->roles.are_given = true;
+    }
     qw_free((void *)header);
     return status;
 }
@@ -295,6 +310,8 @@ static qw_status build(loader *job, qw_error *err) {
     QW_CHECK(begin(job, err));
     if (!job->options.reference) {
         if (job->options.base) QW_CHECK(copy_levels(job, err));
+        if (job->options.cluster && !job->shares_file)
+            QW_CHECK(qw_reader_agree_on_notations(&job->reader, job->options.cluster, err));
         QW_CHECK(qw_reader_note_origin(&job->reader, job->dataset->schema, err));
         QW_CHECK(sample(job, err));
     }

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "cluster/cluster.h"
 #include "dataset/build/level_collector.h"
+#include "input/loose_form.h"
 #include "math/portable.h"
 #include "reader/reader.h"
 #include "reader/text_map.h"
@@ -15,6 +16,8 @@ int32_t qw_field_level(const qw_file_field *field, qw_field_text raw, qw_text *s
     if (!field->levels) return QW_NEW_LEVEL;
     int32_t level =
         qw_level_of_text(field->levels, qw_field_spelling(raw, scratch), &field->notation);
+    if (level == QW_NEW_LEVEL && field->matches_loosely)
+        level = qw_level_typed_otherwise(field->levels, qw_field_spelling(raw, scratch));
     if (level >= 0 || qw_is_utf8(raw.text)) return level;
     qw_text recoded = {0};
     if (qw_add_windows_text(&recoded, qw_field_normal_form(raw, scratch)) && !recoded.failed)
@@ -31,6 +34,7 @@ qw_status qw_reader_use_levels(qw_reader *reader, const qw_schema *schema, qw_er
         if (field->column >= schema->n_columns || !schema->levels[field->column]) continue;
         field->role = QW_ROLE_TEXT;
         field->levels = schema->levels[field->column];
+        field->matches_loosely = reader->known && qw_levels_match_loosely(schema, field->column);
         QW_CHECK(qw_level_index_prepare(field->levels, err));
     }
     return QW_OK;
@@ -102,36 +106,25 @@ static qw_status merge_threads(const harvest *job, int32_t field, qw_text_map *a
 
 /* ---- What the user should know of them ------------------------------------------------------ */
 
-/* Lower case, without a final full stop, and with full-width letters made plain. */
-static qw_span fold(qw_span text, qw_text *scratch) {
-    scratch->size_bytes = 0;
-    if (qw_span_size(text) > 1 && text.end[-1] == '.') text.end--;
-    for (qw_span rest = text; rest.at < rest.end;) {
-        char c = qw_take_narrow(&rest);
-        if (c >= 'A' && c <= 'Z') c = (char)(c - 'A' + 'a');
-        qw_text_append(scratch, &c, 1);
-    }
-    return scratch->failed ? text : (qw_span){scratch->data, scratch->data + scratch->size_bytes};
-}
-
 static qw_status warn_of_twins(const qw_reader *reader, int32_t field, const qw_text_map *all,
                                qw_error *err) {
     qw_status status = QW_OK;
-    qw_text_map folded = {0};
+    qw_text_map by_hash = {0};
     for (size_t i = 0; i < all->n_words && status == QW_OK; i++) {
-        const qw_span key = fold(qw_text_map_text(all, i), &reader->workers->scratch);
-        const int64_t *twin = qw_text_map_find(&folded, key);
-        if (twin) {
+        const qw_span text = qw_text_map_text(all, i);
+        char hash[QW_NUMBER_BYTES];
+        const qw_span key = {hash, hash + qw_format_int64(hash, (int64_t)qw_loose_form_hash(text))};
+        const int64_t *twin = qw_text_map_find(&by_hash, key);
+        if (twin && qw_loose_forms_equal(text, qw_text_map_text(all, (size_t)*twin))) {
             qw_reader_warn(reader, all->values[i], field,
                            "\"%.*s\" and \"%.*s\" are spelt almost alike, but are two categories",
-                           QW_SPAN(qw_text_map_text(all, i)),
-                           QW_SPAN(qw_text_map_text(all, (size_t)*twin)));
+                           QW_SPAN(text), QW_SPAN(qw_text_map_text(all, (size_t)*twin)));
             break;
         }
-        status = qw_text_map_add(&folded, key, (int64_t)i, err);
+        status = qw_text_map_add(&by_hash, key, (int64_t)i, err);
     }
-    qw_text_map_free(&folded);
-    return status == QW_OK ? qw_text_check(&reader->workers->scratch, err) : status;
+    qw_text_map_free(&by_hash);
+    return status;
 }
 
 /* Numbers, amounts and dates would lose their order as categories. That matters little for a few.
@@ -243,12 +236,7 @@ qw_status qw_reader_learn_levels(qw_reader *reader, qw_selection rows, qw_cluste
     qw_status status = QW_OK;
     qw_schema *found = NULL;
     bool has_text = false;
-    if (cluster) {
-        char shape[QW_NUMBER_BYTES];
-        qw_format_int64(shape, reader->n_filled_fields);
-        QW_CHECK(qw_cluster_agree(cluster, "numbers of fields", shape, err));
-        QW_CHECK(agree_on_text(reader, cluster, err));
-    }
+    if (cluster) QW_CHECK(agree_on_text(reader, cluster, err));
     QW_CHECK(qw_reader_use_levels(reader, schema, err));
     for (int32_t i = 0; i < reader->n_fields; i++)
         has_text |= reader->fields[i].role == QW_ROLE_TEXT;

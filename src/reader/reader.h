@@ -47,6 +47,7 @@ typedef struct qw_file_field {
     qw_notation notation;
     char plain_mark; /* its decimal mark, if a plain number needs no further look; otherwise 0 */
     const qw_level_set *levels; /* a schema's, or NULL */
+    bool matches_loosely;
 } qw_file_field;
 
 typedef struct qw_chunk {
@@ -207,6 +208,10 @@ qw_status qw_reader_names(const qw_reader *reader, const char ***out, qw_error *
 /* Settles n_filled_fields, which the head of a file without a header may leave too low. */
 qw_status qw_reader_find_filled(qw_reader *reader, qw_error *err);
 qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err);
+
+/* Collective, for ranks with files of their own: each learns the units and the orders of dates that
+ * the others' files show, and fails if those contradict its own. */
+qw_status qw_reader_agree_on_notations(qw_reader *reader, qw_cluster *cluster, qw_error *err);
 
 /* Keeps with the schema how the file is written. */
 qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err);

@@ -31,6 +31,52 @@ QW_INLINE void qw_check_index(const qw_check_sparse_args *args, int64_t item, ui
     if (!qw_index_is_sound(&args->csr, at, args->n_indices)) terms[0] = (uint64_t)(QW_NOWHERE - at);
 }
 
+/* ---- Checking category codes ---------------------------------------------------------------- */
+
+typedef struct qw_check_codes_args {
+    qw_matrix matrix;
+    qw_csr csr;
+    int32_t *columns; /* those to check, ascending */
+    int32_t n_columns;
+    bool is_sparse;
+} qw_check_codes_args;
+
+/* One of the listed columns in which the row has no code, or n_columns. */
+QW_INLINE int32_t qw_find_non_code(const qw_check_codes_args *args, int64_t row) {
+    int32_t k = 0;
+    if (!args->is_sparse) {
+        while (k < args->n_columns &&
+               qw_is_code(qw_matrix_value(&args->matrix, row, args->columns[k])))
+            k++;
+        return k;
+    }
+    const qw_csr *csr = &args->csr;
+    const int64_t start = qw_csr_start(csr, row);
+    const int64_t end = qw_csr_start(csr, row + 1);
+    bool may_repeat = false;
+    for (int64_t at = start + 1; at < end; at++)
+        may_repeat |= qw_csr_column(csr, at) <= qw_csr_column(csr, at - 1);
+    for (int64_t at = start; at < end; at++) {
+        const int32_t column = qw_csr_column(csr, at);
+        k = 0;
+        for (int32_t left = args->n_columns; left > 1; left -= left / 2)
+            if (args->columns[k + left / 2] <= column) k += left / 2;
+        if (args->columns[k] != column) continue;
+        double sum = 0;
+        for (int64_t i = may_repeat ? start : at; i < (may_repeat ? end : at + 1); i++)
+            if (qw_csr_column(csr, i) == column)
+                sum = qw_add_repeat(sum, qw_load_item(csr->values, csr->dtype, i), csr->dtype);
+        if (!qw_is_code(sum)) return k;
+    }
+    return args->n_columns;
+}
+
+/* The term is the place among the listed columns' values, counted back from QW_NOWHERE. */
+QW_INLINE void qw_check_row_codes(const qw_check_codes_args *args, int64_t row, uint64_t *terms) {
+    const int32_t k = qw_find_non_code(args, row);
+    if (k < args->n_columns) terms[0] = (uint64_t)(QW_NOWHERE - (row * args->n_columns + k));
+}
+
 /* ---- Rows of a CSC matrix ------------------------------------------------------------------- */
 
 typedef struct qw_window_args {
@@ -203,20 +249,21 @@ QW_INLINE void qw_take_sparse(const qw_take_sparse_args *args, int64_t item) {
         args->values[to * size + i] = ((const uint8_t *)csr->values)[from * size + i];
 }
 
-#define QW_INPUT_STEPS(STEP)                            \
-    STEP(MAX, qw_check_line, qw_check_sparse_args, 3)   \
-    STEP(MAX, qw_check_index, qw_check_sparse_args, 1)  \
-    STEP(TOTAL, qw_window_count, qw_window_args, 1)     \
-    STEP(MAP, qw_window_deal, qw_window_args, 0)        \
-    STEP(MAX, qw_window_length, qw_window_args, 1)      \
-    STEP(HEAVY, qw_window_order, qw_window_args, 0)     \
-    STEP(MAX, qw_round_label, qw_convert_args, 3)       \
-    STEP(TOTAL, qw_widen_label, qw_convert_args, 1)     \
-    STEP(MAX, qw_clean_float, qw_convert_args, 1)       \
-    STEP(MAX, qw_clean_double, qw_convert_args, 1)      \
-    STEP(MAX, qw_clean_int, qw_convert_args, 1)         \
-    STEP(MAP, qw_take_dense, qw_take_dense_args, 0)     \
-    STEP(TOTAL, qw_measure_row, qw_measure_row_args, 1) \
+#define QW_INPUT_STEPS(STEP)                              \
+    STEP(MAX, qw_check_line, qw_check_sparse_args, 3)     \
+    STEP(MAX, qw_check_index, qw_check_sparse_args, 1)    \
+    STEP(MAX, qw_check_row_codes, qw_check_codes_args, 1) \
+    STEP(TOTAL, qw_window_count, qw_window_args, 1)       \
+    STEP(MAP, qw_window_deal, qw_window_args, 0)          \
+    STEP(MAX, qw_window_length, qw_window_args, 1)        \
+    STEP(HEAVY, qw_window_order, qw_window_args, 0)       \
+    STEP(MAX, qw_round_label, qw_convert_args, 3)         \
+    STEP(TOTAL, qw_widen_label, qw_convert_args, 1)       \
+    STEP(MAX, qw_clean_float, qw_convert_args, 1)         \
+    STEP(MAX, qw_clean_double, qw_convert_args, 1)        \
+    STEP(MAX, qw_clean_int, qw_convert_args, 1)           \
+    STEP(MAP, qw_take_dense, qw_take_dense_args, 0)       \
+    STEP(TOTAL, qw_measure_row, qw_measure_row_args, 1)   \
     STEP(HEAVY, qw_take_sparse, qw_take_sparse_args, 0)
 
 QW_INPUT_STEPS(QW_DECLARE_STEP)

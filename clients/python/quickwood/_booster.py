@@ -11,11 +11,13 @@ from typing import Any
 from . import _stored
 from ._core import _cluster, _log, _params
 from ._core._errors import LightGBMError
-from ._core._native import ModelFormat
+from ._core._native import ModelFormat, PredictKind
 from ._dataset import Dataset
 from ._dataset_locks import locked
 from ._fitted import NO_LOCK, Fitted
+from ._ingest import is_auto
 from ._model import ALL_ROUNDS, Model, rounds
+from ._predict import Prediction
 from ._results import EvalResult
 from ._trainer import Metrics, Objective, Trainer
 
@@ -319,9 +321,20 @@ class Booster(Fitted):
         Each leaf keeps `decay_rate` of its old value. `validate_features` and `kwargs` go to
         ``predict``, and the other arguments to ``Dataset``.
         """
-        leaves = self.predict(
-            data, 0, -1, pred_leaf=True, validate_features=validate_features, **kwargs
+        if not is_auto(feature_name):
+            feature_name = [str(name) for name in feature_name]
+        names = feature_name if isinstance(feature_name, list) else None
+        if isinstance(data, Dataset):
+            raise TypeError("Cannot use Dataset instance for refit; pass the raw data")
+        has_header = kwargs.pop("data_has_header", False)
+        reading = _params.merged(
+            self._options(kwargs).params, {"header": True} if has_header else {}
         )
+        with self._lock:
+            request = Prediction(
+                self._model, PredictKind.LEAF, 0, -1, reading, validate_features, names
+            )
+            leaves = request.run(data)
         # A model file always says "cpu", for LightGBM's sake, and that is no wish of the user's.
         params = _params.without(
             self.params, "device_type", "categorical_feature", *_cluster.NETWORK

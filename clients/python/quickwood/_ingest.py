@@ -285,5 +285,9 @@ def build(
         rows = _tables.rows_of(roles.features_of(data, collect=True), recipe.find)
         handle = _from_memory(rows, recipe)
     else:
+        # The library would look for the columns that `roles` takes out.
+        rest = _params.without(recipe.params, "weight_column", "group_column")
+        taken, recipe.params = _params.only(recipe.params, "weight_column", "group_column"), rest
         handle = _Passes(batches, roles, recipe).run()
+        recipe.params = {**recipe.params, **taken}
     return handle, {**fields, **roles.collected()}

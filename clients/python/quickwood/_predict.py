@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -89,15 +90,20 @@ def finder_of(predictor: PredictorHandle) -> Finder:
 
 def rows_to_score(base: Model, data: Any, given_names: list[str] | None) -> Rows:
     """Return a Dataset's raw rows for its base, with `feature_name` if their own names fail."""
-    find = finder_of(base.predictor(PredictKind.RAW, 0, 0, b""))
+    return _rows_called(data, finder_of(base.predictor(PredictKind.RAW, 0, 0, b"")), given_names)
+
+
+def _rows_called(data: Any, find: Finder | None, given_names: list[str] | None) -> Rows:
     if given_names is None:
         return _tables.rows_of(data, find)
-    try:
+    with contextlib.suppress(LightGBMError):
         rows = _tables.rows_of(data, find)
-    except LightGBMError:
-        return _tables.rows_of(data, lambda _: find(given_names)).named(given_names)
-    is_unnamed = rows.names is None and rows.n_columns == len(given_names)
-    return rows.named(given_names) if is_unnamed else rows
+        is_unnamed = rows.names in (None, [str(i) for i in range(rows.n_columns)])
+        if not is_unnamed or rows.n_columns != len(given_names):
+            return rows
+        if rows.names is None:
+            return rows.named(given_names)
+    return _tables.rows_of(data, find and (lambda _: find(given_names))).named(given_names)
 
 
 def _slice(array: Array, start: int, length: int) -> Array:
@@ -115,6 +121,7 @@ class Prediction:
     count: int
     params: _params.Params
     validate_features: bool = False
+    given_names: list[str] | None = None  # for columns whose own names fail
 
     def __post_init__(self) -> None:
         self._text = _params.to_text(self.params)
@@ -138,7 +145,7 @@ class Prediction:
             if offsets is not None:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
-        rows = _tables.rows_of(_pandas.as_row(data), self._find)
+        rows = _rows_called(_pandas.as_row(data), self._find, self.given_names)
         self._validate(rows)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)
@@ -182,10 +189,13 @@ class Prediction:
         return rows.family.deliver(out, as_int32=self.kind == PredictKind.LEAF)
 
     def _read(self, batches: _batches.Batches) -> Iterator[Rows]:
-        if not _ingest.are_given(self.model.names):  # so the first batch says where columns are
+        if (
+            not _ingest.are_given(self.model.names) and self.given_names is None
+        ):  # so the first batch says where columns are
             return _tables.rows_of_each(batches.read(), self._find, "Batch")
         names = self.model.names if self.validate_features else None
-        return (_tables.rows_of(_tables.narrowed(b, names), self._find) for b in batches.read())
+        parts = (_tables.narrowed(batch, names) for batch in batches.read())
+        return (_rows_called(part, self._find, self.given_names) for part in parts)
 
     def _parts(self, batches: _batches.Batches, offsets: _vectors.Vector | None) -> Iterator[Any]:
         done = 0

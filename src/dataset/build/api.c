@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "dataset/build/builder.h"
-#include "dataset/build/role_columns.h"
+#include "dataset/build/code_check.h"
 #include "dataset/runs.h"
 
 static const qw_dataset_options no_options;
@@ -32,14 +32,23 @@ static qw_status open_table(qw_builder *builder, qw_source *source, const qw_tab
     return qw_backends_prepare(&builder->backends, source, &opened, err);
 }
 
-/* The caller frees the builder. */
+/* Against a reference's bins, what is no code is an unseen one, as in predicting. */
+static qw_status add_rows(qw_builder *builder, const qw_table *table, const qw_source *source,
+                          int64_t first_row, qw_error *err) {
+    if (!builder->has_reference)
+        QW_CHECK(qw_check_codes(builder->dataset, source, first_row, &builder->backends, err));
+    QW_CHECK(qw_role_columns_add(&builder->roles, builder->dataset, table, first_row, err));
+    return qw_encoder_add_all(builder->encoder, source, first_row, err);
+}
+
+/* The caller frees the builder, if the Dataset no longer has it. */
 static qw_status take_rows(qw_builder *builder, qw_error *err) {
     qw_dataset *dataset = builder->dataset;
     QW_CHECK(qw_encoder_finish(builder->encoder, &dataset->stores, err));
     qw_builder_lap(builder, "Binning the rows");
     dataset->builder = NULL;
     dataset->has_rows = true;
-    return QW_OK;
+    return qw_role_columns_finish(&builder->roles, dataset, err);
 }
 
 /* ---- All at once ---------------------------------------------------------------------------- */
@@ -91,12 +100,12 @@ static qw_status bin_tables(qw_builder *builder, table_list all, qw_error *err) 
     QW_CHECK(builder->dataset->binning ? qw_builder_fix_bins(builder, NULL, err)
                                        : bin_sample(builder, all, err));
     for (int64_t i = 0, row = 0; i < all.count; row += all.items[i++].n_rows) {
-        QW_CHECK(qw_encoder_add_all(builder->encoder, &all.sources[i], row, err));
+        QW_CHECK(add_rows(builder, &all.items[i], &all.sources[i], row, err));
         qw_source_free_window(&all.sources[i]);
     }
-    QW_CHECK(take_rows(builder, err));
-    qw_builder_free(builder);
-    return QW_OK;
+    const qw_status status = take_rows(builder, err);
+    if (!builder->dataset->builder) qw_builder_free(builder);
+    return status;
 }
 
 static qw_status create(table_list all, const qw_dataset_options *options, qw_dataset **out,
@@ -116,8 +125,6 @@ static qw_status create(table_list all, const qw_dataset_options *options, qw_da
     /* As after qw_dataset_begin(), so that the other ranks may give their rows in batches. */
     QW_TRY(qw_cluster_conclude(options->cluster, err));
     QW_TRY(bin_tables((*out)->builder, all, err));
-    QW_TRY(
-        qw_role_columns_read(*out, all.items, all.count, options->reference || options->base, err));
 done:
     for (int64_t i = 0; i < all.count; i++) qw_source_free_window(&all.sources[i]);
     qw_free(all.sources);
@@ -259,7 +266,7 @@ static qw_status push_batch(qw_builder *builder, const qw_table *batch, int64_t 
     QW_CHECK(QW_RESERVE(&builder->pushed, &builder->pushed_capacity, builder->n_pushed + 1, err));
     qw_source source;
     QW_TRY(open_table(builder, &source, batch, err));
-    QW_TRY(qw_encoder_add_all(builder->encoder, &source, first_row, err));
+    QW_TRY(add_rows(builder, batch, &source, first_row, err));
     note_pushed(builder, at, (qw_row_run){first_row, batch->n_rows});
 done:
     qw_source_free_window(&source);

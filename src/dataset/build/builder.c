@@ -28,6 +28,7 @@ void qw_builder_free(qw_builder *builder) {
     qw_backends_end(&builder->backends);
     qw_model_free(builder->base);
     qw_columns_clear(&builder->columns);
+    qw_role_columns_clear(&builder->roles);
     qw_free(builder->pushed);
     qw_free(builder);
 }
@@ -146,6 +147,8 @@ qw_status qw_builder_begin(int64_t n_rows, int32_t n_columns, const qw_dataset_o
     qw_builder *builder = dataset->builder;
     builder->lock = (qw_mutex)QW_MUTEX_INIT;
     builder->dataset = dataset;
+    builder->has_reference = options->reference;
+    builder->roles.has_lender = options->reference || options->base;
     builder->lap_start_s = qw_seconds();
     QW_TRY(qw_columns_choose(&builder->columns, options, dataset->params, n_columns,
                              &dataset->schema, err));

@@ -9,6 +9,7 @@
  *   level_collector               the levels of all batches and ranks
  *   sample_copy, sample_copy_gpu  sampled rows that cannot be read in place
  *   choose_storage, bundles.c     columns, a bundle or the sparse store for each feature
+ *   code_check                    numbers that are named categorical
  *   encoder                       rows to codes
  *   role_columns                  weights and queries from the columns that parameters name
  */
@@ -19,6 +20,7 @@
 #include "dataset/build/columns.h"
 #include "dataset/build/encoder.h"
 #include "dataset/build/level_collector.h"
+#include "dataset/build/role_columns.h"
 #include "dataset/build/sample_copy.h"
 
 typedef struct qw_builder {
@@ -28,7 +30,9 @@ typedef struct qw_builder {
     double lap_start_s;
     qw_devices devices; /* none until the first table is met */
     qw_model *base;     /* or NULL */
+    bool has_reference;
     qw_columns columns;
+    qw_role_columns roles;
 
     /* Until the bins are known. */
     qw_bin_finder *finder;

@@ -159,11 +159,14 @@ qw_status qw_dataset_find_columns(const qw_dataset_options *options, const char 
     if (count < 1)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "A Dataset cannot have %d columns", count);
     if (!named.feature_names && qw_columns_take_names(&named)) named.feature_names = names;
-    QW_TRY(qw_params_parse_quietly(named.params, &params, err));
+    const char *const *own = names;
+    const qw_params *inherited = named.reference ? named.reference->params : NULL;
+    QW_TRY(qw_params_update_quietly(inherited, named.params, &params, err));
     QW_TRY(qw_columns_choose(&columns, &named, params, count, &schema, err));
     QW_TRY(note_source_names(&columns, schema, names, count, err));
     QW_TRY(choose_names(&columns, names, count, &names, err));
-    status = qw_match_features(&columns.target, names, count, features, err);
+    QW_TRY(qw_match_features(&columns.target, names, count, features, err));
+    qw_role_columns_find(params, schema, lender_of(&named) != NULL, own, count, features);
 done:
     qw_columns_clear(&columns);
     qw_schema_free(schema);

@@ -8,9 +8,27 @@
 /* Gives those that the schema has the trait of an ignored column. */
 void qw_role_columns_mark(const qw_params *params, qw_schema *schema);
 
-/* Sets the Dataset's weights and queries from the tables that it was made of. If a reference or a
- * base model lent it its columns, the tables need not have these. */
-qw_status qw_role_columns_read(qw_dataset *dataset, const qw_table *tables, int64_t n_tables,
-                               bool has_lender, qw_error *err);
+/* Adds them to the columns that qw_dataset_find_columns() says are read. */
+void qw_role_columns_find(const qw_params *params, const qw_schema *schema, bool has_lender,
+                          const char *const *names, int32_t count, int32_t *features);
+
+enum { QW_N_ROLE_COLUMNS = 2 };
+
+/* What the tables have given so far. All zeros is nothing yet. */
+typedef struct qw_role_columns {
+    bool has_lender; /* a reference or a base lent the columns, so the tables need not have these */
+    bool are_given;  /* by the reader of a text file, in which the parameters name fields */
+    void *values[QW_N_ROLE_COLUMNS]; /* a weight, and a query's key, for each row; or NULL */
+    bool was_absent[QW_N_ROLE_COLUMNS];
+} qw_role_columns;
+
+void qw_role_columns_clear(qw_role_columns *roles);
+
+/* Reads them from a table that has the Dataset's rows from `first_row` on. */
+qw_status qw_role_columns_add(qw_role_columns *roles, const qw_dataset *dataset,
+                              const qw_table *table, int64_t first_row, qw_error *err);
+
+/* Sets the Dataset's weights and queries, once all its rows were added. */
+qw_status qw_role_columns_finish(const qw_role_columns *roles, qw_dataset *dataset, qw_error *err);
 
 #endif

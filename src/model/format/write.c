@@ -50,8 +50,31 @@ static void write_header(const qw_model *model, qw_text *text) {
     qw_write_extension_line(model, text);
 }
 
+/* The format spends a bit on every code below the greatest of a split. */
+static qw_status check_sets(const qw_model *model, qw_error *err) {
+    enum { LARGE_CODE = 1 << 24, MAX_BYTES = 128 << 20, CODES_PER_BYTE = 16 };
+    int64_t size_bytes = 0;
+    for (int32_t t = 0; t < model->n_trees; t++) {
+        const qw_tree *tree = model->trees[t];
+        for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
+            const qw_tree_node *node = &tree->nodes[i];
+            if (!node->is_categorical || node->n_categories == 0) continue;
+            const int32_t code = tree->categories[node->first_category + node->n_categories - 1];
+            if (code >= LARGE_CODE) size_bytes += code / CODES_PER_BYTE;
+            if (size_bytes > MAX_BYTES)
+                return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                               "Column %d (%.100s) has category codes as large as %d, and splits "
+                               "on such codes would take over 128 MiB in a model file. Give it a "
+                               "category type, or number its values from 0",
+                               node->column, qw_model_schema(model)->names[node->column], code);
+        }
+    }
+    return QW_OK;
+}
+
 /* Adds each tree's size to `header` as its block is added to `text`. */
 static qw_status write_trees(const qw_model *model, qw_text *header, qw_text *text, qw_error *err) {
+    QW_CHECK(check_sets(model, err));
     qw_text_add(header, "tree_sizes=");
     for (int32_t i = 0; i < model->n_trees && !text->failed; i++) {
         QW_CHECK(qw_progress("writing the model", i, model->n_trees, err));

@@ -176,6 +176,37 @@ TEST(mistakes_with_batches_lose_nothing) {
     check_and_free(dataset);
 }
 
+TEST(batches_give_the_weights_and_queries_that_parameters_name) {
+    const int64_t wide = (int64_t)1 << 60;
+    const int64_t rows[][3] = {{0, 1, wide}, {1, 2, wide + 1}, {0, 3, wide + 1}, {1, 4, wide + 1}};
+    qw_table half = {QW_TABLE_DENSE,
+                     2,
+                     3,
+                     .dtype = QW_INT64,
+                     .row_stride_bytes = sizeof *rows,
+                     .column_stride_bytes = sizeof **rows};
+    const qw_dataset_options options = {
+        .params = "weight_column=1 group_column=2 device_type=cpu verbosity=-1"};
+    qw_dataset *dataset = NULL;
+    CHECK_OK(qw_dataset_begin(4, 3, &options, &dataset, ERR));
+    half.values = rows;
+    CHECK_OK(qw_dataset_set_sample(dataset, &half, ERR));
+    for (int64_t row = 2; row >= 0; row -= 2) {
+        half.values = rows + row;
+        CHECK_OK(qw_dataset_push(dataset, &half, row, ERR));
+    }
+    CHECK_OK(qw_dataset_finish(dataset, ERR));
+    qw_array field;
+    CHECK_OK(qw_dataset_field(dataset, QW_FIELD_WEIGHT, &field, ERR));
+    CHECK_INT(field.length, 4);
+    for (int64_t row = 0; row < 4; row++)
+        CHECK_INT((int64_t)qw_load_item(field.data, (int32_t)field.dtype, row), row + 1);
+    CHECK_OK(qw_dataset_field(dataset, QW_FIELD_GROUP, &field, ERR));
+    CHECK_INT(field.length, 3);
+    CHECK_INT((int64_t)qw_load_item(field.data, (int32_t)field.dtype, 1), 1);
+    qw_dataset_free(dataset);
+}
+
 /* Batches list their levels in orders of their own, and the sample is taken before all are known.
  */
 TEST(levels_of_batches_are_those_of_the_whole) {

@@ -247,6 +247,30 @@ def test_files_of_their_own_are_not_taken_for_a_shared_one(tmp_path, form):
     assert all("different files, though pre_partition is false" in said for said in errors(work))
 
 
+def own_file(path, texts):
+    path.write_text("y,x\n" + "".join(f"{i % 2},{texts[i % 2]}\n" for i in range(60)))
+    return qw.Dataset(path, params=PARAMS | {"pre_partition": True, "header": True})
+
+
+@pytest.mark.parametrize(
+    "texts", [(["1 kg", "2 kg"], ["1 lb", "2 lb"]), (["13/01/2024"] * 2, ["01/13/2024"] * 2)]
+)
+def test_files_of_their_own_must_agree_on_units_and_dates(tmp_path, texts):
+    def work(rank, rows):
+        qw.train(PARAMS, own_file(tmp_path / f"{rank}.csv", texts[rank]), 1)
+
+    assert all("in another machine's file" in said for said in errors(work))
+
+
+def test_one_file_shows_the_others_the_order_of_dates(tmp_path):
+    def work(rows):
+        texts = ["02/01/2024", "01/02/2024" if rows.start else "13/02/2024"]
+        model = qw.train(PARAMS, own_file(tmp_path / f"{rows.start}.csv", texts), 1)
+        return model.model_to_string().split("feature_infos=")[1].split()[0]
+
+    assert same_on_all(work, (0, 100, 900)) == "[1704153600:1707782400]"
+
+
 def test_ranks_must_continue_the_same_model():
     bases = [qw.train(PARAMS, qw.Dataset(X, sign * SIGNAL), 2) for sign in (1, -1)]
 

@@ -9,6 +9,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
+from device_producers import InterfaceArray, SparseMatrix
 from matching import PARAMS, Refusal, fit, reloaded, shops
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -59,6 +61,37 @@ def test_naming_one_category_leaves_text_categorical():
 def test_numbers_that_are_no_codes_are_refused(code):
     with pytest.raises(Refusal, match=r"\(x\): It is categorical, but .* is no category code"):
         fit(pd.DataFrame({"x": [code, 1, 2] * 20}), VALUES[:60], categorical_feature=["x"])
+
+
+@pytest.mark.parametrize("code", [-20, 4e9, 0.5, np.inf])
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.asarray,
+        lambda x: pd.DataFrame(x).astype({0: "float32"}),
+        scipy.sparse.csc_matrix,
+        lambda x: lambda: np.array_split(x, 3),
+        pytest.param(InterfaceArray, marks=pytest.mark.gpu),
+        pytest.param(lambda x: SparseMatrix(scipy.sparse.csr_matrix(x)), marks=pytest.mark.gpu),
+    ],
+)
+def test_what_is_no_code_is_refused_outside_the_sample_too(form, code):
+    def build():
+        params = {"bin_construct_sample_cnt": 20, "verbose": -1}
+        quickwood.Dataset(form(x), categorical_feature=[1, 3], params=params).construct()
+
+    x = np.tile([[0.5, 1, -7.5, 2], [1.5, -1, 4e9, np.nan]], (100, 1))
+    build()
+    x[150, 3] = code
+    with pytest.raises(Refusal, match=r"Column 3 .* the value of row 150 is no category code"):
+        build()
+
+
+def test_a_model_file_that_huge_codes_would_swell_is_refused():
+    codes = 2_000_000_000 + np.arange(60) % 3
+    model = fit(pd.DataFrame({"x": codes}), codes % 3, categorical_feature=["x"])
+    with pytest.raises(Refusal, match=r"\(x\) has category codes as large as 200000000"):
+        model.model_to_string()
 
 
 def test_string_views_in_pandas():
@@ -112,6 +145,14 @@ def test_a_model_keeps_only_the_identifiers_that_it_names(dtype, ignored):
     for data in dataset, quickwood.Dataset(frame, y):
         continued = quickwood.train(PARAMS, data, 1, init_model=reloaded(model))
         assert addresses(continued) <= {"100.5", "200.5", "300.5"}
+
+
+@pytest.mark.parametrize(("count", "rest"), [(1, None), (8, None), (3, "unknown"), (8, "unknown")])
+def test_a_few_identifiers_are_left_out_too(count, rest):
+    frame = pd.DataFrame({"email": [f"user{i}@example.com" for i in range(count)] + [rest] * 40})
+    model = fit(frame, np.arange(len(frame)) == 0, {"min_data_in_bin": 1, "min_data_in_leaf": 1})
+    assert "example.com" not in model.model_to_string()
+    assert_array_equal(reloaded(model).predict(frame), model.predict(frame))
 
 
 def test_identifiers_of_a_file_or_a_saved_dataset_are_left_out_too(tmp_path):

@@ -147,3 +147,14 @@ def test_a_mask_names_categorical_features():
     assert [bool(info["values"]) for info in infos] == [False, False, True]
     with pytest.raises(ValueError, match="one boolean for each feature"):
         fit(X, X[:, 0], categorical_feature=np.array([False, True]))
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, lambda x: lambda: [x[:70], x[70:]]])
+def test_feature_name_places_the_columns_of_a_refit(form, has_names):
+    frame, y = numbers()
+    model = fit(frame if has_names else frame.to_numpy(), y)
+    order = [2, 0, 1]
+    names = [model.feature_name()[i] for i in order]
+    moved = model.refit(form(frame.to_numpy()[:, order]), -y, 0, feature_name=names)
+    assert_array_equal(moved.predict(frame), model.refit(frame, -y, 0).predict(frame))

@@ -236,3 +236,42 @@ def test_a_matrix_on_a_gpu_is_read_as_on_the_host():
     model, X = fit(*shops([10, 20, 30]), rounds=8), np.c_[np.zeros(4), [0, 20, -1, 30]]
     for data in InterfaceArray(X), SparseMatrix(scipy.sparse.csc_matrix(X), InterfaceArray):
         assert to_host(model.predict(data), "The result").round(2).tolist() == [1, 2, 0, 3]
+
+
+def test_a_level_typed_otherwise_is_found(model_of, tmp_path):
+    model = model_of(["Paris", "Zürich", "Москва", "Na", "Acme Inc."])
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "Paris")
+    typed = [
+        "PARIS",
+        "paris.",
+        wide,
+        "ZU\u0308RICH",
+        "Москва".upper(),
+        "acme inc",
+        "NA",
+        "Pari",
+        "Paris...",
+    ]
+    expected = [1, 1, 1, 2, 3, 5, 0, 0, 0]
+    assert predicted(model, typed) == predicted(model, pd.Categorical(typed)) == expected
+    assert_allclose(model.predict(pl.DataFrame({"shop": typed, "area": 0.0})), expected, atol=0.01)
+    pd.DataFrame({"area": 0, "shop": typed}).to_csv(path := tmp_path / "rows.csv", index=False)
+    assert_allclose(model.predict(path, data_has_header=True), expected, atol=0.01)
+
+
+def test_levels_that_differ_in_case_stay_distinct(model_of):
+    assert predicted(model_of(["aB", "Ab", "c"]), ["aB", "Ab", "AB", "C"]) == [1, 2, 0, 3]
+
+
+def test_an_identifier_is_matched_as_it_is_spelt():
+    ids = ["Big"] * 30 + ["BIG"] + [f"id{i}x" for i in range(60)]
+    frame, y = pd.DataFrame({"id": ids}), np.equal(ids, "Big") * 1.0
+    assert_allclose(reloaded(fit(frame, y)).predict(frame), y, atol=0.01)
+
+
+@pytest.mark.parametrize("levels", [["a", "b", "c"], [2, 7, 5000], ["2", "7", "x"]])
+def test_a_long_column_of_integers_is_read_as_a_short_one(model_of, levels):
+    model, values = model_of(levels), [0, 1, 2, 3, 7, -1, 5000, None]
+    short = predicted(model, pd.array(values, "Int64"))
+    assert len(set(short)) >= 3
+    assert predicted(model, pd.array(values * 50, "Int64")) == short * 50

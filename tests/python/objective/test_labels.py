@@ -174,6 +174,28 @@ def test_columns_that_the_parameters_name_are_obeyed_in_memory(kind):
     assert model.best_score["valid_0"]["l2"] == pytest.approx(error, rel=1e-5)
 
 
+@pytest.mark.parametrize("ids", [2**60 + IDS.astype(np.int64), [f"q{i}" for i in IDS]])
+@pytest.mark.parametrize("form", ["frame", "parts", "arrow"])
+def test_query_ids_of_a_numbered_column_stay_apart(ids, form):
+    table = FRAME.assign(w=WEIGHT, q=ids)
+    if form == "parts":
+        table = [table[:30], table[30:]]
+    if form == "arrow":
+        table = pytest.importorskip("pyarrow").Table.from_pandas(table)
+    data = quickwood.Dataset(table, Y, params={**QUIET, "weight_column": 3, "group_column": 4})
+    for dataset in data.construct(), quickwood.Dataset(table, Y, reference=data).construct():
+        assert dataset.get_group().tolist() == [20] * 10
+        assert_allclose(dataset.get_weight(), WEIGHT, rtol=1e-6)
+
+
+def test_columns_that_the_parameters_name_are_obeyed_in_batches():
+    table = FRAME.assign(w=WEIGHT, q=IDS)
+    params = {**QUIET, "weight_column": "name:w", "group_column": "name:q"}
+    data = quickwood.Dataset(lambda: [table[:30], table[30:]], Y, params=params).construct()
+    assert data.get_group().tolist() == [20] * 10
+    assert_allclose(data.get_weight(), WEIGHT, rtol=1e-6)
+
+
 @pytest.mark.parametrize("x", [X, FRAME])
 @pytest.mark.parametrize("column", ["name:w", 3])
 def test_an_absent_weight_column_is_an_error(x, column):

@@ -58,6 +58,7 @@ REFUSALS = {
     "build(table(2, 2**31))": "2147483648 columns, and the limit is 2147483647",
     "build(scipy.sparse.csr_matrix((2, 10**7)))": r"10000000 columns need .*\d+ are available",
     "build(file('1 2000000000:1'))": "2000000000|memory",
+    "build(file('1 5000000:1\\n0 3:1'))": "the index 5000000 in only 17 bytes",
     "train(max_bin=2**31)": "max_bin",
     "train(num_leaves=131073)": "num_leaves.*131072",
     "train(objective='multiclass', num_class=2**20 + 1)": "num_class.*1048576",
