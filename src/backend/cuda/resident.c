@@ -161,8 +161,11 @@ static qw_status allocate(qw_resident *self, const qw_resident_setup *setup, qw_
     return status == QW_ERROR_MEMORY ? QW_OK : status;
 }
 
+/* The pinned memory of rounds that were dropped can be used again only once the stream has been
+ * seen empty. Otherwise a run that changes in every round would pin more each time. */
 static qw_status open_slots(qw_resident *self, qw_error *err) {
     qw_backend *backend = self->backend;
+    QW_CHECK(qw_cuda_drain(qw_cuda_of(backend), err));
     products sizes;
     lay_out_products(self, self->max_rounds, NULL, &sizes);
     const size_t draws_bytes = lay_out_draws(self, self->max_rounds, NULL, &(draws){0});

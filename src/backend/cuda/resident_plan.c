@@ -175,7 +175,8 @@ double qw_resident_round_s(const qw_resident_plan *plan, int32_t n_team_blocks) 
     const double search_s = 0.4e-6;
     const qw_resident_args *args = &plan->args;
     const double n_waves = args->takes_all ? args->max_depth : 2 * log2(args->max_leaves);
-    const double n_values = (1 + n_waves / 3) * args->set_ends[0] * args->n_offered;
+    const double n_summed = (1 + n_waves / 3) * args->set_ends[0] * args->n_offered;
+    const double n_values = n_summed + n_waves * (args->n_rows - args->set_ends[0]);
     const double n_searches = (double)args->max_nodes / 2 * args->n_offered;
     const double tree_s =
         n_waves * wave_s + (n_values * value_s + n_searches * search_s) / n_team_blocks;

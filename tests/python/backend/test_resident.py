@@ -166,3 +166,37 @@ def test_other_cards(gpu, run_python, machine, stays):
         assert np.array_equal(*predictions)
     """
     assert ("qw_run_rounds" in run_python(code, QUICKWOOD_PROFILE=1, **machine)) == stays
+
+
+@pytest.mark.emulator
+def test_a_schedule_of_rates_takes_no_more_memory_as_it_goes(gpu, run_python):
+    code = """
+        import ctypes, numpy as np, quickwood
+        driver = ctypes.CDLL("libcuda.so.1")
+        x = np.random.default_rng(0).standard_normal((100, 2))
+        params = {"device_type": "cuda", "num_leaves": 2, "verbose": -1}
+        model, counts = quickwood.Booster(params, quickwood.Dataset(x, x[:, 0])), []
+        for i in range(6):
+            model.reset_parameter({"learning_rate": 0.1 / (1 + i)})
+            model.update()
+            counts.append(driver.emulator_get(b"allocations", -1))
+        assert driver.emulator_get(b"cooperative_launches", -1) == 5
+        assert counts[2] == counts[-1], counts
+    """
+    run_python(code, QUICKWOOD_GPU_CACHE_MB=64)
+
+
+@pytest.mark.emulator
+def test_validation_rows_count_towards_the_length_of_a_launch(gpu, run_python):
+    code = """
+        import ctypes, numpy as np, quickwood
+        driver = ctypes.CDLL("libcuda.so.1")
+        params = {"device_type": "cuda", "objective": "multiclass", "num_class": 10, "verbose": -1}
+        params |= {"num_leaves": 100, "min_data_in_leaf": 100, "metric": "multi_error"}
+        y = np.arange(60_000) % 10
+        data = quickwood.Dataset(y[:300, None], y[:300])
+        for n_rows in 10, len(y):
+            quickwood.train(params, data, 2, [data.create_valid(y[:n_rows, None], y[:n_rows])])
+            assert driver.emulator_get(b"cooperative_launches", -1) == 1
+    """
+    run_python(code, EMULATED_SMS=1)
