@@ -50,14 +50,16 @@ static qw_status count_categories(const qw_sorted *sorted, tally *self, qw_error
 }
 
 /* Most of the texts are rare, and they are not just the long tail of a few common ones. Where
- * the rare ones are few, none repeats but perhaps one that stands for "unknown". */
-static int32_t count_identities(tally all) {
+ * the rare ones are few, none repeats but perhaps one that stands for "unknown". Two rows
+ * show nothing of that. */
+static int32_t count_identities(tally all, int32_t n_sample) {
     int64_t n_rare = 0;
     int32_t n_singles = 0;
     for (int32_t i = 0; i < all.n_categories; i++) {
         n_rare += count_of(all.keys[i]) <= 2;
         n_singles += count_of(all.keys[i]) == 1;
     }
+    if (n_sample < LEAST_SINGLES) return 0;
     if (n_rare <= FEW_RARE)
         return n_singles + (n_singles >= LEAST_SINGLES) >= all.n_categories ? (int32_t)n_rare : 0;
     const bool prevail = 10 * n_rare > all.n_rows || 10 * n_rare > 9 * (int64_t)all.n_categories;
@@ -91,7 +93,7 @@ qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
     tally all = {keys, 0, 0};
     QW_TRY(count_categories(sorted, &all, err));
     all.keys = qw_sort_keys(keys, keys + all.n_categories, (size_t)all.n_categories);
-    out->n_identities = out->is_text ? count_identities(all) : 0;
+    out->n_identities = out->is_text ? count_identities(all, rule->n_sample) : 0;
     const tally kept = keep_frequent(all, rule, out->n_identities > 0);
 
     QW_TRY(QW_MALLOC(&out->of_bins, kept.n_categories + 1, err));
