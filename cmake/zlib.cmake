@@ -6,5 +6,5 @@ target_link_libraries(quickwood_objects PUBLIC ${QUICKWOOD_ZLIB})
 
 if(QUICKWOOD_ZLIB MATCHES "\\.a$") # whose names must not take the place of the host program's zlib
     file(WRITE ${PROJECT_BINARY_DIR}/exports.map "{ global: qw_*; local: *; };\n")
-    target_link_options(quickwood PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
+    target_link_options(quickwood PRIVATE -Wl,--version-script=${PROJECT_BINARY_DIR}/exports.map)
 endif()
