@@ -9,6 +9,7 @@ qw_dataset *noisy_rows(uint64_t seed, const char *params, const qw_dataset *refe
     uint64_t draw = 0;
     for (int row = 0; row < N_ROWS; row++) {
         for (int i = 0; i < N_COLUMNS; i++) values[row][i] = qw_random_uniform(seed, draw++);
+        values[row][3] = (float)(int)(3 * values[row][3]); /* so that it can be categorical */
         labels[row] =
             values[row][0] + values[row][1] * values[row][2] + qw_random_uniform(seed, draw++) >
             1.25F;

@@ -1,5 +1,6 @@
 /* Searches under bad arguments, and with each host allocation, thread start and driver call failing
  * in turn. A search either fails with a message or gives the same results, and never leaks. */
+#include "backend/cuda/card.h"
 #include "check.h"
 #include "emulated.h"
 #include "faults.h"
@@ -87,9 +88,30 @@ TEST(a_search_does_without_threads_that_cannot_start) {
     CHECK(check_faults(qw_cv_many, "device_type=cpu num_threads=4", faults_arm_thread, 1) >= 2);
 }
 
+/* A card keeps as many queues and rings as were ever in use at once, which depends on timing. */
+static void stock_card(void) {
+    enum { COUNT = 4 * N_TRIALS };
+    qw_card *card = NULL;
+    qw_cuda_queue *queues[COUNT];
+    qw_ring *rings[COUNT];
+    bool pushed = false;
+    CHECK_OK(qw_card_open(0, &card, ERR));
+    CHECK_OK(qw_card_enter(card, &pushed, ERR));
+    for (int i = 0; i < COUNT; i++) {
+        CHECK_OK(qw_card_take_queue(card, &queues[i], ERR));
+        CHECK_OK(qw_card_take_ring(card, &rings[i], ERR));
+    }
+    for (int i = 0; i < COUNT; i++) {
+        qw_card_give_queue(card, queues[i]);
+        qw_card_give_ring(card, rings[i]);
+    }
+    qw_card_leave(pushed);
+}
+
 TEST(driver_calls) {
     check_needs_emulator();
     emulated_set("sms", 1);
+    stock_card();
     check_faults(qw_train_many, "device_type=cuda", faults_arm_driver, 11);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }
