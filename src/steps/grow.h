@@ -35,12 +35,12 @@ QW_INLINE void qw_find_top_hessian(const qw_root_args *args, int64_t row, uint64
     terms[0] = (uint32_t)QW_MAX(bits, 0) & -(uint32_t)(!args->in_bag || args->in_bag[row]);
 }
 
-typedef struct qw_regroup_args {
+typedef struct qw_group_map_args {
     qw_row_groups groups;
     const int32_t *new_groups; /* for each group */
-} qw_regroup_args;
+} qw_group_map_args;
 
-QW_INLINE void qw_regroup_row(const qw_regroup_args *args, int64_t row) {
+QW_INLINE void qw_regroup_row(const qw_group_map_args *args, int64_t row) {
     const int32_t group = qw_row_group(args->groups, row);
     const int32_t new_group = args->new_groups[group];
     if (new_group != group)
@@ -117,7 +117,7 @@ QW_INLINE void qw_unpack_cell(const qw_parcel_args *args, int64_t item) {
 #define QW_GROW_STEPS(STEP)                                \
     STEP(TOTAL, qw_plant_row, qw_root_args, QW_ROOT_TERMS) \
     STEP(MAX, qw_find_top_hessian, qw_root_args, 1)        \
-    STEP(MAP, qw_regroup_row, qw_regroup_args, 0)          \
+    STEP(MAP, qw_regroup_row, qw_group_map_args, 0)        \
     STEP(MAP, qw_pay_row, qw_payment_args, 0)              \
     STEP(MAP, qw_pack_cell, qw_parcel_args, 0)             \
     STEP(MAP, qw_unpack_cell, qw_parcel_args, 0)

@@ -93,6 +93,7 @@ def test_both_processors_give_the_same_trees_and_predictions(run, packages, tmp_
     x = rng.standard_normal((6000, 8))
     x[:, 0] = rng.integers(0, 30, len(x))
     y = np.digitize(x[:, 0] % 3 + x[:, 1] + x[:, 2] * x[:, 3], [0.5, 1.5])
+    y = y > 0 if "objective=binary" in params else y
     x[rng.random(x.shape) < 0.05] = np.nan
     np.savetxt(tmp_path / "rows.csv", np.column_stack([y, x]), delimiter=",", fmt="%.9g")
     (tmp_path / "rows.csv.query").write_text("20\n" * 300)

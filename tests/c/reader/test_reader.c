@@ -159,9 +159,17 @@ TEST(the_first_fault_is_the_one_reported) {
     CHECK_FAILS(read_rows(), QW_ERROR_FORMAT, "line 1802, column 1 (y): \"x\"");
 }
 
-TEST(an_index_that_memory_cannot_hold_is_refused) {
-    if (qw_host_free_bytes() >> 39) check_skip("this machine has the memory");
+TEST(an_index_far_beyond_the_size_of_its_file_is_refused) {
     write_rows(true, "1 2147483646:1\n");
+    CHECK_FAILS(read_rows(), QW_ERROR_FORMAT, "index 2147483646");
+}
+
+TEST(an_index_that_memory_cannot_hold_is_refused) {
+    static const char row[] = "1 2147483646:1\n";
+    static char rows[200000 * (sizeof row - 1) + 1];
+    if (qw_host_free_bytes() >> 39) check_skip("this machine has the memory");
+    for (size_t i = 0; i + 1 < sizeof rows; i++) rows[i] = row[i % (sizeof row - 1)];
+    write_rows(true, rows);
     CHECK_FAILS(read_rows(), QW_ERROR_MEMORY, "index 2147483646");
 }
 

@@ -120,6 +120,7 @@ QW_INLINE qw_split choose_categories(qw_scan scan, int32_t index, const qw_categ
 /* The bins that such a split sends left. */
 QW_INLINE chosen_bins bins_of(const qw_split *split, qw_category *order, int32_t count) {
     const int32_t turn = split->rule.threshold;
+    qw_sync_warp();
     if (!split->is_sorted && qw_lane() == 0) order->bin = turn;
     chosen_bins chosen = {order, split->is_sorted ? turn : 1};
     if (split->is_sorted && turn > count) {
