@@ -36,9 +36,12 @@ Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`.
   An empty value counts as not given.
 - A main name beats an alias, a shorter alias a longer one, and the first use of a name the later
   ones. A value that loses gets a warning, as does an unknown name.
+- A misspelt name is an error: one that differs from a known name only in case, in `-` or `.` for
+  `_`, or, from seven letters on, in one letter.
 - A value of the wrong type or out of range is an error, and so are parameters that conflict.
 - A built Dataset fixes the parameters under [Datasets](#datasets). If `feature_pre_filter` has
-  left a column without bins, a lower `min_data_in_leaf` needs it built again, which Python sees to.
+  left out a column that a run's `min_data_in_leaf` could split, it must be built again. Python sees
+  to that; otherwise it is an error.
 
 | Given | Effect |
 |---|---|
