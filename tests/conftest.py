@@ -10,6 +10,7 @@ import functools
 import gc
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import textwrap
@@ -140,6 +141,14 @@ def emulator():
     yield controls
     for name, value in controls.before.items():
         controls.set(name, value)
+
+
+@pytest.fixture(autouse=True)
+def default_handler():
+    """A process that was started in the background ignores Ctrl-C, and so would its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -114,14 +114,6 @@ def interrupt(work, number=signal.SIGINT, exception=KeyboardInterrupt, ready=lam
     return time.clock_gettime(clock) - spent[0]
 
 
-@pytest.fixture(autouse=True)
-def default_handler():
-    """A process that was started in the background ignores Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.fixture(scope="module")
 def deep():
     return fit(
