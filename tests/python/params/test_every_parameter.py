@@ -75,8 +75,8 @@ def write_files(folder):
     (folder / "more.conf").write_text("lambda_l2 = 30\n")
     (folder / "splits.json").write_text(json.dumps({"feature": 2, "threshold": 1}))
     (folder / "bins.json").write_text(json.dumps([{"feature": 0, "bin_upper_bound": [0.123]}]))
-    params = {**BASE, "objective": "binary", "num_iterations": 30}
-    model = quickwood.train(params, quickwood.Dataset(rows[:, 1:], rows[:, 0] > 0))
+    params = {**BASE, "objective": "multiclass", "num_class": 3, "num_iterations": 30}
+    model = quickwood.train(params, quickwood.Dataset(rows[:, 1:], rows[:, 0]))
     model.save_model(folder / "base.txt")
 
 
@@ -186,7 +186,7 @@ TRIALS = {
     **trials(trees, {"objective": "lambdarank"}, lambdarank_position_bias_regularization=5),
     **trials(trees, {"num_iterations": 30}, early_stopping_round=2),
     **trials(trees, STOPPING, early_stopping_min_delta=100),
-    **trials(trees, {**STOPPING, "metric": "l2,binary_error"}, first_metric_only=True),
+    **trials(trees, {**STOPPING, "metric": "l2,quantile", "alpha": 0.01}, first_metric_only=True),
     **trials(metrics, metric="l1"),
     **trials(metrics, {"objective": "lambdarank"}, eval_at=7),
     **trials(metrics, {"objective": "multiclass", "metric": "multi_error"}, multi_error_top_k=2),
