@@ -285,10 +285,14 @@ static void run_pieces(routing *job, int64_t n_pieces, qw_task_fn *work) {
     int64_t n_rows = 0;
     for (int64_t i = 0; i < n_pieces; i++)
         if (work == divide_piece || !job->pieces[i].is_whole) n_rows += job->pieces[i].rows.count;
-    if (n_rows >= MIN_SHARED_ROWS)
-        qw_pool_run(job->workspace->base.backend->pool, n_pieces, work, job);
-    else
+    qw_pool *pool = job->workspace->base.backend->pool;
+    if (n_rows < MIN_SHARED_ROWS || qw_pool_size(pool) == 1) {
         for (int64_t i = 0; i < n_pieces; i++) work(job, i, 0);
+        return;
+    }
+    /* Dividing looks ahead into the next piece, which no other thread may rewrite meanwhile. */
+    for (int64_t i = 0; work == divide_piece && i < n_pieces; i++) job->pieces[i].is_whole = false;
+    qw_pool_run(pool, n_pieces, work, job);
 }
 
 qw_status qw_cpu_route(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err) {
