@@ -524,6 +524,23 @@ typedef struct qw_fold_summary {
 /* Of one metric's value in each fold. */
 QW_API qw_fold_summary qw_summarise_folds(const double *values, int32_t count);
 
+/* What early stopping knows of one metric on one set. */
+typedef struct qw_watched_metric {
+    double value;     /* after the latest round */
+    double min_delta; /* how much counts as an improvement */
+    double best_value;
+    int32_t best_round; /* from 1; 0 at the start, and while the metric has only been NaN */
+    bool higher_is_better;
+    bool can_stop; /* false if it is only followed */
+} qw_watched_metric;
+
+/* The rule of early stopping, for callers that run their own loop. Takes in the values of `round`,
+ * and returns the index of the metric whose best round is to be kept, or -1 if the run goes on.
+ * That is the first one that has not improved for `patience` rounds, or after the last round,
+ * simply the first. */
+QW_API int32_t qw_watch_metrics(qw_watched_metric *metrics, int32_t count, int32_t round,
+                                int32_t patience, bool is_last);
+
 typedef struct qw_trial {
     const char *params;
     qw_dataset *const *sets; /* fold after fold: its training set, then its validation sets */

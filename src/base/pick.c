@@ -7,6 +7,9 @@
  * give some of them much the same draw every time. */
 enum { RESONANT_ITEMS = 1024 };
 
+/* The remainders of 31 bits by more than this would favour the early items by over 0.1%. */
+enum { MAX_NARROW_ITEMS = 1 << 21 };
+
 static uint32_t next_state(qw_lcg *lcg, bool is_mixed) {
     const uint32_t state = qw_lcg_next(lcg);
     return is_mixed ? (uint32_t)qw_random_bits(state, 0) : state;
@@ -14,12 +17,12 @@ static uint32_t next_state(qw_lcg *lcg, bool is_mixed) {
 
 /* Takes item i if u < (k - taken) / (n - i). As u has 15 bits, integers decide that exactly as
  * doubles do, and the last items are taken for certain if they are needed. */
-static void pick_by_walking(qw_lcg *lcg, int64_t n, int64_t k, bool is_even, int64_t *out) {
+static void pick_by_walking(qw_lcg *lcg, int64_t n, int64_t k, bool is_often, int64_t *out) {
     qw_lcg own = *lcg;
     int64_t i = 0;
     for (int64_t taken = 0; taken < k; i++) {
         out[taken] = i;
-        const int64_t draw = next_state(&own, is_even && n % RESONANT_ITEMS == 0) >> 16 & 0x7FFF;
+        const int64_t draw = next_state(&own, is_often && n % RESONANT_ITEMS == 0) >> 16 & 0x7FFF;
         taken += draw * (n - i) < (k - taken) * 32768;
     }
     qw_lcg_skip(&own, (uint32_t)(n - i));
@@ -35,20 +38,18 @@ static bool take(uint64_t *slots, uint64_t mask, uint64_t item) {
     return is_new;
 }
 
-/* Floyd's method. Past 2^31 items, which LightGBM cannot hold, its draws would never reach the
- * later ones, so they are widened. The remainder by an even number shows the generator's lowest
+/* Floyd's method. The remainder by an even number shows the generator's lowest
  * bits, which only count round and round. */
-static qw_status pick_by_drawing(qw_lcg *lcg, int64_t n, int64_t k, bool is_even, uint64_t *out,
-                                 qw_error *err) {
+static qw_status pick_by_drawing(qw_lcg *lcg, int64_t n, int64_t k, uint64_t *out, qw_error *err) {
     uint64_t n_slots = 2;
     while (n_slots < 2 * (uint64_t)k) n_slots *= 2;
     uint64_t *slots = NULL;
     QW_CHECK(QW_CALLOC(&slots, n_slots, err));
     for (int64_t i = 0; i < k; i++) {
         const uint64_t last = (uint64_t)(n - k + i);
-        const uint32_t draw = next_state(lcg, is_even && last % 2) & 0x7FFFFFFF;
-        out[i] =
-            n <= INT32_MAX ? draw % (uint32_t)(last + 1) : qw_random_bits(draw, last) % (last + 1);
+        const uint32_t draw = next_state(lcg, last % 2) & 0x7FFFFFFF;
+        out[i] = n <= MAX_NARROW_ITEMS ? draw % (uint32_t)(last + 1)
+                                       : qw_random_bits(draw, last) % (last + 1);
         if (!take(slots, n_slots - 1, out[i])) take(slots, n_slots - 1, out[i] = last);
     }
     memmove(out, qw_sort_keys(out, slots, (size_t)k), (size_t)k * sizeof *out);
@@ -56,14 +57,14 @@ static qw_status pick_by_drawing(qw_lcg *lcg, int64_t n, int64_t k, bool is_even
     return QW_OK;
 }
 
-static qw_status pick(qw_lcg *lcg, int64_t n, int64_t k, bool is_even, int64_t *out,
+static qw_status pick(qw_lcg *lcg, int64_t n, int64_t k, bool is_often, int64_t *out,
                       qw_error *err) {
     if (k == n) {
         for (int64_t i = 0; i < n; i++) out[i] = i;
     } else if (k > 1 && (double)k > (double)n / log2((double)k)) {
-        pick_by_walking(lcg, n, k, is_even, out);
+        pick_by_walking(lcg, n, k, is_often, out);
     } else if (k > 0) {
-        return pick_by_drawing(lcg, n, k, is_even, (uint64_t *)out, err);
+        return pick_by_drawing(lcg, n, k, (uint64_t *)out, err);
     }
     return QW_OK;
 }
@@ -72,6 +73,6 @@ qw_status qw_pick(qw_lcg *lcg, int64_t n, int64_t k, int64_t *out, qw_error *err
     return pick(lcg, n, k, false, out, err);
 }
 
-qw_status qw_pick_evenly(qw_lcg *lcg, int64_t n, int64_t k, int64_t *out, qw_error *err) {
+qw_status qw_pick_often(qw_lcg *lcg, int64_t n, int64_t k, int64_t *out, qw_error *err) {
     return pick(lcg, n, k, true, out, err);
 }

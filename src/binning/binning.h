@@ -59,6 +59,12 @@ static inline bool qw_input_is_too_rare(const qw_input_bins *input, int32_t min_
     return input->too_large_leaf > 0 && min_data_in_leaf >= input->too_large_leaf;
 }
 
+static inline bool qw_feature_is_too_rare(const qw_binning *binning, int32_t feature,
+                                          int32_t min_data_in_leaf) {
+    const qw_input_bins *input = &binning->inputs[binning->features[feature].input_column];
+    return qw_input_is_too_rare(input, min_data_in_leaf);
+}
+
 /* With every input column unused. */
 qw_status qw_binning_create(int32_t n_inputs, qw_binning **out, qw_error *err);
 qw_binning *qw_binning_retain(qw_binning *binning);

@@ -100,8 +100,11 @@ QW_INLINE void qw_mape_weights(const qw_label_args *args, int64_t row) {
         1 / qw_mape_divisor(qw_label(args->labels, row)) * qw_weight(args->weights, row);
 }
 
+/* Those between 0 and 1 in size, and the larger ones. */
 QW_INLINE void qw_count_small_labels(const qw_label_args *args, int64_t row, int64_t *terms) {
-    terms[0] = fabsf(qw_label(args->labels, row)) < 1;
+    const float size = fabsf(qw_label(args->labels, row));
+    terms[0] = size > 0 && size < 1;
+    terms[1] = size >= 1;
 }
 
 #endif

@@ -182,7 +182,8 @@ QW_INLINE double qw_weigh_gain(const qw_scan *scan, int32_t feature, double gain
 QW_INLINE int32_t qw_only_choice(const qw_split_rules *rules, const qw_search *node,
                                  int32_t feature, int32_t n_choices) {
     if (!rules->is_random) return -1;
-    return qw_random_below(node->random_key, (uint64_t)feature, QW_MAX(n_choices, 1));
+    const uint64_t draw = (uint64_t)rules->feature_rules[feature].draw;
+    return qw_random_below(node->random_key, draw, QW_MAX(n_choices, 1));
 }
 
 /* ---- Numerical features --------------------------------------------------------------------- */

@@ -22,6 +22,7 @@ typedef struct qw_feature_rules {
     double coupled_cost; /* CEGB's, until some split has used the feature */
     double lazy_cost;    /* CEGB's, for each row that has not paid */
     int32_t direction;   /* monotone: -1, 0 or 1 */
+    int32_t draw;        /* keys its random choices: its place among those that are not too rare */
 } qw_feature_rules;
 
 /* A histogram has up to three planes of cells: the sums; the rows' true counts, as sums of h = 1;

@@ -143,6 +143,7 @@ static qw_status set_up(qw_metrics *metrics, const qw_params *params, metric *ad
     switch (added->kind) {
     case QW_METRIC_QUANTILE:
     case QW_METRIC_HUBER: added->shape = params->alpha; return QW_OK;
+    case QW_METRIC_MAPE: return qw_labels_check_percentages(metrics->share, "metric", err);
     case QW_METRIC_FAIR: added->shape = params->fair_c; return QW_OK;
     case QW_METRIC_MULTI_ERROR: added->shape = params->multi_error_top_k; return QW_OK;
     case QW_METRIC_TWEEDIE:

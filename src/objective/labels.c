@@ -155,6 +155,21 @@ qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_label_rule r
     return QW_OK;
 }
 
+qw_status qw_labels_check_percentages(const qw_share *share, const char *role, qw_error *err) {
+    enum { MAX_SMALL_FOR_EACH_LARGE = 4, FEW_LABELS = 20 };
+    const qw_label_args args = {.labels = share->labels};
+    int64_t counts[2];
+    QW_CHECK(qw_reduce_total(share->backend, share->ranks,
+                             QW_STEP(qw_count_small_labels, &args, share->n_rows), counts, 2, err));
+    if (counts[0] <= MAX_SMALL_FOR_EACH_LARGE * counts[1] + FEW_LABELS) return QW_OK;
+    return QW_FAIL(
+        err, QW_ERROR_ARGUMENT,
+        "The %s mape divides each error by max(1, |label|), so it is no percentage here: "
+        "%lld of %lld labels are smaller than 1 in size. Give the labels in a smaller "
+        "unit, or ask for l1",
+        role, (long long)counts[0], (long long)share->n_global_rows);
+}
+
 qw_status qw_labels_sum(const qw_share *share, qw_label_sums *out, qw_error *err) {
     const qw_label_args args = {.labels = share->labels,
                                 .precise_labels = share->precise_labels,

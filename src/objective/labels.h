@@ -21,6 +21,10 @@ qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_label_rule r
 qw_status qw_weights_check(const qw_share *share, qw_asker asker, const qw_params *params,
                            qw_error *err);
 
+/* `mape` divides by no less than 1, which guards it against a few labels near 0. Fails if nearly
+ * all are that small, since it would then be the absolute error. */
+qw_status qw_labels_check_percentages(const qw_share *share, const char *role, qw_error *err);
+
 typedef struct qw_label_sums {
     double weight;
     double weighted_labels;

@@ -61,20 +61,13 @@ static qw_status derive_root_labels(qw_objective *objective, qw_error *err) {
     return qw_steps_run(backend, QW_STEP(qw_root_labels, &args, share->n_rows), err);
 }
 
-static qw_status derive_mape_weights(qw_objective *objective, int32_t verbosity, qw_error *err) {
+static qw_status derive_mape_weights(qw_objective *objective, qw_error *err) {
     const qw_share *share = objective->share;
+    QW_CHECK(qw_labels_check_percentages(share, "objective", err));
     QW_CHECK(QW_DEVICE_ALLOC(share->backend, &objective->mape_weights, share->n_rows, err));
     const qw_label_args args = {.labels = objective->loss.labels,
                                 .weights = share->weights,
                                 .out = objective->mape_weights};
-    int64_t n_small = 0;
-    QW_CHECK(qw_reduce_total(share->backend, share->ranks,
-                             QW_STEP(qw_count_small_labels, &args, share->n_rows), &n_small, 1,
-                             err));
-    if (n_small)
-        qw_log(verbosity, QW_LOG_WARNING,
-               "%lld labels are smaller than 1 in size; mape divides their errors by 1 instead",
-               (long long)n_small);
     return qw_steps_run(share->backend, QW_STEP(qw_mape_weights, &args, share->n_rows), err);
 }
 
@@ -88,7 +81,7 @@ static qw_status set_up_percentile(qw_objective *objective, const qw_params *par
             "%s, but is %s",
             qw_objective_name(params->objective), qw_spell(objective->loss.shape).text);
     const bool is_relative = params->objective == QW_OBJECTIVE_MAPE;
-    if (is_relative) QW_CHECK(derive_mape_weights(objective, params->verbosity, err));
+    if (is_relative) QW_CHECK(derive_mape_weights(objective, err));
     objective->percentile = (qw_percentile){.share = objective->share,
                                             .labels = objective->loss.labels,
                                             .precise_labels = objective->loss.precise_labels,

@@ -190,10 +190,6 @@ qw_status qw_params_adopt_dataset(const qw_params *params, const qw_params *buil
     for (qw_param_id id = 0; id < QW_N_PARAMS; id++) {
         given[id] = (qw_param_is_fixed(id) ? built : params)->given[id];
     }
-    /* The Dataset's seed may have come from its own `seed`. */
-    char seed[QW_NUMBER_BYTES];
-    qw_format_int64(seed, built->data_random_seed);
-    if (QW_GIVEN(params, seed) || QW_GIVEN(built, seed)) given[QW_PARAM_data_random_seed] = seed;
     return build(given, NULL, out, err);
 }
 

@@ -29,12 +29,14 @@ qw_link qw_link_of(const qw_params *params) {
 
 /* ---- What follows --------------------------------------------------------------------------- */
 
+/* Not `data_random_seed`: runs with any seeds share a Dataset, whose rows may be gone by then. */
 static void derive_seeds(qw_params *params) {
     static const qw_param_id order[] = {
-        QW_PARAM_data_random_seed,      QW_PARAM_bagging_seed,   QW_PARAM_drop_seed,
-        QW_PARAM_feature_fraction_seed, QW_PARAM_objective_seed, QW_PARAM_extra_seed,
+        QW_PARAM_bagging_seed,   QW_PARAM_drop_seed,  QW_PARAM_feature_fraction_seed,
+        QW_PARAM_objective_seed, QW_PARAM_extra_seed,
     };
     qw_lcg lcg = {(uint32_t)params->seed};
+    qw_lcg_skip(&lcg, 1); /* the draw that LightGBM gives to that */
     for (size_t i = 0; i < QW_COUNT_OF(order); i++) {
         const int32_t seed = qw_lcg_15_bits(&lcg) % 32767;
         if (params->given[order[i]]) continue;

@@ -12,7 +12,7 @@
     STEP(TALLY, qw_weigh_classes, qw_label_args, 0)      \
     STEP(MAP, qw_root_labels, qw_label_args, 0)          \
     STEP(MAP, qw_mape_weights, qw_label_args, 0)         \
-    STEP(TOTAL, qw_count_small_labels, qw_label_args, 1) \
+    STEP(TOTAL, qw_count_small_labels, qw_label_args, 2) \
     STEP(MAP, qw_link_squares, qw_link_args, 0)          \
     STEP(MAP, qw_link_exps, qw_link_args, 0)             \
     STEP(MAP, qw_link_sigmoids, qw_link_args, 0)         \

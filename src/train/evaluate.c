@@ -28,7 +28,7 @@ static qw_status follow_model(const set_job *job, const qw_member *member, qw_er
     QW_CHECK(qw_scored_set_open(set, member, trainer->devices.count, err));
     if (trainer->params->boosting == QW_BOOSTING_RF && set->init_scores)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, QW_FOREST_WITH_INIT_SCORE);
-    const bool may_subtract = job->set > 0 && trainer->params->boosting == QW_BOOSTING_DART;
+    const bool may_subtract = trainer->params->boosting == QW_BOOSTING_DART;
     return qw_scored_set_follow(set, member->index, &trainer->trees, may_subtract, err);
 }
 

@@ -6,6 +6,9 @@
 #define FIRST_RATE "first_learning_rate"
 #define POSITION_BIAS "position_bias"
 
+/* A caller who changes the model this often would have every launch ahead thrown away. */
+enum { N_UNSETTLED_ROUNDS = 4 };
+
 static qw_status read_objective_state(qw_trainer *trainer, qw_error *err) {
     qw_status status = QW_OK;
     double *record = NULL;
@@ -118,6 +121,7 @@ qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_dr
     trainer->random_state = round->random_state;
     trainer->history[trainer->n_own_rounds++] = *drop;
     drop->rounds = NULL;
+    if (trainer->n_unsettled_rounds) trainer->n_unsettled_rounds--;
     qw_free(trainer->objective_state);
     trainer->objective_state = round->objective_state;
     trainer->objective_state_size = round->objective_state_size;
@@ -125,6 +129,13 @@ qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_dr
 done:
     qw_reweighing_free(&next);
     return status;
+}
+
+qw_status qw_trainer_expect_change(qw_trainer *trainer, qw_error *err) {
+    trainer->n_unsettled_rounds = N_UNSETTLED_ROUNDS;
+    for (int32_t i = 0; i < trainer->n_sets; i++)
+        QW_CHECK(qw_scored_set_expect_change(trainer->sets[i], &trainer->trees, err));
+    return QW_OK;
 }
 
 static qw_status remove_round(qw_trainer *trainer, qw_error *err) {
@@ -144,6 +155,7 @@ done:
 }
 
 qw_status qw_trainer_remove_rounds(qw_trainer *trainer, int32_t count, qw_error *err) {
+    QW_CHECK(qw_trainer_expect_change(trainer, err));
     for (; count > 0 && trainer->n_own_rounds > 0; count--) QW_CHECK(remove_round(trainer, err));
     /* A grower that remembers what those trees paid for must be made again. */
     if (trainer->workers[0].grower && qw_grower_has_memory(trainer->workers[0].grower))

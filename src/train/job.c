@@ -24,6 +24,7 @@ static qw_status follow_model(qw_trainer *trainer, qw_error *err) {
     const uint64_t version = qw_model_version(trainer->model);
     if (version == trainer->model_version) return QW_OK;
     const int32_t n_trees = trainer->trees.count;
+    if (n_trees) QW_CHECK(qw_trainer_expect_change(trainer, err));
     QW_CHECK(qw_tree_list_read(&trainer->trees, trainer->model, err));
     trainer->model_version = version;
     for (int32_t i = 0; i < QW_MAX_GPUS; i++) trainer->workers[i].has_undropped = false;

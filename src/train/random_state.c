@@ -14,16 +14,11 @@ int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params 
     return random_state->n_bags - 1;
 }
 
-static bool is_too_rare(const qw_binning *binning, const qw_params *params, int32_t feature) {
-    const qw_input_bins *input = &binning->inputs[binning->features[feature].input_column];
-    return qw_input_is_too_rare(input, params->min_data_in_leaf);
-}
-
-int32_t qw_features_passed_over(const qw_binning *binning, const qw_params *params) {
-    if (params->feature_fraction >= 1) return 0;
+static int32_t count_candidates(const qw_binning *binning, const qw_params *params) {
     int32_t count = 0;
-    for (int32_t i = 0; i < binning->n_features; i++) count += is_too_rare(binning, params, i);
-    return count < binning->n_features ? count : 0;
+    for (int32_t i = 0; i < binning->n_features; i++)
+        count += !qw_feature_is_too_rare(binning, i, params->min_data_in_leaf);
+    return count;
 }
 
 /* Turns ascending places among the features that are not too rare into features. */
@@ -31,26 +26,29 @@ static void skip_rare(const qw_binning *binning, const qw_params *params, int64_
                       int64_t count) {
     int64_t place = 0;
     for (int32_t feature = 0, i = 0; i < count; feature++)
-        if (!is_too_rare(binning, params, feature) && picked[i] == place++) picked[i++] = feature;
+        if (!qw_feature_is_too_rare(binning, feature, params->min_data_in_leaf) &&
+            picked[i] == place++)
+            picked[i++] = feature;
 }
 
-int32_t qw_features_offered(const qw_params *params, int32_t n_features) {
-    return (int32_t)fmax(1, floor(n_features * params->feature_fraction + 0.5));
+int32_t qw_features_offered(const qw_binning *binning, const qw_params *params) {
+    const int32_t n_candidates = count_candidates(binning, params);
+    return (int32_t)fmax(n_candidates > 0, floor(n_candidates * params->feature_fraction + 0.5));
 }
 
 qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,
-                                        int32_t n_features, uint8_t *offered, qw_error *err) {
-    if (params->feature_fraction >= 1 || n_features == 0) return QW_OK;
+                                        uint8_t *offered, qw_error *err) {
+    if (params->feature_fraction >= 1 && !offered) return QW_OK;
     const qw_binning *binning = random_state->binning;
-    const int32_t n_rare = binning ? qw_features_passed_over(binning, params) : 0;
-    const int64_t count = qw_features_offered(params, n_features - n_rare);
+    const int64_t count = qw_features_offered(binning, params);
     qw_status status = QW_OK;
     int64_t *picked = NULL;
     QW_CHECK(QW_MALLOC(&picked, count, err));
-    QW_TRY(qw_pick_evenly(&random_state->features, n_features - n_rare, count, picked, err));
+    QW_TRY(qw_pick_often(&random_state->features, count_candidates(binning, params), count, picked,
+                         err));
     if (offered) {
-        if (n_rare) skip_rare(binning, params, picked, count);
-        memset(offered, 0, (size_t)n_features);
+        skip_rare(binning, params, picked, count);
+        memset(offered, 0, (size_t)binning->n_features);
         for (int64_t i = 0; i < count; i++) offered[picked[i]] = 1;
     }
 done:
@@ -79,11 +77,10 @@ static void read_record(const double *record, const qw_params *params,
 qw_status qw_random_state_resume(const qw_model *model, const qw_params *params,
                                  const qw_binning *binning, int32_t n_trained, qw_random_state *out,
                                  qw_error *err) {
-    const int32_t n_features = binning->n_features;
     *out = (qw_random_state){.features = {(uint32_t)params->feature_fraction_seed},
                              .drops = {(uint32_t)params->drop_seed},
                              .binning = binning};
-    QW_CHECK(qw_random_state_next_features(out, params, n_features, NULL, err));
+    QW_CHECK(qw_random_state_next_features(out, params, NULL, err));
 
     double *record = NULL;
     int64_t count = 0;
@@ -96,7 +93,7 @@ qw_status qw_random_state_resume(const qw_model *model, const qw_params *params,
     const int32_t n_rounds = qw_model_describe(model).n_rounds;
     if (qw_is_bagging(params)) out->n_bags = qw_divide_up(n_rounds, params->bagging_freq);
     for (int32_t i = n_rounds * n_trained; i > 0; i--)
-        QW_CHECK(qw_random_state_next_features(out, params, n_features, NULL, err));
+        QW_CHECK(qw_random_state_next_features(out, params, NULL, err));
     return QW_OK;
 }
 
@@ -116,11 +113,11 @@ qw_status qw_random_state_record(const qw_random_state *random_state, const qw_p
 }
 
 qw_status qw_random_state_change(qw_random_state *random_state, const qw_params *before,
-                                 const qw_params *after, int32_t n_features, qw_error *err) {
+                                 const qw_params *after, qw_error *err) {
     if (qw_bagging_differs(before, after)) random_state->n_bags = 0;
     if (before->drop_seed != after->drop_seed)
         random_state->drops.state = (uint32_t)after->drop_seed;
     if (before->feature_fraction_seed != after->feature_fraction_seed)
         random_state->features.state = (uint32_t)after->feature_fraction_seed;
-    return qw_random_state_next_features(random_state, after, n_features, NULL, err);
+    return qw_random_state_next_features(random_state, after, NULL, err);
 }

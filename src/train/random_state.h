@@ -26,21 +26,18 @@ qw_status qw_random_state_record(const qw_random_state *random_state, const qw_p
 
 /* Restarts the streams whose parameters differ, and skips a draw of features as LightGBM does. */
 qw_status qw_random_state_change(qw_random_state *random_state, const qw_params *before,
-                                 const qw_params *after, int32_t n_features, qw_error *err);
+                                 const qw_params *after, qw_error *err);
 
 /* The number of the bag for a round, from 0. */
 int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params *params,
                                  int32_t round);
 
-/* How many features it leaves out of its draws: those that a Dataset built for this run's
- * `min_data_in_leaf` would not have. */
-int32_t qw_features_passed_over(const qw_binning *binning, const qw_params *params);
+/* How many features each tree is offered: `feature_fraction` of those that a Dataset built for this
+ * run's `min_data_in_leaf` would have. */
+int32_t qw_features_offered(const qw_binning *binning, const qw_params *params);
 
-/* How many `feature_fraction` offers to each tree. */
-int32_t qw_features_offered(const qw_params *params, int32_t n_features);
-
-/* Marks the features that `feature_fraction` offers to the next tree. `offered` may be NULL. */
+/* Marks those of the next tree. `offered` may be NULL. */
 qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,
-                                        int32_t n_features, uint8_t *offered, qw_error *err);
+                                        uint8_t *offered, qw_error *err);
 
 #endif

@@ -68,7 +68,7 @@ void qw_resident_stop(qw_worker *worker) {
 static bool may_start(const qw_trainer *trainer) {
     const qw_worker *worker = trainer->workers;
     return worker->share->backend->resident && !worker->share->ranks && !worker->needs_waves &&
-           trainer->n_own_rounds > 0;
+           trainer->n_own_rounds > 0 && !trainer->n_unsettled_rounds;
 }
 
 bool qw_resident_covers(const qw_params *params) {
@@ -84,7 +84,8 @@ static bool is_covered(const qw_trainer *trainer) {
     const qw_worker *worker = trainer->workers;
     for (int32_t i = 0; i < trainer->n_classes; i++)
         if (!qw_objective_trains_class(worker->objective, i)) return false;
-    return qw_resident_covers(trainer->params) && worker->share->bins.n_features > 0 &&
+    return qw_resident_covers(trainer->params) &&
+           qw_features_offered(trainer->binning, trainer->params) > 0 &&
            qw_grower_is_plain(worker->grower);
 }
 
@@ -142,7 +143,7 @@ static qw_status start(qw_trainer *trainer, qw_error *err) {
     if (worker->needs_waves) return QW_OK;
     QW_CHECK(QW_CALLOC(&worker->resident, 1, err));
     qw_resident_run *run = worker->resident;
-    run->n_offered = qw_features_offered(trainer->params, n_features);
+    run->n_offered = qw_features_offered(trainer->binning, trainer->params);
     run->first_round = qw_trainer_n_rounds(trainer);
     run->n_wanted = trainer->params->num_iterations - trainer->n_own_rounds;
     run->random_state = trainer->random_state;
@@ -164,10 +165,10 @@ done:
 static qw_status draw_features(const qw_trainer *trainer, qw_resident_run *run, uint16_t *out,
                                qw_error *err) {
     const int32_t n_features = trainer->workers->share->bins.n_features;
-    if (trainer->params->feature_fraction >= 1) return QW_OK;
+    if (trainer->params->feature_fraction >= 1 && run->n_offered == n_features) return QW_OK;
     for (int32_t tree = 0; tree < trainer->n_classes; tree++) {
-        QW_CHECK(qw_random_state_next_features(&run->random_state, trainer->params, n_features,
-                                               run->is_offered, err));
+        QW_CHECK(qw_random_state_next_features(&run->random_state, trainer->params, run->is_offered,
+                                               err));
         for (int32_t i = 0; i < n_features; i++)
             if (run->is_offered[i]) *out++ = (uint16_t)i;
     }

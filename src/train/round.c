@@ -211,8 +211,7 @@ static qw_status request_tree(round_state *round, int32_t class_number, tree_bat
     batch->requests[batch->count++] = (qw_tree_request){
         round->grown_from + class_number * round->share->n_rows, round->scales[class_number],
         offered, round->number * round->n_classes + class_number};
-    return qw_random_state_next_features(&round->random_state, round->params, n_features, offered,
-                                         err);
+    return qw_random_state_next_features(&round->random_state, round->params, offered, err);
 }
 
 static qw_status grow_batch(const round_state *round, tree_batch *batch, qw_error *err) {
@@ -231,7 +230,7 @@ static qw_status grow_trees(round_state *round, qw_error *err) {
     tree_batch batch = {.capacity = qw_grower_capacity(round->worker->grower)};
     QW_TRY(QW_MALLOC(&batch.requests, batch.capacity, err));
     QW_TRY(QW_MALLOC(&batch.grown, batch.capacity, err));
-    if (round->params->feature_fraction < 1)
+    if (qw_features_offered(round->share->binning, round->params) < round->share->bins.n_features)
         QW_TRY(QW_MALLOC(&batch.offered, (int64_t)batch.capacity * round->share->bins.n_features,
                          err));
     for (int32_t i = 0; i < round->n_classes; i++) {
@@ -275,13 +274,12 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
     QW_CHECK(qw_worker_prepare(trainer, member, err));
     if (member->index == 0) {
         free_finished(&job->finished, trainer->n_classes); /* of a try on another device */
-        /* A GPU's own rounds draw from all the features. */
-        if (!qw_features_passed_over(trainer->binning, trainer->params))
-            QW_CHECK(qw_resident_take_round(trainer, &job->finished, err));
+        QW_CHECK(qw_resident_take_round(trainer, &job->finished, err));
         job->is_resident = job->finished.trees != NULL;
         if (job->is_resident) return QW_OK;
     }
-    QW_CHECK(qw_scored_set_follow(trainer->sets[0], member->index, &trainer->trees, false, err));
+    QW_CHECK(qw_scored_set_follow(trainer->sets[0], member->index, &trainer->trees,
+                                  trainer->params->boosting == QW_BOOSTING_DART, err));
 
     qw_worker *worker = &trainer->workers[member->index];
     const int32_t n_rounds = qw_trainer_n_rounds(trainer);

@@ -38,8 +38,9 @@ static qw_status watch_start(run_state *run, qw_error *err) {
     for (int32_t set = 1; set < run->stopping.n_sets && round > 0; set++) {
         if (!qw_stopping_watches(trainer, set)) continue;
         QW_CHECK(qw_trainer_evaluate(trainer, set, run->values, err));
-        qw_stopping_watch(&run->stopping, trainer, set, run->values, round);
+        qw_stopping_take(&run->stopping, trainer, set, run->values);
     }
+    qw_stopping_judge(&run->stopping, trainer, round, false);
     return QW_OK;
 }
 
@@ -59,8 +60,9 @@ static qw_status assess(run_state *run, int32_t round, qw_error *err) {
         QW_CHECK(qw_trainer_evaluate(trainer, set, run->values, err));
         if (is_reported(trainer, round)) report(run, set, round);
         if (qw_stopping_watches(trainer, set))
-            qw_stopping_watch(&run->stopping, trainer, set, run->values, round);
+            qw_stopping_take(&run->stopping, trainer, set, run->values);
     }
+    qw_stopping_judge(&run->stopping, trainer, round, false);
     return QW_OK;
 }
 
@@ -73,13 +75,12 @@ static qw_status stop_early(const run_state *run, int32_t round, qw_error *err) 
     return qw_trainer_remove_rounds(run->trainer, n_rounds - run->stopping.best_round, err);
 }
 
+/* For a run that has no more rounds. It has not stopped early if its last is its best. */
 static qw_status keep_best(run_state *run, qw_error *err) {
-    if (!qw_stops_early(run->trainer->params)) return QW_OK;
-    const int32_t best_round = qw_stopping_best_so_far(&run->stopping);
     const int32_t round = qw_model_describe(run->trainer->model).n_rounds;
-    if (best_round == 0 || best_round >= round) return QW_OK;
-    run->stopping.best_round = best_round;
-    return stop_early(run, round, err);
+    qw_stopping_judge(&run->stopping, run->trainer, round, true);
+    if (run->stopping.best_round >= round) run->stopping.best_round = 0;
+    return run->stopping.best_round ? stop_early(run, round, err) : QW_OK;
 }
 
 static qw_status train(run_state *run, qw_round_fn *on_round, void *context, qw_error *err) {
@@ -99,7 +100,9 @@ static qw_status train(run_state *run, qw_round_fn *on_round, void *context, qw_
         qw_log(trainer->params->verbosity, QW_LOG_INFO, "%s seconds elapsed, finished iteration %d",
                seconds, round);
         const bool goes_on = !on_round || on_round(context, trainer, round);
-        if (run->stopping.best_round) return stop_early(run, round, err);
+        const bool is_last = n_done + 1 == trainer->params->num_iterations;
+        if (run->stopping.best_round)
+            return is_last ? keep_best(run, err) : stop_early(run, round, err);
         if (!goes_on) return QW_OK;
         if (no_split) break;
     }
@@ -114,7 +117,7 @@ qw_status qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *conte
     run_state run = {.trainer = trainer};
     const qw_status status = train(&run, on_round, context, err);
     if (status == QW_OK && best_round) *best_round = run.stopping.best_round;
-    qw_free(run.stopping.bests);
+    qw_free(run.stopping.metrics);
     qw_free(run.values);
     return status;
 }

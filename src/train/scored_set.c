@@ -10,6 +10,11 @@
 #include "train/arrays.h"
 #include "train/convert.h"
 
+enum { MAX_REPLAYED_ROUNDS = 64 }; /* after an edit, to keep the scores exact */
+
+/* Subtracting a tree leaves its rounding behind, so it may outweigh the others by only so much. */
+#define MAX_SUBTRACTED_RATIO 0x1p20
+
 /* `*out` is the caller's even on failure. */
 static qw_status read_init_scores(const qw_scored_set *set, qw_field_values **out, qw_error *err) {
     *out = qw_dataset_values(set->dataset, QW_FIELD_INIT_SCORE);
@@ -158,6 +163,7 @@ void qw_scored_set_release(qw_scored_set *set) {
     EACH_PART(set, part) {
         drop_scores(part);
         qw_tree_list_free(&part->held);
+        qw_tree_list_free(&part->due);
     }
 }
 
@@ -185,8 +191,20 @@ qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err) {
 
 void qw_scored_set_hold(qw_scored_set *set, const qw_tree_list *trees) {
     EACH_PART(set, part) {
+        qw_tree_list_free(&part->due);
         if (part->scores) part->has_scores = qw_tree_list_assign(&part->held, trees, NULL) == QW_OK;
     }
+}
+
+qw_status qw_scored_set_expect_change(qw_scored_set *set, const qw_tree_list *trees,
+                                      qw_error *err) {
+    EACH_PART(set, part) {
+        const qw_tree_list *held = &part->held;
+        if (part->has_scores && !part->due.count && held->count < trees->count &&
+            qw_tree_list_common(held, trees) == held->count)
+            QW_CHECK(qw_tree_list_assign(&part->due, trees, err));
+    }
+    return QW_OK;
 }
 
 qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_t n_members,
@@ -272,6 +290,7 @@ static qw_status add_difference(const qw_scored_set *set, const qw_scored_set_pa
 static qw_status go_back(const qw_scored_set *set, qw_scored_set_part *part,
                          const qw_tree_list *trees, const qw_tree_list **from, qw_error *err) {
     qw_score_checkpoint *checkpoint = &part->checkpoint;
+    part->has_subtracted = false;
     if (checkpoint->scores &&
         qw_tree_list_common(&checkpoint->trees, trees) == checkpoint->trees.count) {
         *from = &checkpoint->trees;
@@ -306,24 +325,65 @@ done:
     return status;
 }
 
+static double largest_leaf(const qw_tree_list *trees, int32_t index) {
+    double largest = 0;
+    for (int32_t i = 0; index < trees->count && i < trees->items[index]->n_leaves; i++)
+        largest = fmax(largest, fabs(trees->items[index]->leaves[i].value));
+    return largest;
+}
+
+/* Whether subtracting the trees that leave is less work than a replay, and loses only last bits. */
+static bool is_worth_subtracting(const qw_tree_list *from, const qw_tree_list *to) {
+    if (to->count == 0) return false;
+    const double newest = largest_leaf(to, to->count - 1);
+    int64_t n_leaving = 0;
+    for (int32_t i = 0; i < from->count; i++) {
+        if (i < to->count && from->items[i] == to->items[i]) continue;
+        if (!(largest_leaf(from, i) <= MAX_SUBTRACTED_RATIO * fmax(largest_leaf(to, i), newest)))
+            return false;
+        n_leaving++;
+    }
+    return 2 * n_leaving <= to->count;
+}
+
+static bool subtracts(const qw_scored_set *set, const qw_scored_set_part *part,
+                      const qw_tree_list *trees, bool may_subtract) {
+    const qw_tree_list *from = part->due.count ? &part->due : &part->held;
+    const int32_t n_after = QW_MIN(from->count, trees->count) - qw_tree_list_common(from, trees);
+    const bool is_far = n_after / set->n_classes > MAX_REPLAYED_ROUNDS;
+    return (may_subtract || part->has_subtracted || is_far) && is_worth_subtracting(from, trees);
+}
+
+/* Goes back to before the first tree that has changed, and leaves a checkpoint near there. */
+static qw_status undo_changes(const qw_scored_set *set, qw_scored_set_part *part,
+                              const qw_tree_list *trees, const qw_tree_list **from, qw_error *err) {
+    const int32_t n_common = qw_tree_list_common(&part->held, trees);
+    QW_CHECK(go_back(set, part, trees, from, err));
+    const qw_tree_list settled = {.items = trees->items, .count = n_common - part->checkpoint.lag};
+    return settled.count > (*from)->count ? save_checkpoint(set, part, &settled, from, err) : QW_OK;
+}
+
 qw_status qw_scored_set_follow(qw_scored_set *set, int32_t member, const qw_tree_list *trees,
                                bool may_subtract, qw_error *err) {
     qw_scored_set_part *part = &set->parts[member];
     const qw_tree_list *from = &part->held;
+    const qw_tree_list *last = part->due.count ? &part->due : from;
     const bool had_scores = part->has_scores;
-    const int32_t n_common = qw_tree_list_common(from, trees);
-    const bool only_adds = n_common == from->count;
+    const bool only_adds = qw_tree_list_common(last, trees) == last->count;
     if (had_scores && only_adds && from->count == trees->count) return QW_OK;
     part->has_scores = false;
-    if (!had_scores || !(only_adds || (may_subtract && from->count <= trees->count))) {
+    if (!had_scores) {
         QW_CHECK(go_back(set, part, trees, &from, err));
-        const qw_tree_list settled = {.items = trees->items,
-                                      .count = n_common - part->checkpoint.lag};
-        if (had_scores && settled.count > from->count)
-            QW_CHECK(save_checkpoint(set, part, &settled, &from, err));
+    } else if (!only_adds && subtracts(set, part, trees, may_subtract)) {
+        QW_CHECK(add_difference(set, part, from, last, err));
+        from = last;
+        part->has_subtracted = true;
+    } else if (part->has_subtracted ? !only_adds : qw_tree_list_common(from, trees) < from->count) {
+        QW_CHECK(undo_changes(set, part, trees, &from, err));
     }
     QW_CHECK(add_difference(set, part, from, trees, err));
     QW_CHECK(qw_tree_list_assign(&part->held, trees, err));
+    qw_tree_list_free(&part->due);
     part->has_scores = true;
     return QW_OK;
 }

@@ -32,6 +32,8 @@ typedef struct qw_scored_set_part {
     qw_row_run rows; /* of the Dataset, that `scores` is for */
     bool has_scores; /* they are the set's start, changed from its trees to those of `held` */
     qw_tree_list held;
+    qw_tree_list due;    /* if they had not caught up when the model was changed: its trees then */
+    bool has_subtracted; /* so they are prediction's sums only up to rounding */
     qw_score_checkpoint checkpoint;
 } qw_scored_set_part;
 
@@ -66,6 +68,10 @@ qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err);
 /* Notes that every part's scores have been brought up to `trees`. */
 void qw_scored_set_hold(qw_scored_set *set, const qw_tree_list *trees);
 
+/* Notes the model's trees before any is replaced or removed. A GPU's scores lag where the CPU's do
+ * not, and must be rounded alike. */
+qw_status qw_scored_set_expect_change(qw_scored_set *set, const qw_tree_list *trees, qw_error *err);
+
 /* These are for jobs. Gives the member its share; all ranks call it together. */
 qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_t n_members,
                              qw_error *err);
@@ -74,7 +80,8 @@ qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_
 qw_status qw_scored_set_clear_scores(qw_scored_set *set, int32_t member, qw_error *err);
 
 /* Brings a part's scores up to `trees`. They are then the sums that prediction gives, to the bit,
- * unless `may_subtract` lets trees that were replaced be taken out again, which is quicker. */
+ * unless a tree was subtracted to spare a replay of all that follow it. That is done for an edit
+ * far from the model's end, and for any change after it or with `may_subtract`. */
 qw_status qw_scored_set_follow(qw_scored_set *set, int32_t member, const qw_tree_list *trees,
                                bool may_subtract, qw_error *err);
 

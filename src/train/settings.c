@@ -194,7 +194,7 @@ static qw_status change_random_state(const qw_trainer *trainer, const qw_params 
         QW_CHECK(have_same_meaning(trainer->params, after, &is_repeat, err));
     *out = trainer->random_state;
     if (is_repeat) return QW_OK;
-    return qw_random_state_change(out, trainer->params, after, trainer->binning->n_features, err);
+    return qw_random_state_change(out, trainer->params, after, err);
 }
 
 /* The trainer already has the new parameters. */

@@ -3,12 +3,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 
-/* The best value so far of one metric on one set, as a number that should be high. */
-typedef struct qw_best_value {
-    double merit;
-    int32_t round; /* 0 while it has only been NaN */
-} qw_best_value;
-
 bool qw_stops_early(const qw_params *params) {
     return params->early_stopping_round > 0 && params->boosting != QW_BOOSTING_DART;
 }
@@ -33,30 +27,51 @@ qw_status qw_stopping_follow(qw_stopping *stopping, const qw_trainer *trainer, q
     if (stopping->n_metrics != n_metrics) stopping->n_sets = 0;
     if (stopping->n_sets == trainer->n_sets) return QW_OK;
     stopping->n_metrics = n_metrics;
-    QW_CHECK(QW_RESIZE(&stopping->bests, trainer->n_sets * n_metrics, err));
+    QW_CHECK(QW_RESIZE(&stopping->metrics, trainer->n_sets * n_metrics, err));
     for (int32_t i = stopping->n_sets * n_metrics; i < trainer->n_sets * n_metrics; i++)
-        stopping->bests[i] = (qw_best_value){0};
+        stopping->metrics[i] = (qw_watched_metric){.value = NAN};
     stopping->n_sets = trainer->n_sets;
     return QW_OK;
 }
 
-void qw_stopping_watch(qw_stopping *stopping, const qw_trainer *trainer, int32_t set,
-                       const double *values, int32_t round) {
-    const qw_params *params = trainer->params;
-    const int32_t n_watched =
-        params->first_metric_only ? QW_MIN(stopping->n_metrics, 1) : stopping->n_metrics;
-    for (int32_t i = 0; i < n_watched && !stopping->best_round; i++) {
-        qw_best_value *best = &stopping->bests[set * stopping->n_metrics + i];
-        const double merit = trainer->metrics[i].higher_is_better ? values[i] : -values[i];
-        if (!isnan(merit) &&
-            (best->round == 0 || merit > best->merit + params->early_stopping_min_delta))
-            *best = (qw_best_value){merit, round};
-        if (round - best->round >= params->early_stopping_round) stopping->best_round = best->round;
+static bool has_improved(const qw_watched_metric *metric) {
+    if (metric->best_round == 0) return !isnan(metric->value);
+    return metric->higher_is_better ? metric->value > metric->best_value + metric->min_delta
+                                    : metric->value < metric->best_value - metric->min_delta;
+}
+
+int32_t qw_watch_metrics(qw_watched_metric *metrics, int32_t count, int32_t round, int32_t patience,
+                         bool is_last) {
+    int32_t decisive = -1;
+    for (int32_t i = 0; metrics && i < count; i++) {
+        qw_watched_metric *metric = &metrics[i];
+        if (has_improved(metric)) {
+            metric->best_value = metric->value;
+            metric->best_round = round;
+        }
+        if (decisive < 0 && metric->can_stop && metric->best_round &&
+            (is_last || (int64_t)round - metric->best_round >= patience))
+            decisive = i;
+    }
+    return decisive;
+}
+
+void qw_stopping_take(qw_stopping *stopping, const qw_trainer *trainer, int32_t set,
+                      const double *values) {
+    for (int32_t i = 0; i < stopping->n_metrics; i++) {
+        qw_watched_metric *metric = &stopping->metrics[set * stopping->n_metrics + i];
+        metric->value = values[i];
+        metric->min_delta = trainer->params->early_stopping_min_delta;
+        metric->higher_is_better = trainer->metrics[i].higher_is_better;
+        metric->can_stop = i == 0 || !trainer->params->first_metric_only;
     }
 }
 
-int32_t qw_stopping_best_so_far(const qw_stopping *stopping) {
-    for (int32_t i = 0; i < stopping->n_sets * stopping->n_metrics; i++)
-        if (stopping->bests[i].round) return stopping->bests[i].round;
-    return 0;
+void qw_stopping_judge(qw_stopping *stopping, const qw_trainer *trainer, int32_t round,
+                       bool is_last) {
+    if (!qw_stops_early(trainer->params)) return;
+    const int32_t decisive =
+        qw_watch_metrics(stopping->metrics, stopping->n_sets * stopping->n_metrics, round,
+                         trainer->params->early_stopping_round, is_last);
+    if (decisive >= 0) stopping->best_round = stopping->metrics[decisive].best_round;
 }

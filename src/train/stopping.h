@@ -8,8 +8,8 @@
 typedef struct qw_stopping {
     int32_t n_sets;
     int32_t n_metrics;
-    struct qw_best_value *bests; /* set after set; the owner's to free */
-    int32_t best_round;          /* set once a metric has used up its patience */
+    qw_watched_metric *metrics; /* set after set; the owner's to free */
+    int32_t best_round;         /* set once the run is to end */
 } qw_stopping;
 
 bool qw_stops_early(const qw_params *params);
@@ -21,12 +21,12 @@ void qw_stopping_advise(const qw_trainer *trainer);
 /* Takes in the trainer's present sets and metrics. */
 qw_status qw_stopping_follow(qw_stopping *stopping, const qw_trainer *trainer, qw_error *err);
 
-/* Takes the metrics of a watched set after a round, which is counted from 1. */
-void qw_stopping_watch(qw_stopping *stopping, const qw_trainer *trainer, int32_t set,
-                       const double *values, int32_t round);
+/* Takes the metrics of a watched set. */
+void qw_stopping_take(qw_stopping *stopping, const qw_trainer *trainer, int32_t set,
+                      const double *values);
 
-/* What a run keeps if it ends before its patience does: the best round of the first metric that
- * has one, or 0. */
-int32_t qw_stopping_best_so_far(const qw_stopping *stopping);
+/* Judges a round, which is counted from 1, by the metrics that were last taken. */
+void qw_stopping_judge(qw_stopping *stopping, const qw_trainer *trainer, int32_t round,
+                       bool is_last);
 
 #endif

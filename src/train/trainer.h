@@ -87,6 +87,8 @@ struct qw_trainer {
     qw_drop *history;
     int32_t n_own_rounds;
     size_t history_capacity;
+    int32_t n_unsettled_rounds; /* still to pass after an edit or a rollback, before a GPU works
+                                   ahead */
 
     qw_scored_set **sets; /* the training data first */
     int32_t n_sets;
@@ -180,6 +182,9 @@ typedef struct qw_finished_round {
 /* Adds the round to the model, or changes nothing. Takes the drop and the state, if it succeeds. */
 qw_status qw_trainer_commit(qw_trainer *trainer, qw_finished_round *round, qw_drop *drop,
                             qw_error *err);
+
+/* Comes before the trainer's list of trees changes other than by a round. */
+qw_status qw_trainer_expect_change(qw_trainer *trainer, qw_error *err);
 
 /* Takes the last rounds out of the model. */
 qw_status qw_trainer_remove_rounds(qw_trainer *trainer, int32_t count, qw_error *err);

@@ -122,9 +122,10 @@ static qw_status step_and_measure(course *self, qw_error *err) {
     self->n_reports++;
     for (int32_t set = 1; set < first->n_sets; set++)
         if (qw_stopping_watches(first, set))
-            qw_stopping_watch(&self->stopping, first, set,
-                              self->means + (int64_t)(set - first_set) * first->n_metrics,
-                              self->n_reports);
+            qw_stopping_take(&self->stopping, first, set,
+                             self->means + (int64_t)(set - first_set) * first->n_metrics);
+    qw_stopping_judge(&self->stopping, first, self->n_reports,
+                      self->run->n_done + 1 == first->params->num_iterations);
     return QW_OK;
 }
 
@@ -143,8 +144,7 @@ static qw_status iterate(course *self, int32_t *best, qw_error *err) {
         else
             QW_CHECK(qw_folds_step(self->folds, first->n_sets, NULL, NULL, err));
     }
-    *best = run->n_done == n_wanted ? qw_stopping_best_so_far(&self->stopping)
-                                    : self->stopping.best_round;
+    *best = self->stopping.best_round;
     return QW_OK;
 }
 
@@ -219,7 +219,7 @@ done:
     qw_trial_free_trainers(run);
     qw_free(self.n_rounds);
     qw_free(self.summaries);
-    qw_free(self.stopping.bests);
+    qw_free(self.stopping.metrics);
     qw_free(self.means);
     qw_free(self.of_folds);
     qw_free(self.measured);

@@ -131,7 +131,7 @@ class ReusableDataset(DatasetState):
             for key, value in _params.without(self._built_with, "categorical_feature").items()
             if _params.group(key) == "dataset"
             and _params.get(wanted, key) is None
-            and _conflict(_params.only(wanted, "seed"), {key: value})
+            and _conflict({}, {key: value})
         }
         chosen = _params.get(self._asked or {}, "categorical_feature")
         if (
@@ -151,9 +151,7 @@ class ReusableDataset(DatasetState):
         """Say whether a new Dataset would have fewer columns, another sample, or other codes."""
         if _leaf_size(wanted) > lib.qw_dataset_leaf_sizes(self._handle).most:
             return True
-        ours, theirs = (
-            _params.resolved(p, "data_random_seed", "seed") for p in (wanted, self._built_with)
-        )
+        ours, theirs = (_params.resolved(p, "data_random_seed") for p in (wanted, self._built_with))
         if ours != theirs and self._is_sampled():
             return True
         lent = base.levels() or None if base is not None else None

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
+from ctypes import byref
 from dataclasses import dataclass
 from functools import partial
-from math import isnan
 from typing import Any
 
 import numpy as np
 
 from ._core import _log, _params
+from ._core._native import WatchedMetric, lib
 from ._results import EvalResult, describe
 from .compat import _format_eval_result
 
@@ -166,9 +167,10 @@ def reset_parameter(**kwargs: Any) -> _ResetParameterCallback:
 
 
 def _beats(maximize: bool, min_delta: float, value: float, best: float) -> bool:
-    if isnan(best):
-        return not isnan(value)
-    return value > best + min_delta if maximize else value < best - min_delta
+    metric = WatchedMetric(min_delta=min_delta, higher_is_better=maximize)
+    for number, metric.value in enumerate((best, value), 1):
+        lib.qw_watch_metrics(byref(metric), 1, number, 1, False)
+    return bool(metric.best_round == 2)
 
 
 def _is_dart(env: CallbackEnv) -> bool:
@@ -201,7 +203,7 @@ class _EarlyStoppingCallback:
         self.best_iter: list[int] = []
         self.best_score_list: list[list[EvalResult]] = []
         self.cmp_op: list[Callable[[float, float], bool]] = []
-        self._watched: list[int] | None = None  # the results that may stop the run
+        self._metrics: bytes | None = None  # the library's record of them; empty if none can stop
         self._earlier: list[EvalResult] = []
 
     def continue_from(self, results: list[EvalResult]) -> None:
@@ -218,8 +220,7 @@ class _EarlyStoppingCallback:
             raise ValueError("Must provide a single value for min_delta or as many as metrics.")
         return dict(zip(metrics, given, strict=True))
 
-    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[int]:
-        earlier, self._earlier = self._earlier, []
+    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> list[WatchedMetric]:
         if _is_dart(env):
             _log.warning("Early stopping is not available in dart mode")
             return []
@@ -231,26 +232,48 @@ class _EarlyStoppingCallback:
         training = "train" if len(results[0]) == 5 else env.model._train_data_name
         if training in getattr(env.model, "name_valid_sets", ()):
             training = None
-        is_continued = [item[:2] for item in earlier] == [item[:2] for item in results]
-        first = earlier if is_continued else results
         deltas = self._deltas(list(dict.fromkeys(item[1] for item in results)))
         self.first_metric = results[0][1]
-        self.best_score = [item[2] for item in first]
-        self.best_iter = [env.iteration - is_continued] * len(results)
-        self.best_score_list = [first] * len(results)
+        self.best_score = [item[2] for item in results]
+        self.best_iter = [env.iteration] * len(results)
+        self.best_score_list = [results] * len(results)
         self.cmp_op = [partial(_beats, item[3], deltas[item[1]]) for item in results]
-        watched = [
-            position
-            for position, item in enumerate(results)
-            if item[0] != training and not (self.first_metric_only and item[1] != self.first_metric)
+        metrics = [
+            WatchedMetric(
+                min_delta=deltas[item[1]],
+                higher_is_better=bool(item[3]),
+                can_stop=item[0] != training
+                and (not self.first_metric_only or item[1] == self.first_metric),
+            )
+            for item in results
         ]
-        if not watched:
+        if not any(metric.can_stop for metric in metrics):
             _log.warning("Only training set found, disabling early stopping.")
-        elif self.verbose:
+            return []
+        if self.verbose:
             _log.info(
                 f"Training until validation scores don't improve for {self.stopping_rounds} rounds"
             )
-        return watched
+        return metrics
+
+    def _judge(self, env: CallbackEnv, iteration: int, results: list[EvalResult]) -> None:
+        metrics = (WatchedMetric * len(self.best_iter)).from_buffer_copy(self._metrics or b"")
+        for metric, item in zip(metrics, results, strict=False):
+            metric.value = item[2]
+        round_number = iteration - env.begin_iteration + 2  # 1 is the model that is continued
+        is_last = iteration == env.end_iteration - 1
+        patience = min(int(self.stopping_rounds), 2**31 - 1)
+        decisive = lib.qw_watch_metrics(metrics, len(metrics), round_number, patience, is_last)
+        self._metrics = bytes(metrics)
+        for position, metric in enumerate(metrics):
+            if metric.best_round == round_number:
+                self.best_score[position], self.best_iter[position] = metric.value, iteration
+                self.best_score_list[position] = results
+        if decisive < 0:
+            return
+        if iteration - self.best_iter[decisive] >= patience:
+            raise self._stop(decisive, "Early stopping, best iteration is:")
+        raise self._stop(decisive, "Did not meet early stopping. Best iteration is:")
 
     def _stop(self, position: int, heading: str) -> EarlyStopException:
         best = self.best_iter[position], self.best_score_list[position]
@@ -264,19 +287,13 @@ class _EarlyStoppingCallback:
         if not self.enabled:
             return
         results = env.evaluation_result_list or []
-        if env.iteration == env.begin_iteration or self._watched is None:
-            self._watched = self._start(env, results)
-        for position, item in enumerate(results if self._watched else ()):
-            if self.cmp_op[position](item[2], self.best_score[position]):
-                self.best_score[position], self.best_iter[position] = item[2], env.iteration
-                self.best_score_list[position] = results
-        for position in self._watched:
-            if isnan(self.best_score[position]):  # it has no best round yet
-                continue
-            if env.iteration - self.best_iter[position] >= self.stopping_rounds:
-                raise self._stop(position, "Early stopping, best iteration is:")
-            if env.iteration == env.end_iteration - 1:
-                raise self._stop(position, "Did not meet early stopping. Best iteration is:")
+        if env.iteration == env.begin_iteration or self._metrics is None:
+            earlier, self._earlier = self._earlier, []
+            self._metrics = b"".join(map(bytes, self._start(env, results)))
+            if self._metrics and [item[:2] for item in earlier] == [item[:2] for item in results]:
+                self._judge(env, env.iteration - 1, earlier)
+        if self._metrics:
+            self._judge(env, env.iteration, results)
 
 
 def early_stopping(

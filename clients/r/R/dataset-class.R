@@ -1,12 +1,12 @@
 field_codes <- c(label = 0L, weight = 1L, init_score = 2L, group = 3L, position = 4L)
 
 # Besides the Dataset's own, these bear on its bins, and these on how it is built.
-binning_params <- c("min_data_in_leaf", "seed", "linear_tree")
+binning_params <- c("min_data_in_leaf", "linear_tree")
 building_params <- c("device_type", "gpu_device_id", "num_gpu", "num_threads", "verbosity")
 
 # Whatever an earlier run said of these, its bins give the next run the same trees.
 neutral_params <- c(
-  "enable_bundle", "is_enable_sparse", "pre_partition", "feature_pre_filter", "linear_tree", "seed"
+  "enable_bundle", "is_enable_sparse", "pre_partition", "feature_pre_filter", "linear_tree"
 )
 
 field_code <- function(name) {

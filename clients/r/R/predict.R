@@ -124,8 +124,7 @@ predict.lgb.Booster <- function(object, newdata, type = "response", start_iterat
   check_type(type)
   type <- chosen_type(type, params)
   if (type == "response" && is_custom(object)) {
-    warning("A custom objective has no response, so scores are raw", call. = FALSE)
-    type <- "raw"
+    fail("A custom objective's link is not known. Ask for type = \"raw\", and apply it to that")
   }
   is_vector <- inherits(newdata, "dsparseVector")
   values <- as_booster(object)$predict(

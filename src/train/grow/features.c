@@ -69,7 +69,8 @@ static void sample_features(const qw_grower *grower, qw_wave_node at, uint8_t *a
     for (int32_t i = 0; i < grower->n_features; i++) n_left += allowed[i];
     for (int32_t i = 0; i < grower->n_features; i++) {
         if (!allowed[i]) continue;
-        allowed[i] = qw_random_below(key, (uint64_t)i, n_left--) < n_wanted;
+        const uint64_t draw = (uint64_t)grower->rules.features[i].draw;
+        allowed[i] = qw_random_below(key, draw, n_left--) < n_wanted;
         n_wanted -= allowed[i];
     }
 }

@@ -1,5 +1,6 @@
 /* Turns parameters, which speak of input columns, into rules for the features in use. */
 #include "base/memory.h"
+#include "binning/binning.h"
 #include "train/grow/state.h"
 
 static double item_or(qw_param_double_list list, int32_t column, double otherwise) {
@@ -21,7 +22,7 @@ static qw_status check_directions(const qw_grower *grower, const qw_params *para
 
 static void fill_feature_rules(const qw_grower *grower, qw_growth_rules *rules) {
     const qw_params *params = rules->params;
-    for (int32_t i = 0; i < grower->n_features; i++) {
+    for (int32_t i = 0, draw = 0; i < grower->n_features; i++) {
         const qw_feature *feature = &grower->share->features[i];
         const int32_t column = feature->input_column;
         const qw_param_int_list directions = params->monotone_constraints;
@@ -31,7 +32,9 @@ static void fill_feature_rules(const qw_grower *grower, qw_growth_rules *rules) 
             .lazy_cost =
                 params->cegb_tradeoff * item_or(params->cegb_penalty_feature_lazy, column, 0),
             .direction = column < directions.count ? directions.items[column] : 0,
+            .draw = draw,
         };
+        draw += !qw_feature_is_too_rare(grower->share->binning, i, params->min_data_in_leaf);
         rules->has_lazy_costs |= rules->features[i].lazy_cost != 0;
         rules->has_coupled_costs |= qw_coupled_cost(grower, params, i) != 0;
         rules->split.n_set_words = QW_MAX(rules->split.n_set_words, qw_set_words(feature));

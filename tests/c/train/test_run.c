@@ -99,6 +99,37 @@ TEST(early_stopping_cuts_the_model_back_to_its_best_round) {
     CHECK(by_both < by_first && by_much < by_first);
 }
 
+TEST(the_first_metric_decides_the_last_round) {
+    for (int32_t is_last = 0; is_last < 2; is_last++) {
+        qw_watched_metric metrics[] = {{.value = NAN, .can_stop = true},
+                                       {.value = 2, .can_stop = true},
+                                       {.value = 2, .can_stop = true, .higher_is_better = true}};
+        CHECK_INT(qw_watch_metrics(metrics, 3, 1, 1, false), -1);
+        metrics[1].value = metrics[2].value = 1;
+        CHECK_INT(qw_watch_metrics(metrics, 3, 2, 1, is_last), is_last ? 1 : 2);
+        CHECK(metrics[0].best_round == 0 && metrics[1].best_round == 2 &&
+              metrics[2].best_round == 1);
+    }
+}
+
+TEST(a_run_whose_patience_ends_in_its_last_round_keeps_the_first_metrics_best) {
+    qw_trainer *trainer = start(STOPPING);
+    int32_t by_both = 0;
+    CHECK_OK(qw_trainer_run(trainer, NULL, NULL, &by_both, ERR));
+    qw_trainer_free(trainer);
+    int32_t n_kept[2];
+    for (int only_first = 0; only_first < 2; only_first++) {
+        char params[512];
+        (void)snprintf(params, sizeof params, "num_iterations=%d first_metric_only=%d " STOPPING,
+                       by_both + 5, only_first);
+        trainer = start(params);
+        CHECK_OK(qw_trainer_run(trainer, NULL, NULL, NULL, ERR));
+        n_kept[only_first] = count_rounds(trainer);
+        qw_trainer_free(trainer);
+    }
+    CHECK(n_kept[0] == n_kept[1] && n_kept[0] > by_both && n_kept[0] <= by_both + 5);
+}
+
 static qw_status continue_run(qw_trainer *first, const char *params, qw_trainer **out,
                               qw_error *err) {
     qw_dataset *training = noisy_rows(1, COMMON, NULL);

@@ -1,6 +1,8 @@
 """Bins are LightGBM's."""
 
+import ctypes
 import json
+from ctypes import byref
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from binned import build, columns_of, row_bins
 from oracle import MIXED_CATEGORICAL, mixed_data
 
 import quickwood
+from quickwood._core import _native, _params
 
 lightgbm = pytest.importorskip("lightgbm")
 
@@ -33,18 +36,37 @@ def feature_infos(library, dataset, params):
     return next(line for line in text.splitlines() if line.startswith("feature_infos="))
 
 
+def sampled_rows(n_rows, params):
+    rows, count = _native.Memory(), ctypes.c_int64()
+    arguments = ctypes.c_int64(n_rows), _params.to_text(params), byref(rows), byref(count)
+    assert ctypes.CDLL(_native.library_path()).qw_dataset_sample_rows(*arguments, None) == 0
+    return np.frombuffer(ctypes.string_at(rows, 8 * count.value), np.int64)
+
+
+def lightgbm_dataset(x, params, categorical):
+    """LightGBM draws a small share of the rows unevenly, so then it is handed our sample."""
+    n_sampled = params.get("bin_construct_sample_cnt", 200_000)
+    if n_sampled <= len(x) / np.log2(n_sampled):
+        leaf_size = params.get("min_data_in_leaf", 20) * n_sampled // len(x)
+        x, params = x[sampled_rows(len(x), params)], {**params, "min_data_in_leaf": leaf_size}
+    labels = np.arange(len(x))
+    return lightgbm.Dataset(x, labels, params=params, categorical_feature=categorical).construct()
+
+
 def assert_lightgbm_bins(x, params=None, categorical="auto", device="cpu"):
     params = {"verbose": -1, "enable_bundle": False, "num_threads": 1, **(params or {})}
     options = {"label": np.arange(len(x)), "params": params, "categorical_feature": categorical}
     ours = build(x, device=device, **options)
-    theirs = lightgbm.Dataset(x, **options).construct()
+    theirs = lightgbm_dataset(x, params, categorical)
     columns = columns_of(ours)
     assert [c.n_bins for c in columns] == [theirs.feature_num_bin(i) for i in range(x.shape[1])]
     probes = probes_of(columns)
     our_bins = row_bins(build(probes, device=device, params=params, reference=ours))
-    their_bins = row_bins(lightgbm.Dataset(probes, reference=theirs, params=params).construct())
+    their_bins = row_bins(
+        lightgbm.Dataset(probes, reference=theirs, params=theirs.params).construct()
+    )
     np.testing.assert_array_equal(our_bins, their_bins)
-    assert feature_infos(quickwood, ours, params) == feature_infos(lightgbm, theirs, params)
+    assert feature_infos(quickwood, ours, params) == feature_infos(lightgbm, theirs, theirs.params)
     return columns
 
 
@@ -77,7 +99,7 @@ def odd_params(rng):
         "use_missing": rng.random() < 0.8,
         "zero_as_missing": rng.random() < 0.25,
         "bin_construct_sample_cnt": rng.choice([30, 400, 200_000]),
-        rng.choice(["seed", "data_random_seed"]): rng.integers(1000),
+        rng.choice(["data_seed", "data_random_seed"]): rng.integers(1000),
     }
 
 
@@ -158,3 +180,12 @@ def test_flights():
 def test_breast_cancer(device):
     x = pytest.importorskip("sklearn.datasets").load_breast_cancer().data
     assert_lightgbm_bins(x, device=device)
+
+
+@pytest.mark.parametrize("n_rows", [3_000_000, 3_600_000, 11_000_001, 1_500_000_000, 2**33])
+def test_the_sample_is_drawn_evenly(n_rows):
+    rows = sampled_rows(n_rows, {})
+    assert len(np.unique(rows)) == 200_000
+    for groups in (rows % 16, rows % 15, rows * 16 // n_rows):
+        counts = np.bincount(groups)
+        assert np.abs(counts - counts.mean()).max() < 4 * counts.mean() ** 0.5

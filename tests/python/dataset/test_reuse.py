@@ -55,10 +55,20 @@ def test_bins_that_serve_the_next_run_too(earlier, frees):
     assert_as_new(data, {"seed": 3})
 
 
-def test_another_seed_samples_other_rows():
-    data = Dataset(X, Y, free_raw_data=False)
-    for seed in (1, 2):
-        assert_as_new(data, {"seed": seed, "subsample_for_bin": 100})
+@pytest.mark.parametrize("frees", [False, True])
+def test_a_search_over_seeds_on_sampled_rows(frees):
+    data = Dataset(X, Y, free_raw_data=frees)
+    for seed in (None, 1, 2):
+        assert_as_new(data, {"seed": seed, "subsample_for_bin": 100, "feature_fraction": 0.5})
+
+
+def test_another_data_seed_samples_other_rows():
+    kept, freed = Dataset(X, Y, free_raw_data=False), Dataset(X, Y)
+    first, second = ({"data_seed": seed, "subsample_for_bin": 100} for seed in (2, 3))
+    for data, params in ((kept, first), (kept, second), (freed, first)):
+        assert_as_new(data, params)
+    with pytest.raises(LightGBMError, match="data_random_seed"):
+        trained(freed, second)
 
 
 def test_fields_outlast_new_bins():
@@ -208,8 +218,13 @@ def test_a_constant_column_is_never_missed(tmp_path):
     ("later", "frees"),
     [
         ({"feature_fraction_bynode": 0.5}, False),
+        ({"feature_fraction_bynode": 0.5}, True),
+        ({"extra_trees": True}, True),
         ({"feature_fraction": 0.5}, True),
-        pytest.param({"feature_fraction": 0.5, "device_type": "cuda"}, True, marks=pytest.mark.gpu),
+        *(
+            pytest.param({**later, "device_type": "cuda"}, True, marks=pytest.mark.gpu)
+            for later in ({"feature_fraction": 0.5}, {"extra_trees": True}, {})
+        ),
     ],
 )
 def test_a_higher_leaf_size_draws_no_rare_columns(later, frees):

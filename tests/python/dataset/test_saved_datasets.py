@@ -18,7 +18,7 @@ def dataset():
     x, options = every_storage(2600)
     frame = pandas.DataFrame(x).add_prefix("цена, ")
     frame["цена, 4"] = pandas.Categorical([f"level {code:.0f}" for code in x[:, 4]])
-    options["params"] |= {"linear_tree": True, "seed": 5, "num_threads": 2}
+    options["params"] |= {"linear_tree": True, "data_seed": 5, "num_threads": 2}
     y = np.nan_to_num(x[:, :45]).sum(axis=1)
     fields = {"weight": y**2, "init_score": y / 2, "group": [600, 0, 2000]}
     return build(frame, y, position=np.arange(2600) % 9, **fields, **options)

@@ -241,11 +241,14 @@ def test_datasets_in_files(api, tmp_path):
     assert_holds_x(api, api.DatasetCreateFromFile(tmp_path / "saved", QUIET, None, OUT))
 
 
-def test_rows_pushed_after_a_sample(api):
+def test_rows_pushed_after_a_sample(api, request):
     params = "bin_construct_sample_cnt=3 verbosity=-1"
     rows = np.empty(api.GetSampleCount(1000, params, OUT), np.int32)
     assert api.SampleIndices(1000, params, rows, OUT) == 3
-    assert rows.tolist() == [524, 642, 946]
+    is_even = request.node.callspec.params["api"] == "quickwood"
+    assert rows.tolist() == ([861, 946, 981] if is_even else [524, 642, 946])
+    assert api.SampleIndices(4, params, rows, OUT) == 3
+    assert rows.tolist() == [0, 1, 2]
     assert api.GetSampleCount(2, params, OUT) == 2
 
     indices = [np.flatnonzero(column).astype(np.int32) for column in X.T]
@@ -442,9 +445,8 @@ def test_saving_and_loading(api, tmp_path):
 
 
 def test_the_parameters_block_is_lightgbms():
-    params = (
-        TREES + "seed=7 metric=None mc=1,0,0,0 interaction_constraints=[0,1],[2,3] eta=0.1234567"
-    )
+    params = TREES + "seed=7 data_seed=61 metric=None mc=1,0,0,0 eta=0.1234567"
+    params += " interaction_constraints=[0,1],[2,3]"
     ours, theirs = (
         model_text(api, trained(api, dataset_of(api, params=params), params)).split(
             "\nparameters:"

@@ -195,16 +195,26 @@ def test_bad_labels_are_named(device, params, label, message):
         train(quickwood, {**QUIET, **params, "device_type": device}, rows, 1)
 
 
-@pytest.mark.parametrize(
-    ("case", "objective", "message"),
-    [
-        ("cross_entropy", "mape", "labels are smaller than 1"),
-        ("lambdarank biased", "rank_xendcg", "positions have no effect"),
-    ],
-)
-def test_warnings(capsys, case, objective, message):
-    train(quickwood, {"objective": objective, "verbose": 0}, rows_of(case, 100), 1)
-    assert message in capsys.readouterr().out
+def test_positions_without_effect_are_warned_of(capsys):
+    rows = rows_of("lambdarank biased", 100)
+    train(quickwood, {"objective": "rank_xendcg", "verbose": 0}, rows, 1)
+    assert "positions have no effect" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("role", ["objective", "metric"])
+def test_mape_is_refused_where_it_would_be_no_percentage(role):
+    x = np.random.default_rng(0).random((200, 2))
+    rates = 0.01 + 0.02 * x[:, 0]
+
+    def fit(y):
+        data = quickwood.Dataset(x, y)
+        return quickwood.train({**QUIET, role: "mape"}, data, 2, [data])
+
+    with pytest.raises(quickwood.basic.LightGBMError, match=f"{role} mape.*200 of 200 labels"):
+        fit(rates)
+    model = fit(100 * rates)
+    error = np.mean(np.abs(model.predict(x) / (100 * rates) - 1))
+    assert model.best_score["training"]["mape"] == pytest.approx(error, rel=1e-5)
 
 
 def test_one_class_is_warned_of(capsys):

@@ -184,3 +184,17 @@ def test_mistakes_are_named():
         quickwood.LGBMRanker(**SMALL).fit(rows, y, group=[900], eval_X=rows, eval_y=y)
     with pytest.raises(TypeError, match="2, 3 or 4 arguments, got 1"):
         quickwood.LGBMRegressor(objective=lambda y: y).fit(X, Y)
+
+
+def test_probabilities_under_objectives_that_give_none():
+    x, y = X[:, :1], X[:, 0] > 0
+    options = {**SMALL, "learning_rate": 1.5, "n_estimators": 3}
+    squares = quickwood.LGBMClassifier(objective="l2", **options).fit(x, y)
+    means = squares.predict(x, raw_score=True)
+    assert means.min() < 0 and means.max() > 1
+    assert np.array_equal(squares.predict_proba(x)[:, 1], means.clip(0, 1))
+    rates, odds = (
+        quickwood.LGBMClassifier(objective=name, **options).fit(x, y)
+        for name in ("xentlambda", "xentropy")
+    )
+    assert np.allclose(rates.predict_proba(x), odds.predict_proba(x), atol=0.02)

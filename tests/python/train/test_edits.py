@@ -62,6 +62,72 @@ def test_late_rounds_replay_no_more_trees_than_early_ones(emulator, change):
     assert np.array_equal(scores_of(booster)[0], booster.predict(X))
 
 
+def shrink_first(booster):
+    booster.set_leaf_output(0, 0, 0.99 * booster.get_leaf_output(0, 0))
+
+
+def shrink_first_and_take_back(booster):
+    shrink_first(booster)
+    take_back(booster, 1)
+
+
+@pytest.mark.parametrize(
+    ("params", "change"),
+    [
+        ({}, shrink_first),
+        ({}, shrink_first_and_take_back),
+        ({"boosting": "dart", "skip_drop": 0, "max_drop": 1, "drop_rate": 1}, shrink_first),
+        (
+            {"boosting": "dart", "skip_drop": 0, "max_drop": 2, "uniform_drop": True},
+            lambda booster: take_back(booster, 1),
+        ),
+    ],
+    ids=["edit", "edit_and_rollback", "dart_edit", "dart_rollback"],
+)
+def test_changes_to_early_trees_replay_no_later_ones(emulator, params, change):
+    def cost_after(n_rounds):
+        for _ in range(n_rounds):
+            booster.update()
+        booster.eval_valid()
+        change(booster)
+        emulator.reset("uploaded_bytes")
+        for _ in range(8):
+            booster.update()
+            change(booster)
+            booster.eval_valid()
+        return emulator.get("uploaded_bytes")
+
+    booster = started(params | {"device_type": "cuda", "num_leaves": 2})
+    early, late = cost_after(70), cost_after(90)
+    assert late < 1.15 * early
+    assert np.allclose(scores_of(booster)[0], booster.predict(X), rtol=0, atol=1e-12)
+    assert np.allclose(scores_of(booster)[1], booster.predict(X[:50]), rtol=0, atol=1e-12)
+
+
+@pytest.mark.gpu
+def test_subtracted_trees_round_alike_on_both_devices():
+    def scores_on(device):
+        booster = started({"device_type": device, "num_leaves": 2})
+        for n_rounds, change in ((70, shrink_first), (7, qw.Booster.rollback_one_iter), (1, id)):
+            for _ in range(n_rounds):
+                booster.update()
+                booster.eval_valid()
+            change(booster)
+        return np.concatenate(scores_of(booster))
+
+    assert np.array_equal(scores_on("cuda"), scores_on("cpu"))
+
+
+def test_a_huge_leaf_leaves_no_trace():
+    booster = started({"device_type": "cpu"})
+    for _ in range(80):
+        booster.update()
+    for value in (1e30, booster.get_leaf_output(0, 0)):
+        booster.set_leaf_output(0, 0, value)
+        training, _ = scores_of(booster)
+    assert np.array_equal(training, booster.predict(X))
+
+
 @pytest.mark.parametrize(
     "params",
     [{}, {"objective": "multiclass", "num_class": 3}, {"boosting": "rf", "feature_fraction": 0.7}],

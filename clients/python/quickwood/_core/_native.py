@@ -148,6 +148,17 @@ class ObjectiveTraits(ctypes.Structure):
     )
 
 
+class WatchedMetric(ctypes.Structure):
+    _fields_ = (
+        ("value", c_double),
+        ("min_delta", c_double),
+        ("best_value", c_double),
+        ("best_round", c_int32),
+        ("higher_is_better", c_bool),
+        ("can_stop", c_bool),
+    )
+
+
 class MetricInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("higher_is_better", c_bool))
 
@@ -367,6 +378,7 @@ _INFALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_trainer_n_metrics": (c_int32, _P),
     "qw_trainer_metric": (MetricInfo, _P, c_int32),
     "qw_summarise_folds": (FoldSummary, _P, c_int32),
+    "qw_watch_metrics": (c_int32, _P, c_int32, c_int32, c_int32, c_bool),
     "qw_trial_results_free": (None, _P, c_int32),
     "qw_model_free": (None, _P),
     "qw_model_describe": (ModelInfo, _P),
@@ -387,6 +399,7 @@ _INSTANT = {
     "qw_trainer_is_ahead",
     "qw_trainer_n_metrics",
     "qw_summarise_folds",
+    "qw_watch_metrics",
 }
 
 

@@ -228,7 +228,12 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
                 "Cannot compute class probabilities, since the link of a custom objective is not "
                 "known. Apply it to the scores from decision_function, or from raw_score=True"
             )
-        return result if len(result.shape) == 2 else _computed(_both_classes, result)
+        if len(result.shape) == 2:
+            return result
+        objective = _params.get(self.booster_.params, "objective")
+        if _params.resolved({"objective": objective}, "objective") == "cross_entropy_lambda":
+            result = _computed(_chance_of_any, result)
+        return _computed(_both_classes, result)
 
     def decision_function(
         self,
@@ -244,7 +249,12 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         return super().predict(X, True, *options, **kwargs)
 
 
-def _both_classes(namespace: Any, probability: Any) -> Any:
+def _chance_of_any(namespace: Any, rate: Any) -> Any:
+    return -namespace.expm1(-rate)
+
+
+def _both_classes(namespace: Any, mean: Any) -> Any:
+    probability = namespace.clip(mean, 0.0, 1.0)  # a regression's estimate can overshoot
     return namespace.stack([1.0 - probability, probability], 1)
 
 

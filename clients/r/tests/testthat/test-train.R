@@ -59,7 +59,7 @@ test_that("custom objectives and metrics agree with the built-in ones", {
   expect_equal(predict(model, quake_x, type = "raw"), predict(built_in, quake_x), tolerance = 1e-3)
   recorded <- lapply(c("mine", "l1"), lgb.get.eval.result, booster = model, data_name = "a")
   expect_equal(recorded[[1]], recorded[[2]], tolerance = 1e-6)
-  expect_warning(predict(model, quake_x), "raw")
+  expect_error(predict(model, quake_x), "raw", class = "quickwood_error")
   is_positive <- predict(model, quake_x, type = "raw") > 0
   expect_equal(predict(model, quake_x, type = "class"), is_positive + 0L, ignore_attr = TRUE)
   expect_error(train(obj = function(...) list(grad = 1, hess = 1)), class = "quickwood_error")
