@@ -200,11 +200,12 @@ typedef struct qw_levels {
 } qw_levels;
 
 typedef enum qw_column_kind {
-    QW_COLUMN_PLAIN = 0,   /* numbers, or with `levels` categories */
-    QW_COLUMN_TEXT = 1,    /* strings, as codes and `levels`; they may be numbers or dates */
-    QW_COLUMN_BOOLEAN = 2, /* 0 and 1 */
-    QW_COLUMN_TIME = 3,    /* since 1970-01-01 UTC, or a duration; the least int64 is missing */
-    QW_COLUMN_CODES = 4,   /* read as a column of a bare matrix is */
+    QW_COLUMN_PLAIN = 0,    /* numbers, or with `levels` categories */
+    QW_COLUMN_TEXT = 1,     /* strings, as codes and `levels`; they may be numbers or dates */
+    QW_COLUMN_BOOLEAN = 2,  /* 0 and 1 */
+    QW_COLUMN_TIME = 3,     /* since 1970-01-01 UTC; the least int64 is missing */
+    QW_COLUMN_CODES = 4,    /* read as a column of a bare matrix is */
+    QW_COLUMN_DURATION = 5, /* or a time of day; otherwise as a time */
 } qw_column_kind;
 
 typedef struct qw_column {
@@ -414,6 +415,7 @@ typedef struct qw_feature_info {
     int32_t n_bins;       /* Datasets only; 0 for a column that training does not use */
     const double *bounds; /* Datasets only: the bins' upper bounds, or their categories */
     bool is_time;         /* it held dates or times, as seconds */
+    bool is_duration;     /* those were durations or times of day, and not dates */
     double least;         /* of a numerical feature's values in training */
     double greatest;
 } qw_feature_info;

@@ -21,6 +21,7 @@ typedef struct qw_packed_model {
     int32_t *first_slots; /* for each column, and then the number of slots */
     int32_t mode;         /* what the trees need of QW_WALK_ANY */
     uint8_t *tree_modes;
+    bool has_categories;
 
     /* The lengths of the forest's and the traversals' arrays. */
     int64_t n_nodes;
@@ -51,6 +52,10 @@ typedef struct qw_predict_batch {
     int64_t width;
     bool out_on_gpu;
     bool is_compact; /* contributions of only the columns that the model uses */
+
+    /* Raised to the qw_fraction_mark() of each fraction that is met for a category, with rows
+     * counted from `first_row`. So the check needs no pass of its own. */
+    _Atomic(uint64_t) *fraction;
 } qw_predict_batch;
 
 /* About what a row costs, in visits to a node; at least 1. */

@@ -83,6 +83,19 @@ static tally keep_frequent(tally all, const qw_bound_rule *rule, bool is_identif
     return kept;
 }
 
+/* A model file spends a bit on every code below the greatest of a split. */
+static qw_status check_sizes(tally kept, qw_error *err) {
+    enum { MAX_BINNED_CODE = (1 << 28) - 1 };
+    for (int32_t i = 0; i < kept.n_categories; i++)
+        if ((uint32_t)kept.keys[i] > MAX_BINNED_CODE)
+            return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                           "It has category codes as large as %u, and a model file has no room for "
+                           "splits on those above %d. Give it a category type, or number its "
+                           "values from 0",
+                           (uint32_t)kept.keys[i], MAX_BINNED_CODE);
+    return QW_OK;
+}
+
 qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule, qw_categories *out,
                              qw_error *err) {
     qw_status status = QW_OK;
@@ -95,6 +108,7 @@ qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
     all.keys = qw_sort_keys(keys, keys + all.n_categories, (size_t)all.n_categories);
     out->n_identities = out->is_text ? count_identities(all, rule->n_sample) : 0;
     const tally kept = keep_frequent(all, rule, out->n_identities > 0);
+    QW_TRY(check_sizes(kept, err));
 
     QW_TRY(QW_MALLOC(&out->of_bins, kept.n_categories + 1, err));
     *summary = qw_summary_begin(sorted);

@@ -28,6 +28,7 @@ void qw_dataset_free(qw_dataset *dataset) {
     qw_base_scores_free(&dataset->base);
     qw_binning_free(dataset->binning);
     qw_schema_free(dataset->schema);
+    qw_schema_free(dataset->file_names);
     qw_params_free(dataset->params);
     qw_cluster_free(dataset->cluster);
     qw_free(dataset->runs);

@@ -41,6 +41,7 @@ struct qw_dataset {
     int64_t n_rows;
     int64_t n_global_rows; /* of all the cluster's processes */
     int32_t label_index;   /* the label's column in a text file, otherwise 0 */
+    qw_schema *file_names; /* NULL, or those by which the caller placed a file's columns */
     qw_params *params;
     qw_schema *schema;
     qw_binning *binning; /* there once the Dataset is ready */

@@ -60,6 +60,7 @@ static bool parse_time(const char *text, qw_column_items *out) {
     *out = (qw_column_items){.dtype = is_short ? QW_TYPE_INT32 : QW_TYPE_INT64,
                              .stride_bytes = is_short ? 4 : 8,
                              .is_time = true,
+                             .is_duration = *text == 't' || *text == 'D',
                              .ticks = ticks[unit - units]};
     return true;
 }

@@ -20,7 +20,8 @@ typedef struct qw_column_items {
     int32_t scale;
     bool is_boolean; /* numbers that stand for false and true */
     bool is_time;
-    int64_t ticks; /* of times: in a second, or if negative, minus the seconds in one */
+    bool is_duration; /* or a time of day; is_time is set too */
+    int64_t ticks;    /* of times: in a second, or if negative, minus the seconds in one */
     int64_t length;
     int64_t offset; /* the item at which row 0 is */
     int64_t stride_bytes;

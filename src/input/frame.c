@@ -6,7 +6,7 @@ static qw_status describe_column(const qw_column *column, int64_t n_rows, qw_fra
                                  qw_error *err) {
     if ((unsigned)column->dtype >= QW_N_TYPES)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown element type %d", (int)column->dtype);
-    if ((unsigned)column->kind > QW_COLUMN_CODES || column->ticks_per_second < 0)
+    if ((unsigned)column->kind > QW_COLUMN_DURATION || column->ticks_per_second < 0)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Unknown kind of column, or unit of time");
     if (n_rows && !column->data) return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its data is NULL");
     out->items = (qw_column_items){.dtype = (int32_t)column->dtype,
@@ -16,7 +16,8 @@ static qw_status describe_column(const qw_column *column, int64_t n_rows, qw_fra
                                    .missing = column->missing};
     if (!column->levels) {
         out->items.is_boolean = column->kind == QW_COLUMN_BOOLEAN;
-        out->items.is_time = column->kind == QW_COLUMN_TIME;
+        out->items.is_duration = column->kind == QW_COLUMN_DURATION;
+        out->items.is_time = column->kind == QW_COLUMN_TIME || out->items.is_duration;
         out->items.ticks = QW_MAX(column->ticks_per_second, 1);
         out->level_type = qw_items_level_type(&out->items);
         out->is_of_matrix = column->kind == QW_COLUMN_CODES;

@@ -87,6 +87,10 @@ int32_t qw_level_set_match(const qw_level_set *set, qw_span text) {
     return (exact ? exact : *slot_of_normal_form(set, text)) - 1;
 }
 
+int32_t qw_level_set_first_alike(const qw_level_set *set, qw_span text) {
+    return set->n_slots ? *slot_of_normal_form(set, text) - 1 : -1;
+}
+
 static void fill_slot(qw_level_set *set, int32_t *slot, int32_t position) {
     if (*slot) return;
     *slot = position + 1;

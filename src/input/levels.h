@@ -37,6 +37,9 @@ int32_t qw_level_set_find(const qw_level_set *set, qw_span text);
  * spelt exactly so, or else the first with the same normal form (input/normal_form.h). */
 int32_t qw_level_set_match(const qw_level_set *set, qw_span text);
 
+/* The first level with the text's normal form, or -1. */
+int32_t qw_level_set_first_alike(const qw_level_set *set, qw_span text);
+
 /* Appends the text unless it is there. */
 qw_status qw_level_set_add(qw_level_set *set, qw_span text, qw_error *err);
 

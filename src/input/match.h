@@ -5,6 +5,11 @@
 
 #include "input/match_values.h"
 
+/* What is said of a row whose value for a categorical feature is a qw_is_fraction(). */
+#define QW_FRACTIONAL_CODE                                                                         \
+    "It is categorical, but holds a fraction, which is no category code. Give it the whole codes " \
+    "of training, and NaN or -1 where one is missing"
+
 /* The names of a table that was checked, or NULL. The list is the caller's, but not its texts. */
 qw_status qw_table_names(const qw_table *table, const char ***out, qw_error *err);
 

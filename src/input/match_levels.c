@@ -112,12 +112,17 @@ qw_status qw_level_index_prepare(const qw_level_set *set, qw_error *err) {
     const size_t most = MAX_ENTRIES_PER_LEVEL * (size_t)set->view.count;
     size_t n_slots = 1;
     while (set->view.type == QW_LEVEL_TEXT && n_slots < most) n_slots *= 2;
-    const size_t slot_bytes = n_slots * sizeof *index->slots;
+    const size_t slot_bytes = n_slots * sizeof *index->slots + (size_t)set->view.count;
     QW_CHECK(qw_alloc(&index, 1, sizeof *index + most * sizeof(entry) + slot_bytes, false, err));
     memset(index, 0, sizeof *index);
     index->n_slots = n_slots;
     index->slots = memset(index->entries + most, 0, slot_bytes);
     for (int32_t i = 0; i < set->view.count; i++) add_level(index, &set->view, i);
+    index->has_twin = (bool *)(index->slots + n_slots);
+    for (int32_t i = 0; set->view.type == QW_LEVEL_TEXT && i < set->view.count; i++) {
+        const int32_t first = qw_level_set_first_alike(set, qw_span_of(set->values[i]));
+        if (first >= 0 && first != i) index->has_twin[first] = true;
+    }
     qsort(index->entries, index->count, sizeof(entry), compare_entries);
     qw_level_index *none = NULL;
     if (!atomic_compare_exchange_strong(&((qw_level_set *)set)->index, &none, index))
@@ -167,12 +172,24 @@ static bool is_printed(qw_span text, double number) {
     return qw_span_skip(&text, plain.at) && (text.at == text.end || qw_span_is(text, ".0"));
 }
 
+/* Blanks are passed over, unless training told levels apart by them, or they are all that tells a
+ * level from a missing value. */
+static int32_t find_spelling(const qw_level_set *set, qw_span text) {
+    const int32_t exact = qw_level_set_find(set, text);
+    if (exact >= 0 || !text.at) return exact;
+    const int32_t alike = qw_level_set_first_alike(set, text);
+    if (alike < 0) return QW_NEW_LEVEL;
+    const qw_span bare = qw_trim_blanks(text);
+    if (qw_text_is_missing_mark(bare)) return qw_level_set_find(set, bare);
+    return set->index->has_twin[alike] ? QW_AMBIGUOUS_LEVEL : alike;
+}
+
 int32_t qw_level_of_text(const qw_level_set *set, qw_span text, const qw_notation *notation) {
     const bool is_text = set->view.type == QW_LEVEL_TEXT;
     const qw_level_index *index = set->index;
-    const int32_t spelt = is_text ? qw_level_set_match(set, text) : QW_NEW_LEVEL;
+    const int32_t spelt = is_text ? find_spelling(set, text) : QW_NEW_LEVEL;
     double number = 0;
-    if (spelt >= 0 || !text.at || index->count == 0) return spelt;
+    if (spelt != QW_NEW_LEVEL || !text.at || index->count == 0) return spelt;
     text = qw_trim_blanks(text);
     if (index->n_numbers && qw_text_number(text, notation->mark ? notation->mark : '.', &number)) {
         if (is_wide(text, number)) return find_wide(set, text, number);

@@ -34,6 +34,7 @@ typedef struct qw_level_index {
     bool has_non_code[2]; /* some level is a number that is no code */
     size_t n_slots;       /* a power of two */
     int32_t *slots; /* texts by loose form: a position + 1, negated if others share the form */
+    bool *has_twin; /* for each text: it is the first of several with one normal form */
     size_t count;
     struct qw_level_entry {
         double value;

@@ -191,6 +191,19 @@ qw_status qw_count_shared_names(const qw_schema *schema, const char *const *name
     return status;
 }
 
+bool qw_schema_has_real_names(const qw_schema *schema) {
+    return schema->source_names ||
+           qw_are_real_names((const char *const *)schema->names, schema->n_columns);
+}
+
+qw_status qw_names_place_features(const qw_schema *schema, const char *const *names, bool *out,
+                                  qw_error *err) {
+    int32_t n_shared = 0;
+    QW_CHECK(qw_count_shared_names(schema, names, schema->n_columns, &n_shared, err));
+    *out = n_shared == schema->n_columns || (n_shared > 0 && qw_schema_has_real_names(schema));
+    return QW_OK;
+}
+
 /* ---- Judging -------------------------------------------------------------------------------- */
 
 static qw_error list_names(const char *const *names, int32_t count) {
@@ -231,8 +244,7 @@ static qw_status check_places(const qw_match_target *target, const pairing *job,
 
 /* Numbers are no names, yet they say where each column is when all of them are there but moved. */
 static bool goes_by_name(const qw_schema *schema, const pairing *job) {
-    const bool has_own = schema->source_names ||
-                         qw_are_real_names((const char *const *)schema->names, schema->n_columns);
+    const bool has_own = qw_schema_has_real_names(schema);
     const bool has_given = qw_are_real_names(job->names, job->count);
     if (has_own && has_given) return true;
     if (has_own && job->count == schema->n_columns) return false;

@@ -40,6 +40,14 @@ bool qw_are_real_names(const char *const *names, int32_t count);
 /* qw_schema_set_names(), after which the schema still answers to its table's own names. */
 qw_status qw_schema_rename(qw_schema *schema, const char *const *names, qw_error *err);
 
+/* Whether a caller's names, one for each feature, say where the features are. If not, they are new
+ * names for them. */
+qw_status qw_names_place_features(const qw_schema *schema, const char *const *names, bool *out,
+                                  qw_error *err);
+
+/* Whether it has real names, of its own or its table's. */
+bool qw_schema_has_real_names(const qw_schema *schema);
+
 /* Sets each feature's place among the names, or -1. If `*by_name` is false, the columns go by
  * position, and their number has not been checked. `names` may be NULL. */
 qw_status qw_match_names(const qw_match_target *target, const char *const *names, int32_t count,

@@ -53,6 +53,7 @@ qw_status qw_schema_set_notation(qw_schema *schema, int32_t column, const qw_not
 static void write_notation(const qw_notation *notation, int32_t column, qw_text *json) {
     qw_text_format(json, "{\"column\": %d", column);
     if (notation->is_time) qw_text_add(json, ", \"time\": true");
+    if (notation->is_time && notation->is_duration) qw_text_add(json, ", \"duration\": true");
     if (notation->order)
         qw_text_format(json, ", \"day_first\": %s",
                        notation->order == QW_DAY_FIRST ? "true" : "false");
@@ -129,11 +130,12 @@ static qw_status read_mark(const qw_json *object, char *out, qw_error *err) {
 }
 
 static qw_status read_notation(const qw_json *object, qw_schema *schema, qw_error *err) {
-    const qw_json *time, *day_first, *unit;
+    const qw_json *time, *duration, *day_first, *unit;
     qw_notation notation = {0};
     int32_t column = -1;
     (void)qw_json_int32(qw_json_member(object, "column"), &column);
     QW_CHECK(find(object, "time", QW_JSON_BOOLEAN, &time, err));
+    QW_CHECK(find(object, "duration", QW_JSON_BOOLEAN, &duration, err));
     QW_CHECK(find(object, "day_first", QW_JSON_BOOLEAN, &day_first, err));
     QW_CHECK(find(object, "unit", QW_JSON_STRING, &unit, err));
     QW_CHECK(read_mark(object, &notation.mark, err));
@@ -141,6 +143,7 @@ static qw_status read_notation(const qw_json *object, qw_schema *schema, qw_erro
                         (!unit || strlen(unit->text) < sizeof notation.unit),
                     "notations", err));
     notation.is_time = time && time->number != 0;
+    notation.is_duration = duration && duration->number != 0;
     if (day_first) notation.order = day_first->number != 0 ? QW_DAY_FIRST : QW_MONTH_FIRST;
     if (unit) memcpy(notation.unit, unit->text, strlen(unit->text));
     return qw_schema_set_notation(schema, column, &notation, err);

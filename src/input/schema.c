@@ -175,6 +175,7 @@ qw_status qw_schema_describe(const qw_schema *schema, int32_t column, qw_feature
     *out = (qw_feature_info){.name = schema->names[column],
                              .plain_name = schema->plain_names[column],
                              .levels = qw_schema_levels(schema, column),
-                             .is_time = qw_schema_notation(schema, column).is_time};
+                             .is_time = qw_schema_notation(schema, column).is_time,
+                             .is_duration = qw_schema_notation(schema, column).is_duration};
     return QW_OK;
 }

@@ -26,6 +26,7 @@ void qw_survey_add(qw_text_survey *survey, qw_span text) {
     survey->counts[meaning]++;
     if (meaning == QW_MEANS_TIME) {
         note_order(survey, text);
+        survey->n_durations += qw_text_is_duration(text);
     } else if (meaning == QW_MEANS_AMOUNT && qw_text_amount(text, &amount)) {
         survey->counts[qw_text_meaning(amount.digits)]++;
         note_unit(survey, amount.unit, amount.is_money);
@@ -38,6 +39,7 @@ void qw_survey_merge(qw_text_survey *into, const qw_text_survey *from) {
     for (int i = 0; i < QW_N_MEANINGS; i++) into->counts[i] += from->counts[i];
     for (int i = 0; i <= QW_MONTH_FIRST; i++) into->n_ordered[i] += from->n_ordered[i];
     into->n_bare += from->n_bare;
+    into->n_durations += from->n_durations;
     into->has_mixed_units |= from->has_mixed_units;
     note_unit(into, from->unit, from->is_money);
 }
@@ -57,6 +59,7 @@ qw_notation qw_survey_notation(const qw_text_survey *survey) {
     const int64_t *counts = survey->counts;
     const int64_t *ordered = survey->n_ordered;
     qw_notation out = {.is_time = 2 * counts[QW_MEANS_TIME] > qw_survey_n_values(survey)};
+    out.is_duration = out.is_time && 2 * survey->n_durations > counts[QW_MEANS_TIME];
     if (counts[QW_MEANS_POINT] + counts[QW_MEANS_COMMA] > 0)
         out.mark = counts[QW_MEANS_POINT] >= counts[QW_MEANS_COMMA] ? '.' : ',';
     if (ordered[QW_DAY_FIRST] + ordered[QW_MONTH_FIRST] > 0)

@@ -190,3 +190,9 @@ bool qw_text_time(qw_span text, qw_date_order order, double *out) {
     *out = (double)(days * QW_DAY_SECONDS + seconds) + fraction;
     return rest.at == rest.end;
 }
+
+bool qw_text_is_duration(qw_span text) {
+    int64_t count = 0;
+    double fraction = 0;
+    return take_days(&text, &count) || take_clock(&text, &count, &fraction);
+}

@@ -29,6 +29,9 @@ typedef enum qw_date_order { QW_ORDER_UNKNOWN, QW_DAY_FIRST, QW_MONTH_FIRST } qw
 /* A date, a time of day, both, or a duration. With an unknown order, 01/02/2024 is none. */
 bool qw_text_time(qw_span text, qw_date_order order, double *out);
 
+/* Whether a text that is a time has no date. */
+bool qw_text_is_duration(qw_span text);
+
 /* A number with a currency, a unit, a percent sign or an accountant's minus. */
 typedef struct qw_amount {
     qw_span digits;
@@ -69,7 +72,8 @@ char qw_take_narrow(qw_span *text);
 /* How a column writes its values. All zeros is numbers of which nothing is known. */
 typedef struct qw_notation {
     bool is_time;
-    char mark; /* '.', ',' or 0 */
+    bool is_duration; /* its times are durations or times of day, and not dates */
+    char mark;        /* '.', ',' or 0 */
     qw_date_order order;
     char unit[QW_UNIT_BYTES];
 } qw_notation;
@@ -86,6 +90,7 @@ typedef struct qw_text_survey {
     int64_t counts[QW_N_MEANINGS]; /* an amount counts as what its digits mean, and as an amount */
     int64_t n_bare;                /* numbers, other than 0, without a unit */
     int64_t n_ordered[3];          /* dates that need an order, by the one that they show */
+    int64_t n_durations;           /* among the times */
     bool is_money;
     bool has_mixed_units;
     char unit[QW_UNIT_BYTES];

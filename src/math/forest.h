@@ -66,6 +66,20 @@ QW_INLINE uint32_t qw_narrow_threshold(double threshold) {
     return qw_narrow_key(nearest) - ((double)nearest > threshold);
 }
 
+/* Where a batch has a fraction for a category. The first such place has the greatest mark, and
+ * none has 0. */
+QW_INLINE uint64_t qw_fraction_mark(int64_t row, int32_t column) {
+    return ~((uint64_t)row << 31 | (uint32_t)column);
+}
+
+QW_INLINE int64_t qw_marked_row(uint64_t mark) {
+    return (int64_t)(~mark >> 31);
+}
+
+QW_INLINE int32_t qw_marked_column(uint64_t mark) {
+    return (int32_t)(~mark & 0x7FFFFFFF);
+}
+
 /* A narrow key is the low half of the result. */
 QW_SPECIALISED uint64_t qw_slot_key(qw_slot slot, double value, int32_t mode) {
     const int32_t kind = slot.kind;

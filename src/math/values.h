@@ -143,6 +143,12 @@ QW_INLINE bool qw_is_code(double value) {
     return value != value || (value >= -1 && value < 2147483648.0 && value == (int32_t)value);
 }
 
+/* Later rows may hold any whole number there, since one that is no category counts as missing. A
+ * fraction says that the column was scaled, averaged or mistaken. */
+QW_INLINE bool qw_is_fraction(double value) {
+    return fabs(value) < 2147483648.0 && value != (int32_t)value;
+}
+
 /* ---- Sparse --------------------------------------------------------------------------------- */
 
 typedef struct qw_csr {

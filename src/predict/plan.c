@@ -101,6 +101,7 @@ static qw_status make_slots(qw_plan *plan, const survey *found, qw_error *err) {
         for (uint32_t left = kinds[column]; left; left &= left - 1)
             slots[plan->packed.forest.n_slots++] = (qw_slot){
                 column, plan->packed.n_inputs, __builtin_ctz(left), found->limits[column]};
+        plan->packed.has_categories |= kinds[column] >> QW_SLOT_CATEGORY & 1;
         if (kinds[column]) plan->packed.columns[plan->packed.n_inputs++] = column;
     }
     plan->packed.first_slots[plan->packed.n_columns] = plan->packed.forest.n_slots;

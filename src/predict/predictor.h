@@ -59,6 +59,7 @@ typedef qw_status qw_sink_fn(void *context, const qw_plan *plan, const qw_predic
 /* One call. Its results go to `sink` if there is one, and otherwise to `out`. */
 typedef struct qw_prediction {
     const qw_table *table;
+    int64_t first_row; /* the number by which messages call the table's first */
     const qw_array *offsets;
     double *out;
     int64_t length;

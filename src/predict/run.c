@@ -22,7 +22,8 @@ typedef struct progress {
     qw_table opened; /* the caller's table, or its matched copy on a GPU */
     qw_source source;
     qw_predict_batch batch; /* the next rows */
-    double *buffer;         /* for a sink */
+    _Atomic(uint64_t) fraction;
+    double *buffer; /* for a sink */
 } progress;
 
 /* ---- Checks --------------------------------------------------------------------------------- */
@@ -101,6 +102,15 @@ qw_status qw_predictor_find_columns(const qw_predictor *predictor, const char *c
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
+static qw_status check_categories(const progress *run, qw_error *err) {
+    if (!run->fraction) return QW_OK;
+    qw_error_set(err, "Row %" PRId64 ": %s",
+                 run->call->first_row + run->batch.first_row + qw_marked_row(run->fraction),
+                 QW_FRACTIONAL_CODE);
+    qw_match_blame(&run->match, qw_marked_column(run->fraction), err);
+    return QW_ERROR_ARGUMENT;
+}
+
 static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_model *loaded,
                              qw_error *err) {
     const qw_prediction *call = run->call;
@@ -119,6 +129,7 @@ static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded
         batch->out = call->sink ? run->buffer : call->out + batch->first_row * batch->width;
         QW_CHECK(backend->predict->run(backend, loaded, batch, err));
         QW_CHECK(qw_source_verdict(&run->source, &run->match, err));
+        QW_CHECK(check_categories(run, err));
         if (call->sink) QW_CHECK(call->sink(call->context, run->plan, batch, err));
     }
     return QW_OK;
@@ -212,6 +223,7 @@ qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, q
                             : qw_predictor_width_of(predictor, plan->packed.forest.n_rounds),
         .out_on_gpu = call->table->place.on_gpu && !call->sink,
         .is_compact = call->sink != NULL,
+        .fraction = &run.fraction,
     };
     QW_TRY(check_call(&run, err));
     QW_TRY(open_table(&run, err));

@@ -152,6 +152,7 @@ static qw_notation choose_notation(const qw_reader *reader, const qw_file_field 
     qw_notation trained = {0};
     if (find_trained(reader, field, &trained)) {
         own.is_time = trained.is_time;
+        own.is_duration = trained.is_duration;
         if (!own.order) own.order = trained.order;
         if (*trained.unit || *own.unit == '%') memcpy(own.unit, trained.unit, sizeof own.unit);
     } else if (field->role != QW_ROLE_NUMBER) { /* a first column of dates is hardly the label */
@@ -217,6 +218,7 @@ static qw_status adopt(qw_reader *reader, int32_t index, const qw_notation *othe
     if (!*own->unit) memcpy(own->unit, other->unit, sizeof own->unit - 1);
     if (!own->order) own->order = other->order;
     own->is_time |= other->is_time;
+    own->is_duration |= other->is_duration;
     if (own->is_time || *own->unit == '%') field->plain_mark = 0;
     return QW_OK;
 }

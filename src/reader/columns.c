@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "input/match_names.h"
+#include "input/match.h"
 #include "reader/reader.h"
 
 #define REFUSE(...) QW_FAIL(err, QW_ERROR_ARGUMENT, __VA_ARGS__)
@@ -246,6 +246,13 @@ qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_erro
 
 /* ---- Columns that are known ----------------------------------------------------------------- */
 
+static qw_status uses_of(const qw_known_columns *known, uint8_t **out, qw_error *err) {
+    QW_CHECK(QW_CALLOC(out, known->schema->n_columns, err));
+    for (int32_t i = 0; i < known->schema->n_columns; i++)
+        (*out)[i] = known->is_used[i] ? QW_USE_READ | QW_USE_NEEDED : 0;
+    return QW_OK;
+}
+
 static void take_places(qw_reader *reader, const qw_known_columns *known, const int32_t *places) {
     for (int32_t column = 0; column < known->schema->n_columns; column++) {
         const int32_t place = places[column];
@@ -260,7 +267,18 @@ static void take_places(qw_reader *reader, const qw_known_columns *known, const 
     }
 }
 
-/* The matcher sees the header without the label. */
+/* The header without the label, or none of it if it knows no feature and names are given. */
+static qw_status choose_names(const qw_reader *reader, const qw_schema *schema, const char **names,
+                              int32_t *count, qw_error *err) {
+    int32_t n_shared = 0;
+    for (int32_t i = 0; i < reader->n_filled_fields; i++)
+        if (i != reader->label_field) names[(*count)++] = reader->fields[i].name;
+    if (!reader->given_names) return QW_OK;
+    QW_CHECK(qw_count_shared_names(schema, names, *count, &n_shared, err));
+    if (n_shared == 0) *count = 0;
+    return QW_OK;
+}
+
 static qw_status match_header(qw_reader *reader, const qw_known_columns *known, bool *by_name,
                               qw_error *err) {
     qw_status status = QW_OK;
@@ -270,12 +288,10 @@ static qw_status match_header(qw_reader *reader, const qw_known_columns *known, 
     int32_t *places = NULL;
     int32_t count = 0;
     QW_TRY(QW_CALLOC(&names, reader->n_fields, err));
-    QW_TRY(QW_CALLOC(&uses, n_columns, err));
+    QW_TRY(uses_of(known, &uses, err));
     QW_TRY(QW_CALLOC(&places, n_columns, err));
-    for (int32_t i = 0; i < reader->n_filled_fields; i++)
-        if (i != reader->label_field) names[count++] = reader->fields[i].name;
-    for (int32_t i = 0; i < n_columns; i++)
-        uses[i] = known->is_used[i] ? QW_USE_READ | QW_USE_NEEDED : 0;
+    QW_TRY(choose_names(reader, known->schema, names, &count, err));
+    if (count == 0 && reader->given_names) goto done;
     const qw_match_target target = {.schema = known->schema,
                                     .uses = uses,
                                     .is_lenient = !known->reads_labels &&
@@ -329,10 +345,33 @@ static qw_status match_positions(qw_reader *reader, const qw_known_columns *know
     return QW_OK;
 }
 
+/* Moves the fields, which were numbered in order, to the features that the given names say. */
+static qw_status follow_given_names(qw_reader *reader, const qw_known_columns *known,
+                                    qw_error *err) {
+    qw_status status = QW_OK;
+    const int32_t n_columns = reader->n_columns;
+    int32_t *features = NULL;
+    uint8_t *uses = NULL;
+    QW_TRY(QW_MALLOC(&features, n_columns, err));
+    QW_TRY(uses_of(known, &uses, err));
+    const qw_match_target target = {.schema = known->schema, .uses = uses};
+    QW_TRY(qw_match_features(&target, reader->given_names, n_columns, features, err));
+    for (int32_t i = 0; i < reader->n_fields; i++)
+        if (reader->fields[i].column >= 0)
+            reader->fields[i].column = features[reader->fields[i].column];
+done:
+    qw_free(features);
+    qw_free(uses);
+    return status;
+}
+
 static qw_status match_columns(qw_reader *reader, const qw_known_columns *known, qw_error *err) {
     bool by_name = false;
     if (reader->has_header) QW_CHECK(match_header(reader, known, &by_name, err));
-    if (!by_name) return match_positions(reader, known, err);
+    if (!by_name) {
+        QW_CHECK(match_positions(reader, known, err));
+        return reader->given_names ? follow_given_names(reader, known, err) : QW_OK;
+    }
     for (int32_t i = reader->n_filled_fields; i < reader->n_fields; i++) {
         reader->fields[i].role = QW_ROLE_EMPTY;
     }

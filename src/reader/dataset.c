@@ -176,7 +176,7 @@ static qw_status begin(loader *job, qw_error *err) {
     if (!options.feature_names && !options.reference && reader->known && reader->known->has_names &&
         reader->known->n_columns == reader->n_columns) {
         options.feature_names = (const char *const *)reader->known->names;
-    } else if (!options.feature_names && !options.reference) {
+    } else if (!options.feature_names && !options.reference && !reader->given_names) {
         QW_CHECK(qw_reader_names(reader, &header, err));
         options.feature_names = header;
     }
@@ -296,8 +296,14 @@ static qw_status prepare(loader *job, const char *path, const qw_params *params,
     const qw_model *base = job->options.base;
     const qw_schema *known = reference ? reference->schema : base ? qw_model_schema(base) : NULL;
     if (base && !reference) QW_CHECK(qw_model_schema_for(base, NULL, &job->placed, err));
-    const qw_reader_options options = {.params = params,
-                                       .known = job->placed ? job->placed : known};
+    qw_reader_options options = {.params = params, .known = job->placed ? job->placed : known};
+    bool are_places = false;
+    if (known && job->options.feature_names)
+        QW_CHECK(qw_names_place_features(known, job->options.feature_names, &are_places, err));
+    if (are_places) {
+        options.given_names = job->options.feature_names;
+        job->options.feature_names = NULL;
+    }
     QW_CHECK(qw_reader_open(&job->reader, path, &options, err));
     QW_CHECK(choose_columns(job, err));
     for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
@@ -308,6 +314,9 @@ static qw_status prepare(loader *job, const char *path, const qw_params *params,
 
 static qw_status build(loader *job, qw_error *err) {
     QW_CHECK(begin(job, err));
+    if (job->reader.given_names)
+        QW_CHECK(qw_schema_create(job->reader.known->n_columns, job->reader.given_names,
+                                  &job->dataset->file_names, err));
     if (!job->options.reference) {
         if (job->options.base) QW_CHECK(copy_levels(job, err));
         if (job->options.cluster && !job->shares_file)

@@ -397,6 +397,7 @@ qw_table qw_parsed_table(const qw_reader *reader, const qw_parsed *batch) {
         .offset_dtype = QW_INT64,
         .index_dtype = QW_INT32,
         .n_values = batch->n_values,
+        .names = reader->dialect.is_libsvm ? reader->given_names : NULL,
     };
 }
 

@@ -17,6 +17,7 @@ typedef struct file_run {
     int64_t width;
     qw_params *params;
     qw_schema *placed; /* with the levels of a LightGBM model on their columns, or NULL */
+    const char *const *given_names;
     qw_reader reader;
     qw_parsed batch;
 
@@ -60,6 +61,7 @@ static qw_status start(file_run *run, const char *path, const char *params, bool
     const qw_reader_options options = {
         .params = run->params,
         .known = run->placed ? run->placed : qw_model_schema(model),
+        .given_names = run->given_names,
         .keeps_empty_rows = !as_training,
     };
     QW_CHECK(qw_reader_open(&run->reader, path, &options, err));
@@ -76,6 +78,13 @@ static void finish(file_run *run) {
     qw_reader_close(&run->reader);
     qw_schema_free(run->placed);
     qw_params_free(run->params);
+}
+
+static qw_status predict_batch(const file_run *run, const qw_table *table, int64_t first,
+                               double *results, qw_error *err) {
+    qw_prediction call = {.table = table, .first_row = first, .length = table->n_rows * run->width};
+    call.out = results;
+    return qw_predict(run->predictor, &call, err);
 }
 
 /* ---- To a file ------------------------------------------------------------------------------ */
@@ -97,10 +106,9 @@ static void format_task(void *context, int64_t task, int32_t thread) {
 
 static qw_status write_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
     file_run *run = context;
-    (void)first;
     run->n_results = table->n_rows * run->width;
     QW_CHECK(QW_RESERVE(&run->results, &run->result_capacity, run->n_results + 1, err));
-    QW_CHECK(qw_predictor_run(run->predictor, table, NULL, run->results, run->n_results, err));
+    QW_CHECK(predict_batch(run, table, first, run->results, err));
 
     const size_t n_tasks = (size_t)qw_divide_up(run->n_results, VALUES_PER_TASK);
     if (n_tasks > run->n_parts) QW_CHECK(QW_RESIZE(&run->parts, n_tasks, err));
@@ -135,13 +143,14 @@ done:
 static qw_status keep_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
     const file_run *run = context;
     double *results = run->results + (first - run->first_row) * run->width;
-    return qw_predictor_run(run->predictor, table, NULL, results, table->n_rows * run->width, err);
+    return predict_batch(run, table, first, results, err);
 }
 
 /* Opens the file as the Dataset read it, and selects the rows that it took. */
 static qw_status start_source(file_run *run, const qw_dataset *dataset, const char *path,
                               const char *params, qw_selection *out, qw_error *err) {
     const qw_reader *reader = &run->reader;
+    if (dataset->file_names) run->given_names = (const char *const *)dataset->file_names->names;
     QW_CHECK(start(run, path, params, true, err));
     *out = qw_all_rows(reader);
     if (reader->n_rows == dataset->n_rows) return QW_OK;

@@ -13,6 +13,7 @@ qw_status qw_reader_open(qw_reader *reader, const char *path, const qw_reader_op
     reader->path = path;
     reader->params = options->params;
     reader->known = options->known;
+    reader->given_names = options->given_names;
     reader->label_field = reader->weight_index = reader->group_index = -1;
     reader->dialect.keeps_empty_rows = options->keeps_empty_rows;
     if (options->has_one_field) reader->dialect.delimiter = '\t';

@@ -91,10 +91,11 @@ typedef struct qw_reader {
     int64_t first_byte; /* of the rows */
     int64_t first_line;
     bool has_header;
-    const qw_schema *known; /* the columns of a model or a reference, or NULL */
-    char mark;              /* the decimal mark that the file showed, or 0 */
-    bool has_commas;        /* other than as delimiters, possibly */
-    qw_file_field *fields;  /* none in LibSVM */
+    const qw_schema *known;         /* the columns of a model or a reference, or NULL */
+    const char *const *given_names; /* as in the options */
+    char mark;                      /* the decimal mark that the file showed, or 0 */
+    bool has_commas;                /* other than as delimiters, possibly */
+    qw_file_field *fields;          /* none in LibSVM */
     int32_t n_fields;
     int32_t n_filled_fields; /* without those at the end that have neither a name nor a value */
 
@@ -115,6 +116,7 @@ typedef struct qw_reader {
 typedef struct qw_reader_options {
     const qw_params *params; /* borrowed until the reader is closed, as is the path */
     const qw_schema *known;  /* names by which a header can be told from a row; may be NULL */
+    const char *const *given_names; /* NULL, or where the known columns are if no header says so */
     bool keeps_empty_rows;
     bool has_one_field; /* so a comma is no delimiter */
 } qw_reader_options;

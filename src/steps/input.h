@@ -39,14 +39,20 @@ typedef struct qw_check_codes_args {
     int32_t *columns; /* those to check, ascending */
     int32_t n_columns;
     bool is_sparse;
+    bool takes_any_whole; /* only fractions are refused */
 } qw_check_codes_args;
+
+QW_INLINE bool qw_passes_as_code(double value, bool takes_any_whole) {
+    return takes_any_whole ? !qw_is_fraction(value) : qw_is_code(value);
+}
 
 /* One of the listed columns in which the row has no code, or n_columns. */
 QW_INLINE int32_t qw_find_non_code(const qw_check_codes_args *args, int64_t row) {
     int32_t k = 0;
     if (!args->is_sparse) {
         while (k < args->n_columns &&
-               qw_is_code(qw_matrix_value(&args->matrix, row, args->columns[k])))
+               qw_passes_as_code(qw_matrix_value(&args->matrix, row, args->columns[k]),
+                                 args->takes_any_whole))
             k++;
         return k;
     }
@@ -66,7 +72,7 @@ QW_INLINE int32_t qw_find_non_code(const qw_check_codes_args *args, int64_t row)
         for (int64_t i = may_repeat ? start : at; i < (may_repeat ? end : at + 1); i++)
             if (qw_csr_column(csr, i) == column)
                 sum = qw_add_repeat(sum, qw_load_item(csr->values, csr->dtype, i), csr->dtype);
-        if (!qw_is_code(sum)) return k;
+        if (!qw_passes_as_code(sum, args->takes_any_whole)) return k;
     }
     return args->n_columns;
 }

@@ -16,6 +16,7 @@ from ._dataset import Dataset
 from ._dataset_locks import locked
 from ._fitted import NO_LOCK, Fitted
 from ._ingest import is_auto
+from ._input import _batches
 from ._model import ALL_ROUNDS, Model, rounds
 from ._predict import Prediction
 from ._results import EvalResult
@@ -326,21 +327,26 @@ class Booster(Fitted):
         names = feature_name if isinstance(feature_name, list) else None
         if isinstance(data, Dataset):
             raise TypeError("Cannot use Dataset instance for refit; pass the raw data")
-        has_header = kwargs.pop("data_has_header", False)
-        reading = _params.merged(
-            self._options(kwargs).params, {"header": True} if has_header else {}
-        )
-        with self._lock:
-            request = Prediction(
-                self._model, PredictKind.LEAF, 0, -1, reading, validate_features, names
-            )
-            leaves = request.run(data)
+        header = {"header": True} if kwargs.pop("data_has_header", False) else {}
         # A model file always says "cpu", for LightGBM's sake, and that is no wish of the user's.
         params = _params.without(
             self.params, "device_type", "categorical_feature", *_cluster.NETWORK
         )
-        for overrides in (self._placement, dataset_params or {}, {"refit_decay_rate": decay_rate}):
+        for overrides in (
+            self._placement,
+            header,
+            dataset_params or {},
+            {"refit_decay_rate": decay_rate},
+        ):
             params = _params.merged(params, overrides)
+        layout = _params.only(params, "header", "decimal_mark", "label_column")
+        reading = _params.merged(self._options(kwargs).params, layout)
+        is_file = _batches.is_file_for_library(data)
+        with self._lock:
+            request = Prediction(
+                self._model, PredictKind.LEAF, 0, -1, reading, validate_features, names
+            )
+            leaves = None if is_file else request.run(data)
         dataset = Dataset(
             data,
             label,
@@ -356,7 +362,8 @@ class Booster(Fitted):
         base = self._snapshot()
         dataset._continue_from(base, scored=False)
         refitted = Booster._continuing(params, dataset, base)
-        refitted._training().refit(leaves)
+        trainer = refitted._training()
+        trainer.refit(request.run_source(dataset._built(), data) if is_file else leaves)
         refitted.free_dataset()
         refitted.train_set, refitted.best_iteration = dataset, self.best_iteration
         return refitted

@@ -234,10 +234,9 @@ class DatasetState:
             built = _ingest.build(self.data, self._fields, recipe)
         self._built_with = recipe.params
         self._lent_levels = None if self._base is None else self._base.levels() or None
-        is_saved = ctypes.c_bool()
-        if _batches.is_file_for_library(self.data):
-            call(lib.qw_dataset_is_saved, encode_path(self.data), byref(is_saved))
-        self._is_from_saved = is_saved.value
+        self._is_from_saved = _batches.is_file_for_library(self.data) and _ingest.is_saved(
+            self.data
+        )
         return built
 
     def _binning(self) -> _params.Params:

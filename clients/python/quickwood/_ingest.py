@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Iterator
-from ctypes import byref, c_int32
+from ctypes import byref, c_bool, c_int32
 from dataclasses import dataclass
 from typing import Any
 
@@ -139,6 +139,12 @@ class Recipe:
         """Return the names that the user chose, if any."""
         return None if is_auto(self.feature_name) else [str(name) for name in self.feature_name]
 
+    def n_lent(self) -> int | None:
+        """Return the number of features that a reference or a base has settled, if there is one."""
+        if self.reference is not None:
+            return int(lib.qw_dataset_n_features(self.reference))
+        return None if self.base is None else int(lib.qw_model_describe(self.base).n_features)
+
     def settle_categorical(self, names: list[str] | None, n_columns: int | None) -> None:
         """Put the categorical features among the parameters, as positions."""
         chosen = _params.get(self.params, "categorical_feature")
@@ -205,10 +211,20 @@ class Recipe:
         return options
 
 
+def is_saved(path: Any) -> bool:
+    """Say whether a file is a saved Dataset, and not text."""
+    answer = c_bool()
+    call(lib.qw_dataset_is_saved, encode_path(path), byref(answer))
+    return answer.value
+
+
 def _from_file(path: Any, recipe: Recipe) -> DatasetHandle:
     handle = DatasetHandle()
-    call(lib.qw_dataset_read, encode_path(path), byref(recipe.options(None, None)), byref(handle))
-    names = recipe.given_names()
+    names, options = recipe.given_names(), recipe.options(None, None)
+    if names is not None and (n_lent := recipe.n_lent()) is not None and not is_saved(path):
+        check_name_count(names, n_lent)
+        options.feature_names, names = encode_all(names), None
+    call(lib.qw_dataset_read, encode_path(path), byref(options), byref(handle))
     if names is not None:
         call(lib.qw_dataset_set_feature_names, handle, encode_all(names), len(names))
     return handle

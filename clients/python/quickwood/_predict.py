@@ -20,6 +20,8 @@ from ._core._dtypes import CODES, DTYPES, HostArray, address
 from ._core._errors import LightGBMError
 from ._core._native import (
     Array,
+    DatasetHandle,
+    Memory,
     PredictKind,
     PredictorHandle,
     SparseResult,
@@ -226,6 +228,14 @@ class Prediction:
             call(lib.qw_predictor_run_file, self._predictor, *arguments)
             out = np.loadtxt(result, ndmin=2) if os.path.getsize(result) else np.empty(0)
         return self._on_host(out.reshape(self._shape(len(out))))
+
+    def run_source(self, dataset: DatasetHandle, path: str | os.PathLike[str]) -> HostArray:
+        """Predict the rows of a text file as a Dataset read them."""
+        values, n_rows = Memory(), lib.qw_dataset_n_rows(dataset)
+        arguments = dataset, encode_path(path), self._text, byref(values)
+        call(lib.qw_predictor_run_source, self._predictor, *arguments)
+        out = _vectors.copy_at(values.value, "float64", n_rows * self._width)
+        return self._on_host(out.reshape(self._shape(n_rows)))
 
     def _sparse_contributions(self, rows: Rows, data: Any) -> Any:
         result, info, n_rows = SparseResult(), self.model.info(), rows.n_rows

@@ -3,12 +3,15 @@
 table_kinds <- c(dense = 0L, by_row = 1L, by_column = 2L, columns = 3L)
 
 # How qwr_table() is to describe a column.
-column_kinds <- c(plain = 0L, text = 1L, boolean = 2L, time = 3L)
+column_kinds <- c(plain = 0L, text = 1L, boolean = 2L, time = 3L, duration = 4L)
 
 # What qwr_find_columns() says of the feature that a column feeds: there is none; it held numbers;
 # it can take times; it held dates, so that a bare number counts days, as in data.matrix(); it held
-# durations, whose bare numbers have lost their unit.
-feature_kinds <- c(unread = 0L, numbers = 1L, times = 2L, dates = 3L, durations = 4L)
+# durations, whose bare numbers have lost their unit; it held times around 1970, so that a small
+# number could be either days or seconds.
+feature_kinds <- c(
+  unread = 0L, numbers = 1L, times = 2L, dates = 3L, durations = 4L, early_times = 5L
+)
 
 unit_seconds <- c(secs = 1, mins = 60, hours = 3600, days = 86400, weeks = 604800)
 
@@ -28,8 +31,11 @@ as_doubles <- function(values) {
   if (inherits(values, "integer64")) .Call(C_int64_as_double, values) else as.double(values)
 }
 
-# No date lies a million days from 1970, so larger numbers are seconds already.
-days_as_seconds <- function(values) values * ifelse(abs(values) < 1e6, unit_seconds[["days"]], 1)
+# No date lies beyond the year 9999, so larger numbers are seconds already. So are the midnights
+# of the weeks around 1970.
+most_days <- 3e6
+could_be_days <- function(values) abs(values) < most_days & values %% unit_seconds[["days"]] != 0
+days_as_seconds <- function(values) values * ifelse(could_be_days(values), unit_seconds[["days"]], 1)
 
 # To train on, text gets its levels in the order of factor(), whose codes data.matrix() gives.
 coded_column <- function(values, is_sorted) {
@@ -51,13 +57,16 @@ seconds_in <- function(values) {
   if (inherits(values, c("POSIXt", "ITime"))) 1
 }
 
-time_column <- function(seconds) structure(seconds, kind = column_kinds[["time"]])
+time_column <- function(seconds, is_duration = FALSE) {
+  structure(seconds, kind = column_kinds[[if (is_duration) "duration" else "time"]])
+}
 
 number_column <- function(values, feature) {
   unit <- seconds_in(values)
   if (!is.null(unit)) {
     is_bare <- feature == feature_kinds[["numbers"]] && !inherits(values, "POSIXt")
-    return(if (is_bare) as.double(values) else time_column(as.double(values) * unit))
+    if (is_bare) return(as.double(values))
+    return(time_column(as.double(values) * unit, inherits(values, c("difftime", "ITime"))))
   }
   if (is.logical(values)) return(structure(as.integer(values), kind = column_kinds[["boolean"]]))
   if (feature == feature_kinds[["dates"]]) return(time_column(days_as_seconds(as_doubles(values))))
@@ -110,6 +119,20 @@ dense_values <- function(data, is_date) {
   list(table_kinds[["dense"]], data)
 }
 
+check_units <- function(data, features, names) {
+  is_unclear <- features == feature_kinds[["durations"]]
+  for (column in which(features == feature_kinds[["early_times"]])) {
+    is_unclear[column] <- any(could_be_days(as_doubles(data[, column])), na.rm = TRUE)
+  }
+  if (any(is_unclear)) {
+    column <- which(is_unclear)[1L]
+    fail(
+      "Column ", column, " ", sprintf("(%s) ", names[column]),
+      "held times in training, and a matrix has no units. Pass a data frame, or train on numbers"
+    )
+  }
+}
+
 # cbind() leaves a matrix with empty or repeated names, which name nothing.
 column_names <- function(data) {
   names <- colnames(data)
@@ -125,13 +148,7 @@ as_table <- function(data, target = NULL, names = column_names(data)) {
   } else if (!is.null(target)) {
     .Call(C_find_columns, target, names, ncol(data), is_frame)
   }
-  unitless <- if (!is_frame) which(features == feature_kinds[["durations"]])
-  if (length(unitless)) {
-    fail(
-      "Column ", unitless[1L], " ", sprintf("(%s) ", names[unitless[1L]]),
-      "held times in training, and a matrix has no units. Pass a data frame, or train on numbers"
-    )
-  }
+  if (!is_frame) check_units(data, features, names)
   is_date <- features == feature_kinds[["dates"]]
   values <- if (is_frame) {
     frame_values(data, features, is_sorted = is.list(target) && is.null(target[[1L]]))

@@ -8,10 +8,21 @@
 enum { PREDICTOR, MODEL, REFERENCE, PARAMS };
 
 /* As feature_kinds has them. */
-enum { UNREAD, NUMBERS, TIMES, DATES, DURATIONS };
+enum { UNREAD, NUMBERS, TIMES, DATES, DURATIONS, EARLY_TIMES };
 
 /* Seconds since 1970 have been more than this since 1973, and no count of days is. */
 #define EPOCH_SECONDS 1e8
+
+/* As most_days has it. */
+#define MOST_DAYS 3e6
+#define DAY_SECONDS 86400
+
+static int kind_of_times(const qw_feature_info *info) {
+    if (info->is_duration) return DURATIONS;
+    const bool are_days = !fmod(info->least, DAY_SECONDS) && !fmod(info->greatest, DAY_SECONDS);
+    return are_days || info->least >= MOST_DAYS || info->greatest <= -MOST_DAYS ? DATES
+                                                                                : EARLY_TIMES;
+}
 
 static int kind_of(const qw_dataset_options *known, int32_t feature) {
     qw_feature_info info = {0};
@@ -22,8 +33,8 @@ static int kind_of(const qw_dataset_options *known, int32_t feature) {
     else
         return TIMES;
     if (info.levels) return TIMES;
+    if (info.is_time) return kind_of_times(&info);
     const bool is_large = fmax(fabs(info.least), fabs(info.greatest)) >= EPOCH_SECONDS;
-    if (info.is_time) return is_large ? DATES : DURATIONS;
     return is_large ? TIMES : NUMBERS;
 }
 

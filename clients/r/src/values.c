@@ -70,7 +70,7 @@ static const uint8_t *missing_integers(SEXP values) {
  * a column that is not read. */
 static qw_column column_of(SEXP values) {
     static const qw_column_kind kinds[] = {QW_COLUMN_PLAIN, QW_COLUMN_TEXT, QW_COLUMN_BOOLEAN,
-                                           QW_COLUMN_TIME};
+                                           QW_COLUMN_TIME, QW_COLUMN_DURATION};
     if (Rf_isNull(values)) return (qw_column){0};
     const qw_array array = qwr_array(values);
     qw_column column = {.data = array.data, .dtype = array.dtype};

@@ -3,6 +3,8 @@
  * rows. A lone row walks eight trees at a time instead. */
 #include "backend/cpu/predict.h"
 
+#include <stdatomic.h>
+
 #include "backend/cpu/backend.h"
 #include "base/memory.h"
 
@@ -26,11 +28,21 @@ typedef struct job {
 
 /* ---- Keys ----------------------------------------------------------------------------------- */
 
+static void note_fraction(const qw_key_block *block, int32_t row, int32_t column) {
+    const uint64_t mark = qw_fraction_mark(block->first + row, column);
+    for (uint64_t seen = *block->batch->fraction; seen < mark;)
+        if (atomic_compare_exchange_weak(block->batch->fraction, &seen, mark)) break;
+}
+
 static void set_column(const qw_key_block *block, int32_t row, int32_t column, double value) {
     const qw_packed_model *model = block->model;
     uint64_t *keys = (uint64_t *)qw_block_keys(block, row).first;
-    for (int64_t slot = model->first_slots[column]; slot < model->first_slots[column + 1]; slot++)
-        keys[slot * block->lanes] = qw_slot_key(model->forest.slots[slot], value, 0);
+    for (int64_t i = model->first_slots[column]; i < model->first_slots[column + 1]; i++) {
+        const qw_slot slot = model->forest.slots[i];
+        keys[i * block->lanes] = qw_slot_key(slot, value, 0);
+        if (slot.kind == QW_SLOT_CATEGORY && qw_is_fraction(value))
+            note_fraction(block, row, column);
+    }
 }
 
 static void zero_keys(const qw_key_block *block, int32_t n_rows) {
@@ -57,6 +69,8 @@ QW_SPECIALISED void set_groups(const qw_key_block *block, int32_t column, const 
             for (int32_t lane = 0; lane < QW_LANES; lane++)
                 keys[lane] = qw_slot_key(slot, values[row + lane], 0);
         }
+        for (int32_t row = 0; slot.kind == QW_SLOT_CATEGORY && row < block->n_rows; row++)
+            if (qw_is_fraction(values[row])) note_fraction(block, row, column);
     }
 }
 

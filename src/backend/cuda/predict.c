@@ -262,6 +262,7 @@ static qw_status consume(void *context, const void *chunk, int64_t first, int64_
     qw_device_rows *rows = &args.common.rows;
     rows->matrix.values = chunk;
     rows->n_rows = count;
+    rows->first_in_batch = first;
     if (rows->offsets)
         rows->offsets = skip(rows->offsets, first * work->model->forest.n_classes,
                              qw_type_size(rows->offsets_dtype));
@@ -337,6 +338,10 @@ static qw_status queue_batch(job *work, buffers *memory, qw_error *err) {
     args->width = batch->width;
     args->out = batch->out;
     if (!batch->out_on_gpu) QW_CHECK(TAKE(memory, &args->out, batch->n_rows * batch->width, err));
+    if (work->model->has_categories) {
+        QW_CHECK(TAKE(memory, &args->fraction, 1, err));
+        QW_CHECK(QW_DEVICE_ZERO(work->backend, args->fraction, 1, err));
+    }
     if (batch->offsets) QW_CHECK(place_offsets(work, memory, err));
     if (source->is_sparse) {
         QW_CHECK(place_csr(work, memory, err));
@@ -358,9 +363,13 @@ static qw_status run(qw_backend *backend, const qw_loaded_model *loaded,
     if (status == QW_OK && !batch->out_on_gpu)
         status = QW_DOWNLOAD(backend, batch->out, work.args.common.out,
                              batch->n_rows * batch->width, err);
+    uint64_t fraction = 0;
+    if (status == QW_OK && work.args.common.fraction)
+        status = QW_DOWNLOAD(backend, &fraction, work.args.common.fraction, 1, err);
     /* Also after a failure, so that nothing still uses the caller's memory. */
     const qw_status waited = backend->memory->wait(backend, status == QW_OK ? err : NULL);
     release(&memory);
+    *batch->fraction = fraction;
     return status == QW_OK ? waited : status;
 }
 

@@ -32,11 +32,9 @@ static qw_status open_table(qw_builder *builder, qw_source *source, const qw_tab
     return qw_backends_prepare(&builder->backends, source, &opened, err);
 }
 
-/* Against a reference's bins, what is no code is an unseen one, as in predicting. */
 static qw_status add_rows(qw_builder *builder, const qw_table *table, const qw_source *source,
                           int64_t first_row, qw_error *err) {
-    if (!builder->has_reference)
-        QW_CHECK(qw_check_codes(builder->dataset, source, first_row, &builder->backends, err));
+    QW_CHECK(qw_check_codes(builder, source, first_row, err));
     QW_CHECK(qw_role_columns_add(&builder->roles, builder->dataset, table, first_row, err));
     return qw_encoder_add_all(builder->encoder, source, first_row, err);
 }

@@ -1,12 +1,12 @@
-/* Numbers that are named categorical must be codes in every row, not only in the sample. */
+/* Numbers that are named categorical must be codes in every row, not only in the sample. Against
+ * a reference's bins or known levels, any whole number will do, as in predicting. */
 #ifndef QW_DATASET_BUILD_CODE_CHECK_H
 #define QW_DATASET_BUILD_CODE_CHECK_H
 
-#include "dataset/build/backends.h"
-#include "dataset/dataset.h"
+#include "dataset/build/builder.h"
 
 /* `source` has the rows from `first_row` on, of a Dataset whose bins are known. */
-qw_status qw_check_codes(const qw_dataset *dataset, const qw_source *source, int64_t first_row,
-                         qw_backends *backends, qw_error *err);
+qw_status qw_check_codes(qw_builder *builder, const qw_source *source, int64_t first_row,
+                         qw_error *err);
 
 #endif

@@ -14,10 +14,6 @@ static const qw_schema *lender_of(const qw_dataset_options *options) {
     return options->base ? qw_model_schema(options->base) : NULL;
 }
 
-static bool has_real_names(const qw_schema *schema) {
-    return schema->source_names || qw_are_real_names(names_of(schema), schema->n_columns);
-}
-
 bool qw_columns_take_names(const qw_dataset_options *options) {
     return !lender_of(options) || !lender_of(options)->has_names;
 }
@@ -35,15 +31,14 @@ static qw_status follow_lender(qw_columns *columns, const qw_dataset_options *op
                                int32_t n_columns, qw_schema **schema, qw_error *err) {
     const char *const *given = options->feature_names;
     const qw_schema *lender = lender_of(options);
-    int32_t n_shared = 0;
+    bool are_places = true;
     QW_CHECK(qw_schema_copy(lender, schema, err));
     if (!given) return QW_OK;
-    QW_CHECK(qw_count_shared_names(lender, given, n_columns, &n_shared, err));
-    if (n_columns != lender->n_columns || n_shared == n_columns ||
-        (n_shared > 0 && has_real_names(lender)))
-        return qw_schema_create(n_columns, given, &columns->given, err);
+    if (n_columns == lender->n_columns)
+        QW_CHECK(qw_names_place_features(lender, given, &are_places, err));
+    if (are_places) return qw_schema_create(n_columns, given, &columns->given, err);
     if (!qw_are_real_names(given, n_columns)) return QW_OK;
-    columns->takes_source_names = !has_real_names(lender);
+    columns->takes_source_names = !qw_schema_has_real_names(lender);
     return qw_schema_rename(*schema, given, err);
 }
 

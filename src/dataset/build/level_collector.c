@@ -21,7 +21,8 @@ enum {
     HAS_TYPE = 32, /* shifted by a qw_level_type */
     ALL_TYPES = 15 * HAS_TYPE,
     HAS_TIMES = 16 * HAS_TYPE,
-    IS_DECLARED = 32 * HAS_TYPE, /* to be categories */
+    IS_DECLARED = 32 * HAS_TYPE,   /* to be categories */
+    HAS_DURATIONS = 64 * HAS_TYPE, /* among its times */
     SEEN_IN_STRINGS = HAS_LIST | HAS_STRINGS | HAS_UNORDERED | HAS_TYPE << QW_LEVEL_TEXT,
 };
 
@@ -136,7 +137,8 @@ static int64_t observe(const qw_frame_column *given, int64_t seen, int64_t first
     if (given->items.is_time && seen & IS_DECLARED) return seen | SEEN_IN_STRINGS;
     if (!given->has_codes) {
         const int64_t kind = given->items.is_time ? HAS_TIMES : HAS_NUMBERS;
-        return seen & kind || !has_number(&given->items, first, end) ? seen : seen | kind;
+        if (seen & kind || !has_number(&given->items, first, end)) return seen;
+        return seen | kind | (given->items.is_duration ? HAS_DURATIONS : 0);
     }
     if (given->n_codes == 0) return seen | HAS_LIST;
     if (given->is_text) return seen | SEEN_IN_STRINGS;
@@ -181,7 +183,8 @@ static qw_status add_column(const adding *job, int32_t column, qw_error *err) {
 static qw_status note_times(const qw_level_collector *collector, int32_t column, int64_t seen,
                             qw_error *err) {
     if (!(seen & HAS_TIMES)) return QW_OK;
-    return qw_schema_set_notation(collector->schema, column, &(qw_notation){.is_time = true}, err);
+    const qw_notation notation = {.is_time = true, .is_duration = seen & HAS_DURATIONS};
+    return qw_schema_set_notation(collector->schema, column, &notation, err);
 }
 
 static qw_status add_task(void *context, int64_t task, int32_t thread, qw_error *err) {

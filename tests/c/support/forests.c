@@ -36,7 +36,7 @@ static void draw_rule(qw_tree *tree, qw_tree_node *node, forest_shape shape, qw_
     node->missing = (uint8_t)below(lcg, 3);
     node->default_left = below(lcg, 2);
     node->gain = qw_lcg_uniform(lcg);
-    node->is_categorical = shape.has_sets && below(lcg, 3) == 0;
+    node->is_categorical = shape.has_sets && forest_has_codes(node->column) && below(lcg, 3) != 0;
     node->threshold = node->is_categorical ? 0 : threshold(lcg);
     if (!node->is_categorical) return;
     node->first_category = tree->n_categories;
@@ -136,7 +136,7 @@ static bool goes_left(const qw_tree *tree, const qw_tree_node *node, const doubl
     double value = value_in(row, node->column);
     if (node->is_categorical) {
         for (int32_t i = 0; i < node->n_categories; i++)
-            if (tree->categories[node->first_category + i] == trunc(value)) return true;
+            if (tree->categories[node->first_category + i] == value) return true;
         return false;
     }
     if (isnan(value) && node->missing != QW_MISSING_NAN) value = 0;

@@ -20,6 +20,11 @@ qw_model *forest_empty(int32_t n_columns, int32_t n_classes);
 qw_model *forest_random(forest_shape shape, qw_lcg *lcg);
 void forest_add_round(qw_model *model, forest_shape shape, qw_lcg *lcg);
 
+/* Whether a column may be split by sets, and so takes no fractions. */
+static inline bool forest_has_codes(int32_t column) {
+    return column % 2 == 1;
+}
+
 /* Often a threshold, a neighbour of one, a category, or something that counts as missing. */
 double forest_value(qw_lcg *lcg);
 

@@ -36,8 +36,10 @@ static void make_sparse(sample *data) {
 sample draw_sample(int64_t n_rows, int32_t n_columns, layout form, qw_lcg *lcg) {
     sample data = {.n_rows = n_rows, .n_columns = n_columns};
     CHECK_OK(QW_MALLOC(&data.rows, n_rows * n_columns, ERR));
-    for (int64_t i = 0; i < n_rows * n_columns; i++)
+    for (int64_t i = 0; i < n_rows * n_columns; i++) {
         data.rows[i] = form == FLOAT32 ? (float)forest_value(lcg) : forest_value(lcg);
+        if (forest_has_codes((int32_t)(i % n_columns))) data.rows[i] = trunc(data.rows[i]);
+    }
     if (form == SPARSE) {
         make_sparse(&data);
         return data;

@@ -148,10 +148,12 @@ def test_huge_category_codes_cost_no_memory(device):
 
 
 def test_the_range_of_category_codes():
-    x = np.tile([0, 1, 2**31 - 1, -1], 40)[:, None]
+    x = np.tile([0, 1, 2**28 - 1, -1], 40)[:, None]
     assert row_bins(build(x, categorical_feature=[0]))[:4, 0].tolist() == [1, 2, 3, 0]
-    with pytest.raises(quickwood.basic.LightGBMError, match="2147483648 is no category code"):
+    with pytest.raises(quickwood.basic.LightGBMError, match="as large as 268435456"):
         build(x + 1, categorical_feature=[0])
+    with pytest.raises(quickwood.basic.LightGBMError, match="2147483648 is no category code"):
+        build(np.r_[x, [[2**31]]], categorical_feature=[0])
 
 
 @pytest.mark.parametrize("n_rows", [100, 1])

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from api_support import QUIET, fit, regression, trees
+from matching import polars
 
 import quickwood
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 ds = pytest.importorskip("pyarrow.dataset")
-pl = pytest.importorskip("polars")
 
 SAMPLED = {"bin_construct_sample_cnt": 500, "min_data_per_group": 10}
 
@@ -51,7 +51,7 @@ SOURCES = {
     "folder": lambda table, folder: folder,
     "files": lambda table, folder: sorted(map(str, folder.glob("*.parquet"))),
     "arrow_dataset": lambda table, folder: ds.dataset(folder),
-    "lazy_frame": lambda table, folder: pl.scan_parquet(folder / "*.parquet"),
+    "lazy_frame": lambda table, folder: polars().scan_parquet(folder / "*.parquet"),
     "function": lambda table, folder: lambda: table.to_reader(333),
     "iterable": lambda table, folder: Reusable(table),
 }

@@ -3,15 +3,13 @@
 import pickle
 import re
 
-import lightgbm
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
 from device_producers import InterfaceArray, SparseMatrix
-from matching import PARAMS, Refusal, fit, reloaded, shops
+from matching import PARAMS, Refusal, fit, in_polars, polars, reloaded, shops
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quickwood
@@ -25,7 +23,7 @@ def test_strings_that_are_numbers_are_read_as_numbers(form):
     frame = pd.DataFrame({"x": ["n/a", None, *map(form.format, VALUES[2:])]})
     plain = PLAIN.assign(x=[np.nan, np.nan, *VALUES[2:]])
     expected = fit(plain, VALUES).predict(plain)
-    for table in frame, pl.from_pandas(frame), lambda: [frame[:100], frame[100:]]:
+    for table in frame, *in_polars(frame), lambda: [frame[:100], frame[100:]]:
         model = reloaded(fit(table, VALUES))
         assert model.pandas_categorical == []
         assert_array_equal(model.predict(table), expected)
@@ -87,10 +85,18 @@ def test_what_is_no_code_is_refused_outside_the_sample_too(form, code):
         build()
 
 
-def test_a_model_file_that_huge_codes_would_swell_is_refused():
-    codes = 2_000_000_000 + np.arange(60) % 3
-    model = fit(pd.DataFrame({"x": codes}), codes % 3, categorical_feature=["x"])
-    with pytest.raises(Refusal, match=r"\(x\) has category codes as large as 200000000"):
+def test_huge_codes_are_refused_before_training(device):
+    frame = pd.DataFrame({"x": 2_000_000_000 + np.arange(60) % 3})
+    dataset = quickwood.Dataset(frame, categorical_feature=["x"], params={"device_type": device})
+    with pytest.raises(Refusal, match=r"\(x\).* has category codes as large as 200000000"):
+        dataset.construct()
+
+
+def test_a_model_file_that_large_codes_would_swell_is_refused():
+    codes = 200_000_000 + np.arange(60) % 3
+    frame, slowly = pd.DataFrame({"x": codes}), {"learning_rate": 0.1}
+    model = fit(frame, codes % 3, slowly, 12, categorical_feature=["x"])
+    with pytest.raises(Refusal, match=r"\(x\) has category codes as large as 20000000"):
         model.model_to_string()
 
 
@@ -104,6 +110,7 @@ def test_string_views_in_pandas():
 
 
 def test_old_libraries_are_named(monkeypatch):
+    pl = polars()
     for name in "__arrow_c_stream__", "__arrow_c_array__":
         monkeypatch.delattr(pl.DataFrame, name, raising=False)
     monkeypatch.setattr("narwhals.DataFrame.to_arrow", lambda self: object())
@@ -130,6 +137,7 @@ def addresses(model):
 @pytest.mark.parametrize("dtype", [object, "category"])
 @pytest.mark.parametrize("ignored", [False, True])
 def test_a_model_keeps_only_the_identifiers_that_it_names(dtype, ignored):
+    lightgbm = pytest.importorskip("lightgbm")
     frame, y = customers()
     params = {"ignore_column": "name:email"} if ignored else {"min_data_in_bin": 1}
     dataset = quickwood.Dataset(frame.astype(dtype), y, params=params)

@@ -6,13 +6,13 @@ import tracemalloc
 import numpy as np
 import pytest
 from api_support import QUIET, fit, regression, trees
+from matching import in_polars, polars
 
 import quickwood
 from quickwood.basic import LightGBMError
 
 pd = pytest.importorskip("pandas")
 pa = pytest.importorskip("pyarrow")
-pl = pytest.importorskip("polars")
 sparse = pytest.importorskip("scipy.sparse")
 
 WHOLE = np.random.default_rng(0).integers(0, 12, (500, 4))
@@ -60,7 +60,7 @@ FORMS = {
         .to_pandas(types_mapper=pd.ArrowDtype)
         .astype({"b": "float32"})
     ),
-    "polars": lambda a: pl.DataFrame(a, NAMES),
+    "polars": lambda a: polars().DataFrame(a, NAMES),
     "arrow": arrow,
     "arrow_sliced": lambda a: arrow(np.vstack([a[:3], a]))[3:],
     "arrow_chunked": lambda a: pa.concat_tables([arrow(a[:7]), arrow(a[7:])]),
@@ -95,7 +95,7 @@ def test_any_form_gives_the_same_model_and_predictions(form, plain):
     [
         list,
         pd.Series,
-        pl.Series,
+        lambda y: polars().Series(y),
         pa.array,
         lambda y: pa.chunked_array([y[:9], y[9:]]),
         lambda y: pd.array(y, "Int64"),
@@ -116,7 +116,7 @@ def test_missing_values_in_any_form(on_device):
     masked = np.ma.array(np.nan_to_num(values).astype(int), mask=np.isnan(values))
     expected = fit(values, y)
     assert all(expected.feature_importance())
-    for data in [nullable, backed, masked, pa.table(nullable), pl.from_pandas(nullable)]:
+    for data in [nullable, backed, masked, pa.table(nullable), *in_polars(nullable)]:
         assert trees(fit(data, y)) == trees(expected)
         np.testing.assert_array_equal(expected.predict(data, **on_device), expected.predict(values))
 
@@ -135,8 +135,10 @@ LEVEL_FORMS = {
     ),
     "arrow_dictionary": lambda *a: pa.table(coded(*a)),
     "arrow_string": lambda words, _: pa.table({"word": words}),
-    "polars_categorical": lambda words, _: pl.DataFrame({"word": words}, {"word": pl.Categorical}),
-    "polars_string": lambda words, _: pl.DataFrame({"word": words}),
+    "polars_categorical": lambda words, _: polars().DataFrame(
+        {"word": words}, {"word": polars().Categorical}
+    ),
+    "polars_string": lambda words, _: polars().DataFrame({"word": words}),
 }
 
 
@@ -227,7 +229,7 @@ def test_fields_by_column_name(plain):
     frame = pd.DataFrame(WHOLE, columns=NAMES).assign(
         y=TARGET, query=["r"] * 30 + ["q"] * 70 + ["s"] * 400
     )
-    for data in [frame, pa.table(frame), pl.from_pandas(frame)]:
+    for data in [frame, pa.table(frame), *in_polars(frame)]:
         dataset = quickwood.Dataset(data, "y", group="query", params=QUIET).construct()
         assert dataset.get_feature_name() == NAMES
         assert dataset.get_group().tolist() == [30, 70, 400]
@@ -267,7 +269,6 @@ UNUSABLE = {
     "complex_column": (pd.DataFrame({"z": [1j]}), "'z'.*complex"),
     "nul_level": (pd.DataFrame({"w": ["a\0b"]}), "'w'.*NUL"),
     "arrow_lists": (pa.table({"a": [1], "nested": [[1]]}), "nested"),
-    "polars_bytes": (pl.DataFrame({"blob": [b"x"]}), "blob.*binary"),
     "words": (np.array([[1, "x"]], object), "Column 1.*'x'"),
     "complex": (np.ones((2, 2), complex), "complex"),
     "ragged": ([[1, 2], [3]], "same length"),
@@ -282,6 +283,11 @@ def test_unusable_input_is_named(name):
     data, message = UNUSABLE[name]
     with pytest.raises((LightGBMError, TypeError, ValueError), match=message):
         quickwood.Dataset(data, params=QUIET).construct()
+
+
+def test_bytes_in_polars_are_named():
+    with pytest.raises((LightGBMError, TypeError, ValueError), match=r"blob.*binary"):
+        quickwood.Dataset(polars().DataFrame({"blob": [b"x"]}), params=QUIET).construct()
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pa.table])

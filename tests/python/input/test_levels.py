@@ -65,10 +65,12 @@ def test_levels_that_were_distinct_in_training_stay_distinct(tmp_path, levels):
     assert_allclose(model.predict(path, data_has_header=True), rows.y, atol=1e-3)
 
 
-def test_a_third_spelling_takes_the_first_level_like_it_and_other_text_is_missing():
+def test_a_third_spelling_is_refused_and_other_text_is_missing():
     model = trained_on_frame(rows_of([" cafe", "cafe", "cafe "]))
-    table = pandas.DataFrame({"place": ["  cafe  ", "Cafe", "ca fe", "cafe\u0301"]})
-    assert_allclose(model.predict(table), [0, 3, 3, 3], atol=1e-3)
+    table = pandas.DataFrame({"place": ["Cafe", "ca fe", "cafe\u0301"]})
+    assert_allclose(model.predict(table), [3, 3, 3], atol=1e-3)
+    with pytest.raises(quickwood.basic.LightGBMError, match=r"\(place\).*more than one"):
+        model.predict(pandas.DataFrame({"place": ["  cafe  "]}))
 
 
 def test_many_levels_of_every_length_are_found_from_either_form():

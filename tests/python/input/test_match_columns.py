@@ -4,10 +4,9 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from matching import PARAMS, Refusal, as_lightgbm_writes_it, fit, numbers, reloaded
+from matching import PARAMS, Refusal, as_lightgbm_writes_it, fit, numbers, polars, reloaded
 from numpy.testing import assert_array_equal
 
 import quickwood
@@ -19,10 +18,11 @@ MOVED = FRAME[["c", "a", "b"]].assign(tags=[[1]] * len(Y), note="x")
 @pytest.fixture(params=["pandas", "polars", "arrow", "parquet", "batches"])
 def sent(request, tmp_path):
     def send(frame):
+        if request.param == "polars":
+            return polars().from_pandas(frame)
         frame.to_parquet(tmp_path / "rows.parquet")
         return {
             "pandas": frame,
-            "polars": pl.from_pandas(frame),
             "arrow": pa.table(frame),
             "parquet": tmp_path / "rows.parquet",
             "batches": lambda: [frame[:70], frame[70:].iloc[:, ::-1]],
@@ -158,3 +158,39 @@ def test_feature_name_places_the_columns_of_a_refit(form, has_names):
     names = [model.feature_name()[i] for i in order]
     moved = model.refit(form(frame.to_numpy()[:, order]), -y, 0, feature_name=names)
     assert_array_equal(moved.predict(frame), model.refit(frame, -y, 0).predict(frame))
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+@pytest.mark.parametrize("has_names", [True, False])
+def test_feature_name_places_the_columns_of_a_refit_from_a_file(has_names, has_header, tmp_path):
+    model, path = fit(FRAME if has_names else FRAME.to_numpy(), Y), tmp_path / "rows.csv"
+    order = [2, 0, 1]
+    names = [model.feature_name()[i] for i in order]
+    rows = pd.DataFrame(np.c_[-Y, FRAME.to_numpy()[:, order]], columns=["y", "p", "q", "r"])
+    rows.to_csv(path, index=False, header=has_header)
+    moved = model.refit(path, -Y, 0, feature_name=names, dataset_params={"header": has_header})
+    assert_array_equal(moved.predict(FRAME), model.refit(FRAME, -Y, 0).predict(FRAME))
+    assert moved.feature_name() == model.feature_name()
+
+
+@pytest.mark.parametrize("is_libsvm", [False, True])
+def test_feature_name_places_the_columns_of_a_file_in_training_too(is_libsvm, tmp_path):
+    def run(data, names):
+        sets = [quickwood.Dataset(data, -Y, feature_name=names) for _ in range(2)]
+        continued = quickwood.train(PARAMS, sets[0], 2, sets[1:], init_model=model)
+        refitted = model.refit(data, -Y, 0, feature_name=names)
+        score = continued.best_score["valid_0"]["l2"]
+        return [score, *continued.predict(FRAME), *refitted.predict(FRAME)]
+
+    model, path = fit(FRAME, Y), tmp_path / "rows.txt"
+    row = "0 0:{} 1:{} 2:{}\n" if is_libsvm else "0,{},{},{}\n"
+    path.write_text("".join(row.format(*values) for values in FRAME[list("cab")].to_numpy()))
+    assert_array_equal(run(path, list("cab")), run(FRAME, "auto"))
+
+
+def test_names_with_spaces_are_found_in_parquet_by_a_lightgbm_model(tmp_path):
+    frame, y = numbers(["floor area", "year built", "lot size"])
+    model = as_lightgbm_writes_it(fit(frame, y))
+    frame.iloc[:, ::-1].to_parquet(tmp_path / "new.parquet")
+    expected = model.predict(frame, validate_features=True)
+    assert_array_equal(model.predict(tmp_path / "new.parquet"), expected)

@@ -1,17 +1,16 @@
 """Values go by value, whatever their type, and a bare matrix holds codes."""
 
+import csv
 import datetime
 import decimal
 
-import lightgbm
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
 from device_producers import InterfaceArray, SparseMatrix
-from matching import PARAMS, Refusal, as_lightgbm_writes_it, fit, reloaded, shops
+from matching import PARAMS, Refusal, as_lightgbm_writes_it, fit, in_polars, reloaded, shops
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quickwood
@@ -58,7 +57,7 @@ def test_levels_match_in_any_type(model_of, levels, given):
         assert model.predict(table).round(2).tolist() == expected
     for table in (
         pa.table(frame),
-        pl.from_pandas(frame),
+        *in_polars(frame),
         pa.table(frame.astype({"shop": "category"})),
     ):
         assert model.predict(table).round(2).tolist() == expected
@@ -156,6 +155,7 @@ def test_validation_and_continued_training_match_values_too(model_of):
 
 @pytest.mark.parametrize("named", ["auto", ["k"], ["k", "town", "zip"]])
 def test_the_lists_of_lightgbm_find_their_columns(named, tmp_path):
+    lightgbm = pytest.importorskip("lightgbm")
     rng = np.random.default_rng(0)
     k, grade, town, code = rng.integers(0, [[3], [3], [4], [4]], (4, 600))
     frame = pd.DataFrame(
@@ -172,11 +172,12 @@ def test_the_lists_of_lightgbm_find_their_columns(named, tmp_path):
     theirs = lightgbm.train(PARAMS, lightgbm.Dataset(frame, y, categorical_feature=named), 5)
     ours, expected = quickwood.Booster(model_str=theirs.model_to_string()), theirs.predict(frame)
     plain = frame.astype({"zip": int, "town": str, "same": str})
-    for table in frame, plain.iloc[:, ::-1], pl.from_pandas(plain):
+    for table in frame, plain.iloc[:, ::-1], *in_polars(plain):
         assert_allclose(ours.predict(table), expected, atol=1e-9)
 
 
 def test_a_lightgbm_model_predicts_from_its_own_csv_file(tmp_path):
+    lightgbm = pytest.importorskip("lightgbm")
     frame, y = shops(["cafe", "bar", "pub"])
     theirs = lightgbm.train(PARAMS, lightgbm.Dataset(frame, y), 5)
     frame.to_csv(tmp_path / "rows.csv", index=False)
@@ -204,7 +205,7 @@ def test_times_are_the_same_numbers_in_every_form():
         *(days.dt.date.astype(pd.ArrowDtype(pa.date32())), days.astype("timestamp[ms][pyarrow]")),
     ]
     tables = [form.to_frame("day") for form in forms]
-    tables += [pa.table(tables[3]), pl.from_pandas(tables[6]), seconds.to_frame("day")]
+    tables += [pa.table(tables[3]), *in_polars(tables[6]), seconds.to_frame("day")]
     for model in [reloaded(fit(table, y)) for table in tables]:
         for table in [*tables, tables[0].astype("category")]:
             assert_array_equal(model.predict(table), expected)
@@ -221,6 +222,9 @@ def test_durations_times_of_day_and_missing_times():
     ]
     for table in spans.to_frame("t"), pa.table({"t": clock}), pd.DataFrame({"t": clock}):
         assert_allclose(model.predict(table), y, atol=0.01)
+        assert '"duration": true' in fit(table, y).model_to_string()
+    assert '"duration": true' in reloaded(fit(spans.astype(str).to_frame("t"), y)).model_to_string()
+    assert '"duration"' not in fit((spans + pd.Timestamp(0)).to_frame("t"), y).model_to_string()
 
 
 def test_dates_that_are_named_categorical_are_levels():
@@ -254,7 +258,8 @@ def test_a_level_typed_otherwise_is_found(model_of, tmp_path):
     ]
     expected = [1, 1, 1, 2, 3, 5, 0, 0, 0]
     assert predicted(model, typed) == predicted(model, pd.Categorical(typed)) == expected
-    assert_allclose(model.predict(pl.DataFrame({"shop": typed, "area": 0.0})), expected, atol=0.01)
+    for table in in_polars(pd.DataFrame({"shop": typed, "area": 0.0})):
+        assert_allclose(model.predict(table), expected, atol=0.01)
     pd.DataFrame({"area": 0, "shop": typed}).to_csv(path := tmp_path / "rows.csv", index=False)
     assert_allclose(model.predict(path, data_has_header=True), expected, atol=0.01)
 
@@ -275,3 +280,42 @@ def test_a_long_column_of_integers_is_read_as_a_short_one(model_of, levels):
     short = predicted(model, pd.array(values, "Int64"))
     assert len(set(short)) >= 3
     assert predicted(model, pd.array(values * 50, "Int64")) == short * 50
+
+
+@pytest.mark.parametrize(
+    "levels", [["a", "a ", " a", "b"], [" a", "b  "], [" ", "a"], ["NA ", "a"]]
+)
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
+def test_blanks_that_a_frame_had_are_found_in_its_file(levels, quoting, tmp_path):
+    frame, y = shops(levels)
+    model, path = fit(frame, y, rounds=8), tmp_path / "rows.csv"
+    frame.assign(y=y)[["y", *frame]].to_csv(path, index=False, quoting=quoting)
+    assert_allclose(model.predict(path, data_has_header=True), y, atol=0.01)
+    for data in frame, path:
+        valid = [quickwood.Dataset(data, y)]
+        params = PARAMS | {"header": True}
+        run = quickwood.train(params, quickwood.Dataset(data, 2 * y), 8, valid, init_model=model)
+        assert_allclose(run.predict(frame), 2 * y, atol=0.02)
+        assert run.best_score["valid_0"]["l2"] == pytest.approx(np.mean(y * y), abs=0.05)
+
+
+@pytest.mark.parametrize("levels", [["a", "a ", " a", "b"], [" ", "a", " NA"], ["a\r\nb", "c\xa0"]])
+def test_blanks_that_a_file_lost_are_passed_over_in_its_frame(levels, tmp_path):
+    frame, y = shops(levels)
+    frame.assign(y=y)[["y", *frame]].to_csv(path := tmp_path / "rows.csv", index=False)
+    model = fit(path, params={"header": True})
+    expected = model.predict(path, data_has_header=True)
+    assert len(set(expected)) > 1
+    assert_array_equal(model.predict(frame), expected)
+
+
+def test_a_text_that_could_be_either_of_two_padded_levels_is_refused(model_of):
+    assert predicted(model_of([" a", "a ", "b "]), ["a ", " a", "b"]) == [2, 1, 3]
+    with pytest.raises(Refusal, match=r"\(shop\).*more than one of the levels"):
+        predicted(model_of([" a", "a ", "b "]), ["a"])
+
+
+def test_a_space_after_each_comma_is_passed_over_in_pandas_too(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("y,job\n" + "0, A\n10, B\n" * 9)
+    model = fit(path, params={"header": True})
+    assert_allclose(model.predict(pd.read_csv(path)[["job"]]), [0, 10] * 9, atol=1e-6)

@@ -4,10 +4,9 @@ import re
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
-from matching import Refusal, as_lightgbm_writes_it, fit, reloaded
+from matching import Refusal, as_lightgbm_writes_it, fit, has_polars, polars, reloaded
 from numpy.testing import assert_array_equal
 
 N_ROWS = 150
@@ -71,9 +70,11 @@ def changed(frame, rng):
 def journeys(frame, folder):
     frame.to_csv(folder / "rows.csv", index=False)
     frame.to_parquet(folder / "rows.parquet")
-    yield from (frame, pa.table(frame), pl.from_pandas(frame), folder / "rows.parquet")
+    yield from (frame, pa.table(frame), folder / "rows.parquet", folder / "rows.csv")
     yield pd.read_csv(folder / "rows.csv", keep_default_na=False, na_values=[""])
-    yield from (pl.read_csv(folder / "rows.csv", try_parse_dates=True), folder / "rows.csv")
+    if has_polars():
+        yield polars().from_pandas(frame)
+        yield polars().read_csv(folder / "rows.csv", try_parse_dates=True)
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -178,9 +178,9 @@ def test_memory_follows_the_levels_not_their_codes(run_python):
 
 @pytest.mark.large
 def test_a_text_over_two_gib(tmp_path):
-    codes = np.array([[3.0], [2e9], [2.1e9]])
+    codes = np.array([[3.0], [1.6e7], [1.65e7]])
     data = qw.Dataset(np.repeat(codes, 200, 0), np.repeat([0, 5, -6], 200), categorical_feature=[0])
-    model = qw.train(QUIET, data, 18)
+    model = qw.train(QUIET | {"learning_rate": 0.001}, data, 2400)
     model.save_model(tmp_path / "model.txt")
     assert os.path.getsize(tmp_path / "model.txt") > 2**31
     loaded = qw.Booster(model_file=tmp_path / "model.txt")

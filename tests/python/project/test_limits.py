@@ -101,6 +101,6 @@ def test_the_greatest_settings_cost_only_what_the_rows_need(params):
 
 
 def test_the_greatest_category_code():
-    codes = np.repeat([[1], [2**31 - 1]], 30, axis=0)
-    model = fit(codes, codes[:, 0] > 1, 1, {"learning_rate": 1}, categorical_feature=[0])
-    np.testing.assert_allclose(model.predict([[1], [2**31 - 1]]), [0, 1], atol=1e-6)
+    codes = np.repeat([[1], [2**28 - 1], [2**31 - 1]], [30, 30, 1], axis=0)
+    model = fit(codes, codes[:, 0] == 2**28 - 1, 1, {"learning_rate": 1}, categorical_feature=[0])
+    np.testing.assert_allclose(model.predict(codes[[0, 30, 60]]), [0, 1, 0], atol=1e-6)

@@ -1,7 +1,10 @@
 """Small frames and models for the tests of the matcher."""
 
+import importlib.util
+
 import numpy as np
 import pandas as pd
+import pytest
 
 import quickwood
 
@@ -13,6 +16,20 @@ Refusal = quickwood.basic.LightGBMError
 def fit(data, label=None, params=None, rounds=4, **options):
     dataset = quickwood.Dataset(data, label, **options)
     return quickwood.train({**PARAMS, **(params or {})}, dataset, rounds)
+
+
+def in_polars(frame):
+    """A list of the frame in Polars, or an empty one on a machine that lacks it."""
+    return [importlib.import_module("polars").from_pandas(frame)] if has_polars() else []
+
+
+def has_polars():
+    return importlib.util.find_spec("polars") is not None
+
+
+def polars():
+    """The module, for a test that is about nothing else and is skipped without it."""
+    return pytest.importorskip("polars")
 
 
 def reloaded(model):

@@ -54,6 +54,7 @@ def strange_rows(n_rows=150):
     rng = np.random.default_rng(2)
     strange = rng.random(x.shape) < 0.15
     x[strange] = rng.choice([np.nan, 0, -0.5, -3, 1e-40, 2.5, 77, 1e9], strange.sum())
+    x[:, CATEGORICAL] = np.trunc(x[:, CATEGORICAL])  # a fraction is refused there
     return x
 
 

@@ -65,6 +65,7 @@ class ColumnKind(IntEnum):
     BOOLEAN = 2
     TIME = 3
     CODES = 4
+    DURATION = 5
 
 
 class TableKind(IntEnum):
@@ -134,6 +135,7 @@ class FeatureInfo(ctypes.Structure):
         ("n_bins", c_int32),
         ("bounds", POINTER(c_double)),
         ("is_time", c_bool),
+        ("is_duration", c_bool),
         ("least", c_double),
         ("greatest", c_double),
     )
@@ -354,6 +356,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_predictor_run": (_P, _P, _P, _P, c_int64),
     "qw_predictor_run_sparse": (_P, _P, _P),
     "qw_predictor_run_file": (_P, _TEXT, _TEXT, _TEXT),
+    "qw_predictor_run_source": (_P, _P, _TEXT, _TEXT, _P),
     "qw_cluster_join": (_TEXT, _TEXT, _P),
     "qw_cluster_share": (_P, _TEXT, c_size_t, _P, _P),
 }

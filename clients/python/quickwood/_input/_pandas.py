@@ -54,7 +54,8 @@ def _from_numbers(values: HostArray, what: str, missing: HostArray | None = None
 def _from_times(array: Any) -> Chunked:
     values = np.asarray(array, array.dtype.base)  # in UTC, if they have a zone
     ticks = _TICKS_PER_SECOND[np.datetime_data(values.dtype)[0]]
-    return Chunked([Chunk(values.view(np.int64))], None, ColumnKind.TIME, ticks)
+    kind = ColumnKind.DURATION if values.dtype.kind == "m" else ColumnKind.TIME
+    return Chunked([Chunk(values.view(np.int64))], None, kind, ticks)
 
 
 def _from_categories(categorical: Any, what: str) -> Chunked:
@@ -87,7 +88,8 @@ def _from_arrow(array: Any, what: str) -> Chunked:
     if types.is_date(column.type) or types.is_null(column.type):
         column = column.cast("timestamp[ms]" if types.is_date(column.type) else "float64")
     if hasattr(column.type, "unit"):
-        kind, ticks = ColumnKind.TIME, _TICKS_PER_SECOND[column.type.unit]
+        kind = ColumnKind.TIME if types.is_timestamp(column.type) else ColumnKind.DURATION
+        ticks = _TICKS_PER_SECOND[column.type.unit]
         dtype = np.dtype(f"i{column.type.bit_width // 8}")
     elif array.dtype.kind in "iufb" or types.is_floating(column.type):
         dtype = np.dtype(column.type.to_pandas_dtype())

@@ -75,6 +75,22 @@ test_that("durations are matched whatever their units", {
   )
 })
 
+test_that("a matrix holds the days of dates of any year, and never a duration", {
+  for (first in c("1969-12-25", "1971-06-01", "9999-12-01")) {
+    days <- as.Date(first) + sizes
+    expect_matched(days, data.matrix(column(days[1:3])))
+    expect_matched(days, data.matrix(column(as.POSIXct(days[1:3]))))
+  }
+  times <- as.POSIXct("1971-06-01 12:30", tz = "UTC") + sizes
+  expect_matched(times, data.matrix(column(times[1:3])))
+  early <- as.POSIXct("1970-01-01 12:30", tz = "UTC") + sizes
+  long <- as.difftime(sizes * 100, units = "weeks")
+  for (values in list(early, long)) {
+    expect_matched(values, column(values[1:3]))
+    expect_error(predict(fit_column(values), data.matrix(column(values))), "\\(v\\).*units")
+  }
+})
+
 test_that("logicals match numbers, text and levels", {
   is_large <- sizes > 6
   forms <- list(identity, as.integer, as.character, factor)

@@ -2,12 +2,21 @@
 #include "backend/cuda/kernels/device.cuh"
 #include "backend/cuda/kernels/predict.h"
 
+QW_SPECIALISED uint64_t key_of(const qw_predict_args *args, int64_t row, qw_slot slot, double value,
+                               int32_t mode) {
+    if (slot.kind == QW_SLOT_CATEGORY && qw_is_fraction(value))
+        qw_atomic_max(args->fraction,
+                      qw_fraction_mark(args->rows.first_in_batch + row, slot.column));
+    return qw_slot_key(slot, value, mode);
+}
+
 QW_SPECIALISED uint64_t dense_key(const qw_predict_args *args, int64_t row, int32_t index,
                                   int32_t mode) {
     const qw_slot slot = args->forest.slots[index];
     const int32_t column = args->rows.is_compact ? slot.input : slot.column;
     const bool is_there = slot.column < args->rows.n_columns;
-    return qw_slot_key(slot, is_there ? qw_matrix_value(&args->rows.matrix, row, column) : 0, mode);
+    return key_of(args, row, slot, is_there ? qw_matrix_value(&args->rows.matrix, row, column) : 0,
+                  mode);
 }
 
 QW_SPECIALISED void predict(const qw_predict_args *args, int64_t row, qw_row_keys keys,
@@ -102,7 +111,8 @@ QW_KERNEL(qw_predict_keys, qw_predict_args, QW_MAX_WALK_THREADS, 1) {
         const int64_t row = (int64_t)(line / (uint32_t)n_slots) * QW_KEY_TILE + at % QW_KEY_TILE;
         if (row >= args.rows.n_rows) continue;
         if (args.rows.csr.offsets)
-            args.keys[at] = qw_slot_key(args.forest.slots[slot], qw_bits_double(args.keys[at]), 0);
+            args.keys[at] =
+                key_of(&args, row, args.forest.slots[slot], qw_bits_double(args.keys[at]), 0);
         else
             args.keys[at] = dense_key(&args, row, slot, 0);
     }

@@ -14,6 +14,7 @@ enum {
 /* Rows in device memory, from row 0 of whichever of `matrix` and `csr` has values. */
 typedef struct qw_device_rows {
     int64_t n_rows;
+    int64_t first_in_batch; /* of these rows, for reporting */
     int32_t n_columns;
     bool is_compact; /* the matrix has only the columns that the forest uses */
     qw_matrix matrix;
@@ -29,7 +30,8 @@ typedef struct qw_predict_args {
     qw_device_rows rows;
     const int32_t *first_slots; /* for each of the model's columns, and one more */
     int32_t n_model_columns;
-    uint64_t *keys; /* wide; NULL for the kernels that keep them in shared memory */
+    uint64_t *keys;     /* wide; NULL for the kernels that keep them in shared memory */
+    uint64_t *fraction; /* as in qw_predict_batch; NULL if the forest has no categories */
     double *out;
     int64_t width;
 } qw_predict_args;
