@@ -27,7 +27,8 @@ INTRODUCTION = """\
 # Parameters
 
 Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`. `gradient_bits`,
-`exact_leaf_counts`, `allow_negative_weights` and `decimal_mark` are Quickwood's own.
+`exact_leaf_counts`, `allow_negative_weights` and `decimal_mark` are Quickwood's own, as are
+`category_encoders`, `num_target_encoding_folds` and `prior_weight`.
 `quickwood params NAME` prints an entry.
 
 - As text, parameters are `key=value` pairs with white space between them. A value that holds white

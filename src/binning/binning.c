@@ -1,6 +1,7 @@
 #include "binning/binning.h"
 
 #include "base/memory.h"
+#include "binning/encoding.h"
 #include "math/encode.h"
 
 qw_status qw_binning_create(int32_t n_inputs, qw_binning **out, qw_error *err) {
@@ -26,6 +27,7 @@ qw_binning *qw_binning_retain(qw_binning *binning) {
 void qw_binning_free(qw_binning *binning) {
     if (!binning || --binning->n_references > 0) return;
     for (int32_t i = 0; i < binning->n_inputs; i++) qw_free(binning->inputs[i].bounds);
+    qw_encoding_free(binning->encoding);
     qw_free(binning->inputs);
     qw_free(binning->features);
     qw_free(binning->columns);

@@ -9,6 +9,8 @@
  *   arrange.c   each feature's columns, and its cells in a histogram
  *   binning     the result
  *   code_book   its tables in a back end's memory, for encoding rows
+ *   encoding    a run's own binning, with numbers for category columns; level_values has those
+ *               numbers, and encoded_layout.c their columns
  */
 #ifndef QW_BINNING_BINNING_H
 #define QW_BINNING_BINNING_H
@@ -53,6 +55,8 @@ typedef struct qw_binning {
     int32_t n_cells;
     qw_feature *features;
     qw_code_range *columns;
+
+    struct qw_encoding *encoding; /* binning/encoding.h; NULL in a Dataset's */
 } qw_binning;
 
 static inline bool qw_input_is_too_rare(const qw_input_bins *input, int32_t min_data_in_leaf) {

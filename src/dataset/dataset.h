@@ -14,6 +14,7 @@
  *   positions                 numbering the positions at which rows were shown
  *   runs                      where this process's rows stand among all
  *   share                     one rank's rows and fields, on its device
+ *   recode                    those rows with their category columns encoded
  *   cut_at_queries            moving the cuts between cards to the ends of queries
  *   subset.c, add_features.c  some of the rows; more features
  */

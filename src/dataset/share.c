@@ -8,6 +8,7 @@
 #include "base/tasks.h"
 #include "dataset/fields.h"
 #include "dataset/positions.h"
+#include "dataset/recode.h"
 #include "dataset/rounding.h"
 #include "dataset/runs.h"
 #include "dataset/store.h"
@@ -17,6 +18,8 @@ enum { MAX_OWNED = 7 };
 
 typedef struct holding {
     qw_share share; /* first, so that the two convert */
+    qw_share plain; /* these two are set once it is encoded */
+    qw_share recoded;
     qw_store *store;
     qw_field_values *fields[QW_N_FIELDS];
     int64_t widths[QW_N_FIELDS]; /* values for each row, alike on all ranks; 1 for queries */
@@ -31,6 +34,7 @@ void qw_share_free(qw_share *share) {
     holding *self = (holding *)share;
     /* The store's memory belongs to another back end, which cannot know of our queued work. */
     (void)share->backend->memory->wait(share->backend, NULL);
+    qw_recoded_free(&self->recoded);
     while (self->n_owned > 0) QW_DEVICE_FREE(share->backend, self->owned[--self->n_owned]);
     for (int32_t field = 0; field < QW_N_FIELDS; field++) qw_field_values_free(self->fields[field]);
     qw_store_release(self->store);
@@ -325,4 +329,15 @@ qw_status qw_share_create(qw_dataset *dataset, int32_t part, int32_t n_parts, qw
     else
         qw_share_free(&self->share);
     return status;
+}
+
+qw_status qw_share_encode(qw_share *share, const qw_binning *binning, bool is_training,
+                          qw_error *err) {
+    holding *self = (holding *)share;
+    qw_recoded_free(&self->recoded);
+    QW_CHECK(qw_share_recode(share, binning, is_training, &self->recoded, err));
+    self->plain = *share;
+    *share = self->recoded;
+    share->plain = &self->plain;
+    return QW_OK;
 }

@@ -28,6 +28,7 @@ typedef struct qw_share {
     const struct qw_binning *binning; /* binning/binning.h */
     const qw_feature *features;
     const qw_code_range *columns;
+    const struct qw_share *plain; /* once it is encoded: the rows as the Dataset has them */
 
     /* Back-end memory; NULL where the Dataset has none. */
     qw_bins bins;
@@ -45,6 +46,10 @@ typedef struct qw_share {
  * whatever is not there yet. All ranks call it together. */
 qw_status qw_share_create(qw_dataset *dataset, int32_t part, int32_t n_parts, qw_backend *backend,
                           qw_ranks *ranks, qw_share **out, qw_error *err);
+
+/* Gives the share an encoded binning (binning/encoding.h), which must outlast it. */
+qw_status qw_share_encode(qw_share *share, const struct qw_binning *binning, bool is_training,
+                          qw_error *err);
 
 /* Comes before its back end is freed. */
 void qw_share_free(qw_share *share);

@@ -1,7 +1,9 @@
 /* What is saved of an identifier's levels: those that a split names. Trees send all others the way
  * of missing values, so no prediction changes. Codes must not change either, so each level that is
- * left out before the last named one has its place kept by its number: "~12". */
+ * left out before the last named one has its place kept by its number: "~12". An
+ * encoded column loses only the levels that count as unseen. */
 #include "base/memory.h"
+#include "input/match_levels.h"
 #include "model/parts.h"
 
 bool qw_level_is_left_out(const char *level) {
@@ -31,6 +33,23 @@ static int32_t mark_named(const qw_model *model, int32_t column, int32_t n_level
     return count;
 }
 
+/* Those that the encoding saw, and those that would otherwise be taken for one of them. */
+static qw_status mark_seen(const qw_level_set *all, const qw_column_range *range, bool *is_named,
+                           int32_t *count, qw_error *err) {
+    QW_CHECK(qw_level_index_prepare(all, err));
+    for (int32_t i = 1; i < range->n_categories; i++)
+        if (range->categories[i] < all->view.count) is_named[range->categories[i]] = true;
+    for (int32_t i = 0; i < all->view.count; i++) {
+        is_named[i] |= qw_level_typed_otherwise(all, qw_span_of(all->values[i])) != i;
+        if (is_named[i]) *count = i + 1;
+    }
+    return QW_OK;
+}
+
+static bool is_private(const qw_schema *schema, int32_t column) {
+    return schema->traits[column] & (QW_TRAIT_IDENTIFIER | QW_TRAIT_IGNORED);
+}
+
 static qw_status keep_place(const qw_level_set *all, qw_level_set *kept, qw_error *err) {
     const int32_t position = kept->view.count;
     qw_text text = {0};
@@ -51,14 +70,16 @@ static qw_status keep_named(const qw_model *model, int32_t column, qw_error *err
     qw_level_set *kept = NULL;
     bool *is_named = NULL;
     QW_CHECK(QW_CALLOC(&is_named, all->view.count, err));
-    const int32_t count = mark_named(model, column, all->view.count, is_named);
+    qw_column_range *range = &model->columns->ranges[column];
+    int32_t count = mark_named(model, column, all->view.count, is_named);
+    if (!is_private(model->columns->schema, column))
+        QW_TRY(mark_seen(all, range, is_named, &count, err));
     QW_TRY(qw_level_set_create(all->view.type, all->view.ordered, &kept, err));
     for (int32_t i = 0; i < count; i++)
         QW_TRY(is_named[i] ? qw_level_set_add(kept, qw_span_of(all->values[i]), err)
                            : keep_place(all, kept, err));
     model->columns->schema->levels[column] = kept;
     kept = all;
-    qw_column_range *range = &model->columns->ranges[column];
     int32_t n_categories = 0;
     for (int32_t i = 0; i < range->n_categories; i++)
         if (range->categories[i] < count) range->categories[n_categories++] = range->categories[i];
@@ -69,10 +90,11 @@ done:
     return status;
 }
 
-static bool is_private(const qw_schema *schema, int32_t column) {
+static bool loses_levels(const qw_model *model, int32_t column) {
+    const qw_schema *schema = qw_model_schema(model);
     const qw_levels *levels = qw_schema_levels(schema, column);
     return levels && levels->count > 0 && levels->type == QW_LEVEL_TEXT &&
-           schema->traits[column] & (QW_TRAIT_IDENTIFIER | QW_TRAIT_IGNORED);
+           (is_private(schema, column) || model->columns->ranges[column].is_encoded);
 }
 
 qw_status qw_model_copy_to_save(const qw_model *model, qw_rounds rounds, qw_model **out,
@@ -81,7 +103,7 @@ qw_status qw_model_copy_to_save(const qw_model *model, qw_rounds rounds, qw_mode
     const qw_schema *schema = qw_model_schema(model);
     QW_CHECK(qw_model_copy(model, rounds, out, err));
     for (int32_t i = 0; i < schema->n_columns; i++) {
-        if (!is_private(schema, i)) continue;
+        if (!loses_levels(model, i)) continue;
         if ((*out)->columns == model->columns) QW_TRY(qw_model_own_columns(*out, err));
         QW_TRY(keep_named(*out, i, err));
     }

@@ -15,7 +15,8 @@ typedef struct qw_column_range {
     double least;
     double greatest;
     int32_t n_categories; /* 0 unless categorical */
-    int32_t *categories;  /* in bin order, from -1 */
+    int32_t *categories;  /* from -1 */
+    bool is_encoded;      /* so its other levels count as unseen, and are not saved */
 } qw_column_range;
 
 /* The `pandas_categorical` of a file whose schema has no levels. All zeros means none. */

@@ -5,6 +5,7 @@
  *   params.c    from "key=value" text to qw_params
  *   values.c    one value: parsed, written and freed
  *   rules.c     how parameters bear on each other: what follows, what warns and what conflicts
+ *   encoders.c  the value of `category_encoders`
  *   dataset.c   which parameters a Dataset fixes, and lists of its columns
  *   config.c    text for programs: as given, from config files, and one value at a time
  *   block.c     all parameters written out: in a model file, as JSON, and for ranks to compare */
@@ -124,6 +125,26 @@ void qw_params_write_block(const qw_params *params, qw_text *text);
 /* Adds such lines, of ours or LightGBM's, as a JSON object of typed values. Lines that are not
  * understood are passed over. */
 void qw_params_block_to_json(const char *block, size_t size_bytes, qw_text *json);
+
+enum { QW_MAX_ENCODERS = 16 };
+
+/* A level's count of rows, or its mean label. */
+typedef struct qw_category_encoder {
+    bool is_count;
+    bool has_prior; /* or the mean of all labels is the prior */
+    double prior;   /* what an unseen level gets */
+} qw_category_encoder;
+
+typedef struct qw_category_encoders {
+    qw_category_encoder items[QW_MAX_ENCODERS];
+    int32_t count;
+    int32_t fewest_levels; /* of a column that is encoded */
+    bool keeps_raw;        /* such a column is still split as categories, too */
+} qw_category_encoders;
+
+qw_status qw_params_encoders(const qw_params *params, qw_category_encoders *out, qw_error *err);
+bool qw_encoders_read_labels(const qw_category_encoders *encoders);
+bool qw_params_encode_alike(const qw_params *a, const qw_params *b);
 
 /* How scores become predictions; math/link.h has the type. */
 struct qw_link qw_link_of(const qw_params *params);

@@ -271,6 +271,8 @@ static qw_status check_lengths(const qw_params *params, int32_t n_columns, qw_er
 }
 
 qw_status qw_params_check_training(const qw_params *params, int32_t n_columns, qw_error *err) {
+    qw_category_encoders encoders;
+    QW_CHECK(qw_params_encoders(params, &encoders, err));
     QW_CHECK(check_classes(params, err));
     QW_CHECK(check_sampling(params, err));
     QW_CHECK(check_pairs(params, err));

@@ -41,6 +41,7 @@
  *   input.h   checking, converting and copying the caller's arrays
  *   array.h   rearranging and summarising arrays
  *   bin.h     finding bins and encoding rows on a GPU
+ *   category.h  encoding category columns by their labels
  *   loss.h    the objectives that need no queries
  *   query.h   the objectives and metrics that work on queries
  *   sample.h  drawing a round's rows, and finding its scales

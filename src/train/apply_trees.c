@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/packed.h"
+#include "binning/encoding.h"
 #include "steps/score.h"
 #include "train/convert.h"
 #include "train/linear.h"
@@ -83,8 +84,9 @@ static qw_status pack_splits(packing *pack, const qw_tree *tree, qw_error *err) 
     for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
         qw_binned_node *node = &pack->forest.nodes[first + i];
         *node = node_for(pack->share, &pack->forest.rules[first + i]);
+        const int swap = qw_rule_is_swapped(pack->share->binning, &pack->forest.rules[first + i]);
         for (int side = 0; side < 2; side++)
-            node->children[side] = place_child(&pack->filled, tree->nodes[i].children[side]);
+            node->children[side ^ swap] = place_child(&pack->filled, tree->nodes[i].children[side]);
     }
     return QW_OK;
 }
@@ -149,8 +151,8 @@ static qw_status walk_rows(const qw_share *share, qw_forest_args *args, qw_error
     return QW_OK;
 }
 
-qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_t count,
-                         double *scores, qw_error *err) {
+static qw_status apply_in_passes(const qw_share *share, const qw_addend *addends, int64_t count,
+                                 double *scores, qw_error *err) {
     const packing pack = {.share = share, .has_splits = true};
     for (int64_t first = 0; first < count;) {
         qw_forest_args args;
@@ -162,6 +164,22 @@ qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_
         first += args.forest.n_trees;
     }
     return QW_OK;
+}
+
+/* Trees that were not grown with the share's encoding go by the Dataset's own bins. */
+qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_t count,
+                         double *scores, qw_error *err) {
+    int64_t first = 0;
+    const qw_share *rows = share;
+    for (int64_t i = 0; share->plain && i < count; i++) {
+        bool fits = false;
+        QW_CHECK(qw_trees_fit_bins(&addends[i].tree, 1, share->binning, &fits, err));
+        if (fits == (rows == share)) continue;
+        QW_CHECK(apply_in_passes(rows, addends + first, i - first, scores, err));
+        rows = fits ? share : share->plain;
+        first = i;
+    }
+    return apply_in_passes(rows, addends + first, count - first, scores, err);
 }
 
 qw_status qw_apply_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,

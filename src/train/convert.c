@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "binning/encoding.h"
 
 static int compare_categories(const void *a, const void *b) {
     const int32_t x = *(const int32_t *)a;
@@ -31,10 +32,42 @@ static int32_t count_categories(const qw_grown_tree *grown, const qw_binning *bi
     for (int32_t i = 0; i < grown->n_leaves - 1; i++) {
         const qw_rule *rule = &grown->nodes[i].rule;
         const qw_input_bins *input = input_of(binning, rule);
-        if (input->is_categorical)
+        if (qw_feature_is_encoded(binning, rule->feature))
+            count += qw_rule_categories(binning, rule, NULL);
+        else if (input->is_categorical)
             count += list_categories(input, grown->sets + rule->threshold, NULL);
     }
     return count;
+}
+
+/* Prediction never reads a categorical node's `missing`, so it can tell the two kinds of split on
+ * an encoded column apart where their sets are equal. */
+static bool find_encoded_rule(const qw_tree *tree, const qw_tree_node *node,
+                              const qw_binning *binning, qw_rule *out) {
+    return node->is_categorical && node->missing == QW_MISSING_NAN &&
+           qw_column_is_encoded(binning, node->column) &&
+           qw_encoding_find_rule(binning->encoding, node->column,
+                                 tree->categories + node->first_category, node->n_categories, out);
+}
+
+static void write_set(const qw_grown_tree *grown, int32_t index, const qw_binning *binning,
+                      qw_tree *tree) {
+    const qw_grown_node *from = &grown->nodes[index];
+    qw_tree_node *node = &tree->nodes[index];
+    int32_t *categories = tree->categories + node->first_category;
+    if (!qw_feature_is_encoded(binning, from->rule.feature)) {
+        qw_rule twin;
+        node->n_categories = list_categories(input_of(binning, &from->rule),
+                                             grown->sets + from->rule.threshold, categories);
+        if (find_encoded_rule(tree, node, binning, &twin)) node->missing = QW_MISSING_NONE;
+        return;
+    }
+    const bool is_swapped = qw_rule_is_swapped(binning, &from->rule);
+    node->n_categories = qw_rule_categories(binning, &from->rule, categories);
+    node->children[0] = from->children[is_swapped];
+    node->children[1] = from->children[!is_swapped];
+    node->missing = QW_MISSING_NAN;
+    node->default_left = false;
 }
 
 qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binning, qw_tree **out,
@@ -58,8 +91,7 @@ qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binni
         node->count = from->value.count;
         if (input->is_categorical) {
             node->first_category = n_categories;
-            node->n_categories = list_categories(input, grown->sets + from->rule.threshold,
-                                                 tree->categories + n_categories);
+            write_set(grown, i, binning, tree);
             n_categories += node->n_categories;
         } else {
             const double bound = input->bounds[from->rule.threshold];
@@ -141,6 +173,7 @@ bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *r
         const qw_tree_node *node = &tree->nodes[i];
         const qw_input_bins *input = &binning->inputs[node->column];
         const qw_feature *feature = feature_of(binning, node->column);
+        if (find_encoded_rule(tree, node, binning, &rules[i])) continue;
         if (!feature || feature->is_categorical != node->is_categorical) return false;
         rules[i] = (qw_rule){input->feature, first_word, node->default_left};
         if (!node->is_categorical) {

@@ -14,7 +14,8 @@ qw_status qw_tree_from_grown(const qw_grown_tree *grown, const qw_binning *binni
 int64_t qw_tree_set_words(const qw_tree *tree, const qw_binning *binning);
 
 /* Writes a rule for each node, and their sets from word `first_word` of `sets` on. False if the
- * bins cannot tell the sides of some split apart, or lack a feature of a linear leaf. */
+ * bins cannot tell the sides of some split apart, or lack a feature of a linear leaf. See
+ * qw_rule_is_swapped() for rules on encoded features. */
 bool qw_tree_to_rules(const qw_tree *tree, const qw_binning *binning, qw_rule *rules,
                       uint32_t *sets, int32_t first_word);
 

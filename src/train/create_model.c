@@ -2,6 +2,7 @@
 #include "train/create_model.h"
 
 #include "base/memory.h"
+#include "binning/encoding.h"
 #include "dataset/dataset.h"
 #include "model/parts.h"
 
@@ -35,4 +36,16 @@ qw_status qw_model_create(const qw_dataset *dataset, const qw_params *params, qw
 done:
     qw_model_free(model);
     return status;
+}
+
+void qw_model_note_encoding(qw_model *model, const qw_binning *binning) {
+    for (int32_t i = 0; i < binning->n_inputs && !binning->encoding->keeps_raw; i++) {
+        const qw_encoded_column *column = &binning->encoding->columns[i];
+        qw_column_range *range = &model->columns->ranges[i];
+        if (!column->is_encoded) continue;
+        range->is_encoded = true;
+        range->n_categories = 1 + column->n_levels;
+        for (int32_t level = 0; level < column->n_levels; level++)
+            range->categories[1 + level] = column->levels[level].category;
+    }
 }

@@ -10,4 +10,9 @@
 qw_status qw_model_create(const qw_dataset *dataset, const qw_params *params, qw_model **out,
                           qw_error *err);
 
+/* Leaves the unseen levels of encoded columns out of their ranges. No one else has the model yet.
+ */
+struct qw_binning;
+void qw_model_note_encoding(qw_model *model, const struct qw_binning *binning);
+
 #endif

@@ -1,6 +1,7 @@
 /* Getting work done by the team, and recovering when it fails. */
 #include <stdio.h>
 
+#include "binning/encoding.h"
 #include "cluster/cluster.h"
 #include "dataset/dataset.h"
 #include "train/resident.h"
@@ -52,7 +53,7 @@ qw_status qw_trainer_refresh(qw_trainer *trainer, qw_error *err) {
     for (int32_t i = 0; i < trainer->n_sets; i++) {
         qw_scored_set *set = trainer->sets[i];
         if (!qw_scored_set_has_changed(set)) continue;
-        if (!qw_binning_equal(set->dataset->binning, trainer->binning))
+        if (!qw_binning_equal(set->dataset->binning, qw_binning_plain(trainer->binning)))
             return QW_FAIL(err, QW_ERROR_ARGUMENT,
                            "Features were added to a Dataset that this run is using; start a new "
                            "run to train on them");

@@ -123,8 +123,29 @@ void qw_scored_set_free(qw_scored_set *set) {
     qw_field_values_free(set->start);
     qw_field_values_free(set->start_init);
     qw_field_values_free(set->init_scores);
+    qw_field_values_free(set->queries);
+    qw_binning_free(set->encoded);
     qw_dataset_free(set->dataset);
     qw_free(set);
+}
+
+/* Trees that were grown with this encoding did not give the training rows what prediction does,
+ * which has seen those rows' labels. So their scores are worked out again. */
+qw_status qw_scored_set_encode(qw_scored_set *set, qw_binning *binning, bool is_training,
+                               qw_error *err) {
+    const qw_tree_list *trees = &set->start_trees;
+    bool were_grown_here = false;
+    set->encoded = qw_binning_retain(binning);
+    set->is_training = is_training;
+    if (!is_training) return QW_OK;
+    set->queries = qw_dataset_values(set->dataset, QW_FIELD_GROUP);
+    if (trees->count && !set->init_has_trees)
+        QW_CHECK(qw_trees_fit_bins(trees->items, trees->count, binning, &were_grown_here, err));
+    if (!were_grown_here) return QW_OK;
+    qw_tree_list_free(&set->start_trees);
+    qw_field_values_free(set->start);
+    set->start = NULL;
+    return QW_OK;
 }
 
 #define EACH_PART(set, part) \
@@ -171,7 +192,22 @@ bool qw_scored_set_has_changed(const qw_scored_set *set) {
     return set->version != set->dataset->version;
 }
 
+/* Other queries would put rows in other folds, whose means have their labels. */
+static qw_status check_queries(const qw_scored_set *set, qw_error *err) {
+    qw_field_values *now = qw_dataset_values(set->dataset, QW_FIELD_GROUP);
+    const qw_field_values *then = set->queries;
+    const bool are_same =
+        now == then || (now && then && now->length == then->length &&
+                        memcmp(now->host, then->host, (size_t)now->length * sizeof(int32_t)) == 0);
+    qw_field_values_free(now);
+    if (are_same) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "Cannot change the training data's group during a run with category_encoders; "
+                   "start a new run from the model");
+}
+
 qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err) {
+    if (set->is_training) QW_CHECK(check_queries(set, err));
     const uint64_t version = set->dataset->version;
     qw_field_values *after = NULL;
     const qw_status status = read_init_scores(set, &after, err);
@@ -207,10 +243,9 @@ qw_status qw_scored_set_expect_change(qw_scored_set *set, const qw_tree_list *tr
     return QW_OK;
 }
 
-qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_t n_members,
-                             qw_error *err) {
+static qw_status take_share(qw_scored_set *set, const qw_member *member, int32_t n_members,
+                            qw_error *err) {
     qw_scored_set_part *part = &set->parts[member->index];
-    if (part->share) return QW_OK;
     part->backend = member->backend;
     QW_CHECK(qw_share_create(set->dataset, member->index, n_members, member->backend, member->ranks,
                              &part->share, err));
@@ -220,6 +255,14 @@ qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_
         drop_scores(part);
     part->rows = rows;
     return QW_OK;
+}
+
+qw_status qw_scored_set_open(qw_scored_set *set, const qw_member *member, int32_t n_members,
+                             qw_error *err) {
+    const qw_scored_set_part *part = &set->parts[member->index];
+    if (!part->share) QW_CHECK(take_share(set, member, n_members, err));
+    if (!set->encoded || part->share->plain) return QW_OK;
+    return qw_share_encode(part->share, set->encoded, set->is_training, err);
 }
 
 static qw_status load_scores(const qw_scored_set *set, qw_scored_set_part *part,

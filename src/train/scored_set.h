@@ -49,6 +49,9 @@ typedef struct qw_scored_set {
     int32_t
         n_averaged; /* the rounds of a random forest, if `start` is their mean and not their sum */
     int32_t n_evaluated_trees; /* that the model had when the caller last asked for metrics */
+    qw_binning *encoded;       /* the run's binning, if that is not the Dataset's */
+    bool is_training;          /* for that: its rows get the values of the other folds */
+    qw_field_values *queries;  /* that those folds were drawn from */
     qw_scored_set_part parts[QW_MAX_GPUS];
 } qw_scored_set;
 
@@ -61,6 +64,10 @@ void qw_scored_set_free(qw_scored_set *set);
 void qw_scored_set_release(qw_scored_set *set);
 void qw_scored_set_drop_metrics(qw_scored_set *set);
 bool qw_scored_set_has_changed(const qw_scored_set *set);
+
+/* Has the set's rows encoded from now on. It comes before any scores. */
+qw_status qw_scored_set_encode(qw_scored_set *set, qw_binning *binning, bool is_training,
+                               qw_error *err);
 
 /* Takes in the Dataset's new fields. Whatever borrows the set's shares must be gone. */
 qw_status qw_scored_set_refresh(qw_scored_set *set, qw_error *err);

@@ -111,6 +111,10 @@ static qw_status derive_params(const qw_trainer *trainer, const char *text, qw_p
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change boosting during training"));
     if (given->linear_tree != before->linear_tree)
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change linear_tree during training"));
+    if (!qw_params_encode_alike(given, before))
+        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Cannot change category_encoders, num_target_encoding_folds or prior_weight "
+                       "during training"));
     QW_TRY(qw_objective_check_link(trainer->model, given, err));
     QW_TRY(fit_to_dataset(given, trainer->sets[0]->dataset, out, err));
     /* A new objective does not bring its own metric, so a run's reports keep their columns. */

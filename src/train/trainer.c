@@ -3,11 +3,13 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "binning/encoding.h"
 #include "cluster/cluster.h"
 #include "dataset/cut_at_queries.h"
 #include "dataset/dataset.h"
 #include "train/base_objective.h"
 #include "train/create_model.h"
+#include "train/encode.h"
 
 static qw_status check_dataset(const qw_dataset *dataset, qw_error *err) {
     if (!dataset) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset is NULL");
@@ -56,8 +58,9 @@ static qw_status append_set(qw_trainer *trainer, qw_dataset *dataset, const qw_a
                                   &trainer->sets[trainer->n_sets], err));
     if (base_scores && trainer->params->boosting == QW_BOOSTING_RF)
         trainer->sets[trainer->n_sets]->n_averaged = trainer->base.count / trainer->n_classes;
-    trainer->n_sets++;
-    return QW_OK;
+    qw_scored_set *set = trainer->sets[trainer->n_sets++];
+    if (!trainer->binning->encoding) return QW_OK;
+    return qw_scored_set_encode(set, trainer->binning, false, err);
 }
 
 static qw_status set_up(qw_trainer *trainer, qw_dataset *dataset, const char *params,
@@ -101,6 +104,7 @@ static qw_status open_validation_sets(qw_trainer *trainer, qw_error *err) {
 }
 
 qw_status qw_trainer_begin(qw_trainer *trainer, qw_error *err) {
+    QW_CHECK(qw_trainer_encode(trainer, err));
     QW_CHECK(qw_trainer_perform(trainer, qw_worker_prepare, trainer, err));
     QW_CHECK(qw_trainer_gate(trainer, qw_trainer_resume_random_state(trainer, err), err));
     describe(trainer);
@@ -174,7 +178,7 @@ static qw_status append_like_training(qw_trainer *trainer, qw_dataset *dataset,
                                       const qw_array *base_scores, qw_error *err) {
     QW_CHECK(check_dataset(dataset, err));
     QW_CHECK(qw_trainer_refresh(trainer, err));
-    if (!qw_binning_equal(dataset->binning, trainer->binning))
+    if (!qw_binning_equal(dataset->binning, qw_binning_plain(trainer->binning)))
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "The Dataset has different bin mappers from the training data: build it "
                        "with the training data as its reference");
@@ -209,6 +213,10 @@ qw_status qw_trainer_add_validation(qw_trainer *trainer, qw_dataset *dataset,
 qw_status qw_trainer_set_dataset(qw_trainer *trainer, qw_dataset *dataset,
                                  const qw_array *base_scores, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
+    if (trainer->binning->encoding)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Cannot change the training data during a run with category_encoders; start "
+                       "a new run from the model");
     QW_CHECK(
         qw_trainer_gate(trainer, append_like_training(trainer, dataset, base_scores, err), err));
 

@@ -8,6 +8,7 @@
  *
  *   trainer.c, settings.c, agree.c  starting a run: its data, parameters and checks
  *   create_model                    the empty model that a run starts from
+ *   encode                          encoding its category columns
  *   base_objective                  the objective of a run that continues a model
  *   run.c, evaluate.c, stopping     the loop over rounds, with metrics and early stopping
  *   many.c, trial, folds            many runs at once; one of them; folds that advance in step
@@ -65,7 +66,7 @@ typedef struct qw_device_name {
 
 struct qw_trainer {
     qw_params *params;
-    qw_binning *binning;
+    qw_binning *binning;        /* the Datasets', until the run begins and encodes it */
     qw_cluster *cluster;        /* borrowed from the training set, or NULL */
     int64_t n_cluster_failures; /* as of the last call */
     int32_t n_classes;          /* trees in a round */

@@ -15,8 +15,12 @@ qw_status qw_interactions_build(const qw_grower *grower, qw_growth_rules *rules,
                 return QW_FAIL(err, QW_ERROR_ARGUMENT,
                                "interaction_constraints names column %d, but the data has %d",
                                column, grower->share->n_input_columns);
-            const int32_t feature = qw_feature_of_column(grower, column);
-            if (feature >= 0) rules->interactions[set * n_features + feature] = 1;
+            /* An encoded column has several. */
+            for (int32_t feature = qw_feature_of_column(grower, column);
+                 feature >= 0 && feature < grower->n_features &&
+                 grower->share->features[feature].input_column == column;
+                 feature++)
+                rules->interactions[set * n_features + feature] = 1;
         }
     return QW_OK;
 }

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "binning/encoding.h"
 #include "math/scan.h"
 #include "train/grow/state.h"
 
@@ -29,6 +30,12 @@ static qw_status read_split(const qw_grower *grower, const qw_json *object, qw_f
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "a split names feature index %d, but the data has %d columns", column,
                        grower->share->n_input_columns);
+    const qw_binning *binning = grower->share->binning;
+    if (qw_column_is_encoded(binning, column) && !binning->encoding->keeps_raw)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "a split names column %d, which category_encoders replaces; list raw there "
+                       "too",
+                       column);
     *out = (qw_forced_split){qw_feature_of_column(grower, column), -1, {-1, -1}};
     if (out->feature < 0) return QW_OK;
     qw_feature_info info;

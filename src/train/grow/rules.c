@@ -1,6 +1,6 @@
 /* Turns parameters, which speak of input columns, into rules for the features in use. */
 #include "base/memory.h"
-#include "binning/binning.h"
+#include "binning/encoding.h"
 #include "train/grow/state.h"
 
 static double item_or(qw_param_double_list list, int32_t column, double otherwise) {
@@ -17,6 +17,19 @@ static qw_status check_directions(const qw_grower *grower, const qw_params *para
                            "monotone_constraints and categorical_feature both name column %d (%s)",
                            column, info.name);
     }
+    return QW_OK;
+}
+
+/* A column's cost is paid once, but each of its encoded features would ask for it. */
+static qw_status check_costs(const qw_grower *grower, const qw_params *params, qw_error *err) {
+    for (int32_t column = 0; column < grower->share->n_input_columns; column++)
+        if (qw_column_is_encoded(grower->share->binning, column) &&
+            (item_or(params->cegb_penalty_feature_lazy, column, 0) != 0 ||
+             item_or(params->cegb_penalty_feature_coupled, column, 0) != 0))
+            return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                           "cegb_penalty_feature_lazy and cegb_penalty_feature_coupled must be 0 "
+                           "for column %d, which category_encoders encodes",
+                           column);
     return QW_OK;
 }
 
@@ -93,6 +106,7 @@ qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params
         .max_depth = params->max_depth > 0 ? params->max_depth : INT32_MAX,
     };
     QW_CHECK(check_directions(grower, params, err));
+    QW_CHECK(check_costs(grower, params, err));
     QW_CHECK(QW_MALLOC(&out->features, grower->n_features, err));
     fill_feature_rules(grower, out);
     QW_CHECK(place_planes(grower, out, err));

@@ -140,6 +140,16 @@ TEST(driver_calls) {
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }
 
+TEST(category_encoders) {
+#define ENCODED SMALL "categorical_feature=3 category_encoders=raw,target,count "
+    check_has_one_thread();
+    check_faults_of(play_plainly, ENCODED "device_type=cpu linear_tree=true", faults_arm);
+    check_needs_emulator();
+    emulated_set("sms", 1);
+    check_faults_of(play_plainly, ENCODED "device_type=cuda num_iterations=3", faults_arm_driver);
+    CHECK_INT(emulated_get("used_bytes", -1), 0);
+}
+
 TEST(resident_rounds) {
     const char *params =
         SMALL SAMPLED "device_type=cuda objective=binary metric=auc num_iterations=3";

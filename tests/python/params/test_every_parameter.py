@@ -129,6 +129,7 @@ CATEGORIES = {
     "num_leaves": 30,
     "feature_contri": [1, 1, 1, 20, 1, 1, 1, 1],
 }
+ENCODED = {**CATEGORIES, "category_encoders": "target"}
 STOPPING = {"early_stopping_round": 2, "num_iterations": 30, "boost_from_average": False}
 PREDICTING = {"task": "predict", "input_model": "base.txt"}
 EARLY = {**PREDICTING, "pred_early_stop": True, "pred_early_stop_margin": 1}
@@ -167,6 +168,8 @@ TRIALS = {
     **trials(trees, DART, xgboost_dart_mode=True, uniform_drop=True),
     **trials(trees, CATEGORIES, min_data_per_group=300, max_cat_threshold=1, cat_l2=100),
     **trials(trees, CATEGORIES, cat_smooth=90, max_cat_to_onehot=20),
+    **trials(trees, CATEGORIES, category_encoders="target"),
+    **trials(trees, ENCODED, num_target_encoding_folds=2, prior_weight=500),
     **trials(trees, MONOTONE, monotone_constraints_method="intermediate", monotone_penalty=2),
     **trials(trees, {"cegb_penalty_split": 0.01}, cegb_tradeoff=20),
     **trials(trees, {"use_quantized_grad": True}, num_grad_quant_bins=8, stochastic_rounding=False),

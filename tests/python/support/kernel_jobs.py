@@ -63,6 +63,13 @@ def sets_of_categories_in_float32():
     model.predict(codes, device_type="cuda")
 
 
+def encoded_categories():
+    sparse = scipy.sparse.random(len(Y), 120, 0.02, "csr", random_state=0)
+    rows = scipy.sparse.hstack([np.digitize(Y, [0.5, 1, 2])[:, None], sparse], "csr")
+    data = quickwood.Dataset(rows, Y, categorical_feature=[0])
+    train(data, category_encoders="target,count", enable_bundle=False, min_data_in_bin=1)
+
+
 def few_of_many_columns():
     train(quickwood.Dataset(np.tile(X, 40), Y), feature_fraction=0.2, max_bin=15)
 
@@ -101,6 +108,7 @@ def all_jobs(folder):
         a_curve_across_ranks,
         large_category_codes,
         sets_of_categories_in_float32,
+        encoded_categories,
         few_of_many_columns,
         resident_rounds,
         functools.partial(monotone_job().train, device_type="cuda"),

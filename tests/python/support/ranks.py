@@ -51,6 +51,10 @@ CASES = {
     | {"monotone_constraints": [1] + [0] * 6, "monotone_constraints_method": "intermediate"},
     "sparse": {"objective": "poisson", "as_sparse": True},
     "levels": {"as_frame": True, "min_data_per_group": 10},
+    "encoded": {"as_frame": True, "category_encoders": "target,count", "weighted": True}
+    | {"continued": True},
+    "encoded_queries": {"objective": "lambdarank", "category_encoders": "target"}
+    | {"categorical_feature": [4, 5]},
     "custom": {"custom": True, "metric": "l2"},
     "continued": {"continued": True, **BAGGING},
     "refit": {"refitted": True},

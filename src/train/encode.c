@@ -1,0 +1,118 @@
+#include "train/encode.h"
+
+#include "base/memory.h"
+#include "binning/encoding.h"
+#include "cluster/reduce.h"
+#include "dataset/recode.h"
+#include "math/objectives.h"
+#include "train/create_model.h"
+
+typedef struct summing {
+    qw_trainer *trainer;
+    qw_encoding_job job;
+    qw_level_layout layout; /* without scales; the first member gives the job those */
+    int64_t *records;
+    int64_t n_counters;
+} summing;
+
+static qw_level_layout layout_of(const qw_params *params, const qw_category_encoders *encoders) {
+    qw_level_layout layout = {.n_folds = 1, .weight_scale = 1, .value_scale = 1};
+    if (!qw_encoders_read_labels(encoders)) return layout;
+    layout.n_folds = params->num_target_encoding_folds;
+    layout.n_targets = params->num_class;
+    if (qw_objective_has(params->objective, QW_LOGISTIC)) layout.kind = QW_TARGET_POSITIVE;
+    if (params->num_class > 1) layout.kind = QW_TARGET_CLASS;
+    return layout;
+}
+
+/* The power of two that gives the largest term its bits. */
+static double scale_for(uint64_t largest_bits) {
+    enum { LEAST_EXPONENT = -900 };
+    int exponent = 0;
+    (void)frexp(qw_bits_double(largest_bits), &exponent);
+    return ldexp(1, QW_LEVEL_TERM_BITS - QW_MAX(exponent, LEAST_EXPONENT));
+}
+
+static qw_status find_scales(const qw_share *share, qw_level_args *args, qw_error *err) {
+    uint64_t largest[2];
+    if (!share->labels)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "category_encoders needs labels for its target means, but the Dataset has "
+                       "none");
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks,
+                           QW_STEP(qw_measure_targets, args, share->n_rows), largest, err));
+    args->layout.weight_scale = scale_for(largest[0]);
+    args->layout.value_scale = scale_for(largest[1]);
+    return QW_OK;
+}
+
+static qw_status sum_columns(const summing *self, const qw_share *share, qw_level_args *args,
+                             int64_t *records, qw_error *err) {
+    for (int32_t i = 0; i < share->bins.n_features; i++) {
+        args->feature = share->features[i];
+        if (!qw_encodes_feature(&self->job.encoders, &args->feature)) continue;
+        const int64_t count = qw_level_record(&args->layout, args->feature.n_bins, 0);
+        QW_CHECK(qw_reduce_tally(share->backend, share->ranks,
+                                 QW_STEP(qw_sum_levels, args, share->n_rows), records, count, err));
+        records += count;
+    }
+    return QW_OK;
+}
+
+static qw_status sum_levels(void *context, const qw_member *member, qw_error *err) {
+    summing *self = context;
+    qw_trainer *trainer = self->trainer;
+    QW_CHECK(qw_trainer_agree(trainer, member, err));
+    QW_CHECK(qw_scored_set_open(trainer->sets[0], member, trainer->devices.count, err));
+    const qw_share *share = trainer->sets[0]->parts[member->index].share;
+    qw_level_args args = {.bins = share->bins,
+                          .folds = qw_share_folds(share, self->job.fold_key, self->layout.n_folds),
+                          .layout = self->layout,
+                          .labels = share->labels,
+                          .precise_labels = share->precise_labels,
+                          .weights = share->weights};
+    if (args.layout.n_targets) QW_CHECK(find_scales(share, &args, err));
+    qw_status status = QW_OK;
+    int64_t *records = NULL;
+    QW_CHECK(QW_DEVICE_ALLOC(share->backend, &records, self->n_counters, err));
+    QW_TRY(sum_columns(self, share, &args, records, err));
+    if (member->index > 0) goto done;
+    self->job.layout = args.layout;
+    QW_TRY(QW_DOWNLOAD(share->backend, self->records, records, self->n_counters, err));
+done:
+    QW_DEVICE_FREE(share->backend, records);
+    return status;
+}
+
+static qw_status adopt(qw_trainer *trainer, const qw_encoding_job *job, qw_error *err) {
+    qw_binning *binning = NULL;
+    QW_CHECK(qw_binning_encode(job, &binning, err));
+    qw_binning_free(trainer->binning);
+    trainer->binning = binning;
+    qw_model_note_encoding(trainer->model, binning);
+    for (int32_t i = 0; i < trainer->n_sets; i++)
+        QW_CHECK(qw_scored_set_encode(trainer->sets[i], binning, i == 0, err));
+    return QW_OK;
+}
+
+qw_status qw_trainer_encode(qw_trainer *trainer, qw_error *err) {
+    const qw_params *params = trainer->params;
+    const qw_binning *plain = trainer->binning;
+    const uint64_t seed = ((uint64_t)3 << 32) + (uint32_t)params->seed;
+    summing self = {.trainer = trainer,
+                    .job = {trainer->binning, params, .fold_key = qw_random_bits(seed, 0)}};
+    QW_CHECK(qw_params_encoders(params, &self.job.encoders, err));
+    self.layout = layout_of(params, &self.job.encoders);
+    for (int32_t i = 0; i < plain->n_features; i++)
+        if (qw_encodes_feature(&self.job.encoders, &plain->features[i]))
+            self.n_counters += qw_level_record(&self.layout, plain->features[i].n_bins, 0);
+    if (self.n_counters == 0 || plain->encoding) return QW_OK;
+    qw_status status = QW_OK;
+    QW_TRY(qw_trainer_gate(trainer, QW_MALLOC(&self.records, self.n_counters, err), err));
+    self.job.records = self.records;
+    QW_TRY(qw_trainer_perform(trainer, sum_levels, &self, err));
+    QW_TRY(qw_trainer_gate(trainer, adopt(trainer, &self.job, err), err));
+done:
+    qw_free(self.records);
+    return status;
+}
