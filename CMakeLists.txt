@@ -3,6 +3,9 @@ cmake_minimum_required(VERSION 3.20)
 file(STRINGS include/quickwood.h version_line REGEX "^#define QW_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(quickwood VERSION ${version} LANGUAGES C DESCRIPTION "Gradient-boosted trees on GPUs and CPUs")
+if(MSVC)
+    message(FATAL_ERROR "Quickwood needs the vector types of GCC or Clang: build it with MinGW-w64")
+endif()
 
 option(QUICKWOOD_TESTS "Add the C tests and the GPU emulator" OFF)
 option(QUICKWOOD_WERROR "Treat warnings as errors" OFF)
@@ -18,8 +21,6 @@ if(CCACHE AND NOT CMAKE_C_COMPILER_LAUNCHER)
 endif()
 
 include(GNUInstallDirs)
-set(THREADS_PREFER_PTHREAD_FLAG ON)
-find_package(Threads REQUIRED)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -31,7 +32,6 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON) # so that a build can be copied to a machin
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-add_compile_definitions(_POSIX_C_SOURCE=200809L _DEFAULT_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes
                     -Werror=implicit-function-declaration)
 if(QUICKWOOD_WERROR)
@@ -47,11 +47,14 @@ endif()
 
 # ---- The library ---------------------------------------------------------------------------------
 
+include(cmake/system.cmake)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/base/(posix|windows)/[^/]*$")
 include(cmake/kernels.cmake)
-add_library(quickwood_objects OBJECT ${core_sources} ${kernel_images})
+add_library(quickwood_objects OBJECT ${core_sources} ${system_sources} ${kernel_images})
 target_include_directories(quickwood_objects PUBLIC include src)
-target_link_libraries(quickwood_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(quickwood_objects PUBLIC ${system_libraries})
+target_compile_definitions(quickwood_objects PRIVATE $<$<PLATFORM_ID:Windows>:QW_BUILDING_DLL>)
 
 add_library(quickwood SHARED)
 add_library(quickwood::quickwood ALIAS quickwood)
@@ -70,8 +73,10 @@ endforeach()
 
 if(QUICKWOOD_TESTS)
     enable_testing()
-    add_subdirectory(tests/c)
     add_subdirectory(tests/emulator)
+endif()
+if(QUICKWOOD_TESTS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    add_subdirectory(tests/c)
     add_subdirectory(tests/fuzz)
     add_subdirectory(tests/nccl)
 endif()

@@ -23,11 +23,16 @@ extern "C" {
 
 #define QW_VERSION "0.2.0"
 
-#if defined(__GNUC__)
+#if defined(QW_BUILDING_DLL)
+#define QW_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define QW_API __attribute__((visibility("default")))
-#define QW_MUST_CHECK __attribute__((warn_unused_result))
 #else
 #define QW_API
+#endif
+#if defined(__GNUC__)
+#define QW_MUST_CHECK __attribute__((warn_unused_result))
+#else
 #define QW_MUST_CHECK
 #endif
 #define QW_CALL QW_API QW_MUST_CHECK qw_status

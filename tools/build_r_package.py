@@ -27,13 +27,24 @@ def version() -> str:
 
 def add_core(core: Path) -> None:
     """The PTX goes beside the kernels' sources, as strings in a C file."""
-    shutil.copytree(ROOT / "src", core)
+    shutil.copytree(ROOT / "src", core, ignore=shutil.ignore_patterns("program.[ch]"))
     shutil.copy(ROOT / "include" / "quickwood.h", core)
     images = core / "backend" / "cuda" / "kernels" / "ptx.c"
     builder = ROOT / "tools" / "build_kernels.py"
     subprocess.run([sys.executable, builder, "--archs", "ptx", "--output", images], check=True)
     # CRAN does not allow a package to silence the compiler.
     images.write_text(re.sub(r"#pragma GCC diagnostic .*\n", "", images.read_text()))
+
+
+def write_makevars(sources: Path) -> None:
+    """Each lists the objects of its own system."""
+    for name, foreign in ("Makevars", "windows"), ("Makevars.win", "posix"):
+        files = [c for c in sources.rglob("*.c") if c.parent != sources / "core/base" / foreign]
+        objects = sorted(str(c.relative_to(sources).with_suffix(".o")) for c in files)
+        template = sources / f"{name}.in"
+        makevars = template.read_text().replace("@OBJECTS@", " \\\n    ".join(objects))
+        (sources / name).write_text(makevars)
+        template.unlink()
 
 
 def stage() -> None:
@@ -43,11 +54,7 @@ def stage() -> None:
     description.write_text(description.read_text().replace("@VERSION@", version()))
     sources = STAGE / "src"
     add_core(sources / "core")
-    objects = sorted(str(c.relative_to(sources).with_suffix(".o")) for c in sources.rglob("*.c"))
-    template = sources / "Makevars.in"
-    makevars = template.read_text().replace("@OBJECTS@", " \\\n    ".join(objects))
-    (sources / "Makevars").write_text(makevars)
-    template.unlink()
+    write_makevars(sources)
     document = "roxygen2::roxygenise(load_code = 'source')"
     subprocess.run(["Rscript", "-e", f"suppressMessages({document})"], cwd=STAGE, check=True)
 

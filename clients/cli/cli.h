@@ -3,9 +3,8 @@
 #ifndef QW_CLI_H
 #define QW_CLI_H
 
+#include "base/platform.h"
 #include "quickwood.h"
-
-#define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum { EXIT_USAGE = 2 };
 
@@ -41,7 +40,7 @@ void check_options(job *task);
 /* ---- settings.c ----------------------------------------------------------------------------- */
 
 /* Text that lasts until the program ends. */
-char *format(const char *pattern, ...) PRINTF(1);
+char *format(const char *pattern, ...) QW_PRINTF(1);
 void *allocate(size_t count, size_t size_bytes);
 
 /* A parameter's value after aliases, defaults and rules. */
@@ -62,6 +61,8 @@ void replace_setting(job *task, const char *name, const char *old, const char *v
 /* A value that beats those already there. `name` is a main name. */
 void set_override(job *task, const char *name, const char *value);
 
+const char *folder_of(const char *path);
+
 /* The output's path: -o, or else the parameter. Fails now if it could not be written later, or is
  * the data. */
 const char *output_path(const job *task, const char *name);
@@ -76,12 +77,12 @@ void console_rounds(int32_t done, int32_t total);
 void console_hide_bar(void);
 
 /* On standard error, if `verbosity` admits it. */
-void tell(const char *pattern, ...) PRINTF(1);
+void tell(const char *pattern, ...) QW_PRINTF(1);
 
 /* On standard output. */
-void print(const char *pattern, ...) PRINTF(1);
+void print(const char *pattern, ...) QW_PRINTF(1);
 
-_Noreturn void fail(int exit_status, const char *pattern, ...) PRINTF(2);
+_Noreturn void fail(int exit_status, const char *pattern, ...) QW_PRINTF(2);
 _Noreturn void finish(void);
 
 /* For the library to report into: check(qw_call(..., &failure)). */

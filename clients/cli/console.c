@@ -1,13 +1,12 @@
 /* What the user sees: messages, the progress bar, and the way the program ends. */
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "base/program.h"
+#include "base/thread.h"
 #include "cli.h"
 
 enum { BAR_WIDTH = 30, MAX_REMEMBERED = 100 };
@@ -17,8 +16,6 @@ enum { BAR_WIDTH = 30, MAX_REMEMBERED = 100 };
 
 qw_error failure;
 qw_cluster *cluster;
-
-static volatile sig_atomic_t signal_received;
 
 static struct {
     bool is_natural;
@@ -31,20 +28,14 @@ static struct {
     int n_warnings;
 } console;
 
-static double seconds(void) {
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static void clear_bar(void) {
     if (console.shows_bar) (void)fputs("\r\033[K", stderr);
     console.shows_bar = false;
 }
 
 static void draw_bar(const char *stage, int64_t done, int64_t total) {
-    if (!console.has_terminal || seconds() < console.next_bar_s) return;
-    console.next_bar_s = seconds() + BAR_PERIOD_S;
+    if (!console.has_terminal || qw_seconds() < console.next_bar_s) return;
+    console.next_bar_s = qw_seconds() + BAR_PERIOD_S;
     console.shows_bar = true;
     if (total <= 0 || done > total) {
         (void)fprintf(stderr, "\r%s...\033[K", stage);
@@ -66,7 +57,7 @@ void console_rounds(int32_t done, int32_t total) {
 static bool on_progress(void *context, const char *stage, int64_t done, int64_t total) {
     (void)context;
     if (!console.counts_rounds) draw_bar(stage, done, total);
-    return !signal_received;
+    return !qw_program_is_interrupted();
 }
 
 /* Every Dataset and the trainer parse the same parameters, and would each warn of them. */
@@ -95,34 +86,18 @@ static void on_message(void *context, qw_log_level level, const char *message) {
     (void)fflush(stream);
 }
 
-static void on_signal(int number) {
-    signal_received = number;
-}
-
-/* The first signal asks the library to stop and tidy up; a second ends the program at once. */
-static void catch_signal(int number) {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
-    struct sigaction before;
-    if (sigaction(number, NULL, &before) != 0 || before.sa_handler == SIG_IGN) return;
-    (void)sigaction(number, &action, NULL);
-}
-
 void console_start(const job *task) {
-    const char *terminal = getenv("TERM");
     console.is_natural = task->command != NULL;
     console.verbosity = setting_int(task, "verbosity");
-    console.has_terminal = isatty(STDERR_FILENO) && console.verbosity >= 0 &&
-                           !(terminal && strcmp(terminal, "dumb") == 0);
-    console.next_bar_s = seconds() + BAR_DELAY_S;
+    console.has_terminal = console.verbosity >= 0 && qw_is_terminal(stderr);
+    console.next_bar_s = qw_seconds() + BAR_DELAY_S;
     qw_set_log_callback(on_message, NULL);
     qw_set_progress_callback(on_progress, NULL);
-    catch_signal(SIGINT);
-    catch_signal(SIGTERM);
-    (void)signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and is undone */
+    qw_program_catch_interrupts();
 }
 
 void console_hide_bar(void) {
-    if (isatty(STDOUT_FILENO)) console.has_terminal = false;
+    if (qw_is_terminal(stdout)) console.has_terminal = false;
 }
 
 void tell(const char *pattern, ...) {
@@ -151,13 +126,13 @@ void fail(int exit_status, const char *pattern, ...) {
     clear_bar();
     (void)fprintf(stderr, "quickwood: %s\n", message);
     if (cluster) qw_cluster_abort(cluster, message);
-    if (signal_received) (void)raise(signal_received);
+    qw_program_end_if_interrupted();
     exit(exit_status);
 }
 
 void check(qw_status status) {
     if (status != QW_OK) fail(EXIT_FAILURE, "%s", failure.message);
-    if (signal_received) fail(EXIT_FAILURE, "Interrupted");
+    if (qw_program_is_interrupted()) fail(EXIT_FAILURE, "Interrupted");
 }
 
 void finish(void) {

@@ -1,5 +1,7 @@
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/program.h"
 #include "cli.h"
 
 int main(int argc, char **argv) {
@@ -12,6 +14,7 @@ int main(int argc, char **argv) {
         {"params", run_params},
     };
     static job task;
+    if (!qw_program_start(&argc, &argv)) fail(EXIT_FAILURE, "Out of memory");
     task = parse_arguments(argc, argv);
     const char *name = task.command ? task.command : setting(&task, "task");
     console_start(&task);

@@ -1,12 +1,10 @@
 /* Asking the library what the parameters say, and adding to them. */
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/path.h"
 #include "cli.h"
 
 /* Blocks stay on a list, so that leak checkers know that they are meant to last. */
@@ -94,16 +92,19 @@ void set_override(job *task, const char *name, const char *value) {
     task->params = format("%s %s", pair(name, value), task->params);
 }
 
+const char *folder_of(const char *path) {
+    return format("%.*s.", (int)(qw_path_name(path) - path), path);
+}
+
 static bool is_same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    const qw_path_info first = qw_path_describe(a);
+    const qw_path_info second = qw_path_describe(b);
+    return first.kind == QW_PATH_FILE && second.kind == QW_PATH_FILE &&
+           memcmp(first.identity, second.identity, sizeof first.identity) == 0;
 }
 
 const char *output_path(const job *task, const char *name) {
     const char *path = task->output ? task->output : setting(task, name);
-    struct stat info;
     if (strcmp(path, "-") == 0) return "/dev/stdout";
     bool is_input = is_same_file(path, setting(task, "data"));
     for (int i = 0; i < task->n_valid; i++) is_input |= is_same_file(path, task->valid[i]);
@@ -115,13 +116,9 @@ const char *output_path(const job *task, const char *name) {
              path, path);
     if (is_input) fail(EXIT_USAGE, "The output would replace %s, which is an input", path);
 
-    const bool exists = stat(path, &info) == 0;
-    if (exists && S_ISDIR(info.st_mode))
-        fail(EXIT_FAILURE, "Could not write %s: it is a folder", path);
-    const char *slash = strrchr(path, '/');
-    const char *folder = slash ? format("%.*s", (int)(slash + 1 - path), path) : ".";
-    if (access(exists ? path : folder, W_OK) != 0) {
-        fail(EXIT_FAILURE, "Could not write %s: %s", path, strerror(errno));
-    }
+    const qw_path_kind kind = qw_path_describe(path).kind;
+    if (kind == QW_PATH_FOLDER) fail(EXIT_FAILURE, "Could not write %s: it is a folder", path);
+    if (!qw_path_is_writable(kind == QW_PATH_MISSING ? folder_of(path) : path))
+        fail(EXIT_FAILURE, "Could not write %s: %s", path, qw_last_reason().text);
     return path;
 }

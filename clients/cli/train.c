@@ -1,8 +1,8 @@
 /* The tasks that read rows into a Dataset: train, refit and save_binary. */
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "cli.h"
 
 typedef struct run {
@@ -128,20 +128,24 @@ static void load_base(run *work, const char *path) {
     if (!is_given(work->task, "objective")) inherit(work->task, work->base, "objective");
 }
 
+typedef struct snapshots {
+    const char *prefix;
+    int last;
+} snapshots;
+
+static void note_snapshot(void *context, const char *name) {
+    snapshots *found = context;
+    char *end;
+    if (strncmp(name, found->prefix, strlen(found->prefix)) != 0) return;
+    const long long n_rounds = strtoll(name + strlen(found->prefix), &end, 10);
+    if (!*end && n_rounds > found->last && n_rounds <= INT32_MAX) found->last = (int)n_rounds;
+}
+
 /* The rounds in the output's last snapshot, or 0. */
 static int last_snapshot(const char *output) {
-    const char *slash = strrchr(output, '/');
-    const char *prefix = format("%s.snapshot_iter_", slash ? slash + 1 : output);
-    DIR *folder = opendir(slash ? format("%.*s", (int)(slash + 1 - output), output) : ".");
-    long last = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        char *end;
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0) continue;
-        const long n_rounds = strtol(entry->d_name + strlen(prefix), &end, 10);
-        if (!*end && n_rounds > last && n_rounds <= INT32_MAX) last = n_rounds;
-    }
-    if (folder) (void)closedir(folder);
-    return (int)last;
+    snapshots found = {.prefix = format("%s.snapshot_iter_", qw_path_name(output))};
+    qw_folder_list(folder_of(output), note_snapshot, &found);
+    return found.last;
 }
 
 /* Trains only the rounds that the same command had left. */

@@ -3,14 +3,13 @@
 #ifndef QW_LGBM_ADAPTER_H
 #define QW_LGBM_ADAPTER_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform.h"
+#include "base/thread.h"
 #include "exports.h"
-
-#define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* ---- Errors and messages -------------------------------------------------------------------- */
 
@@ -21,7 +20,7 @@ qw_error *begin_call(void);
 const char *end_call(void); /* gives the last error's message */
 #define ERR begin_call()
 
-void record_failure(const char *pattern, ...) PRINTF(1);
+void record_failure(const char *pattern, ...) QW_PRINTF(1);
 #define REFUSE(...) (record_failure(__VA_ARGS__), -1)
 
 static inline int result(qw_status status) {
@@ -120,7 +119,7 @@ struct lgbm_dataset {
     int32_t *positions; /* renumbered, as they were last lent */
 
     /* While rows are pushed. */
-    pthread_mutex_t lock;
+    qw_mutex lock;
     bool is_open;
     bool waits; /* for LGBM_DatasetMarkFinished */
     int64_t n_pushed;
@@ -157,7 +156,7 @@ void end_adoption(_Atomic int *process);
 
 typedef struct kept_predictor {
     _Atomic int process; /* whose lock this is; 0 until its first use makes it */
-    pthread_mutex_t lock;
+    qw_mutex lock;
     bool is_busy;
     qw_predictor *core;
     prediction made_for; /* with a copy of the parameters */
@@ -169,8 +168,8 @@ void kept_predictor_free(kept_predictor *kept);
 struct lgbm_booster {
     _Atomic int process; /* whose lock this is; 0 until its first use makes it */
     bool is_being_written;
-    bool is_torn;          /* by a fork that came meanwhile, so that it cannot train on */
-    pthread_rwlock_t lock; /* shared by readers of `model`; training takes it alone */
+    bool is_torn;         /* by a fork that came meanwhile, so that it cannot train on */
+    qw_shared_mutex lock; /* shared by readers of `model`; training takes it alone */
     qw_model *model;
     int generation;      /* changes when `model` is replaced */
     qw_trainer *trainer; /* NULL for a model that was loaded */

@@ -15,19 +15,20 @@ static void adopt(BoosterHandle booster) {
     if (!begin_adoption(&booster->process)) return;
     booster->is_torn |= booster->is_being_written;
     booster->is_being_written = false;
-    (void)pthread_rwlock_init(&booster->lock, NULL);
+    booster->lock = (qw_shared_mutex)QW_SHARED_MUTEX_INIT;
     end_adoption(&booster->process);
 }
 
 void lock_booster(BoosterHandle booster, bool alone) {
     adopt(booster);
-    (void)(alone ? pthread_rwlock_wrlock(&booster->lock) : pthread_rwlock_rdlock(&booster->lock));
+    qw_shared_mutex_lock(&booster->lock, alone);
     if (alone) booster->is_being_written = true;
 }
 
 int unlock_booster(BoosterHandle booster, int outcome) {
-    if (booster->is_being_written) booster->is_being_written = false;
-    (void)pthread_rwlock_unlock(&booster->lock);
+    const bool alone = booster->is_being_written;
+    if (alone) booster->is_being_written = false;
+    qw_shared_mutex_unlock(&booster->lock, alone);
     return outcome;
 }
 
@@ -58,7 +59,6 @@ int LGBM_BoosterFree(BoosterHandle h) {
     qw_model_free(h->model);
     for (int i = 0; i < h->n_sets; i++) LGBM_DatasetFree(h->sets[i]);
     for (int i = 0; i < h->n_params; i++) free(h->params[i]);
-    (void)pthread_rwlock_destroy(&h->lock);
     free((void *)h->sets);
     free((void *)h->params);
     free(h);

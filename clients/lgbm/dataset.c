@@ -1,7 +1,6 @@
 /* Datasets that are built at once, and their fields and names. */
-#include <sys/stat.h>
-
 #include "adapter.h"
+#include "base/path.h"
 
 int dataset_wrap(qw_dataset *core, DatasetHandle *out) {
     DatasetHandle dataset;
@@ -12,7 +11,7 @@ int dataset_wrap(qw_dataset *core, DatasetHandle *out) {
     dataset->n_references = 1;
     dataset->core = core;
     dataset->n_classes = 1;
-    (void)pthread_mutex_init(&dataset->lock, NULL);
+    dataset->lock = (qw_mutex)QW_MUTEX_INIT;
     *out = dataset;
     return 0;
 }
@@ -20,7 +19,6 @@ int dataset_wrap(qw_dataset *core, DatasetHandle *out) {
 int LGBM_DatasetFree(DatasetHandle h) {
     if (!h || --h->n_references > 0) return 0;
     qw_dataset_free(h->core);
-    (void)pthread_mutex_destroy(&h->lock);
     drop_metadata(h);
     free(h->positions);
     free(h);
@@ -165,8 +163,7 @@ int LGBM_DatasetUpdateParamChecking(const char *old_parameters, const char *new_
 int LGBM_DatasetSaveBinary(DatasetHandle h, const char *filename) {
     NEED(h, filename);
     /* LightGBM never replaces a file, so callers may name one that they mean to keep. */
-    struct stat file;
-    bool is_free = stat(filename, &file) != 0 || file.st_size == 0;
+    bool is_free = qw_path_describe(filename).size_bytes == 0;
     if (!is_free) CHECK(result(qw_dataset_is_saved(filename, &is_free, ERR)));
     if (!is_free) return REFUSE("File %s exists, and is not a saved Dataset", filename);
     return result(qw_dataset_save(h->core, filename, ERR));
@@ -320,9 +317,9 @@ int LGBM_DatasetGetField(DatasetHandle h, const char *field_name, int *out_len,
     *out_ptr = values.length > 0 ? values.data : NULL;
     *out_type = kind.type;
     if (kind.field != QW_FIELD_POSITION || values.length == 0) return 0;
-    (void)pthread_mutex_lock(&h->lock);
+    qw_mutex_lock(&h->lock);
     const int outcome = renumber_positions(h, &values);
     *out_ptr = h->positions;
-    (void)pthread_mutex_unlock(&h->lock);
+    qw_mutex_unlock(&h->lock);
     return outcome;
 }

@@ -40,14 +40,13 @@ static void adopt(kept_predictor *kept) {
         kept->made_for.params = NULL;
         kept->is_busy = false;
     }
-    (void)pthread_mutex_init(&kept->lock, NULL);
+    kept->lock = (qw_mutex)QW_MUTEX_INIT;
     end_adoption(&kept->process);
 }
 
 void kept_predictor_free(kept_predictor *kept) {
     adopt(kept);
     clear(kept);
-    (void)pthread_mutex_destroy(&kept->lock);
 }
 
 static int copy_params(prediction *wanted) {
@@ -93,11 +92,12 @@ static int run(const qw_predictor *predictor, request rows) {
 static int run_kept(kept_predictor *kept, BoosterHandle booster, prediction wanted, request rows) {
     const bool waits = rows.n_tables == 1 && rows.tables->n_rows == 1;
     adopt(kept);
-    if ((waits ? pthread_mutex_lock : pthread_mutex_trylock)(&kept->lock) == 0) {
+    if (waits) qw_mutex_lock(&kept->lock);
+    if (waits || qw_mutex_try_lock(&kept->lock)) {
         kept->is_busy = true;
         const int outcome = renew(kept, booster, wanted) ? -1 : run(kept->core, rows);
         kept->is_busy = false;
-        (void)pthread_mutex_unlock(&kept->lock);
+        qw_mutex_unlock(&kept->lock);
         return outcome;
     }
     qw_predictor *predictor;

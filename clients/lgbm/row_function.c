@@ -4,12 +4,8 @@
  *
  * The adapter has no C++ runtime, so it calls the object through the layout of libstdc++, which
  * LightGBM's own Linux builds require of their callers too. The function must not throw. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE /* NOLINT: for RTLD_DEFAULT */
-#endif
-#include <dlfcn.h>
-
 #include "adapter.h"
+#include "base/library.h"
 
 typedef struct cpp_pair {
     int column;
@@ -37,9 +33,8 @@ typedef struct sparse_rows {
 
 /* The caller's `operator delete`, which unless it was replaced is free(). */
 static void delete_storage(cpp_vector *entries) {
-    void (*release)(void *) = free;
-    void *const found = dlsym(RTLD_DEFAULT, "_ZdlPv");
-    if (found) memcpy((void *)&release, (const void *)&found, sizeof found);
+    void (*release)(void *) = NULL;
+    if (!qw_library_bind(NULL, "_ZdlPv", (void *)&release)) release = free;
     release(entries->begin);
 }
 
@@ -67,6 +62,9 @@ int LGBM_DatasetCreateFromCSRFunc(void *get_row_funptr, int num_rows, int64_t nu
     sparse_rows rows = {0};
     cpp_vector entries = {0};
     int outcome = 0;
+    if (!QW_HAS_LIBSTDCXX)
+        return REFUSE("A row function cannot be called on " QW_SYSTEM_NAME
+                      ": use LGBM_DatasetCreateFromCSR");
     if (!function || !function->manager) return REFUSE("The row function is NULL or empty");
     if (num_rows < 0) return REFUSE("A Dataset cannot have %d rows", num_rows);
     CHECK(ALLOCATE(&rows.offsets, (int64_t)num_rows + 1));

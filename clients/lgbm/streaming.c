@@ -201,9 +201,9 @@ static int finish(DatasetHandle dataset) {
 
 int LGBM_DatasetMarkFinished(DatasetHandle dataset) {
     NEED(dataset);
-    (void)pthread_mutex_lock(&dataset->lock);
+    qw_mutex_lock(&dataset->lock);
     const int outcome = finish(dataset);
-    (void)pthread_mutex_unlock(&dataset->lock);
+    qw_mutex_unlock(&dataset->lock);
     return outcome;
 }
 
@@ -238,13 +238,13 @@ static int keep_metadata(DatasetHandle to, metadata given, int64_t first, int64_
 static int push(DatasetHandle dataset, const qw_table *rows, int64_t first, metadata given) {
     NEED(dataset);
     CHECK(result(qw_dataset_push(dataset->core, rows, first, ERR)));
-    (void)pthread_mutex_lock(&dataset->lock);
+    qw_mutex_lock(&dataset->lock);
     int outcome = keep_metadata(dataset, given, first, rows->n_rows);
     dataset->n_pushed += rows->n_rows;
     if (!outcome && !dataset->waits && dataset->n_pushed == qw_dataset_n_rows(dataset->core)) {
         outcome = finish(dataset);
     }
-    (void)pthread_mutex_unlock(&dataset->lock);
+    qw_mutex_unlock(&dataset->lock);
     return outcome;
 }
 

@@ -5,18 +5,22 @@
  *   memory, packed            checked allocation; several arrays in one block
  *   log, mailbox, switches    messages and progress; those of other threads; QUICKWOOD_* settings
  *   thread, library, system   threads and processes; shared libraries; the machine's limits
- *   file, socket              files and TCP
+ *   file, path, socket        files; asking about them by name; TCP
+ *   gzip, recode              unpacking; other encodings
+ *   platform, program         what each system has; a program's arguments, terminal and Ctrl-C
+ *   handle, heap, berkeley    the system's own calls, which file, memory and socket build on
  *   pool, tasks               the thread pool, and loops on it that can fail
  *   span, text, number, json  reading and writing text
  *   wire                      reading and writing bytes
  *   sort, pick                sorting integers; choosing k of n
+ *
+ * What differs between systems is written twice, in posix/ and windows/. A build takes one of them.
  */
 #ifndef QW_BASE_ERROR_H
 #define QW_BASE_ERROR_H
 
+#include "base/platform.h"
 #include "quickwood.h"
-
-#define QW_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* Messages quote names and values, which must not be able to start a line or steer a terminal. */
 void qw_blank_controls(char *message);

@@ -1,18 +1,9 @@
-#undef _GNU_SOURCE /* which would give another strerror_r */
-#ifndef _XOPEN_SOURCE
-#define _XOPEN_SOURCE 700 /* NOLINT: for realpath */
-#endif
 #include "base/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/handle.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -20,34 +11,36 @@
 enum { MAX_TRANSFER_BYTES = 1 << 30, MAX_NAME_TRIES = 100 };
 
 struct qw_input {
-    int file;
+    qw_handle file;
     int64_t size_bytes;
+    int64_t position;
     char *path;
 };
 
 struct qw_output {
-    int file;
+    qw_handle file;
     char *path;
     char *temporary; /* NULL when writing directly, and once committed */
 };
 
-static qw_status fail_with_errno(const char *action, const char *path, qw_error *err) {
-    char reason[256];
-    if (strerror_r(errno, reason, sizeof reason) != 0) reason[0] = '\0';
-    return QW_FAIL(err, QW_ERROR_FILE, "Could not %s %s: %s", action, path, reason);
+static qw_status fail_to(const char *action, const char *path, qw_error *err) {
+    return QW_FAIL(err, QW_ERROR_FILE, "Could not %s %s: %s", action, path, qw_last_reason().text);
 }
 
-static size_t transfer_size(size_t size_bytes) {
-    return size_bytes < MAX_TRANSFER_BYTES ? size_bytes : MAX_TRANSFER_BYTES;
+static qw_status fail_as_folder(const char *action, const char *path, qw_error *err) {
+    return QW_FAIL(err, QW_ERROR_FILE, "Could not %s %s: it is a folder", action, path);
+}
+
+static uint32_t transfer_size(size_t size_bytes) {
+    return size_bytes < MAX_TRANSFER_BYTES ? (uint32_t)size_bytes : MAX_TRANSFER_BYTES;
 }
 
 bool qw_file_exists(const char *path) {
-    return access(path, F_OK) == 0;
+    return qw_path_describe(path).kind != QW_PATH_MISSING;
 }
 
 bool qw_file_is_regular(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    return qw_path_describe(path).kind == QW_PATH_FILE;
 }
 
 qw_status qw_input_open(const char *path, qw_input **out, qw_error *err) {
@@ -55,13 +48,12 @@ qw_status qw_input_open(const char *path, qw_input **out, qw_error *err) {
     qw_input *input = NULL;
     *out = NULL;
     QW_CHECK(QW_CALLOC(&input, 1, err));
-    struct stat info = {0};
-    input->file = open(path, O_RDONLY | O_CLOEXEC);
-    if (input->file < 0 || fstat(input->file, &info) != 0)
-        QW_TRY(fail_with_errno("open", path, err));
-    if (S_ISDIR(info.st_mode))
-        QW_TRY(QW_FAIL(err, QW_ERROR_FILE, "Could not open %s: it is a folder", path));
-    input->size_bytes = S_ISREG(info.st_mode) ? info.st_size : -1;
+    input->file = qw_handle_open_to_read(path);
+    if (input->file == QW_NO_HANDLE) QW_TRY(fail_to("open", path, err));
+    const qw_path_info info = qw_handle_describe(input->file);
+    if (info.kind == QW_PATH_MISSING) QW_TRY(fail_to("open", path, err));
+    if (info.kind == QW_PATH_FOLDER) QW_TRY(fail_as_folder("open", path, err));
+    input->size_bytes = info.kind == QW_PATH_FILE ? info.size_bytes : -1;
     QW_TRY(qw_string_copy(&input->path, path, err));
     *out = input;
     return QW_OK;
@@ -72,7 +64,7 @@ done:
 
 void qw_input_close(qw_input *input) {
     if (!input) return;
-    if (input->file >= 0) (void)close(input->file);
+    if (input->file != QW_NO_HANDLE) (void)qw_handle_close(input->file);
     qw_free(input->path);
     qw_free(input);
 }
@@ -81,58 +73,86 @@ int64_t qw_input_size(const qw_input *input) {
     return input->size_bytes;
 }
 
+qw_status qw_input_read_at(const qw_input *input, int64_t offset, void *buffer, size_t size_bytes,
+                           size_t *n_read, qw_error *err) {
+    for (*n_read = 0; *n_read < size_bytes;) {
+        const int64_t count = qw_handle_read(
+            input->file, offset == QW_NEXT_BYTES ? offset : offset + (int64_t)*n_read,
+            (char *)buffer + *n_read, transfer_size(size_bytes - *n_read));
+        if (count == 0) break;
+        if (count < 0) return fail_to("read", input->path, err);
+        *n_read += (size_t)count;
+    }
+    return QW_OK;
+}
+
 qw_status qw_input_read(qw_input *input, void *buffer, size_t size_bytes, size_t *n_read,
                         qw_error *err) {
-    for (*n_read = 0; *n_read < size_bytes;) {
-        const ssize_t count =
-            read(input->file, (char *)buffer + *n_read, transfer_size(size_bytes - *n_read));
-        if (count == 0) break;
-        if (count < 0 && errno != EINTR) return fail_with_errno("read", input->path, err);
-        if (count > 0) *n_read += (size_t)count;
-    }
+    const int64_t offset = input->size_bytes < 0 ? QW_NEXT_BYTES : input->position;
+    QW_CHECK(qw_input_read_at(input, offset, buffer, size_bytes, n_read, err));
+    input->position += (int64_t)*n_read;
     return QW_OK;
 }
 
 qw_status qw_input_seek(qw_input *input, int64_t offset, qw_error *err) {
-    if (lseek(input->file, offset, SEEK_SET) >= 0) return QW_OK;
-    return fail_with_errno("go back in", input->path, err);
-}
-
-qw_status qw_input_read_at(const qw_input *input, int64_t offset, void *buffer, size_t size_bytes,
-                           size_t *n_read, qw_error *err) {
-    for (*n_read = 0; *n_read < size_bytes;) {
-        const ssize_t count = pread(input->file, (char *)buffer + *n_read,
-                                    transfer_size(size_bytes - *n_read), offset + (off_t)*n_read);
-        if (count == 0) break;
-        if (count < 0 && errno != EINTR) return fail_with_errno("read", input->path, err);
-        if (count > 0) *n_read += (size_t)count;
-    }
+    if (input->size_bytes < 0)
+        return QW_FAIL(err, QW_ERROR_FILE, "Could not go back in %s: it is a pipe or a device",
+                       input->path);
+    input->position = offset;
     return QW_OK;
 }
 
 qw_status qw_input_descriptor(const qw_input *input, int *out, qw_error *err) {
-    *out = fcntl(input->file, F_DUPFD_CLOEXEC, 0);
-    return *out >= 0 ? QW_OK : fail_with_errno("open", input->path, err);
+    *out = qw_handle_descriptor(input->file);
+    return *out >= 0 ? QW_OK : fail_to("open", input->path, err);
+}
+
+/* Where a file with a name of our own goes, and of what kind it is. */
+typedef struct new_file {
+    const char *start; /* of its path, which ends before `end` */
+    const char *end;
+    const char *like;
+    bool is_scratch;
+    const char *description;
+} new_file;
+
+static qw_status create(new_file wanted, qw_handle *out, char **name, qw_error *err) {
+    static atomic_uint n_made;
+    for (int tries = 1;; tries++) {
+        qw_text text = {0};
+        bool is_taken = false;
+        /* The clock's digits keep others who may write in the folder from guessing the name. */
+        qw_text_format(&text, "%.*s.quickwood-%lld-%u-%llx.tmp", (int)(wanted.end - wanted.start),
+                       wanted.start, (long long)qw_process_id(), n_made++,
+                       (unsigned long long)(qw_seconds() * 1e9) & 0xFFFFFFFF);
+        QW_CHECK(qw_text_take(&text, name, err));
+        *out = wanted.is_scratch ? qw_handle_create_scratch(*name, &is_taken)
+                                 : qw_handle_create(*name, wanted.like, &is_taken);
+        if (*out != QW_NO_HANDLE) return QW_OK;
+        const bool retry = is_taken && tries < MAX_NAME_TRIES;
+        const qw_status status = retry ? QW_OK : fail_to("write", wanted.description, err);
+        qw_free(*name);
+        *name = NULL;
+        QW_CHECK(status);
+    }
 }
 
 qw_status qw_input_temporary(const char *path, qw_input **out, qw_error *err) {
     qw_status status = QW_OK;
-    const char *folder = getenv("TMPDIR");
-    qw_text name = {0};
+    char folder[QW_FOLDER_BYTES];
+    char *name = NULL;
     qw_text description = {0};
     QW_CHECK(QW_CALLOC(out, 1, err));
-    (*out)->file = -1;
-    if (!folder || !*folder) folder = "/tmp";
-    qw_text_format(&name, "%s/quickwood-XXXXXX", folder);
+    (*out)->file = QW_NO_HANDLE;
+    qw_temporary_folder(folder);
     qw_text_format(&description, "a temporary copy of %s in %s", path, folder);
     QW_TRY(qw_text_take(&description, &(*out)->path, err));
-    QW_TRY(qw_text_check(&name, err));
-    (*out)->file = mkstemp(name.data);
-    if ((*out)->file < 0) QW_TRY(fail_with_errno("write", (*out)->path, err));
-    (void)unlink(name.data);
-    (void)fcntl((*out)->file, F_SETFD, FD_CLOEXEC);
+    char *slash = folder + strlen(folder);
+    *slash = '/';
+    const new_file wanted = {folder, slash + 1, .is_scratch = true, .description = (*out)->path};
+    status = create(wanted, &(*out)->file, &name, err);
 done:
-    qw_text_free(&name);
+    qw_free(name);
     if (status != QW_OK) {
         qw_input_close(*out);
         *out = NULL;
@@ -171,55 +191,32 @@ done:
     return status;
 }
 
-/* Creates a file in the folder of the output's path, so that renaming it is atomic. */
-static qw_status open_temporary(qw_output *output, qw_error *err) {
-    static atomic_uint n_made;
-    const char *slash = strrchr(output->path, '/');
-    const int folder_length = slash ? (int)(slash + 1 - output->path) : 0;
-    for (int tries = 1;; tries++) {
-        qw_text text = {0};
-        char *name = NULL;
-        qw_text_format(&text, "%.*s.quickwood-%ld-%u.tmp", folder_length, output->path,
-                       (long)qw_process_id(), n_made++);
-        QW_CHECK(qw_text_take(&text, &name, err));
-        output->file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (output->file >= 0) {
-            output->temporary = name;
-            return QW_OK;
-        }
-        const bool retry = errno == EEXIST && tries < MAX_NAME_TRIES;
-        const qw_status status = retry ? QW_OK : fail_with_errno("write", output->path, err);
-        qw_free(name);
-        QW_CHECK(status);
-    }
-}
-
-/* A file that is replaced keeps its permissions, and a link to it stays a link. */
+/* The temporary file is in the folder of the output, so that renaming it is atomic. A file that is
+ * replaced keeps its permissions, and a link to it stays a link. */
 static qw_status open_output(qw_output *output, const char *path, qw_error *err) {
     /* Standard output may be a file that the shell opened for appending, or a socket. */
-    if (strcmp(path, "/dev/stdout") == 0) {
+    const qw_path_kind kind =
+        strcmp(path, "/dev/stdout") == 0 ? QW_PATH_STREAM : qw_path_describe(path).kind;
+    if (kind == QW_PATH_FOLDER) return fail_as_folder("write", path, err);
+    if (kind == QW_PATH_FILE) {
+        output->path = qw_path_is_writable(path) ? qw_path_resolve(path) : NULL;
+        if (!output->path) return fail_to("write", path, err);
+    } else {
         QW_CHECK(qw_string_copy(&output->path, path, err));
-        output->file = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-        return output->file >= 0 ? QW_OK : fail_with_errno("write", path, err);
     }
-    struct stat info;
-    const bool exists = stat(path, &info) == 0;
-    if (exists && S_ISREG(info.st_mode)) {
-        output->path = access(path, W_OK) == 0 ? realpath(path, NULL) : NULL;
-        if (!output->path) return fail_with_errno("write", path, err);
-        QW_CHECK(open_temporary(output, err));
-        (void)fchmod(output->file, info.st_mode & 0777);
-        return QW_OK;
+    if (kind == QW_PATH_STREAM) {
+        output->file = qw_handle_open_stream(path);
+        return output->file != QW_NO_HANDLE ? QW_OK : fail_to("write", path, err);
     }
-    QW_CHECK(qw_string_copy(&output->path, path, err));
-    if (!exists) return open_temporary(output, err);
-    output->file = open(path, O_WRONLY | O_CLOEXEC);
-    return output->file >= 0 ? QW_OK : fail_with_errno("write", path, err);
+    const new_file wanted = {output->path, qw_path_name(output->path),
+                             .like = kind == QW_PATH_FILE ? output->path : NULL,
+                             .description = output->path};
+    return create(wanted, &output->file, &output->temporary, err);
 }
 
 qw_status qw_output_open(const char *path, qw_output **out, qw_error *err) {
     QW_CHECK(QW_CALLOC(out, 1, err));
-    (*out)->file = -1;
+    (*out)->file = QW_NO_HANDLE;
     const qw_status status = open_output(*out, path, err);
     if (status != QW_OK) {
         qw_output_close(*out);
@@ -230,21 +227,22 @@ qw_status qw_output_open(const char *path, qw_output **out, qw_error *err) {
 
 qw_status qw_output_write(qw_output *output, const void *bytes, size_t size_bytes, qw_error *err) {
     for (size_t n_written = 0; n_written < size_bytes;) {
-        const ssize_t count = write(output->file, (const char *)bytes + n_written,
-                                    transfer_size(size_bytes - n_written));
-        if (count < 0 && errno != EINTR) return fail_with_errno("write", output->path, err);
-        if (count > 0) n_written += (size_t)count;
+        const int64_t count = qw_handle_write(output->file, (const char *)bytes + n_written,
+                                              transfer_size(size_bytes - n_written));
+        if (count < 0) return fail_to("write", output->path, err);
+        n_written += (size_t)count;
     }
     return QW_OK;
 }
 
 qw_status qw_output_commit(qw_output *output, qw_error *err) {
-    if (output->temporary && fsync(output->file) != 0 && errno != EINVAL)
-        return fail_with_errno("write", output->path, err);
-    const int file = output->file;
-    output->file = -1;
-    if (close(file) != 0 || (output->temporary && rename(output->temporary, output->path) != 0))
-        return fail_with_errno("write", output->path, err);
+    if (output->temporary && !qw_handle_flush(output->file))
+        return fail_to("write", output->path, err);
+    const qw_handle file = output->file;
+    output->file = QW_NO_HANDLE;
+    if (!qw_handle_close(file) ||
+        (output->temporary && !qw_path_replace(output->temporary, output->path)))
+        return fail_to("write", output->path, err);
     qw_free(output->temporary);
     output->temporary = NULL;
     return QW_OK;
@@ -252,8 +250,8 @@ qw_status qw_output_commit(qw_output *output, qw_error *err) {
 
 void qw_output_close(qw_output *output) {
     if (!output) return;
-    if (output->file >= 0) (void)close(output->file);
-    if (output->temporary) (void)unlink(output->temporary);
+    if (output->file != QW_NO_HANDLE) (void)qw_handle_close(output->file);
+    if (output->temporary) qw_path_remove(output->temporary);
     qw_free(output->temporary);
     qw_free(output->path);
     qw_free(output);

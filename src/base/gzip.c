@@ -1,7 +1,6 @@
 #include "base/gzip.h"
 
-#include <unistd.h>
-
+#include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -34,11 +33,10 @@ qw_status qw_gzip_unpack(qw_input *packed, const char *path, qw_input **out, qw_
     char *block;
     int descriptor;
     QW_CHECK(qw_input_temporary(path, out, err));
-    QW_CHECK(qw_input_seek(packed, 0, err));
     QW_CHECK(qw_input_descriptor(packed, &descriptor, err));
     struct gzFile_s *file = gzdopen(descriptor, "rb");
     if (!file) {
-        (void)close(descriptor);
+        qw_descriptor_close(descriptor);
         return QW_FAIL(err, QW_ERROR_MEMORY, "Out of memory unpacking %s", path);
     }
     qw_status status = QW_MALLOC(&block, BLOCK_BYTES, err);

@@ -15,7 +15,8 @@ qw_library *qw_library_open_beside_us(const char *path);
 const char *qw_library_error(void);
 void qw_library_close(qw_library *library);
 
-/* Sets the function pointer at `pointer`; to NULL, returning false, if there is no such symbol. */
+/* Sets the function pointer at `pointer`; to NULL, returning false, if there is no such symbol.
+ * A NULL library stands for all that the process has loaded, except on Windows. */
 bool qw_library_bind(qw_library *library, const char *symbol, void *pointer);
 
 #endif

@@ -2,9 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
-
-#include "base/thread.h"
 
 #define PROGRESS_PERIOD_S 0.05
 
@@ -86,10 +83,4 @@ qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *
     progress.next_s = now_s + PROGRESS_PERIOD_S;
     if (progress.callback(progress.context, last.stage, last.done, last.total)) return QW_OK;
     return QW_FAIL(err, QW_ERROR_CANCELLED, "Cancelled during %s", last.stage);
-}
-
-double qw_seconds(void) {
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

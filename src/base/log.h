@@ -4,6 +4,7 @@
 #define QW_BASE_LOG_H
 
 #include "base/error.h"
+#include "base/thread.h"
 
 /* A `verbosity` that admits a message whatever the user set. */
 #define QW_ALWAYS QW_LOG_DEBUG
@@ -22,9 +23,6 @@ qw_status qw_progress(const char *stage, int64_t done, int64_t total, qw_error *
 
 /* As the stage, repeats the last report: for work that does not know what it is part of. */
 #define QW_SAME_STAGE ""
-
-/* Seconds on a clock that only moves forward. */
-double qw_seconds(void);
 
 /* A new callback hears the first report at once. After this, only if the work lasts a while. */
 void qw_progress_postpone(void);

@@ -1,19 +1,9 @@
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE /* NOLINT: for madvise */
-#endif
 #include "base/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "base/heap.h"
 #include "base/system.h"
-
-enum { CACHE_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
-
-void qw_free(void *memory) {
-    free(memory);
-}
 
 size_t qw_host_free_bytes(void) {
     return qw_system_free_bytes("");
@@ -46,21 +36,13 @@ static qw_status hand_over(void *out, void *memory, size_t size_bytes, qw_error 
 qw_status qw_alloc(void *out, size_t count, size_t size_bytes, bool zeroed, qw_error *err) {
     memset(out, 0, sizeof(void *));
     QW_CHECK(total_bytes(count, size_bytes, &size_bytes, err));
-    return hand_over(out, zeroed ? calloc(size_bytes, 1) : malloc(size_bytes), size_bytes, err);
+    return hand_over(out, qw_heap_take(size_bytes, zeroed), size_bytes, err);
 }
 
 qw_status qw_alloc_aligned(void *out, size_t count, size_t size_bytes, qw_error *err) {
     memset(out, 0, sizeof(void *));
     QW_CHECK(total_bytes(count, size_bytes, &size_bytes, err));
-    /* Large arrays are gathered from at random, which small pages make slow. */
-    const bool is_huge = size_bytes >= (size_t)4 * HUGE_PAGE_BYTES;
-    void *memory = NULL;
-    if (posix_memalign(&memory, is_huge ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES, size_bytes) != 0)
-        memory = NULL;
-#ifdef MADV_HUGEPAGE
-    if (memory && is_huge) (void)madvise(memory, size_bytes, MADV_HUGEPAGE);
-#endif
-    return hand_over(out, memory, size_bytes, err);
+    return hand_over(out, qw_heap_take_aligned(size_bytes), size_bytes, err);
 }
 
 qw_status qw_duplicate(void *out, const void *items, size_t count, size_t size_bytes,
@@ -76,7 +58,7 @@ qw_status qw_resize(void *items, size_t count, size_t size_bytes, qw_error *err)
     void *old = NULL;
     memcpy(&old, items, sizeof old);
     QW_CHECK(total_bytes(count, size_bytes, &size_bytes, err));
-    return hand_over(items, realloc(old, size_bytes), size_bytes, err);
+    return hand_over(items, qw_heap_resize(old, size_bytes), size_bytes, err);
 }
 
 qw_status qw_reserve(void *items, size_t *capacity, size_t count, size_t size_bytes,

@@ -60,7 +60,7 @@ int32_t qw_max_threads(void) {
 /* Job schedulers and joblib share a machine out with OpenMP's variable, which LightGBM obeys. */
 static int32_t usual_thread_count(void) {
     const char *setting = getenv("OMP_NUM_THREADS");
-    const long asked = setting ? strtol(setting, NULL, 10) : 0;
+    const int64_t asked = setting ? strtoll(setting, NULL, 10) : 0;
     const int32_t n_cpus = qw_system_cpus("");
     return asked > 0 && asked < n_cpus ? (int32_t)asked : n_cpus;
 }

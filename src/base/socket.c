@@ -1,23 +1,10 @@
 #include "base/socket.h"
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
+#include "base/berkeley.h"
 #include "base/memory.h"
-
-#ifndef MSG_NOSIGNAL
-#define MSG_NOSIGNAL 0 /* such systems have SO_NOSIGPIPE */
-#endif
 
 enum {
     MAX_BYTES_A_CALL = 1 << 30,
@@ -71,10 +58,11 @@ static qw_address from_system(const system_address *address) {
 qw_status qw_address_find(const char *host, uint16_t port, qw_address *out, qw_error *err) {
     const struct addrinfo hints = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
+    qw_berkeley_start();
     const int result = getaddrinfo(host, NULL, &hints, &found);
     if (result != 0)
         return QW_FAIL(err, QW_ERROR_CLUSTER, "Cannot find the address of \"%s\": %s", host,
-                       gai_strerror(result));
+                       qw_berkeley_look_up_reason(result).text);
     const struct addrinfo *best = found;
     while (best->ai_family != AF_INET && best->ai_next) best = best->ai_next;
     if (best->ai_family != AF_INET) best = found;
@@ -98,35 +86,33 @@ qw_address_text qw_address_spell(qw_address address) {
 
 /* None of these options is needed for a right result, so a system may refuse them. */
 static void set_option(qw_socket socket, int level, int name, int value) {
-    (void)setsockopt(socket, level, name, &value, sizeof value);
+    (void)setsockopt(socket, level, name, (const char *)&value, sizeof value);
 }
 
 static bool configure(qw_socket socket) {
-    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-#ifdef SO_NOSIGPIPE
-    set_option(socket, SOL_SOCKET, SO_NOSIGPIPE, 1);
-#endif
 #ifdef TCP_KEEPIDLE
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_PERIOD_S);
     set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
 #endif
-    return fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 && fcntl(socket, F_SETFL, O_NONBLOCK) == 0;
+    return qw_berkeley_configure(socket);
 }
 
 /* Takes the result of socket() or accept(). */
 static qw_status adopt(qw_socket socket, qw_socket *out, qw_error *err) {
     *out = socket;
     if (socket >= 0 && configure(socket)) return QW_OK;
-    qw_error_set(err, "Cannot open a socket: %s", strerror(errno));
-    qw_socket_close(out);
+    qw_error_set(err, "Cannot open a socket: %s", qw_last_reason().text);
+    if (socket >= 0) qw_berkeley_close(socket);
+    *out = QW_NO_SOCKET;
     return QW_ERROR_CLUSTER;
 }
 
 static qw_status open_for(qw_address address, qw_socket *out, qw_error *err) {
-    return adopt(socket(address.is_v6 ? AF_INET6 : AF_INET, SOCK_STREAM, 0), out, err);
+    qw_berkeley_start();
+    return adopt(qw_berkeley_open(address.is_v6 ? AF_INET6 : AF_INET), out, err);
 }
 
 bool qw_address_is_local(qw_address address) {
@@ -143,31 +129,31 @@ qw_status qw_socket_listen(qw_address address, qw_socket *out, qw_error *err) {
     QW_CHECK(open_for(address, out, err));
     const system_address at = to_system(address);
     if (bind(*out, &at.any, at.size_bytes) == 0 && listen(*out, SOMAXCONN) == 0) return QW_OK;
-    const int cause = errno;
+    const qw_reason reason = qw_last_reason();
     qw_socket_close(out);
     return QW_FAIL(err, QW_ERROR_CLUSTER, "Binding port %d failed at %s: %s", address.port,
-                   qw_address_spell(address).text, strerror(cause));
+                   qw_address_spell(address).text, reason.text);
 }
 
 qw_status qw_socket_address(qw_socket socket, qw_address *out, qw_error *err) {
     system_address own = {.size_bytes = sizeof own.v6};
     if (getsockname(socket, &own.any, &own.size_bytes) != 0)
         return QW_FAIL(err, QW_ERROR_CLUSTER, "Cannot read a socket's address: %s",
-                       strerror(errno));
+                       qw_last_reason().text);
     *out = from_system(&own);
     return QW_OK;
 }
 
 qw_status qw_socket_accept(qw_socket listener, qw_socket *out, qw_error *err) {
-    *out = accept(listener, NULL, NULL);
-    if (*out < 0 && errno != EMFILE && errno != ENFILE) return QW_OK;
+    *out = (qw_socket)accept(listener, NULL, NULL);
+    if (*out < 0 && qw_berkeley_failure() != QW_SOCKET_NO_DESCRIPTORS) return QW_OK;
     return adopt(*out, out, err);
 }
 
 qw_status qw_socket_connect(qw_address address, qw_socket *out, qw_error *err) {
     QW_CHECK(open_for(address, out, err));
     const system_address to = to_system(address);
-    if (connect(*out, &to.any, to.size_bytes) != 0 && errno != EINPROGRESS && errno != EINTR)
+    if (connect(*out, &to.any, to.size_bytes) != 0 && qw_berkeley_failure() != QW_SOCKET_MUST_WAIT)
         qw_socket_close(out);
     return QW_OK;
 }
@@ -184,28 +170,33 @@ void qw_socket_close(qw_socket *socket) {
     if (*socket < 0) return;
     /* Closing with unread input resets the connection, and the peer may lose our last words. */
     char unread[4096];
-    for (int i = 0; i < 64 && recv(*socket, unread, sizeof unread, MSG_DONTWAIT) > 0;) i++;
-    (void)close(*socket);
+    const qw_message room = {.body = unread, .body_bytes = sizeof unread};
+    for (int i = 0; i < 64 && qw_berkeley_transfer(*socket, room, false) > 0;) i++;
+    qw_berkeley_close(*socket);
     *socket = QW_NO_SOCKET;
 }
 
+/* Linux says "wait" of a socket that is still connecting. Other systems say what they say of one
+ * that was refused, but keep the refusal as its error. */
+static bool may_go_on(qw_socket socket) {
+    const qw_socket_failure failure = qw_berkeley_failure();
+    if (failure != QW_SOCKET_NOT_CONNECTED) return failure == QW_SOCKET_MUST_WAIT;
+    int refusal = 0;
+    socklen_t size_bytes = sizeof refusal;
+    return getsockopt(socket, SOL_SOCKET, SO_ERROR, (char *)&refusal, &size_bytes) == 0 && !refusal;
+}
+
 static bool transfer(qw_socket socket, qw_message message, size_t *done, bool is_sending) {
-    struct iovec pieces[2];
-    struct msghdr header = {.msg_iov = pieces};
-    if (*done < message.head_bytes)
-        pieces[header.msg_iovlen++] =
-            (struct iovec){(char *)message.head + *done, message.head_bytes - *done};
-    const size_t body_done = *done < message.head_bytes ? 0 : *done - message.head_bytes;
-    const size_t body_left = message.body_bytes - body_done;
-    if (body_left > 0)
-        pieces[header.msg_iovlen++] =
-            (struct iovec){(char *)message.body + body_done,
-                           body_left < MAX_BYTES_A_CALL ? body_left : MAX_BYTES_A_CALL};
-    if (header.msg_iovlen == 0) return true;
-    const ssize_t moved =
-        is_sending ? sendmsg(socket, &header, MSG_NOSIGNAL) : recvmsg(socket, &header, 0);
+    const size_t head_done = *done < message.head_bytes ? *done : message.head_bytes;
+    const size_t body_left = message.body_bytes - (*done - head_done);
+    qw_message rest = {.head_bytes = message.head_bytes - head_done,
+                       .body_bytes = body_left < MAX_BYTES_A_CALL ? body_left : MAX_BYTES_A_CALL};
+    if (rest.head_bytes) rest.head = (char *)message.head + head_done;
+    if (rest.body_bytes) rest.body = (char *)message.body + (*done - head_done);
+    if (!rest.head && !rest.body) return true;
+    const int64_t moved = qw_berkeley_transfer(socket, rest, is_sending);
     if (moved > 0) *done += (size_t)moved;
-    return moved > 0 || (moved < 0 && (errno == EAGAIN || errno == EINTR));
+    return moved > 0 || (moved < 0 && may_go_on(socket));
 }
 
 bool qw_socket_send(qw_socket socket, qw_message message, size_t *done) {
@@ -242,19 +233,10 @@ void qw_watch_set(qw_watch *watch, int32_t slot, qw_socket socket, bool to_read,
 }
 
 void qw_watch_wait(qw_watch *watch, double seconds) {
-    if (poll(watch->slots, (nfds_t)watch->n_slots, (int)(seconds * 1000)) >= 0) return;
+    if (qw_berkeley_poll(watch->slots, watch->n_slots, (int)(seconds * 1000))) return;
     for (int32_t slot = 0; slot < watch->n_slots; slot++) watch->slots[slot].revents = 0;
 }
 
 bool qw_watch_is_ready(const qw_watch *watch, int32_t slot) {
     return watch->slots[slot].revents != 0;
-}
-
-qw_status qw_random_bytes(void *out, size_t size_bytes, qw_error *err) {
-    const int source = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-    const bool is_read = source >= 0 && read(source, out, size_bytes) == (ssize_t)size_bytes;
-    const int cause = errno;
-    if (source >= 0) (void)close(source);
-    if (is_read) return QW_OK;
-    return QW_FAIL(err, QW_ERROR_FILE, "Cannot read /dev/urandom: %s", strerror(cause));
 }

@@ -2,6 +2,7 @@
  * fixed set can be taken whole before the fork and opened after it. */
 #include "model/lock.h"
 
+#include "base/platform.h"
 #include "base/thread.h"
 #include "math/random.h"
 
@@ -17,7 +18,7 @@ static void unlock_all(void) {
     for (int i = 0; i < N_LOCKS; i++) qw_mutex_unlock(&locks[i].mutex);
 }
 
-__attribute__((constructor)) static void create_locks(void) {
+QW_AT_LOAD static void create_locks(void) {
     for (int i = 0; i < N_LOCKS; i++) locks[i].mutex = (qw_mutex)QW_MUTEX_INIT;
     (void)qw_process_on_fork(lock_all, unlock_all, unlock_all);
 }

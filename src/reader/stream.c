@@ -1,12 +1,11 @@
 #include "reader/stream.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 #include "base/gzip.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/recode.h"
 #include "dataset/file/format.h"
 #include "math/portable.h"
 
@@ -62,37 +61,38 @@ static const char *find_encoding(qw_span start) {
     return !at[0] && at[1] && !at[2] && at[3] ? "UTF-16BE" : NULL;
 }
 
-static bool is_open(iconv_t converter) {
-    return (intptr_t)converter != -1;
-}
-
 typedef struct copy {
     const char *path;
     const char *encoding; /* NULL to copy the bytes as they are */
-    iconv_t converter;
     qw_input *to;
     char bytes[BLOCK_BYTES];
-    char converted[2 * BLOCK_BYTES];
+    qw_text converted;
     size_t n_held;
 } copy;
 
 /* Passes on what is held, except for a character that is not yet whole. */
 static qw_status pass_on(copy *job, bool is_last, qw_error *err) {
-    char *from = job->bytes;
-    char *to = job->converted;
-    size_t room = sizeof job->converted;
     if (!job->encoding) {
         const size_t size_bytes = job->n_held;
         job->n_held = 0;
-        return qw_input_extend(job->to, from, size_bytes, err);
+        return qw_input_extend(job->to, job->bytes, size_bytes, err);
     }
-    if (iconv(job->converter, &from, &job->n_held, &to, &room) == (size_t)-1 &&
-        (errno != EINVAL || is_last)) {
+    qw_span rest = {job->bytes, job->bytes + job->n_held};
+    job->converted.size_bytes = 0;
+    const qw_recode_result result = qw_recode(job->encoding, &rest, &job->converted);
+    if (result == QW_UNKNOWN_ENCODING) {
+        return QW_FAIL(err, QW_ERROR_FORMAT,
+                       "%s is %s, which this system's C library cannot convert: save it as UTF-8",
+                       job->path, job->encoding);
+    }
+    if (result == QW_NOT_IN_ENCODING || (result == QW_RECODED_BUT_END && is_last)) {
         return QW_FAIL(err, QW_ERROR_FORMAT, "%s starts as %s, but is damaged or cut short",
                        job->path, job->encoding);
     }
-    memmove(job->bytes, from, job->n_held);
-    return qw_input_extend(job->to, job->converted, (size_t)(to - job->converted), err);
+    QW_CHECK(qw_text_check(&job->converted, err));
+    job->n_held = qw_span_size(rest);
+    memmove(job->bytes, rest.at, job->n_held);
+    return qw_input_extend(job->to, job->converted.data, job->converted.size_bytes, err);
 }
 
 static qw_status copy_rest(copy *job, qw_input *from, qw_error *err) {
@@ -111,24 +111,16 @@ static qw_status copy_rest(copy *job, qw_input *from, qw_error *err) {
 
 /* Replaces the stream's input, of which `start` has been read, with a temporary copy. */
 static qw_status use_copy(qw_stream *stream, const char *path, qw_span start, qw_error *err) {
-    qw_status status = QW_OK;
     copy *job = NULL;
     QW_CHECK(QW_CALLOC(&job, 1, err));
     job->path = path;
     job->encoding = find_encoding(start);
     job->n_held = qw_span_size(start);
     memcpy(job->bytes, start.at, job->n_held);
-    if (job->encoding) job->converter = iconv_open("UTF-8", job->encoding);
-    if (job->encoding && !is_open(job->converter)) {
-        QW_TRY(QW_FAIL(err, QW_ERROR_FORMAT,
-                       "%s is %s, which this system's C library cannot convert: save it as UTF-8",
-                       path, job->encoding));
-    }
-    status = copy_rest(job, stream->input, err);
-    if (job->encoding) (void)iconv_close(job->converter);
+    const qw_status status = copy_rest(job, stream->input, err);
     qw_input_close(stream->input);
     stream->input = job->to;
-done:
+    qw_text_free(&job->converted);
     qw_free(job);
     return status;
 }
@@ -214,18 +206,5 @@ bool qw_is_utf8(qw_span text) {
 }
 
 bool qw_add_windows_text(qw_text *text, qw_span bytes) {
-    iconv_t converter = iconv_open("UTF-8", "WINDOWS-1252");
-    if (!is_open(converter)) return false;
-    char *from = (char *)bytes.at;
-    size_t n_left = qw_span_size(bytes);
-    bool fits = true;
-    while (fits && n_left > 0) {
-        char block[256];
-        char *to = block;
-        size_t room = sizeof block;
-        fits = iconv(converter, &from, &n_left, &to, &room) != (size_t)-1 || errno == E2BIG;
-        qw_text_append(text, block, (size_t)(to - block));
-    }
-    (void)iconv_close(converter);
-    return fits;
+    return qw_recode("WINDOWS-1252", &bytes, text) == QW_RECODED;
 }

@@ -10,10 +10,6 @@
 
 enum { OLDEST_DRIVER = 11000 };
 
-/* Under WSL a distribution's own libcuda can hide the one that works. */
-#define LIBRARY "libcuda.so.1"
-#define WSL_LIBRARY "/usr/lib/wsl/lib/libcuda.so.1"
-
 qw_driver qw_cu;
 
 static const struct {
@@ -60,7 +56,8 @@ static qw_status explain_start(qw_cu_result result, qw_error *err) {
     case QW_CU_INVALID_DEVICE: return fail_no_device(err);
     case QW_CU_STUB_LIBRARY:
         return QW_FAIL(err, QW_ERROR_DEVICE,
-                       "The " LIBRARY " that was found is the CUDA toolkit's stub library, not a "
+                       "The " QW_CUDA_FILE
+                       " that was found is the CUDA toolkit's stub library, not a "
                        "driver. Take the toolkit's stubs folder off LD_LIBRARY_PATH, and install "
                        "the NVIDIA driver if it is missing");
     case QW_CU_DRIVER_MISMATCH:
@@ -118,18 +115,25 @@ static void note_fork(void) {
 
 /* Forks are watched from before the start, in which another thread may hold the driver's locks. */
 static void start(void) {
+    static const char *const files[] = {QW_CUDA_FILES};
     if (!qw_process_on_fork(NULL, NULL, note_fork)) {
         start_status = QW_FAIL(&start_error, QW_ERROR_MEMORY, "Out of host memory starting CUDA");
         return;
     }
     is_starting = true;
-    start_status = start_from(LIBRARY, &start_error);
-    if (start_status != QW_OK && start_from(WSL_LIBRARY, NULL) == QW_OK) start_status = QW_OK;
+    start_status = start_from(files[0], &start_error);
+    for (size_t i = 1; start_status != QW_OK && i < QW_COUNT_OF(files); i++)
+        if (start_from(files[i], NULL) == QW_OK) start_status = QW_OK;
     is_started = start_status == QW_OK;
     is_starting = false;
 }
 
 qw_status qw_driver_start(qw_error *err) {
+    if (!QW_HAS_CUDA)
+        return QW_FAIL(err, QW_ERROR_DEVICE,
+                       "There is no GPU for Quickwood on " QW_SYSTEM_NAME
+                       ": it needs an NVIDIA card, under Linux or Windows. Leave device_type out, "
+                       "or set it to cpu, which gives the same trees");
     if (is_forked) return fail_forked(err);
     qw_once_run(&once, start);
     if (start_status != QW_OK && err) *err = start_error;
@@ -138,7 +142,7 @@ qw_status qw_driver_start(qw_error *err) {
 
 /* Until cuInit, and again after a fork, the driver refuses even to count its devices. */
 static bool is_started_by_another_library(void) {
-    qw_library *library = qw_library_open_if_loaded(LIBRARY);
+    qw_library *library = QW_HAS_CUDA ? qw_library_open_if_loaded(QW_CUDA_FILE) : NULL;
     if (!library) return false;
     qw_driver theirs;
     int count = 0;

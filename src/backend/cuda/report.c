@@ -48,7 +48,7 @@ qw_status qw_system_report(char **out, qw_error *err) {
     int32_t n_gpus = 0;
     qw_text_format(&text, "Quickwood %s\nCPU threads: %d%s\n", QW_VERSION, qw_thread_count(0),
                    qw_cpu_has_avx2() ? ", with AVX2" : "");
-    add_images(&text);
+    if (QW_HAS_CUDA) add_images(&text);
     const qw_status status = qw_gpu_count(&n_gpus, &why);
     const int32_t version = qw_driver_version();
     if (version) qw_text_format(&text, "Driver: CUDA %d.%d\n", version / 1000, version % 1000 / 10);

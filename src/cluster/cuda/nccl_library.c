@@ -43,8 +43,9 @@ static void load(const char *chosen, qw_error *why) {
 
 const qw_nccl_library *qw_nccl_library_load(qw_error *why) {
     const char *chosen = getenv("QUICKWOOD_NCCL");
-    if (chosen && strcmp(chosen, "0") == 0) {
-        qw_error_set(why, "QUICKWOOD_NCCL is 0");
+    if (!QW_HAS_NCCL || (chosen && strcmp(chosen, "0") == 0)) {
+        qw_error_set(why,
+                     QW_HAS_NCCL ? "QUICKWOOD_NCCL is 0" : "there is none for " QW_SYSTEM_NAME);
         return NULL;
     }
     qw_mutex_lock(&lock);

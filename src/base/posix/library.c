@@ -1,4 +1,6 @@
-#define _GNU_SOURCE /* for dladdr */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT: for dladdr */
+#endif
 #include "base/library.h"
 
 #include <dlfcn.h>
@@ -34,7 +36,7 @@ void qw_library_close(qw_library *library) {
 }
 
 bool qw_library_bind(qw_library *library, const char *symbol, void *pointer) {
-    void *address = dlsym(library, symbol);
+    void *address = dlsym(library ? library : RTLD_DEFAULT, symbol);
     memcpy(pointer, (const void *)&address, sizeof address);
     return address != NULL;
 }

@@ -2,12 +2,10 @@
 
 #include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_S = 1000000000, N_YIELDS = 100 };
-#define NAP_S 100e-6
+enum { NS_PER_S = 1000000000 };
 
 static struct timespec later(struct timespec start, double seconds) {
     const int64_t ns = start.tv_nsec + (int64_t)(seconds * NS_PER_S);
@@ -18,22 +16,21 @@ void qw_mutex_lock(qw_mutex *mutex) {
     (void)pthread_mutex_lock(mutex);
 }
 
+bool qw_mutex_try_lock(qw_mutex *mutex) {
+    return pthread_mutex_trylock(mutex) == 0;
+}
+
 void qw_mutex_unlock(qw_mutex *mutex) {
     (void)pthread_mutex_unlock(mutex);
 }
 
-void qw_fork_lock_take(qw_fork_lock *lock) {
-    const int64_t own = qw_process_id();
-    for (int n_tries = 0; atomic_exchange(&lock->holder, own) == own;) {
-        if (n_tries++ < N_YIELDS)
-            qw_thread_yield();
-        else
-            qw_thread_sleep(NAP_S);
-    }
+void qw_shared_mutex_lock(qw_shared_mutex *mutex, bool alone) {
+    (void)(alone ? pthread_rwlock_wrlock(mutex) : pthread_rwlock_rdlock(mutex));
 }
 
-void qw_fork_lock_release(qw_fork_lock *lock) {
-    lock->holder = 0;
+void qw_shared_mutex_unlock(qw_shared_mutex *mutex, bool alone) {
+    (void)alone;
+    (void)pthread_rwlock_unlock(mutex);
 }
 
 void qw_condition_wait(qw_condition *condition, qw_mutex *held) {
@@ -64,12 +61,20 @@ static void *enter(void *argument) {
 int qw_thread_start(qw_thread *thread, void (*function)(void *), void *argument) {
     thread->function = function;
     thread->argument = argument;
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    int result = pthread_attr_init(&attributes);
+    if (result != 0) return result;
+    /* macOS gives a thread half a megabyte, and musl less. */
+    if (pthread_attr_getstacksize(&attributes, &stack_bytes) == 0 && stack_bytes < QW_STACK_BYTES)
+        (void)pthread_attr_setstacksize(&attributes, QW_STACK_BYTES);
     sigset_t all;
     sigset_t before;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before); /* a new thread inherits the mask */
-    const int result = pthread_create(&thread->handle, NULL, enter, thread);
+    result = pthread_create(&thread->handle, &attributes, enter, thread);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    (void)pthread_attr_destroy(&attributes);
     return result;
 }
 
@@ -84,6 +89,12 @@ void qw_thread_yield(void) {
 void qw_thread_sleep(double seconds) {
     const struct timespec length = later((struct timespec){0}, seconds);
     (void)nanosleep(&length, NULL);
+}
+
+double qw_seconds(void) {
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 int64_t qw_process_id(void) {
