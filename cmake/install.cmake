@@ -9,25 +9,33 @@ else()
     set(program_folder ${CMAKE_INSTALL_BINDIR})
 endif()
 
+if(APPLE)
+    set(origin @loader_path)
+else()
+    set(origin $ORIGIN)
+endif()
+
 # Installs a client's program or library so that it finds libquickwood wherever the tree is moved.
+# On Windows the libraries go beside the program.
 function(quickwood_install_client target)
     get_target_property(type ${target} TYPE)
     if(type STREQUAL EXECUTABLE AND SKBUILD)
-        set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+        set_target_properties(${target} PROPERTIES INSTALL_RPATH "${origin}/..")
     elseif(type STREQUAL EXECUTABLE)
         file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-        set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${to_libraries}")
+        set_target_properties(${target} PROPERTIES INSTALL_RPATH "${origin}/${to_libraries}")
     else()
-        set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN")
+        set_target_properties(${target} PROPERTIES INSTALL_RPATH "${origin}")
     endif()
-    install(TARGETS ${target} LIBRARY DESTINATION ${library_folder}
+    install(TARGETS ${target} LIBRARY DESTINATION ${library_folder} ARCHIVE DESTINATION ${library_folder}
                               RUNTIME DESTINATION ${program_folder})
 endfunction()
 
-install(TARGETS quickwood EXPORT quickwood LIBRARY DESTINATION ${library_folder})
+install(TARGETS quickwood EXPORT quickwood LIBRARY DESTINATION ${library_folder}
+        RUNTIME DESTINATION ${program_folder} ARCHIVE DESTINATION ${library_folder})
 if(SKBUILD)
     install(FILES include/quickwood.h DESTINATION quickwood/include)
-    install(PROGRAMS tools/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME quickwood)
+    install(FILES clients/python/_quickwood_launcher.py DESTINATION .)
     return()
 endif()
 

@@ -10,6 +10,17 @@ if(QUICKWOOD_CUDA_ARCHS)
     string(REPLACE ";" "," archs "${QUICKWOOD_CUDA_ARCHS}")
 endif()
 
+set(QUICKWOOD_IMAGES "" CACHE FILEPATH "What tools/build_kernels.py wrote, to use as it is")
+if(QUICKWOOD_IMAGES)
+    set(kernel_images ${QUICKWOOD_IMAGES})
+    return()
+elseif(APPLE AND NOT SKBUILD_STATE STREQUAL sdist) # which has no NVIDIA driver
+    set(kernel_images ${PROJECT_BINARY_DIR}/images.c)
+    file(CONFIGURE OUTPUT ${kernel_images}
+         CONTENT "#include \"backend/cuda/images.h\"\nconst qw_image qw_images[] = {{0}};\n")
+    return()
+endif()
+
 set(kernel_images ${PROJECT_SOURCE_DIR}/generated/images.c)
 if(NOT archs AND EXISTS ${kernel_images} AND EXISTS ${PROJECT_SOURCE_DIR}/PKG-INFO)
     return()

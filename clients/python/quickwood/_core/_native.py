@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
 from enum import IntEnum
@@ -408,9 +409,9 @@ _INSTANT = {
 
 def library_path() -> Path:
     """Return the library's file: ``QUICKWOOD_LIBRARY``, or the one inside the package."""
-    return Path(
-        os.environ.get("QUICKWOOD_LIBRARY") or Path(__file__).parents[1] / "libquickwood.so"
-    )
+    names = {"win32": "bin/libquickwood.dll", "darwin": "libquickwood.dylib"}
+    packaged = Path(__file__).parents[1] / names.get(sys.platform, "libquickwood.so")
+    return Path(os.environ.get("QUICKWOOD_LIBRARY") or packaged)
 
 
 class Library:
@@ -423,7 +424,7 @@ class Library:
         except OSError as error:
             raise ImportError(
                 f"Cannot load Quickwood's library: {error}. Install the package with pip, or set "
-                "QUICKWOOD_LIBRARY to the path of a libquickwood.so that you have built."
+                "QUICKWOOD_LIBRARY to the path of a libquickwood that you have built."
             ) from error
 
     @functools.cached_property

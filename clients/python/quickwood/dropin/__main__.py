@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import sys
+
+from _quickwood_launcher import become
 
 from ._alias import pass_to_children
 
@@ -25,7 +26,7 @@ def main() -> None:
         print(_USAGE)
         return
     pass_to_children("engine" if keeps_package else "package")
-    os.execv(sys.executable, [sys.executable, *arguments])
+    become(sys.executable, arguments)
 
 
 if __name__ == "__main__":

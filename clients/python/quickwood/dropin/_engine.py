@@ -1,4 +1,4 @@
-"""Runs the official ``lightgbm`` package on Quickwood's ``lib_lightgbm.so``."""
+"""Runs the official ``lightgbm`` package on Quickwood's ``lib_lightgbm``."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _LOADER = "lightgbm.libpath"
 
 def engine_path() -> Path:
     """Return the file of the library that has LightGBM's C interface."""
-    return library_path().with_name("lib_lightgbm.so")
+    return library_path().with_stem("lib_lightgbm")
 
 
 def fill(loader: ModuleType) -> None:
