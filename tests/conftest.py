@@ -18,14 +18,15 @@ import textwrap
 import pytest
 
 PACKAGES_OF_GPU_MACHINES = ("cupy", "torch", "jax", "cudf", "numba")
+DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 @functools.cache
 def gpu_kind():
     """One of "emulator", "real" and None. Another process asks, so this one can still fork."""
-    probe = """
+    probe = f"""
 import ctypes
-driver = ctypes.CDLL("libcuda.so.1")
+driver = ctypes.CDLL("{DRIVER}")
 if driver.cuInit(0) == 0:
     print("emulator" if hasattr(driver, "emulator_get") else "real")
 """
@@ -113,7 +114,7 @@ class Emulator:
     """The settings of tests/emulator/settings.def and the counters of controls.h."""
 
     def __init__(self):
-        self.driver = ctypes.CDLL("libcuda.so.1")
+        self.driver = ctypes.CDLL(DRIVER)
         self.driver.emulator_get.restype = ctypes.c_int64
         self.before = {}
 

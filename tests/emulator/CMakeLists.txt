@@ -1,4 +1,4 @@
-# The stand-in for libcuda.so.1, made from the real kernel sources. It is never installed.
+# The stand-in for libcuda.so.1 or nvcuda.dll, made from the real kernel sources. It is never installed.
 
 set(QUICKWOOD_EMULATOR_FOLDER ${PROJECT_BINARY_DIR}/emulator CACHE PATH "Where libcuda.so.1 goes")
 
@@ -6,9 +6,13 @@ file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.cu kerne
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(emulator SHARED EXCLUDE_FROM_ALL ${sources} ${kernels})
 target_include_directories(emulator PRIVATE .. ../../include ../../src)
-target_link_libraries(emulator PRIVATE Threads::Threads m)
+target_link_libraries(emulator PRIVATE quickwood_system ${system_libraries})
 set_target_properties(emulator PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 LINKER_LANGUAGE C
                                           LIBRARY_OUTPUT_DIRECTORY ${QUICKWOOD_EMULATOR_FOLDER})
+if(WIN32)
+    set_target_properties(emulator PROPERTIES PREFIX nv SUFFIX .dll
+                                              RUNTIME_OUTPUT_DIRECTORY ${QUICKWOOD_EMULATOR_FOLDER})
+endif()
 
 # A card has no type-based aliasing rules to break. The thread sanitizer cannot follow fibres, and
 # has nothing to find in code that runs under one lock.

@@ -1,7 +1,5 @@
 /* What a kernel may touch. Kernels are compiled with the sanitizers' instrumentation but without
  * their libraries: the compiler calls the functions below, which know a card's rules. */
-#include <elf.h>
-
 #include "emulator/emulator.h"
 
 static bool is_within(uintptr_t address, size_t size_bytes, uintptr_t start, size_t extent_bytes) {
@@ -17,6 +15,7 @@ void *emulator_global(const void *memory, const char *place) {
 }
 
 #if EMULATOR_CHECKS_ACCESSES
+#include <elf.h>
 
 /* This library holds the static shared memory and the kernels' constants. */
 extern const char library[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));

@@ -1,14 +1,13 @@
 /* Starting up, devices and contexts, and the tests' controls. */
 #include <ctype.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/memory.h"
 #include "base/switches.h"
+#include "base/thread.h"
 #include "emulator/emulator.h"
 
 enum { MAX_NESTED_CONTEXTS = 16 };
@@ -34,7 +33,7 @@ static const named_number settings[] = {
 static const named_number counters[] = {EMULATED_COUNTERS(COUNTER){NULL, 0}};
 #undef COUNTER
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static qw_mutex lock = QW_MUTEX_INIT;
 static int n_devices; /* 0 until cuInit has succeeded */
 static uint64_t n_contexts_made;
 static bool is_forked;
@@ -50,29 +49,29 @@ static int64_t *find(const named_number *table, void *object, const char *name) 
 }
 
 EXPORTED int emulator_set(const char *name, int64_t value) {
-    pthread_mutex_lock(&lock);
+    qw_mutex_lock(&lock);
     int64_t *number = find(settings, &emulated, name);
     if (number) *number = value;
     for (int i = 0; i < EMULATED_MAX_GPUS && find(counters, emulated_devices, name); i++)
         *(number = find(counters, &emulated_devices[i], name)) = value;
-    pthread_mutex_unlock(&lock);
+    qw_mutex_unlock(&lock);
     return number != NULL;
 }
 
 EXPORTED int64_t emulator_get(const char *name, int device) {
-    pthread_mutex_lock(&lock);
+    qw_mutex_lock(&lock);
     const int64_t *setting = find(settings, &emulated, name);
     const bool is_counter = find(counters, emulated_devices, name);
     int64_t value = setting ? *setting : is_counter - 1;
     for (int i = 0; i < EMULATED_MAX_GPUS && is_counter; i++)
         if (device < 0 || device == i) value += *find(counters, &emulated_devices[i], name);
-    pthread_mutex_unlock(&lock);
+    qw_mutex_unlock(&lock);
     return value;
 }
 
 static void note_fork(void) {
     is_forked = n_devices > 0;
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock = (qw_mutex)QW_MUTEX_INIT;
 }
 
 __attribute__((constructor)) static void load(void) {
@@ -84,7 +83,7 @@ __attribute__((constructor)) static void load(void) {
         *number = qw_switch(variable, *number);
     }
     for (int i = 0; i < EMULATED_MAX_GPUS; i++) emulated_devices[i].number = i;
-    (void)pthread_atfork(NULL, NULL, note_fork);
+    (void)qw_process_on_fork(NULL, NULL, note_fork);
 }
 
 /* ---- Entering ------------------------------------------------------------------------------- */
@@ -94,7 +93,7 @@ qw_cu_context *emulator_current(void) {
 }
 
 qw_cu_result emulator_enter(emulated_need need) {
-    pthread_mutex_lock(&lock);
+    qw_mutex_lock(&lock);
     if (is_forked) return QW_CU_NOT_INITIALIZED;
     if (need == NEEDS_NOTHING) return QW_CU_OK;
     if (n_devices == 0) return QW_CU_NOT_INITIALIZED;
@@ -114,7 +113,7 @@ qw_cu_result emulator_inject(void) {
 void emulator_leave(const qw_cu_result *entered) {
     (void)entered;
     emulator_close_memory();
-    pthread_mutex_unlock(&lock);
+    qw_mutex_unlock(&lock);
 }
 
 qw_cu_result emulator_refuse(qw_cu_result result, const char *format, ...) {
@@ -250,7 +249,7 @@ EXPORTED qw_cu_result cuDevicePrimaryCtxReset_v2(int device);
 qw_cu_result cuDevicePrimaryCtxReset_v2(int device) {
     ENTER_DEVICE(device);
     qw_cu_context *context = &emulated_devices[device];
-    nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL); /* a card takes longer still */
+    qw_thread_sleep(5e-3); /* a card takes longer still */
     emulator_destroy_streams(context);
     emulator_release_all(context);
     context->contexts = context->faults = 0;

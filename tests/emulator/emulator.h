@@ -19,7 +19,11 @@
 #define EMULATOR_CHECKS_ACCESSES 0
 #endif
 
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
 #define EXPORTED __attribute__((visibility("default")))
+#endif
 #define CALL(name, symbol, parameters) EXPORTED qw_cu_result symbol parameters;
 #include "backend/cuda/driver.def"
 #undef CALL

@@ -1,9 +1,9 @@
 /* Device and pinned memory. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "emulator/emulator.h"
+#include "emulator/pages.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -35,34 +35,28 @@ void emulator_forbid(void *memory, size_t size_bytes) {
     ASAN_POISON_MEMORY_REGION(memory, size_bytes);
 }
 
-static void *map(size_t size_bytes, int protection) {
-    void *memory =
-        mmap(NULL, size_bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
 void *emulator_map(size_t size_bytes) {
-    return map(size_bytes, PROT_READ | PROT_WRITE);
+    return emulator_take_pages(size_bytes, true);
 }
 
-static bool protect(const emulated_arena *arena, int protection) {
+static bool protect(const emulated_arena *arena, bool is_usable) {
     const size_t used_bytes = arena->used_pages * EMULATED_PAGE_BYTES;
     const size_t size_bytes = (used_bytes / HUGE_PAGE_BYTES + 1) * HUGE_PAGE_BYTES;
-    if (arena->start && mprotect(arena->start, size_bytes, protection) != 0) return false;
+    if (arena->start && !emulator_protect(arena->start, size_bytes, is_usable)) return false;
     if (arena == &emulated_device_memory) return true;
     for (const allocation *block = arena->allocations; block; block = block->next)
         if (!block->device)
-            (void)mprotect(arena->start + block->first_page * EMULATED_PAGE_BYTES,
-                           block->n_pages * EMULATED_PAGE_BYTES, PROT_NONE);
+            (void)emulator_protect(arena->start + block->first_page * EMULATED_PAGE_BYTES,
+                                   block->n_pages * EMULATED_PAGE_BYTES, false);
     return true;
 }
 
 void emulator_open_memory(void) {
-    if (!is_open) is_open = protect(&emulated_device_memory, PROT_READ | PROT_WRITE);
+    if (!is_open) is_open = protect(&emulated_device_memory, true);
 }
 
 void emulator_close_memory(void) {
-    if (is_open) is_open = !protect(&emulated_device_memory, PROT_NONE);
+    if (is_open) is_open = !protect(&emulated_device_memory, false);
 }
 
 /* Huge pages make opening and closing cheap. */
@@ -70,11 +64,12 @@ static bool reserve(emulated_arena *arena, size_t size_bytes) {
     if (arena->start) return true;
     if (!arena->pages)
         arena->pages = emulator_map(size_bytes / EMULATED_PAGE_BYTES * sizeof *arena->pages);
-    char *start = arena->pages ? map(size_bytes + 2 * HUGE_PAGE_BYTES, PROT_NONE) : NULL;
+    char *start =
+        arena->pages ? emulator_take_pages(size_bytes + 2 * HUGE_PAGE_BYTES, false) : NULL;
     if (!start) return false;
     arena->start = start + (HUGE_PAGE_BYTES - (uintptr_t)start % HUGE_PAGE_BYTES);
     arena->size_bytes = size_bytes;
-    (void)madvise(arena->start, size_bytes, MADV_HUGEPAGE);
+    emulator_prefer_huge_pages(arena->start, size_bytes);
     return true;
 }
 
@@ -96,7 +91,7 @@ static qw_cu_result allocate(emulated_arena *arena, size_t size_bytes, void **ou
     if (end_page > arena->size_bytes / EMULATED_PAGE_BYTES) return QW_CU_OUT_OF_MEMORY;
     if (end_page > arena->used_pages) arena->used_pages = end_page;
     is_open |= arena == &emulated_device_memory;
-    allocation *made = protect(arena, PROT_READ | PROT_WRITE) ? malloc(sizeof *made) : NULL;
+    allocation *made = protect(arena, true) ? malloc(sizeof *made) : NULL;
     if (!made) return QW_CU_OUT_OF_MEMORY;
     block.next = *link;
     *made = block;
@@ -145,7 +140,7 @@ void emulator_release_all(const qw_cu_context *device) {
         block->device = NULL;
         label(&emulated_pinned_memory, block, (emulated_page){0});
     }
-    (void)protect(&emulated_pinned_memory, PROT_READ | PROT_WRITE);
+    (void)protect(&emulated_pinned_memory, true);
 }
 
 static size_t unused_bytes(const qw_cu_context *device) {

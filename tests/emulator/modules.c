@@ -1,12 +1,12 @@
 /* Images and launches. An image is checked as the driver would check it, and then stands for the
  * emulator's own build of its family. */
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "emulator/emulator.h"
 
 enum { DEFAULT_SHARED_BYTES = 48 << 10, MAX_ARGS_BYTES = 4096, MAX_GRID_Y = 65535 };
+#define ELF_MAGIC "\177ELF"
 #define PLACEHOLDER "emulated "
 
 struct qw_cu_module {
@@ -40,11 +40,17 @@ EXPORTED const char *emulator_kernel_name(int index) {
 }
 
 static qw_cu_result check_machine_code(const char *image, size_t *size_bytes) {
-    Elf64_Ehdr header;
+    struct {
+        uint8_t magic[8];
+        uint8_t abi_version;
+        uint8_t unused[31];
+        uint64_t sections_at;
+        uint32_t flags;
+    } header;
     memcpy(&header, image, sizeof header);
     /* The newer of the two layouts keeps the architecture in the second byte. */
-    const int64_t arch = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xFF;
-    *size_bytes = header.e_shoff;
+    const int64_t arch = header.flags >> (header.abi_version >= 8 ? 8 : 0) & 0xFF;
+    *size_bytes = header.sections_at;
     if (emulated.load_error) return (qw_cu_result)emulated.load_error;
     if (emulated.driver < 12000) return QW_CU_INVALID_IMAGE;
     if (arch / 10 != emulated.arch / 10 || arch > emulated.arch) return QW_CU_NO_BINARY;
@@ -74,7 +80,7 @@ qw_cu_result cuModuleLoadData(qw_cu_module **module, const void *image) {
     ENTER(NEEDS_CONTEXT);
     qw_cu_module loaded = {modules, emulator_current(), image, strlen(image), NULL};
     qw_cu_result result = QW_CU_OK;
-    if (starts_with(image, ELFMAG))
+    if (starts_with(image, ELF_MAGIC))
         result = check_machine_code(image, &loaded.size_bytes);
     else if (!starts_with(image, PLACEHOLDER))
         result = check_ptx(image);
@@ -116,7 +122,7 @@ qw_cu_result cuModuleGetFunction(qw_cu_function **function, qw_cu_module *module
     *function = malloc(sizeof **function);
     if (!*function) return QW_CU_OUT_OF_MEMORY;
     **function = (qw_cu_function){module->functions, kernel, module->device, DEFAULT_SHARED_BYTES,
-                                  starts_with(module->image, ELFMAG) && emulated.arch >= 90};
+                                  starts_with(module->image, ELF_MAGIC) && emulated.arch >= 90};
     module->functions = *function;
     return QW_CU_OK;
 }

@@ -1,8 +1,8 @@
 /* Streams, events and copies. Work runs as late as the driver's rules allow. */
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/thread.h"
 #include "emulator/emulator.h"
 
 /* Handles up to this are the names of a device's default stream. */
@@ -56,12 +56,6 @@ static void drop_event(qw_cu_event *event) {
     if (--event->n_users == 0) free(event);
 }
 
-static double now_ms(void) {
-    struct timespec now = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
-}
-
 static bool is_garbled(const step *work) {
     if (!work->is_between_peers || emulated.peers != 3) return false;
     const int32_t target = emulator_owner(work->to, work->size_bytes);
@@ -72,7 +66,7 @@ static bool is_garbled(const step *work) {
 
 static void perform(const step *work, qw_cu_context *device) {
     if (work->kind == RECORD) {
-        work->event->ms = now_ms();
+        work->event->ms = 1e3 * qw_seconds();
         drop_event(work->event);
     }
     if (work->kind == RECORD || work->kind == FOLLOW || device->faults) return;

@@ -6,7 +6,8 @@
 
 /* The switch pushes the registers that a call must preserve, changes stacks, and pops them. */
 #if defined(__x86_64__)
-enum { FRAME_WORDS = 8, RETURN_WORD = 6 };
+/* Above its return address, Windows gives a function four words of its own. */
+enum { FRAME_WORDS = 12, RETURN_WORD = 6 };
 #define SWITCH                                                           \
     "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n" \
     "mov %rsp, (%rdi); mov %rsi, %rsp\n"                                 \
@@ -25,8 +26,12 @@ enum { FRAME_WORDS = 20, RETURN_WORD = 11 };
 #error "The emulator switches stacks only on x86-64 and aarch64"
 #endif
 
+#ifdef _WIN32
+__asm__(".text\n.globl emulator_switch\n.balign 16\nemulator_switch:\n" SWITCH);
+#else
 __asm__(".pushsection .text\n.globl emulator_switch\n.hidden emulator_switch\n.balign 16\n"
         "emulator_switch:\n" SWITCH ".popsection\n");
+#endif
 
 void *emulator_fresh_stack(char *top, void (*start)(void)) {
     void **frame = (void **)top - FRAME_WORDS;

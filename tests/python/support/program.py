@@ -6,7 +6,8 @@ import subprocess
 from quickwood.dropin import engine_path
 
 FOLDER = engine_path().parent
-PROGRAM = next(path for path in (FOLDER / "bin/quickwood", FOLDER / "quickwood") if path.is_file())
+PLACES = ("bin/quickwood", "quickwood", "quickwood.exe")
+PROGRAM = next(FOLDER / place for place in PLACES if (FOLDER / place).is_file())
 
 
 def run(*arguments, status=0, stdin=None, **variables):
