@@ -23,7 +23,28 @@ SUFFIXES = (".c", ".h", ".cu", ".cuh", ".def")
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
 COMMENT_OR_STRING = re.compile(r"""(?s)/\*.*?\*/|//[^\n]*|(["'])(\\.|(?!\1)[^\\\n])*\1""")
 TOOLKIT_HEADER = re.compile(r"(cuda\w*|nccl|nvrtc)\.h")
-SYSTEM_NAME = re.compile(r"\b(pthread\w*|PTHREAD_\w+|getpid|dl(open|sym|close|error|addr|fcn))\b")
+
+# What differs between systems is in these, which src/base presents to the rest in one form.
+SYSTEM_FILES = tuple(
+    f"src/base/{name}"
+    for name in ("posix/", "windows/", "berkeley.h", "platform.h", "socket.c", "thread.h")
+)
+# Of the core, a client may include only these, which cmake/system.cmake links into it.
+CLIENT_HEADERS = {f"base/{name}.h" for name in ("library", "path", "platform", "program", "thread")}
+COMMON_HEADER = re.compile(
+    r"(ctype|errno|float|inttypes|limits|math|setjmp|std(align|arg|atomic|bool|def|int|io|lib)"
+    r"|string|arm_neon|cpuid|immintrin|quickwood|R|Rinternals|Rversion|R_ext/\w+)\.h"
+)
+# What those headers also declare on Linux, or what another system has in another form: its
+# fopen() does not take UTF-8, and its long has 32 bits.
+SYSTEM_NAME = re.compile(
+    r"\b(pthread\w*|PTHREAD_\w+|sched_\w+|ssize_t|off_t|_WIN\d+|__(APPLE|linux|unix|MINGW\d+)__"
+    r"|(?<!long )long(?! long)"
+    r"|(?<![.>])(getpid|dl(open|sym|close|error|addr)|f(d|re|mem)?open|p(open|close)|fileno"
+    r"|fseeko?|ftello?|remove|rename|tmpfile|tmpnam|mk[sd]temp|realpath|system|(un)?setenv"
+    r"|aligned_alloc|posix_memalign|strerror_r|strn(dup|casecmp)|str(sep|casecmp|casestr|chrnul)"
+    r"|memmem|memrchr|getline|qsort_r|v?asprintf|clock_gettime|nanosleep)(?=\())\b"
+)
 
 
 def sources(root: Path) -> Iterator[tuple[str, str]]:
@@ -64,18 +85,31 @@ def check_cuda(root: Path) -> list[str]:
     ]
 
 
-def check_system_calls(root: Path) -> list[str]:
-    return [
-        f"src/{name} names {word}; use base/thread.h or base/library.h"
-        for name, text in sources(root)
-        if folder_of(name) != "base"
-        for word in sorted({m[0] for m in SYSTEM_NAME.finditer(COMMENT_OR_STRING.sub(" ", text))})
-    ]
+def check_system(root: Path) -> list[str]:
+    found = []
+    for path in sorted([*(root / "src").rglob("*"), *(root / "clients").rglob("*.[ch]")]):
+        name = path.relative_to(root).as_posix()
+        if path.suffix not in SUFFIXES or name.startswith(SYSTEM_FILES):
+            continue
+        text = path.read_text(encoding="utf-8")
+        for header in INCLUDE.findall(text):
+            is_of_core = (root / "src" / header).is_file()
+            is_system = f"<{header}>" in text and not COMMON_HEADER.fullmatch(header)
+            if is_system or header.startswith(("base/posix/", "base/windows/", "base/berkeley")):
+                found.append(f"{name} includes {header}, which only some systems have")
+            elif is_of_core and name.startswith("clients/") and header not in CLIENT_HEADERS:
+                found.append(f"{name} includes {header}, which is not for clients")
+        words = {m[0] for m in SYSTEM_NAME.finditer(COMMENT_OR_STRING.sub(" ", text))}
+        if path.suffix in (".cu", ".cuh") or name == "src/math/portable.h":
+            words.discard("long")  # kernels are compiled on Linux for every system
+        found += [f"{name} names {word}, which differs between systems" for word in sorted(words)]
+    return found
 
 
 def check_headers(root: Path) -> list[str]:
     """The host's headers compile together only if no name means two things."""
-    text = "".join(f'#include "{name}"\n' for name, _ in sources(root) if name.endswith(".h"))
+    names = [name for name, _ in sources(root) if not name.startswith("base/windows/")]
+    text = "".join(f'#include "{name}"\n' for name in names if name.endswith(".h"))
     compiler = shlex.split(os.environ.get("CC", "cc"))
     options = ["-std=c11", "-D_DEFAULT_SOURCE", "-Werror", "-fsyntax-only", "-Isrc", "-Iinclude"]
     command = [*compiler, *options, "-xc", "-"]
@@ -86,4 +120,4 @@ def check_headers(root: Path) -> list[str]:
 
 
 def check(root: Path) -> list[str]:
-    return check_order(root) + check_cuda(root) + check_system_calls(root) + check_headers(root)
+    return check_order(root) + check_cuda(root) + check_system(root) + check_headers(root)
