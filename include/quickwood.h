@@ -313,7 +313,7 @@ typedef struct qw_dataset_options {
 } qw_dataset_options;
 
 typedef enum qw_field {
-    QW_FIELD_LABEL = 0,      /* kept as float32 */
+    QW_FIELD_LABEL = 0,      /* kept as float32; qw_dataset_set_labels() takes several columns */
     QW_FIELD_WEIGHT = 1,     /* kept as float32 */
     QW_FIELD_INIT_SCORE = 2, /* kept as float64, class after class */
     QW_FIELD_GROUP = 3,      /* set as the queries' sizes, read as their int32 boundaries */
@@ -392,6 +392,14 @@ QW_CALL qw_dataset_score(qw_dataset *dataset, const qw_model *base, const qw_raw
  * Weights and initial scores must be finite. What labels may be is up to the objective. */
 QW_CALL qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
                              qw_error *err);
+
+/* Sets labels of `n_columns`, column after column. With two or more, a regression objective, binary
+ * or cross_entropy gives an output for each, and a NaN is an unknown target. */
+QW_CALL qw_dataset_set_labels(qw_dataset *dataset, const qw_array *labels, int32_t n_columns,
+                              qw_error *err);
+
+/* 0 if it has no labels. */
+QW_API int32_t qw_dataset_n_label_columns(const qw_dataset *dataset);
 
 /* Turns a query id for each row, in host memory, into the queries' sizes, which are the caller's.
  * Fails, naming the row, if an id is NaN or comes back after other ids. */
@@ -608,7 +616,7 @@ typedef enum qw_model_format {
 
 typedef struct qw_model_info {
     int32_t n_features;
-    int32_t n_classes;
+    int32_t n_classes; /* or outputs of any kind */
     int32_t n_trees_per_round;
     int32_t n_rounds;
     bool is_linear;

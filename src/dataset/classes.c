@@ -46,6 +46,9 @@ qw_status qw_dataset_number_classes(qw_dataset *dataset, int32_t *n_classes, qw_
     double *labels = NULL;
     qw_array given;
     if (!n_classes) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The number of classes is NULL");
+    if (qw_dataset_n_label_columns(dataset) > 1)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Classes are one column of labels, but there are %d",
+                       qw_dataset_n_label_columns(dataset));
     QW_CHECK(qw_dataset_field(dataset, QW_FIELD_LABEL, &given, err));
     qw_origin *origin = &dataset->schema->origin;
     if (origin->n_classes > 0 && *n_classes == 0) *n_classes = origin->n_classes;

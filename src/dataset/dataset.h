@@ -15,6 +15,7 @@
  *   runs                      where this process's rows stand among all
  *   share                     one rank's rows and fields, on its device
  *   recode                    those rows with their category columns encoded
+ *   label_columns             a share for each column of its labels
  *   cut_at_queries            moving the cuts between cards to the ends of queries
  *   subset.c, add_features.c  some of the rows; more features
  */
@@ -26,7 +27,7 @@
 #include "input/schema.h"
 #include "params/params.h"
 
-enum { QW_N_FIELDS = QW_FIELD_POSITION + 1 };
+enum { QW_N_FIELDS = QW_FIELD_POSITION + 1, QW_MAX_LABEL_COLUMNS = 1 << 20 };
 
 /* See dataset/base_scores.h. All zeros means that there are none. */
 typedef struct qw_base_scores {

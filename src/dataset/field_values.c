@@ -19,6 +19,7 @@ void qw_field_values_free(qw_field_values *values) {
         qw_backend_free(values->backend);
         qw_free(values->host);
         qw_free(values->renumbered);
+        qw_free(values->roundings);
         qw_free(values);
         values = precise;
     }

@@ -25,7 +25,8 @@ typedef struct qw_field_values {
     qw_backend *backend; /* holds `device`; used under the Dataset's lock */
 
     /* Only for labels. */
-    qw_rounding rounding;
+    int32_t n_columns;
+    qw_rounding *roundings;          /* one for each column */
     struct qw_field_values *precise; /* as float64; NULL if rounding changes none */
 } qw_field_values;
 

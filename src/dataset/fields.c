@@ -26,7 +26,7 @@ qw_field_values *qw_dataset_values(const qw_dataset *dataset, qw_field field) {
     qw_dataset *locked = qw_dataset_lock(dataset);
     const bool is_precise = field == QW_FIELD_PRECISE_LABEL;
     qw_field_values *values = locked->fields[is_precise ? QW_FIELD_LABEL : field];
-    if (values && is_precise) values = qw_rounding_blurs(values->rounding) ? values->precise : NULL;
+    if (values && is_precise) values = qw_labels_are_blurred(values) ? values->precise : NULL;
     qw_field_values_retain(values);
     qw_dataset_unlock(locked);
     return values;
@@ -38,6 +38,13 @@ int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field) {
     const int64_t length = values ? values->length : 0;
     qw_field_values_free(values);
     return length;
+}
+
+int32_t qw_dataset_n_label_columns(const qw_dataset *dataset) {
+    qw_field_values *labels = qw_dataset_values(dataset, QW_FIELD_LABEL);
+    const int32_t n_columns = labels ? labels->n_columns : 0;
+    qw_field_values_free(labels);
+    return n_columns;
 }
 
 qw_status qw_dataset_host_values(const qw_dataset *dataset, qw_field field, qw_field_values **out,
@@ -98,7 +105,7 @@ static qw_status read_rows(const qw_dataset *dataset, qw_field field, const qw_a
     qw_backend *backend = NULL;
     QW_CHECK(qw_place_visit(array->place, params->num_threads, params->verbosity, &backend, err));
     const qw_status status = field == QW_FIELD_LABEL
-                                 ? qw_labels_round(array, backend, out, err)
+                                 ? qw_labels_round(array, dataset->n_rows, backend, out, err)
                                  : convert(dataset, field, array, backend, out, err);
     qw_backend_free(backend);
     return status;
@@ -194,24 +201,49 @@ static qw_status read_field(const qw_dataset *dataset, qw_field field, const qw_
     return read_rows(dataset, field, array, out, err);
 }
 
+/* Takes over `read`, which is put in place if `status` is good. */
+static qw_status replace_field(qw_dataset *dataset, qw_field field, qw_field_values *read,
+                               qw_status status) {
+    qw_field_values *spare = read;
+    if (status == QW_OK) {
+        qw_dataset_lock(dataset);
+        spare = dataset->fields[field];
+        dataset->fields[field] = read;
+        dataset->version++;
+        qw_dataset_unlock(dataset);
+    }
+    qw_field_values_free(spare);
+    return status;
+}
+
 qw_status qw_dataset_set_field(qw_dataset *dataset, qw_field field, const qw_array *values,
                                qw_error *err) {
-    qw_status status = QW_OK;
     qw_field_values *read = NULL;
     QW_CHECK(check_field(field, err));
     if (field == QW_FIELD_PRECISE_LABEL)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Precise labels are set as QW_FIELD_LABEL");
     QW_CHECK(qw_array_check(values, qw_field_name(field), err));
-    if (values->length) QW_TRY(read_field(dataset, field, values, &read, err));
-    qw_dataset_lock(dataset);
-    qw_field_values *old = dataset->fields[field];
-    dataset->fields[field] = read;
-    dataset->version++;
-    qw_dataset_unlock(dataset);
-    read = old;
-done:
-    qw_field_values_free(read);
-    return status;
+    const qw_status status =
+        values->length ? read_field(dataset, field, values, &read, err) : QW_OK;
+    return replace_field(dataset, field, read, status);
+}
+
+qw_status qw_dataset_set_labels(qw_dataset *dataset, const qw_array *labels, int32_t n_columns,
+                                qw_error *err) {
+    qw_field_values *read = NULL;
+    if (!dataset) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The Dataset is NULL");
+    QW_CHECK(qw_array_check(labels, qw_field_name(QW_FIELD_LABEL), err));
+    if (n_columns < 1 || n_columns > QW_MAX_LABEL_COLUMNS)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Labels must have from 1 to %d columns, not %d",
+                       QW_MAX_LABEL_COLUMNS, n_columns);
+    if (labels->length / n_columns != dataset->n_rows || labels->length % n_columns)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Length of labels differs from the length of #data: %" PRId64
+                       " values in %d columns for %" PRId64 " rows",
+                       labels->length, n_columns, dataset->n_rows);
+    const qw_status status =
+        labels->length ? read_rows(dataset, QW_FIELD_LABEL, labels, &read, err) : QW_OK;
+    return replace_field(dataset, QW_FIELD_LABEL, read, status);
 }
 
 qw_status qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out,

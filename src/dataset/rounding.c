@@ -1,6 +1,7 @@
 #include "dataset/rounding.h"
 
 #include "backend/steps.h"
+#include "base/memory.h"
 #include "math/bits.h"
 #include "steps/input.h"
 
@@ -9,23 +10,46 @@
 #define NOTABLE_ERROR 1e-4
 #define NOTABLE_SHARE 0.05
 
-qw_status qw_labels_round(const qw_array *labels, qw_backend *backend, qw_field_values **out,
-                          qw_error *err) {
-    const int64_t count = labels->length;
-    QW_CHECK(qw_field_values_create(QW_FLOAT32, count, backend->gpu, out, err));
-    qw_convert_args args = {labels->data, qw_field_values_data(*out), (int32_t)labels->dtype};
-    uint64_t keys[3];
-    QW_CHECK(qw_steps_max(backend, QW_STEP(qw_round_label, &args, count), keys, err));
-    qw_rounding *rounding = &(*out)->rounding;
-    *rounding = (qw_rounding){.least = keys[0] ? -qw_key_value(keys[0]) : QW_INFINITY,
-                              .greatest = keys[1] ? qw_key_value(keys[1]) : -QW_INFINITY,
-                              .worst_error = qw_bits_double(keys[2]),
-                              .n_labels = count};
-    if (rounding->worst_error == 0) return QW_OK;
-    QW_CHECK(qw_field_values_create(QW_FLOAT64, count, backend->gpu, &(*out)->precise, err));
-    args.to = qw_field_values_data((*out)->precise);
-    return qw_steps_total(backend, QW_STEP(qw_widen_label, &args, count), &rounding->n_moved, 1,
-                          err);
+static qw_convert_args column_of(const qw_array *labels, const qw_field_values *to, int64_t first) {
+    const int32_t dtype = (int32_t)labels->dtype;
+    return (qw_convert_args){
+        (const char *)labels->data + first * qw_type_size(dtype),
+        (char *)qw_field_values_data(to) + first * qw_type_size((int32_t)to->dtype), dtype};
+}
+
+qw_status qw_labels_round(const qw_array *labels, int64_t n_rows, qw_backend *backend,
+                          qw_field_values **out, qw_error *err) {
+    QW_CHECK(qw_field_values_create(QW_FLOAT32, labels->length, backend->gpu, out, err));
+    qw_field_values *rounded = *out;
+    QW_CHECK(QW_CALLOC(&rounded->roundings, labels->length / n_rows, err));
+    rounded->n_columns = (int32_t)(labels->length / n_rows);
+    bool is_exact = true;
+    for (int32_t k = 0; k < rounded->n_columns; k++) {
+        const qw_convert_args args = column_of(labels, rounded, k * n_rows);
+        uint64_t keys[3];
+        QW_CHECK(qw_steps_max(backend, QW_STEP(qw_round_label, &args, n_rows), keys, err));
+        rounded->roundings[k] =
+            (qw_rounding){.least = keys[0] ? -qw_key_value(keys[0]) : QW_INFINITY,
+                          .greatest = keys[1] ? qw_key_value(keys[1]) : -QW_INFINITY,
+                          .worst_error = qw_bits_double(keys[2]),
+                          .n_labels = n_rows};
+        is_exact &= keys[2] == 0;
+    }
+    if (is_exact) return QW_OK;
+    QW_CHECK(
+        qw_field_values_create(QW_FLOAT64, labels->length, backend->gpu, &rounded->precise, err));
+    for (int32_t k = 0; k < rounded->n_columns; k++) {
+        const qw_convert_args args = column_of(labels, rounded->precise, k * n_rows);
+        QW_CHECK(qw_steps_total(backend, QW_STEP(qw_widen_label, &args, n_rows),
+                                &rounded->roundings[k].n_moved, 1, err));
+    }
+    return QW_OK;
+}
+
+bool qw_labels_are_blurred(const qw_field_values *labels) {
+    for (int32_t k = 0; k < labels->n_columns; k++)
+        if (qw_rounding_blurs(labels->roundings[k])) return true;
+    return false;
 }
 
 qw_rounding qw_rounding_merge(qw_rounding a, qw_rounding b) {

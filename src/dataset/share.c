@@ -7,6 +7,7 @@
 #include "base/sort.h"
 #include "base/tasks.h"
 #include "dataset/fields.h"
+#include "dataset/label_columns.h"
 #include "dataset/positions.h"
 #include "dataset/recode.h"
 #include "dataset/rounding.h"
@@ -23,6 +24,7 @@ typedef struct holding {
     qw_store *store;
     qw_field_values *fields[QW_N_FIELDS];
     int64_t widths[QW_N_FIELDS]; /* values for each row, alike on all ranks; 1 for queries */
+    qw_label_columns label_columns;
     int64_t first_query;
     bool speaks;            /* whether it is the part that tells other processes of the Dataset */
     void *owned[MAX_OWNED]; /* in the back end's memory */
@@ -36,6 +38,7 @@ void qw_share_free(qw_share *share) {
     (void)share->backend->memory->wait(share->backend, NULL);
     qw_recoded_free(&self->recoded);
     while (self->n_owned > 0) QW_DEVICE_FREE(share->backend, self->owned[--self->n_owned]);
+    qw_label_columns_release(share, &self->label_columns);
     for (int32_t field = 0; field < QW_N_FIELDS; field++) qw_field_values_free(self->fields[field]);
     qw_store_release(self->store);
     qw_dataset_free(share->dataset);
@@ -239,49 +242,69 @@ done:
 
 /* `out` is the address of a pointer to items of this size. `values` is NULL if there are no rows.
  */
-static qw_status place_values(holding *self, qw_field_values *values, size_t item_bytes, void *out,
-                              qw_error *err) {
+static qw_status place_values(holding *self, qw_field_values *values, int64_t n_columns,
+                              size_t item_bytes, void *out, qw_error *err) {
     const qw_share *share = &self->share;
+    const bool are_adjacent = n_columns == 1 || share->n_rows == share->dataset->n_rows;
     uint8_t *placed = NULL;
-    if (values && share->backend->gpu == QW_CPU) {
+    if (values && share->backend->gpu == QW_CPU && are_adjacent) {
         QW_CHECK(qw_field_values_to_host(share->dataset, values, err));
         placed = (uint8_t *)values->host + (size_t)share->first_row * item_bytes;
     } else {
-        QW_CHECK(own(self, &placed, NULL, (size_t)share->n_rows * item_bytes, err));
-        if (values) QW_CHECK(qw_share_copy_rows(share, values, 1, placed, err));
+        QW_CHECK(own(self, &placed, NULL, (size_t)(share->n_rows * n_columns) * item_bytes, err));
+        if (values) QW_CHECK(qw_share_copy_rows(share, values, n_columns, placed, err));
     }
     memcpy(out, &placed, sizeof placed);
     return QW_OK;
 }
 
-static qw_status are_labels_blurred(const holding *self, bool *out, qw_error *err) {
+/* Fills in whether float32 would blur each column of the labels. */
+static qw_status find_blurred(const holding *self, bool *out, qw_error *err) {
     const qw_field_values *labels = self->fields[QW_FIELD_LABEL];
-    int64_t count = labels != NULL;
-    const qw_rounding own_rounding = labels ? labels->rounding : (qw_rounding){0};
+    const int32_t n_columns = self->share.n_label_columns;
+    int64_t count = labels ? n_columns : 0;
     qw_rounding *all = NULL;
-    const qw_status status = gather_items(self, &own_rounding, &count, sizeof *all, &all, err);
-    for (int64_t i = 1; status == QW_OK && i < count; i++) *all = qw_rounding_merge(*all, all[i]);
-    *out = status == QW_OK && count > 0 && qw_rounding_blurs(*all);
+    const qw_status status =
+        gather_items(self, labels ? labels->roundings : NULL, &count, sizeof *all, &all, err);
+    for (int64_t i = 0; status == QW_OK && i < count; i++) {
+        const int64_t column = i % n_columns;
+        if (i != column) all[column] = qw_rounding_merge(all[column], all[i]);
+        out[column] = qw_rounding_blurs(all[column]);
+    }
     qw_free(all);
     return status;
 }
 
-static qw_status place_labels(holding *self, qw_error *err) {
+static qw_status place_precise_labels(holding *self, qw_error *err) {
     qw_share *share = &self->share;
-    qw_field_values *labels = self->fields[QW_FIELD_LABEL];
-    bool are_blurred = false;
-    QW_CHECK(are_labels_blurred(self, &are_blurred, err));
-    QW_CHECK(place_values(self, labels, sizeof(float), &share->labels, err));
-    if (!are_blurred) return QW_OK;
+    const qw_field_values *labels = self->fields[QW_FIELD_LABEL];
     if (labels && labels->precise)
-        return place_values(self, labels->precise, sizeof(double), &share->precise_labels, err);
+        return place_values(self, labels->precise, share->n_label_columns, sizeof(double),
+                            &share->precise_labels, err);
 
     /* Only other processes' labels are blurred. */
-    QW_CHECK(own(self, &share->precise_labels, NULL, (size_t)share->n_rows * sizeof(double), err));
+    const int64_t count = share->n_rows * share->n_label_columns;
+    QW_CHECK(own(self, &share->precise_labels, NULL, (size_t)count * sizeof(double), err));
     const qw_convert_args args = {share->labels, (double *)share->precise_labels, QW_FLOAT32};
     int64_t n_moved = 0;
-    return qw_steps_total(share->backend, QW_STEP(qw_widen_label, &args, share->n_rows), &n_moved,
-                          1, err);
+    return qw_steps_total(share->backend, QW_STEP(qw_widen_label, &args, count), &n_moved, 1, err);
+}
+
+/* Comes last, since the share of a column is a copy of this one. */
+static qw_status place_labels(holding *self, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_share *share = &self->share;
+    const int32_t n_columns = share->n_label_columns;
+    bool *are_blurred = NULL;
+    QW_CHECK(QW_CALLOC(&are_blurred, n_columns, err));
+    QW_TRY(find_blurred(self, are_blurred, err));
+    QW_TRY(place_values(self, self->fields[QW_FIELD_LABEL], n_columns, sizeof(float),
+                        &share->labels, err));
+    if (memchr(are_blurred, true, (size_t)n_columns)) QW_TRY(place_precise_labels(self, err));
+    if (n_columns > 1) QW_TRY(qw_label_columns_make(share, are_blurred, &self->label_columns, err));
+done:
+    qw_free(are_blurred);
+    return status;
 }
 
 /* ---- Shares --------------------------------------------------------------------------------- */
@@ -300,18 +323,19 @@ static qw_status fill(holding *self, int32_t part, int32_t n_parts, qw_error *er
     share->n_global_rows = dataset->n_global_rows;
     share->n_input_columns = binning->n_inputs;
     share->n_init_classes = self->widths[QW_FIELD_INIT_SCORE];
+    share->n_label_columns = (int32_t)self->widths[QW_FIELD_LABEL];
     share->binning = binning;
     share->features = binning->features;
     share->columns = binning->columns;
     share->bins = self->store->bins;
     share->raw_values = self->store->raw_values;
     QW_CHECK(make_map(self, dataset->runs, rows, &share->global_rows, err));
-    if (self->widths[QW_FIELD_LABEL]) QW_CHECK(place_labels(self, err));
     if (self->widths[QW_FIELD_WEIGHT])
-        QW_CHECK(
-            place_values(self, self->fields[QW_FIELD_WEIGHT], sizeof(float), &share->weights, err));
+        QW_CHECK(place_values(self, self->fields[QW_FIELD_WEIGHT], 1, sizeof(float),
+                              &share->weights, err));
     if (self->widths[QW_FIELD_GROUP]) QW_CHECK(place_queries(self, err));
-    return self->widths[QW_FIELD_POSITION] ? place_positions(self, err) : QW_OK;
+    if (self->widths[QW_FIELD_POSITION]) QW_CHECK(place_positions(self, err));
+    return share->n_label_columns ? place_labels(self, err) : QW_OK;
 }
 
 qw_status qw_share_create(qw_dataset *dataset, int32_t part, int32_t n_parts, qw_backend *backend,

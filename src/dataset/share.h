@@ -23,16 +23,18 @@ typedef struct qw_share {
     int32_t n_input_columns;
     uint64_t version;       /* the Dataset's, when the share was made */
     int64_t n_init_classes; /* initial scores for each row; 0 if there are none */
+    int32_t n_label_columns;
 
     /* Host memory. */
     const struct qw_binning *binning; /* binning/binning.h */
     const qw_feature *features;
     const qw_code_range *columns;
-    const struct qw_share *plain; /* once it is encoded: the rows as the Dataset has them */
+    const struct qw_share *plain;      /* once it is encoded: the rows as the Dataset has them */
+    const struct qw_share *of_columns; /* see qw_share_column() */
 
     /* Back-end memory; NULL where the Dataset has none. */
     qw_bins bins;
-    const float *labels;
+    const float *labels;          /* column after column */
     const double *precise_labels; /* also, on all ranks, if float32 would blur them */
     const float *weights;
     const int32_t *query_starts; /* n_queries + 1, from 0 */
@@ -40,7 +42,18 @@ typedef struct qw_share {
     const float *raw_values;     /* for linear trees: feature after feature */
     qw_run_map global_rows;
     qw_run_map global_queries;
+
+    /* Only in a share of one column among several. */
+    const struct qw_share *whole;
+    int64_t n_unknown;       /* of its labels, on all ranks */
+    const uint8_t *is_known; /* in back-end memory; NULL if all are */
 } qw_share;
+
+/* The same rows with only one column of the labels. Among several columns a NaN is unknown, and
+ * here it has the label 1, which every objective and metric takes, and the weight 0. */
+static inline const qw_share *qw_share_column(const qw_share *share, int32_t column) {
+    return share->of_columns ? &share->of_columns[column] : share;
+}
 
 /* Takes part `part` of `n_parts` nearly equal ones, cut between queries, and copies to the back end
  * whatever is not there yet. All ranks call it together. */

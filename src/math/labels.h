@@ -91,6 +91,34 @@ QW_INLINE void qw_root_labels(const qw_label_args *args, int64_t row) {
     if (args->precise_out) args->precise_out[row] = root;
 }
 
+/* For labels of several columns, in which a NaN is unknown. */
+typedef struct qw_unknown_args {
+    const float *labels;
+    const double *precise_labels;
+    const float *weights;
+    int64_t n_rows;
+    float *known_labels;
+    double *known_precise_labels;
+    float *known_weights;
+    uint8_t *is_known;
+} qw_unknown_args;
+
+/* An item is a cell of any column, and each column has a counter. */
+QW_INLINE void qw_count_unknown(const qw_unknown_args *args, int64_t cell, qw_tally tally) {
+    const float label = args->labels[cell];
+    if (label != label) qw_tally_count(tally, cell / args->n_rows);
+}
+
+QW_INLINE void qw_mask_unknown(const qw_unknown_args *args, int64_t row) {
+    const float label = args->labels[row];
+    const bool is_known = label == label;
+    args->is_known[row] = is_known;
+    args->known_labels[row] = is_known ? label : 1;
+    args->known_weights[row] = is_known ? qw_weight(args->weights, row) : 0;
+    if (args->precise_labels)
+        args->known_precise_labels[row] = is_known ? args->precise_labels[row] : 1;
+}
+
 QW_INLINE float qw_mape_divisor(float label) {
     return QW_MAX(1, fabsf(label));
 }

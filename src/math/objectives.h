@@ -28,6 +28,8 @@ enum {
     QW_MULTICLASS = 8,        /* a tree for each of `num_class` classes */
     QW_LOGISTIC = 16,         /* each class is a binary problem, with the slope `sigmoid` */
     QW_RANKING = 32,          /* gradients come from whole queries: objective/ranking.c */
+    QW_MULTI_TARGET = 64,     /* labels may have several columns, and each gives an output */
+    QW_OWN_OBJECTIVE = 128,   /* LightGBM does not know its name */
     QW_CLASSIFIES = QW_MULTICLASS | QW_LOGISTIC
 };
 

@@ -36,6 +36,7 @@ typedef struct qw_percentile_args {
     const float *labels;
     const double *precise_labels;
     const float *weights;
+    const uint8_t *is_known; /* or NULL */
     const double *scores;
     double constant_score;
     qw_row_leaves row_leaves; /* not read if there are no groups: then all rows are in leaf 0 */
@@ -55,8 +56,9 @@ typedef struct qw_percentile_args {
     qw_neighbours *neighbours;
 } qw_percentile_args;
 
-/* -1 for a row that is out of the bag. */
+/* -1 for a row that is out of the bag, or whose label is unknown. */
 QW_INLINE int32_t qw_percentile_leaf(const qw_percentile_args *args, int64_t row) {
+    if (args->is_known && !args->is_known[row]) return -1;
     if (!args->row_leaves.groups.numbers) return 0;
     return qw_row_in_bag(args->row_leaves.groups, row) ? qw_row_leaf(args->row_leaves, row) : -1;
 }

@@ -4,31 +4,12 @@
 
 #include "base/memory.h"
 #include "cluster/reduce.h"
-#include "metric/curve.h"
+#include "metric/parts.h"
 #include "objective/labels.h"
 #include "objective/link.h"
 #include "objective/queries.h"
 #include "steps/metric.h"
 #include "steps/query.h"
-
-/* A metric that is made from one sum over the rows; the others have no step. */
-typedef struct metric {
-    qw_metric_kind kind;
-    const qw_step *step;
-    double shape;
-    double of_labels; /* the spread for r2, the entropy for kullback_leibler */
-} metric;
-
-struct qw_metrics {
-    const qw_share *share;
-    qw_link link;
-    metric list[QW_N_METRICS];
-    int32_t count;
-    qw_label_sums labels;
-    qw_curves *curves;
-    qw_queries queries;
-    double query_weight; /* of all */
-};
 
 static const qw_step *const row_steps[QW_N_METRICS] = {
     [QW_METRIC_L2] = &qw_l2_metric_step,
@@ -105,8 +86,8 @@ qw_metric_label qw_metrics_label(const qw_params *params, int32_t index) {
 
 /* ---- Setting up ----------------------------------------------------------------------------- */
 
-static qw_metric_args row_args(const qw_metrics *metrics, const metric *summed,
-                               const double *predictions) {
+qw_metric_args qw_metric_row_args(const qw_metrics *metrics, const qw_metric *summed,
+                                  const double *predictions) {
     const qw_share *share = metrics->share;
     return (qw_metric_args){.predictions = predictions,
                             .labels = share->labels,
@@ -117,10 +98,10 @@ static qw_metric_args row_args(const qw_metrics *metrics, const metric *summed,
                             .shape = summed->shape};
 }
 
-static qw_status sum_rows(const qw_metrics *metrics, metric summed, const double *predictions,
+static qw_status sum_rows(const qw_metrics *metrics, qw_metric summed, const double *predictions,
                           double *out, qw_error *err) {
     const qw_share *share = metrics->share;
-    const qw_metric_args args = row_args(metrics, &summed, predictions);
+    const qw_metric_args args = qw_metric_row_args(metrics, &summed, predictions);
     const qw_step_call call = {summed.step, &args, share->n_rows, metrics->link.n_classes};
     return qw_reduce_sum(share->backend, share->ranks, call, out, err);
 }
@@ -137,7 +118,7 @@ static qw_status set_up_queries(qw_metrics *metrics, const qw_params *params, qw
                          err);
 }
 
-static qw_status set_up(qw_metrics *metrics, const qw_params *params, metric *added,
+static qw_status set_up(qw_metrics *metrics, const qw_params *params, qw_metric *added,
                         qw_error *err) {
     const double mean = metrics->labels.weighted_labels / metrics->labels.weight;
     switch (added->kind) {
@@ -152,11 +133,11 @@ static qw_status set_up(qw_metrics *metrics, const qw_params *params, metric *ad
         if (added->shape == 1) added->step = &qw_poisson_metric_step;
         return QW_OK;
     case QW_METRIC_R2:
-        return sum_rows(metrics, (metric){.step = &qw_label_spread_step, .shape = mean}, NULL,
+        return sum_rows(metrics, (qw_metric){.step = &qw_label_spread_step, .shape = mean}, NULL,
                         &added->of_labels, err);
     case QW_METRIC_KULLBACK_LEIBLER:
-        return sum_rows(metrics, (metric){.step = &qw_label_entropy_step}, NULL, &added->of_labels,
-                        err);
+        return sum_rows(metrics, (qw_metric){.step = &qw_label_entropy_step}, NULL,
+                        &added->of_labels, err);
     case QW_METRIC_AUC:
     case QW_METRIC_AVERAGE_PRECISION:
     case QW_METRIC_AUC_MU:
@@ -189,24 +170,55 @@ static qw_status check_rows(const qw_share *share, const qw_params *params, qw_e
     return qw_weights_check(share, asker, params, err);
 }
 
+static qw_status set_up_all(qw_metrics *metrics, const qw_params *params, qw_error *err) {
+    const qw_share *share = metrics->share;
+    for (int32_t i = 0; i < metrics->count; i++) {
+        const qw_metric_kind kind = params->metric.items[i];
+        const qw_asker asker = {"metric", qw_metric_name(kind)};
+        QW_CHECK(
+            qw_labels_check(share, asker, rule_of(kind, share, params->objective), params, err));
+        if (i == 0) QW_CHECK(qw_labels_sum(share, &metrics->labels, err));
+        metrics->list[i] = (qw_metric){.kind = kind, .step = row_steps[kind]};
+        QW_CHECK(set_up(metrics, params, &metrics->list[i], err));
+    }
+    return check_rows(share, params, err);
+}
+
+/* A column takes no part if none of its known labels has any weight, as may happen in a fold. */
+static qw_status set_up_columns(qw_metrics *metrics, const qw_params *params, qw_error *err) {
+    const qw_asker asker = {"evaluation under objective", qw_objective_name(params->objective)};
+    qw_params of_column = *params;
+    of_column.num_class = of_column.n_label_columns = 1;
+    QW_CHECK(qw_weights_check(metrics->share, asker, params, err));
+    QW_CHECK(QW_CALLOC(&metrics->columns, params->num_class, err));
+    bool has_any = false;
+    for (int32_t k = 0; k < params->num_class; k++) {
+        const qw_share *column = qw_share_column(metrics->share, k);
+        qw_label_sums sums = {.weight = 1};
+        if (column->n_unknown) QW_CHECK(qw_labels_sum(column, &sums, err));
+        if (sums.weight == 0) continue;
+        QW_CHECK(qw_blame_column(qw_metrics_create(column, &of_column, &metrics->columns[k], err),
+                                 column, err));
+        has_any = true;
+    }
+    if (has_any || metrics->count == 0) return QW_OK;
+    return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                   "The metrics need labels, but every one of the Dataset's is NaN or weighs 0");
+}
+
 qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_metrics **out,
                             qw_error *err) {
     qw_status status = QW_OK;
     qw_metrics *metrics = NULL;
     *out = NULL;
+    QW_CHECK(qw_params_check_label_columns(params, share->n_label_columns, err));
     QW_CHECK(QW_CALLOC(&metrics, 1, err));
     metrics->share = share;
     metrics->link = qw_link_of(params);
     metrics->count = params->metric.count;
-    for (int32_t i = 0; i < metrics->count; i++) {
-        const qw_metric_kind kind = params->metric.items[i];
-        const qw_asker asker = {"metric", qw_metric_name(kind)};
-        QW_TRY(qw_labels_check(share, asker, rule_of(kind, share, params->objective), params, err));
-        if (i == 0) QW_TRY(qw_labels_sum(share, &metrics->labels, err));
-        metrics->list[i] = (metric){.kind = kind, .step = row_steps[kind]};
-        QW_TRY(set_up(metrics, params, &metrics->list[i], err));
-    }
-    QW_TRY(check_rows(share, params, err));
+    QW_TRY(qw_has_label_for_each_output(params) && share->labels
+               ? set_up_columns(metrics, params, err)
+               : set_up_all(metrics, params, err));
     *out = metrics;
     return QW_OK;
 done:
@@ -216,6 +228,9 @@ done:
 
 void qw_metrics_free(qw_metrics *metrics) {
     if (!metrics) return;
+    for (int32_t k = 0; metrics->columns && k < metrics->link.n_classes; k++)
+        qw_metrics_free(metrics->columns[k]);
+    qw_free((void *)metrics->columns);
     qw_queries_release(&metrics->queries);
     qw_curves_free(metrics->curves);
     qw_free(metrics);
@@ -252,7 +267,7 @@ static qw_status predict(evaluation *state, qw_metric_kind kind, const double **
     return QW_OK;
 }
 
-static double value_of(const qw_metrics *metrics, const metric *summed, double sum) {
+double qw_metric_value(const qw_metrics *metrics, const qw_metric *summed, double sum) {
     switch (summed->kind) {
     case QW_METRIC_RMSE: return sqrt(sum / metrics->labels.weight);
     case QW_METRIC_GAMMA_DEVIANCE: return 2 * sum;
@@ -264,13 +279,13 @@ static double value_of(const qw_metrics *metrics, const metric *summed, double s
     }
 }
 
-static qw_status evaluate_rows(evaluation *state, const metric *summed, double *out,
+static qw_status evaluate_rows(evaluation *state, const qw_metric *summed, double *out,
                                qw_error *err) {
     const double *predictions = NULL;
     double sum = 0;
     QW_CHECK(predict(state, summed->kind, &predictions, err));
     QW_CHECK(sum_rows(state->metrics, *summed, predictions, &sum, err));
-    *out = value_of(state->metrics, summed, sum);
+    *out = qw_metric_value(state->metrics, summed, sum);
     return QW_OK;
 }
 
@@ -288,7 +303,7 @@ static qw_status evaluate_queries(evaluation *state, qw_metric_kind kind, double
     return QW_OK;
 }
 
-static qw_status evaluate(evaluation *state, const metric *wanted, double *out, qw_error *err) {
+static qw_status evaluate(evaluation *state, const qw_metric *wanted, double *out, qw_error *err) {
     const qw_curves *curves = state->metrics->curves;
     if (wanted->step) return evaluate_rows(state, wanted, out, err);
     if (has_cutoffs(wanted->kind)) return evaluate_queries(state, wanted->kind, out, err);
@@ -302,6 +317,7 @@ static qw_status evaluate(evaluation *state, const metric *wanted, double *out, 
 qw_status qw_metrics_evaluate(qw_metrics *metrics, const double *scores, double *out,
                               qw_error *err) {
     qw_status status = QW_OK;
+    if (metrics->columns) return qw_metrics_pool(metrics, scores, out, err);
     evaluation state = {.metrics = metrics, .scores = scores, .n_rounds = 1};
     for (int32_t i = 0; i < metrics->count; i++) {
         QW_TRY(evaluate(&state, &metrics->list[i], out, err));
@@ -320,6 +336,7 @@ static int32_t first_slot(const qw_metrics *metrics) {
 }
 
 int32_t qw_metrics_series_counters(const qw_metrics *metrics) {
+    if (metrics->columns) return 0;
     for (int32_t i = 0; i < metrics->count; i++)
         if (has_cutoffs(metrics->list[i].kind) || metrics->list[i].kind == QW_METRIC_AUC_MU)
             return 0;
@@ -342,11 +359,11 @@ qw_status qw_metrics_queue_series(qw_metrics *metrics, const double *scores, int
     evaluation state = {.metrics = metrics, .scores = scores, .n_rounds = n_rounds};
     if (metrics->curves) QW_CHECK(qw_curves_queue_series(metrics->curves, &series, err));
     for (int32_t i = 0; i < metrics->count; i++) {
-        const metric *summed = &metrics->list[i];
+        const qw_metric *summed = &metrics->list[i];
         const double *predictions = NULL;
         if (!summed->step) continue;
         QW_TRY(predict(&state, summed->kind, &predictions, err));
-        const qw_series_args args = {row_args(metrics, summed, predictions),
+        const qw_series_args args = {qw_metric_row_args(metrics, summed, predictions),
                                      number_of(summed->step), first_slot(metrics) + i,
                                      series.n_slots};
         QW_TRY(qw_steps_add(share->backend, QW_STEP(qw_sum_series, &args, n_rounds * share->n_rows),
@@ -364,9 +381,10 @@ void qw_metrics_read_series(const qw_metrics *metrics, const int64_t *counters, 
     const qw_areas areas =
         metrics->curves ? qw_curves_read_series(metrics->curves, sums) : (qw_areas){0};
     for (int32_t i = 0; i < metrics->count; i++) {
-        const metric *wanted = &metrics->list[i];
+        const qw_metric *wanted = &metrics->list[i];
         if (wanted->step)
-            out[i] = value_of(metrics, wanted, qw_exact_value(&sums[first_slot(metrics) + i]));
+            out[i] =
+                qw_metric_value(metrics, wanted, qw_exact_value(&sums[first_slot(metrics) + i]));
         else
             out[i] = wanted->kind == QW_METRIC_AUC ? areas.auc : areas.average_precision;
     }

@@ -2,6 +2,7 @@
  * and give the same bits whatever the device and the number of ranks.
  *
  *   metric.c  names, set-up, and the metrics that sum over rows or queries
+ *   columns.c  one value from labels of several columns
  *   curve.c   those that sort the rows by score: auc, average_precision and auc_mu
  *
  * The formulas are in math/metric.h, math/curve.h, math/query.h and math/series.h. */

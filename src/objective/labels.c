@@ -161,13 +161,20 @@ qw_status qw_labels_check_percentages(const qw_share *share, const char *role, q
     int64_t counts[2];
     QW_CHECK(qw_reduce_total(share->backend, share->ranks,
                              QW_STEP(qw_count_small_labels, &args, share->n_rows), counts, 2, err));
+    counts[1] -= share->n_unknown;
     if (counts[0] <= MAX_SMALL_FOR_EACH_LARGE * counts[1] + FEW_LABELS) return QW_OK;
     return QW_FAIL(
         err, QW_ERROR_ARGUMENT,
         "The %s mape divides each error by max(1, |label|), so it is no percentage here: "
         "%lld of %lld labels are smaller than 1 in size. Give the labels in a smaller "
         "unit, or ask for l1",
-        role, (long long)counts[0], (long long)share->n_global_rows);
+        role, (long long)counts[0], (long long)(share->n_global_rows - share->n_unknown));
+}
+
+qw_status qw_blame_column(qw_status status, const qw_share *share, qw_error *err) {
+    if (status == QW_ERROR_ARGUMENT && share->whole)
+        qw_error_prefix(err, "In column %d of the labels", (int)(share - share->whole->of_columns));
+    return status;
 }
 
 qw_status qw_labels_sum(const qw_share *share, qw_label_sums *out, qw_error *err) {
@@ -184,9 +191,11 @@ qw_status qw_labels_sum(const qw_share *share, qw_label_sums *out, qw_error *err
 qw_status qw_labels_count_classes(const qw_share *share, int32_t n_classes, int64_t *out,
                                   qw_error *err) {
     const qw_label_args args = {.labels = share->labels, .n_classes = n_classes};
-    return qw_reduce_total(share->backend, share->ranks,
-                           QW_STEP(qw_count_classes, &args, share->n_rows), out,
-                           (int64_t)n_classes + 1, err);
+    QW_CHECK(qw_reduce_total(share->backend, share->ranks,
+                             QW_STEP(qw_count_classes, &args, share->n_rows), out,
+                             (int64_t)n_classes + 1, err));
+    out[qw_label_class(1, n_classes)] -= share->n_unknown;
+    return QW_OK;
 }
 
 qw_status qw_labels_weigh_classes(const qw_share *share, int32_t n_classes, bool ignores_signs,

@@ -25,6 +25,9 @@ qw_status qw_weights_check(const qw_share *share, qw_asker asker, const qw_param
  * all are that small, since it would then be the absolute error. */
 qw_status qw_labels_check_percentages(const qw_share *share, const char *role, qw_error *err);
 
+/* Returns `status`, after adding to its message which of several columns the share is of. */
+qw_status qw_blame_column(qw_status status, const qw_share *share, qw_error *err);
+
 typedef struct qw_label_sums {
     double weight;
     double weighted_labels;

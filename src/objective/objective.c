@@ -22,6 +22,7 @@ struct qw_objective {
     float *mape_weights;
     qw_percentile percentile; /* if leaves are renewed */
     qw_ranking *ranking;
+    qw_objective **parts; /* if the outputs are independent: an objective for each; or NULL */
 };
 
 #define STEP_MAP(formula) (&formula##_step)
@@ -42,6 +43,10 @@ static double shape_of(const qw_params *params) {
 
 static bool has(const qw_objective *objective, int32_t traits) {
     return qw_objective_has(objective->link.objective, traits);
+}
+
+static int64_t n_known(const qw_objective *objective) {
+    return objective->share->n_global_rows - objective->share->n_unknown;
 }
 
 /* ---- Setting up ----------------------------------------------------------------------------- */
@@ -82,19 +87,21 @@ static qw_status set_up_percentile(qw_objective *objective, const qw_params *par
             qw_objective_name(params->objective), qw_spell(objective->loss.shape).text);
     const bool is_relative = params->objective == QW_OBJECTIVE_MAPE;
     if (is_relative) QW_CHECK(derive_mape_weights(objective, err));
-    objective->percentile = (qw_percentile){.share = objective->share,
-                                            .labels = objective->loss.labels,
-                                            .precise_labels = objective->loss.precise_labels,
-                                            .weights = is_relative ? objective->mape_weights
-                                                                   : objective->share->weights,
-                                            .level = level};
+    const qw_share *share = objective->share;
+    const float *weights = (share->whole ? share->whole : share)->weights;
+    objective->percentile =
+        (qw_percentile){.share = share,
+                        .labels = objective->loss.labels,
+                        .precise_labels = objective->loss.precise_labels,
+                        .weights = is_relative ? objective->mape_weights : weights,
+                        .level = level};
     return qw_percentile_prepare(&objective->percentile, err);
 }
 
 static void report_classes(const qw_objective *objective, int32_t verbosity) {
     for (int32_t j = 0; j < objective->loss.n_classes; j++) {
         const int64_t n_positive = objective->class_rows[j];
-        const int64_t n_negative = objective->share->n_global_rows - n_positive;
+        const int64_t n_negative = n_known(objective) - n_positive;
         if (!n_positive || !n_negative)
             qw_log(verbosity, QW_LOG_WARNING, "Contains only one class: %s row is positive%s",
                    n_positive ? "every" : "no",
@@ -120,9 +127,28 @@ static qw_status set_up_classes(qw_objective *objective, int32_t verbosity, qw_e
     return QW_OK;
 }
 
+static qw_status create_parts(qw_objective *objective, const qw_params *params, qw_error *err) {
+    qw_params of_part = *params;
+    of_part.num_class = 1;
+    QW_CHECK(QW_CALLOC(&objective->parts, params->num_class, err));
+    for (int32_t k = 0; k < params->num_class; k++) {
+        const qw_share *column = qw_share_column(objective->share, k);
+        const qw_status status =
+            column->n_unknown == column->n_global_rows
+                ? QW_FAIL(err, QW_ERROR_ARGUMENT, "Every label is NaN or a missing value")
+                : qw_objective_create(column, &of_part, &objective->parts[k], err);
+        QW_CHECK(qw_blame_column(status, column, err));
+    }
+    return QW_OK;
+}
+
 static qw_status set_up(qw_objective *objective, const qw_params *params, qw_error *err) {
     const qw_asker asker = {"objective", qw_objective_name(params->objective)};
     const qw_label_rule rule = qw_objective_describe(params->objective).labels;
+    if (qw_has_label_for_each_output(params) && objective->share->of_columns) {
+        QW_CHECK(qw_weights_check(objective->share, asker, params, err));
+        return create_parts(objective, params, err);
+    }
     QW_CHECK(qw_labels_check(objective->share, asker, rule, params, err));
     QW_CHECK(qw_weights_check(objective->share, asker, params, err));
     if (objective->link.transform == QW_TRANSFORM_SQUARE)
@@ -160,6 +186,9 @@ done:
 
 void qw_objective_free(qw_objective *objective) {
     if (!objective) return;
+    for (int32_t k = 0; objective->parts && k < objective->loss.n_classes; k++)
+        qw_objective_free(objective->parts[k]);
+    qw_free((void *)objective->parts);
     qw_ranking_free(objective->ranking);
     QW_DEVICE_FREE(objective->share->backend, objective->root_labels);
     QW_DEVICE_FREE(objective->share->backend, objective->precise_root_labels);
@@ -190,6 +219,9 @@ static double score_for(const qw_objective *objective, double mean) {
 }
 
 qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_error *err) {
+    for (int32_t k = 0; objective->parts && k < objective->loss.n_classes; k++)
+        QW_CHECK(qw_objective_initial_scores(objective->parts[k], &out[k], err));
+    if (objective->parts) return QW_OK;
     for (int32_t j = 0; j < objective->loss.n_classes; j++)
         out[j] = objective->class_shares ? score_for(objective, objective->class_shares[j]) : 0;
     if (objective->class_shares || !gradient_steps[objective->link.objective]) return QW_OK;
@@ -207,13 +239,18 @@ qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_e
 /* ---- Rounds --------------------------------------------------------------------------------- */
 
 bool qw_objective_trains_class(const qw_objective *objective, int32_t class_number) {
+    if (objective->parts) return qw_objective_trains_class(objective->parts[class_number], 0);
     if (!objective->class_rows) return true;
     if (!has(objective, QW_LOGISTIC)) {
         const double share = fabs(objective->class_shares[class_number]);
         return share > QW_EPSILON && share < 1 - QW_EPSILON;
     }
     const int64_t n_positive = objective->class_rows[class_number];
-    return n_positive > 0 && n_positive < objective->share->n_global_rows;
+    return n_positive > 0 && n_positive < n_known(objective);
+}
+
+const qw_share *qw_objective_rows(const qw_objective *objective, int32_t class_number) {
+    return (objective->parts ? objective->parts[class_number] : objective)->share;
 }
 
 bool qw_objective_has_constant_hessian(const qw_objective *objective) {
@@ -221,10 +258,11 @@ bool qw_objective_has_constant_hessian(const qw_objective *objective) {
 }
 
 qw_loss_args qw_objective_loss(const qw_objective *objective, int32_t class_number) {
+    if (objective->parts) return qw_objective_loss(objective->parts[class_number], 0);
     qw_loss_args args = objective->loss;
     if (!has(objective, QW_LOGISTIC)) return args;
     const double n_positive = (double)objective->class_rows[class_number];
-    const double n_negative = (double)objective->share->n_global_rows - n_positive;
+    const double n_negative = (double)n_known(objective) - n_positive;
     const bool balances =
         objective->is_unbalance && qw_objective_trains_class(objective, class_number);
     args.class_number = class_number;
@@ -245,7 +283,7 @@ qw_status qw_objective_gradients(qw_objective *objective, const double *scores, 
                        "gradients");
     /* A logistic objective is one binary problem for each class. */
     const int32_t n_classes = objective->loss.n_classes;
-    const int32_t n_at_once = has(objective, QW_LOGISTIC) ? 1 : n_classes;
+    const int32_t n_at_once = objective->parts || has(objective, QW_LOGISTIC) ? 1 : n_classes;
     for (int32_t j = 0; j < n_classes; j += n_at_once) {
         qw_loss_args args = qw_objective_loss(objective, j);
         args.scores = scores + j * args.n_rows;
@@ -263,6 +301,7 @@ bool qw_objective_renews_leaves(const qw_objective *objective) {
 qw_status qw_objective_renew(qw_objective *objective, const qw_renewal *renewal, double *values,
                              qw_error *err) {
     if (!qw_objective_renews_leaves(objective)) return QW_OK;
+    if (objective->parts) objective = objective->parts[renewal->output];
     return qw_percentile_of_leaves(&objective->percentile, renewal, values, err);
 }
 

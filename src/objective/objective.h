@@ -34,6 +34,9 @@ qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_e
 bool qw_objective_trains_class(const qw_objective *objective, int32_t class_number);
 bool qw_objective_has_constant_hessian(const qw_objective *objective);
 
+/* The share that has an output's labels, and says which of them are known. */
+const qw_share *qw_objective_rows(const qw_objective *objective, int32_t class_number);
+
 /* Queues the gradients of all classes. `round` counts from 0, the base model's rounds included. It
  * keys the draws of rank_xendcg; and asking for the last round again, as after a failure or a
  * rollback, first undoes what that round did to the position offsets. */
@@ -51,6 +54,7 @@ typedef struct qw_renewal {
     int32_t n_leaves;
     const double *scores; /* before the tree; NULL if every row has `constant_score` */
     double constant_score;
+    int32_t output;
 } qw_renewal;
 
 /* Replaces the leaves' values, before shrinkage, in host memory. A leaf without rows keeps its. */

@@ -128,6 +128,7 @@ static qw_status find(const qw_percentile *percentile, const qw_renewal *renewal
     qw_percentile_args args = {.labels = percentile->labels,
                                .precise_labels = percentile->precise_labels,
                                .weights = percentile->weights,
+                               .is_known = share->is_known,
                                .scores = renewal->scores,
                                .constant_score = renewal->constant_score,
                                .row_leaves = renewal->row_leaves,

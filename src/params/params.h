@@ -6,6 +6,7 @@
  *   values.c    one value: parsed, written and freed
  *   rules.c     how parameters bear on each other: what follows, what warns and what conflicts
  *   encoders.c  the value of `category_encoders`
+ *   outputs.c   how many outputs a run has, and which labels and metrics go with them
  *   dataset.c   which parameters a Dataset fixes, and lists of its columns
  *   config.c    text for programs: as given, from config files, and one value at a time
  *   block.c     all parameters written out: in a model file, as JSON, and for ranks to compare */
@@ -71,6 +72,7 @@ typedef struct qw_params {
 #include "params/params.def"
 #undef QW_PARAM
     char *given[QW_N_PARAMS]; /* the text of each value that was given; NULL for the others */
+    int32_t n_label_columns;  /* 0 until qw_params_fit_labels() */
 } qw_params;
 
 #define QW_GIVEN(params, name) ((params)->given[QW_PARAM_##name] != NULL)
@@ -91,6 +93,16 @@ void qw_params_free(qw_params *params);
 /* Fails on what cannot be trained: parameters that conflict, and lists that do not fit the number
  * of columns. Parsing leaves these alone, since a Dataset or a predictor does not mind them. */
 qw_status qw_params_check_training(const qw_params *params, int32_t n_columns, qw_error *err);
+
+/* Makes `num_class` the number of outputs, and so of trees in a round, for labels of so many
+ * columns. Fails unless the objective and the metrics take such labels. */
+qw_status qw_params_fit_labels(qw_params *params, int32_t n_label_columns, qw_error *err);
+
+/* Fails if a set of the run has labels of another number of columns. It may have none. */
+qw_status qw_params_check_label_columns(const qw_params *params, int32_t n_columns, qw_error *err);
+
+/* Whether there are several outputs, each with a column of labels to itself. */
+bool qw_has_label_for_each_output(const qw_params *params);
 
 /* Fails if `after` gives a value that a Dataset built with `built` cannot honour. What `after` does
  * not give is not compared. */

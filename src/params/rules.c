@@ -167,13 +167,15 @@ static bool is_multiclass_metric(qw_metric_kind metric) {
 static qw_status check_classes(const qw_params *params, qw_error *err) {
     const char *objective = qw_objective_name(params->objective);
     const int32_t n_classes = params->num_class;
-    const bool multiclass = qw_objective_has(params->objective, QW_MULTICLASS) ||
-                            (params->objective == QW_OBJECTIVE_CUSTOM && n_classes > 1);
+    const bool is_fitted = params->n_label_columns > 0;
+    const bool multiclass =
+        qw_objective_has(params->objective, QW_MULTICLASS) ||
+        (params->objective == QW_OBJECTIVE_CUSTOM && n_classes > 1 && params->n_label_columns < 2);
     if (multiclass && n_classes == 1) {
         return REFUSE("Number of classes should be specified: objective=%s needs num_class above 1",
                       objective);
     }
-    if (!multiclass && n_classes > 1) {
+    if (!multiclass && n_classes > 1 && !is_fitted) {
         return REFUSE("Number of classes must be 1 for objective=%s, but num_class=%d", objective,
                       n_classes);
     }

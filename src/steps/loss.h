@@ -10,6 +10,8 @@
     STEP(SUM, qw_sum_labels, qw_label_args, 2)           \
     STEP(TALLY, qw_count_classes, qw_label_args, 0)      \
     STEP(TALLY, qw_weigh_classes, qw_label_args, 0)      \
+    STEP(TALLY, qw_count_unknown, qw_unknown_args, 0)    \
+    STEP(MAP, qw_mask_unknown, qw_unknown_args, 0)       \
     STEP(MAP, qw_root_labels, qw_label_args, 0)          \
     STEP(MAP, qw_mape_weights, qw_label_args, 0)         \
     STEP(TOTAL, qw_count_small_labels, qw_label_args, 2) \

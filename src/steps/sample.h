@@ -22,6 +22,16 @@ QW_INLINE void qw_bag_query(const qw_bag_args *args, int64_t query) {
     for (int32_t row = args->query_starts[query]; row < end; row++) args->in_bag[row] = is_in;
 }
 
+typedef struct qw_known_bag_args {
+    const uint8_t *in_bag;
+    const uint8_t *is_known;
+    uint8_t *out;
+} qw_known_bag_args;
+
+QW_INLINE void qw_bag_known(const qw_known_bag_args *args, int64_t row) {
+    args->out[row] = args->in_bag[row] & args->is_known[row];
+}
+
 /* ---- GOSS ----------------------------------------------------------------------------------- */
 
 typedef struct qw_goss_args {
@@ -148,6 +158,7 @@ QW_INLINE void qw_pair_gradients(const qw_pair_args *args, int64_t row) {
 #define QW_SAMPLE_STEPS(STEP)                          \
     STEP(MAP, qw_bag_row, qw_bag_args, 0)              \
     STEP(HEAVY, qw_bag_query, qw_bag_args, 0)          \
+    STEP(MAP, qw_bag_known, qw_known_bag_args, 0)      \
     STEP(TALLY, qw_goss_count, qw_goss_args, 0)        \
     STEP(MAP, qw_goss_draw, qw_goss_args, 0)           \
     STEP(TALLY, qw_count_exponents, qw_survey_args, 0) \

@@ -35,6 +35,11 @@ static double scale_for(uint64_t largest_bits) {
 
 static qw_status find_scales(const qw_share *share, qw_level_args *args, qw_error *err) {
     uint64_t largest[2];
+    if (share->n_label_columns > 1)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "The target means of category_encoders take one column of labels, but the "
+                       "Dataset has %d",
+                       share->n_label_columns);
     if (!share->labels)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "category_encoders needs labels for its target means, but the Dataset has "

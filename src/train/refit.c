@@ -112,7 +112,8 @@ static qw_status fit_tree(const refit_state *refit, int32_t index, qw_tree *tree
     if (tree->is_linear) qw_linear_set_constants(tree);
     if (tree->is_linear && (!is_first || refit->is_forest))
         QW_CHECK(qw_linear_fit(&fit, tree, err));
-    const qw_renewal renewal = {refit->row_leaves, tree->n_leaves, refit->scores + first, 0};
+    const qw_renewal renewal = {refit->row_leaves, tree->n_leaves, refit->scores + first, 0,
+                                class_number};
     QW_CHECK(qw_leaves_renew(refit->worker->objective, &renewal, tree, err));
 
     const bool hides_rate = start.bias != 0 && tree->shrinkage == 1 && !refit->is_forest;

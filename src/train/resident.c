@@ -83,7 +83,9 @@ bool qw_resident_covers(const qw_params *params) {
 static bool is_covered(const qw_trainer *trainer) {
     const qw_worker *worker = trainer->workers;
     for (int32_t i = 0; i < trainer->n_classes; i++)
-        if (!qw_objective_trains_class(worker->objective, i)) return false;
+        if (!qw_objective_trains_class(worker->objective, i) ||
+            qw_objective_rows(worker->objective, i)->n_unknown)
+            return false;
     return qw_resident_covers(trainer->params) &&
            qw_features_offered(trainer->binning, trainer->params) > 0 &&
            qw_grower_is_plain(worker->grower);

@@ -172,7 +172,7 @@ static qw_status fit_leaves(const round_state *round, int32_t class_number,
     }
     const qw_renewal renewal = {row_leaves, (*tree)->n_leaves,
                                 round->fitted_scores ? round->fitted_scores + first : NULL,
-                                round->starts[class_number].bias};
+                                round->starts[class_number].bias, class_number};
     return qw_leaves_renew(round->worker->objective, &renewal, *tree, err);
 }
 
@@ -214,9 +214,14 @@ static qw_status request_tree(round_state *round, int32_t class_number, tree_bat
     return qw_random_state_next_features(&round->random_state, round->params, offered, err);
 }
 
-static qw_status grow_batch(const round_state *round, tree_batch *batch, qw_error *err) {
-    QW_CHECK(qw_grower_grow(round->worker->grower, batch->requests, batch->count,
-                            round->derivatives.in_bag, batch->grown, err));
+/* `is_known` is NULL, or says which rows have a label for these trees. */
+static qw_status grow_batch(const round_state *round, tree_batch *batch, const uint8_t *is_known,
+                            qw_error *err) {
+    const uint8_t *in_bag = round->derivatives.in_bag;
+    if (batch->count == 0) return QW_OK;
+    QW_CHECK(qw_bag_of_known(round->share, is_known, &round->worker->known_in_bag, &in_bag, err));
+    QW_CHECK(qw_grower_grow(round->worker->grower, batch->requests, batch->count, in_bag,
+                            batch->grown, err));
     for (int32_t i = 0; i < batch->count; i++) {
         const int32_t class_number = (int32_t)(batch->requests[i].number % round->n_classes);
         QW_CHECK(finish_tree(round, class_number, &batch->grown[i], err));
@@ -234,10 +239,14 @@ static qw_status grow_trees(round_state *round, qw_error *err) {
         QW_TRY(QW_MALLOC(&batch.offered, (int64_t)batch.capacity * round->share->bins.n_features,
                          err));
     for (int32_t i = 0; i < round->n_classes; i++) {
+        /* Trees that grow together have the same rows. */
+        const uint8_t *is_known = qw_objective_rows(round->worker->objective, i)->is_known;
+        if (is_known) QW_TRY(grow_batch(round, &batch, NULL, err));
         QW_TRY(request_tree(round, i, &batch, err));
-        if (batch.count == batch.capacity) QW_TRY(grow_batch(round, &batch, err));
+        if (is_known || batch.count == batch.capacity)
+            QW_TRY(grow_batch(round, &batch, is_known, err));
     }
-    if (batch.count) QW_TRY(grow_batch(round, &batch, err));
+    QW_TRY(grow_batch(round, &batch, NULL, err));
 done:
     qw_free(batch.offered);
     qw_free(batch.grown);

@@ -85,6 +85,16 @@ qw_status qw_draw_bag(const qw_share *share, const qw_params *params, int64_t nu
     return status;
 }
 
+qw_status qw_bag_of_known(const qw_share *share, const uint8_t *is_known, uint8_t **room,
+                          const uint8_t **in_bag, qw_error *err) {
+    if (!*in_bag) *in_bag = is_known;
+    if (!is_known || *in_bag == is_known) return QW_OK;
+    if (!*room) QW_CHECK(QW_DEVICE_ALLOC(share->backend, room, share->n_rows, err));
+    const qw_known_bag_args args = {*in_bag, is_known, *room};
+    *in_bag = *room;
+    return qw_steps_run(share->backend, QW_STEP(qw_bag_known, &args, share->n_rows), err);
+}
+
 bool qw_is_goss_round(const qw_params *params, int32_t round) {
     return params->data_sample_strategy == QW_SAMPLING_GOSS &&
            round >= floor(1 / params->learning_rate);

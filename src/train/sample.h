@@ -30,4 +30,9 @@ bool qw_is_goss_round(const qw_params *params, int32_t round);
 qw_status qw_draw_goss(const qw_derivatives *derivatives, const qw_params *params, int64_t number,
                        uint8_t *in_bag, qw_error *err);
 
+/* Narrows `*in_bag` to the rows whose label is known. Either may be NULL for all rows. `*room` is
+ * back-end memory for the result, which is allocated if need be and is the caller's. */
+qw_status qw_bag_of_known(const qw_share *share, const uint8_t *is_known, uint8_t **room,
+                          const uint8_t **in_bag, qw_error *err);
+
 #endif

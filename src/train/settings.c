@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cluster/cluster.h"
 #include "dataset/dataset.h"
+#include "dataset/label_columns.h"
 #include "train/base_objective.h"
 #include "train/resident.h"
 #include "train/sample.h"
@@ -15,8 +16,8 @@ static bool has_changed(const qw_params *before, const qw_params *after, qw_para
     return a && b ? strcmp(a, b) != 0 : a != b;
 }
 
-static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *dataset, qw_params **out,
-                                qw_error *err) {
+static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *dataset,
+                                int32_t n_label_columns, qw_params **out, qw_error *err) {
     qw_params built = *dataset->params;
     /* A Dataset with the raw values of linear trees serves plain ones too. */
     if (QW_GIVEN(given, linear_tree) && !given->linear_tree) {
@@ -26,6 +27,7 @@ static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *datase
     QW_CHECK(qw_params_check_dataset(&built, given, err));
     QW_CHECK(qw_params_check_leaf_size(given, qw_dataset_leaf_sizes(dataset).least, err));
     QW_CHECK(qw_params_adopt_dataset(given, &built, out, err));
+    QW_CHECK(qw_params_fit_labels(*out, n_label_columns, err));
     return qw_params_check_training(*out, dataset->binning->n_inputs, err);
 }
 
@@ -60,9 +62,12 @@ qw_status qw_trainer_read_params(qw_trainer *trainer, const qw_dataset *dataset,
     qw_status status = QW_OK;
     qw_params *given = NULL;
     qw_params *inherited = NULL;
+    int32_t n_label_columns = 0;
+    QW_TRY(qw_label_columns_count(dataset, &n_label_columns, err));
     QW_TRY(qw_params_parse(text, &given, err));
     if (base) QW_TRY(qw_objective_inherit(base, given, &inherited, err));
-    QW_TRY(fit_to_dataset(base ? inherited : given, dataset, &trainer->params, err));
+    QW_TRY(
+        fit_to_dataset(base ? inherited : given, dataset, n_label_columns, &trainer->params, err));
     QW_TRY(list_metrics(trainer->params, &trainer->metrics, err));
     trainer->n_metrics = qw_metrics_count(trainer->params);
     advise(trainer->params);
@@ -105,7 +110,7 @@ static qw_status derive_params(const qw_trainer *trainer, const char *text, qw_p
     qw_status status = QW_OK;
     qw_params *given = NULL;
     QW_TRY(qw_params_update(before, text, &given, err));
-    if (given->num_class != before->num_class)
+    if (CHANGED(before, given, num_class) && given->num_class != before->num_class)
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change num_class during training"));
     if (given->boosting != before->boosting)
         QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT, "Cannot change boosting during training"));
@@ -116,7 +121,11 @@ static qw_status derive_params(const qw_trainer *trainer, const char *text, qw_p
                        "Cannot change category_encoders, num_target_encoding_folds or prior_weight "
                        "during training"));
     QW_TRY(qw_objective_check_link(trainer->model, given, err));
-    QW_TRY(fit_to_dataset(given, trainer->sets[0]->dataset, out, err));
+    QW_TRY(fit_to_dataset(given, trainer->sets[0]->dataset, before->n_label_columns, out, err));
+    if ((*out)->num_class != before->num_class)
+        QW_TRY(QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Cannot change the number of outputs during training, from %d to %d",
+                       before->num_class, (*out)->num_class));
     /* A new objective does not bring its own metric, so a run's reports keep their columns. */
     if (!QW_GIVEN(*out, metric)) (*out)->metric = before->metric;
 done:

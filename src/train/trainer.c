@@ -24,9 +24,11 @@ static qw_status check_base(const qw_trainer *trainer, const qw_model *base, qw_
                        "data (%d)",
                        trainer->binning->n_inputs, info.n_features);
     if (info.n_trees_per_round != trainer->n_classes)
-        return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "The base model has %d trees in each round, but num_class=%d",
-                       info.n_trees_per_round, trainer->n_classes);
+        return QW_FAIL(
+            err, QW_ERROR_ARGUMENT, "The base model has %d trees in each round, but %s%d",
+            info.n_trees_per_round,
+            trainer->params->n_label_columns > 1 ? "the number of label columns is " : "num_class=",
+            trainer->n_classes);
     const bool is_forest = trainer->params->boosting == QW_BOOSTING_RF;
     if (info.n_rounds && qw_model_is_averaged(base) != is_forest)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,

@@ -51,6 +51,7 @@ typedef struct qw_worker {
     qw_gradient *fixed;     /* a random forest's, which all rounds start from */
     double *undropped;      /* DART: the scores without the dropped trees */
     uint8_t *in_bag;
+    uint8_t *known_in_bag; /* those of its rows that have a label for the present tree */
 
     bool has_fixed;
     bool has_undropped; /* for the coming round */

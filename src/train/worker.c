@@ -31,10 +31,12 @@ void qw_worker_release(qw_worker *worker) {
     QW_DEVICE_FREE(backend, worker->fixed);
     QW_DEVICE_FREE(backend, worker->undropped);
     QW_DEVICE_FREE(backend, worker->in_bag);
+    QW_DEVICE_FREE(backend, worker->known_in_bag);
     *worker = (qw_worker){0};
 }
 
 static qw_status check_data(const qw_params *params, const qw_share *share, qw_error *err) {
+    QW_CHECK(qw_params_check_label_columns(params, share->n_label_columns, err));
     if (params->boosting == QW_BOOSTING_RF && share->n_init_classes)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, QW_FOREST_WITH_INIT_SCORE);
     if (qw_is_bagging(params) && params->bagging_by_query && !share->n_global_queries)

@@ -30,20 +30,24 @@ def main_name(name: str) -> str:
 def _check_shape(name: str, shape: tuple[int, ...], n_rows: int) -> None:
     if len(shape) == 1:
         return
-    if name == "init_score" and len(shape) == 2:
+    if len(shape) == 2 and (name == "init_score" or (name == "label" and shape[1] != 1)):
         if shape[0] != n_rows:
-            raise ValueError(f"init_score has {shape[0]} rows, but the data has {n_rows}")
+            raise ValueError(f"{name} has {shape[0]} rows, but the data has {n_rows}")
     elif shape[1:] == (1,):
         _log.warning(f"Converting column-vector to 1d array for {name}")
     else:
-        raise TypeError(f"Wrong type for {name}: it must be 1-D, but its shape is {shape}")
+        allowed = "1-D or 2-D" if name in ("label", "init_score") else "1-D"
+        raise TypeError(f"Wrong type for {name}: it must be {allowed}, but its shape is {shape}")
 
 
 def write(handle: DatasetHandle, name: str, values: Any) -> None:
     """Set a field, or remove it if `values` is None."""
     vector = _vectors.vector([] if values is None else values, name, by_column=True)
     _check_shape(name, vector.shape, lib.qw_dataset_n_rows(handle))
-    call(lib.qw_dataset_set_field, handle, NAMES.index(name), vector)
+    if name == "label" and vector.shape[1:] not in ((), (1,)):
+        call(lib.qw_dataset_set_labels, handle, vector, vector.shape[1])
+    else:
+        call(lib.qw_dataset_set_field, handle, NAMES.index(name), vector)
 
 
 def _field_to_read(handle: DatasetHandle, name: str) -> int:
@@ -59,7 +63,7 @@ def read(handle: DatasetHandle, name: str) -> HostArray | None:
     if not array.length:
         return None
     values, n_rows = _vectors.copy_of(array), lib.qw_dataset_n_rows(handle)
-    if name == "init_score" and len(values) > n_rows:
+    if name in ("label", "init_score") and len(values) > n_rows:
         return values.reshape((n_rows, -1), order="F")
     return values
 
@@ -76,7 +80,9 @@ def read_to_gpu(handle: DatasetHandle, name: str, family: _device.Family) -> Any
     length = lib.qw_dataset_field_length(handle, field)
     if not length:
         return None
-    out = family.empty((length,), "float64" if field == _PRECISE_LABEL else "float32")
+    n_rows = lib.qw_dataset_n_rows(handle)
+    shape = (length,) if length == n_rows else (n_rows, length // n_rows)
+    out = family.empty(shape, "float64" if field == _PRECISE_LABEL else "float32", by_column=True)
     target = _device.view(out, name)
     call(lib.qw_dataset_copy_field, handle, field, target.address, length, byref(target.place))
     return family.deliver(out)

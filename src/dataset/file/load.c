@@ -145,7 +145,9 @@ static bool is_sound_field(qw_field field, const qw_field_values *values, int64_
     if (field == QW_FIELD_POSITION) return length == n_rows && length <= INT32_MAX;
     for (int64_t i = 0; field != QW_FIELD_LABEL && i < length; i++)
         if (!isfinite(qw_load_item(values->host, (int32_t)values->dtype, i))) return false;
-    return field == QW_FIELD_INIT_SCORE ? n_rows > 0 && length % n_rows == 0 : length == n_rows;
+    if (field == QW_FIELD_WEIGHT) return length == n_rows;
+    return n_rows > 0 && length % n_rows == 0 &&
+           (field != QW_FIELD_LABEL || length / n_rows <= QW_MAX_LABEL_COLUMNS);
 }
 
 static qw_status read_field(qw_cursor *cursor, qw_dataset *dataset, qw_field field) {

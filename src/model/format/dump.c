@@ -189,9 +189,10 @@ qw_status qw_write_model_json(const qw_saving *saving, qw_text *text, qw_error *
     write_integer("num_tree_per_iteration", model->n_classes, text);
     write_integer("label_index", model->columns->label_index, text);
     write_integer("max_feature_idx", qw_model_schema(model)->n_columns - 1, text);
-    if (model->settings->link.objective != QW_OBJECTIVE_CUSTOM) {
+    const qw_link shown = qw_link_stand_in(&model->settings->link);
+    if (shown.objective != QW_OBJECTIVE_CUSTOM) {
         qw_text_add(text, ",\"objective\":\"");
-        qw_write_objective_line(&model->settings->link, text);
+        qw_write_objective_line(&shown, text);
         qw_text_add(text, "\"");
     }
     write_key("average_output", text);

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "model/format/formats.h"
 
-/* Raised only by a change that an older reader must not pass over. */
-enum { VERSION = 1, MAX_RECORD_ENTRIES = 256 };
+/* A file has the lowest version whose readers understand it. */
+enum { VERSION = 2, MAX_RECORD_ENTRIES = 256 };
 
 static const char *const SCOPES[] = {
     [QW_RECORD_START] = "start", [QW_RECORD_ROUNDS] = "rounds", [QW_RECORD_END] = "end"};
@@ -52,8 +52,22 @@ static void write_record(const qw_record *record, qw_text *json) {
     if (record->count) qw_text_add(json, "}");
 }
 
+static void write_objective(const qw_link *link, qw_text *json) {
+    if (qw_link_stand_in(link).objective == link->objective) return;
+    qw_text_add(json, ", \"objective\": \"");
+    qw_write_objective_line(link, json);
+    qw_text_add(json, "\"");
+}
+
+/* Readers of version 1 go by the stand-in. */
+static bool is_misread(const qw_link *link) {
+    return qw_link_stand_in(link).transform != link->transform;
+}
+
 void qw_write_extension_line(const qw_model *model, qw_text *text) {
     qw_text members = {0};
+    const qw_link *link = &model->settings->link;
+    write_objective(link, &members);
     write_names(qw_model_schema(model), &members);
     write_all_levels(qw_model_schema(model), &members);
     qw_schema_write_origin(qw_model_schema(model), &members);
@@ -64,7 +78,7 @@ void qw_write_extension_line(const qw_model *model, qw_text *text) {
     }
     text->failed |= members.failed;
     if (members.data) {
-        qw_text_format(text, QW_OWN_KEY "={\"version\": %d", VERSION);
+        qw_text_format(text, QW_OWN_KEY "={\"version\": %d", is_misread(link) ? VERSION : 1);
         /* LightGBM refuses a header line with a second equals sign. Only strings can hold one. */
         const char *rest = members.data;
         for (const char *equals; (equals = strchr(rest, '=')); rest = equals + 1) {
@@ -162,6 +176,16 @@ static qw_status read_record(const qw_json *object, qw_model *model, qw_error *e
     return QW_OK;
 }
 
+/* If someone has edited `objective=` since the model was saved, their line stands. */
+static qw_status read_objective(const qw_json *text, qw_link *link, qw_error *err) {
+    qw_link own;
+    if (!qw_json_is(text, QW_JSON_STRING)) return malformed("objective", err);
+    QW_CHECK(qw_read_own_objective(qw_span_of(text->text), link->n_classes, &own, err));
+    const qw_link shown = qw_link_stand_in(&own);
+    if (shown.objective == link->objective && shown.sigmoid == link->sigmoid) *link = own;
+    return QW_OK;
+}
+
 static qw_status read_members(const qw_json *line, qw_model *model, qw_error *err) {
     int32_t version = 0;
     if (!qw_json_int32(qw_json_member(line, "version"), &version))
@@ -175,6 +199,8 @@ static qw_status read_members(const qw_json *line, qw_model *model, qw_error *er
     const qw_json *levels = qw_json_member(line, "levels");
     const qw_json *record = qw_json_member(line, "training");
     const qw_json *classes = qw_json_member(line, "class_names");
+    const qw_json *objective = qw_json_member(line, "objective");
+    if (objective) QW_CHECK(read_objective(objective, &model->settings->link, err));
     if (classes) QW_CHECK(qw_read_class_names(classes, model, err));
     if (names) QW_CHECK(read_names(names, model->columns, err));
     if (levels) QW_CHECK(read_all_levels(levels, model->columns->schema, err));

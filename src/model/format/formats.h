@@ -30,6 +30,11 @@ qw_status qw_write_model_source(const qw_saving *saving, qw_text *text, qw_error
 /* Adds the lines that follow `Tree=`. */
 void qw_write_tree(const qw_tree *tree, qw_text *text);
 
+/* What LightGBM is told of a link: itself if LightGBM has it, or else an objective with the same
+ * transform, or else the custom one. Of several outputs, LightGBM's other objectives would
+ * transform only the first. */
+qw_link qw_link_stand_in(const qw_link *link);
+
 /* Adds what follows `objective=`. A model with the custom objective has no such line. */
 void qw_write_objective_line(const qw_link *link, qw_text *text);
 
@@ -81,6 +86,9 @@ qw_status qw_list_only(qw_list list, int32_t least, int32_t greatest, int32_t *o
 /* Reads what follows `objective=`, for a model of `n_classes` trees a round. An empty or absent
  * line is the custom objective. */
 qw_status qw_read_objective_line(qw_span line, int32_t n_classes, qw_link *out, qw_error *err);
+
+/* The same for any link, also one that needs a stand-in. */
+qw_status qw_read_own_objective(qw_span line, int32_t n_classes, qw_link *out, qw_error *err);
 
 /* Takes the lines that follow `Tree=` off `rest`, and checks the tree. */
 qw_status qw_read_tree(qw_span *rest, int32_t n_columns, qw_tree **out, qw_error *err);

@@ -32,7 +32,7 @@ static qw_status read_setting(qw_span setting, qw_link *out, qw_error *err) {
     return QW_OK;
 }
 
-qw_status qw_read_objective_line(qw_span line, int32_t n_classes, qw_link *out, qw_error *err) {
+qw_status qw_read_own_objective(qw_span line, int32_t n_classes, qw_link *out, qw_error *err) {
     *out = (qw_link){.objective = QW_OBJECTIVE_CUSTOM, .n_classes = n_classes, .sigmoid = 1};
     if (!line.at) return QW_OK;
     const char *end = line.end;
@@ -40,15 +40,37 @@ qw_status qw_read_objective_line(qw_span line, int32_t n_classes, qw_link *out, 
     if (name.at == end) return QW_OK;
     if (!qw_objective_find(name.at, qw_span_size(name), &out->objective))
         return QW_FAIL(err, QW_ERROR_FORMAT, "Unknown objective type name: %.*s", QW_SPAN(name));
-    if (n_classes != 1 && !qw_objective_has(out->objective, QW_MULTICLASS) &&
-        out->objective != QW_OBJECTIVE_CUSTOM)
-        return QW_FAIL(err, QW_ERROR_FORMAT,
-                       "Number of classes must be 1 for objective %s, but the model has %d",
-                       qw_objective_name(out->objective), n_classes);
     out->transform = qw_objective_transform(out->objective, false);
     for (qw_span word = next_word(name.end, end); word.at < end; word = next_word(word.end, end))
         QW_CHECK(read_setting(word, out, err));
     return QW_OK;
+}
+
+qw_status qw_read_objective_line(qw_span line, int32_t n_classes, qw_link *out, qw_error *err) {
+    QW_CHECK(qw_read_own_objective(line, n_classes, out, err));
+    if (qw_link_stand_in(out).objective == out->objective) return QW_OK;
+    const char *name = qw_objective_name(out->objective);
+    if (qw_objective_has(out->objective, QW_OWN_OBJECTIVE))
+        return QW_FAIL(err, QW_ERROR_FORMAT, "Unknown objective type name: %s", name);
+    return QW_FAIL(err, QW_ERROR_FORMAT,
+                   "Number of classes must be 1 for objective %s, but the model has %d", name,
+                   n_classes);
+}
+
+qw_link qw_link_stand_in(const qw_link *link) {
+    const bool is_single = link->n_classes == 1;
+    if (!qw_objective_has(link->objective, QW_OWN_OBJECTIVE) &&
+        (is_single || qw_objective_has(link->objective, QW_MULTICLASS)))
+        return *link;
+    qw_link shown = *link;
+    if (!is_single && link->transform == QW_TRANSFORM_SIGMOID)
+        shown.objective = QW_OBJECTIVE_MULTICLASSOVA;
+    else if (is_single && link->transform == QW_TRANSFORM_EXP)
+        shown.objective = QW_OBJECTIVE_POISSON;
+    else
+        shown =
+            (qw_link){.objective = QW_OBJECTIVE_CUSTOM, .n_classes = link->n_classes, .sigmoid = 1};
+    return shown;
 }
 
 void qw_write_objective_line(const qw_link *link, qw_text *text) {

@@ -31,9 +31,10 @@ static void write_header(const qw_model *model, qw_text *text) {
                    "max_feature_idx=%d",
                    model->n_classes, model->n_classes, model->columns->label_index,
                    schema->n_columns - 1);
-    if (settings->link.objective != QW_OBJECTIVE_CUSTOM) {
+    const qw_link shown = qw_link_stand_in(&settings->link);
+    if (shown.objective != QW_OBJECTIVE_CUSTOM) {
         qw_text_add(text, "\nobjective=");
-        qw_write_objective_line(&settings->link, text);
+        qw_write_objective_line(&shown, text);
     }
     if (settings->is_averaged) qw_text_add(text, "\naverage_output");
     qw_text_add(text, "\nfeature_names=");
