@@ -66,6 +66,14 @@ static int32_t count_identities(tally all, int32_t n_sample) {
     return 2 * n_rare > all.n_categories && prevail ? (int32_t)n_rare : 0;
 }
 
+/* A frame that was cut from a larger one keeps all its levels, of which the rows may use few. */
+static int32_t count_unused_identities(tally all, int32_t n_texts) {
+    enum { MANY_UNUSED = 100 };
+    const int32_t n_unused = n_texts - all.n_categories;
+    const bool prevail = n_unused > all.n_categories && 10 * (int64_t)n_unused > all.n_rows;
+    return n_unused > MANY_UNUSED && prevail ? n_unused : 0;
+}
+
 /* How many of the most frequent categories get a bin, and how many rows those hold. */
 static tally keep_frequent(tally all, const qw_bound_rule *rule, bool is_identifier) {
     const int64_t enough = (int64_t)((double)((float)all.n_rows * 0.99F) + 0.5);
@@ -107,6 +115,7 @@ qw_status qw_find_categories(const qw_sorted *sorted, const qw_bound_rule *rule,
     QW_TRY(count_categories(sorted, &all, err));
     all.keys = qw_sort_keys(keys, keys + all.n_categories, (size_t)all.n_categories);
     out->n_identities = out->is_text ? count_identities(all, rule->n_sample) : 0;
+    out->n_identities += count_unused_identities(all, out->n_own_texts);
     const tally kept = keep_frequent(all, rule, out->n_identities > 0);
     QW_TRY(check_sizes(kept, err));
 

@@ -11,11 +11,13 @@
     "Give it a category type, or number its values"
 
 typedef struct qw_categories {
-    bool is_text; /* set by the caller: the codes stand for texts, which may be identifiers */
+    /* Set by the caller. */
+    bool is_text;        /* the codes stand for texts, which may be identifiers */
+    int32_t n_own_texts; /* how many the data came with, used or not; 0 if a model lent them */
 
     qw_bin_summary summary;
     double *of_bins;      /* the caller's: each bin's category */
-    int32_t n_identities; /* if the texts hardly repeat, how many are seen once or twice; else 0 */
+    int32_t n_identities; /* if the texts hardly repeat, how many are seen at most twice; else 0 */
 } qw_categories;
 
 /* Fails at a value that is no code and not -1. A text seen once gets no bin in an identifier. */

@@ -11,6 +11,7 @@
 struct qw_bin_finder {
     const qw_params *params;
     const qw_schema *schema;
+    bool has_lent_levels;
     int32_t n_columns;
     bool *is_categorical;
     qw_forced_bounds *forced;
@@ -47,7 +48,7 @@ static qw_status check_max_bins(const qw_param_int_list *max_bins, int32_t n_col
 }
 
 qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
-                               qw_bin_finder **out, qw_error *err) {
+                               bool has_lent_levels, qw_bin_finder **out, qw_error *err) {
     qw_status status = QW_OK;
     const int32_t count = schema->n_columns;
     const char *const *names = (const char *const *)schema->names;
@@ -57,6 +58,7 @@ qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
     QW_CHECK(QW_CALLOC(&finder, 1, err));
     finder->params = params;
     finder->schema = schema;
+    finder->has_lent_levels = has_lent_levels;
     finder->n_columns = count;
     QW_TRY(QW_CALLOC(&finder->is_categorical, count, err));
     QW_TRY(QW_CALLOC(&finder->forced, count, err));
@@ -110,6 +112,7 @@ static qw_status take_keys(void *context, int32_t column, const qw_sorted *sorte
     qw_bin_finder *finder = context;
     const qw_levels *levels = qw_schema_levels(finder->schema, column);
     qw_categories found = {.is_text = levels && levels->type == QW_LEVEL_TEXT};
+    if (found.is_text && !finder->has_lent_levels) found.n_own_texts = levels->count;
     qw_status status = qw_find_categories(sorted, &finder->columns[column].rule, &found, err);
     if (status == QW_ERROR_ARGUMENT)
         qw_error_prefix(err, "Column %d (%.100s)", column, finder->schema->names[column]);

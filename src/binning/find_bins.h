@@ -17,7 +17,7 @@ typedef struct qw_bin_finder qw_bin_finder;
 
 /* Checks the parameters that speak of columns, and reads the forced bins. Both are borrowed. */
 qw_status qw_bin_finder_create(const qw_params *params, const qw_schema *schema,
-                               qw_bin_finder **out, qw_error *err);
+                               bool has_lent_levels, qw_bin_finder **out, qw_error *err);
 void qw_bin_finder_free(qw_bin_finder *finder);
 
 /* Makes a binning whose storage is still to be chosen. The sample is of `n_rows`, and the schema

@@ -190,7 +190,9 @@ class ReusableDataset(DatasetState):
         is_leftover = _params.get(link.params, "linear_tree") is None and not link._is_from_saved
         if is_leftover and _params.is_on(fixed, "linear_tree"):
             fixed = _params.merged(fixed, {"linear_tree": False})
-        params = _params.without(_params.merged(fixed, params), "categorical_feature")
+        # The library is not told of the columns that were taken out of batches.
+        settled = "categorical_feature", "weight_column", "group_column"
+        params = _params.without(_params.merged(fixed, params), *settled)
         return params | self._categorical_params()
 
     def _validate(self, training: Dataset) -> None:

@@ -292,7 +292,11 @@ def build(
 ) -> tuple[DatasetHandle, dict[str, Any]]:
     """Bin `data`. Return the handle, and `fields` with column names replaced by their values."""
     if _batches.is_file_for_library(data):
-        return _from_file(data, recipe), fields
+        named, fields = _roles.named_in_file(fields)
+        own, recipe.params = recipe.params, _params.merged(recipe.params, named)
+        handle = _from_file(data, recipe)
+        recipe.params = _params.without(recipe.params, *named) | _params.only(own, *named)
+        return handle, fields
     batches = _batches.batches_of(data)
     if batches is None:
         data, fields = _roles.named_in_memory(data, fields, recipe.params)

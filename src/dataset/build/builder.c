@@ -103,7 +103,8 @@ done:
 static qw_status begin_sampling(qw_builder *builder, const qw_model *base, qw_error *err) {
     qw_dataset *dataset = builder->dataset;
     const int32_t n_columns = dataset->schema->n_columns;
-    QW_CHECK(qw_bin_finder_create(dataset->params, dataset->schema, &builder->finder, err));
+    QW_CHECK(qw_bin_finder_create(dataset->params, dataset->schema, base != NULL, &builder->finder,
+                                  err));
     if (base) {
         builder->base = qw_model_retain(base);
     } else {

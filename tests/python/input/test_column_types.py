@@ -169,3 +169,24 @@ def test_identifiers_of_a_file_or_a_saved_dataset_are_left_out_too(tmp_path):
     quickwood.Dataset(frame, y, params=PARAMS).save_binary(tmp_path / "rows.bin")
     for model in fit(tmp_path / "rows.csv", params={"header": True}), fit(tmp_path / "rows.bin"):
         assert model.pandas_categorical == [[], ["a", "b", "c"]]
+
+
+def test_addresses_that_a_category_type_only_lists_are_left_out():
+    everyone = [f"user{i}@example.com" for i in range(300)]
+    codes = np.tile([7, 20, 150], 40)
+    frame, y = pd.DataFrame({"email": pd.Categorical.from_codes(codes, everyone)}), codes % 3
+    model = reloaded(fit(frame, y))
+    assert {level for level in model.pandas_categorical[0] if "@" in level} <= set(frame.email)
+    assert_allclose(model.predict(frame), y, atol=0.01)
+
+
+def test_a_small_batch_makes_no_identifier_of_a_models_levels():
+    towns = [f"town {i:03}" for i in range(150)]
+    frame, y = shops(towns)
+    continued = quickwood.train(
+        PARAMS,
+        quickwood.Dataset(frame[:9], y[:9]),
+        1,
+        init_model=fit(frame, y, {"num_leaves": 2}, 1),
+    )
+    assert reloaded(continued).pandas_categorical == [towns]

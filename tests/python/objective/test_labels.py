@@ -206,3 +206,26 @@ def test_an_absent_weight_column_is_an_error(x, column):
 def test_the_label_column_of_a_frame_is_no_feature():
     model = train({"label_column": "name:y"}, x=FRAME.assign(y=Y))
     assert_array_equal(model.predict(FRAME), train({}, label=Y).predict(X))
+
+
+@pytest.mark.parametrize("valid_in_batches", [False, True])
+def test_a_run_names_the_weights_and_queries_of_batches(valid_in_batches):
+    rng = np.random.default_rng(0)
+    x, y, weights = rng.random((120, 2)), rng.integers(0, 3, 120), rng.uniform(0.5, 4, 120)
+    frame = pytest.importorskip("pandas").DataFrame(x, columns=["a", "b"])
+    frame = frame.assign(w=weights, q=np.arange(120) // 10)
+    params = {**QUIET, "objective": "lambdarank", "device_type": "cpu"}
+    plain = quickwood.Dataset(x, y, weight=weights, group=[10] * 12)
+    expected = quickwood.train(params, plain, 2, [plain])
+
+    def batches():
+        return [frame[:55], frame[55:]]
+
+    data = quickwood.Dataset(batches, y)
+    valid = data.create_valid(batches if valid_in_batches else frame, y)
+    params |= {"weight_column": "name:w", "group_column": "name:q"}
+    model = quickwood.train(params, data, 2, [valid])
+    np.testing.assert_array_equal(model.predict(frame), expected.predict(x))
+    assert model.best_score["valid_0"] == expected.best_score["training"]
+    with pytest.raises(LightGBMError, match="weight_column"):
+        quickwood.train(params | {"weight_column": "name:a"}, data, 1)

@@ -152,3 +152,45 @@ def test_a_custom_objective_predicts_classes_and_no_false_probabilities(y):
 def test_a_classifier_obeys_the_kind_of_result_under_any_name(method, alias, option):
     predict = getattr(LGBMClassifier(**P).fit(X, CODES > 1), method)
     assert_array_equal(predict(X, **{alias: True}), predict(X, **{option: True}))
+
+
+@pytest.mark.parametrize("form", ["name", "position", "argument", "matrix", "sparse", "batches"])
+def test_class_weights_multiply_a_column_of_weights(form):
+    table = np.column_stack([X, W])
+    frame = pytest.importorskip("pandas").DataFrame(table, columns=list("abcw"))
+    data, column, weight = {
+        "name": (frame, "name:w", None),
+        "position": (frame, 3, None),
+        "argument": (frame, "", "w"),
+        "matrix": (table, 3, None),
+        "sparse": (pytest.importorskip("scipy.sparse").csr_matrix(table), 3, None),
+        "batches": (lambda: [frame[:250], frame[250:]], "name:w", None),
+    }[form]
+    model = LGBMClassifier(class_weight={"top": 4}, weight_column=column, **P)
+    model.fit(data, GRADES, sample_weight=weight)
+    expected = LGBMClassifier(**P).fit(X, GRADES, W * np.where(GRADES == "top", 4, 1))
+    assert_allclose(model.predict_proba(data), expected.predict_proba(X), rtol=1e-6)
+
+
+def test_a_metric_cannot_drop_a_column_of_weights():
+    table, model = np.column_stack([X, W]), LGBMRegressor(weight_column=3, **P)
+    sets = {"eval_X": table[:99], "eval_y": Y[:99]}
+    with pytest.raises((TypeError, ValueError), match="third argument"):
+        model.fit(table, Y, eval_metric=lambda y, p: ("mean", np.mean(y), False), **sets)
+    model.fit(table, Y, eval_metric=lambda y, p, w: ("mean", y @ w / w.sum(), False), **sets)
+    assert_allclose(model.best_score_["valid_0"]["mean"], np.average(Y[:99], 0, W[:99]), 1e-4)
+
+
+@pytest.mark.parametrize("estimator", [LGBMRegressor, LGBMClassifier])
+@pytest.mark.parametrize("form", ["masked", "nan", "infinite", "none", "nullable", "column"])
+def test_a_missing_target_is_refused_with_its_row(estimator, form):
+    pandas, is_gap = pytest.importorskip("pandas"), np.arange(len(X)) == 17
+    y = {
+        "masked": np.ma.masked_array(CODES, is_gap),
+        "infinite": np.where(is_gap, np.inf, CODES),
+        "none": np.where(is_gap, None, GRADES),
+        "nullable": pandas.Series(CODES > 1, dtype="boolean").mask(is_gap),
+    }.get(form, np.where(is_gap, np.nan, CODES))
+    data = (pandas.DataFrame(X).add_prefix("x").assign(y=y), "y") if form == "column" else (X, y)
+    with pytest.raises((ValueError, LightGBMError), match="row 17"):
+        estimator(**P).fit(*data)

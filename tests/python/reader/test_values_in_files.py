@@ -241,3 +241,18 @@ def test_one_machine_needs_no_list():
     params = {**PARAMS, "num_machines": 1, "machine_list_file": "absent.txt"}
     model = quickwood.train(params, quickwood.Dataset(np.eye(3), np.arange(3)), 1)
     assert model.predict(np.eye(3)).round(6).tolist() == [0, 1, 2]
+
+
+def test_fields_may_name_a_files_columns():
+    x, weights = np.arange(40.0), 1 + np.arange(40) % 3
+    name = write("x,w,y\n" + "".join(f"{a},{w},{a * a}\n" for a, w in zip(x, weights, strict=True)))
+    params = {key: value for key, value in PARAMS.items() if key != "header"} | {"num_leaves": 3}
+    expected = quickwood.train(params, quickwood.Dataset(x[:, None], x * x, weight=weights), 2)
+    dataset = quickwood.Dataset(name, "y", weight="w")
+    for _ in range(2):
+        valid = [dataset.create_valid(name, "y", weight="w")]
+        model = quickwood.train(params, dataset, 2, valid)
+        predictions = model.predict(name, data_has_header=True)
+        np.testing.assert_array_equal(predictions, expected.predict(x[:, None]))
+        error = np.average((predictions - x * x) ** 2, weights=weights)
+        assert model.best_score["valid_0"]["l2"] == pytest.approx(error)

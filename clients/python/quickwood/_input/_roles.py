@@ -32,6 +32,9 @@ class Roles:
         }
         self._columns.update({key: name for key, name in fields.items() if isinstance(name, str)})
         self._dropped = sorted(set(self._columns.values()))
+        for field, values in fields.items():  # values that are given beat a column
+            if values is not None and not isinstance(values, str):
+                self._columns.pop(field, None)
         self._pieces: dict[str, list[HostArray]] = {field: [] for field in self._columns}
 
     def features_of(self, data: Any, *, collect: bool) -> Any:
@@ -89,6 +92,30 @@ def named_in_memory(
         elif field == "label" and not isinstance(found[field], str):
             data = frame.drop(name).to_native()
     return data, found
+
+
+def named_in_file(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the parameters for the fields that name a text file's columns, and the others."""
+    named = {field for field in _PARAMETERS if isinstance(fields.get(field), str)}
+    params: dict[str, Any] = {_PARAMETERS[field]: f"name:{fields[field]}" for field in named}
+    others = {field: None if field in named else values for field, values in fields.items()}
+    return params | {"header": True} if named else {}, others
+
+
+def weights_in(data: Any, params: Mapping[str, Any]) -> HostArray | None:
+    """Return the column of a table that ``weight_column`` names, if it has one."""
+    if not (column := str(_params.get(params, "weight_column", ""))):
+        return None
+    frame = _tables.as_frame(data)
+    if column.isdigit() and _tables.is_table(data):
+        if (position := int(column)) >= data.shape[1]:
+            raise ValueError(f"weight_column is {column}, but the data has no such column")
+        if _tables.is_sparse(data):
+            data, position = data[:, [position]].toarray(), 0
+        values = data[:, position] if frame is None else frame[:, position].to_numpy()
+        return _vectors.on_host(values, "weight")
+    name = _name_in(params, "weight_column")
+    return None if frame is not None and name not in frame.columns else split_off(data, name)[1]
 
 
 def split_off(data: Any, name: str) -> tuple[Any, HostArray]:

@@ -53,7 +53,10 @@ def _from_numpy(array: HostArray) -> Rows:
     if array.dtype.kind in "OUS":  # column by column, so that an error can name the one at fault
         converted = np.empty(array.shape, order="F")
         for index, column in enumerate(array.T):
-            converted[:, index] = readable(column, f"Column {index}")
+            try:
+                converted[:, index] = readable(column, f"Column {index}")
+            except ValueError as error:
+                raise ValueError(f"{error}. Only a frame or a file may hold text") from None
         array = converted
     array = readable(array, "The input")
     return Rows([dense_table(address(array), array)], array)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core import _cluster
+from .._core import _cluster, _params
 from .._core._dtypes import HostArray
-from .._input import _device, _vectors
+from .._input import _device, _roles, _vectors
 from ._inputs import Sample
 
 
@@ -29,8 +29,15 @@ def _class_factors(class_weight: Any, classes: HostArray, counts: HostArray) -> 
     return factors[positions]
 
 
-def weighted_by_class(sample: Sample) -> Any:
-    """Return each row's weight times that of its class, on the device of the labels."""
+def weighted_by_class(sample: Sample, params: _params.Params) -> Any:
+    """Return each row's weight times that of its class, on the device of the labels.
+
+    Weights that `sample` names are taken out of its `X`.
+    """
+    if isinstance(sample.weight, str):
+        sample.X, sample.weight = _roles.split_off(sample.X, sample.weight)
+    elif sample.weight is None:
+        sample.weight = _roles.weights_in(sample.X, params)
     found = _vectors.distinct(sample.y, "y", 2**31) if _device.is_on_gpu(sample.y) else None
     if found is not None:
         factors = _class_factors(sample.class_weight, *found)

@@ -15,7 +15,7 @@ from .._predict import names_kind
 from ..callback import Callback
 from ._base_model import BaseModel
 from ._bases import ClassifierMixin
-from ._inputs import Sample
+from ._inputs import Sample, check_present
 from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
 
 _METRIC_KINDS = {
@@ -31,6 +31,7 @@ def _targets(sample: Sample) -> tuple[HostArray, bool]:
     """
     if isinstance(sample.y, str):
         sample.X, sample.y = _roles.split_off(sample.X, sample.y)
+        check_present(sample.y)
     if not _device.is_on_gpu(sample.y):
         return np.asarray(sample.y), False
     source = _device.view(sample.y, "y")

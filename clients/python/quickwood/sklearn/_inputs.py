@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 import numbers
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._core._cluster import Runs
+from .._core._dtypes import HostArray
 from .._core._errors import LGBMDeprecationWarning, warn
 from .._input import _arrow, _batches, _device, _pandas, _tables, _vectors
 
@@ -67,9 +69,28 @@ def checked_matrix(estimator: Any, X: Any, min_rows: int) -> Any:
     )
 
 
+def _gaps(values: HostArray) -> HostArray:
+    """Return a mask of the missing and infinite values."""
+    if values.dtype.kind in "fmM":
+        return ~np.isfinite(values)
+    if values.dtype.kind != "O":
+        return np.zeros(len(values), bool)
+    absent = getattr(sys.modules.get("pandas"), "NA", None)
+    return np.array([v is None or v is absent or v != v for v in values], bool)
+
+
+def check_present(values: HostArray, mask: Any = False) -> None:
+    """Raise if a target is missing, masked or infinite."""
+    if len(rows := np.flatnonzero(_gaps(values) | np.ravel(mask))):
+        raise ValueError(
+            f"Input y contains NaN, infinity or a missing value in row {rows[0]}. "
+            "Drop such rows, or fill them in"
+        )
+
+
 def checked_target(estimator: Any, y: Any) -> Any:
     """Return a host `y` as a vector without gaps."""
-    from sklearn.utils import assert_all_finite, column_or_1d  # optional
+    from sklearn.utils import column_or_1d  # optional
 
     if y is None:
         raise ValueError(
@@ -77,9 +98,9 @@ def checked_target(estimator: Any, y: Any) -> Any:
         )
     if isinstance(y, str) or _device.is_on_gpu(y):
         return y
-    y = column_or_1d(np.asarray(y), warn=True)
-    assert_all_finite(y, input_name="y")
-    return y
+    values = column_or_1d(np.asarray(y), warn=True)
+    check_present(values, _vectors.has_mask(y) and np.ma.getmaskarray(y))
+    return values
 
 
 def check_lengths(sample: Sample) -> None:

@@ -14,7 +14,7 @@ from .. import _ingest, _stored
 from .._core import _cluster, _log, _params
 from .._core._errors import LightGBMError
 from .._dataset import Dataset
-from .._input import _device, _vectors
+from .._input import _device, _roles, _vectors
 from ..callback import Callback, History, record_evaluation
 from . import _inputs
 from ._base_model import BaseModel
@@ -58,9 +58,9 @@ def _with_threads(params: _params.Params) -> _params.Params:
     return {**_params.without(params, "num_threads"), "num_threads": n_jobs}
 
 
-def _is_weighted(sample: Sample) -> bool:
+def _is_weighted(sample: Sample, params: _params.Params) -> bool:
     """Say whether a sample was given weights that may differ from row to row."""
-    weight = sample.weight
+    weight = _roles.weights_in(sample.X, params) if sample.weight is None else sample.weight
     if sample.class_weight is not None or isinstance(weight, str) or _device.is_on_gpu(weight):
         return True
     return np.ndim(weight) > 0 and len(np.unique(_vectors.on_host(weight, "The weight"))) > 1
@@ -255,7 +255,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         """Turn the samples' targets into labels, in place."""
 
     def _make_dataset(self, sample: Sample, **options: Any) -> Dataset:
-        weight = sample.weight if sample.class_weight is None else weighted_by_class(sample)
+        weight = sample.weight
+        if sample.class_weight is not None:
+            weight = weighted_by_class(sample, self.get_params(deep=False))
         fields = {"weight": weight, "group": sample.group, "init_score": sample.init_score}
         dataset = Dataset(sample.X, sample.y, **fields, **options)
         if (cluster := _cluster.current()) is not None:
@@ -274,7 +276,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
 
     def _metrics(self, fitting: Fitting) -> list[OnDataset]:
         metrics = [OnDataset(f, "eval") for f in as_list(fitting.eval_metric) if callable(f)]
-        if metrics and any(_is_weighted(sample) for sample in fitting.validation):
+        if metrics and any(
+            _is_weighted(s, self.get_params(deep=False)) for s in fitting.validation
+        ):
             for metric in metrics:
                 metric.check_takes_weights()
         return metrics
