@@ -25,6 +25,12 @@ QW_INLINE float qw_screen_gain(const qw_screen *screen, double gain) {
     return (float)QW_MAX(QW_MIN(gain * screen->to_units, 3e38), -3e38);
 }
 
+/* Moves a screen on to another node of the same tree. */
+QW_INLINE void qw_screen_follow(qw_screen *screen, const qw_scan *scan) {
+    screen->shift = qw_screen_gain(screen, scan->shift);
+    screen->count_factor = (float)scan->count_factor;
+}
+
 QW_INLINE qw_screen qw_screen_begin(const qw_scan *scan) {
     const qw_tree_rules *tree = &scan->node->tree;
     const qw_penalty *penalty = &scan->rules->penalty;
@@ -35,8 +41,7 @@ QW_INLINE qw_screen qw_screen_begin(const qw_scan *scan) {
     screen.l1 = penalty->l1 > 0 ? (float)QW_MIN(penalty->l1 / tree->g_unit, most) : 0;
     screen.l1 *= 1 - QW_SCREEN_MARGIN;
     screen.l2 = (float)QW_MIN(l2, most);
-    screen.shift = qw_screen_gain(&screen, scan->shift);
-    screen.count_factor = (float)scan->count_factor;
+    qw_screen_follow(&screen, scan);
     screen.slack = 3 * QW_SCREEN_MARGIN * screen.l1 / sqrtf((float)tree->min_h + screen.l2);
     screen.is_tight = scan->rules->has_free_outputs && l2 < most && screen.l1 < most / 2;
     return screen;
@@ -44,8 +49,8 @@ QW_INLINE qw_screen qw_screen_begin(const qw_scan *scan) {
 
 /* A side's bound is numerator / (h + screen->l2); a candidate's is qw_screen_total() of the two. */
 QW_INLINE float qw_screen_numerator(const qw_screen *screen, float g) {
-    const float size = fabsf(g) - screen->l1;
-    return size > 0 ? size * size : 0;
+    const float size = fmaxf(fabsf(g) - screen->l1, 0);
+    return size * size;
 }
 
 QW_INLINE float qw_screen_total(float left, float right) {
@@ -57,12 +62,21 @@ QW_INLINE float qw_screen_least(const qw_screen *screen, float bound) {
     return root > 0 ? root * root * (1 - 2 * QW_SCREEN_MARGIN) : 0;
 }
 
+/* The whole number nearest to `count`, which is h times a screen's count factor. It is what
+ * qw_estimate_count() gives if it is not negative, and its doubt is below a half. */
+QW_INLINE float qw_nearest_count(float count) {
+    return count + 0x1.8p23F - 0x1.8p23F;
+}
+
+QW_INLINE float qw_count_doubt(float count) {
+    return fabsf(count - qw_nearest_count(count)) + fabsf(count) * 5e-7F;
+}
+
 /* qw_estimate_count() in float32, or -1 if that lands too near the edge between two counts. */
 QW_INLINE int32_t qw_screen_count(float count_factor, float h) {
-    const float count = h * count_factor + 0.5F;
-    const float whole = floorf(count);
-    const bool is_sure = fabsf(count - whole - 0.5F) < 0.5F - fabsf(count) * 5e-7F;
-    return is_sure && whole >= 0 ? (int32_t)whole : -1;
+    const float count = h * count_factor;
+    const float whole = qw_nearest_count(count);
+    return qw_count_doubt(count) < 0.5F && whole >= 0 ? (int32_t)whole : -1;
 }
 
 #endif

@@ -4,10 +4,12 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/packed.h"
+#include "base/switches.h" //XX
 
 enum {
     N_SLOTS = QW_RESIDENT_BATCHES + 1, /* the last is being read */
     MOST_SHARERS = 8,                  /* a card has that many queues for streams */
+    SPARED_SMS = 32,                   /* one in so many */
     BUSY_US = 30000,                   /* after a launch, a run counts as using the card */
     CHECKED_BYTES = 64 << 20,
     SHARE_OF_MEMORY = 8,
@@ -63,7 +65,8 @@ static atomic_int_fast64_t *last_launch_us(const qw_resident *self) {
 }
 
 /* Runs that use the card at the same time each take an equal share of its multiprocessors, or
- * more if a round would take too long on that. */
+ * more if a round would take too long on that. They spare a few, or each small kernel of a run
+ * that is starting would wait for a whole launch. */
 static int32_t team_blocks(const qw_resident *self) {
     const qw_card *card = qw_cuda_of(self->backend)->card;
     const int64_t now_us = (int64_t)(qw_seconds() * 1e6);
@@ -71,8 +74,12 @@ static int32_t team_blocks(const qw_resident *self) {
     *last_launch_us(self) = now_us;
     for (int32_t i = 0; i < QW_RESIDENT_TICKETS; i++)
         n_sharers += card->resident_launches_us[i] > now_us - BUSY_US;
-    const int32_t most = qw_cuda_limits_of(self->backend)->n_sms / self->plan.args.n_teams;
-    int32_t n_blocks = QW_MAX(most / QW_MIN(QW_MAX(n_sharers, 1), MOST_SHARERS), 1);
+    const int32_t n_sms = qw_cuda_limits_of(self->backend)->n_sms;
+    const int32_t most = n_sms / self->plan.args.n_teams;
+    const int32_t n_shared =
+        (n_sharers > 1 ? n_sms - n_sms / SPARED_SMS : n_sms) / self->plan.args.n_teams;
+    int32_t n_blocks = QW_MAX(n_shared / QW_MIN(QW_MAX(n_sharers, 1), MOST_SHARERS), 1);
+    if (qw_switch("QUICKWOOD_XB", 0)) return (int32_t)qw_switch("QUICKWOOD_XB", 0); // XX
     while (n_blocks < most && qw_resident_round_s(&self->plan, n_blocks) > QW_LONGEST_ROUND_S)
         n_blocks = QW_MIN(2 * n_blocks, most);
     return n_blocks;
@@ -117,6 +124,10 @@ static size_t lay_out_products(const qw_resident *self, int32_t n_rounds, void *
     return packed.size_bytes;
 }
 
+static int64_t n_listed_rows(const qw_resident_args *args) {
+    return (int64_t)args->n_teams * args->n_rows + QW_RESIDENT_SPARE_ROWS;
+}
+
 static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
     qw_resident_args *args = &self->plan.args;
     qw_team_arrays *teams = &args->teams;
@@ -124,24 +135,27 @@ static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
     const int64_t n_offers = n_teams * args->max_nodes * args->n_offered;
     const int64_t n_scores = (int64_t)args->n_classes * args->n_rows;
     qw_packed packed = {self->block, 256, 0};
-    args->words = QW_PACK(&packed, self->packing.words, (int64_t)self->plan.n_words * args->n_rows);
+    args->words = QW_PACK(&packed, self->packing.words,
+                          (int64_t)self->plan.n_words * args->n_rows + QW_RESIDENT_SPARE_ROWS);
     args->features = QW_PACK(&packed, self->packing.features, self->n_features);
     QW_PACK(&packed, self->packing.first_features, self->plan.n_words + 1);
     QW_PACK(&packed, args->losses, args->n_classes);
     QW_PACK(&packed, args->scores, n_scores);
-    QW_PACK(&packed, args->gradients, n_scores);
+    QW_PACK(&packed, args->gradients, n_scores + QW_RESIDENT_SPARE_ROWS);
     for (int32_t i = 0; i < setup->n_sets; i++)
         if (setup->sets[i].is_measured)
             QW_PACK(&packed, args->set_scores[i],
                     setup->sets[i].bins.n_rows * args->n_classes * self->max_rounds);
     QW_PACK(&packed, teams->row_nodes, n_teams * args->n_rows);
-    QW_PACK(&packed, teams->list_rows, n_teams * args->n_rows);
-    QW_PACK(&packed, teams->list_gradients, n_teams * args->n_rows);
+    QW_PACK(&packed, teams->list_rows, n_listed_rows(args));
+    QW_PACK(&packed, teams->list_gradients, n_listed_rows(args));
     QW_PACK(&packed, teams->offers, n_offers);
     QW_PACK(&packed, teams->children, n_offers);
     QW_PACK(&packed, teams->sets, n_offers * args->out.n_set_words);
     QW_PACK(&packed, teams->pool, n_teams * args->out.max_pairs * args->n_cells);
     QW_PACK(&packed, teams->floors, n_teams);
+    QW_PACK(&packed, args->parts,
+            (int64_t)qw_cuda_limits_of(self->backend)->n_sms * args->part_words);
     self->draws =
         qw_packed_add(&packed, 1, lay_out_draws(self, self->max_rounds, NULL, &(draws){0}));
     self->products =
@@ -223,6 +237,7 @@ static qw_status fill(qw_resident *self, const qw_resident_setup *setup, qw_erro
     QW_CHECK(QW_UPLOAD(backend, (int32_t *)self->packing.first_features, plan->first_features,
                        plan->n_words + 1, err));
     QW_CHECK(upload_losses(self, setup, err));
+    QW_CHECK(QW_DEVICE_ZERO(backend, plan->args.teams.list_rows, n_listed_rows(&plan->args), err));
     QW_CHECK(QW_DEVICE_ZERO(backend, plan->args.teams.floors, plan->args.n_teams, err));
     for (int32_t i = 0; i < setup->n_sets; i++)
         QW_CHECK(copy_set(self, &setup->sets[i], i ? plan->args.set_ends[i - 1] : 0, err));

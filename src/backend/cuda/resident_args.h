@@ -12,8 +12,10 @@ enum {
     QW_RESIDENT_THREADS = 512,
     QW_RESIDENT_MAX_TASKS = 256, /* in a wave */
     QW_RESIDENT_MAX_ITEMS = 16,  /* in a pass */
+    QW_RESIDENT_MAX_PARTS = 16,  /* blocks that sum one item */
     QW_RESIDENT_BUCKETS = 256,
-    QW_BARRIER_WORDS = 32, /* so that each counter has a cache line */
+    QW_RESIDENT_SPARE_ROWS = 128, /* that summing reads past the end of an array, and ignores */
+    QW_BARRIER_WORDS = 32,        /* so that each counter has a cache line */
     QW_WORD_THREADS = 256,
 };
 
@@ -28,7 +30,7 @@ typedef struct QW_ALIGNED(16) qw_word_feature {
     uint16_t n_bins;
     int16_t missing_bin; /* or -1 */
     int16_t crowded_bin; /* one that holds a good share of the rows, or -1 */
-    uint8_t shift;
+    uint8_t bytes; /* of the word: the low one in a hex digit, and above it the high one or 4 */
     bool is_categorical;
 } qw_word_feature;
 
@@ -54,11 +56,14 @@ QW_INLINE int32_t qw_bin_slots(int32_t n_bins) {
 /* A slot has a word in each plane: the low halves of g and h, their high halves, and a count. */
 enum { QW_PLANE_G, QW_PLANE_H, QW_PLANE_HIGH_G, QW_PLANE_HIGH_H, QW_PLANE_COUNT };
 
+QW_INLINE int32_t qw_slot_words(qw_word_feature feature, bool counts_rows) {
+    return (qw_bin_slots(feature.n_bins) + QW_CROWD_SLOTS) * (QW_PLANE_COUNT + counts_rows);
+}
+
 /* Once summed, a categorical feature's place serves to order the bins of both children. */
 QW_INLINE int32_t qw_item_words(qw_word_feature feature, bool counts_rows) {
-    const int32_t n_planes = QW_PLANE_COUNT + counts_rows;
     const int32_t order_words = 2 * feature.n_bins * (int32_t)sizeof(qw_category) / 4;
-    const int32_t slot_words = (qw_bin_slots(feature.n_bins) + QW_CROWD_SLOTS) * n_planes;
+    const int32_t slot_words = qw_slot_words(feature, counts_rows);
     return feature.is_categorical ? QW_MAX(slot_words, order_words) + QW_REACH_WORDS : slot_words;
 }
 
@@ -91,18 +96,26 @@ typedef struct qw_resident_node {
     uint16_t histogram; /* in the pool */
 } qw_resident_node;
 
+/* Which way a split sends a row. */
+typedef struct QW_ALIGNED(16) qw_resident_way {
+    uint32_t first_word; /* of its feature's column */
+    uint16_t bytes;      /* as qw_byte_perm() selects the bin */
+    uint8_t threshold;
+    bool default_left;
+    int16_t missing_bin;
+    bool lists_left;
+    bool searches;
+    int32_t set; /* the offer that has a categorical split's set; otherwise -1 */
+} qw_resident_way;
+
 /* A split of the wave. Task t has the children `first_child` + 2 t and the next. */
 typedef struct qw_resident_task {
-    qw_word_feature feature;
+    qw_resident_way way;
     int32_t n_listed; /* of a tile's rows; 0 between tiles */
     int32_t place;    /* in the lists, for those */
     int32_t first;    /* in the lists, for all blocks' rows */
     uint16_t node;
     uint16_t depth; /* of its children */
-    uint8_t threshold;
-    bool default_left;
-    bool lists_left;
-    bool searches;
 } qw_resident_task;
 
 /* A leaf as best-first growth orders it. */
@@ -120,17 +133,33 @@ typedef struct qw_resident_item {
     int32_t first_word; /* in the scratch */
 } qw_resident_item;
 
-/* All that the search of one feature of one node needs. */
+/* The best candidate of a sweep, or of a categorical feature. Its gain is still to be worked out.
+ */
+typedef struct qw_resident_candidate {
+    qw_sum left;
+    int32_t n_left;
+    int32_t threshold; /* -1 for none */
+} qw_resident_candidate;
+
+/* All that the search of one feature of one node needs, and what it finds. */
 typedef struct qw_resident_search {
     qw_scan scan; /* without its pointers */
+    qw_resident_candidate candidates[2];
     double output;
     qw_resident_item item;
-    qw_screen screen;
-    qw_sweep sweeps[2];
-    int32_t n_sweeps; /* 0 if the feature is dead */
+    float shift; /* these two as in a screen */
+    float count_factor;
     int32_t node;
     int32_t n_ordered; /* of a categorical feature's bins */
+    int32_t n_sweeps;  /* 0 if the feature is dead, or the node too small */
+    int32_t lengths[2];
+    bool default_left;        /* going down */
+    bool derives_first_count; /* going up */
+    bool is_live;
 } qw_resident_search;
+
+/* Room to count the exponents of gradients, and later the priorities of nodes. */
+enum { QW_RESIDENT_TALLY_BYTES = 2 * QW_EXPONENT_COUNTERS * sizeof(int64_t) };
 
 /* What a block knows. It is in shared memory, not in registers, since the search needs them all. */
 typedef struct qw_resident_state {
@@ -146,6 +175,7 @@ typedef struct qw_resident_state {
     int32_t tree; /* of the launch */
     qw_scales scales;
     qw_tree_rules tree_rules;
+    qw_screen screen; /* but for what differs from node to node */
 
     int32_t n_nodes;
     int32_t first_child; /* of the wave; 0 for the root's */
@@ -155,9 +185,14 @@ typedef struct qw_resident_state {
     int32_t next; /* the node that best-first growth waits for, or -1 */
     int32_t first_item;
     int32_t end_item;
+    int32_t n_parts; /* blocks that share each item's rows */
+    int32_t part;
     bool is_declined;
+    bool is_rough;               /* nothing is committed yet; see resident/plan.cuh */
+    bool has_true_numbers;       /* the leaves have; see resident/commit.cuh */
     bool searches;               /* some task of the wave does */
     qw_resident_leaf firsts[32]; /* of each 32 leaves */
+    int32_t first_open[QW_RESIDENT_THREADS / 32]; /* the least bucket that each warp has seen */
     uint32_t chosen[QW_RESIDENT_MAX_NODES / 32];
 } qw_resident_state;
 
@@ -168,7 +203,8 @@ typedef struct qw_resident_places {
     int32_t leaves;
     int32_t features;
     int32_t searches;
-    int32_t scratch; /* slots in a pass, and counts at other times */
+    int32_t tallies;
+    int32_t scratch; /* the slots of a pass; zeros between passes */
 } qw_resident_places;
 
 /* ---- Rounds --------------------------------------------------------------------------------- */
@@ -203,6 +239,7 @@ typedef struct qw_resident_args {
     const qw_bag_jumps *bags; /* for each round; NULL without bagging */
     const uint16_t *offered;  /* `n_offered` features for each tree; NULL if it has them all */
     int32_t *exponents;       /* 2 QW_EXPONENT_COUNTERS for each tree */
+    uint32_t *parts;          /* `part_words` for each block */
     uint32_t *barriers;       /* the grid's, then each team's */
 
     double rate;
@@ -223,6 +260,9 @@ typedef struct qw_resident_args {
     int32_t max_items;
     int32_t item_overhead; /* what an item costs beyond its rows, in rows */
     int32_t scratch_words;
+    int32_t part_words;
+    int32_t shared_rows; /* blocks share an item if that spares each of them so many rows */
+    int32_t xstep;       // XX
     int32_t n_cells;     /* of a kept histogram, with its counts */
     int32_t count_plane; /* where those start, or 0 */
     bool takes_all;      /* max_depth alone keeps the leaves in bounds */

@@ -10,6 +10,7 @@ enum {
     NODES_PER_LEAF = 6, /* a tree needs 2; the others are for working ahead */
     FEWEST_NODES_PER_LEAF = 3,
     ITEM_OVERHEAD_ROWS = 2500,
+    SHARED_ROWS = 10000,
 };
 
 /* Past this many bins of rows in a round, waves are faster: they share a node's rows among blocks.
@@ -53,26 +54,27 @@ bool qw_resident_suits(const qw_resident_setup *setup, const qw_cuda_limits *lim
     return n_values <= MOST_VALUES_PER_SM * limits->n_sms || is_forced();
 }
 
-/* Gives each feature its bits of a word and its cells of a kept histogram. */
+/* Gives each feature its bytes of a word and its cells of a kept histogram. */
 static void place_features(const qw_resident_setup *setup, qw_resident_plan *plan) {
     const int32_t n_features = setup->sets[0].bins.n_features;
     int32_t n_cells = 0;
-    for (int32_t i = 0, shift = 32; i < n_features; i++) {
+    for (int32_t i = 0, byte = 4; i < n_features; i++) {
         const qw_feature *feature = &setup->features[i];
-        const int32_t n_bits = feature->n_bins > QW_MAX_CODES ? 16 : 8;
-        if (shift + n_bits > 32) {
+        const bool is_wide = feature->n_bins > QW_MAX_CODES;
+        if (byte + is_wide >= 4) {
             plan->first_features[plan->n_words++] = i;
-            shift = 0;
+            byte = 0;
         }
-        plan->features[i] = (qw_word_feature){.first_cell = n_cells,
-                                              .feature = (uint16_t)i,
-                                              .word = (uint16_t)(plan->n_words - 1),
-                                              .n_bins = (uint16_t)feature->n_bins,
-                                              .missing_bin = (int16_t)qw_missing_bin(feature),
-                                              .crowded_bin = -1,
-                                              .shift = (uint8_t)shift,
-                                              .is_categorical = feature->is_categorical};
-        shift += n_bits;
+        plan->features[i] =
+            (qw_word_feature){.first_cell = n_cells,
+                              .feature = (uint16_t)i,
+                              .word = (uint16_t)(plan->n_words - 1),
+                              .n_bins = (uint16_t)feature->n_bins,
+                              .missing_bin = (int16_t)qw_missing_bin(feature),
+                              .crowded_bin = -1,
+                              .bytes = (uint8_t)((is_wide ? byte + 1 : 4) << 4 | byte),
+                              .is_categorical = feature->is_categorical};
+        byte += 1 + is_wide;
         n_cells += feature->n_bins <= QW_FEW_BINS ? QW_FEW_BINS : qw_bin_slots(feature->n_bins);
     }
     plan->first_features[plan->n_words] = n_features;
@@ -98,6 +100,7 @@ static int32_t lay_out_shared(qw_resident_args *args) {
         place_array(&packed, args->takes_all ? 0 : args->max_leaves, sizeof(qw_resident_leaf));
     places->features = place_array(&packed, args->n_offered, sizeof(qw_word_feature));
     places->searches = place_array(&packed, 2 * args->max_items, sizeof(qw_resident_search));
+    places->tallies = place_array(&packed, 1, QW_RESIDENT_TALLY_BYTES);
     places->scratch = (int32_t)packed.size_bytes;
     return places->scratch;
 }
@@ -107,9 +110,10 @@ static void fit_shared(const qw_resident_setup *setup, int32_t card_bytes, qw_re
     qw_resident_args *args = &plan->args;
     const int32_t n_features = setup->sets[0].bins.n_features;
     const int32_t usual_words = qw_item_words((qw_word_feature){0}, args->counts_rows);
-    int32_t most_words = 2 * QW_EXPONENT_COUNTERS * (int32_t)(sizeof(int64_t) / sizeof(uint32_t));
+    int32_t most_words = 0;
     for (int32_t i = 0; i < n_features; i++)
         most_words = QW_MAX(most_words, qw_item_words(plan->features[i], args->counts_rows));
+    args->part_words = most_words;
     args->max_nodes = args->takes_all
                           ? fewest_nodes(setup)
                           : QW_MIN(NODES_PER_LEAF * args->max_leaves, QW_RESIDENT_MAX_NODES);
@@ -135,14 +139,16 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
                  .bag = setup->bag,
                  .rate = setup->rate,
                  .min_hessian = setup->min_hessian,
-                 .patience = PATIENCE,
+                 .patience = qw_switch("QUICKWOOD_XP", 87) / 100., // XX
+                 .xstep = qw_switch("QUICKWOOD_XS", 6),            // XX
                  .objective = setup->objective,
                  .gradient_bits = setup->gradient_bits,
                  .n_classes = setup->n_classes,
                  .n_offered = setup->n_offered,
                  .max_leaves = max_leaves_of(setup),
                  .max_depth = setup->max_depth,
-                 .item_overhead = ITEM_OVERHEAD_ROWS,
+                 .item_overhead = qw_switch("QUICKWOOD_XO", ITEM_OVERHEAD_ROWS),          // XX
+                 .shared_rows = is_forced() ? 0 : qw_switch("QUICKWOOD_XR", SHARED_ROWS), // XX
                  .takes_all = takes_all(setup),
                  .counts_rows = setup->rules.count_plane || setup->rules.min_true_count,
                  .n_teams = (int32_t)qw_divide_up(setup->n_classes, n_turns)}};

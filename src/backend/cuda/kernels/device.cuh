@@ -179,8 +179,11 @@ template <typename T> QW_INLINE T *qw_global(T *at) {
 #define qw_popcount(word) __popc(word)
 #define qw_lowest_bit(word) (__ffs((int)(word)) - 1) /* -1 for 0 */
 
-/* Within 2 ulp for |b| in [2^-126, 2^126], so for screening only. Above that range it gives 0. */
-#define qw_fast_divide(a, b) __fdividef(a, b)
+/* Within 2 ulp, so for screening only. A divisor above 2^126, or a result below 2^-126, gives 0. */
+QW_INLINE float qw_fast_divide(float a, float b) {
+    asm("div.approx.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
 
 /* To nearest even; values out of range saturate. */
 #define qw_round_int32(value) __float2int_rn(value)

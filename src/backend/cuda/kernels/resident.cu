@@ -1,17 +1,22 @@
 /* Resident rounds: one launch runs many rounds of boosting, with no word from the host.
  *
  *   resident/team.cuh    a block's view of its team and its memory
- *   resident/rows.cuh    gradients, routing and scores
- *   resident/plan.cuh    which nodes to split, and the finished tree
- *   resident/sum.cuh     histograms
+ *   resident/rows.cuh    gradients and scores
+ *   resident/route.cuh   routing
+ *   resident/plan.cuh    which nodes to split; commit.cuh, which to keep; finish.cuh, the tree
+ *   resident/share.cuh   which block sums and searches what
+ *   resident/sum.cuh     histograms, in the slots of slots.cuh
  *   resident/search.cuh  split search, made of offer.cuh, numbers.cuh and levels.cuh
  *
  * A team of blocks grows a tree in waves, and every block plays three parts in each. It routes its
  * own run of rows and lists those of the lighter children. After a barrier it sums and searches its
  * share of the features of those children, and posts each one's best split as an offer. After
  * another it reads all the offers and plans the next wave, as every other block does. */
+#include "backend/cuda/kernels/resident/finish.cuh"
 #include "backend/cuda/kernels/resident/plan.cuh"
+#include "backend/cuda/kernels/resident/route.cuh"
 #include "backend/cuda/kernels/resident/search.cuh"
+#include "backend/cuda/kernels/resident/sum.cuh"
 
 /* The bin that most of 32 rows have, if so many that their lanes would hold one another up. */
 QW_INLINE int32_t find_crowd(const qw_bins *bins, const qw_feature *feature) {
@@ -37,44 +42,47 @@ QW_KERNEL(qw_pack_words, qw_word_args, QW_WORD_THREADS, 0) {
     uint32_t word = 0;
     for (int32_t i = first; i < end; i++)
         word |= (uint32_t)qw_row_bin(&args.bins, &args.bins.features[i], row)
-                << args.features[i].shift;
+                << args.features[i].bytes % 4 * 8;
     args.words[(int64_t)blockIdx.y * args.stride + row] = word;
 }
 
-QW_INLINE void clear_slots(const qw_resident_args *args, int32_t first, int32_t n_words) {
-    QW_NO_UNROLL
-    for (int32_t i = (int32_t)threadIdx.x - first; i < n_words / 4;
-         i += QW_RESIDENT_THREADS - first)
-        ((uint4 *)scratch_of(args))[i] = make_uint4(0, 0, 0, 0);
+/* The first of the blocks that share an item takes in what the others have summed, and searches. */
+QW_INLINE void join_parts(const qw_resident_args *args, pass *work) {
+    const item at = item_of(work, 0);
+    const bool is_first = state()->part == 0;
+    if (work->n_items && !is_first) send_part(args, at);
+    sync_team(args);
+    if (work->n_items && is_first) add_parts(args, at);
+    if (!is_first) work->n_items = 0;
+    qw_sync_block();
 }
 
-/* Sums and searches the block's share of the wave. */
+/* Sums and searches the block's share of the wave. The offers of a pass are posted during the next.
+ */
 QW_INLINE void build_wave(const qw_resident_args *args) {
     if ((int32_t)threadIdx.x < state()->n_tasks)
         tasks_of(args)[threadIdx.x].place = count_children(args, (int32_t)threadIdx.x);
     if (state()->n_tasks > QW_WARP) qw_sync_block();
     qw_sync_warp();
-    if (qw_warp() == 0)
-        share_items(args);
-    else
-        clear_slots(args, QW_WARP, args->scratch_words);
+    if (qw_warp() == 0) share_items(args);
     qw_sync_block();
-    for (int32_t first = state()->first_item; first < state()->end_item;) {
-        const pass work = pass_from(args, first, state()->end_item);
-        if (work.n_items == 0) {
-            first = (first / args->n_offered + 1) * args->n_offered;
-            continue;
-        }
-        first += work.n_items;
-        if (qw_warp() < SUMMING_WARPS) sum_pass(args, &work);
-        if (!has_siblings()) qw_sync_block();
-        if (qw_warp() == SUMMING_WARPS) prepare_searches(args, &work);
+    if (!has_siblings() && threadIdx.x == SUMMING_WARPS * QW_WARP) set_tree_rules(args);
+    const bool sums = qw_warp() < SUMMING_WARPS;
+    bool has_parts = state()->n_parts > 1;
+    for (int32_t first = state()->first_item, n_searched = 0;; has_parts = false) {
+        pass work = next_pass(args, &first);
+        if (n_searched && work.n_items) qw_sync_block();
+        if (!sums) post_offers(args, n_searched);
+        if (!work.n_items && !has_parts) return;
+        if (sums) sum_pass(args, &work);
+        if (has_parts || !has_siblings()) qw_sync_block();
+        if (has_parts) join_parts(args, &work);
+        if (!sums && work.n_items) prepare_searches(args, &work);
         qw_sync_block();
         search_pass(args, work.n_items);
-        if (first >= state()->end_item) break;
         qw_sync_block();
-        clear_slots(args, 0, work.n_words);
-        qw_sync_block();
+        if (sums) clear_slots(args, work.n_words);
+        n_searched = work.n_items << has_siblings();
     }
 }
 
@@ -85,8 +93,7 @@ QW_INLINE void grow_tree(const qw_resident_args *args) {
     plant_root(args);
     choose_scales(args);
     qw_sync_block();
-    if (threadIdx.x == SUMMING_WARPS * QW_WARP)
-        state()->tree_rules = qw_tree_rules_of(&state()->scales, args->min_hessian);
+    clear_buckets(args);
     while (!state()->is_declined) {
         if (state()->searches) {
             build_wave(args);
@@ -134,6 +141,7 @@ QW_INLINE void find_softmax(const qw_resident_args *args, int32_t round) {
  * It takes no turn: a kernel that started early would wait on the SMs that other runs need. */
 QW_EAGER_KERNEL(qw_run_rounds, qw_resident_args, QW_RESIDENT_THREADS, 1) {
     if (threadIdx.x == 0) join_team(&args);
+    if (qw_warp() < SUMMING_WARPS) clear_slots(&args, args.scratch_words);
     qw_sync_block();
     for (int32_t round = 0; round < args.n_rounds; round++) {
         if (args.objective == QW_OBJECTIVE_MULTICLASS) find_softmax(&args, round);

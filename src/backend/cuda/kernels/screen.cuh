@@ -94,15 +94,9 @@ QW_INLINE void complete_plane(screener *self, const qw_search *node, outline fea
     qw_sync_warp();
 }
 
-/* Sums and counts of bins. Only negative hessians, which end the screening, make a count wrap. */
-typedef struct tally {
-    qw_sum sum;
-    int32_t count;
-} tally;
-
-QW_INLINE tally tally_add(tally a, qw_sum sum, int32_t count) {
-    const tally total = {qw_sum_add(a.sum, sum), (int32_t)((uint32_t)a.count + (uint32_t)count)};
-    return total;
+QW_INLINE tally staged(const screener *self, int32_t slot) {
+    const tally rows = {self->cells[slot], self->counts[slot]};
+    return rows;
 }
 
 QW_INLINE int32_t count_of(const screener *self, int64_t h) {
@@ -119,7 +113,7 @@ QW_INLINE float bound_bins(const screener *self, int32_t first, int32_t end, tal
     const int32_t max_count = (int32_t)self->scan.total.count - min_count;
     float top = NO_BOUND;
     for (int32_t slot = slot_of(first), n_left = end - first; n_left > 0; slot++, n_left--) {
-        left = tally_add(left, self->cells[slot], self->counts[slot]);
+        left = tally_add(left, staged(self, slot));
         const qw_sum right = qw_sum_subtract(total, left.sum);
         const bool suffices = (left.count >= min_count) & (left.count <= max_count) &
                               (left.sum.h >= min_h) & (right.h >= min_h);
@@ -148,7 +142,7 @@ QW_INLINE float bound_feature(screener *self, outline feature) {
         const qw_sum cell = self->cells[slot];
         has_negative |= cell.h < 0;
         self->counts[slot] = count_of(self, cell.h);
-        own = tally_add(own, cell, self->counts[slot]);
+        own = tally_add(own, staged(self, slot));
     }
     if (qw_warp_any(has_negative)) return UNBOUNDED;
 
@@ -165,8 +159,8 @@ QW_INLINE float bound_feature(screener *self, outline feature) {
         int32_t n_extra = n_uncounted;
         if (is_up)
             n_extra = feature.derives_first_count ? n_uncounted - count_of(self, missing.h) : 0;
-        const tally left = tally_add(before, is_up ? zero : missing, n_extra);
-        top = fmaxf(top, bound_bins(self, first, last, left));
+        const tally extra = {is_up ? zero : missing, n_extra};
+        top = fmaxf(top, bound_bins(self, first, last, tally_add(before, extra)));
     }
     return warp_top(top);
 }

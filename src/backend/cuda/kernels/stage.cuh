@@ -16,6 +16,22 @@ enum {
 #define NO_BOUND qw_as_float(0xFF800000U)  /* -infinity */
 #define UNBOUNDED qw_as_float(0x7F800000U) /* infinity */
 
+/* The sums and the count of some rows. Only negative hessians make an estimated count wrap. */
+typedef struct tally {
+    qw_sum sum;
+    int32_t count;
+} tally;
+
+QW_INLINE tally tally_add(tally a, tally b) {
+    const tally sum = {qw_sum_add(a.sum, b.sum), (int32_t)((uint32_t)a.count + (uint32_t)b.count)};
+    return sum;
+}
+
+QW_INLINE tally tally_subtract(tally a, tally b) {
+    const tally difference = {qw_sum_subtract(a.sum, b.sum), a.count - b.count};
+    return difference;
+}
+
 /* The stage is padded, against bank conflicts. */
 QW_INLINE int32_t slot_of(int32_t position) {
     return position + (int32_t)((uint32_t)position / LANE_POSITIONS);

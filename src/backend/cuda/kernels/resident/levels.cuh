@@ -185,28 +185,32 @@ QW_INLINE void order_categories(const qw_resident_args *args, uint32_t chosen) {
 
 /* ---- Choosing ------------------------------------------------------------------------------- */
 
-QW_INLINE finding search_order(const qw_resident_args *args, const qw_resident_search *own,
-                               int32_t is_heavy) {
+QW_INLINE void search_order(const qw_resident_args *args, qw_resident_search *own,
+                            int32_t is_heavy) {
     const qw_word_feature feature = features_of(args)[own->item.place];
     const qw_feature *whole = &args->rules.features[feature.feature];
     qw_category *order = order_of(args, own->item, is_heavy);
-    finding found = {qw_no_split(), false};
+    qw_split found = qw_no_split();
+    bool is_live = false;
     if (is_short(feature)) sort_categories(order, own->n_ordered);
     /* A second turn, without the true counts, tells whether the feature is alive all the same. */
     QW_NO_UNROLL
-    for (int32_t turn = 0; turn <= (args->rules.min_true_count > 0) && !found.is_live; turn++) {
+    for (int32_t turn = 0; turn <= (args->rules.min_true_count > 0) && !is_live; turn++) {
         OPEN_SCAN(own);
-        node.cells = qw_global(kept_cells(args, own->node, feature)) - own->sweeps[0].first_cell;
+        node.cells = qw_global(kept_cells(args, own->node, feature)) - whole->first_cell;
         if (args->rules.min_true_count && turn == 0)
             node.true_counts = node.cells + args->count_plane;
         const qw_split best = choose_categories(scan, feature.feature, order, own->n_ordered);
-        if (turn == 0) found.best = best;
-        found.is_live = best.rule.feature >= 0;
+        if (turn == 0) found = best;
+        is_live = best.rule.feature >= 0;
     }
-    if (found.best.rule.feature >= 0)
-        write_set(whole, bins_of(&found.best, order, own->n_ordered),
-                  set_of(args, own->node, own->item.place));
-    return found;
+    if (qw_lane() == 0) own->is_live = is_live;
+    if (found.rule.feature < 0) return;
+    write_set(whole, bins_of(&found, order, own->n_ordered),
+              set_of(args, offer_index(args, own->node, own->item.place)));
+    const qw_resident_candidate candidate = {found.left.sum, (int32_t)found.left.count,
+                                             found.rule.threshold};
+    if (qw_lane() == 0) own->candidates[0] = candidate;
 }
 
 #endif

@@ -1,23 +1,21 @@
 /* Planning waves. Every block does this alike, on its own table of nodes, so no plan is ever sent.
  *
- * As in train/grow/, only committing decides what enters the tree, and it follows best-first order
- * exactly. The rest guesses which nodes that order will reach; train/grow/lookahead.c has an
- * example. */
+ * A node's priority is the least gain on the way down to it, and best-first growth reaches nodes in
+ * the order of their priorities; train/grow/lookahead.c has an example. Here they are only counted
+ * in buckets. Committing one split after another is slow, so planning starts rough: it commits
+ * nothing, and splits the nodes of the buckets that a tree has room for. When all of those are
+ * split, the full buckets are committed at once, and the few splits left go one by one. */
 #ifndef QW_KERNELS_RESIDENT_PLAN_CUH
 #define QW_KERNELS_RESIDENT_PLAN_CUH
 
-#include "backend/cuda/kernels/resident/team.cuh"
-#include "backend/cuda/kernels/sweep.cuh"
+#include "backend/cuda/kernels/resident/commit.cuh"
 
 enum {
     OFFERS_AT_ONCE = 4,
-    BUCKET_SHIFT = 16, /* 16 buckets to an octave of gains */
+    BUCKET_SHIFT = 15, /* 32 buckets to an octave of gains */
+    FLOOR_BUCKET = QW_RESIDENT_BUCKETS / 2,
     NO_BUCKET = QW_RESIDENT_BUCKETS - 1,
 };
-
-QW_INLINE qw_resident_leaf *leaves_of(const qw_resident_args *args) {
-    return (qw_resident_leaf *)shared_at(args->places.leaves);
-}
 
 QW_INLINE void plant_root(const qw_resident_args *args) {
     if (threadIdx.x != QW_RESIDENT_THREADS - 1) return;
@@ -26,9 +24,10 @@ QW_INLINE void plant_root(const qw_resident_args *args) {
     state()->searches = true;
     const qw_resident_node root = {{0}, 0, counts_of(args)[0], 0, 0, QW_NO_NUMBER, 0};
     nodes_of(args)[0] = root;
-    tasks_of(args)[0].searches = tasks_of(args)[0].lists_left = true;
+    tasks_of(args)[0].way.searches = tasks_of(args)[0].way.lists_left = true;
     tasks_of(args)[0].depth = 0;
     state()->n_leaves = 0;
+    state()->is_rough = state()->has_true_numbers = true;
     state()->least_gain = ~(uint64_t)0;
 }
 
@@ -61,7 +60,7 @@ QW_INLINE void collect_offers(const qw_resident_args *args) {
     for (int32_t at = (int32_t)threadIdx.x; at - qw_lane() < n_new << lanes_shift;
          at += QW_RESIDENT_THREADS) {
         const int32_t child = at >> lanes_shift;
-        const bool is_searched = child < n_new && tasks_of(args)[child / 2].searches;
+        const bool is_searched = child < n_new && tasks_of(args)[child / 2].way.searches;
         const int32_t first = is_searched ? at & (n_lanes - 1) : args->n_offered;
         const qw_offer own = best_offer(args, state()->first_child + child, first, n_lanes);
         uint64_t gain = own.gain;
@@ -77,153 +76,142 @@ QW_INLINE void collect_offers(const qw_resident_args *args) {
     }
 }
 
-/* ---- Committing ----------------------------------------------------------------------------- */
-
-QW_INLINE qw_resident_leaf leaf_of(const qw_resident_args *args, int32_t node, int32_t number) {
-    const qw_offer best = nodes_of(args)[node].best;
-    const qw_resident_leaf leaf = {
-        best.gain,
-        ((uint32_t)best.place << QW_LEAF_BITS | (uint32_t)number) << QW_NODE_BITS | (uint32_t)node};
-    return leaf;
-}
-
-QW_INLINE qw_resident_leaf first_of(qw_resident_leaf a, qw_resident_leaf b) {
-    return QW_SPLITS_FIRST(a.gain, a.order, b.gain, b.order) ? a : b;
-}
-
-QW_INLINE qw_resident_leaf first_in_warp(qw_resident_leaf own) {
-    const uint64_t gain = warp_greatest(own.gain);
-    const qw_resident_leaf first = {gain, qw_warp_min(own.gain == gain ? own.order : ~0U)};
-    return first;
-}
-
-/* For one warp. Commits every split whose turn has come and whose children are known. The leaves
- * are in groups of 32: lane l knows the first of group l, and keeps the l-th leaf of each. */
-QW_INLINE void commit_splits(const qw_resident_args *args) {
-    qw_resident_leaf *leaves = leaves_of(args);
-    qw_resident_node *nodes = nodes_of(args);
-    const qw_resident_leaf none = {0, ~0U};
-    int32_t n_leaves = state()->n_leaves;
-    uint64_t least_gain = state()->least_gain;
-    int32_t next = -1;
-    qw_resident_leaf of_group = n_leaves ? state()->firsts[qw_lane()] : none;
-    if (n_leaves == 0 && qw_lane() == 0) of_group = leaves[0] = leaf_of(args, 0, 0);
-    qw_resident_leaf first = first_in_warp(of_group);
-    QW_NO_UNROLL
-    for (n_leaves = QW_MAX(n_leaves, 1); n_leaves < args->max_leaves && first.gain; n_leaves++) {
-        const int32_t node = (int32_t)(first.order & ((1 << QW_NODE_BITS) - 1));
-        const int32_t number = (int32_t)(first.order >> QW_NODE_BITS & ((1 << QW_LEAF_BITS) - 1));
-        const int32_t beside = (number & -QW_WARP) + qw_lane();
-        const int32_t left = nodes[node].left;
-        qw_resident_leaf own = beside < n_leaves ? leaves[beside] : none;
-        if (!left) {
-            next = node;
-            break;
-        }
-        const qw_resident_leaf on_left = leaf_of(args, left, number);
-        const qw_resident_leaf on_right = leaf_of(args, left + 1, n_leaves);
-        if (beside == number) own = leaves[number] = on_left;
-        if (qw_lane() == n_leaves % QW_WARP) leaves[n_leaves] = on_right;
-        if (qw_lane() == 0) nodes[node].number = (uint16_t)(n_leaves - 1);
-        least_gain = QW_MIN(least_gain, first.gain);
-        if (qw_lane() == number / QW_WARP) of_group = none;
-        if (qw_lane() == n_leaves / QW_WARP) of_group = first_of(of_group, on_right);
-        const qw_resident_leaf of_changed = first_in_warp(own);
-        first = first_in_warp(first_of(own, of_group));
-        if (qw_lane() == number / QW_WARP) of_group = first_of(of_group, of_changed);
-    }
-    state()->firsts[qw_lane()] = of_group;
-    qw_sync_warp();
-    if (qw_lane() > 0) return;
-    state()->n_leaves = n_leaves;
-    state()->least_gain = least_gain;
-    state()->next = next;
-}
-
 /* ---- Choosing ------------------------------------------------------------------------------- */
 
-QW_INLINE uint32_t high_word(uint64_t gain) {
-    return (uint32_t)(gain >> 32);
+QW_INLINE uint8_t *buckets_of(const qw_resident_args *args) {
+    return (uint8_t *)(tallies_of(args) + QW_RESIDENT_BUCKETS);
 }
 
-/* How far a priority lies below that of the next node, which is the highest. */
-QW_INLINE int32_t bucket_of(const qw_resident_args *args, uint32_t priority) {
-    const uint32_t top = high_word(nodes_of(args)[state()->next].best.gain);
+QW_INLINE void clear_buckets(const qw_resident_args *args) {
+    if (threadIdx.x >= QW_RESIDENT_THREADS - QW_RESIDENT_BUCKETS)
+        tallies_of(args)[QW_RESIDENT_THREADS - 1 - threadIdx.x] = 0;
+}
+
+/* How far a priority lies below `top`. */
+QW_INLINE int32_t bucket_of(uint32_t top, uint32_t priority) {
     return (int32_t)QW_MIN((top - QW_MIN(priority, top)) >> BUCKET_SHIFT, NO_BUCKET - 1);
 }
 
-/* A node's priority is the least gain on the way down to it from the committed tree. Gives the
- * bucket of that, or NO_BUCKET if the node has no split to offer. */
-QW_INLINE int32_t node_bucket(const qw_resident_args *args, int32_t node) {
+QW_INLINE void put_in_bucket(const qw_resident_args *args, int32_t node, int32_t bucket) {
+    buckets_of(args)[node] = (uint8_t)bucket;
+    if (bucket != NO_BUCKET) qw_atomic_add(&tallies_of(args)[bucket], 1U);
+}
+
+/* For a warp: the nodes in each bucket and those before it. A lane has consecutive buckets. */
+typedef struct bucket_counts {
+    int32_t through[QW_RESIDENT_BUCKETS / QW_WARP];
+} bucket_counts;
+
+#define EACH_BUCKET QW_UNROLL for (int32_t k = 0; k < QW_RESIDENT_BUCKETS / QW_WARP; k++)
+
+QW_INLINE bucket_counts count_buckets(const qw_resident_args *args) {
+    const uint32_t *own = tallies_of(args) + qw_lane() * (QW_RESIDENT_BUCKETS / QW_WARP);
+    bucket_counts counts;
+    int32_t of_lane = 0;
+    EACH_BUCKET counts.through[k] = of_lane += (int32_t)own[k];
+    const int32_t n_before = qw_warp_scan(of_lane) - of_lane;
+    EACH_BUCKET counts.through[k] += n_before;
+    return counts;
+}
+
+/* The first bucket that, with those before it, holds so many nodes; or more than NO_BUCKET. */
+QW_INLINE int32_t bucket_with(const bucket_counts *counts, int32_t n_nodes) {
+    int32_t n_short = 0;
+    EACH_BUCKET n_short += counts->through[k] < n_nodes;
+    return qw_warp_sum(n_short);
+}
+
+QW_INLINE int32_t nodes_before(const bucket_counts *counts, int32_t bucket) {
+    int32_t count = 0;
+    EACH_BUCKET if (qw_lane() * (QW_RESIDENT_BUCKETS / QW_WARP) + k < bucket) count =
+        counts->through[k];
+    return qw_warp_max(count);
+}
+
+/* Chooses the childless nodes up to a bucket, or with `are_split` the others. */
+QW_INLINE void choose_through(const qw_resident_args *args, int32_t last, bool are_split) {
+    const int32_t n_nodes = state()->n_nodes;
+    EACH_NODE(node, n_nodes)
+    set_chosen(node, node < n_nodes && buckets_of(args)[node] <= QW_MIN(last, NO_BUCKET - 1) &&
+                         (nodes_of(args)[node].left != 0) == are_split);
+}
+
+/* Gives the new nodes their buckets, and returns the first that has a childless node. */
+QW_INLINE int32_t rank_roughly(const qw_resident_args *args) {
     const qw_resident_node *nodes = nodes_of(args);
-    if (node >= state()->n_nodes || !nodes[node].best.gain || nodes[node].number != QW_NO_NUMBER)
-        return NO_BUCKET;
+    const uint32_t floor = state()->floor;
+    const uint32_t top =
+        floor ? floor + (FLOOR_BUCKET << BUCKET_SHIFT) : high_word(nodes[0].best.gain);
+    int32_t first_open = NO_BUCKET;
+    QW_FOR_EACH_IN_BLOCK(node, state()->n_nodes) {
+        if (node >= state()->first_child) {
+            const uint64_t gain = nodes[node].best.gain;
+            const int32_t of_parent = node ? buckets_of(args)[nodes[node].parent] : 0;
+            put_in_bucket(args, node,
+                          gain ? QW_MAX(bucket_of(top, high_word(gain)), of_parent) : NO_BUCKET);
+        }
+        if (!nodes[node].left) first_open = QW_MIN(first_open, buckets_of(args)[node]);
+    }
+    first_open = qw_warp_min(first_open);
+    if (qw_lane() == 0) state()->first_open[qw_warp()] = first_open;
+    qw_sync_block();
+    return qw_warp_min(state()->first_open[qw_lane() % N_WARPS]);
+}
+
+/* Chooses nodes, and returns how many of them may be split. With 0, rough planning is over, and
+ * what it is sure of is committed. That also happens if the last bucket is crowded, as when all
+ * that lies below a poor split has its priority. */
+QW_INLINE int32_t choose_roughly(const qw_resident_args *args) {
+    const int32_t n_splits = args->max_leaves - 1;
+    const int32_t first_open = rank_roughly(args);
+    const bucket_counts counts = count_buckets(args);
+    const int32_t filling = bucket_with(&counts, n_splits);
+    const bool is_crowded = bucket_with(&counts, n_splits + n_splits / 4 + 4) == filling;
+    const int32_t last = QW_MIN(filling - is_crowded, NO_BUCKET - 1);
+    const int32_t end_sure = QW_MIN(first_open, filling);
+    const int32_t n_unsure = n_splits - nodes_before(&counts, end_sure);
+    const int32_t limit = (args->max_nodes - state()->n_nodes) / 2 - n_unsure;
+    const bool goes_on = first_open <= last && limit > 0;
+    const int32_t reach = !state()->floor              ? last
+                          : first_open <= FLOOR_BUCKET ? FLOOR_BUCKET
+                                                       : first_open + args->xstep;
+    choose_through(args, goes_on ? QW_MIN(last, reach) : end_sure - 1, !goes_on);
+    if (goes_on) return limit;
+    qw_sync_block();
+    commit_chosen(args);
+    if (threadIdx.x == 0) state()->is_rough = false;
+    qw_sync_block();
+    return 0;
+}
+
+/* The bucket of the least gain on the way down from the committed tree. */
+QW_INLINE int32_t node_bucket(const qw_resident_args *args, uint32_t top, int32_t node) {
+    const qw_resident_node *nodes = nodes_of(args);
+    if (!nodes[node].best.gain || nodes[node].number != QW_NO_NUMBER) return NO_BUCKET;
     uint32_t priority = high_word(nodes[node].best.gain);
     while (node > 0 && nodes[node = nodes[node].parent].number == QW_NO_NUMBER)
         priority = QW_MIN(priority, high_word(nodes[node].best.gain));
-    return bucket_of(args, priority);
+    return bucket_of(top, priority);
 }
 
-/* The first bucket that, with those before it, holds a node for each split still to be made. */
-QW_INLINE int32_t last_bucket(const qw_resident_args *args, const uint32_t *counts) {
-    enum { EACH = QW_RESIDENT_BUCKETS / QW_WARP };
-    int32_t through[EACH];
-    int32_t own = 0;
-    QW_UNROLL
-    for (int32_t k = 0; k < EACH; k++) through[k] = own += (int32_t)counts[qw_lane() * EACH + k];
-    const int32_t n_wanted = args->max_leaves - state()->n_leaves - (qw_warp_scan(own) - own);
-    int32_t n_short = 0;
-    QW_UNROLL
-    for (int32_t k = 0; k < EACH; k++) n_short += through[k] < n_wanted;
-    n_short = qw_warp_sum(n_short);
-    const bool is_above_floor =
-        high_word(nodes_of(args)[state()->next].best.gain) >= state()->floor;
-    return QW_MIN(n_short, is_above_floor ? bucket_of(args, state()->floor) : NO_BUCKET - 1);
-}
-
-/* Whole warps at a time. */
-#define EACH_NODE(node, n_nodes)                                                         \
-    QW_NO_UNROLL for (int32_t node = (int32_t)threadIdx.x; node - qw_lane() < (n_nodes); \
-                      node += QW_RESIDENT_THREADS)
-
-/* Sets a bit for each node that is worth splitting beside the next one. */
+/* Chooses the nodes that are worth splitting beside the next one, which has the top priority. */
 QW_INLINE void choose_ahead(const qw_resident_args *args) {
-    uint32_t *counts = scratch_of(args);
-    uint8_t *buckets = (uint8_t *)(counts + QW_RESIDENT_BUCKETS);
-    EACH_NODE(node, state()->n_nodes) {
-        const int32_t bucket = node_bucket(args, node);
-        const bool is_open =
-            bucket != NO_BUCKET && !nodes_of(args)[node].left && node != state()->next;
-        buckets[node] = (uint8_t)(is_open ? bucket : NO_BUCKET);
-        if (bucket != NO_BUCKET) qw_atomic_add(&counts[bucket], 1U);
+    const uint32_t top = high_word(nodes_of(args)[state()->next].best.gain);
+    QW_FOR_EACH_IN_BLOCK(node, state()->n_nodes) {
+        put_in_bucket(args, node, node_bucket(args, top, node));
+        if (node == state()->next) buckets_of(args)[node] = NO_BUCKET;
     }
     qw_sync_block();
-    if (qw_warp() * QW_WARP >= state()->n_nodes) return;
-    const int32_t last = last_bucket(args, counts);
-    EACH_NODE(node, state()->n_nodes) {
-        const uint32_t chosen = qw_ballot(buckets[node] <= last);
-        if (qw_lane() == 0) state()->chosen[node / QW_WARP] = chosen;
-    }
+    const bucket_counts counts = count_buckets(args);
+    const int32_t last = bucket_with(&counts, args->max_leaves - state()->n_leaves);
+    const int32_t reach = top >= state()->floor ? bucket_of(top, state()->floor) : last;
+    choose_through(args, QW_MIN(last, reach), false);
 }
 
 QW_INLINE void choose_all(const qw_resident_args *args) {
     const qw_resident_node *nodes = nodes_of(args);
-    EACH_NODE(node, state()->n_nodes) {
-        const uint32_t chosen =
-            qw_ballot(node < state()->n_nodes && nodes[node].best.gain && !nodes[node].left);
-        if (qw_lane() == 0) state()->chosen[node / QW_WARP] = chosen;
-    }
-}
-
-/* How many nodes are chosen in the words before `end`. */
-QW_INLINE int32_t count_chosen(int32_t end) {
-    int32_t count = 0;
-    QW_UNROLL
-    for (int32_t k = 0; k < QW_RESIDENT_MAX_NODES / 32 / QW_WARP; k++) {
-        const int32_t word = k * QW_WARP + qw_lane();
-        count += word < end ? qw_popcount(state()->chosen[word]) : 0;
-    }
-    return qw_warp_sum(count);
+    EACH_NODE(node, state()->n_nodes)
+    set_chosen(node, node < state()->n_nodes && nodes[node].best.gain && !nodes[node].left);
 }
 
 /* The lighter child gets a new histogram, and the other its parent's. */
@@ -233,16 +221,18 @@ QW_INLINE void add_task(const qw_resident_args *args, int32_t first_child, int32
     const qw_offer best = node->best;
     const int32_t left = first_child + 2 * number;
     const bool searches = !is_last_split && best.depth + 1 < args->max_depth;
-    const qw_resident_task task = {features_of(args)[best.place],
-                                   0,
-                                   0,
-                                   node->first,
-                                   (uint16_t)index,
-                                   (uint16_t)(best.depth + 1),
-                                   best.threshold,
-                                   best.default_left,
-                                   best.lists_left,
-                                   searches};
+    const qw_word_feature feature = features_of(args)[best.place];
+    const qw_resident_way way = {first_word_of(args, feature),
+                                 (uint16_t)bytes_of(feature),
+                                 best.threshold,
+                                 best.default_left,
+                                 feature.missing_bin,
+                                 best.lists_left,
+                                 searches,
+                                 feature.is_categorical ? offer_index(args, index, best.place)
+                                                        : -1};
+    const qw_resident_task task = {
+        way, 0, 0, node->first, (uint16_t)index, (uint16_t)(best.depth + 1)};
     tasks_of(args)[number] = task;
     node->left = (uint16_t)left;
     if (args->takes_all) node->number = (uint16_t)(left / 2);
@@ -261,29 +251,29 @@ QW_INLINE void add_task(const qw_resident_args *args, int32_t first_child, int32
 QW_INLINE bool plan_wave(const qw_resident_args *args) {
     const int32_t n_nodes = state()->n_nodes;
     int32_t n_splits = args->max_tasks;
-    int32_t limit = args->max_tasks;
+    int32_t limit = args->takes_all ? args->max_tasks : 0;
     int32_t next = -1;
-    if (args->takes_all) {
+    if (args->takes_all)
         choose_all(args);
-    } else {
+    else if (state()->is_rough)
+        limit = choose_roughly(args);
+    if (limit == 0) {
         if (qw_warp() == 0) commit_splits(args);
-        if (threadIdx.x >= QW_RESIDENT_THREADS - QW_RESIDENT_BUCKETS)
-            scratch_of(args)[QW_RESIDENT_THREADS - 1 - threadIdx.x] = 0;
+        clear_buckets(args);
         qw_sync_block();
         next = state()->next;
         if (next < 0) return false;
         n_splits = args->max_leaves - state()->n_leaves;
-        limit = QW_MIN(QW_MIN(limit, n_splits), (args->max_nodes - n_nodes) / 2 - n_splits + 1);
+        limit = QW_MIN(n_splits, (args->max_nodes - n_nodes) / 2 - n_splits + 1);
         choose_ahead(args);
     }
+    limit = QW_MIN(limit, args->max_tasks);
     if (threadIdx.x == 0) state()->searches = false;
     qw_sync_block();
     const int32_t n_sure = next >= 0;
     EACH_NODE(node, n_nodes) {
-        const uint32_t chosen = state()->chosen[node / QW_WARP];
-        const int32_t turn =
-            n_sure + count_chosen(node / QW_WARP) + qw_popcount(chosen & qw_lanes_below());
-        if (node == next || (chosen >> qw_lane() & 1 && turn < limit))
+        const int32_t turn = n_sure + count_chosen_before(node);
+        if (node == next || (is_chosen(node) && turn < limit))
             add_task(args, n_nodes, node == next ? 0 : turn, node, n_sure && n_splits == 1);
     }
     if (qw_warp() == N_WARPS - 1) {
@@ -296,81 +286,6 @@ QW_INLINE bool plan_wave(const qw_resident_args *args) {
     }
     qw_sync_block();
     return state()->n_tasks > 0;
-}
-
-/* ---- Finishing ------------------------------------------------------------------------------ */
-
-QW_INLINE void report_split(const qw_resident_args *args, int32_t index) {
-    const qw_resident_trees *out = &args->out;
-    const qw_resident_node *node = &nodes_of(args)[index];
-    const qw_offer best = node->best;
-    const qw_word_feature feature = features_of(args)[best.place];
-    const qw_offer_children children = args->teams.children[offer_index(args, index, best.place)];
-    const int64_t at = (int64_t)state()->tree * out->max_splits + node->number;
-    const qw_resident_split split = {children.sums[0],
-                                     {children.outputs[0], children.outputs[1]},
-                                     qw_bits_double(best.gain),
-                                     {feature.feature, best.threshold, best.default_left},
-                                     index,
-                                     node->left,
-                                     best.lists_left};
-    out->splits[at] = split;
-    if (index == 0) out->trees[state()->tree].sum = qw_sum_add(children.sums[0], children.sums[1]);
-}
-
-/* A warp to a split. */
-QW_INLINE void report_sets(const qw_resident_args *args) {
-    const qw_resident_trees *out = &args->out;
-    for (int32_t index = state()->block * N_WARPS + qw_warp(); index < state()->n_nodes;
-         index += args->n_team_blocks * N_WARPS) {
-        const qw_resident_node *node = &nodes_of(args)[index];
-        if (node->number == QW_NO_NUMBER) continue;
-        const qw_word_feature feature = features_of(args)[node->best.place];
-        const uint32_t *set = set_of(args, index, node->best.place);
-        const int64_t at = (int64_t)state()->tree * out->max_splits + node->number;
-        for (int32_t word = qw_lane(); feature.is_categorical && 32 * word < feature.n_bins;
-             word += QW_WARP)
-            out->sets[at * out->n_set_words + word] = set[word];
-    }
-}
-
-/* What a childless node adds to its rows' scores: nodes that were split in vain have the value of
- * the leaf above them. */
-QW_INLINE double value_of(const qw_resident_args *args, int32_t node) {
-    const qw_resident_node *nodes = nodes_of(args);
-    if (nodes[0].number == QW_NO_NUMBER) return 0;
-    while (nodes[nodes[node].parent].number == QW_NO_NUMBER) node = nodes[node].parent;
-    const int32_t parent = nodes[node].parent;
-    const qw_offer_children *children =
-        &args->teams.children[offer_index(args, parent, nodes[parent].best.place)];
-    return qw_scaled_output(children->outputs[node - nodes[parent].left], args->rate, 0);
-}
-
-QW_INLINE void finish_tree(const qw_resident_args *args) {
-    const bool reports = state()->block == args->n_team_blocks - 1;
-    qw_resident_node *nodes = nodes_of(args);
-    const int32_t n_splits =
-        args->takes_all ? state()->n_nodes / 2 : QW_MAX(state()->n_leaves - 1, 0);
-    QW_FOR_EACH_IN_BLOCK(node, state()->n_nodes) {
-        if (!nodes[node].left)
-            nodes[node].best.gain = qw_double_bits(value_of(args, node));
-        else if (reports && nodes[node].number != QW_NO_NUMBER)
-            report_split(args, node);
-    }
-    if (args->out.n_set_words) report_sets(args);
-    if (reports && threadIdx.x == QW_RESIDENT_THREADS - 1) {
-        qw_resident_tree *tree = &args->out.trees[state()->tree];
-        tree->scales = state()->scales;
-        tree->n_splits = n_splits;
-        tree->is_declined = state()->is_declined;
-    }
-    const bool is_full = !args->takes_all && n_splits + 1 == args->max_leaves;
-    if (threadIdx.x == 0)
-        state()->floor =
-            is_full
-                ? high_word(qw_double_bits(qw_bits_double(state()->least_gain) * args->patience))
-                : 0;
-    qw_sync_block();
 }
 
 #endif

@@ -1,11 +1,9 @@
-/* A block's work on its own run of rows: gradients, routing and scores. Validation rows follow the
+/* A block's work on its own run of rows: gradients and scores. Validation rows follow the
  * training rows, and ride along as if they were out of the bag. */
 #ifndef QW_KERNELS_RESIDENT_ROWS_CUH
 #define QW_KERNELS_RESIDENT_ROWS_CUH
 
 #include "backend/cuda/kernels/resident/team.cuh"
-
-enum { ROUTED_AT_ONCE = 4 };
 
 /* The hessian of a row that is out of the bag. Its gradient is 0, so summing it does no harm. */
 #define NO_HESSIAN 0x80000000U
@@ -45,7 +43,7 @@ QW_INLINE void plant_rows(const qw_resident_args *args) {
     const qw_loss_args loss = args->losses[state()->own_class];
     qw_gradient *gradients = args->gradients + (int64_t)state()->own_class * args->n_rows;
     uint16_t *row_nodes = args->teams.row_nodes + team_rows(args);
-    uint32_t *exponents = scratch_of(args);
+    uint32_t *exponents = tallies_of(args);
     qw_bag_args bag = args->bag;
     if (args->bags) bag.earlier = args->bags[state()->round];
     QW_FOR_EACH_IN_BLOCK(counter, 2 * QW_EXPONENT_COUNTERS + 1) exponents[counter] = 0;
@@ -81,7 +79,7 @@ QW_INLINE void plant_rows(const qw_resident_args *args) {
 QW_INLINE void choose_scales(const qw_resident_args *args) {
     if (qw_warp() >= 2) return;
     const int32_t *found = args->exponents + (state()->tree * 2 + qw_warp()) * QW_EXPONENT_COUNTERS;
-    int64_t *counts = (int64_t *)scratch_of(args) + qw_warp() * QW_EXPONENT_COUNTERS;
+    int64_t *counts = (int64_t *)tallies_of(args) + qw_warp() * QW_EXPONENT_COUNTERS;
     int32_t least = QW_EXPONENT_COUNTERS;
     int32_t most = 0;
     QW_UNROLL
@@ -99,89 +97,6 @@ QW_INLINE void choose_scales(const qw_resident_args *args) {
     const qw_exponents range = {counts, least, QW_MIN(most + 1, QW_NOT_FINITE)};
     const qw_scale scale = qw_scale_choose(range, args->gradient_bits, args->set_ends[0]);
     *(qw_warp() ? &state()->scales.h : &state()->scales.g) = scale;
-}
-
-/* ---- Routing -------------------------------------------------------------------------------- */
-
-typedef struct routed_row {
-    int32_t task; /* -1 unless the row is counted */
-    int32_t place;
-    uint32_t word;
-    qw_gradient gradient;
-} routed_row;
-
-QW_INLINE void load_row(const qw_resident_args *args, int32_t row, uint32_t node, routed_row *out) {
-    const int32_t left = nodes_of(args)[node & ~QW_OUT_OF_BAG_16].left;
-    const routed_row blank = {
-        row >= 0 && left ? (left - state()->first_child) / 2 : -1, 0, 0, {0, 0}};
-    *out = blank;
-    if (out->task < 0) return;
-    const qw_resident_task *task = &tasks_of(args)[out->task];
-    out->word = qw_load_constant(words_of(args, task->feature) + row);
-    if (task->searches && node < QW_OUT_OF_BAG_16)
-        out->gradient = args->gradients[(int64_t)state()->own_class * args->n_rows + row];
-}
-
-QW_INLINE void move_row(const qw_resident_args *args, int32_t row, uint32_t node, routed_row *own) {
-    if (own->task < 0) return;
-    qw_resident_task *task = &tasks_of(args)[own->task];
-    const qw_word_feature feature = task->feature;
-    const qw_rule rule = {0, task->threshold, task->default_left};
-    const int32_t bin = bin_in(own->word, feature);
-    const bool goes_left =
-        feature.is_categorical
-            ? qw_bit(set_of(args, task->node, nodes_of(args)[task->node].best.place), bin)
-            : qw_number_goes_left(&rule, feature.missing_bin, bin);
-    args->teams.row_nodes[team_rows(args) + row] =
-        (uint16_t)((state()->first_child + 2 * own->task + !goes_left) | (node & QW_OUT_OF_BAG_16));
-    if (goes_left == task->lists_left && node < QW_OUT_OF_BAG_16)
-        own->place = qw_atomic_add(&task->n_listed, 1);
-    else
-        own->task = -1;
-}
-
-/* Sends the rows of the wave's nodes to the children, and lists those of the lighter ones. A tile
- * takes its room in a list with one atomic addition, which also counts the child's rows. */
-QW_INLINE void route_tiles(const qw_resident_args *args, int32_t n_each) {
-    const bool lists = state()->searches;
-    const int32_t end = state()->end_row;
-    qw_resident_task *tasks = tasks_of(args);
-    for (int32_t tile = state()->first_row; tile < end; tile += n_each * QW_RESIDENT_THREADS) {
-        const int32_t first = tile + (int32_t)threadIdx.x;
-        uint32_t nodes[ROUTED_AT_ONCE];
-        routed_row rows[ROUTED_AT_ONCE];
-#define EACH_ROUTED \
-    QW_UNROLL for (int32_t k = 0, row = first; k < n_each; k++, row += QW_RESIDENT_THREADS)
-        EACH_ROUTED nodes[k] = row < end ? args->teams.row_nodes[team_rows(args) + row] : 0;
-        EACH_ROUTED load_row(args, row < end ? row : -1, nodes[k], &rows[k]);
-        EACH_ROUTED move_row(args, row, nodes[k], &rows[k]);
-        if (!lists && tile + n_each * QW_RESIDENT_THREADS < end) continue;
-        qw_sync_block();
-        if ((int32_t)threadIdx.x < state()->n_tasks && tasks[threadIdx.x].n_listed) {
-            qw_resident_task *task = &tasks[threadIdx.x];
-            int32_t *count = counts_of(args) + qw_pair_of(state()->first_child) + threadIdx.x;
-            if (lists)
-                task->place = task->first + qw_atomic_add(count, task->n_listed);
-            else
-                qw_atomic_add(count, task->n_listed);
-            task->n_listed = 0;
-        }
-        if (!lists) return;
-        qw_sync_block();
-        EACH_ROUTED {
-            if (rows[k].task < 0 || !tasks[rows[k].task].searches) continue;
-            const int64_t at = team_rows(args) + tasks[rows[k].task].place + rows[k].place;
-            args->teams.list_rows[at] = row;
-            args->teams.list_gradients[at] = rows[k].gradient;
-        }
-    }
-}
-
-QW_INLINE void route_rows(const qw_resident_args *args) {
-    if (state()->end_row - state()->first_row <= QW_RESIDENT_THREADS)
-        route_tiles(args, 1);
-    else
-        route_tiles(args, ROUTED_AT_ONCE);
 }
 
 /* ---- Scores --------------------------------------------------------------------------------- */

@@ -7,7 +7,7 @@
 #include "backend/cuda/kernels/resident/numbers.cuh"
 
 QW_INLINE void search_pass(const qw_resident_args *args, int32_t n_items) {
-    const qw_resident_search *searches = searches_of(args);
+    qw_resident_search *searches = searches_of(args);
     const int32_t n_searches = n_items << has_siblings();
     if (args->out.n_set_words) {
         const uint32_t categorical =
@@ -17,16 +17,16 @@ QW_INLINE void search_pass(const qw_resident_args *args, int32_t n_items) {
     }
     QW_NO_UNROLL
     for (int32_t index = qw_warp(); index < n_searches; index += N_WARPS) {
-        const qw_resident_search *own = &searches[index];
+        qw_resident_search *own = &searches[index];
         const qw_word_feature feature = features_of(args)[own->item.place];
         const bool is_heavy = index & has_siblings();
-        finding found = {qw_no_split(), false};
-        if (own->n_sweeps > 0)
-            found = feature.is_categorical ? search_order(args, own, is_heavy)
-                    : feature.n_bins <= QW_FEW_BINS
-                        ? search_bins(args, own, is_heavy, 1)
-                        : search_bins(args, own, is_heavy, LANE_POSITIONS);
-        if (qw_lane() == 0) post_offer(args, own, found);
+        if (own->n_sweeps == 0) continue;
+        if (feature.is_categorical)
+            search_order(args, own, is_heavy);
+        else if (feature.n_bins <= QW_FEW_BINS)
+            search_bins(args, own, is_heavy, 1);
+        else
+            search_bins(args, own, is_heavy, LANE_POSITIONS);
     }
 }
 

@@ -36,6 +36,10 @@ QW_INLINE uint32_t *scratch_of(const qw_resident_args *args) {
     return (uint32_t *)shared_at(args->places.scratch);
 }
 
+QW_INLINE uint32_t *tallies_of(const qw_resident_args *args) {
+    return (uint32_t *)shared_at(args->places.tallies);
+}
+
 QW_INLINE void sync_team(const qw_resident_args *args) {
     uint32_t n_arrivals = 0;
     if (threadIdx.x == 0) n_arrivals = state()->n_arrivals += (uint32_t)args->n_team_blocks;
@@ -49,29 +53,30 @@ QW_INLINE int64_t team_rows(const qw_resident_args *args) {
     return (int64_t)state()->team * args->n_rows;
 }
 
-QW_INLINE int64_t offer_index(const qw_resident_args *args, int32_t node, int32_t place) {
+QW_INLINE int32_t offer_index(const qw_resident_args *args, int32_t node, int32_t place) {
     return (state()->team * args->max_nodes + node) * args->n_offered + place;
 }
 
-QW_INLINE uint32_t *set_of(const qw_resident_args *args, int32_t node, int32_t place) {
-    return args->teams.sets + offer_index(args, node, place) * args->out.n_set_words;
+QW_INLINE uint32_t *set_of(const qw_resident_args *args, int32_t offer) {
+    return args->teams.sets + (int64_t)offer * args->out.n_set_words;
 }
 
 QW_INLINE int32_t *counts_of(const qw_resident_args *args) {
     return args->out.counts + (int64_t)state()->tree * args->out.max_pairs;
 }
 
-QW_INLINE const uint32_t *words_of(const qw_resident_args *args, qw_word_feature feature) {
-    return args->words + (int64_t)feature.word * args->n_rows;
+/* Where a feature's column starts among the words. */
+QW_INLINE uint32_t first_word_of(const qw_resident_args *args, qw_word_feature feature) {
+    return (uint32_t)feature.word * (uint32_t)args->n_rows;
 }
 
-QW_INLINE int32_t bin_in(uint32_t word, qw_word_feature feature) {
-    return (int32_t)(word >> feature.shift & (feature.n_bins > QW_MAX_CODES ? 0xFFFF : 0xFF));
+QW_INLINE uint32_t bytes_of(qw_word_feature feature) {
+    return 0x4400U | feature.bytes;
 }
 
 /* The child of a task whose rows are listed. */
 QW_INLINE int32_t listed_child(const qw_resident_args *args, int32_t task) {
-    return state()->first_child + 2 * task + !tasks_of(args)[task].lists_left;
+    return state()->first_child + 2 * task + !tasks_of(args)[task].way.lists_left;
 }
 
 QW_INLINE int32_t sibling_of(int32_t node) {
