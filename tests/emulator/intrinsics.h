@@ -61,6 +61,10 @@ EMULATED_QUAD(float4, float)
 #define QW_SHARED_ARRAY(type, name, count) EMULATED_SHARED(type name[count], name)
 #define QW_SHARED_DYNAMIC(type, name) type *const name = (type *)emulated_dynamic_shared
 
+/* The dynamic part starts at 16, which is all the alignment that a card promises. */
+#define qw_shared_address(at) ((uint32_t)((const char *)(at)-emulated_dynamic_shared) + 16)
+#define qw_shared_word(address) ((uint32_t *)(emulated_dynamic_shared + ((address)-16)))
+
 #define QW_UNROLL
 #define QW_NO_UNROLL
 #define QW_RESTRICT __restrict__

@@ -11,7 +11,7 @@
 typedef struct qw_strips {
     qw_staging table; /* the strips; then, if packed, their columns' ranges and sources */
     int32_t count;
-    size_t shared_bytes;
+    qw_grid block; /* two to an SM, or one twice as large where the cells of two do not fit */
     int64_t n_resident_blocks;
     int64_t *carries; /* for each of those blocks */
     int64_t n_carrying_blocks;

@@ -18,7 +18,11 @@ typedef struct qw_device_task {
 
 /* ---- Columns -------------------------------------------------------------------------------- */
 
-enum { QW_COLUMN_THREADS = 256, QW_COLUMN_ROWS = 4 };
+enum {
+    QW_COLUMN_THREADS = 256,
+    QW_COLUMN_ROWS = 4,
+    QW_SLIM_COLUMNS = 8, /* of a packed slab, if they are enough */
+};
 
 /* Copies codes between slabs and column-major order, in either direction. */
 typedef struct qw_columns_args {
@@ -28,6 +32,7 @@ typedef struct qw_columns_args {
     int64_t n_rows;
     int64_t column_bytes; /* a multiple of QW_COLUMN_ROWS */
     int32_t n_columns;    /* of the slabs */
+    int32_t n_unpadded;   /* when unpacking: those that are copied */
 } qw_columns_args;
 
 QW_INLINE int64_t qw_columns_n_patches(const qw_columns_args *args) {
@@ -75,11 +80,13 @@ QW_INLINE uint32_t qw_route_shared_bytes(const qw_route_tree *tree) {
 /* ---- Histograms ----------------------------------------------------------------------------- */
 
 enum {
-    QW_HISTOGRAM_THREADS = 512,
+    QW_HISTOGRAM_SM_THREADS = 1024,   /* at 64 registers each, they take all that an SM has */
     QW_HISTOGRAM_STATIC_BYTES = 2048, /* of shared memory, at most */
+    QW_CELLS_ALIGNMENT = 128,         /* bytes: once round the banks */
     QW_FLUSH_ROWS = 1024, /* clearing and flushing a block's cells costs as much as these rows */
     QW_MIN_SHARE_ROWS = QW_FLUSH_ROWS,
     QW_STRIP_WORDS = 2 * QW_SLAB_COLUMNS * QW_MAX_CODES,
+    QW_PAIR_CODES = 16,     /* two columns of up to this many codes fit one byte */
     QW_MAX_WHOLE_BITS = 30, /* wider gradients are summed in two halves */
     QW_LOW_HALF_BITS = 20,
     QW_SPARSE_THREADS = 256,
@@ -93,13 +100,15 @@ typedef struct qw_strip {
     int32_t first_cell; /* of the plane */
     int16_t n_codes;    /* the most of any column */
     uint8_t stride;
-    uint8_t n_columns; /* 16 or 32 */
-    uint8_t n_banks;   /* 32, or 16 to halve the shared memory of 16 columns */
+    uint8_t n_columns; /* 8, 16 or 32 */
+    uint8_t n_banks;   /* 32, or 16 to halve the shared memory of up to 16 columns */
+    bool is_paired;    /* columns c and c + 16 are summed as one */
     bool counts_rows;
 } qw_strip;
 
-QW_INLINE uint32_t qw_strip_shared_bytes(int32_t n_codes, int32_t n_banks) {
-    return n_codes * n_banks * 2 * sizeof(uint32_t);
+QW_INLINE int32_t qw_strip_shared_bytes(const qw_strip *strip) {
+    const int32_t n_codes = (strip->n_codes - 1) * (strip->is_paired ? QW_PAIR_CODES + 1 : 1) + 1;
+    return n_codes * strip->n_banks * 2 * (int32_t)sizeof(uint32_t);
 }
 
 typedef struct qw_tree_gradients {

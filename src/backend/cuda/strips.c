@@ -10,12 +10,19 @@ static qw_status run_columns_kernel(qw_backend *backend, qw_kernel kernel,
     return QW_LAUNCH(backend, kernel, grid, args, err);
 }
 
+static int32_t count_unpadded(const qw_layer *layer) {
+    int32_t count = layer->bins.n_columns;
+    while (count > 0 && layer->columns[count - 1].n_codes == 0) count--;
+    return count;
+}
+
 /* The copy is a luxury, so it is made only if it takes at most a third of the free memory. */
 qw_status qw_cuda_copy_columns(qw_cuda_workspace *workspace, qw_error *err) {
     qw_backend *backend = workspace->base.backend;
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     workspace->column_bytes = qw_divide_up(bins->n_rows, COLUMN_ALIGNMENT) * COLUMN_ALIGNMENT;
-    const size_t size_bytes = (size_t)workspace->column_bytes * (size_t)bins->n_columns;
+    const int32_t n_unpadded = count_unpadded(&workspace->base.setup.layers[0]);
+    const size_t size_bytes = (size_t)workspace->column_bytes * (size_t)n_unpadded;
     if (size_bytes == 0 || size_bytes > backend->memory->free_bytes(backend) / 3) return QW_OK;
     const qw_status status = QW_DEVICE_ALLOC(backend, &workspace->columns, size_bytes, err);
     if (status != QW_OK) return status == QW_ERROR_MEMORY ? QW_OK : status;
@@ -23,7 +30,8 @@ qw_status qw_cuda_copy_columns(qw_cuda_workspace *workspace, qw_error *err) {
                                   .columns = workspace->columns,
                                   .n_rows = bins->n_rows,
                                   .column_bytes = workspace->column_bytes,
-                                  .n_columns = bins->n_columns};
+                                  .n_columns = bins->n_columns,
+                                  .n_unpadded = n_unpadded};
     return run_columns_kernel(backend, QW_KERNEL_OF(columns, qw_unpack_columns), &args, err);
 }
 
@@ -34,35 +42,56 @@ static int16_t most_codes(const qw_code_range *columns, int32_t count) {
     return most;
 }
 
+static bool fits(const qw_backend *backend, const qw_strip *strip, int32_t n_blocks) {
+    return n_blocks * (qw_strip_shared_bytes(strip) + QW_HISTOGRAM_STATIC_BYTES) <=
+           qw_cuda_limits_of(backend)->shared_bytes_per_block;
+}
+
+/* The fastest strip that starts at a column and fits the card. */
+static qw_strip strip_at(const qw_backend *backend, const qw_layer *layer, int32_t first) {
+    const qw_bins *bins = &layer->bins;
+    const int32_t stride = qw_slab_width(bins->n_columns, first / QW_SLAB_COLUMNS);
+    const int32_t n_left = stride - first % QW_SLAB_COLUMNS;
+    qw_strip strip = {
+        .codes = bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, first, 0),
+        .columns = bins->columns + first,
+        .first_cell = layer->first_cell,
+        .n_codes = most_codes(layer->columns + first, n_left),
+        .stride = (uint8_t)stride,
+        .n_columns = (uint8_t)n_left,
+        .n_banks = 32,
+        .counts_rows = layer->counts_rows,
+    };
+    strip.is_paired = n_left == QW_SLAB_COLUMNS && strip.n_codes <= QW_PAIR_CODES;
+    strip.is_paired = strip.is_paired && fits(backend, &strip, 1);
+    if (n_left == QW_SLAB_COLUMNS && !fits(backend, &strip, 1)) {
+        strip.n_columns = QW_NARROW_SLAB_COLUMNS;
+        strip.n_codes = most_codes(layer->columns + first, QW_NARROW_SLAB_COLUMNS);
+    }
+    if (!fits(backend, &strip, 1)) strip.n_banks = 16;
+    return strip;
+}
+
 /* Cuts a layer into strips, leaving out those with no column in `used`, unless that is NULL. */
 static void add_strips(qw_cuda_workspace *workspace, const qw_layer *layer, const uint8_t *used) {
-    const qw_bins *bins = &layer->bins;
+    const qw_backend *backend = workspace->base.backend;
     qw_strips *strips = &workspace->strips;
-    const size_t room_bytes =
-        (size_t)qw_cuda_limits_of(workspace->base.backend)->shared_bytes_per_block -
-        QW_HISTOGRAM_STATIC_BYTES;
-    for (int32_t first = 0, width = 0; first < bins->n_columns; first += width) {
-        const int32_t stride = qw_slab_width(bins->n_columns, first / QW_SLAB_COLUMNS);
-        const bool fits =
-            first % QW_SLAB_COLUMNS == 0 && stride == QW_SLAB_COLUMNS &&
-            qw_strip_shared_bytes(most_codes(layer->columns + first, stride), 32) <= room_bytes;
-        width = fits ? QW_SLAB_COLUMNS : QW_NARROW_SLAB_COLUMNS;
+    for (int32_t first = 0, width = 0; first < layer->bins.n_columns; first += width) {
+        const qw_strip strip = strip_at(backend, layer, first);
+        width = strip.n_columns;
         if (used && !memchr(used + first, 1, (size_t)width)) continue;
-        const int16_t n_codes = most_codes(layer->columns + first, width);
-        const int32_t n_banks = qw_strip_shared_bytes(n_codes, 32) > room_bytes ? 16 : 32;
-        ((qw_strip *)strips->table.host)[strips->count++] = (qw_strip){
-            .codes = bins->codes + qw_code_offset(bins->n_rows, bins->n_columns, first, 0),
-            .columns = bins->columns + first,
-            .first_cell = layer->first_cell,
-            .n_codes = n_codes,
-            .stride = (uint8_t)stride,
-            .n_columns = (uint8_t)width,
-            .n_banks = (uint8_t)n_banks,
-            .counts_rows = layer->counts_rows,
-        };
-        strips->shared_bytes =
-            QW_MAX(strips->shared_bytes, qw_strip_shared_bytes(n_codes, n_banks));
+        ((qw_strip *)strips->table.host)[strips->count++] = strip;
+        strips->block.shared_bytes = QW_MAX(
+            strips->block.shared_bytes, (size_t)qw_strip_shared_bytes(&strip) + QW_CELLS_ALIGNMENT);
+        if (!fits(backend, &strip, 2)) strips->block.n_threads = QW_HISTOGRAM_SM_THREADS;
     }
+}
+
+/* A slab that is at least half padding is packed slim, in the room that the columns do not need. */
+static int32_t count_packed(const qw_cuda_workspace *workspace) {
+    if (!workspace->columns) return 0;
+    if (count_unpadded(&workspace->base.setup.layers[0]) <= QW_SLIM_COLUMNS) return QW_SLIM_COLUMNS;
+    return qw_packed_column_count(&workspace->base);
 }
 
 /* Sets `*n_packed` to the columns, with padding, of the slabs to be packed; to 0 if none are. */
@@ -70,7 +99,7 @@ static qw_status reserve_packed(qw_cuda_workspace *workspace, int32_t *n_packed,
     qw_backend *backend = workspace->base.backend;
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     qw_strips *strips = &workspace->strips;
-    const int32_t count = workspace->columns ? qw_packed_column_count(&workspace->base) : 0;
+    const int32_t count = count_packed(workspace);
     *n_packed = 0;
     const size_t size_bytes = (size_t)(count * bins->n_rows);
     if (size_bytes > strips->packed_bytes) {
@@ -122,7 +151,7 @@ static qw_status make_strips(qw_cuda_workspace *workspace, qw_error *err) {
 
     qw_layer packed = describe_packed(workspace, strips_bytes, n_packed);
     strips->count = 0;
-    strips->shared_bytes = 0;
+    strips->block = (qw_grid){.n_threads = QW_HISTOGRAM_SM_THREADS / 2};
     for (const qw_layer *layer = setup->layers; layer < setup->layers + setup->n_layers; layer++) {
         packed.first_cell = layer->first_cell;
         packed.counts_rows = layer->counts_rows;
@@ -142,9 +171,8 @@ static qw_status make_strips(qw_cuda_workspace *workspace, qw_error *err) {
                                       .n_columns = n_packed};
         QW_CHECK(run_columns_kernel(backend, QW_KERNEL_OF(columns, qw_pack_columns), &args, err));
     }
-    const qw_grid block = {.n_threads = QW_HISTOGRAM_THREADS, .shared_bytes = strips->shared_bytes};
-    QW_CHECK(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(histogram, qw_build_histograms), block,
-                                     &strips->n_resident_blocks, err));
+    QW_CHECK(qw_cuda_resident_blocks(backend, QW_KERNEL_OF(histogram, qw_build_histograms),
+                                     strips->block, &strips->n_resident_blocks, err));
     return reserve_carries(backend, strips, err);
 }
 

@@ -183,9 +183,8 @@ static qw_status launch_histograms(const planner *self, qw_error *err) {
         .sums_halves = workspace->base.setup.gradient_bits > QW_MAX_WHOLE_BITS,
     };
     list_gradients(&workspace->base.batch, args.trees);
-    const qw_grid grid = {.n_blocks = self->n_histogram_blocks,
-                          .n_threads = QW_HISTOGRAM_THREADS,
-                          .shared_bytes = workspace->strips.shared_bytes};
+    qw_grid grid = workspace->strips.block;
+    grid.n_blocks = self->n_histogram_blocks;
     return QW_LAUNCH(workspace->base.backend, QW_KERNEL_OF(histogram, qw_build_histograms), grid,
                      &args, err);
 }

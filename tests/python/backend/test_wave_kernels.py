@@ -20,6 +20,21 @@ def count_equal_splits(job):
     return sum(int(tree["num_leaves"]) - 1 for tree in trees_of(reference))
 
 
+@pytest.mark.parametrize("shared_kb", ["0", "48"])
+@pytest.mark.parametrize(("n_columns", "n_values"), [(5, 250), (40, 250), (32, 16), (60, 5)])
+def test_each_kind_of_strip_carries_wraps_and_outliers(
+    gpu, n_columns, n_values, shared_kb, monkeypatch
+):
+    """Narrow, whole, halved and paired. At 30 bits, a few rows wrap a cell in either direction."""
+    monkeypatch.setenv("QUICKWOOD_SHARED_KB", shared_kb)
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, n_values, (700, n_columns)) / n_values
+    target = (x[:, 1] > 0.5) + (x[:, -1] > 0.3) * x[:, n_columns // 2]
+    weight = np.where(np.arange(len(x)) < 20, 64.0, 1)
+    params = {"gradient_bits": 30, "num_leaves": 4, "min_data_in_bin": 1, "verbose": -1}
+    assert count_equal_splits(Job(x, target, params, {"weight": weight}, 1)) == 3
+
+
 def test_linear_leaves_of_many_terms(gpu):
     """Leaves have more sums than a warp has lanes, and some rows have a missing value."""
     rng = np.random.default_rng(0)

@@ -39,13 +39,16 @@ QW_INLINE patch patch_of(const qw_columns_args *args, int64_t item) {
     return at;
 }
 
-QW_INLINE uint4 *slab_row(const qw_columns_args *args, patch at, int32_t row) {
-    return (uint4 *)(args->slabs +
-                     qw_code_offset(args->n_rows, args->n_columns, at.column, at.row + row));
+QW_INLINE uint8_t *slab_row(const qw_columns_args *args, patch at, int32_t row) {
+    return args->slabs + qw_code_offset(args->n_rows, args->n_columns, at.column, at.row + row);
 }
 
 QW_INLINE uint32_t *column_word(const qw_columns_args *args, patch at, int32_t column) {
     return (uint32_t *)(args->columns + column * args->column_bytes + at.row);
+}
+
+QW_INLINE void store_word(const qw_columns_args *args, patch at, int32_t offset, uint32_t word) {
+    if (at.column + offset < args->n_unpadded) *column_word(args, at, at.column + offset) = word;
 }
 
 /* Makes the column-major copy. Mapping: thread = patch. Traffic: each code once in and once out. */
@@ -56,20 +59,21 @@ QW_KERNEL(qw_unpack_columns, qw_columns_args, QW_COLUMN_THREADS, 0) {
         uint4 rows[QW_COLUMN_ROWS];
         QW_UNROLL
         for (int32_t i = 0; i < QW_COLUMN_ROWS; i++)
-            rows[i] = at.row + i < args.n_rows ? *slab_row(&args, at, i) : make_uint4(0, 0, 0, 0);
+            rows[i] = at.row + i < args.n_rows ? *(const uint4 *)slab_row(&args, at, i)
+                                               : make_uint4(0, 0, 0, 0);
         transpose_rows(rows);
         QW_UNROLL
         for (int32_t i = 0; i < QW_COLUMN_ROWS; i++) {
-            *column_word(&args, at, at.column + i) = rows[i].x;
-            *column_word(&args, at, at.column + i + 4) = rows[i].y;
-            *column_word(&args, at, at.column + i + 8) = rows[i].z;
-            *column_word(&args, at, at.column + i + 12) = rows[i].w;
+            store_word(&args, at, i, rows[i].x);
+            store_word(&args, at, i + 4, rows[i].y);
+            store_word(&args, at, i + 8, rows[i].z);
+            store_word(&args, at, i + 12, rows[i].w);
         }
     }
 }
 
 QW_INLINE uint32_t source_word(const qw_columns_args *args, patch at, int32_t offset) {
-    const int32_t source = args->sources[at.column + offset];
+    const int32_t source = offset < args->n_columns ? args->sources[at.column + offset] : -1;
     return source < 0 ? 0 : qw_load_constant(column_word(args, at, source));
 }
 
@@ -85,7 +89,12 @@ QW_KERNEL(qw_pack_columns, qw_columns_args, QW_COLUMN_THREADS, 0) {
                                  source_word(&args, at, i + 8), source_word(&args, at, i + 12));
         transpose_rows(rows);
         QW_UNROLL
-        for (int32_t i = 0; i < QW_COLUMN_ROWS; i++)
-            if (at.row + i < args.n_rows) *slab_row(&args, at, i) = rows[i];
+        for (int32_t i = 0; i < QW_COLUMN_ROWS; i++) {
+            if (at.row + i >= args.n_rows) continue;
+            if (args.n_columns == QW_SLIM_COLUMNS)
+                *(uint2 *)slab_row(&args, at, i) = make_uint2(rows[i].x, rows[i].y);
+            else
+                *(uint4 *)slab_row(&args, at, i) = rows[i];
+        }
     }
 }

@@ -73,6 +73,11 @@ QW_INLINE void qw_take_turn(void) {
 #define QW_SHARED_DYNAMIC(type, name) type *const name = (type *)qw_dynamic_shared
 extern __shared__ uint4 qw_dynamic_shared[];
 
+/* A place in the dynamic part as a number of 32 bits, and back. Compilers for Blackwell do
+ * arithmetic on pointers in 64 bits, even there. */
+#define qw_shared_address(at) ((uint32_t)__cvta_generic_to_shared(at))
+#define qw_shared_word(address) ((uint32_t *)__cvta_shared_to_generic(address))
+
 #define QW_UNROLL _Pragma("unroll")
 #define QW_NO_UNROLL _Pragma("unroll 1")
 #define QW_RESTRICT __restrict__
@@ -239,6 +244,16 @@ QW_INLINE float qw_narrow(double value) {
 #else
     return QW_USUALLY(qw_has_float_exponent(value)) ? qw_as_float(qw_narrowed_bits(value))
                                                     : qw_narrow_by_cast(value);
+#endif
+}
+
+/* Byte k of a word, times a factor under 2^16, plus `start`: one instruction, but on a P100. */
+QW_INLINE uint32_t qw_scale_byte(uint32_t word, int32_t k, uint32_t factor, uint32_t start) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 610
+    const uint32_t factors = factor << k % 2 * 16;
+    return k < 2 ? __dp2a_lo(factors, word, start) : __dp2a_hi(factors, word, start);
+#else
+    return (word >> k * 8 & 0xFF) * factor + start;
 #endif
 }
 

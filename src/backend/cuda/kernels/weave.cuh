@@ -28,12 +28,13 @@ typedef struct weave {
     uint32_t start;
     uint32_t n_laps;
     uint32_t end;
+    uint32_t reciprocal; /* of the share, times 2^32 and rounded down */
 } weave;
 
 /* Shares are `share_rows` long, and one of them starts at the list's position `from`, which is
  * above -share_rows. A list shorter than a share stays as it is. */
 QW_INLINE weave weave_of(int64_t n_rows, int64_t from, int64_t share_rows) {
-    weave order = {0, 0, 0, 0, 0};
+    weave order = {0, 0, 0, 0, 0, 0};
     if (n_rows <= share_rows) return order;
     const uint32_t length = (uint32_t)share_rows;
     order.n_strands = (uint32_t)n_rows / STRAND_ROWS;
@@ -41,6 +42,7 @@ QW_INLINE weave weave_of(int64_t n_rows, int64_t from, int64_t share_rows) {
     order.start = (length - 1 - (uint32_t)(from + length - 1) % length) / STRAND_ROWS;
     order.n_laps = (order.start + order.n_strands) / order.share;
     order.end = (order.start + order.n_strands) % order.share;
+    order.reciprocal = ~0U / order.share;
     return order;
 }
 
@@ -48,8 +50,9 @@ QW_INLINE weave weave_of(int64_t n_rows, int64_t from, int64_t share_rows) {
 QW_INLINE uint32_t woven(const weave *order, uint32_t position) {
     const uint32_t strand = position / STRAND_ROWS;
     if (strand >= order->n_strands) return position;
-    const uint32_t lap = (order->start + strand) / order->share;
-    const uint32_t moment = (order->start + strand) % order->share;
+    uint32_t lap = (uint32_t)((uint64_t)(order->start + strand) * order->reciprocal >> 32);
+    uint32_t moment = order->start + strand - lap * order->share;
+    if (moment >= order->share) lap++, moment -= order->share;
     const uint32_t n_earlier =
         order->n_laps * moment + QW_MIN(order->end, moment) - QW_MIN(order->start, moment);
     return (n_earlier + lap - (moment < order->start)) * STRAND_ROWS + position % STRAND_ROWS;

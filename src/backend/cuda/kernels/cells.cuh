@@ -1,0 +1,366 @@
+/* A block's part of a histogram: exact 64-bit sums, gathered in 32-bit cells of shared memory.
+ *
+ * A thread adds one row. At step j, lane l takes bank j XOR l, and a cell's bank is its column, so
+ * the lanes of a warp never meet in a bank. Whatever does not fit a cell, because the cell wraps or
+ * the value is an outlier, waits in the block's carries in global memory until the flush.
+ *
+ * The first steps of four lanes. No column, and so no bank, stands twice in a step:
+ *
+ *              lane 0  lane 1  lane 2  lane 5
+ *     step 0      0       1       2       5
+ *     step 1      1       0       3       4
+ *     step 2      2       3       0       7
+ *
+ * With 32 banks a code's cells take 256 bytes: 32 of g, and then 32 of h. Say lane 5 finds the code
+ * 0x9C at step 2. Its home is at 5 * 4 = 0x14, and XOR step * 4 makes 0x1C. One instruction picks
+ * the code from its word and adds 256 times it. That makes 0x9C1C: code 0x9C, column 7.
+ *
+ * If that cell of h held 0xFFFFFFF0 and the row adds 0x20, it is left with 0x10. The atomic gave
+ * the old value, so the thread sees the wrap, adds 2^32 to the cell's carry and sets bit 7 of
+ * has_carry[0x9C]. The flush then sends 2^32 + 0x10.
+ *
+ * A strip of 16 or 8 columns fills the banks with copies of its cells, which the flush adds up.
+ * With 16 banks, g lies in one half of the card's 32 and h in the other, so the upper half of a
+ * warp adds h first. In a paired strip, codes 3 and 1 of columns 7 and 23 are code 0x13 of 7. */
+#ifndef QW_KERNELS_CELLS_CUH
+#define QW_KERNELS_CELLS_CUH
+
+#include "backend/cuda/grow_args.h"
+#include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/weave.cuh"
+
+/* Cells of g start in the middle of their range, so that they seldom wrap either way. */
+#define G_START 0x80000000U
+
+/* Some of one task's rows in one strip, and the part of their gradients that is to be summed. */
+typedef struct segment {
+    qw_strip strip;
+    weave order;
+    const int32_t *rows;
+    qw_sum *totals; /* of the strip's plane; NULL when the block has finished */
+    int32_t tree;
+    int32_t first;
+    int32_t end;
+    int32_t shift;   /* of the part within the whole value */
+    bool overwrites; /* nothing else has added to its totals, or will meanwhile */
+} segment;
+
+/* What adding rows needs. It is a copy, because the compiler must assume that every atomic changes
+ * what is in memory. */
+typedef struct adder {
+    const qw_histogram_args *args;
+    segment at;
+    uint32_t home;       /* the address of the lane's first cell, for step 0 and code 0 */
+    uint32_t *has_carry; /* shared; for each code, a bit for each column */
+} adder;
+
+QW_INLINE void count_rare(const qw_histogram_args *args, int32_t path) {
+    if (args->rare_paths) qw_atomic_add(&args->rare_paths[path], (int64_t)1);
+}
+
+QW_INLINE int64_t *carries_of(const qw_histogram_args *args, uint32_t code, uint32_t column) {
+    return args->carries + (blockIdx.x * QW_STRIP_WORDS + (column * QW_MAX_CODES + code) * 2);
+}
+
+/* ---- Adding rows ---------------------------------------------------------------------------- */
+
+/* The kind of strip that a loop over rows is compiled for. */
+typedef struct shape {
+    int32_t n_words; /* of codes that a thread adds */
+    int32_t n_banks;
+    bool is_paired;
+} shape;
+
+typedef struct loaded_row {
+    uint32_t words[8];
+    float2 gradient;
+    int32_t row; /* -1 past the end: such a lane adds zeros, which keeps the warp together */
+} loaded_row;
+
+QW_INLINE const uint8_t *codes_of(const adder *self, int32_t row) {
+    return self->at.strip.codes + (uint64_t)(uint32_t)row * self->at.strip.stride;
+}
+
+QW_INLINE const float2 *gradient_of(const adder *self, int32_t row) {
+    return (const float2 *)self->args->trees[self->at.tree].values + row;
+}
+
+QW_INLINE loaded_row load_row(const adder *self, int32_t row, shape form) {
+    const int32_t upper = qw_lane() / 16;
+    loaded_row out = {{0}, {0, 0}, row};
+    row = QW_MAX(row, 0);
+    const uint8_t *codes = codes_of(self, row);
+    if (form.n_words == 2) {
+        const uint2 eight = qw_load_constant((const uint2 *)codes);
+        out.words[0] = eight.x, out.words[1] = eight.y;
+    }
+    QW_UNROLL
+    for (int32_t i = 0; i < (form.is_paired ? 2 : form.n_words / 4); i++) {
+        const uint4 half =
+            qw_load_constant((const uint4 *)codes + (form.n_words == 8 ? i ^ upper : i));
+        uint32_t *words = out.words + 4 * i;
+        words[0] = half.x, words[1] = half.y, words[2] = half.z, words[3] = half.w;
+    }
+    if (!self->at.strip.counts_rows) out.gradient = qw_load_constant(gradient_of(self, row));
+    return out;
+}
+
+/* Makes byte j of `words` the code of column j XOR lane. */
+QW_INLINE void arrange_codes(uint32_t *words, shape form) {
+    const uint32_t lane = (uint32_t)qw_lane();
+    QW_UNROLL
+    for (int32_t i = 0; i < (form.is_paired ? 4 : 0); i++) words[i] += words[i + 4] * QW_PAIR_CODES;
+    QW_UNROLL
+    for (int32_t bit = 1; bit <= QW_MIN(2, form.n_words / 2); bit *= 2) {
+        QW_UNROLL
+        for (int32_t i = 0; i < form.n_words; i++) {
+            if (i & bit) continue;
+            const uint32_t low = words[i];
+            const uint32_t high = words[i | bit];
+            words[i] = lane / 4 & bit ? high : low;
+            words[i | bit] = lane / 4 & bit ? low : high;
+        }
+    }
+    QW_UNROLL
+    for (int32_t i = 0; i < form.n_words; i++)
+        words[i] = qw_byte_perm(words[i], 0, 0x3210 ^ lane % 4 * 0x1111);
+}
+
+/* Keeps an amount of g, or of h, that is not in a cell. */
+QW_INLINE void carry(const adder *self, uint32_t code, uint32_t column, bool is_h, int64_t amount) {
+    qw_atomic_add(carries_of(self->args, code, column) + is_h, amount);
+    qw_atomic_or(&self->has_carry[code], 1U << column);
+}
+
+/* The part of a row's integers that the cells get. The rest of an outlier is carried. */
+QW_INLINE uint2 split_value(const adder *self, int32_t row, float2 scaled) {
+    qw_sum value = {qw_round_float(scaled.x), qw_round_float(scaled.y)};
+    if (self->args->sums_halves) {
+        const int64_t mask = self->at.shift ? -1 : (1 << QW_LOW_HALF_BITS) - 1;
+        value.g = value.g >> self->at.shift & mask;
+        value.h = value.h >> self->at.shift & mask;
+    }
+    const qw_sum rest = {value.g - (int32_t)value.g, value.h - (uint32_t)value.h};
+    if (rest.g | rest.h) {
+        QW_NO_UNROLL
+        for (uint32_t column = 0; column < self->at.strip.n_columns; column++) {
+            const uint32_t code = qw_load_constant(codes_of(self, row) + column);
+            if (rest.g) carry(self, code, column, false, rest.g);
+            if (rest.h) carry(self, code, column, true, rest.h);
+        }
+        count_rare(self->args, QW_RARE_OUTLIERS);
+    }
+    return make_uint2((uint32_t)value.g, (uint32_t)value.h);
+}
+
+/* What a row adds to its cells: g, which is signed, and h, which is not. */
+QW_INLINE uint2 row_value(const adder *self, const loaded_row *row) {
+    if (self->at.strip.counts_rows) return make_uint2(0, 1);
+    const qw_scales *scales = &self->args->trees[self->at.tree].scales;
+    const float2 scaled =
+        make_float2(qw_scaled(&scales->g, row->gradient.x), qw_scaled(&scales->h, row->gradient.y));
+    const bool fits = (fabsf(scaled.x) < 0x1p31F) & (scaled.y >= 0) & (scaled.y < 0x1p31F);
+    if (QW_USUALLY(fits & !self->args->sums_halves))
+        return make_uint2((uint32_t)qw_round_int32(scaled.x), (uint32_t)qw_round_int32(scaled.y));
+    return split_value(self, row->row, scaled);
+}
+
+/* A number on its way into cells. One wraps if its old contents lie outside these limits. */
+typedef struct addend {
+    uint32_t value;
+    uint32_t least;
+    uint32_t most;
+    bool is_h;
+} addend;
+
+QW_INLINE addend addend_of(uint2 value, bool is_h) {
+    const uint32_t own = is_h ? value.y : value.x;
+    const bool is_negative = !is_h && (int32_t)own < 0;
+    const addend out = {own, is_negative ? -own : 0, is_negative ? ~0U : ~own, is_h};
+    return out;
+}
+
+QW_INLINE bool wraps_any(addend added, const uint32_t *old) {
+    return (QW_MIN(QW_MIN(old[0], old[1]), QW_MIN(old[2], old[3])) < added.least) |
+           (QW_MAX(QW_MAX(old[0], old[1]), QW_MAX(old[2], old[3])) > added.most);
+}
+
+/* Carries what the cells of four steps lost; `codes` are theirs. A loop over the wraps would be
+ * shorter, but the lanes that left it first would not wait for the others. */
+QW_INLINE void carry_wraps(const adder *self, shape form, uint32_t codes, int32_t first_step,
+                           addend added, const uint32_t *old) {
+    const int64_t lost = added.least ? -((int64_t)1 << 32) : (int64_t)1 << 32;
+    QW_UNROLL
+    for (int32_t k = 0; k < 4; k++) {
+        if ((old[k] >= added.least) & (old[k] <= added.most)) continue;
+        const uint32_t code = codes >> k * 8 & 0xFF;
+        const uint32_t column = (uint32_t)((first_step + k) ^ qw_lane()) % (form.n_words * 4);
+        carry(self, form.is_paired ? code % QW_PAIR_CODES : code, column, added.is_h, lost);
+        if (form.is_paired) carry(self, code / QW_PAIR_CODES, column + 16, added.is_h, lost);
+    }
+}
+
+QW_INLINE void add_row(const adder *self, loaded_row row, shape form) {
+    const int32_t lane = qw_lane();
+    const uint2 value = row.row < 0 ? make_uint2(0, 0) : row_value(self, &row);
+    qw_sync_warp(); /* or lanes that have carried an outlier would stay apart from the rest */
+    const addend first = addend_of(value, lane >= form.n_banks);
+    const addend second = addend_of(value, lane < form.n_banks);
+    arrange_codes(row.words, form);
+    QW_UNROLL
+    for (int32_t i = 0; i < form.n_words; i++) {
+        uint32_t old_first[4];
+        uint32_t old_second[4];
+        QW_UNROLL
+        for (int32_t k = 0; k < 4; k++) {
+            const uint32_t cell =
+                qw_scale_byte(row.words[i], k, form.n_banks * 8, self->home ^ (i * 4 + k) * 4);
+            old_first[k] = qw_atomic_add(qw_shared_word(cell), first.value);
+            old_second[k] = qw_atomic_add(form.n_banks == QW_WARP ? qw_shared_word(cell) + QW_WARP
+                                                                  : qw_shared_word(cell ^ 64),
+                                          second.value);
+        }
+        const bool first_wraps = wraps_any(first, old_first);
+        const bool second_wraps = wraps_any(second, old_second);
+        if (QW_USUALLY(!(first_wraps | second_wraps))) continue;
+        if (first_wraps) carry_wraps(self, form, row.words[i], i * 4, first, old_first);
+        if (second_wraps) carry_wraps(self, form, row.words[i], i * 4, second, old_second);
+        count_rare(self->args, QW_RARE_WRAPS);
+    }
+}
+
+QW_INLINE int32_t row_at(const adder *self, const weave *order, uint32_t position) {
+    const int32_t *rows = self->at.rows;
+    if (position >= (uint32_t)self->at.end) return -1;
+    return rows ? qw_load_constant(rows + woven(order, position)) : (int32_t)position;
+}
+
+QW_INLINE void add_rows(const adder *self, const weave *order, int32_t n_words, int32_t n_banks,
+                        bool is_paired) {
+    const shape form = {n_words, n_banks, is_paired};
+    uint32_t i = (uint32_t)self->at.first + threadIdx.x;
+    int32_t row = row_at(self, order, i);
+    while (i - qw_lane() < (uint32_t)self->at.end) {
+        i += blockDim.x;
+        const int32_t next = row_at(self, order, i);
+        add_row(self, load_row(self, row, form), form);
+        row = next;
+    }
+}
+
+/* `at` is in shared memory, where its order stays, to spare registers. */
+QW_INLINE void add_segment(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
+                           uint32_t *has_carry) {
+    /* Through a shuffle, or the compiler would work it out again for every four columns. */
+    const uint32_t home = qw_shuffle(qw_shared_address(cells + qw_lane()), qw_lane());
+    const adder self = {args, *at, home, has_carry};
+    const qw_strip *strip = &self.at.strip;
+    if (strip->is_paired)
+        add_rows(&self, &at->order, 4, 32, true);
+    else if (strip->n_columns == QW_SLAB_COLUMNS)
+        add_rows(&self, &at->order, 8, 32, false);
+    else if (strip->n_columns == QW_NARROW_SLAB_COLUMNS && strip->n_banks == 32)
+        add_rows(&self, &at->order, 4, 32, false);
+    else if (strip->n_columns == QW_NARROW_SLAB_COLUMNS)
+        add_rows(&self, &at->order, 4, 16, false);
+    else if (strip->n_banks == 32)
+        add_rows(&self, &at->order, 2, 32, false);
+    else
+        add_rows(&self, &at->order, 2, 16, false);
+}
+
+/* ---- Clearing and flushing ------------------------------------------------------------------ */
+
+QW_INLINE void clear_cells(const qw_strip *strip, uint32_t *cells, uint32_t *has_carry) {
+    const uint32_t start = threadIdx.x * 4 & strip->n_banks ? 0 : G_START;
+    QW_FOR_EACH_IN_BLOCK(i, qw_strip_shared_bytes(strip) / (int32_t)sizeof(uint4))
+    ((uint4 *)cells)[i] = make_uint4(start, start, start, start);
+    QW_FOR_EACH_IN_BLOCK(code, strip->n_codes) has_carry[code] = 0;
+}
+
+/* Where a block sends the g, or the h, of one column. */
+typedef struct outlet {
+    int64_t *totals;
+    qw_code_range range;
+    int32_t column;
+    int32_t is_h;
+    int32_t shift;
+    bool overwrites;
+} outlet;
+
+QW_INLINE outlet outlet_of(const segment *at, int32_t column, int32_t is_h) {
+    const outlet out = {(int64_t *)qw_global(at->totals) + is_h,
+                        qw_global(at->strip.columns)[column],
+                        column,
+                        is_h,
+                        at->shift,
+                        at->overwrites};
+    return out;
+}
+
+/* Some codes, and all those of padding, stand for no cell. */
+QW_INLINE void send(const qw_histogram_args *args, const outlet *to, int32_t code, int64_t value,
+                    uint32_t has_carry) {
+    if (has_carry >> to->column & 1)
+        value += qw_atomic_exchange(carries_of(args, code, to->column) + to->is_h, (int64_t)0);
+    if (code < to->range.first_code || code >= to->range.n_codes) return;
+    int64_t *total = to->totals + (int64_t)(to->range.first_cell + code) * 2;
+    if (to->overwrites)
+        *total = value;
+    else if (value)
+        qw_atomic_add(total, (int64_t)((uint64_t)value << to->shift));
+}
+
+/* A thread reads g or h of 4 columns at once, and a warp sends 4 codes of each: runs of 64 bytes.
+ */
+QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
+                     const uint32_t *has_carry) {
+    const int32_t n_columns = at->strip.n_columns;
+    const int32_t n_banks = at->strip.n_banks;
+    const int32_t n_codes = at->strip.n_codes;
+    const int32_t is_wide = n_columns == QW_SLAB_COLUMNS; /* so that warps work in pairs */
+    const int32_t column = (qw_warp() & is_wide) * 16 + qw_lane() % 4 * 4;
+    const int32_t is_h = qw_lane() / 4 % 2;
+    const int64_t start = is_h ? 0 : G_START;
+    if (column >= n_columns) return;
+    outlet outlets[4];
+    QW_UNROLL
+    for (int32_t k = 0; k < 4; k++) outlets[k] = outlet_of(at, column + k, is_h);
+    QW_NO_UNROLL
+    for (int32_t code = (qw_warp() >> is_wide) * 4 + qw_lane() / 8; code < n_codes;
+         code += (int32_t)(blockDim.x / QW_WARP >> is_wide) * 4) {
+        int64_t sums[4] = {0};
+        QW_NO_UNROLL
+        for (int32_t bank = column; bank < n_banks; bank += n_columns) {
+            const uint4 copy = *(const uint4 *)(cells + (code * 2 + is_h) * n_banks + bank);
+            sums[0] += copy.x - start, sums[1] += copy.y - start;
+            sums[2] += copy.z - start, sums[3] += copy.w - start;
+        }
+        const uint32_t carried = has_carry[code];
+        QW_UNROLL
+        for (int32_t k = 0; k < 4; k++) send(args, &outlets[k], code, sums[k], carried);
+    }
+}
+
+/* A lane takes a column, and adds up one of its codes over all its partner's, in both copies. */
+QW_INLINE void flush_pairs(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
+                           const uint32_t *has_carry) {
+    const int32_t n_codes = at->strip.n_codes;
+    const int32_t is_h = qw_warp() % 2;
+    const int64_t start = is_h ? 0 : G_START;
+    const outlet to = outlet_of(at, qw_lane(), is_h);
+    QW_NO_UNROLL
+    for (int32_t code = qw_warp() / 2; code < n_codes; code += (int32_t)blockDim.x / QW_WARP / 2) {
+        int64_t sum = 0;
+        QW_NO_UNROLL
+        for (int32_t other = 0; other < n_codes; other++) {
+            const int32_t pair =
+                qw_lane() < 16 ? code + other * QW_PAIR_CODES : other + code * QW_PAIR_CODES;
+            const uint32_t *copies = cells + (pair * 2 + is_h) * QW_WARP;
+            sum += (copies[qw_lane()] - start) + (copies[qw_lane() ^ 16] - start);
+        }
+        send(args, &to, code, sum, has_carry[code]);
+    }
+}
+
+#endif
