@@ -352,6 +352,18 @@ QW_INLINE qw_category_walk qw_walk_begin(const qw_scan *scan, int32_t feature, i
     return walk;
 }
 
+/* A walk passes over left sides that do not suffice, and ends at the first of which this is true.
+ */
+QW_INLINE bool qw_ends_walk(const qw_scan *scan, qw_side left) {
+    const qw_side right = qw_other_side(scan, left);
+    return !qw_side_suffices(scan, right) || right.count < scan->rules->min_group_count;
+}
+
+/* Each other one is a candidate if it has so many more rows than the last. */
+QW_INLINE bool qw_makes_group(const qw_scan *scan, int64_t n_rows) {
+    return n_rows >= scan->rules->min_group_count;
+}
+
 /* Adds the next bin's rows. True if the left side is now a candidate, which must still pass the
  * filter. */
 QW_INLINE bool qw_walk_step(const qw_scan *scan, qw_category_walk *walk, qw_side rows) {
@@ -360,12 +372,11 @@ QW_INLINE bool qw_walk_step(const qw_scan *scan, qw_category_walk *walk, qw_side
     walk->left = qw_side_add(walk->left, rows);
     walk->n_ungrouped += rows.count;
     if (!qw_side_suffices(scan, walk->left)) return false;
-    const qw_side right = qw_other_side(scan, walk->left);
-    if (!qw_side_suffices(scan, right) || right.count < scan->rules->min_group_count) {
+    if (qw_ends_walk(scan, walk->left)) {
         walk->n_steps_left = 0;
         return false;
     }
-    if (walk->n_ungrouped < scan->rules->min_group_count) return false;
+    if (!qw_makes_group(scan, walk->n_ungrouped)) return false;
     walk->n_ungrouped = 0;
     return is_tried;
 }

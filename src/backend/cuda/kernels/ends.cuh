@@ -28,11 +28,24 @@ QW_INLINE bool is_settled(order_end own, int32_t n_wanted) {
     return own.shallow >= own.depth || own.count <= n_wanted + SPARE_CATEGORIES;
 }
 
+/* Each lane knows the shallowest of its own bins, so 32 bins lie no deeper than the last of those.
+ */
+QW_INLINE order_end first_guess(uint32_t shallowest, int32_t count, int32_t n_wanted) {
+    const order_end own = {qw_warp_min(shallowest),
+                           qw_warp_max(n_wanted <= QW_WARP ? shallowest : ~0U), count};
+    return own;
+}
+
 /* Bisects for both ends at once. */
 QW_INLINE void find_ends(const qw_category *order, int32_t count, int32_t n_wanted,
                          order_end *ends) {
-    const order_end whole = {0, ~0U, count};
-    ends[0] = ends[1] = whole;
+    uint32_t shallowest[2] = {~0U, ~0U};
+    for (int32_t i = qw_lane(); i < count; i += QW_WARP) {
+        shallowest[0] = QW_MIN(shallowest[0], depth_of(&order[i], 0));
+        shallowest[1] = QW_MIN(shallowest[1], depth_of(&order[i], 1));
+    }
+    ends[0] = first_guess(shallowest[0], count, n_wanted);
+    ends[1] = first_guess(shallowest[1], count, n_wanted);
     while (!is_settled(ends[0], n_wanted) || !is_settled(ends[1], n_wanted)) {
         int32_t n_within[2] = {0, 0};
         for (int32_t i = qw_lane(); i < count; i += QW_WARP) {
