@@ -13,6 +13,7 @@ enum {
     BUSY_US = 30000,                   /* after a launch, a run counts as using the card */
     CHECKED_BYTES = 64 << 20,
     SHARE_OF_MEMORY = 8,
+    MOVING_BLOCKS = 16,
 };
 
 #define BATCH_S 3e-3
@@ -27,6 +28,7 @@ typedef struct products {
     qw_resident_trees trees;
     int64_t *counters;
     size_t sent_bytes; /* the rest stays on the card */
+    qw_resident_lead *leads;
     int32_t *exponents;
     uint32_t *barriers;
 } products;
@@ -99,7 +101,7 @@ static int32_t batch_rounds(qw_resident *self) {
 
 static size_t lay_out_draws(const qw_resident *self, int32_t n_rounds, void *block, draws *out) {
     const qw_resident_args *args = &self->plan.args;
-    qw_packed packed = {block, 16, 0};
+    qw_packed packed = {block, QW_MOVE_BYTES, 0};
     *out = (draws){0};
     if (args->bag.places) QW_PACK(&packed, out->bags, n_rounds);
     if (args->n_offered < self->n_features)
@@ -119,6 +121,7 @@ static size_t lay_out_products(const qw_resident *self, int32_t n_rounds, void *
     QW_PACK(&packed, trees->counts, n_trees * trees->max_pairs);
     QW_PACK(&packed, out->counters, n_rounds * self->n_counters);
     out->sent_bytes = packed.size_bytes;
+    QW_PACK(&packed, out->leads, n_trees * self->plan.args.max_nodes);
     QW_PACK(&packed, out->exponents, n_trees * 2 * QW_EXPONENT_COUNTERS);
     QW_PACK(&packed, out->barriers, (1 + self->plan.args.n_teams) * QW_BARRIER_WORDS);
     return packed.size_bytes;
@@ -286,8 +289,18 @@ done:
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
-static qw_status upload_draws(qw_resident *self, const slot *own, const qw_resident_draws *given,
-                              qw_error *err) {
+/* It waits for the kernel before it to end: started early, it would hold SMs that others need. */
+static qw_status move_batch(const qw_resident *self, qw_move_args args, qw_error *err) {
+    const qw_grid grid = {
+        .n_blocks =
+            QW_MIN(qw_divide_up(args.n_moved + args.n_zeroed, QW_MOVE_THREADS), MOVING_BLOCKS),
+        .n_threads = QW_MOVE_THREADS,
+        .waits_first = true};
+    return QW_LAUNCH(self->backend, QW_KERNEL_OF(resident, qw_move_batch), grid, &args, err);
+}
+
+/* Returns their size. */
+static size_t write_draws(qw_resident *self, const slot *own, const qw_resident_draws *given) {
     qw_resident_args *args = &self->plan.args;
     const size_t n_rounds = (size_t)given->n_rounds;
     draws at;
@@ -299,9 +312,7 @@ static qw_status upload_draws(qw_resident *self, const slot *own, const qw_resid
     lay_out_draws(self, given->n_rounds, self->draws, &at);
     args->bags = at.bags;
     args->offered = at.offered;
-    return size_bytes
-               ? qw_cuda_upload_pinned(self->backend, self->draws, own->draws, size_bytes, err)
-               : QW_OK;
+    return size_bytes;
 }
 
 static qw_status queue(qw_resident *self, const qw_resident_draws *given, qw_resident_scores *out,
@@ -313,12 +324,15 @@ static qw_status queue(qw_resident *self, const qw_resident_draws *given, qw_res
     const size_t size_bytes = lay_out_products(self, given->n_rounds, self->products, &at);
     own->n_rounds = args->n_rounds = given->n_rounds;
     args->out = at.trees;
+    args->leads = at.leads;
     args->exponents = at.exponents;
     args->barriers = at.barriers;
     out->counters = at.counters;
     for (int32_t i = 0; i < QW_RESIDENT_SETS; i++) out->of_set[i] = args->set_scores[i];
-    QW_CHECK(upload_draws(self, own, given, err));
-    QW_CHECK(backend->memory->fill(backend, self->products, 0, size_bytes, err));
+    const qw_move_args start = {self->draws, own->draws, self->products,
+                                (int64_t)(write_draws(self, own, given) / QW_MOVE_BYTES),
+                                (int64_t)(size_bytes / QW_MOVE_BYTES)};
+    QW_CHECK(move_batch(self, start, err));
     const qw_grid grid = {.n_blocks = (int64_t)self->plan.args.n_teams * args->n_team_blocks,
                           .n_threads = QW_RESIDENT_THREADS,
                           .shared_bytes = self->plan.shared_bytes,
@@ -331,11 +345,11 @@ static qw_status send(qw_resident *self, qw_error *err) {
     const slot *own = &self->slots[self->n_sent++ % N_SLOTS];
     products sizes;
     lay_out_products(self, own->n_rounds, NULL, &sizes);
+    const qw_move_args end = {own->products, self->products, NULL,
+                              (int64_t)(sizes.sent_bytes / QW_MOVE_BYTES), 0};
+    QW_CHECK(move_batch(self, end, err));
     QW_CHECK(qw_cuda_enter(self->backend, err));
-    qw_status status =
-        QW_CU(err, download, own->products, self->products, sizes.sent_bytes, stream);
-    if (status == QW_OK) status = QW_CU(err, event_record, own->sent, stream);
-    return qw_cuda_left(self->backend, status);
+    return qw_cuda_left(self->backend, QW_CU(err, event_record, own->sent, stream));
 }
 
 static qw_status receive(qw_resident *self, qw_resident_results *out, qw_error *err) {

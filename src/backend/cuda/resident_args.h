@@ -43,6 +43,19 @@ typedef struct qw_word_args {
     bool finds_crowds;
 } qw_word_args;
 
+/* ---- Batches -------------------------------------------------------------------------------- */
+
+enum { QW_MOVE_THREADS = 256, QW_MOVE_BYTES = 16 };
+
+/* In units of QW_MOVE_BYTES. */
+typedef struct qw_move_args {
+    void *to;
+    const void *from;
+    void *zeroed;
+    int64_t n_moved;
+    int64_t n_zeroed;
+} qw_move_args;
+
 /* ---- Shared memory -------------------------------------------------------------------------- */
 
 enum { QW_FEW_BINS = 32, QW_FEW_BINS_SHIFT = 3, QW_CROWD_SLOTS = 32, QW_REACH_WORDS = 128 };
@@ -77,6 +90,15 @@ typedef struct QW_ALIGNED(16) qw_offer {
     bool lists_left; /* which child seems the lighter */
     bool is_live;
 } qw_offer;
+
+/* The greatest of a node's offers. Unless two gains differ only in their last bits, `rough` names
+ * it.
+ */
+typedef struct QW_ALIGNED(16) qw_resident_lead {
+    uint64_t gain;
+    uint64_t
+        rough; /* a gain whose last bits count its place down from QW_RESIDENT_MAX_FEATURES - 1 */
+} qw_resident_lead;
 
 /* The rest of that split. */
 typedef struct qw_offer_children {
@@ -238,6 +260,7 @@ typedef struct qw_resident_args {
 
     const qw_bag_jumps *bags; /* for each round; NULL without bagging */
     const uint16_t *offered;  /* `n_offered` features for each tree; NULL if it has them all */
+    qw_resident_lead *leads;  /* `max_nodes` for each tree */
     int32_t *exponents;       /* 2 QW_EXPONENT_COUNTERS for each tree */
     uint32_t *parts;          /* `part_words` for each block */
     uint32_t *barriers;       /* the grid's, then each team's */
@@ -262,7 +285,6 @@ typedef struct qw_resident_args {
     int32_t scratch_words;
     int32_t part_words;
     int32_t shared_rows; /* blocks share an item if that spares each of them so many rows */
-    int32_t xstep;       // XX
     int32_t n_cells;     /* of a kept histogram, with its counts */
     int32_t count_plane; /* where those start, or 0 */
     bool takes_all;      /* max_depth alone keeps the leaves in bounds */

@@ -9,7 +9,7 @@ enum {
     MAX_ROWS = 1 << 22,
     NODES_PER_LEAF = 6, /* a tree needs 2; the others are for working ahead */
     FEWEST_NODES_PER_LEAF = 3,
-    ITEM_OVERHEAD_ROWS = 2500,
+    ITEM_OVERHEAD_ROWS = 1200,
     SHARED_ROWS = 10000,
 };
 
@@ -99,7 +99,7 @@ static int32_t lay_out_shared(qw_resident_args *args) {
     places->leaves =
         place_array(&packed, args->takes_all ? 0 : args->max_leaves, sizeof(qw_resident_leaf));
     places->features = place_array(&packed, args->n_offered, sizeof(qw_word_feature));
-    places->searches = place_array(&packed, 2 * args->max_items, sizeof(qw_resident_search));
+    places->searches = place_array(&packed, 2 * 2 * args->max_items, sizeof(qw_resident_search));
     places->tallies = place_array(&packed, 1, QW_RESIDENT_TALLY_BYTES);
     places->scratch = (int32_t)packed.size_bytes;
     return places->scratch;
@@ -139,8 +139,7 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
                  .bag = setup->bag,
                  .rate = setup->rate,
                  .min_hessian = setup->min_hessian,
-                 .patience = qw_switch("QUICKWOOD_XP", 87) / 100., // XX
-                 .xstep = qw_switch("QUICKWOOD_XS", 6),            // XX
+                 .patience = qw_switch("QUICKWOOD_XP", 95) / 100., // XX
                  .objective = setup->objective,
                  .gradient_bits = setup->gradient_bits,
                  .n_classes = setup->n_classes,

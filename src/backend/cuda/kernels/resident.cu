@@ -46,6 +46,14 @@ QW_KERNEL(qw_pack_words, qw_word_args, QW_WORD_THREADS, 0) {
     args.words[(int64_t)blockIdx.y * args.stride + row] = word;
 }
 
+/* Takes a batch's draws from pinned memory, or its trees there. A copy engine would do that too,
+ * but it takes the copies of all streams in turn, so each would wait for the rounds of other runs.
+ */
+QW_KERNEL(qw_move_batch, qw_move_args, QW_MOVE_THREADS, 0) {
+    QW_FOR_EACH(i, args.n_moved)((uint4 *)args.to)[i] = ((const uint4 *)args.from)[i];
+    QW_FOR_EACH(i, args.n_zeroed)((uint4 *)args.zeroed)[i] = make_uint4(0, 0, 0, 0);
+}
+
 /* The first of the blocks that share an item takes in what the others have summed, and searches. */
 QW_INLINE void join_parts(const qw_resident_args *args, pass *work) {
     const item at = item_of(work, 0);
@@ -69,19 +77,20 @@ QW_INLINE void build_wave(const qw_resident_args *args) {
     if (!has_siblings() && threadIdx.x == SUMMING_WARPS * QW_WARP) set_tree_rules(args);
     const bool sums = qw_warp() < SUMMING_WARPS;
     bool has_parts = state()->n_parts > 1;
-    for (int32_t first = state()->first_item, n_searched = 0;; has_parts = false) {
+    for (int32_t first = state()->first_item, n_searched = 0, turn = 0;; turn ^= 1) {
         pass work = next_pass(args, &first);
         if (n_searched && work.n_items) qw_sync_block();
-        if (!sums) post_offers(args, n_searched);
+        if (qw_warp() == POSTING_WARP) post_offers(args, searches_of(args, !turn), n_searched);
         if (!work.n_items && !has_parts) return;
         if (sums) sum_pass(args, &work);
         if (has_parts || !has_siblings()) qw_sync_block();
         if (has_parts) join_parts(args, &work);
-        if (!sums && work.n_items) prepare_searches(args, &work);
+        if (!sums && work.n_items) prepare_searches(args, &work, searches_of(args, turn));
         qw_sync_block();
-        search_pass(args, work.n_items);
+        search_pass(args, searches_of(args, turn), work.n_items);
         qw_sync_block();
-        if (sums) clear_slots(args, work.n_words);
+        clear_slots(args, work.n_words);
+        has_parts = false;
         n_searched = work.n_items << has_siblings();
     }
 }
@@ -137,11 +146,11 @@ QW_INLINE void find_softmax(const qw_resident_args *args, int32_t round) {
 /* Mapping: a cooperative grid of teams, each of which takes every so many classes.
  * Shared:  qw_resident_places.
  * Order:   integer sums, so neither the scheduling nor the size of a team can change a tree.
- * Needs:   `out`, the exponents and the barriers zeroed.
+ * Needs:   `out`, the leads, the exponents and the barriers zeroed.
  * It takes no turn: a kernel that started early would wait on the SMs that other runs need. */
 QW_EAGER_KERNEL(qw_run_rounds, qw_resident_args, QW_RESIDENT_THREADS, 1) {
     if (threadIdx.x == 0) join_team(&args);
-    if (qw_warp() < SUMMING_WARPS) clear_slots(&args, args.scratch_words);
+    clear_slots(&args, args.scratch_words);
     qw_sync_block();
     for (int32_t round = 0; round < args.n_rounds; round++) {
         if (args.objective == QW_OBJECTIVE_MULTICLASS) find_softmax(&args, round);

@@ -169,8 +169,8 @@ QW_INLINE void sort_bins(const qw_resident_args *args, const qw_resident_search 
 }
 
 /* For the whole block. `chosen` has a bit for the first search of each categorical item. */
-QW_INLINE void order_categories(const qw_resident_args *args, uint32_t chosen) {
-    qw_resident_search *searches = searches_of(args);
+QW_INLINE void order_categories(const qw_resident_args *args, qw_resident_search *searches,
+                                uint32_t chosen) {
 #define EACH_CHOSEN(step)                                                               \
     QW_NO_UNROLL for (uint32_t left = chosen; left; left &= left - 1)                   \
         step(args, &searches[qw_lowest_bit(left)], searches[qw_lowest_bit(left)].item); \

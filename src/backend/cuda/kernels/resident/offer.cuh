@@ -6,9 +6,9 @@
 #include "backend/cuda/kernels/sweep.cuh"
 
 /* Search s of a pass is of item s at the root. Below, it is of item s / 2, and an odd one is of the
- * heavier child. */
-QW_INLINE qw_resident_search *searches_of(const qw_resident_args *args) {
-    return (qw_resident_search *)shared_at(args->places.searches);
+ * heavier child. Passes take turns with two lists of them. */
+QW_INLINE qw_resident_search *searches_of(const qw_resident_args *args, int32_t turn) {
+    return (qw_resident_search *)shared_at(args->places.searches) + turn * 2 * args->max_items;
 }
 
 QW_INLINE int32_t has_siblings(void) {
@@ -57,7 +57,8 @@ QW_INLINE void set_tree_rules(const qw_resident_args *args) {
 
 /* This and the next are for one warp, with a lane for each search: a double costs a warp's time
  * however few ask for it. */
-QW_INLINE void prepare_searches(const qw_resident_args *args, const pass *work) {
+QW_INLINE void prepare_searches(const qw_resident_args *args, const pass *work,
+                                qw_resident_search *searches) {
     const item at = item_of(work, qw_lane() >> has_siblings());
     const qw_split_rules rules = plain_rules(args);
     qw_search search = plain_node(0);
@@ -87,7 +88,7 @@ QW_INLINE void prepare_searches(const qw_resident_args *args, const pass *work) 
     qw_screen screen = state()->screen;
     qw_screen_follow(&screen, &scan);
     const bool has_room = qw_side_suffices(&scan, qw_other_side(&scan, scan.least));
-    qw_resident_search *own = &searches_of(args)[qw_lane()];
+    qw_resident_search *own = &searches[qw_lane()];
     scan.rules = NULL;
     scan.node = NULL;
     own->scan = scan;
@@ -115,9 +116,10 @@ QW_INLINE qw_split split_of(qw_resident_candidate candidate) {
 }
 
 /* Works out the gains of the candidates, and offers the better. */
-QW_INLINE void post_offers(const qw_resident_args *args, int32_t n_searches) {
+QW_INLINE void post_offers(const qw_resident_args *args, const qw_resident_search *searches,
+                           int32_t n_searches) {
     if (qw_lane() >= n_searches) return;
-    const qw_resident_search *own = &searches_of(args)[qw_lane()];
+    const qw_resident_search *own = &searches[qw_lane()];
     const qw_word_feature feature = features_of(args)[own->item.place];
     OPEN_SCAN(own);
     const double shift = feature.is_categorical ? qw_categorical_shift(&scan) : scan.shift;
@@ -145,6 +147,9 @@ QW_INLINE void post_offers(const qw_resident_args *args, int32_t n_searches) {
                             own->is_live};
     args->teams.offers[index] = offer;
     if (!has_split) return;
+    qw_resident_lead *lead = lead_of(args, own->node);
+    qw_atomic_max(&lead->gain, offer.gain);
+    qw_atomic_max(&lead->rough, (offer.gain | (QW_RESIDENT_MAX_FEATURES - 1)) - offer.place);
     qw_split_set_outputs(&scan, &best);
     const qw_offer_children children = {{left, right}, {best.outputs[0], best.outputs[1]}};
     args->teams.children[index] = children;

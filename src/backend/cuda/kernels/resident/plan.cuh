@@ -11,9 +11,10 @@
 #include "backend/cuda/kernels/resident/commit.cuh"
 
 enum {
-    OFFERS_AT_ONCE = 4,
-    BUCKET_SHIFT = 15, /* 32 buckets to an octave of gains */
-    FLOOR_BUCKET = QW_RESIDENT_BUCKETS / 2,
+    FINE_SHIFT = 14, /* 64 buckets to an octave of gains, where the floor shows where to look */
+    COARSE_SHIFT = 16,
+    FLOOR_BUCKET = 96,
+    REACH_BUCKETS = 32, /* how far a wave goes once nothing is left above the floor */
     NO_BUCKET = QW_RESIDENT_BUCKETS - 1,
 };
 
@@ -33,47 +34,18 @@ QW_INLINE void plant_root(const qw_resident_args *args) {
 
 /* ---- Offers --------------------------------------------------------------------------------- */
 
-/* A node's best offer from every `n_lanes`-th feature. */
-QW_INLINE qw_offer best_offer(const qw_resident_args *args, int32_t node, int32_t first,
-                              int32_t n_lanes) {
-    const qw_offer *offers = args->teams.offers + offer_index(args, node, 0);
-    const qw_offer none = {0};
-    qw_offer best = none;
-    QW_NO_UNROLL
-    for (; first < args->n_offered; first += OFFERS_AT_ONCE * n_lanes) {
-        qw_offer loaded[OFFERS_AT_ONCE];
-        QW_UNROLL
-        for (int32_t k = 0, place = first; k < OFFERS_AT_ONCE; k++, place += n_lanes)
-            loaded[k] = place < args->n_offered ? offers[place] : none;
-        QW_UNROLL
-        for (int32_t k = 0; k < OFFERS_AT_ONCE; k++)
-            if (loaded[k].gain > best.gain) best = loaded[k];
-    }
-    return best;
-}
-
-/* Gives each of the wave's children its best offer, with as many lanes for each as there are. */
+/* Gives each of the wave's children its best offer: of equal ones, that of the first feature. */
 QW_INLINE void collect_offers(const qw_resident_args *args) {
-    const int32_t n_new = state()->n_nodes - state()->first_child;
-    const int32_t lanes_shift = n_new <= N_WARPS ? 5 : n_new <= 2 * N_WARPS ? 4 : 3;
-    const int32_t n_lanes = 1 << lanes_shift;
-    for (int32_t at = (int32_t)threadIdx.x; at - qw_lane() < n_new << lanes_shift;
-         at += QW_RESIDENT_THREADS) {
-        const int32_t child = at >> lanes_shift;
-        const bool is_searched = child < n_new && tasks_of(args)[child / 2].way.searches;
-        const int32_t first = is_searched ? at & (n_lanes - 1) : args->n_offered;
-        const qw_offer own = best_offer(args, state()->first_child + child, first, n_lanes);
-        uint64_t gain = own.gain;
-        int32_t place = own.place;
-        for (int32_t step = 1; step < n_lanes; step *= 2) {
-            const uint64_t other_gain = qw_shuffle_xor(gain, step);
-            const int32_t other_place = qw_shuffle_xor(place, step);
-            if (other_gain > gain || (other_gain == gain && other_place < place))
-                gain = other_gain, place = other_place;
-        }
-        if (gain && own.gain == gain && own.place == place)
-            nodes_of(args)[state()->first_child + child].best = own;
-    }
+    const int32_t node = state()->first_child + (int32_t)threadIdx.x;
+    if (node >= state()->n_nodes) return;
+    const qw_resident_lead lead = *lead_of(args, node);
+    if (!lead.gain) return;
+    const qw_offer *offer =
+        args->teams.offers +
+        offer_index(args, node, (int32_t)(~lead.rough % QW_RESIDENT_MAX_FEATURES));
+    qw_offer best = *offer;
+    while (best.gain != lead.gain) best = *++offer;
+    nodes_of(args)[node].best = best;
 }
 
 /* ---- Choosing ------------------------------------------------------------------------------- */
@@ -88,8 +60,8 @@ QW_INLINE void clear_buckets(const qw_resident_args *args) {
 }
 
 /* How far a priority lies below `top`. */
-QW_INLINE int32_t bucket_of(uint32_t top, uint32_t priority) {
-    return (int32_t)QW_MIN((top - QW_MIN(priority, top)) >> BUCKET_SHIFT, NO_BUCKET - 1);
+QW_INLINE int32_t bucket_of(uint32_t top, uint32_t priority, int32_t shift) {
+    return (int32_t)QW_MIN((top - QW_MIN(priority, top)) >> shift, NO_BUCKET - 1);
 }
 
 QW_INLINE void put_in_bucket(const qw_resident_args *args, int32_t node, int32_t bucket) {
@@ -141,14 +113,16 @@ QW_INLINE int32_t rank_roughly(const qw_resident_args *args) {
     const qw_resident_node *nodes = nodes_of(args);
     const uint32_t floor = state()->floor;
     const uint32_t top =
-        floor ? floor + (FLOOR_BUCKET << BUCKET_SHIFT) : high_word(nodes[0].best.gain);
+        floor ? floor + (FLOOR_BUCKET << FINE_SHIFT) : high_word(nodes[0].best.gain);
+    const int32_t shift = floor ? FINE_SHIFT : COARSE_SHIFT;
     int32_t first_open = NO_BUCKET;
     QW_FOR_EACH_IN_BLOCK(node, state()->n_nodes) {
         if (node >= state()->first_child) {
             const uint64_t gain = nodes[node].best.gain;
             const int32_t of_parent = node ? buckets_of(args)[nodes[node].parent] : 0;
             put_in_bucket(args, node,
-                          gain ? QW_MAX(bucket_of(top, high_word(gain)), of_parent) : NO_BUCKET);
+                          gain ? QW_MAX(bucket_of(top, high_word(gain), shift), of_parent)
+                               : NO_BUCKET);
         }
         if (!nodes[node].left) first_open = QW_MIN(first_open, buckets_of(args)[node]);
     }
@@ -164,17 +138,21 @@ QW_INLINE int32_t rank_roughly(const qw_resident_args *args) {
 QW_INLINE int32_t choose_roughly(const qw_resident_args *args) {
     const int32_t n_splits = args->max_leaves - 1;
     const int32_t first_open = rank_roughly(args);
-    const bucket_counts counts = count_buckets(args);
-    const int32_t filling = bucket_with(&counts, n_splits);
-    const bool is_crowded = bucket_with(&counts, n_splits + n_splits / 4 + 4) == filling;
-    const int32_t last = QW_MIN(filling - is_crowded, NO_BUCKET - 1);
-    const int32_t end_sure = QW_MIN(first_open, filling);
-    const int32_t n_unsure = n_splits - nodes_before(&counts, end_sure);
-    const int32_t limit = (args->max_nodes - state()->n_nodes) / 2 - n_unsure;
+    int32_t last = NO_BUCKET - 1;
+    int32_t end_sure = first_open;
+    int32_t limit = (args->max_nodes - state()->n_nodes) / 2 - n_splits;
+    if (state()->n_nodes >= n_splits || limit < args->max_tasks) {
+        const bucket_counts counts = count_buckets(args);
+        const int32_t filling = bucket_with(&counts, n_splits);
+        const bool is_crowded = bucket_with(&counts, n_splits + n_splits / 4 + 4) == filling;
+        last = QW_MIN(last, filling - is_crowded);
+        end_sure = QW_MIN(end_sure, filling);
+        limit += nodes_before(&counts, end_sure);
+    }
     const bool goes_on = first_open <= last && limit > 0;
     const int32_t reach = !state()->floor              ? last
                           : first_open <= FLOOR_BUCKET ? FLOOR_BUCKET
-                                                       : first_open + args->xstep;
+                                                       : first_open + REACH_BUCKETS;
     choose_through(args, goes_on ? QW_MIN(last, reach) : end_sure - 1, !goes_on);
     if (goes_on) return limit;
     qw_sync_block();
@@ -191,7 +169,7 @@ QW_INLINE int32_t node_bucket(const qw_resident_args *args, uint32_t top, int32_
     uint32_t priority = high_word(nodes[node].best.gain);
     while (node > 0 && nodes[node = nodes[node].parent].number == QW_NO_NUMBER)
         priority = QW_MIN(priority, high_word(nodes[node].best.gain));
-    return bucket_of(top, priority);
+    return bucket_of(top, priority, COARSE_SHIFT);
 }
 
 /* Chooses the nodes that are worth splitting beside the next one, which has the top priority. */
@@ -204,7 +182,8 @@ QW_INLINE void choose_ahead(const qw_resident_args *args) {
     qw_sync_block();
     const bucket_counts counts = count_buckets(args);
     const int32_t last = bucket_with(&counts, args->max_leaves - state()->n_leaves);
-    const int32_t reach = top >= state()->floor ? bucket_of(top, state()->floor) : last;
+    const int32_t reach =
+        top >= state()->floor ? bucket_of(top, state()->floor, COARSE_SHIFT) : last;
     choose_through(args, QW_MIN(last, reach), false);
 }
 

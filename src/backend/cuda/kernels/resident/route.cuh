@@ -11,15 +11,17 @@ typedef struct router {
     uint16_t *row_nodes;
     const qw_gradient *gradients;
     int32_t first_child;
+    bool lists;
 } router;
 
 typedef struct routed_row {
     qw_resident_way way;
     qw_gradient gradient;
     uint32_t node;
-    uint32_t word;
+    uint32_t word; /* and then the bin in it */
     int32_t left;  /* the node's child; 0 if the row stays, and in the end unless it is counted */
     int32_t place; /* among the tile's rows of that child */
+    bool goes_left;
 } routed_row;
 
 QW_INLINE qw_resident_task *task_of(const qw_resident_args *args, const router *self,
@@ -27,28 +29,33 @@ QW_INLINE qw_resident_task *task_of(const qw_resident_args *args, const router *
     return &tasks_of(args)[(uint32_t)(left - self->first_child) / 2];
 }
 
+/* A row that stays looks at the first task, so that no branch keeps the loads apart. */
 QW_INLINE void load_row(const qw_resident_args *args, const router *self, int32_t row,
                         routed_row *own) {
-    if (!own->left) return;
-    own->way = task_of(args, self, own->left)->way;
-    own->word = qw_load_constant(args->words + (own->way.first_word + (uint32_t)row));
-    if (own->way.searches && own->node < QW_OUT_OF_BAG_16) own->gradient = self->gradients[row];
+    own->way = task_of(args, self, QW_MAX(own->left, self->first_child))->way;
+    const uint32_t *word = args->words + (own->way.first_word + (uint32_t)row);
+    const bool may_be_listed = own->left && own->node < QW_OUT_OF_BAG_16 && self->lists;
+    if (own->left) own->word = qw_load_constant(word);
+    if (may_be_listed) own->gradient = self->gradients[row];
+}
+
+QW_INLINE void find_way(routed_row *own) {
+    const qw_rule rule = {0, own->way.threshold, own->way.default_left};
+    own->word = qw_byte_perm(own->word, 0, own->way.bytes);
+    own->goes_left = qw_number_goes_left(&rule, own->way.missing_bin, (int32_t)own->word);
+}
+
+QW_INLINE void look_up_set(const qw_resident_args *args, routed_row *own) {
+    if (own->left && own->way.set >= 0)
+        own->goes_left = qw_bit(set_of(args, own->way.set), (int32_t)own->word);
 }
 
 QW_INLINE void move_row(const qw_resident_args *args, const router *self, int32_t row,
                         routed_row *own) {
-    if (!own->left) return;
-    const qw_resident_way way = own->way;
-    const qw_rule rule = {0, way.threshold, way.default_left};
-    const int32_t bin = (int32_t)qw_byte_perm(own->word, 0, way.bytes);
-    const bool goes_left = QW_USUALLY(way.set < 0)
-                               ? qw_number_goes_left(&rule, way.missing_bin, bin)
-                               : qw_bit(set_of(args, way.set), bin);
-    self->row_nodes[row] = (uint16_t)((own->left + !goes_left) | (own->node & QW_OUT_OF_BAG_16));
-    if (goes_left == way.lists_left && own->node < QW_OUT_OF_BAG_16)
-        own->place = qw_atomic_add(&task_of(args, self, own->left)->n_listed, 1);
-    else
-        own->left = 0;
+    const uint32_t out_of_bag = own->node & QW_OUT_OF_BAG_16;
+    if (own->left) self->row_nodes[row] = (uint16_t)((own->left + !own->goes_left) | out_of_bag);
+    if (own->goes_left != own->way.lists_left || out_of_bag) own->left = 0;
+    if (own->left) own->place = qw_atomic_add(&task_of(args, self, own->left)->n_listed, 1);
 }
 
 /* A tile takes its room in a list with one atomic addition, which also counts the child's rows. */
@@ -71,7 +78,7 @@ QW_INLINE void route_tiles(const qw_resident_args *args, int32_t n_each) {
     const int32_t end = state()->end_row;
     const router self = {args->teams.row_nodes + team_rows(args),
                          args->gradients + (int64_t)state()->own_class * args->n_rows,
-                         state()->first_child};
+                         state()->first_child, lists};
     int32_t *list_rows = args->teams.list_rows + team_rows(args);
     qw_gradient *list_gradients = args->teams.list_gradients + team_rows(args);
     for (int32_t tile = state()->first_row; tile < end; tile += n_each * QW_RESIDENT_THREADS) {
@@ -81,6 +88,8 @@ QW_INLINE void route_tiles(const qw_resident_args *args, int32_t n_each) {
         EACH_ROUTED if (row < end) rows[k].left =
             nodes_of(args)[rows[k].node & ~QW_OUT_OF_BAG_16].left;
         EACH_ROUTED load_row(args, &self, row, &rows[k]);
+        EACH_ROUTED find_way(&rows[k]);
+        if (args->out.n_set_words) EACH_ROUTED look_up_set(args, &rows[k]);
         EACH_ROUTED move_row(args, &self, row, &rows[k]);
         if (!lists && tile + n_each * QW_RESIDENT_THREADS < end) continue;
         qw_sync_block();

@@ -6,14 +6,14 @@
 #include "backend/cuda/kernels/resident/levels.cuh"
 #include "backend/cuda/kernels/resident/numbers.cuh"
 
-QW_INLINE void search_pass(const qw_resident_args *args, int32_t n_items) {
-    qw_resident_search *searches = searches_of(args);
+QW_INLINE void search_pass(const qw_resident_args *args, qw_resident_search *searches,
+                           int32_t n_items) {
     const int32_t n_searches = n_items << has_siblings();
     if (args->out.n_set_words) {
         const uint32_t categorical =
             qw_ballot(qw_lane() < n_searches && !(qw_lane() & has_siblings()) &&
                       features_of(args)[searches[qw_lane()].item.place].is_categorical);
-        if (categorical) order_categories(args, categorical);
+        if (categorical) order_categories(args, searches, categorical);
     }
     QW_NO_UNROLL
     for (int32_t index = qw_warp(); index < n_searches; index += N_WARPS) {

@@ -5,8 +5,9 @@
 #include "backend/cuda/kernels/resident/share.cuh"
 #include "backend/cuda/kernels/stage.cuh"
 
-/* The last warp prepares and settles the searches while the others sum. */
-enum { SUMMING_WARPS = N_WARPS - 1 };
+/* The last warp prepares a pass's searches while the others sum. The one before it, which gets the
+ * fewest rows, first posts the offers of the pass before. */
+enum { SUMMING_WARPS = N_WARPS - 1, POSTING_WARP = N_WARPS - 2 };
 
 QW_INLINE tally tally_of(uint32_t g, uint32_t h, uint32_t high_g, uint32_t high_h, uint32_t count) {
     const tally own = {
@@ -61,9 +62,10 @@ QW_INLINE void add_parts(const qw_resident_args *args, item at) {
     }
 }
 
-/* For the summing warps. */
 QW_INLINE void clear_slots(const qw_resident_args *args, int32_t n_words) {
-    for (int32_t i = (int32_t)threadIdx.x; i < n_words / 4; i += SUMMING_WARPS * QW_WARP)
+    if (qw_warp() >= POSTING_WARP) return;
+    QW_NO_UNROLL
+    for (int32_t i = (int32_t)threadIdx.x; i < n_words / 4; i += POSTING_WARP * QW_WARP)
         ((uint4 *)scratch_of(args))[i] = make_uint4(0, 0, 0, 0);
 }
 

@@ -17,6 +17,7 @@ typedef struct list {
     const uint32_t *words;
     int32_t first;
     int32_t end;
+    uint32_t first_word;
 } list;
 
 /* The entries of a chunk that one lane holds. */
@@ -30,38 +31,46 @@ typedef struct addends {
     uint32_t words[SUMMED_AT_ONCE];
     qw_sum values[SUMMED_AT_ONCE];
     bool are_absent[SUMMED_AT_ONCE];
+    bool is_large; /* some value does not fit a low half */
+    uint32_t lane_bytes;
 } addends;
 
-/* Where an item's rows go. Lane i of every warp has that of item i. */
+/* Where an item's rows go, in shared memory. Lane i of every warp has that of item i. */
 typedef struct target {
-    int32_t first_word;
-    int32_t n_slots;
+    uint32_t address;
+    uint32_t plane_bytes;
     int32_t crowded_bin;
-    uint32_t bytes; /* with the spread of its bins over slots in the upper half */
+    uint32_t bytes; /* with the size of a bin's slots in the upper half */
 } target;
 
 QW_INLINE void load_rows(const list *from, int32_t at, int32_t *rows) {
     EACH_SUMMED rows[k] = at + k * QW_WARP;
-    if (from->rows) EACH_SUMMED rows[k] = (from->rows + at)[k * QW_WARP];
+    if (from->rows) EACH_SUMMED rows[k] = qw_global(from->rows + at)[k * QW_WARP];
 }
 
 QW_INLINE void load_chunk(const list *from, int32_t at, const int32_t *rows, chunk *out) {
     EACH_SUMMED {
-        out->gradients[k] = (from->gradients + at)[k * QW_WARP];
-        out->words[k] = qw_load_constant(from->words + (uint32_t)rows[k]);
+        out->gradients[k] = qw_global(from->gradients + at)[k * QW_WARP];
+        out->words[k] = qw_load_constant(from->words + (from->first_word + (uint32_t)rows[k]));
     }
 }
 
-QW_INLINE addends addends_of(const chunk *rows, const qw_scales *scales, int32_t n_left) {
+QW_INLINE addends addends_of(const chunk *rows, const qw_scales *scales, int32_t n_left,
+                             uint32_t lane_bytes) {
     addends out;
+    float largest = 0;
+    out.lane_bytes = lane_bytes;
     EACH_SUMMED {
         const qw_gradient none = {0, qw_as_float(NO_HESSIAN)};
         const qw_gradient own = k * QW_WARP < n_left ? rows->gradients[k] : none;
         out.words[k] = rows->words[k];
-        out.values[k].g = qw_round_float(qw_scaled(&scales->g, own.g));
-        out.values[k].h = qw_round_float(qw_scaled(&scales->h, own.h));
+        const qw_gradient scaled = {qw_scaled(&scales->g, own.g), qw_scaled(&scales->h, own.h)};
+        out.values[k].g = qw_round_float(scaled.g);
+        out.values[k].h = qw_round_float(scaled.h);
+        largest = fmaxf(largest, fmaxf(fabsf(scaled.g), scaled.h));
         out.are_absent[k] = qw_float_bits(own.h) == NO_HESSIAN;
     }
+    out.is_large = largest >= 0x1p31F;
     return out;
 }
 
@@ -71,46 +80,59 @@ QW_INLINE void add_to_item(const qw_resident_args *args, const target *targets, 
                            const addends *rows) {
     const uint32_t bytes = qw_shuffle(targets->bytes, index);
     const int32_t crowded_bin = qw_shuffle(targets->crowded_bin, index);
-    const int32_t n_slots = qw_shuffle(targets->n_slots, index);
-    const int32_t stride = n_slots + QW_CROWD_SLOTS;
-    const int32_t n_copies = (int32_t)(bytes >> 16);
-    uint32_t *first = scratch_of(args) + qw_shuffle(targets->first_word, index);
-    uint32_t *aside = first + n_slots + qw_lane();
-    uint32_t *slots[SUMMED_AT_ONCE];
-    uint32_t high_g[SUMMED_AT_ONCE];
-    uint32_t high_h[SUMMED_AT_ONCE];
-    uint32_t carries = 0;
-    first += qw_lane() & (n_copies - 1);
+    const uint32_t plane = qw_shuffle(targets->plane_bytes, index);
+    const uint32_t address = qw_shuffle(targets->address, index);
+    const uint32_t bin_bytes = bytes >> 16;
+    const uint32_t first = address + (rows->lane_bytes & (bin_bytes - 1));
+    const uint32_t aside = address + plane + rows->lane_bytes - QW_CROWD_SLOTS * sizeof(uint32_t);
+    uint32_t slots[SUMMED_AT_ONCE];
+    uint32_t old_g[SUMMED_AT_ONCE];
+    uint32_t old_h[SUMMED_AT_ONCE];
+    bool wraps = rows->is_large;
+    uint32_t signs = 0; /* the top bit is set if some g wraps */
     EACH_SUMMED {
-        const int32_t bin = (int32_t)qw_byte_perm(rows->words[k], 0, bytes);
-        slots[k] = rows->are_absent[k] | (bin == crowded_bin) ? aside : first + bin * n_copies;
-        high_g[k] = qw_atomic_add(slots[k], (uint32_t)rows->values[k].g);
-        high_h[k] = qw_atomic_add(slots[k] + stride, (uint32_t)rows->values[k].h);
+        const uint32_t bin = qw_byte_perm(rows->words[k], 0, bytes);
+        slots[k] =
+            rows->are_absent[k] | ((int32_t)bin == crowded_bin) ? aside : first + bin * bin_bytes;
+    }
+    EACH_SUMMED {
+        old_g[k] = qw_atomic_add(qw_shared_word(slots[k]), (uint32_t)rows->values[k].g);
+        old_h[k] = qw_atomic_add(qw_shared_word(slots[k] + plane), (uint32_t)rows->values[k].h);
     }
     if (args->counts_rows) {
-        EACH_SUMMED qw_atomic_add(slots[k] + QW_PLANE_COUNT * stride,
+        EACH_SUMMED qw_atomic_add(qw_shared_word(slots[k] + QW_PLANE_COUNT * plane),
                                   (uint32_t)!rows->are_absent[k]);
     }
     EACH_SUMMED {
-        high_g[k] = (uint32_t)((uint64_t)(rows->values[k].g + (high_g[k] ^ 0x80000000U)) >> 32);
-        high_h[k] = (uint32_t)((uint64_t)(rows->values[k].h + high_h[k]) >> 32);
-        carries |= high_g[k] | high_h[k];
+        const uint32_t g = (uint32_t)rows->values[k].g;
+        const uint32_t h = (uint32_t)rows->values[k].h;
+        signs |= (old_g[k] ^ (old_g[k] + g)) & (g ^ (old_g[k] + g));
+        wraps |= old_h[k] > ~h;
     }
-    if (!carries) return;
+    if (QW_USUALLY(!wraps & ((int32_t)signs >= 0))) return;
     EACH_SUMMED {
-        qw_atomic_add(slots[k] + QW_PLANE_HIGH_G * stride, high_g[k]);
-        qw_atomic_add(slots[k] + QW_PLANE_HIGH_H * stride, high_h[k]);
+        const uint64_t g = (uint64_t)(rows->values[k].g + (old_g[k] ^ 0x80000000U));
+        const uint64_t h = (uint64_t)(rows->values[k].h + old_h[k]);
+        qw_atomic_add(qw_shared_word(slots[k] + QW_PLANE_HIGH_G * plane), (uint32_t)(g >> 32));
+        qw_atomic_add(qw_shared_word(slots[k] + QW_PLANE_HIGH_H * plane), (uint32_t)(h >> 32));
     }
 }
 
 /* The block's part of a task's rows, with the first column of words. */
 QW_INLINE list list_of(const qw_resident_args *args, int32_t task) {
     const qw_resident_node *node = &nodes_of(args)[listed_child(args, task)];
-    const list of_root = {NULL, args->gradients + (int64_t)state()->own_class * args->n_rows,
-                          args->words, 0, args->set_ends[0]};
+    const list of_root = {NULL,
+                          args->gradients + (int64_t)state()->own_class * args->n_rows,
+                          args->words,
+                          0,
+                          args->set_ends[0],
+                          0};
     const list of_child = {args->teams.list_rows + team_rows(args),
-                           args->teams.list_gradients + team_rows(args), args->words, node->first,
-                           node->first + node->count};
+                           args->teams.list_gradients + team_rows(args),
+                           args->words,
+                           node->first,
+                           node->first + node->count,
+                           0};
     list own = state()->first_child ? of_child : of_root;
     if (QW_USUALLY(state()->n_parts == 1)) return own;
     const int32_t n_rows = ((own.end - own.first) / state()->n_parts / QW_WARP + 1) * QW_WARP;
@@ -127,6 +149,9 @@ QW_INLINE void sum_run(const qw_resident_args *args, const target *targets, int3
     enum { STEP = SUMMING_WARPS * CHUNK_ROWS };
     const qw_scales scales = state()->scales;
     const int32_t last = from.end + qw_lane();
+    /* Through a shuffle, or the compiler would look the lane up again for every item. */
+    const uint32_t lane_bytes =
+        qw_shuffle((uint32_t)qw_lane() * (uint32_t)sizeof(uint32_t), qw_lane());
     int32_t at = from.first + first_chunk * CHUNK_ROWS + qw_lane();
     int32_t rows[SUMMED_AT_ONCE];
     chunk next;
@@ -135,7 +160,7 @@ QW_INLINE void sum_run(const qw_resident_args *args, const target *targets, int3
     if (at + STEP < last) load_rows(&from, at + STEP, rows);
     QW_NO_UNROLL
     do {
-        const addends own = addends_of(&next, &scales, from.end - at);
+        const addends own = addends_of(&next, &scales, from.end - at, lane_bytes);
         at += STEP;
         if (at < last) load_chunk(&from, at, rows, &next);
         if (at + STEP < last) load_rows(&from, at + STEP, rows);
@@ -151,8 +176,10 @@ QW_INLINE void sum_run(const qw_resident_args *args, const target *targets, int3
 QW_INLINE void sum_pass(const qw_resident_args *args, const pass *work) {
     const qw_word_feature feature = features_of(args)[work->own.place];
     const uint32_t n_copies = feature.n_bins <= QW_FEW_BINS ? 1 << QW_FEW_BINS_SHIFT : 1;
-    const target targets = {work->own.first_word, qw_bin_slots(feature.n_bins), feature.crowded_bin,
-                            bytes_of(feature) | n_copies << 16};
+    const target targets = {
+        qw_shared_address(scratch_of(args) + work->own.first_word),
+        (qw_bin_slots(feature.n_bins) + QW_CROWD_SLOTS) * (uint32_t)sizeof(uint32_t),
+        feature.crowded_bin, bytes_of(feature) | n_copies * (uint32_t)sizeof(uint32_t) << 16};
     const int32_t key = work->own.task << 16 | feature.word;
     const bool is_new = qw_shuffle_up(key, 1) != key || qw_lane() == 0;
     const bool is_start = is_new && qw_lane() < work->n_items;
@@ -164,9 +191,12 @@ QW_INLINE void sum_pass(const qw_resident_args *args, const pass *work) {
     if (first_chunk < 0) first_chunk += SUMMING_WARPS;
     for (uint32_t runs = qw_ballot(first_chunk < n_chunks); runs; runs &= runs - 1) {
         const int32_t first = qw_lowest_bit(runs);
-        const list from = {own.rows, own.gradients,
-                           args->words + qw_shuffle(first_word_of(args, feature), first),
-                           qw_shuffle(own.first, first), qw_shuffle(own.end, first)};
+        const list from = {own.rows,
+                           own.gradients,
+                           own.words,
+                           qw_shuffle(own.first, first),
+                           qw_shuffle(own.end, first),
+                           qw_shuffle(first_word_of(args, feature), first)};
         sum_run(args, &targets, first, first + 1 + qw_lowest_bit(ends >> (first + 1)), from,
                 qw_shuffle(first_chunk, first));
     }

@@ -61,6 +61,10 @@ QW_INLINE uint32_t *set_of(const qw_resident_args *args, int32_t offer) {
     return args->teams.sets + (int64_t)offer * args->out.n_set_words;
 }
 
+QW_INLINE qw_resident_lead *lead_of(const qw_resident_args *args, int32_t node) {
+    return args->leads + (state()->tree * args->max_nodes + node);
+}
+
 QW_INLINE int32_t *counts_of(const qw_resident_args *args) {
     return args->out.counts + (int64_t)state()->tree * args->out.max_pairs;
 }
