@@ -76,12 +76,20 @@ qw_status qw_spills_add(qw_spills *spills, qw_spill spill, qw_error *err);
 /* Frees all but the first `count`. With none left, the list holds no memory. */
 void qw_spills_cut(qw_spills *spills, size_t count);
 
+/* Host rows that pass through a GPU are looked at there, which spares the host a pass over them. */
+typedef struct qw_code_watch {
+    int32_t *columns; /* the categorical ones, ascending */
+    int32_t n_columns;
+    int64_t n_sound_rows; /* so far, of those that were seen to hold only codes there */
+} qw_code_watch;
+
 typedef struct qw_encoding {
     const qw_code_book *book;
     const qw_source *source;
     qw_row_block rows;
     qw_code_target target;
     qw_spills *spills; /* gains those of these rows, numbered as the target's, in any order */
+    qw_code_watch *watch;
 } qw_encoding;
 
 typedef struct qw_bin_ops {

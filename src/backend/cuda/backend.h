@@ -6,6 +6,7 @@
 #define QW_BACKEND_CUDA_BACKEND_H
 
 #include "backend/backend.h"
+#include "backend/cuda/grow_args.h"
 
 extern const struct qw_bin_ops qw_cuda_bin_ops;
 extern const struct qw_step_ops qw_cuda_step_ops;
@@ -85,6 +86,10 @@ void qw_cuda_pinned_free(qw_backend *backend, void *memory);
 /* An upload that spares the host a copy. `from` must stay as it is until wait(). */
 qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from, size_t size_bytes,
                                 qw_error *err);
+
+/* Copies from pinned memory or to it with a kernel. The card's copy engines serve all streams in
+ * order, so a transfer that waits for one run's long launch would hold up those of the others. */
+qw_status qw_cuda_move(qw_backend *backend, const qw_move_args *args, qw_error *err);
 
 #define QW_PINNED_ALLOC(backend, out, count, err) \
     qw_cuda_pinned_alloc(backend, out, (size_t)(count), sizeof **(out), err)

@@ -16,6 +16,8 @@ typedef struct encoding_job {
     qw_stage stage; /* first, so that the feed's context is this job too */
     qw_backend *backend;
     const qw_encoding *encoding;
+    qw_check_codes_args watched;
+    int64_t *non_code; /* on the card; 0 for none */
 } encoding_job;
 
 /* The second pass over a chunk, which writes the cells that the first has counted. */
@@ -88,7 +90,29 @@ static qw_status consume_rows(void *context, const void *chunk, int64_t first, i
     const qw_row_block rows = {0, (int32_t)(count / row_items), NULL};
     qw_encode_args args = args_of(job, rows, first / row_items);
     args.matrix = qw_stage_matrix(&job->stage, chunk, rows.count);
+    qw_check_codes_args watched = job->watched;
+    watched.matrix = args.matrix;
+    if (watched.n_columns)
+        QW_CHECK(qw_steps_add(job->backend, QW_STEP(qw_check_row_codes, &watched, rows.count),
+                              job->non_code, 1, err));
     return encode_dense(job, &args, err);
+}
+
+static qw_status feed_and_watch(encoding_job *job, const qw_feed *feed, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_code_watch *watch = job->encoding->watch;
+    int64_t found = 0;
+    job->watched.n_columns = watch->n_columns;
+    QW_TRY(QW_DEVICE_DUPLICATE(job->backend, &job->watched.columns, watch->columns,
+                               watch->n_columns, err));
+    QW_TRY(QW_DEVICE_DUPLICATE(job->backend, &job->non_code, &found, 1, err));
+    QW_TRY(qw_cuda_feed(job->backend, feed, err));
+    QW_TRY(QW_DOWNLOAD(job->backend, &found, job->non_code, 1, err));
+    if (!found) watch->n_sound_rows += job->encoding->rows.count;
+done:
+    QW_DEVICE_FREE(job->backend, job->watched.columns);
+    QW_DEVICE_FREE(job->backend, job->non_code);
+    return status;
 }
 
 static qw_status encode_from_host(encoding_job *job, qw_error *err) {
@@ -100,6 +124,7 @@ static qw_status encode_from_host(encoding_job *job, qw_error *err) {
     job->stage.chunk_rows = qw_chunk_items(job->backend, wanted, row_bytes);
     qw_feed feed = qw_stage_feed(&job->stage);
     feed.consume = consume_rows;
+    if (job->encoding->watch->n_columns) return feed_and_watch(job, &feed, err);
     return qw_cuda_feed(job->backend, &feed, err);
 }
 

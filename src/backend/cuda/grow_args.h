@@ -16,6 +16,19 @@ typedef struct qw_device_task {
     bool is_whole; /* each of its strips goes to one block, so its cells need no zeroing */
 } qw_device_task;
 
+/* ---- Pinned memory -------------------------------------------------------------------------- */
+
+enum { QW_MOVE_THREADS = 256, QW_MOVE_BYTES = 16 };
+
+/* All that is moved and zeroed is aligned to QW_MOVE_BYTES, and rounded up to that. */
+typedef struct qw_move_args {
+    void *to;
+    const void *from;
+    void *zeroed;
+    size_t moved_bytes;
+    size_t zeroed_bytes;
+} qw_move_args;
+
 /* ---- Columns -------------------------------------------------------------------------------- */
 
 enum {

@@ -13,7 +13,6 @@ enum {
     BUSY_US = 30000,                   /* after a launch, a run counts as using the card */
     CHECKED_BYTES = 64 << 20,
     SHARE_OF_MEMORY = 8,
-    MOVING_BLOCKS = 16,
 };
 
 #define BATCH_S 3e-3
@@ -289,16 +288,6 @@ done:
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
-/* It waits for the kernel before it to end: started early, it would hold SMs that others need. */
-static qw_status move_batch(const qw_resident *self, qw_move_args args, qw_error *err) {
-    const qw_grid grid = {
-        .n_blocks =
-            QW_MIN(qw_divide_up(args.n_moved + args.n_zeroed, QW_MOVE_THREADS), MOVING_BLOCKS),
-        .n_threads = QW_MOVE_THREADS,
-        .waits_first = true};
-    return QW_LAUNCH(self->backend, QW_KERNEL_OF(resident, qw_move_batch), grid, &args, err);
-}
-
 /* Returns their size. */
 static size_t write_draws(qw_resident *self, const slot *own, const qw_resident_draws *given) {
     qw_resident_args *args = &self->plan.args;
@@ -330,9 +319,8 @@ static qw_status queue(qw_resident *self, const qw_resident_draws *given, qw_res
     out->counters = at.counters;
     for (int32_t i = 0; i < QW_RESIDENT_SETS; i++) out->of_set[i] = args->set_scores[i];
     const qw_move_args start = {self->draws, own->draws, self->products,
-                                (int64_t)(write_draws(self, own, given) / QW_MOVE_BYTES),
-                                (int64_t)(size_bytes / QW_MOVE_BYTES)};
-    QW_CHECK(move_batch(self, start, err));
+                                write_draws(self, own, given), size_bytes};
+    QW_CHECK(qw_cuda_move(backend, &start, err));
     const qw_grid grid = {.n_blocks = (int64_t)self->plan.args.n_teams * args->n_team_blocks,
                           .n_threads = QW_RESIDENT_THREADS,
                           .shared_bytes = self->plan.shared_bytes,
@@ -345,9 +333,8 @@ static qw_status send(qw_resident *self, qw_error *err) {
     const slot *own = &self->slots[self->n_sent++ % N_SLOTS];
     products sizes;
     lay_out_products(self, own->n_rounds, NULL, &sizes);
-    const qw_move_args end = {own->products, self->products, NULL,
-                              (int64_t)(sizes.sent_bytes / QW_MOVE_BYTES), 0};
-    QW_CHECK(move_batch(self, end, err));
+    const qw_move_args end = {own->products, self->products, NULL, sizes.sent_bytes, 0};
+    QW_CHECK(qw_cuda_move(self->backend, &end, err));
     QW_CHECK(qw_cuda_enter(self->backend, err));
     return qw_cuda_left(self->backend, QW_CU(err, event_record, own->sent, stream));
 }

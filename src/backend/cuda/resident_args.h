@@ -43,19 +43,6 @@ typedef struct qw_word_args {
     bool finds_crowds;
 } qw_word_args;
 
-/* ---- Batches -------------------------------------------------------------------------------- */
-
-enum { QW_MOVE_THREADS = 256, QW_MOVE_BYTES = 16 };
-
-/* In units of QW_MOVE_BYTES. */
-typedef struct qw_move_args {
-    void *to;
-    const void *from;
-    void *zeroed;
-    int64_t n_moved;
-    int64_t n_zeroed;
-} qw_move_args;
-
 /* ---- Shared memory -------------------------------------------------------------------------- */
 
 enum { QW_FEW_BINS = 32, QW_FEW_BINS_SHIFT = 3, QW_CROWD_SLOTS = 32, QW_REACH_WORDS = 128 };

@@ -9,13 +9,14 @@ enum {
     MAX_ROWS = 1 << 22,
     NODES_PER_LEAF = 6, /* a tree needs 2; the others are for working ahead */
     FEWEST_NODES_PER_LEAF = 3,
-    ITEM_OVERHEAD_ROWS = 1200,
+    ITEM_OVERHEAD_ROWS = 2000,
     SHARED_ROWS = 10000,
 };
 
-/* Past this many bins of rows in a round, waves are faster: they share a node's rows among blocks.
- */
-#define MOST_VALUES_PER_SM 2.3e5
+/* Past this many bins of rows in a round, waves are faster: they sum 32 features at once, with no
+ * bank conflicts. Routing a row costs as much as summing some of its bins. */
+#define MOST_VALUES_PER_SM 4.2e5
+#define ROUTING_VALUES 12
 
 /* The share of the last tree's least gain below which a node waits for its turn. */
 #define PATIENCE 0.87
@@ -47,10 +48,8 @@ bool qw_resident_suits(const qw_resident_setup *setup, const qw_cuda_limits *lim
         const qw_feature *feature = &setup->features[i];
         if (feature->n_bins > (feature->is_categorical ? INT16_MAX : QW_MAX_CODES)) return false;
     }
-    /* A block takes all the rows of a feature, so a few features keep the card no busier than one.
-     */
-    const double n_values = (double)bins->n_rows *
-                            QW_MAX((int64_t)setup->n_offered * setup->n_classes, limits->n_sms / 2);
+    const double n_values =
+        (double)bins->n_rows * setup->n_classes * (setup->n_offered + ROUTING_VALUES);
     return n_values <= MOST_VALUES_PER_SM * limits->n_sms || is_forced();
 }
 

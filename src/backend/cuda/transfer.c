@@ -9,6 +9,8 @@
 
 enum { TASK_BYTES = 64 << 10, MIN_THREADED_BYTES = 512 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
 
+enum { MOVING_BLOCKS = 24 };
+
 typedef struct qw_ring_buffer ring_buffer;
 
 /* Some of a feed's items, and where they go. */
@@ -161,6 +163,17 @@ qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from,
     const qw_status status = QW_CU(err, upload, to, from, size_bytes, cuda->queue->stream);
     qw_profile_end(cuda->profile);
     return qw_cuda_left(backend, status);
+}
+
+/* It waits for the kernel before it: started early, it would hold SMs that other runs need. */
+qw_status qw_cuda_move(qw_backend *backend, const qw_move_args *args, qw_error *err) {
+    const int64_t size_bytes = (int64_t)QW_MAX(args->moved_bytes, args->zeroed_bytes);
+    const qw_grid grid = {
+        .n_blocks = QW_MIN(qw_divide_up(size_bytes, (int64_t)QW_MOVE_THREADS * QW_MOVE_BYTES),
+                           MOVING_BLOCKS),
+        .n_threads = QW_MOVE_THREADS,
+        .waits_first = true};
+    return QW_LAUNCH(backend, QW_KERNEL_OF(route, qw_move_pinned), grid, args, err);
 }
 
 /* Chunks land in the two slots in turn, on the copy stream: each waits for the kernels that read

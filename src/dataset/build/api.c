@@ -34,9 +34,8 @@ static qw_status open_table(qw_builder *builder, qw_source *source, const qw_tab
 
 static qw_status add_rows(qw_builder *builder, const qw_table *table, const qw_source *source,
                           int64_t first_row, qw_error *err) {
-    QW_CHECK(qw_check_codes(builder, source, first_row, err));
     QW_CHECK(qw_role_columns_add(&builder->roles, builder->dataset, table, first_row, err));
-    return qw_encoder_add_all(builder->encoder, source, first_row, err);
+    return qw_encoder_add_all(builder->encoder, source, first_row, qw_check_codes, builder, err);
 }
 
 /* The caller frees the builder, if the Dataset no longer has it. */

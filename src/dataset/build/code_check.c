@@ -97,8 +97,8 @@ done:
     return status;
 }
 
-qw_status qw_check_codes(qw_builder *builder, const qw_source *source, int64_t first_row,
-                         qw_error *err) {
+qw_status qw_check_codes(void *context, const qw_source *source, int64_t first_row, qw_error *err) {
+    qw_builder *builder = context;
     code_check job = {.schema = builder->dataset->schema, .source = source, .first_row = first_row};
     if (source->n_rows == 0) return QW_OK;
     QW_CHECK(check_columns(job, builder, err));

@@ -5,8 +5,7 @@
 
 #include "dataset/build/builder.h"
 
-/* `source` has the rows from `first_row` on, of a Dataset whose bins are known. */
-qw_status qw_check_codes(qw_builder *builder, const qw_source *source, int64_t first_row,
-                         qw_error *err);
+/* `source` has the rows from `first_row` on, and `context` is a qw_builder that knows its bins. */
+qw_status qw_check_codes(void *context, const qw_source *source, int64_t first_row, qw_error *err);
 
 #endif

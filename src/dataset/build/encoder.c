@@ -22,6 +22,7 @@ struct qw_encoder {
     qw_store *stores[QW_MAX_GPUS]; /* one for each of the plan's devices */
     qw_spills spills;              /* numbered as the Dataset's rows; none spans two stores */
     int64_t n_added;
+    qw_code_watch watch;
     qw_code_book books[QW_MAX_BACKENDS]; /* one for each back end, made when first needed */
 };
 
@@ -43,6 +44,7 @@ void qw_encoder_free(qw_encoder *encoder) {
     free_stores(encoder);
     qw_spills_cut(&encoder->spills, 0);
     free_books(encoder);
+    qw_free(encoder->watch.columns);
     qw_binning_free(encoder->plan.binning);
     qw_free(encoder);
 }
@@ -71,6 +73,13 @@ done:
     return status;
 }
 
+static qw_status list_watched(const qw_binning *binning, qw_code_watch *watch, qw_error *err) {
+    QW_CHECK(QW_MALLOC(&watch->columns, binning->n_inputs, err));
+    for (int32_t i = 0; i < binning->n_inputs; i++)
+        if (binning->inputs[i].is_categorical) watch->columns[watch->n_columns++] = i;
+    return QW_OK;
+}
+
 qw_status qw_encoder_create(qw_backends *backends, const qw_encoder_plan *plan, qw_encoder **out,
                             qw_error *err) {
     qw_status status = QW_OK;
@@ -87,6 +96,7 @@ qw_status qw_encoder_create(qw_backends *backends, const qw_encoder_plan *plan, 
         status = create_store(encoder, plan->devices.gpus[i], rows, &encoder->stores[i], err);
     }
     if (status != QW_OK) status = fall_back(encoder, status, err);
+    if (status == QW_OK) status = list_watched(plan->binning, &encoder->watch, err);
     if (status == QW_OK)
         *out = encoder;
     else
@@ -105,8 +115,9 @@ static qw_status encode(qw_encoder *encoder, qw_sample_part part, const qw_store
     while (encoder->backends->items[book - encoder->books] != backend) book++;
     if (!book->coders) QW_CHECK(qw_code_book_create(encoder->plan.binning, backend, book, err));
     const size_t n_before = encoder->spills.count;
-    const qw_encoding encoding = {book, part.source, part.rows, qw_store_target(store, first_row),
-                                  &encoder->spills};
+    const qw_encoding encoding = {
+        book,           part.source, part.rows, qw_store_target(store, first_row), &encoder->spills,
+        &encoder->watch};
     QW_CHECK(backend->bin->encode(backend, &encoding, err));
     for (size_t i = n_before; i < encoder->spills.count; i++)
         encoder->spills.items[i].first_row += store->first_row;
@@ -187,6 +198,7 @@ qw_status qw_encoder_add(qw_encoder *encoder, qw_sample_part part, int64_t first
     const size_t n_spills = encoder->spills.count;
     for (qw_status status; (status = add_rows(encoder, part, first_row, err)) != QW_OK;) {
         undo_adding(encoder, n_spills);
+        encoder->watch.n_sound_rows = 0;
         QW_CHECK(fall_back(encoder, status, err));
     }
     encoder->n_added += part.rows.count;
@@ -194,18 +206,23 @@ qw_status qw_encoder_add(qw_encoder *encoder, qw_sample_part part, int64_t first
 }
 
 qw_status qw_encoder_add_all(qw_encoder *encoder, const qw_source *source, int64_t first_row,
-                             qw_error *err) {
+                             qw_code_check_fn *check, void *context, qw_error *err) {
+    qw_status status = QW_OK;
     const size_t n_spills = encoder->spills.count;
+    const int64_t n_added = encoder->n_added;
+    encoder->watch.n_sound_rows = 0;
     for (int64_t done = 0; done < source->n_rows; done += MAX_STEP_ROWS) {
         const qw_row_block rows = {done, (int32_t)QW_MIN(source->n_rows - done, MAX_STEP_ROWS),
                                    NULL};
-        const qw_status status =
-            qw_encoder_add(encoder, (qw_sample_part){source, rows}, first_row + done, err);
-        if (status == QW_OK) continue;
-        undo_adding(encoder, n_spills);
-        return status;
+        QW_TRY(qw_encoder_add(encoder, (qw_sample_part){source, rows}, first_row + done, err));
     }
+    if (encoder->watch.n_sound_rows < source->n_rows)
+        QW_TRY(check(context, source, first_row, err));
     return QW_OK;
+done:
+    undo_adding(encoder, n_spills);
+    encoder->n_added = n_added;
+    return status;
 }
 
 /* ---- Finishing ------------------------------------------------------------------------------ */

@@ -25,9 +25,13 @@ void qw_encoder_free(qw_encoder *encoder);
 qw_status qw_encoder_add(qw_encoder *encoder, qw_sample_part part, int64_t first_row,
                          qw_error *err);
 
-/* The same for all the rows of a source. */
+typedef qw_status qw_code_check_fn(void *context, const qw_source *source, int64_t first_row,
+                                   qw_error *err);
+
+/* The same for all the rows of a source, which must then pass `check`, unless a GPU has seen only
+ * codes in their categorical columns. */
 qw_status qw_encoder_add_all(qw_encoder *encoder, const qw_source *source, int64_t first_row,
-                             qw_error *err);
+                             qw_code_check_fn *check, void *context, qw_error *err);
 
 /* Hands over a list of the stores, in the order of their rows, once all those were added. */
 qw_status qw_encoder_finish(qw_encoder *encoder, qw_store **out, qw_error *err);

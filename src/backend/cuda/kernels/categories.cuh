@@ -102,8 +102,9 @@ QW_INLINE uint32_t walk_together(const qw_scan *scan, qw_category_walk *walk, qw
     int64_t n_grouped = walk->left.count - walk->n_ungrouped;
     if (open && walk->n_ungrouped >= 0 &&
         !qw_warp_any(is_step && !qw_makes_group(scan, rows.count))) {
+        const int32_t last = qw_warp_max(open >> qw_lane() & 1 ? qw_lane() : 0);
         candidates = open;
-        n_grouped = qw_shuffle(left->count, qw_warp_max(open >> qw_lane() & 1 ? qw_lane() : 0));
+        n_grouped = qw_shuffle(left->count, last);
         open = 0;
     }
     for (uint32_t next; (next = open & qw_ballot(qw_makes_group(scan, left->count - n_grouped)));) {

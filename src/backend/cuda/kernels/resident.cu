@@ -46,14 +46,6 @@ QW_KERNEL(qw_pack_words, qw_word_args, QW_WORD_THREADS, 0) {
     args.words[(int64_t)blockIdx.y * args.stride + row] = word;
 }
 
-/* Takes a batch's draws from pinned memory, or its trees there. A copy engine would do that too,
- * but it takes the copies of all streams in turn, so each would wait for the rounds of other runs.
- */
-QW_KERNEL(qw_move_batch, qw_move_args, QW_MOVE_THREADS, 0) {
-    QW_FOR_EACH(i, args.n_moved)((uint4 *)args.to)[i] = ((const uint4 *)args.from)[i];
-    QW_FOR_EACH(i, args.n_zeroed)((uint4 *)args.zeroed)[i] = make_uint4(0, 0, 0, 0);
-}
-
 /* The first of the blocks that share an item takes in what the others have summed, and searches. */
 QW_INLINE void join_parts(const qw_resident_args *args, pass *work) {
     const item at = item_of(work, 0);

@@ -171,3 +171,15 @@ QW_KERNEL(qw_route_rows, qw_route_args, QW_ROUTE_THREADS, 4) {
     else
         route_tree(&args, shared, false);
 }
+
+/* Takes a wave's tables, or a batch of resident rounds, from pinned memory or to it. A copy engine
+ * starts later, and takes the copies of all streams in turn, so that each would wait for the
+ * kernels of other runs. */
+QW_KERNEL(qw_move_pinned, qw_move_args, QW_MOVE_THREADS, 0) {
+    QW_FOR_EACH(i, qw_divide_up((int64_t)args.moved_bytes, QW_MOVE_BYTES)) {
+        ((uint4 *)args.to)[i] = ((const uint4 *)args.from)[i];
+    }
+    QW_FOR_EACH(i, qw_divide_up((int64_t)args.zeroed_bytes, QW_MOVE_BYTES)) {
+        ((uint4 *)args.zeroed)[i] = make_uint4(0, 0, 0, 0);
+    }
+}
