@@ -15,16 +15,24 @@ static void mark_code(uint64_t *mask, int32_t code, bool is_set) {
                                                                             << code % 64;
 }
 
+/* Bits `first` to `first + 63` of a set, which has only zeros beyond its ends. */
+static uint64_t bins_from(const uint32_t *set, int32_t n_words, int32_t first) {
+    const int32_t shift = first & 31;
+    uint64_t words[3];
+    for (int32_t k = 0, word = (first - shift) / 32; k < 3; k++, word++)
+        words[k] = word >= 0 && word < n_words ? set[word] : 0;
+    return (words[0] | words[1] << 32) >> shift | words[2] << 32 << (32 - shift);
+}
+
 /* The codes that go left, if bin b has the code b + `offset`. */
 static void mark_left(const qw_feature *feature, const qw_rule *rule, const uint32_t *sets,
                       int32_t offset, uint64_t *left) {
-    const int32_t end = feature->is_categorical ? 0 : rule->threshold + 1 + offset;
-    for (int32_t i = 0; i < MASK_WORDS; i++) left[i] = codes_below(end, i);
+    for (int32_t i = 0; i < MASK_WORDS; i++)
+        left[i] = feature->is_categorical
+                      ? bins_from(sets + rule->threshold, qw_set_words(feature), 64 * i - offset)
+                      : codes_below(rule->threshold + 1 + offset, i);
     if (!feature->is_categorical && qw_missing_bin(feature) >= 0)
         mark_code(left, qw_missing_bin(feature) + offset, rule->default_left);
-    for (int32_t i = 0; i < qw_set_words(feature); i++)
-        for (uint32_t bins = sets[rule->threshold + i]; bins; bins &= bins - 1)
-            mark_code(left, 32 * i + __builtin_ctz(bins) + offset, true);
 }
 
 /* Take a feature of 4 bins whose codes in a bundle are 3 to 6, with bin 0 absent. The split sends

@@ -11,6 +11,23 @@ static int compare_categories(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
+/* For distinct ones. Counting those below each has no branches, and beats qsort() on a usual set.
+ */
+static void sort_categories(int32_t *categories, int32_t count) {
+    enum { FEW = 32 };
+    if (count > FEW) {
+        qsort(categories, (size_t)count, sizeof *categories, compare_categories);
+        return;
+    }
+    int32_t given[FEW];
+    for (int32_t i = 0; i < FEW; i++) given[i] = i < count ? categories[i] : INT32_MAX;
+    for (int32_t i = 0; i < count; i++) {
+        int32_t n_below = 0;
+        for (int32_t k = 0; k < FEW; k++) n_below += given[k] < given[i];
+        categories[n_below] = given[i];
+    }
+}
+
 /* ---- From bins to values -------------------------------------------------------------------- */
 
 /* Counts the categories that go left, and lists them in order if `out` is not NULL. */
@@ -19,7 +36,7 @@ static int32_t list_categories(const qw_input_bins *input, const uint32_t *set, 
     for (int32_t word = 0; 32 * word < input->n_bins; word++)
         for (uint32_t bins = set[word]; bins; bins &= bins - 1, count++)
             if (out) out[count] = (int32_t)input->bounds[32 * word + __builtin_ctz(bins)];
-    if (out) qsort(out, (size_t)count, sizeof *out, compare_categories);
+    if (out) sort_categories(out, count);
     return count;
 }
 
@@ -128,22 +145,28 @@ static bool has_category(const int32_t *sorted, int32_t count, int32_t category)
 }
 
 /* A category without a bin of its own is lost among the others, which go right. Validation sets
- * need this for every tree, so a sieve spares most bins the search. */
+ * need this for every tree, so a sieve spares most bins the search, and all of them if the
+ * categories are small. */
 static bool mark_categories(const qw_tree *tree, const qw_tree_node *node,
                             const qw_input_bins *input, uint32_t *set) {
     enum { SIEVE_SIZE = 4096 };
     const int32_t *categories = tree->categories + node->first_category;
+    const uint32_t last = node->n_categories ? (uint32_t)categories[node->n_categories - 1] : 0;
     bool sieve[SIEVE_SIZE] = {false};
     for (int32_t i = 0; i < node->n_categories; i++)
         sieve[(uint32_t)categories[i] % SIEVE_SIZE] = true;
     int32_t n_found = 0;
-    for (int32_t bin = 1; bin < input->n_bins && n_found < node->n_categories; bin++) {
-        const int32_t category = (int32_t)input->bounds[bin];
-        if (!sieve[(uint32_t)category % SIEVE_SIZE] ||
-            !has_category(categories, node->n_categories, category))
-            continue;
-        set[bin >> 5] |= 1U << (bin & 31);
-        n_found++;
+    for (int32_t first = 0; first < input->n_bins && n_found < node->n_categories; first += 32) {
+        uint32_t word = 0;
+        for (int32_t bin = QW_MAX(first, 1); bin < QW_MIN(first + 32, input->n_bins); bin++) {
+            const uint32_t category = (uint32_t)(int32_t)input->bounds[bin];
+            bool is_in = sieve[category % SIEVE_SIZE] & (category <= last);
+            if (last >= SIEVE_SIZE && is_in)
+                is_in = has_category(categories, node->n_categories, (int32_t)category);
+            word |= (uint32_t)is_in << (bin - first);
+            n_found += is_in;
+        }
+        set[first / 32] = word;
     }
     return n_found == node->n_categories;
 }

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/packed.h"
-#include "base/switches.h" //XX
 
 enum {
     N_SLOTS = QW_RESIDENT_BATCHES + 1, /* the last is being read */
@@ -80,7 +79,6 @@ static int32_t team_blocks(const qw_resident *self) {
     const int32_t n_shared =
         (n_sharers > 1 ? n_sms - n_sms / SPARED_SMS : n_sms) / self->plan.args.n_teams;
     int32_t n_blocks = QW_MAX(n_shared / QW_MIN(QW_MAX(n_sharers, 1), MOST_SHARERS), 1);
-    if (qw_switch("QUICKWOOD_XB", 0)) return (int32_t)qw_switch("QUICKWOOD_XB", 0); // XX
     while (n_blocks < most && qw_resident_round_s(&self->plan, n_blocks) > QW_LONGEST_ROUND_S)
         n_blocks = QW_MIN(2 * n_blocks, most);
     return n_blocks;

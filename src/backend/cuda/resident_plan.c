@@ -19,7 +19,7 @@ enum {
 #define ROUTING_VALUES 12
 
 /* The share of the last tree's least gain below which a node waits for its turn. */
-#define PATIENCE 0.87
+#define PATIENCE 0.95
 
 static bool is_forced(void) {
     return qw_switch("QUICKWOOD_RESIDENT", 1) > 1;
@@ -138,15 +138,15 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
                  .bag = setup->bag,
                  .rate = setup->rate,
                  .min_hessian = setup->min_hessian,
-                 .patience = qw_switch("QUICKWOOD_XP", 95) / 100., // XX
+                 .patience = PATIENCE,
                  .objective = setup->objective,
                  .gradient_bits = setup->gradient_bits,
                  .n_classes = setup->n_classes,
                  .n_offered = setup->n_offered,
                  .max_leaves = max_leaves_of(setup),
                  .max_depth = setup->max_depth,
-                 .item_overhead = qw_switch("QUICKWOOD_XO", ITEM_OVERHEAD_ROWS),          // XX
-                 .shared_rows = is_forced() ? 0 : qw_switch("QUICKWOOD_XR", SHARED_ROWS), // XX
+                 .item_overhead = ITEM_OVERHEAD_ROWS,
+                 .shared_rows = is_forced() ? 0 : SHARED_ROWS,
                  .takes_all = takes_all(setup),
                  .counts_rows = setup->rules.count_plane || setup->rules.min_true_count,
                  .n_teams = (int32_t)qw_divide_up(setup->n_classes, n_turns)}};
@@ -175,14 +175,16 @@ void qw_resident_plan_free(qw_resident_plan *plan) {
 
 double qw_resident_round_s(const qw_resident_plan *plan, int32_t n_team_blocks) {
     const double wave_s = 10e-6;
-    const double value_s = 0.45e-9;
-    const double search_s = 0.4e-6;
+    const double value_s = 0.4e-9;
+    const double routing_s = 1.5e-9;
+    const double search_s = 0.3e-6;
     const qw_resident_args *args = &plan->args;
     const double n_waves = args->takes_all ? args->max_depth : 2 * log2(args->max_leaves);
     const double n_summed = (1 + n_waves / 3) * args->set_ends[0] * args->n_offered;
-    const double n_values = n_summed + n_waves * (args->n_rows - args->set_ends[0]);
     const double n_searches = (double)args->max_nodes / 2 * args->n_offered;
     const double tree_s =
-        n_waves * wave_s + (n_values * value_s + n_searches * search_s) / n_team_blocks;
+        n_waves * wave_s +
+        (n_summed * value_s + n_waves * args->n_rows * routing_s + n_searches * search_s) /
+            n_team_blocks;
     return tree_s * (double)qw_divide_up(args->n_classes, plan->args.n_teams);
 }
