@@ -1,14 +1,18 @@
 /* Tree growth runs thousands of short loops a second, so idle workers spin briefly before they
- * sleep, and a loop never waits for a worker that has not begun: the caller does its share. */
+ * sleep, and a loop never waits for a worker that has not begun: the caller does its share. Each
+ * thread's first task is its own, so a loop of no more tasks than threads has no counter that all
+ * of them write. */
 #include "base/pool.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "math/portable.h"
 
 enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 4 };
 #define SPIN_S 50e-6 /* between offers of the core to another thread */
@@ -17,14 +21,19 @@ enum { MAX_THREADS = 1024, SPINS_PER_LOOK = 4 };
  * through the serial stretches and uneven loops of a round. */
 enum { N_SPINS_BEFORE_SLEEP = 60 };
 
+/* Loops have ascending numbers, which say in their last bits how many threads are wanted. */
+enum { LOOP_STEP = 2 * MAX_THREADS };
+
 typedef struct worker {
+    /* Twice the last loop in which its turn was taken, and one more while it works there. */
+    _Alignas(QW_CACHE_LINE_BYTES) atomic_uint_fast64_t turn;
     qw_pool *pool;
     qw_thread thread;
     int32_t number;
 } worker;
 
-/* A worker reads the loop's description only while it is counted in `n_inside` and `loop` is odd;
- * the caller rewrites it only after making `loop` even and seeing `n_inside` fall to 0. */
+/* A worker reads the loop's description only during its turn, and the caller rewrites it only when
+ * all turns are over. */
 struct qw_pool {
     int32_t size;
     int32_t n_started;
@@ -32,19 +41,15 @@ struct qw_pool {
     worker *workers;
     qw_mutex lock;
     qw_condition wake;
+    atomic_int n_asleep;
 
+    _Alignas(QW_CACHE_LINE_BYTES) atomic_uint_fast64_t loop;
+    atomic_bool closing;
     qw_task_fn *task;
     void *context;
     int64_t n_tasks;
 
-    atomic_int_fast64_t next_task;
-    atomic_int n_inside;
-
-    char gap[64]; /* idle workers poll what follows, which must not slow those taking tasks */
-    atomic_uint loop;
-    atomic_int n_wanted; /* threads; the others would only crowd those that find a task */
-    atomic_int n_asleep;
-    atomic_bool closing;
+    _Alignas(QW_CACHE_LINE_BYTES) atomic_int_fast64_t next_task;
 };
 
 static atomic_int max_threads;
@@ -86,17 +91,30 @@ static bool spin(double *until_s) {
     return now_s > *until_s;
 }
 
-static void run_tasks(qw_pool *pool, int32_t thread) {
+static int32_t threads_wanted(uint64_t loop) {
+    return (int32_t)(loop % LOOP_STEP);
+}
+
+/* Runs the tasks that are no thread's own. */
+static void run_others(qw_pool *pool, uint64_t loop, int32_t thread) {
+    if (pool->n_tasks == threads_wanted(loop)) return;
     for (int64_t task = pool->next_task++; task < pool->n_tasks; task = pool->next_task++)
         pool->task(pool->context, task, thread);
 }
 
-static bool has_news(qw_pool *pool, unsigned last_loop) {
-    const unsigned loop = pool->loop;
-    return pool->closing || (loop & 1 && loop != last_loop);
+/* True for only one of the worker and the caller. */
+static bool take_turn(worker *self, uint64_t loop, bool is_worker) {
+    uint_fast64_t turn = self->turn;
+    while (turn < 2 * loop)
+        if (atomic_compare_exchange_weak(&self->turn, &turn, 2 * loop + is_worker)) return true;
+    return false;
 }
 
-static void await_news(qw_pool *pool, unsigned last_loop) {
+static bool has_news(qw_pool *pool, uint64_t last_loop) {
+    return pool->closing || pool->loop != last_loop;
+}
+
+static void await_news(qw_pool *pool, uint64_t last_loop) {
     for (int i = 0; i < N_SPINS_BEFORE_SLEEP; i++) {
         for (double until_s = 0; !spin(&until_s);)
             if (has_news(pool, last_loop)) return;
@@ -110,15 +128,14 @@ static void await_news(qw_pool *pool, unsigned last_loop) {
 }
 
 static void work(void *argument) {
-    const worker *self = argument;
+    worker *self = argument;
     qw_pool *pool = self->pool;
-    for (unsigned loop = 0; !pool->closing; await_news(pool, loop)) {
+    for (uint64_t loop = 0; !pool->closing; await_news(pool, loop)) {
         loop = pool->loop;
-        if (self->number >= pool->n_wanted) continue;
-        pool->n_inside++;
-        loop = pool->loop;
-        if (loop & 1) run_tasks(pool, self->number);
-        pool->n_inside--;
+        if (self->number >= threads_wanted(loop) || !take_turn(self, loop, true)) continue;
+        pool->task(pool->context, self->number, self->number);
+        run_others(pool, loop, self->number);
+        self->turn = 2 * loop;
     }
 }
 
@@ -133,7 +150,6 @@ static void start_workers(qw_pool *pool) {
     pool->owner = qw_process_id();
     pool->n_started = 0;
     pool->loop = 0; /* a fork may have come in the middle of one */
-    pool->n_inside = 0;
     pool->n_asleep = 0;
     pool->lock = (qw_mutex)QW_MUTEX_INIT;
     pool->wake = (qw_condition)QW_CONDITION_INIT;
@@ -148,9 +164,9 @@ qw_status qw_pool_create(int32_t num_threads, qw_pool **out, qw_error *err) {
     qw_status status = QW_OK;
     qw_pool *pool = NULL;
     *out = NULL;
-    QW_CHECK(QW_CALLOC(&pool, 1, err));
-    pool->size = qw_thread_count(num_threads);
-    QW_TRY(QW_CALLOC(&pool->workers, pool->size - 1, err));
+    QW_CHECK(QW_MALLOC_ALIGNED(&pool, 1, err));
+    *pool = (qw_pool){.size = qw_thread_count(num_threads)};
+    QW_TRY(QW_MALLOC_ALIGNED(&pool->workers, pool->size - 1, err));
     *out = pool;
     return QW_OK;
 done:
@@ -179,15 +195,20 @@ void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context
         return;
     }
     if (pool->owner != qw_process_id()) start_workers(pool);
+    const int32_t n_wanted = (int32_t)QW_MIN(n_tasks, pool->n_started + 1);
+    const uint64_t loop = (pool->loop / LOOP_STEP + 1) * LOOP_STEP + (uint64_t)n_wanted;
     pool->task = task;
     pool->context = context;
     pool->n_tasks = n_tasks;
-    pool->next_task = 0;
-    pool->n_wanted = n_tasks < pool->size ? (int32_t)n_tasks : pool->size;
-    pool->loop++;
+    pool->next_task = n_wanted;
+    pool->loop = loop;
     wake_sleepers(pool);
-    run_tasks(pool, 0);
-    pool->loop++;
-    for (double until_s = 0; pool->n_inside > 0;)
-        if (spin(&until_s)) qw_thread_yield();
+    task(context, 0, 0);
+    run_others(pool, loop, 0);
+    for (worker *late = pool->workers; late < pool->workers + n_wanted - 1; late++)
+        if (take_turn(late, loop, false)) task(context, late->number, 0);
+    double until_s = 0;
+    for (const worker *busy = pool->workers; busy < pool->workers + n_wanted - 1; busy++)
+        while (busy->turn != 2 * loop)
+            if (spin(&until_s)) qw_thread_yield();
 }

@@ -18,9 +18,10 @@ qw_status qw_pool_create(int32_t num_threads, qw_pool **out, qw_error *err);
 void qw_pool_free(qw_pool *pool);
 int32_t qw_pool_size(const qw_pool *pool);
 
-/* Runs tasks 0 to n_tasks - 1, starting them in order, and returns when all are done. The caller
- * takes part, so this works even if no thread can be started. One call at a time, and not from a
- * task. */
+/* Runs tasks 0 to n_tasks - 1, and returns when all are done. Task i goes to thread i if there is
+ * one and it comes in time, so that it may find data in its own cache; the others start in order.
+ * The caller takes part, so this works even if no thread can be started. One call at a time, and
+ * not from a task. */
 void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context);
 
 #endif

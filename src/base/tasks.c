@@ -4,10 +4,12 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "math/portable.h"
 
 typedef struct loop {
     qw_tasks tasks;
     atomic_int_fast64_t failed_task; /* tasks.count while all is well */
+    int64_t n_reported;
     qw_mutex lock;
     qw_status status;
     qw_error *err;
@@ -19,8 +21,10 @@ static void run_task(void *context, int64_t task, int32_t thread) {
     qw_error err;
     qw_status status = QW_OK;
     /* Callbacks may run only on the thread that entered the library, which is number 0. */
-    if (self->tasks.stage && thread == 0)
-        status = qw_progress(self->tasks.stage, task, self->tasks.count, &err);
+    if (self->tasks.stage && thread == 0) {
+        self->n_reported = QW_MAX(self->n_reported, task);
+        status = qw_progress(self->tasks.stage, self->n_reported, self->tasks.count, &err);
+    }
     if (status == QW_OK) status = self->tasks.work(self->tasks.context, task, thread, &err);
     if (status == QW_OK) return;
     qw_mutex_lock(&self->lock);

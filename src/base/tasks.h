@@ -14,7 +14,7 @@ typedef struct qw_tasks {
     const char *stage; /* for qw_progress(), or NULL to report nothing */
 } qw_tasks;
 
-/* Starts no task after a failure, and returns that of the lowest task. `pool` may be NULL. */
+/* Starts no later task after a failure, and returns that of the lowest task. `pool` may be NULL. */
 qw_status qw_tasks_run(qw_pool *pool, qw_tasks tasks, qw_error *err);
 
 /* The size of a pool that may be NULL. */

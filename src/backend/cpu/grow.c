@@ -22,7 +22,6 @@ static void destroy(qw_workspace *base) {
     qw_free(workspace->pieces);
     qw_free(workspace->sets);
     qw_free(workspace->tops);
-    qw_free(workspace->claims);
     qw_free(workspace->strips.cells);
     qw_free(workspace);
 }
@@ -61,7 +60,6 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
     for (int32_t i = 0; i < n_threads; i++)
         QW_TRY(fill_scratch(setup, &workspace->scratch[i], err));
     qw_cpu_list_lane_orders(workspace);
-    QW_TRY(qw_cpu_create_claims(workspace, err));
     QW_TRY(qw_cpu_copy_columns(workspace, err));
     QW_TRY(qw_cpu_make_strips(workspace, err));
     QW_TRY(qw_cpu_index_sparse(workspace, err));

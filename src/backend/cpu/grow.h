@@ -7,8 +7,7 @@
  *   histogram.c  histograms from slabs, with block.c; sparse.c, from the sparse store
  *   strips.c     histograms of small data, from a table of its own
  *   search.c     split search, with bound.c, sweep.c, categories.c and order.c
- *   count.c      a feature's true counts
- *   parts.c      keeping a range of features on one thread */
+ *   count.c      a feature's true counts */
 #ifndef QW_BACKEND_CPU_GROW_H
 #define QW_BACKEND_CPU_GROW_H
 
@@ -102,8 +101,6 @@ typedef struct qw_cell_strips {
     int32_t count;
 } qw_cell_strips;
 
-typedef struct qw_part_claim qw_part_claim;
-
 typedef struct qw_cpu_workspace {
     qw_workspace base;
     qw_bound_fn *bound; /* NULL to search every feature in full */
@@ -111,7 +108,6 @@ typedef struct qw_cpu_workspace {
     qw_by_column by_column;
     qw_cell_strips strips;
     qw_cpu_scratch *scratch;     /* for each thread */
-    qw_part_claim *claims;       /* for each thread */
     uint8_t lane_orders[256][8]; /* for routing 8 rows at once */
 
     int32_t *rows;       /* group after group, and then QW_LOOK_AHEAD_ROWS zeros */
@@ -139,12 +135,6 @@ void qw_cpu_number_rows(qw_workspace *base, const qw_wave *wave);
 static inline bool qw_cpu_keeps_numbers(const qw_cpu_workspace *workspace) {
     return workspace->by_column.marks != NULL;
 }
-
-/* parts.c: runs as many parts as there are threads, or fewer. Part i goes to thread i if that one
- * comes in time, so that it finds the part's cells in its own cache. */
-qw_status qw_cpu_create_claims(qw_cpu_workspace *workspace, qw_error *err);
-void qw_cpu_run_parts(qw_cpu_workspace *workspace, int32_t n_parts, qw_task_fn *part,
-                      void *context);
 
 /* route.c */
 void qw_cpu_list_lane_orders(qw_cpu_workspace *workspace);

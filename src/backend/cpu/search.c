@@ -278,7 +278,7 @@ qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_err
                      NULL};
     if (workspace->strips.cells) {
         job.n_sharers = qw_strip_sharers(workspace);
-        qw_cpu_run_parts(workspace, job.n_runs * job.n_sharers, search_part, &job);
+        qw_pool_run(pool, (int64_t)job.n_runs * job.n_sharers, search_part, &job);
     } else {
         qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);
     }

@@ -140,5 +140,6 @@ void qw_cpu_sum_strips(qw_cpu_workspace *workspace, const qw_wave *wave) {
     summing job = {workspace, wave, QW_MIN(workspace->strips.count, n_threads),
                    qw_strip_sharers(workspace)};
     if (wave->n_searches > 0)
-        qw_cpu_run_parts(workspace, job.n_ranges * job.n_sharers, sum_part, &job);
+        qw_pool_run(workspace->base.backend->pool, (int64_t)job.n_ranges * job.n_sharers, sum_part,
+                    &job);
 }
