@@ -87,8 +87,12 @@ QW_INLINE bool qw_side_suffices(const qw_scan *scan, qw_side side) {
  * split passes the filter has the same split as it has without it.
  *
  * This is the filter, for a candidate that truly has `n_rows` on either one of its sides. */
+QW_INLINE bool qw_both_have_rows(const qw_split_rules *rules, int64_t n_rows, int64_t n_of_node) {
+    return QW_MIN(n_rows, n_of_node - n_rows) >= rules->min_true_count;
+}
+
 QW_INLINE bool qw_has_rows(const qw_scan *scan, int64_t n_rows) {
-    return QW_MIN(n_rows, scan->total.count - n_rows) >= scan->rules->min_true_count;
+    return qw_both_have_rows(scan->rules, n_rows, scan->total.count);
 }
 
 /* False if its hessians prove that a split passes, since no row has more than `max_row_h`. */

@@ -4,7 +4,10 @@
  * whose hessians sum to more than 4.75 has at least 20 rows. Any other split sends its node back to
  * have its rows counted by bin, and to be searched again with those counts as a filter. That gives
  * the split that a search with counts would have found at once, so the limit on hessians decides
- * only how much work is done. Where all hessians are equal no node goes back. */
+ * only how much work is done. Where all hessians are equal no node goes back.
+ *
+ * That costs a wave, and routing counts a split's rows anyway. So where splits can be undone, one
+ * that is estimated to have rows to spare is tried first, and goes back only if it has too few. */
 #include "cluster/reduce.h"
 #include "math/scan.h"
 #include "steps/grow.h"
@@ -12,6 +15,9 @@
 
 /* Finding the limit is a pass and a wait, so one that still holds serves for this many trees. */
 enum { TREES_PER_LIMIT = 16 };
+
+/* The estimate of a side that is worth trying, in percent of the limit. */
+enum { TRIED_PERCENT = 150 };
 
 qw_status qw_renew_hessian_limit(qw_grower *grower, int32_t index, bool is_exceeded,
                                  qw_error *err) {
@@ -38,4 +44,34 @@ bool qw_needs_counts(const qw_grower *grower, qw_wave_node at, const qw_split *s
     const int64_t max_row_h =
         grower->memory.workspace->batch.max_row_h[at.tree - grower->memory.trees];
     return qw_may_lack_rows(&grower->rules.split, split, qw_node_at(at)->sum.h, max_row_h);
+}
+
+bool qw_counts_first(const qw_grower *grower, qw_wave_node at) {
+    const qw_growing_node *node = qw_node_at(at);
+    if (!node->needs_counts) return false;
+    const int64_t n_estimated = QW_MIN(node->best.left.count, node->count - node->best.left.count);
+    return node->lacks_rows || !grower->memory.policy.can_regroup ||
+           at.tree->n_groups >= QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves ||
+           100 * n_estimated < TRIED_PERCENT * (int64_t)grower->rules.split.min_true_count;
+}
+
+qw_status qw_judge_tried_splits(qw_grower *grower, qw_error *err) {
+    const qw_grow_memory *memory = &grower->memory;
+    bool has_orphans[QW_MAX_WAVE_TREES] = {0};
+    for (int32_t i = 0; i < memory->wave.n_tasks; i++) {
+        if (memory->wave.tasks[i].rule.feature < 0) continue;
+        qw_tree_state *tree = memory->task_nodes[i].tree;
+        const qw_growing_node *moved = qw_node_at(memory->task_nodes[i]);
+        qw_growing_node *parent = &tree->nodes[moved->parent];
+        if (!parent->needs_counts) continue;
+        parent->needs_counts = parent->lacks_rows =
+            !qw_both_have_rows(&grower->rules.split, moved->count, parent->count);
+        if (!parent->lacks_rows) continue;
+        parent->left = 0;
+        tree->lookahead.n_seen = 0;
+        has_orphans[tree - memory->trees] = true;
+    }
+    for (int32_t i = 0; i < grower->n_trees; i++)
+        if (has_orphans[i]) QW_CHECK(qw_undo_orphans(grower, &memory->trees[i], err));
+    return QW_OK;
 }

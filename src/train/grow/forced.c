@@ -126,8 +126,9 @@ static qw_forced_outcome judge_split(const qw_grower *grower, qw_wave_node at,
     if (!(split->gain > 0)) return QW_FORCED_REFUSED;
     if (!qw_needs_counts(grower, at, split)) return QW_FORCED_MADE;
     if (at.tree->n_forced_left < 0) return QW_FORCED_NEEDS_COUNTS;
-    const qw_scan scan = {.total.count = qw_node_at(at)->count, .rules = &grower->rules.split};
-    return qw_has_rows(&scan, at.tree->n_forced_left) ? QW_FORCED_MADE : QW_FORCED_REFUSED;
+    return qw_both_have_rows(&grower->rules.split, at.tree->n_forced_left, qw_node_at(at)->count)
+               ? QW_FORCED_MADE
+               : QW_FORCED_REFUSED;
 }
 
 /* `cells` is the host's copy of the one feature, which is feature 0 to the scan: its sums, then its

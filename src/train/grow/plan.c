@@ -61,9 +61,10 @@ static qw_status expand(qw_grower *grower, qw_wave_node at, bool is_last_split, 
                         qw_error *err) {
     const qw_growing_node *node = qw_node_at(at);
     const bool searches_children = !is_last_split && node->depth + 1 < grower->rules.max_depth;
-    if ((searches_children || node->needs_counts) && !node->cells)
+    const bool counts_first = qw_counts_first(grower, at);
+    if ((searches_children || counts_first) && !node->cells)
         return qw_wave_add_search(grower, at, QW_SEARCH_NONE, is_added, err);
-    if (node->needs_counts) return qw_wave_add_counting(grower, at, QW_SEARCH_ALL, is_added, err);
+    if (counts_first) return qw_wave_add_counting(grower, at, QW_SEARCH_ALL, is_added, err);
     QW_CHECK(qw_wave_add_split(grower, at, searches_children, is_added, err));
     if (*is_added) qw_monotone_after_expanding(grower, at);
     return QW_OK;

@@ -50,7 +50,7 @@ typedef struct qw_growing_node {
     uint32_t busy_in; /* the last wave that used its histogram */
     bool is_pending;
     bool needs_counts; /* its last search found a split that may leave a side too few rows */
-    bool is_undone;    /* it is in no tree any more */
+    bool lacks_rows;   /* that split was tried, and does */
     bool is_holder;    /* is in its tree's list of holders */
     bool is_outdated;  /* its neighbours have changed since it was searched */
 } qw_growing_node;
@@ -218,7 +218,9 @@ void qw_lookahead_add(qw_grower *grower, qw_wave_node next);
 void qw_queue_childless(qw_tree_state *tree, int32_t index);
 int32_t qw_take_childless(qw_tree_state *tree, uint64_t least_priority); /* -1 for none */
 
-/* undo.c: makes the pending leaves childless again. */
+/* undo.c: takes back all that lies below nodes that have been made childless; or first makes the
+ * pending leaves so. */
+qw_status qw_undo_orphans(qw_grower *grower, qw_tree_state *tree, qw_error *err);
 qw_status qw_undo_pending(qw_grower *grower, qw_tree_state *tree, qw_error *err);
 
 /* wave.c: `*is_added` is false if the wave is full or no histogram can be spared. */
@@ -245,6 +247,8 @@ qw_status qw_interactions_build(const qw_grower *grower, qw_growth_rules *rules,
 /* counts.c */
 qw_status qw_renew_hessian_limit(qw_grower *grower, int32_t index, bool is_exceeded, qw_error *err);
 bool qw_needs_counts(const qw_grower *grower, qw_wave_node at, const qw_split *split);
+bool qw_counts_first(const qw_grower *grower, qw_wave_node at); /* before its split is made */
+qw_status qw_judge_tried_splits(qw_grower *grower, qw_error *err);
 
 /* monotone.c */
 bool qw_monotone_is(const qw_growth_rules *rules, qw_monotone_method method);

@@ -273,7 +273,7 @@ static void take_counts(qw_grow_memory *memory, const qw_wave_results *results) 
         moved->n_own_rows = (int32_t)results->own_counts[i];
         other->count = parent->count - moved->count;
         other->n_own_rows = parent->n_own_rows - moved->n_own_rows;
-        if (at.tree->may_undo) continue;
+        if (at.tree->may_undo || parent->needs_counts) continue;
         qw_block_pool_give(&memory->live_flags, parent->live);
         parent->live = NULL;
     }
@@ -351,5 +351,6 @@ qw_status qw_wave_run(qw_grower *grower, qw_error *err) {
     QW_CHECK(ops->search(memory->workspace, wave, counts, &results, err));
     QW_CHECK(qw_exchange_splits(grower, &results, err));
     take_counts(memory, &results);
-    return take_splits(grower, &results, err);
+    QW_CHECK(take_splits(grower, &results, err));
+    return qw_judge_tried_splits(grower, err);
 }

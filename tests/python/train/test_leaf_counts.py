@@ -1,11 +1,13 @@
 """`min_data_in_leaf` holds for true counts, which only filter the splits that estimates allow."""
 
+import gc
 import json
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from boosting import numbers, plain
+from kernel_jobs import watching_launches
 from oracle import assert_same_trees, mixed_data, trees_of
 
 import quickwood
@@ -150,6 +152,30 @@ def test_it_holds_with_each_option_and_any_wave(device, option, monkeypatch):
     assert all(int(tree["num_leaves"]) > 2 for tree in trees_of(model))
     monkeypatch.setenv("QUICKWOOD_WAVE_WIDTH", "1")
     assert_same_trees(model, train(histogram_pool_size=0.001))
+
+
+@pytest.mark.parametrize("option", ["bagging", "classes", "basic", "zeros"])
+@pytest.mark.parametrize(
+    "more", [{}, {"histogram_pool_size": 0.02}, {"gpu_device_id_list": "0,0"}], ids=str
+)
+def test_a_gpu_takes_back_a_split_that_it_has_tried(gpu, option, more, monkeypatch):
+    """A row of great weight passes for many."""
+    monkeypatch.setenv("QUICKWOOD_RESIDENT", "0")
+    x, target = mixed_data(700)
+    weight = np.where(np.arange(len(x)) % 25, 1, 300)
+    x[:4, 1], target[:4], weight[:4] = 99, 1, 3000
+    params = {"objective": "binary", "num_leaves": 30, "min_data_in_leaf": 5, "max_bin": 127}
+    params |= {"min_data_per_group": 5, "verbose": -1, **OPTIONS[option]}
+
+    def trees(**device):
+        data = quickwood.Dataset(x, target > 0, weight=weight, categorical_feature=[7, 8])
+        return trees_of(quickwood.train(params | device, data, 2))
+
+    with watching_launches() as launched:
+        found = trees(device_type="cuda", **more)
+        gc.collect()
+    assert any("regroup" in name for name in launched)
+    assert found == trees(device_type="cpu")
 
 
 @pytest.mark.parametrize(("n_below", "is_made"), [(19, False), (20, True)])
