@@ -91,6 +91,37 @@ def test_equal_gains_are_split_in_the_cpus_order(gpu):
     assert is_resident(x=bits, y=bits.sum(axis=1), rounds=2, num_leaves=70, min_data_in_leaf=1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_many_leaves_of_which_some_tie(gpu, seed):
+    """The two halves of the table are alike but for the label's level, so their gains are equal."""
+    rng = np.random.default_rng(seed)
+    half = rng.integers(0, 12, (400, 3))
+    noise = rng.integers(-4, 5, len(half)) + half[:, 0] * half[:, 1] % 7
+    x = np.block([[half, np.zeros((400, 1))], [half, np.ones((400, 1))]])
+    y = np.concatenate([noise - 64, noise + 64]) if seed % 2 else rng.standard_normal(len(x))
+    loose = {"min_data_in_leaf": 1, "boost_from_average": False, "learning_rate": 2.0**-40}
+    assert is_resident(x=x, y=y, rounds=4, num_leaves=[40, 41, 130, 101][seed], **loose)
+
+
+@pytest.mark.parametrize("objective", ["regression", "binary"])
+def test_blocks_share_the_rows_of_few_columns(gpu, run_python, objective):
+    code = f"""
+        import numpy as np, quickwood
+        rng = np.random.default_rng(0)
+        x = np.column_stack([rng.standard_normal(3000), rng.integers(0, 50, 3000)])
+        y = np.sin(3 * x).sum(axis=1) > 0
+        params = dict(objective="{objective}", num_leaves=6, bagging_fraction=0.8, bagging_freq=1)
+        predictions = []
+        for device in "cpu", "cuda":
+            data = quickwood.Dataset(x, y, categorical_feature=[1])
+            model = quickwood.train(params | dict(device_type=device), data, 3)
+            predictions.append(model.predict(x, device_type="cpu"))
+        assert np.array_equal(*predictions)
+    """
+    log = run_python(code, QUICKWOOD_PROFILE=1, QUICKWOOD_RESIDENT=2, EMULATED_SMS=9)
+    assert "qw_run_rounds" in log
+
+
 @pytest.mark.parametrize(
     "params",
     [
