@@ -496,6 +496,11 @@ QW_CALL qw_trainer_rollback(qw_trainer *trainer, qw_error *err);
 QW_CALL qw_trainer_step(qw_trainer *trainer, int32_t first_set, double *metrics, int32_t *n_rounds,
                         qw_error *err);
 
+/* Gives a survival_cox model the baseline hazard of its first `n_rounds`, or of all for 0, which
+ * survival curves need. With other objectives it does nothing. Updating, rolling back, running and
+ * refitting do this themselves; call it after the last step, or on choosing a best round. */
+QW_CALL qw_trainer_fit_baseline(qw_trainer *trainer, int32_t n_rounds, qw_error *err);
+
 /* Whether a GPU has that step ready, so that it will take only microseconds. */
 QW_API bool qw_trainer_is_ahead(const qw_trainer *trainer, int32_t first_set);
 
@@ -682,6 +687,12 @@ QW_CALL qw_model_class_names(const qw_model *model, char **out, qw_error *err);
 /* One value for each feature. */
 QW_CALL qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,
                             double *out, qw_error *err);
+
+/* The baseline of a survival_cox model: the times of its training events, ascending, and after them
+ * the cumulative hazard at each for a score of 0. `*out` is the caller's. Fails unless it was found
+ * for just these rounds. For each row's curve, predict with `survival_times`. */
+QW_CALL qw_model_baseline(const qw_model *model, qw_rounds rounds, double **out, int64_t *n_times,
+                          qw_error *err);
 
 /* No raw score of any class lies outside these. They are infinite if a linear leaf has a slope. */
 QW_API void qw_model_bounds(const qw_model *model, double *lower, double *upper);

@@ -28,7 +28,8 @@ INTRODUCTION = """\
 
 Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`. `gradient_bits`,
 `exact_leaf_counts`, `allow_negative_weights` and `decimal_mark` are Quickwood's own, as are
-`category_encoders`, `num_target_encoding_folds` and `prior_weight`.
+`category_encoders`, `num_target_encoding_folds`, `prior_weight`, `normal_calibration`,
+`aft_loss_distribution`, `aft_loss_distribution_scale` and `survival_times`.
 `quickwood params NAME` prints an entry.
 
 - As text, parameters are `key=value` pairs with white space between them. A value that holds white

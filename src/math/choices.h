@@ -33,8 +33,20 @@ typedef enum qw_metric_kind {
     QW_METRIC_KULLBACK_LEIBLER,
     QW_METRIC_NDCG,
     QW_METRIC_MAP,
+    QW_METRIC_EXPECTILE, /* from here on, LightGBM lacks them */
+    QW_METRIC_NORMAL_NLL,
+    QW_METRIC_COX_NLL, /* from here on, they are of survival */
+    QW_METRIC_CONCORDANCE,
+    QW_METRIC_AFT_NLL,
+    QW_METRIC_INTERVAL_ACCURACY,
     QW_N_METRICS
 } qw_metric_kind;
+
+typedef enum qw_aft_distribution {
+    QW_AFT_NORMAL,
+    QW_AFT_LOGISTIC,
+    QW_AFT_EXTREME
+} qw_aft_distribution;
 
 typedef enum qw_boosting { QW_BOOSTING_GBDT, QW_BOOSTING_RF, QW_BOOSTING_DART } qw_boosting;
 

@@ -16,6 +16,8 @@ typedef enum qw_label_rule {
     QW_LABELS_CLASSES,        /* whole numbers in [0, num_class) */
     QW_LABELS_PROBABILITIES,  /* in [0, 1], with weights that are not negative */
     QW_LABELS_WITH_EXPOSURES, /* in [0, 1], with weights above 0 */
+    QW_LABELS_WEIGHED,        /* finite, with weights that are not negative */
+    QW_LABELS_TIME_BOUNDS,    /* a lower and an upper bound on a time, with such weights */
     QW_LABELS_IN_QUERIES,     /* finite, and in queries */
     QW_LABELS_GRADES,         /* in queries, and indices into label_gain */
     QW_LABELS_EXPONENTS       /* in queries, and small enough to raise 2 to */
@@ -30,6 +32,8 @@ enum {
     QW_RANKING = 32,          /* gradients come from whole queries: objective/ranking.c */
     QW_MULTI_TARGET = 64,     /* labels may have several columns, and each gives an output */
     QW_OWN_OBJECTIVE = 128,   /* LightGBM does not know its name */
+    QW_TAKES_LEVELS = 256,    /* `alpha` may be a list, and each level gives an output */
+    QW_SURVIVAL = 512,        /* it has survival curves */
     QW_CLASSIFIES = QW_MULTICLASS | QW_LOGISTIC
 };
 

@@ -13,6 +13,9 @@
  *   layout.h, encode.h                the binned form, and from values to its codes
  *   labels.h, loss.h, link.h          labels, the derivatives of losses, and predictions
  *   percentile.h                      the leaf values of the losses that need a percentile
+ *   spread.h                          expectiles, and the mean and scale of a normal distribution
+ *   cox.h, aft.h, tails.h             the survival objectives, and the distributions of the second
+ *   concordance.h, survival_curve.h   their ranking of rows, and their curves
  *   query.h, ranking.h                orders within queries, and the ranking objectives
  *   metric.h, curve.h                 means of losses, and areas under curves
  *   gradient.h, gain.h                gradients as integers; a leaf's output and gain

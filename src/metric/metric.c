@@ -10,6 +10,7 @@
 #include "objective/queries.h"
 #include "steps/metric.h"
 #include "steps/query.h"
+#include "steps/spread.h"
 
 static const qw_step *const row_steps[QW_N_METRICS] = {
     [QW_METRIC_L2] = &qw_l2_metric_step,
@@ -31,6 +32,8 @@ static const qw_step *const row_steps[QW_N_METRICS] = {
     [QW_METRIC_CROSS_ENTROPY] = &qw_cross_entropy_metric_step,
     [QW_METRIC_CROSS_ENTROPY_LAMBDA] = &qw_lambda_metric_step,
     [QW_METRIC_KULLBACK_LEIBLER] = &qw_cross_entropy_metric_step,
+    [QW_METRIC_EXPECTILE] = &qw_expectile_metric_step,
+    [QW_METRIC_NORMAL_NLL] = &qw_normal_metric_step,
 };
 
 /* The others take any finite labels. */
@@ -49,6 +52,8 @@ static const qw_label_rule label_rules[QW_N_METRICS] = {
     [QW_METRIC_KULLBACK_LEIBLER] = QW_LABELS_PROBABILITIES,
     [QW_METRIC_NDCG] = QW_LABELS_GRADES,
     [QW_METRIC_MAP] = QW_LABELS_IN_QUERIES,
+    [QW_METRIC_COX_NLL] = QW_LABELS_WEIGHED,
+    [QW_METRIC_CONCORDANCE] = QW_LABELS_WEIGHED,
 };
 
 /* ---- Names ---------------------------------------------------------------------------------- */
@@ -73,7 +78,9 @@ qw_metric_label qw_metrics_label(const qw_params *params, int32_t index) {
     if (index < 0 || index >= qw_metrics_count(params)) return label;
     const qw_metric_kind *kind = params->metric.items;
     for (; index >= count_values(params, *kind); kind++) index -= count_values(params, *kind);
-    label.higher_is_better = !row_steps[*kind] || *kind == QW_METRIC_R2;
+    label.higher_is_better =
+        *kind == QW_METRIC_R2 ||
+        (!row_steps[*kind] && *kind != QW_METRIC_COX_NLL && *kind != QW_METRIC_AFT_NLL);
     const char *name = qw_metric_name(*kind);
     if (has_cutoffs(*kind))
         (void)snprintf(label.name, sizeof label.name, "%s@%d", name, params->eval_at.items[index]);
@@ -121,9 +128,12 @@ static qw_status set_up_queries(qw_metrics *metrics, const qw_params *params, qw
 static qw_status set_up(qw_metrics *metrics, const qw_params *params, qw_metric *added,
                         qw_error *err) {
     const double mean = metrics->labels.weighted_labels / metrics->labels.weight;
+    if (added->kind >= QW_METRIC_COX_NLL)
+        return qw_own_metric_set_up(metrics, params, added->kind, err);
     switch (added->kind) {
     case QW_METRIC_QUANTILE:
-    case QW_METRIC_HUBER: added->shape = params->alpha; return QW_OK;
+    case QW_METRIC_EXPECTILE:
+    case QW_METRIC_HUBER: added->shape = params->alpha.items[0]; return QW_OK;
     case QW_METRIC_MAPE: return qw_labels_check_percentages(metrics->share, "metric", err);
     case QW_METRIC_FAIR: added->shape = params->fair_c; return QW_OK;
     case QW_METRIC_MULTI_ERROR: added->shape = params->multi_error_top_k; return QW_OK;
@@ -154,6 +164,7 @@ static qw_status set_up(qw_metrics *metrics, const qw_params *params, qw_metric 
 /* Where labels are grades or amounts, a binary metric asks which are above 0. */
 static qw_label_rule rule_of(qw_metric_kind kind, const qw_share *share,
                              qw_objective_kind objective) {
+    if (objective == QW_OBJECTIVE_SURVIVAL_AFT) return QW_LABELS_TIME_BOUNDS;
     const bool has_degrees =
         share->n_global_queries || qw_objective_describe(objective).labels == QW_LABELS_AMOUNTS;
     return label_rules[kind] == QW_LABELS_BINARY && has_degrees ? QW_LABELS_FINITE
@@ -163,15 +174,18 @@ static qw_label_rule rule_of(qw_metric_kind kind, const qw_share *share,
 /* What holds whatever the metrics, since the caller may have its own. */
 static qw_status check_rows(const qw_share *share, const qw_params *params, qw_error *err) {
     const qw_asker asker = {"evaluation under objective", qw_objective_name(params->objective)};
-    const bool has_classes = share->labels && qw_objective_has(params->objective, QW_CLASSIFIES);
+    const bool has_rule =
+        share->labels && qw_objective_has(params->objective, QW_CLASSIFIES | QW_SURVIVAL);
     const qw_label_rule rule =
-        has_classes ? qw_objective_describe(params->objective).labels : QW_LABELS_OPTIONAL;
+        has_rule ? qw_objective_describe(params->objective).labels : QW_LABELS_OPTIONAL;
     QW_CHECK(qw_labels_check(share, asker, rule, params, err));
     return qw_weights_check(share, asker, params, err);
 }
 
 static qw_status set_up_all(qw_metrics *metrics, const qw_params *params, qw_error *err) {
     const qw_share *share = metrics->share;
+    if (qw_has_levels(params))
+        QW_CHECK(QW_DUPLICATE(&metrics->levels, params->alpha.items, params->alpha.count, err));
     for (int32_t i = 0; i < metrics->count; i++) {
         const qw_metric_kind kind = params->metric.items[i];
         const qw_asker asker = {"metric", qw_metric_name(kind)};
@@ -233,6 +247,9 @@ void qw_metrics_free(qw_metrics *metrics) {
     qw_free((void *)metrics->columns);
     qw_queries_release(&metrics->queries);
     qw_curves_free(metrics->curves);
+    qw_risk_sets_free(metrics->risk_sets);
+    qw_concordance_free(metrics->concordance);
+    qw_free(metrics->levels);
     qw_free(metrics);
 }
 
@@ -305,6 +322,10 @@ static qw_status evaluate_queries(evaluation *state, qw_metric_kind kind, double
 
 static qw_status evaluate(evaluation *state, const qw_metric *wanted, double *out, qw_error *err) {
     const qw_curves *curves = state->metrics->curves;
+    if (state->metrics->levels)
+        return qw_metric_of_levels(state->metrics, wanted, state->scores, out, err);
+    if (wanted->kind >= QW_METRIC_COX_NLL)
+        return qw_own_metric_evaluate(state->metrics, wanted->kind, state->scores, out, err);
     if (wanted->step) return evaluate_rows(state, wanted, out, err);
     if (has_cutoffs(wanted->kind)) return evaluate_queries(state, wanted->kind, out, err);
     if (wanted->kind == QW_METRIC_AUC_MU) return qw_curves_auc_mu(curves, state->scores, out, err);
@@ -338,7 +359,8 @@ static int32_t first_slot(const qw_metrics *metrics) {
 int32_t qw_metrics_series_counters(const qw_metrics *metrics) {
     if (metrics->columns) return 0;
     for (int32_t i = 0; i < metrics->count; i++)
-        if (has_cutoffs(metrics->list[i].kind) || metrics->list[i].kind == QW_METRIC_AUC_MU)
+        if (has_cutoffs(metrics->list[i].kind) || metrics->list[i].kind == QW_METRIC_AUC_MU ||
+            metrics->list[i].kind >= QW_METRIC_EXPECTILE)
             return 0;
     return (first_slot(metrics) + metrics->count) * QW_EXACT_LIMBS;
 }

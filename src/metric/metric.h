@@ -3,6 +3,7 @@
  *
  *   metric.c  names, set-up, and the metrics that sum over rows or queries
  *   columns.c  one value from labels of several columns
+ *   own.c     those of survival and of several levels; concordance.c has the concordance index
  *   curve.c   those that sort the rows by score: auc, average_precision and auc_mu
  *
  * The formulas are in math/metric.h, math/curve.h, math/query.h and math/series.h. */

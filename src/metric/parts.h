@@ -2,11 +2,14 @@
 #ifndef QW_METRIC_PARTS_H
 #define QW_METRIC_PARTS_H
 
+#include "math/aft.h"
 #include "math/metric.h"
+#include "metric/concordance.h"
 #include "metric/curve.h"
 #include "metric/metric.h"
 #include "objective/labels.h"
 #include "objective/queries.h"
+#include "objective/risk_sets.h"
 
 /* A metric that is made from one sum over the rows; the others have no step. */
 typedef struct qw_metric {
@@ -24,7 +27,11 @@ struct qw_metrics {
     qw_label_sums labels;
     qw_curves *curves;
     qw_queries queries;
-    double query_weight;  /* of all */
+    double query_weight; /* of all */
+    double *levels;      /* of the outputs, if they have any */
+    qw_risk_sets *risk_sets;
+    qw_concordance *concordance;
+    qw_aft_args aft;
     qw_metrics **columns; /* where each output has its labels: theirs, or NULL if none is known */
 };
 
@@ -37,5 +44,15 @@ double qw_metric_value(const qw_metrics *metrics, const qw_metric *summed, doubl
 /* qw_metrics_evaluate() for metrics that have `columns`. */
 qw_status qw_metrics_pool(const qw_metrics *metrics, const double *scores, double *out,
                           qw_error *err);
+
+/* For the metrics of survival. */
+qw_status qw_own_metric_set_up(qw_metrics *metrics, const qw_params *params, qw_metric_kind kind,
+                               qw_error *err);
+qw_status qw_own_metric_evaluate(const qw_metrics *metrics, qw_metric_kind kind,
+                                 const double *scores, double *out, qw_error *err);
+
+/* The mean over the levels, each against its column of the predictions. */
+qw_status qw_metric_of_levels(const qw_metrics *metrics, const qw_metric *summed,
+                              const double *scores, double *out, qw_error *err);
 
 #endif

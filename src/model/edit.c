@@ -22,6 +22,7 @@ static void replace_tree(qw_model *model, int32_t index, const qw_tree *tree) {
     const qw_tree *old = model->trees[index];
     put_tree(model, index, tree);
     qw_tree_free(old);
+    qw_record_note_edit(&model->record, index / model->n_classes);
 }
 
 static void cut_record(qw_model *model) {

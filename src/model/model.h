@@ -6,6 +6,7 @@
  *   edit.c     changes to a model's trees
  *   inspect.c  questions about a model
  *   record.c   the numbers that continued training needs
+ *   baseline.c  the baseline hazard of a Cox model
  *   levels.c   category levels as JSON, and LightGBM's `pandas_categorical`
  *   match      what a table is matched to, and which columns LightGBM's levels belong to
  *   identifiers.c  leaving the levels of identifiers out of what is saved
@@ -86,6 +87,7 @@ typedef enum qw_record_scope {
     QW_RECORD_START,  /* how training began: kept while the first round is */
     QW_RECORD_ROUNDS, /* equally many numbers for each round: cut as the rounds are */
     QW_RECORD_END,    /* the state after the last round: kept only while all rounds are */
+    QW_RECORD_FIT,    /* what its rounds predict: kept while they all are, unchanged */
 } qw_record_scope;
 
 /* Sets an entry, or removes it if `count` is 0, as of the rounds that the model has now. Removing
@@ -96,5 +98,15 @@ qw_status qw_model_set_record(qw_model *model, const char *name, qw_record_scope
 /* A copy that is the caller's, or NULL and 0. It may come from a file, so check what it holds. */
 qw_status qw_model_record(const qw_model *model, const char *name, double **values, int64_t *count,
                           qw_error *err);
+
+/* ---- The baseline hazard of a Cox model ----------------------------------------------------- */
+
+/* `values` are as qw_risk_sets_baseline() gives them, for the first `n_rounds`. */
+qw_status qw_model_set_baseline(qw_model *model, int32_t n_rounds, const double *values,
+                                int64_t n_times, qw_error *err);
+
+/* Gives ln of its cumulative hazard at each time. Fails as qw_model_baseline() does. */
+qw_status qw_model_log_hazards(const qw_model *model, qw_rounds rounds, const double *times,
+                               int32_t count, double *out, qw_error *err);
 
 #endif

@@ -92,12 +92,18 @@ bool qw_level_is_left_out(const char *level);
 /* The range within `n_rounds`, with its true count. */
 qw_rounds qw_rounds_clamp(qw_rounds rounds, int32_t n_rounds);
 
+/* NULL if there is none. */
+qw_record_entry *qw_record_find(const qw_record *record, const char *name);
+
 /* Adds the entry, whose name and values are copied, in place of any of that name. */
 qw_status qw_record_set(qw_record *record, const qw_record_entry *entry, qw_error *err);
 qw_status qw_record_copy(const qw_record *record, qw_record *out, qw_error *err);
 
 /* Leaves what holds for a model of only these rounds, which must be a true range. */
 void qw_record_cut(qw_record *record, qw_rounds kept);
+
+/* Drops what no longer holds once a tree of this round has changed. */
+void qw_record_note_edit(qw_record *record, int32_t round);
 void qw_record_clear(qw_record *record);
 
 #endif

@@ -3,7 +3,7 @@
 #include "model/lock.h"
 #include "model/parts.h"
 
-static qw_record_entry *find(const qw_record *record, const char *name) {
+qw_record_entry *qw_record_find(const qw_record *record, const char *name) {
     for (int32_t i = 0; i < record->count; i++)
         if (strcmp(record->entries[i].name, name) == 0) return &record->entries[i];
     return NULL;
@@ -29,12 +29,12 @@ qw_status qw_record_set(qw_record *record, const qw_record_entry *entry, qw_erro
     qw_status status = QW_OK;
     qw_record_entry copy = {
         .scope = entry->scope, .n_rounds = entry->n_rounds, .count = entry->count};
-    qw_record_entry *old = find(record, entry->name);
+    qw_record_entry *old = qw_record_find(record, entry->name);
     if (entry->count > 0) {
         QW_TRY(QW_RESIZE(&record->entries, record->count + 1, err));
         QW_TRY(qw_string_copy(&copy.name, entry->name, err));
         QW_TRY(QW_DUPLICATE(&copy.values, entry->values, entry->count, err));
-        old = find(record, entry->name);
+        old = qw_record_find(record, entry->name);
         record->entries[record->count++] = copy;
     }
     if (old) old->count = 0;
@@ -56,6 +56,8 @@ static void cut_entry(qw_record_entry *entry, qw_rounds kept) {
         if (kept.first > 0 || (kept.count == 0 && entry->n_rounds > 0)) entry->count = 0;
     } else if (entry->scope == QW_RECORD_END) {
         if (kept.first > 0 || kept.count != entry->n_rounds) entry->count = 0;
+    } else if (entry->scope == QW_RECORD_FIT) {
+        if (kept.first > 0 || kept.count < entry->n_rounds) entry->count = 0;
     } else if (kept.first < entry->n_rounds) {
         const int64_t per_round = entry->count / entry->n_rounds;
         entry->n_rounds = QW_MIN(kept.count, entry->n_rounds - kept.first);
@@ -69,6 +71,13 @@ static void cut_entry(qw_record_entry *entry, qw_rounds kept) {
 
 void qw_record_cut(qw_record *record, qw_rounds kept) {
     for (int32_t i = 0; i < record->count; i++) cut_entry(&record->entries[i], kept);
+    drop_empty(record);
+}
+
+void qw_record_note_edit(qw_record *record, int32_t round) {
+    for (int32_t i = 0; i < record->count; i++)
+        if (record->entries[i].scope == QW_RECORD_FIT && round < record->entries[i].n_rounds)
+            record->entries[i].count = 0;
     drop_empty(record);
 }
 
@@ -92,7 +101,7 @@ qw_status qw_model_record(const qw_model *model, const char *name, double **valu
                           qw_error *err) {
     *values = NULL;
     qw_lock(model);
-    const qw_record_entry *entry = find(&model->record, name);
+    const qw_record_entry *entry = qw_record_find(&model->record, name);
     const qw_status status = entry ? QW_DUPLICATE(values, entry->values, entry->count, err) : QW_OK;
     *count = *values && entry ? entry->count : 0;
     qw_unlock(model);

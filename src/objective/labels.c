@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "cluster/reduce.h"
 #include "dataset/fields.h"
+#include "objective/own.h"
 #include "steps/loss.h"
+#include "steps/survival.h"
 
 typedef struct requirement {
     bool is_of_weights;
@@ -108,6 +110,24 @@ static qw_status require_grades(const qw_share *share, qw_asker asker, int32_t n
     return require(share, asker, (requirement){false, {0, n_grades - 1, 1}, text.message}, err);
 }
 
+static qw_status require_bounds(const qw_share *share, qw_asker asker, qw_error *err) {
+    qw_bounds_check_args args = {qw_loss_rows(share), share->global_rows, -1};
+    const qw_step_call call = QW_STEP(qw_find_bad_bounds, &args, share->n_rows);
+    uint64_t found[3];
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks, call, found, err));
+    if (!found[0]) return QW_OK;
+    args.shown_row = (int64_t)~found[0];
+    QW_CHECK(qw_reduce_max(share->backend, share->ranks, call, found, err));
+    return QW_FAIL(
+        err, QW_ERROR_ARGUMENT,
+        "Labels must be bounds on a time for %s %s, but row %lld has %s and %s. The lower "
+        "is finite and not negative; the upper is above 0, not below the lower, and "
+        "infinite if there is none",
+        asker.role, asker.name, (long long)qw_dataset_source_row(share->dataset, args.shown_row),
+        qw_spell_field(qw_bits_double(found[1])).text,
+        qw_spell_field(qw_bits_double(found[2])).text);
+}
+
 qw_status qw_weights_check(const qw_share *share, qw_asker asker, const qw_params *params,
                            qw_error *err) {
     static const requirement unsigned_weight = {
@@ -142,6 +162,12 @@ qw_status qw_labels_check(const qw_share *share, qw_asker asker, qw_label_rule r
     case QW_LABELS_WITH_EXPOSURES:
         QW_CHECK(require(share, asker, probability, err));
         return require(share, asker, weight_positive, err);
+    case QW_LABELS_WEIGHED:
+        QW_CHECK(require(share, asker, finite_number, err));
+        return require(share, asker, weight_not_negative, err);
+    case QW_LABELS_TIME_BOUNDS:
+        QW_CHECK(require_bounds(share, asker, err));
+        return require(share, asker, weight_not_negative, err);
     case QW_LABELS_IN_QUERIES:
         QW_CHECK(require_queries(share, asker, err));
         return require(share, asker, finite_number, err);

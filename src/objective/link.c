@@ -15,7 +15,7 @@ qw_status qw_link_transform(qw_backend *backend, const qw_link *link, const doub
     case QW_TRANSFORM_EXP: call = QW_STEP(qw_link_exps, &args, count); break;
     case QW_TRANSFORM_SIGMOID: call = QW_STEP(qw_link_sigmoids, &args, count); break;
     case QW_TRANSFORM_SOFTPLUS: call = QW_STEP(qw_link_softpluses, &args, count); break;
-    case QW_TRANSFORM_SOFTMAX: break;
+    default: break;
     }
     return qw_steps_run(backend, call, err);
 }

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "cluster/reduce.h"
 #include "objective/labels.h"
+#include "objective/own.h"
 #include "objective/percentile.h"
 #include "objective/ranking.h"
 #include "steps/loss.h"
@@ -22,6 +23,7 @@ struct qw_objective {
     float *mape_weights;
     qw_percentile percentile; /* if leaves are renewed */
     qw_ranking *ranking;
+    qw_own_loss own;
     qw_objective **parts; /* if the outputs are independent: an objective for each; or NULL */
 };
 
@@ -32,6 +34,13 @@ struct qw_objective {
 static const qw_step *const gradient_steps[QW_N_OBJECTIVES] = {
 #define QW_OBJECTIVE(kind, name, aliases, step, formula, ...) STEP_##step(formula),
 #include "math/objectives.def"
+};
+
+static const qw_own_ops *const own_ops[QW_N_OBJECTIVES] = {
+    [QW_OBJECTIVE_EXPECTILE] = &qw_expectile_ops,
+    [QW_OBJECTIVE_NORMAL] = &qw_normal_ops,
+    [QW_OBJECTIVE_SURVIVAL_COX] = &qw_cox_ops,
+    [QW_OBJECTIVE_SURVIVAL_AFT] = &qw_aft_ops,
 };
 
 static double shape_of(const qw_params *params) {
@@ -133,6 +142,8 @@ static qw_status create_parts(qw_objective *objective, const qw_params *params, 
     QW_CHECK(QW_CALLOC(&objective->parts, params->num_class, err));
     for (int32_t k = 0; k < params->num_class; k++) {
         const qw_share *column = qw_share_column(objective->share, k);
+        if (qw_has_levels(params))
+            of_part.alpha = (qw_param_double_list){params->alpha.items + k, 1};
         const qw_status status =
             column->n_unknown == column->n_global_rows
                 ? QW_FAIL(err, QW_ERROR_ARGUMENT, "Every label is NaN or a missing value")
@@ -151,6 +162,10 @@ static qw_status set_up(qw_objective *objective, const qw_params *params, qw_err
     }
     QW_CHECK(qw_labels_check(objective->share, asker, rule, params, err));
     QW_CHECK(qw_weights_check(objective->share, asker, params, err));
+    if (qw_has_levels(params)) return create_parts(objective, params, err);
+    const qw_own_ops *ops = own_ops[params->objective];
+    objective->own = (qw_own_loss){.ops = ops, .share = objective->share, .rows = objective->loss};
+    if (ops) return ops->set_up ? ops->set_up(&objective->own, params, err) : QW_OK;
     if (objective->link.transform == QW_TRANSFORM_SQUARE)
         QW_CHECK(derive_root_labels(objective, err));
     if (has(objective, QW_RENEWS_LEAVES)) return set_up_percentile(objective, params, err);
@@ -170,12 +185,9 @@ qw_status qw_objective_create(const qw_share *share, const qw_params *params, qw
     objective->link = qw_link_of(params);
     objective->is_unbalance = params->is_unbalance;
     objective->scale_pos_weight = params->scale_pos_weight;
-    objective->loss = (qw_loss_args){.labels = share->labels,
-                                     .precise_labels = share->precise_labels,
-                                     .weights = share->weights,
-                                     .n_rows = share->n_rows,
-                                     .n_classes = params->num_class,
-                                     .shape = shape_of(params)};
+    objective->loss = qw_loss_rows(share);
+    objective->loss.n_classes = params->num_class;
+    objective->loss.shape = shape_of(params);
     QW_TRY(set_up(objective, params, err));
     *out = objective;
     return QW_OK;
@@ -190,6 +202,7 @@ void qw_objective_free(qw_objective *objective) {
         qw_objective_free(objective->parts[k]);
     qw_free((void *)objective->parts);
     qw_ranking_free(objective->ranking);
+    qw_risk_sets_free(objective->own.risk_sets);
     QW_DEVICE_FREE(objective->share->backend, objective->root_labels);
     QW_DEVICE_FREE(objective->share->backend, objective->precise_root_labels);
     QW_DEVICE_FREE(objective->share->backend, objective->mape_weights);
@@ -208,14 +221,12 @@ static double logit(double p) {
 /* The score whose prediction is `mean`. A mean that no score predicts gets one close to it. */
 static double score_for(const qw_objective *objective, double mean) {
     switch (objective->link.transform) {
-    case QW_TRANSFORM_NONE:
-    case QW_TRANSFORM_SQUARE: break; /* the mean is that of the labels' roots */
     case QW_TRANSFORM_EXP: return qw_log_e(mean > 0 ? mean : QW_EPSILON);
     case QW_TRANSFORM_SIGMOID: return logit(mean) / objective->link.sigmoid;
     case QW_TRANSFORM_SOFTPLUS: return qw_log_e(mean > 0 ? qw_expm1(mean) : QW_EPSILON);
     case QW_TRANSFORM_SOFTMAX: return qw_log_e(QW_MAX(mean, QW_EPSILON));
+    default: return mean; /* under the square, it is that of the labels' roots */
     }
-    return mean;
 }
 
 qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_error *err) {
@@ -224,6 +235,8 @@ qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_e
     if (objective->parts) return QW_OK;
     for (int32_t j = 0; j < objective->loss.n_classes; j++)
         out[j] = objective->class_shares ? score_for(objective, objective->class_shares[j]) : 0;
+    const qw_own_ops *ops = objective->own.ops;
+    if (ops && ops->initial_scores) return ops->initial_scores(&objective->own, out, err);
     if (objective->class_shares || !gradient_steps[objective->link.objective]) return QW_OK;
     if (qw_objective_renews_leaves(objective))
         return qw_percentile_of_labels(&objective->percentile, out, err);
@@ -272,10 +285,23 @@ qw_loss_args qw_objective_loss(const qw_objective *objective, int32_t class_numb
     return args;
 }
 
+/* Of each part, or of the whole. */
+static qw_status own_gradients(qw_objective *objective, const double *scores, qw_gradient *out,
+                               qw_error *err) {
+    for (int64_t k = 0; k < (objective->parts ? objective->loss.n_classes : 1); k++) {
+        qw_own_loss *own = &(objective->parts ? objective->parts[k] : objective)->own;
+        own->rows.scores = scores + k * own->rows.n_rows;
+        own->rows.out = out + k * own->rows.n_rows;
+        QW_CHECK(own->ops->gradients(own, err));
+    }
+    return QW_OK;
+}
+
 qw_status qw_objective_gradients(qw_objective *objective, const double *scores, int64_t round,
                                  qw_gradient *out, qw_error *err) {
     if (objective->ranking)
         return qw_ranking_gradients(objective->ranking, scores, round, out, err);
+    if (has(objective, QW_OWN_OBJECTIVE)) return own_gradients(objective, scores, out, err);
     const qw_step *step = gradient_steps[objective->link.objective];
     if (!step)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -303,6 +329,28 @@ qw_status qw_objective_renew(qw_objective *objective, const qw_renewal *renewal,
     if (!qw_objective_renews_leaves(objective)) return QW_OK;
     if (objective->parts) objective = objective->parts[renewal->output];
     return qw_percentile_of_leaves(&objective->percentile, renewal, values, err);
+}
+
+double qw_objective_unit(const qw_objective *objective, int32_t output) {
+    return objective->own.ops == &qw_normal_ops && output == 0 ? objective->own.normal.deviation
+                                                               : 1;
+}
+
+double qw_objective_split_cost(const qw_objective *objective, int32_t output) {
+    return objective->own.ops == &qw_normal_ops ? objective->own.normal.split_costs[output] : 0;
+}
+
+double qw_objective_lone_leaf(const qw_objective *objective, int32_t output) {
+    return objective->own.normal.is_calibrated && output == 1 ? objective->own.normal.scale_step
+                                                              : 0;
+}
+
+void qw_objective_note_fitted(qw_objective *objective, double n_fitted) {
+    objective->own.normal.n_fitted = n_fitted;
+}
+
+qw_risk_sets *qw_objective_risk_sets(const qw_objective *objective) {
+    return objective->own.risk_sets;
 }
 
 int32_t qw_objective_state_size(const qw_objective *objective) {

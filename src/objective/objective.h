@@ -6,6 +6,8 @@
  *   link.c        from a set's scores to its predictions
  *   percentile.c  the percentiles that renew leaves
  *   ranking.c     lambdarank and rank_xendcg
+ *   own.h         what expectile.c, normal.c and survival.c have in common
+ *   risk_sets.c   the sums of Cox's model, also for its metric and its baseline hazard
  *   queries.c     ordering the rows of each query, also for metrics
  *
  * Scores and gradients are in back-end memory, class after class: entry class * n_rows + row. All
@@ -16,6 +18,7 @@
 
 #include "dataset/share.h"
 #include "math/loss.h"
+#include "objective/risk_sets.h"
 #include "params/params.h"
 
 typedef struct qw_objective qw_objective;
@@ -60,6 +63,22 @@ typedef struct qw_renewal {
 /* Replaces the leaves' values, before shrinkage, in host memory. A leaf without rows keeps its. */
 qw_status qw_objective_renew(qw_objective *objective, const qw_renewal *renewal, double *values,
                              qw_error *err);
+
+/* An output's derivatives are for its score divided by this, so its trees are multiplied by it. */
+double qw_objective_unit(const qw_objective *objective, int32_t output);
+
+/* What each split of an output's trees must gain on average, for its branch to be kept; or 0. */
+double qw_objective_split_cost(const qw_objective *objective, int32_t output);
+
+/* What a tree that finds no split adds, before shrinkage, as of the last gradients. It is 0 unless
+ * the output follows another: the deviation of `normal` shrinks as its mean improves. */
+double qw_objective_lone_leaf(const qw_objective *objective, int32_t output);
+
+/* For `normal_calibration`, before the gradients: see qw_trainer_count_fitted(). */
+void qw_objective_note_fitted(qw_objective *objective, double n_fitted);
+
+/* NULL unless the objective is Cox's. */
+qw_risk_sets *qw_objective_risk_sets(const qw_objective *objective);
 
 /* What continued training must carry besides the round: lambdarank's offset for each position, and
  * nothing otherwise. The numbers are in host memory. Setting a state of another size does nothing.

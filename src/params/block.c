@@ -33,7 +33,10 @@ static void write_block_value(const qw_params *params, qw_param_id id, qw_text *
         qw_text_int(text, params->exact_leaf_counts == QW_TOGGLE_ON);
     } else if (id == QW_PARAM_eval_at || id == QW_PARAM_label_gain || is_column_list(id)) {
         if (given && strcmp(given, "none") != 0) qw_value_write(params, id, text);
-    } else if (entry->type->form == QW_FORM_DOUBLE) {
+    } else if (id == QW_PARAM_alpha && params->alpha.count == 1 &&
+               params->objective != QW_OBJECTIVE_EXPECTILE) {
+        qw_text_g6(text, params->alpha.items[0]);
+    } else if (entry->type->form == QW_FORM_DOUBLE && !(entry->flags & OWN)) {
         double value;
         memcpy(&value, (const char *)params + entry->offset, sizeof value);
         qw_text_g6(text, value);
@@ -122,6 +125,8 @@ static bool add_value(qw_text *json, qw_param_id id, qw_span value) {
         return true;
     }
     if (is_column_list(id) && *value.at != 'n') return add_list(json, value, false);
+    if (id == QW_PARAM_alpha && !memchr(value.at, ',', qw_span_size(value)))
+        return add_number(json, value);
     switch (type->form) {
     case QW_FORM_INT:
     case QW_FORM_DOUBLE: return add_number(json, value);

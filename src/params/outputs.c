@@ -8,6 +8,19 @@ static qw_status count_outputs(const qw_params *params, int32_t *out, qw_error *
     const qw_objective_kind objective = params->objective;
     *out = params->n_label_columns;
     if (objective == QW_OBJECTIVE_CUSTOM && params->num_class > 1) *out = params->num_class;
+    if (objective == QW_OBJECTIVE_SURVIVAL_AFT) {
+        *out = 1;
+        if (params->n_label_columns == 2) return QW_OK;
+        return REFUSE("objective=survival_aft takes two columns of labels, the lower and the upper "
+                      "bound of each time, but the Dataset has %d",
+                      params->n_label_columns);
+    }
+    if (qw_has_levels(params)) {
+        *out = params->alpha.count;
+        if (params->n_label_columns == 1) return QW_OK;
+        return REFUSE("A list for alpha takes one column of labels, but the Dataset has %d",
+                      params->n_label_columns);
+    }
     if (objective == QW_OBJECTIVE_CUSTOM || qw_objective_has(objective, QW_MULTI_TARGET))
         return QW_OK;
     if (params->n_label_columns > 1)
@@ -15,7 +28,10 @@ static qw_status count_outputs(const qw_params *params, int32_t *out, qw_error *
                       qw_objective_name(objective), params->n_label_columns,
                       qw_objective_has(objective, QW_MULTICLASS)
                           ? ". Give each row's class, or for multi-label use objective=binary"
+                      : objective == QW_OBJECTIVE_SURVIVAL_COX
+                          ? ". Give each row's time, negated if it is censored"
                           : "");
+    if (objective == QW_OBJECTIVE_NORMAL) *out = 2;
     if (qw_objective_has(objective, QW_MULTICLASS)) *out = params->num_class;
     return QW_OK;
 }

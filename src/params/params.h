@@ -7,6 +7,7 @@
  *   rules.c     how parameters bear on each other: what follows, what warns and what conflicts
  *   encoders.c  the value of `category_encoders`
  *   outputs.c   how many outputs a run has, and which labels and metrics go with them
+ *   own_objectives.c  the rules of lists of levels, and of the objectives that LightGBM lacks
  *   dataset.c   which parameters a Dataset fixes, and lists of its columns
  *   config.c    text for programs: as given, from config files, and one value at a time
  *   block.c     all parameters written out: in a model file, as JSON, and for ranks to compare */
@@ -26,6 +27,7 @@ typedef qw_sampling qw_param_sampling;
 typedef qw_device_type qw_param_device;
 typedef qw_monotone_method qw_param_monotone;
 typedef qw_tree_learner qw_param_learner;
+typedef qw_aft_distribution qw_param_distribution;
 typedef qw_task qw_param_task;
 typedef qw_decimal qw_param_decimal;
 typedef qw_toggle qw_param_toggle;
@@ -103,6 +105,12 @@ qw_status qw_params_check_label_columns(const qw_params *params, int32_t n_colum
 
 /* Whether there are several outputs, each with a column of labels to itself. */
 bool qw_has_label_for_each_output(const qw_params *params);
+
+/* Whether there are several outputs, each for a level of `alpha`. */
+bool qw_has_levels(const qw_params *params);
+
+/* Whether the objective is normal, with `normal_calibration`. */
+bool qw_is_calibrated(const qw_params *params);
 
 /* Fails if `after` gives a value that a Dataset built with `built` cannot honour. What `after` does
  * not give is not compared. */

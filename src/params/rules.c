@@ -21,8 +21,10 @@ bool qw_objective_metric(qw_objective_kind objective, qw_metric_kind *out) {
 
 qw_link qw_link_of(const qw_params *params) {
     const qw_objective_kind objective = params->objective;
+    const qw_transform transform = qw_objective_transform(objective, params->reg_sqrt);
     return (qw_link){.objective = objective,
-                     .transform = qw_objective_transform(objective, params->reg_sqrt),
+                     .transform =
+                         qw_has_levels(params) ? qw_transform_sorted(transform) : transform,
                      .n_classes = params->num_class,
                      .sigmoid = qw_objective_has(objective, QW_LOGISTIC) ? params->sigmoid : 1};
 }
@@ -102,6 +104,7 @@ qw_status qw_params_derive(qw_params *params, qw_error *err) {
     if (params->min_data_in_leaf == 0 && params->min_sum_hessian_in_leaf <= QW_EPSILON) {
         params->min_data_in_leaf = 1;
     }
+    QW_CHECK(qw_params_derive_own(params, err));
     return derive_lists(params, err);
 }
 
@@ -236,10 +239,6 @@ static qw_status check_pairs(const qw_params *params, qw_error *err) {
                       "anew after a tree is grown",
                       qw_objective_name(objective));
     }
-    if (objective == QW_OBJECTIVE_QUANTILE && params->alpha >= 1) {
-        return REFUSE("Check failed: alpha must be < 1 for objective=quantile, but is %s",
-                      qw_spell(params->alpha).text);
-    }
     if (params->is_unbalance && params->scale_pos_weight != 1) {
         return REFUSE("Cannot set is_unbalance and scale_pos_weight at the same time");
     }
@@ -275,6 +274,7 @@ static qw_status check_lengths(const qw_params *params, int32_t n_columns, qw_er
 qw_status qw_params_check_training(const qw_params *params, int32_t n_columns, qw_error *err) {
     qw_category_encoders encoders;
     QW_CHECK(qw_params_encoders(params, &encoders, err));
+    QW_CHECK(qw_params_check_own(params, err));
     QW_CHECK(check_classes(params, err));
     QW_CHECK(check_sampling(params, err));
     QW_CHECK(check_pairs(params, err));

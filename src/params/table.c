@@ -40,6 +40,12 @@ static const qw_choice metrics[QW_N_METRICS] = {
     [QW_METRIC_KULLBACK_LEIBLER] = {"kullback_leibler", "kldiv"},
     [QW_METRIC_NDCG] = {"ndcg", ""},
     [QW_METRIC_MAP] = {"map", "mean_average_precision"},
+    [QW_METRIC_EXPECTILE] = {"expectile", ""},
+    [QW_METRIC_NORMAL_NLL] = {"normal_nll", ""},
+    [QW_METRIC_COX_NLL] = {"survival_cox_nll", "cox_nll,cox-nloglik"},
+    [QW_METRIC_CONCORDANCE] = {"concordance_index", "c_index"},
+    [QW_METRIC_AFT_NLL] = {"survival_aft_nll", "aft_nll,aft-nloglik"},
+    [QW_METRIC_INTERVAL_ACCURACY] = {"interval_accuracy", "interval-regression-accuracy"},
 };
 
 static const qw_choice boostings[] = {{"gbdt", "gbrt,goss"}, {"rf", "random_forest"}, {"dart", ""}};
@@ -55,6 +61,7 @@ static const qw_choice tasks[] = {{"train", "training"},
                                   {"convert_model", ""},
                                   {"refit", "refit_tree"},
                                   {"save_binary", ""}};
+static const qw_choice distributions[] = {{"normal", ""}, {"logistic", ""}, {"extreme", ""}};
 static const qw_choice decimals[] = {{"auto", ""}, {"point", "."}, {"comma", ""}};
 static const qw_choice toggles[] = {{"false", "-,0"}, {"true", "+,1"}, {"auto", ""}};
 
@@ -76,6 +83,7 @@ static const qw_param_type type_device = CHOICE(devices, "auto, cpu, gpu, cuda")
 static const qw_param_type type_monotone = CHOICE(methods, "basic, intermediate, advanced");
 static const qw_param_type type_learner = CHOICE(learners, "serial, feature, data, voting");
 static const qw_param_type type_decimal = CHOICE(decimals, "auto, point, comma");
+static const qw_param_type type_distribution = CHOICE(distributions, "normal, logistic, extreme");
 static const qw_param_type type_task =
     CHOICE(tasks, "train, predict, convert_model, refit, save_binary");
 static const qw_param_type type_objective = CHOICE(objectives, &objective_names[2]);
@@ -83,7 +91,8 @@ static const qw_param_type type_metric_list = {
     QW_FORM_METRIC_LIST, "string list", metrics, QW_N_METRICS,
     "l2, rmse, l1, quantile, huber, fair, poisson, mape, gamma, gamma_deviance, tweedie, r2, "
     "binary_logloss, binary_error, auc, average_precision, multi_logloss, multi_error, auc_mu, "
-    "cross_entropy, cross_entropy_lambda, kullback_leibler, ndcg, map, none"};
+    "cross_entropy, cross_entropy_lambda, kullback_leibler, ndcg, map, expectile, normal_nll, "
+    "survival_cox_nll, concordance_index, survival_aft_nll, interval_accuracy, none"};
 
 const qw_param_entry qw_param_table[QW_N_PARAMS] = {
 #define QW_PARAM(name, type, default_value, range, group, flags, aliases, help)                   \

@@ -68,6 +68,10 @@ void qw_value_write(const qw_params *params, qw_param_id id, qw_text *text);
 /* Sets what follows from other parameters. */
 qw_status qw_params_derive(qw_params *params, qw_error *err);
 
+/* The shares of own_objectives.c in that, and in qw_params_check_training(). */
+qw_status qw_params_derive_own(qw_params *params, qw_error *err);
+qw_status qw_params_check_own(const qw_params *params, qw_error *err);
+
 /* Warns of what the parameters marked in `fresh` cannot do. */
 void qw_params_advise(const qw_params *params, const bool *fresh);
 

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "math/objectives.h"
 #include "model/lock.h"
+#include "predict/survival.h"
 
 /* ---- Plans ---------------------------------------------------------------------------------- */
 
@@ -23,7 +24,8 @@ static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan)
         .divisor = 1,
         .link = settings->link,
     };
-    if (predictor->kind != QW_PREDICT_VALUE) scoring.link.transform = QW_TRANSFORM_NONE;
+    if (predictor->kind != QW_PREDICT_VALUE || params->survival_times.count)
+        scoring.link.transform = QW_TRANSFORM_NONE;
     if (!predictor->keeps_sums) scoring.divisor = qw_model_divisor(plan->model);
     if (!params->pred_early_stop) return scoring;
     if (can_stop_early(predictor->kind, settings->link.objective))
@@ -137,6 +139,7 @@ qw_status qw_predictor_create(const qw_model *model, qw_predict_kind kind, qw_ro
     *predictor = (qw_predictor){.model = qw_model_retain(model), .kind = kind, .rounds = rounds};
     QW_TRY(qw_params_parse(params, &predictor->params, err));
     QW_TRY(check_options(kind, predictor->params, err));
+    QW_TRY(qw_survival_check(predictor, err));
     QW_TRY(qw_backend_create(QW_CPU, 1, predictor->params->verbosity, &predictor->inline_cpu, err));
     *out = predictor;
     return QW_OK;
@@ -161,6 +164,7 @@ const qw_model *qw_predictor_model(const qw_predictor *predictor) {
 
 int64_t qw_predictor_width_of(const qw_predictor *predictor, int32_t n_rounds) {
     const int64_t n_classes = predictor->model->n_classes;
+    if (predictor->params->survival_times.count) return predictor->params->survival_times.count;
     if (predictor->kind == QW_PREDICT_LEAF) return n_classes * n_rounds;
     if (predictor->kind != QW_PREDICT_CONTRIBUTION) return n_classes;
     return n_classes * ((int64_t)qw_model_schema(predictor->model)->n_columns + 1);

@@ -6,6 +6,7 @@
  *   plan.c        packing rounds of a model for a back end
  *   shap_paths.c  the part of a plan that SHAP values need
  *   run.c         one call: its checks, its device and its batches
+ *   survival.c    survival curves
  *   sparse.c      contributions as a sparse matrix
  */
 #ifndef QW_PREDICT_PREDICTOR_H

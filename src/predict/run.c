@@ -6,7 +6,7 @@
 #include "backend/gpu_match.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "predict/predictor.h"
+#include "predict/survival.h"
 
 enum {
     STEPS_PER_THREAD = 400000, /* some 0.3 ms: less work does not repay starting a thread */
@@ -127,7 +127,9 @@ static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded
             QW_CHECK(qw_progress("predicting", batch->first_row, n_rows, err));
         batch->n_rows = QW_MIN(most_rows, end - batch->first_row);
         batch->out = call->sink ? run->buffer : call->out + batch->first_row * batch->width;
-        QW_CHECK(backend->predict->run(backend, loaded, batch, err));
+        QW_CHECK(run->predictor->params->survival_times.count
+                     ? qw_survival_run(run->predictor, run->plan, backend, loaded, batch, err)
+                     : backend->predict->run(backend, loaded, batch, err));
         QW_CHECK(qw_source_verdict(&run->source, &run->match, err));
         QW_CHECK(check_categories(run, err));
         if (call->sink) QW_CHECK(call->sink(call->context, run->plan, batch, err));

@@ -43,6 +43,8 @@
  *   bin.h     finding bins and encoding rows on a GPU
  *   category.h  encoding category columns by their labels
  *   loss.h    the objectives that need no queries
+ *   spread.h  expectiles and the normal distribution
+ *   survival.h  the objectives, metrics and curves of survival
  *   query.h   the objectives and metrics that work on queries
  *   sample.h  drawing a round's rows, and finding its scales
  *   grow.h    the passes of tree growth that both devices share

@@ -43,7 +43,7 @@ static void add_link(const qw_link *link, const qw_params *given, qw_text *text)
     if (!QW_GIVEN(given, num_class) &&
         (objective == QW_OBJECTIVE_CUSTOM || qw_objective_has(objective, QW_MULTICLASS)))
         qw_text_format(text, " num_class=%d", link->n_classes);
-    if (!QW_GIVEN(given, reg_sqrt) && link->transform == QW_TRANSFORM_SQUARE)
+    if (!QW_GIVEN(given, reg_sqrt) && qw_transform_squares(link->transform))
         qw_text_add(text, " reg_sqrt=true");
     if (!QW_GIVEN(given, sigmoid) && qw_objective_has(link->objective, QW_LOGISTIC)) {
         qw_text_add(text, " sigmoid=");
@@ -75,7 +75,11 @@ qw_status qw_objective_check_link(const qw_model *model, const qw_params *params
     if (qw_model_n_trees(model) == 0 || old.objective == QW_OBJECTIVE_CUSTOM ||
         new.objective == QW_OBJECTIVE_CUSTOM)
         return QW_OK;
-    if (old.transform == new.transform && fabs(new.sigmoid / old.sigmoid - 1) < SIGMOID_TOLERANCE)
+    /* A hazard rises with the score, where a time or an amount is its exponential. */
+    const bool same_sense = (old.objective == QW_OBJECTIVE_SURVIVAL_COX) ==
+                            (new.objective == QW_OBJECTIVE_SURVIVAL_COX);
+    if (same_sense &&
+        old.transform == new.transform &&fabs(new.sigmoid / old.sigmoid - 1) < SIGMOID_TOLERANCE)
         return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT,
                    "The model's trees were trained with objective=%s, and objective=%s%s has "

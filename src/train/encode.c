@@ -19,9 +19,10 @@ static qw_level_layout layout_of(const qw_params *params, const qw_category_enco
     qw_level_layout layout = {.n_folds = 1, .weight_scale = 1, .value_scale = 1};
     if (!qw_encoders_read_labels(encoders)) return layout;
     layout.n_folds = params->num_target_encoding_folds;
-    layout.n_targets = params->num_class;
+    const bool has_one_target = qw_has_levels(params) || params->objective == QW_OBJECTIVE_NORMAL;
+    layout.n_targets = has_one_target ? 1 : params->num_class;
     if (qw_objective_has(params->objective, QW_LOGISTIC)) layout.kind = QW_TARGET_POSITIVE;
-    if (params->num_class > 1) layout.kind = QW_TARGET_CLASS;
+    if (layout.n_targets > 1) layout.kind = QW_TARGET_CLASS;
     return layout;
 }
 

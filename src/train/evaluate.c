@@ -45,10 +45,8 @@ qw_status qw_trainer_open_set(qw_trainer *trainer, int32_t set, qw_error *err) {
     return qw_trainer_perform(trainer, open_metrics, &job, err);
 }
 
-/* Turns a random forest's sums into means, in back-end memory that the caller frees. */
-static qw_status average(const qw_trainer *trainer, const qw_scored_set_part *part, double **out,
-                         qw_error *err) {
-    const int32_t n_rounds = qw_trainer_n_rounds(trainer);
+qw_status qw_trainer_average(const qw_trainer *trainer, const qw_scored_set_part *part,
+                             int32_t n_rounds, double **out, qw_error *err) {
     if (trainer->params->boosting != QW_BOOSTING_RF || n_rounds < 2) return QW_OK;
     const int64_t count = part->rows.n_rows * trainer->n_classes;
     QW_CHECK(QW_DEVICE_ALLOC(part->backend, out, count, err));
@@ -63,7 +61,7 @@ static qw_status evaluate(void *context, const qw_member *member, qw_error *err)
     double *means = NULL;
     double *values = NULL;
     QW_TRY(open_metrics(context, member, err));
-    QW_TRY(average(job->trainer, part, &means, err));
+    QW_TRY(qw_trainer_average(job->trainer, part, qw_trainer_n_rounds(job->trainer), &means, err));
     if (member->index > 0) QW_TRY(QW_MALLOC(&values, job->trainer->n_metrics, err));
     QW_TRY(qw_metrics_evaluate(part->metrics, means ? means : part->scores,
                                values ? values : job->metrics, err));
@@ -113,7 +111,7 @@ static qw_status export_scores(void *context, const qw_member *member, qw_error 
     qw_status status = QW_OK;
     double *changed = NULL;
     QW_TRY(follow_model(job, member, err));
-    QW_TRY(average(trainer, part, &changed, err));
+    QW_TRY(qw_trainer_average(trainer, part, qw_trainer_n_rounds(trainer), &changed, err));
     const double *scores = changed ? changed : part->scores;
     if (job->drop.count) {
         QW_TRY(qw_worker_prepare(trainer, member, err));

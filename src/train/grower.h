@@ -13,6 +13,7 @@ typedef struct qw_tree_request {
     qw_scales scales;             /* sums of sizes must stay under 2^62 */
     const uint8_t *offered;       /* host: for each feature, may the tree use it? NULL for all */
     int64_t number;               /* among all the model's trees; keys the random choices */
+    double split_cost; /* if above 0, branches that gain less than this for each split are pruned */
 } qw_tree_request;
 
 /* A leaf or an inner node, before shrinkage. Counts are of in-bag rows on all ranks. */

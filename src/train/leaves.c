@@ -108,6 +108,12 @@ done:
 
 qw_status qw_leaves_renew(qw_objective *objective, const qw_renewal *renewal, qw_tree *tree,
                           qw_error *err) {
+    const double unit = qw_objective_unit(objective, renewal->output);
+    if (unit != 1) {
+        const double shrinkage = tree->shrinkage;
+        qw_tree_scale(tree, unit);
+        tree->shrinkage = shrinkage;
+    }
     if (!qw_objective_renews_leaves(objective)) return QW_OK;
     qw_status status = QW_OK;
     double *values = NULL;

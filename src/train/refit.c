@@ -103,7 +103,9 @@ static qw_status fit_tree(const refit_state *refit, int32_t index, qw_tree *tree
     const qw_start_score start =
         is_first || refit->is_forest ? refit->starts[class_number] : (qw_start_score){0};
     if (tree->n_leaves == 1) {
-        tree->leaves[0].value = tree->leaves[0].constant = start.constant;
+        const double step = qw_objective_lone_leaf(refit->worker->objective, class_number);
+        tree->leaves[0].value = tree->leaves[0].constant =
+            start.constant != 0 ? start.constant : start.constant + refit->job->first_rate * step;
         return QW_OK;
     }
     const qw_leaf_fit fit = {refit->share, trainer->params, refit->worker->gradients + first,
@@ -253,6 +255,7 @@ qw_status qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error
     QW_TRY(qw_trainer_change_model(trainer, &change, err));
     if (trainer->params->boosting != QW_BOOSTING_RF)
         qw_scored_set_hold(trainer->sets[0], &trainer->trees);
+    QW_TRY(qw_trainer_fit_baseline(trainer, 0, err));
 done:
     qw_reweighing_free(&job.result);
     return status;

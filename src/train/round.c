@@ -16,6 +16,7 @@ typedef struct round_job {
     const qw_round_request *request;
     qw_random_state random_state; /* once the drop is drawn */
     qw_drop drop;
+    double n_fitted; /* for normal_calibration */
 
     /* From the first member. */
     qw_finished_round finished;
@@ -80,6 +81,7 @@ static qw_status find_gradients(const round_state *round, qw_error *err) {
     const qw_array *given = round->job->request->derivatives;
     if (given)
         return qw_gradients_import(round->share, given, round->n_classes, worker->gradients, err);
+    qw_objective_note_fitted(worker->objective, round->job->n_fitted);
     if (!round->is_forest)
         return qw_objective_gradients(worker->objective, round->fitted_scores,
                                       round->derivatives.round, worker->gradients, err);
@@ -148,7 +150,9 @@ static qw_status find_scales(round_state *round, qw_error *err) {
 /* ---- Trees ---------------------------------------------------------------------------------- */
 
 static qw_status make_constant(const round_state *round, int32_t class_number, qw_error *err) {
-    const qw_start_score start = round->starts[class_number];
+    qw_start_score start = round->starts[class_number];
+    const double step = qw_objective_lone_leaf(round->worker->objective, class_number);
+    if (start.constant == 0) start.constant += round->job->drop.rate * step;
     QW_CHECK(qw_tree_of_constant(start.constant, round->share->n_global_rows,
                                  &round->trees[class_number], err));
     return qw_scores_shift(round->share, round->scores + class_number * round->share->n_rows,
@@ -210,7 +214,8 @@ static qw_status request_tree(round_state *round, int32_t class_number, tree_bat
     uint8_t *offered = batch->offered ? batch->offered + (int64_t)batch->count * n_features : NULL;
     batch->requests[batch->count++] = (qw_tree_request){
         round->grown_from + class_number * round->share->n_rows, round->scales[class_number],
-        offered, round->number * round->n_classes + class_number};
+        offered, round->number * round->n_classes + class_number,
+        qw_objective_split_cost(round->worker->objective, class_number)};
     return qw_random_state_next_features(&round->random_state, round->params, offered, err);
 }
 
@@ -344,9 +349,11 @@ static qw_status keep_round(qw_trainer *trainer, round_job *job, qw_error *err) 
     return status;
 }
 
-/* A tree of a random forest has its vote even if it is one leaf. */
+/* A tree of a random forest has its vote even if it is one leaf, and such a tree still moves the
+ * standard deviation of a calibrated normal. */
 static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_split, qw_error *err) {
-    bool is_futile = trainer->params->boosting != QW_BOOSTING_RF;
+    bool is_futile =
+        trainer->params->boosting != QW_BOOSTING_RF && !qw_is_calibrated(trainer->params);
     for (int32_t i = 0; i < trainer->n_classes; i++)
         is_futile &= job->finished.trees[i]->n_leaves == 1;
     if (is_futile && trainer->trees.count > 0)
@@ -379,6 +386,7 @@ static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) 
                                  trainer->n_classes, err));
     if (trainer->trees.count > INT32_MAX - trainer->n_classes)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "A model holds at most %d trees", INT32_MAX);
+    if (qw_is_calibrated(params)) QW_CHECK(qw_trainer_count_fitted(trainer, &job->n_fitted, err));
     job->random_state = trainer->random_state;
     return qw_dart_draw(&trainer->dart, params, &job->random_state.drops, &job->drop, err);
 }

@@ -115,7 +115,8 @@ qw_status qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *conte
     QW_CHECK(qw_trainer_check(trainer, err));
     qw_stopping_advise(trainer);
     run_state run = {.trainer = trainer};
-    const qw_status status = train(&run, on_round, context, err);
+    qw_status status = train(&run, on_round, context, err);
+    if (status == QW_OK) status = qw_trainer_fit_baseline(trainer, 0, err);
     if (status == QW_OK && best_round) *best_round = run.stopping.best_round;
     qw_free(run.stopping.metrics);
     qw_free(run.values);
@@ -125,7 +126,8 @@ qw_status qw_trainer_run(qw_trainer *trainer, qw_round_fn *on_round, void *conte
 qw_status qw_trainer_step(qw_trainer *trainer, int32_t first_set, double *metrics,
                           int32_t *n_rounds, qw_error *err) {
     qw_progress_postpone();
-    QW_CHECK(qw_trainer_update(trainer, NULL, err));
+    QW_CHECK(qw_trainer_check(trainer, err));
+    QW_CHECK(qw_trainer_round(trainer, &(qw_round_request){0}, NULL, err));
     if (n_rounds) *n_rounds = qw_trainer_n_rounds(trainer);
     for (int32_t set = first_set; set < trainer->n_sets; set++) {
         QW_CHECK(qw_trainer_evaluate(trainer, set, metrics, err));

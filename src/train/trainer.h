@@ -20,6 +20,7 @@
  *   leaves, linear, solve           fitting their leaves
  *   convert                         splits as bins, and as values
  *   dart                            dropping earlier rounds
+ *   baseline.c, fitted_values.c     the baseline hazard of Cox's model; what `normal` has fitted
  *   history.c, tree_list            adding rounds to the model, and taking them out
  *   scored_set, apply_trees         keeping the scores of a set of rows up to date
  *   replay, refit.c                 going through a model's rounds again
@@ -230,6 +231,15 @@ qw_status qw_worker_drop(qw_trainer *trainer, int32_t member, const qw_drop *dro
 
 /* Puts a set on the devices, which shows whether the metrics accept its fields. */
 qw_status qw_trainer_open_set(qw_trainer *trainer, int32_t set, qw_error *err);
+
+/* Turns a random forest's sums into means, in back-end memory that the caller frees. */
+qw_status qw_trainer_average(const qw_trainer *trainer, const qw_scored_set_part *part,
+                             int32_t n_rounds, double **out, qw_error *err);
+
+/* ---- fitted_values.c ------------------------------------------------------------------------ */
+
+/* The splits and linear terms of the first output's trees, each times its tree's shrinkage. */
+qw_status qw_trainer_count_fitted(const qw_trainer *trainer, double *out, qw_error *err);
 
 /* ---- round.c -------------------------------------------------------------------------------- */
 

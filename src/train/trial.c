@@ -182,6 +182,17 @@ static qw_status report_metrics(const course *self, qw_trial_result *out, qw_err
                         (int64_t)out->n_reports * self->n_values, err);
 }
 
+static int32_t best_round_of(const course *self, int32_t best_iteration, int32_t fold) {
+    return best_iteration ? self->n_rounds[(best_iteration - 1LL) * self->folds.count + fold] : 0;
+}
+
+static qw_status fit_baselines(const course *self, int32_t best_iteration, qw_error *err) {
+    for (int32_t i = 0; i < self->folds.count && !self->run->trial->discards_models; i++)
+        QW_CHECK(qw_trainer_fit_baseline(self->folds.trainers[i],
+                                         best_round_of(self, best_iteration, i), err));
+    return QW_OK;
+}
+
 static qw_status report_models(const course *self, qw_trial_result *out, qw_error *err) {
     if (self->run->trial->discards_models) return QW_OK;
     QW_CHECK(QW_CALLOC(&out->models, self->folds.count, err));
@@ -189,8 +200,7 @@ static qw_status report_models(const course *self, qw_trial_result *out, qw_erro
     for (int32_t i = 0; i < out->n_models; i++) {
         qw_trainer *trainer = self->folds.trainers[i];
         qw_trial_model *own = &out->models[i];
-        if (out->best_iteration)
-            own->best_round = self->n_rounds[(out->best_iteration - 1LL) * out->n_models + i];
+        own->best_round = best_round_of(self, out->best_iteration, i);
         QW_CHECK(qw_string_copy((char **)&own->device, qw_trainer_device(trainer), err));
         if (self->run->is_cv || !own->best_round || own->best_round == qw_trainer_n_rounds(trainer))
             own->model = qw_trainer_model(trainer);
@@ -211,6 +221,7 @@ qw_status qw_trial_train(qw_trial_run *run, bool is_alone, qw_trial_result *out,
     run->n_done = 0;
     QW_TRY(begin(&self, is_alone, err));
     QW_TRY(iterate(&self, &result.best_iteration, err));
+    QW_TRY(fit_baselines(&self, result.best_iteration, err));
     QW_TRY(qw_trainer_gate(run->trainers[0], report_metrics(&self, &result, err), err));
     QW_TRY(qw_trainer_gate(run->trainers[0], report_models(&self, &result, err), err));
     *out = result;

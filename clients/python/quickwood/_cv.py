@@ -126,7 +126,7 @@ def _boosters(
     base, boosters = None if init_model is None else base_model(init_model), []
     try:
         train_set._build_for(params, base)
-        for rows in scheme.split(train_set):
+        for rows in scheme.split(train_set, params):
             # `fpreproc` may set fields in the order of the caller's own folds.
             in_order = fpreproc is not None and scheme.lists_rows()
             training, validation = rows if in_order else map(_folds.ascending, rows)
@@ -192,7 +192,8 @@ def cv(
         folds: Pairs of training and validation row numbers, or a scikit-learn splitter, which is
             given the queries as groups. It replaces the next three arguments.
         nfold: The number of folds. If the data has queries, they are kept whole.
-        stratified: Give each fold the same share of each label. Needs scikit-learn.
+        stratified: Give each fold the same share of each label, or of censored rows.
+            Needs scikit-learn.
         shuffle: Shuffle the rows first.
         metrics: Metrics to use in place of those in `params`.
         feval: As for ``train``.
@@ -220,6 +221,8 @@ def cv(
     try:
         with _cluster.telling(train_set._cluster):
             history = _run_folds(plan, models, runs)
+            for run in runs if return_cvbooster else ():
+                run.finish()
     finally:
         if not return_cvbooster:
             models.free_dataset()

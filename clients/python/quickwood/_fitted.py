@@ -18,7 +18,7 @@ from ._core._errors import LightGBMError
 from ._core._native import ModelFormat, PredictKind, Rounds, lib
 from ._dataset import Dataset
 from ._model import ALL_ROUNDS, Model, rounds
-from ._predict import Options, Prediction, predict_few
+from ._predict import Options, Prediction, predict_few, survival_times
 
 Self = TypeVar("Self", bound="Fitted")
 
@@ -107,7 +107,8 @@ class Fitted:
         if options.has_overrides:
             what = options.override(*what)
         with self._lock:
-            if type(data) is np.ndarray and init_score is None and what[0] <= _RAW:
+            is_plain = init_score is None and what[0] <= _RAW and not options.has_curves
+            if type(data) is np.ndarray and is_plain:
                 out = predict_few(self._model.predictor(*what, options.text), data)
                 if out is not None:
                     return out
@@ -115,6 +116,29 @@ class Fitted:
                 raise TypeError("Cannot use Dataset instance for prediction; pass the raw data")
             params = _params.merged(options.params, {"header": True} if data_has_header else {})
             return Prediction(self._model, *what, params, validate_features).run(data, init_score)
+
+    def predict_survival(self, data: Any, times: Any, **kwargs: Any) -> Any:
+        """Return survival curves, from a model of ``survival_cox`` or ``survival_aft``.
+
+        Args:
+            data: The rows, as for ``predict``.
+            times: One time or several, in the labels' units and in any order.
+            **kwargs: Further arguments of ``predict``, such as ``init_score``.
+
+        Returns:
+            For each row, its chance of surviving past each of the times.
+        """
+        return self.predict(data, **kwargs, survival_times=survival_times(times))
+
+    def baseline_hazard(self) -> tuple[HostArray, HostArray]:
+        """Return the steps of a ``survival_cox`` model's curves.
+
+        Returns:
+            The distinct times of the training events, ascending, and the cumulative hazard at each
+            for a row whose prediction is 1.
+        """
+        with self._lock:
+            return self._model.baseline(self._range(0, None))
 
     def _range(self, start_iteration: int, num_iteration: int | None) -> Rounds:
         return rounds(

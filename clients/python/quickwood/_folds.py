@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ._core import _params
 from ._core._cluster import Whole
 from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
@@ -48,6 +49,11 @@ def _query_ids(n_rows: int, sizes: HostArray | None) -> HostArray:
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
+def _is_event(label: HostArray) -> HostArray:
+    """Return 1 for the rows of survival labels whose time is known, and 0 for the censored."""
+    return np.asarray(label > 0 if label.ndim == 1 else label[:, 0] == label[:, -1], np.float32)
+
+
 def _by_query(splitter: Any, label: HostArray | None, sizes: HostArray) -> Iterator[Fold]:
     """Have a splitter divide the queries. Each counts as the class of its greatest label."""
     sizes = sizes[sizes > 0]
@@ -71,8 +77,8 @@ class Scheme:
         """Say whether the caller has listed the rows of each fold."""
         return self.folds is not None and not hasattr(self.folds, "split")
 
-    def split(self, dataset: Dataset) -> Iterable[Fold]:
-        """Return each fold's training and validation rows."""
+    def split(self, dataset: Dataset, params: _params.Params) -> Iterable[Fold]:
+        """Return each fold's training and validation rows, for a run with these parameters."""
         if self.lists_rows():
             if isinstance(self.folds, Iterable):
                 return self.folds
@@ -83,6 +89,8 @@ class Scheme:
         n_rows, sizes = dataset.num_data(), dataset.get_group()
         needs_label = self.folds is not None or self.stratified
         label = dataset.get_field("label") if needs_label else None  # it may be on a GPU
+        if label is not None and _params.resolved(params, "objective").startswith("survival_"):
+            label = _is_event(label)
         if dataset._cluster is None:
             return self._split(n_rows, label, sizes)
         # Every rank draws the folds of all the rows, and keeps its own part of each.

@@ -141,6 +141,10 @@ class Run:
             n_rounds = self.n_rounds[min(n_iterations, len(self.n_rounds) - 1)]
         self._booster._choose_best(n_rounds, self.n_rounds[0])
 
+    def finish(self) -> None:
+        """Complete the model, once its best round is known."""
+        self._booster._training().fit_baseline(self._booster.best_iteration)
+
 
 class Plan:
     """The parameters and callbacks of one run."""

@@ -246,7 +246,7 @@ def cv_many(
     def folds_for(params: _params.Params) -> list[Fold]:
         train_set._build_for(params, None)
         if not shared:
-            for rows in scheme.split(train_set):
+            for rows in scheme.split(train_set, params):
                 training, validation = map(_folds.ascending, rows)
                 shared.append([train_set.subset(training), train_set.subset(validation)])
             _folds.check_some(shared)

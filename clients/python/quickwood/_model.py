@@ -7,7 +7,7 @@ import functools
 import json
 import os
 import re
-from ctypes import byref, c_double, c_size_t
+from ctypes import byref, c_double, c_int64, c_size_t
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from ._core._native import (
     lib,
     view,
 )
+from ._input import _vectors
 
 ALL_ROUNDS = Rounds(0, 0)
 _MOST_ROUNDS = 2**31 - 1
@@ -123,7 +124,8 @@ class Model:
     def objective(self) -> str:
         """Return the main name of the objective, or ``"custom"``."""
         header = self.to_text(ModelFormat.TEXT, rounds(0, 1)).partition("\nTree=")[0]
-        found = re.search(r"^objective=(\w+)", header, re.MULTILINE)
+        own = re.search(r'^quickwood=.{,20} "objective": "(\w+)', header, re.MULTILINE)
+        found = own or re.search(r"^objective=(\w+)", header, re.MULTILINE)
         return found[1] if found else "custom"
 
     def to_text(self, form: ModelFormat, kept: Rounds, importance_type: str = "split") -> str:
@@ -149,6 +151,13 @@ class Model:
             address(values),
         )
         return values.astype(np.int32) if importance_type == "split" else values
+
+    def baseline(self, kept: Rounds) -> tuple[HostArray, HostArray]:
+        """Return the times of a Cox model's training events, and the cumulative hazard at each."""
+        values, count = Memory(), c_int64()
+        call(lib.qw_model_baseline, self.handle, kept, byref(values), byref(count))
+        times, hazards = _vectors.copy_at(values.value, "float64", 2 * count.value).reshape(2, -1)
+        return times, hazards
 
     def bounds(self) -> tuple[float, float]:
         """Return the least and the greatest raw score that the trees can give."""

@@ -48,12 +48,21 @@ def names_kind(params: _params.Params) -> bool:
     return bool(params) and any(_params.is_on(params, name) for name in _KIND_PARAMETERS)
 
 
+def survival_times(times: Any) -> list[float]:
+    """Return the times of survival curves as the value of a parameter."""
+    values = np.atleast_1d(times)
+    if values.ndim != 1 or not values.size or values.dtype.kind not in "iuf":
+        raise ValueError(f"times must be a number or a list of numbers, not {times!r}")
+    return [float(value) for value in values]
+
+
 class Options:
     """The parameters of a prediction. Some repeat arguments of ``predict``, and win over them."""
 
     def __init__(self, params: _params.Params) -> None:
         self.params, self.text = params, _params.to_text(params)
         names = *_KIND_PARAMETERS, "start_iteration_predict", "num_iteration_predict"
+        self.has_curves = params.get("survival_times") is not None
         self.has_overrides = bool(_params.only(params, *names))
 
     def override(self, kind: PredictKind, first: int, count: int) -> tuple[PredictKind, int, int]:
@@ -129,6 +138,8 @@ class Prediction:
         self._text = _params.to_text(self.params)
         self._predictor = self.model.predictor(self.kind, self.first, self.count, self._text)
         self._width: int = lib.qw_predictor_width(self._predictor)
+        self._has_curves = self.params.get("survival_times") is not None
+        self._n_scores = 1 if self._has_curves else self._width  # of a row, as in init_score
         self._find = None if self.validate_features else finder_of(self._predictor)
 
     def run(self, data: Any, init_score: Any = None) -> Any:
@@ -160,14 +171,15 @@ class Prediction:
             call(lib.qw_model_check_names, self.model.handle, names, len(names))
 
     def _shape(self, n_rows: int) -> tuple[int, ...]:
-        return (n_rows,) if self._width == 1 and self.kind in _SCORES else (n_rows, self._width)
+        is_flat = self._width == 1 and self.kind in _SCORES and not self._has_curves
+        return (n_rows,) if is_flat else (n_rows, self._width)
 
     def _on_host(self, out: HostArray) -> HostArray:
         return out.astype(np.int32) if self.kind == PredictKind.LEAF else out
 
     def _check_offsets(self, offsets: _vectors.Vector | None, n_rows: int) -> None:
-        shape = self._shape(n_rows)
-        if offsets is not None and offsets.shape not in (shape, (n_rows, self._width)):
+        shape = (n_rows,) if self._has_curves else self._shape(n_rows)
+        if offsets is not None and offsets.shape not in (shape, (n_rows, self._n_scores)):
             raise ValueError(f"init_score must have the shape {shape}, but has {offsets.shape}")
 
     def _from_rows(self, rows: Rows, offsets: _vectors.Vector | None, first_row: int) -> Any:
@@ -182,7 +194,8 @@ class Prediction:
         done = 0
         for table in rows.tables:
             length = table.n_rows * width
-            part = offsets and byref(_slice(offsets.array, (first_row + done) * width, length))
+            first, count = (first_row + done) * self._n_scores, table.n_rows * self._n_scores
+            part = offsets and byref(_slice(offsets.array, first, count))
             at = start + done * width * 8
             call(lib.qw_predictor_run, self._predictor, byref(table), part, at, length)
             done += table.n_rows
@@ -206,7 +219,7 @@ class Prediction:
                 self._validate(rows)
                 if (
                     offsets is not None
-                    and (done + rows.n_rows) * self._width > offsets.array.length
+                    and (done + rows.n_rows) * self._n_scores > offsets.array.length
                 ):
                     raise ValueError("init_score has fewer rows than the data")
                 part = self._from_rows(rows, offsets, done)

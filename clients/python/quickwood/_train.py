@@ -100,6 +100,7 @@ def train(
             outcome = plan.run(booster, first, run.advance, run.results)
             if outcome.n_best is not None:
                 run.keep(outcome.n_best)
+            run.finish()
     finally:
         # After an error too: a notebook keeps the traceback, and with it the device's memory.
         if not keep_training_booster:

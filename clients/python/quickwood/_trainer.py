@@ -114,6 +114,10 @@ class Trainer:
             )
         return n_rounds.value, values[:]
 
+    def fit_baseline(self, n_rounds: int) -> None:
+        """Give a Cox model the baseline hazard of its first rounds, or of all for 0."""
+        self._call(lib.qw_trainer_fit_baseline, max(n_rounds, 0))
+
     def update_with(self, objective: Objective) -> bool:
         """Train a round on the derivatives that `objective` gives."""
         if not self._is_custom:

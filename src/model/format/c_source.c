@@ -102,6 +102,13 @@ static const char AFTER_RAW[] = "}\n"
 #define EACH_CLASS "    for (int k = 0; k < quickwood_n_classes; k++) "
 
 /* clang-format off */
+#define SORT "    for (int k = 1; k < quickwood_n_classes; k++)\n" \
+             "        for (int j = k; j > 0 && out[j - 1] > out[j]; j--) {\n" \
+             "            const double lower = out[j];\n" \
+             "            out[j] = out[j - 1];\n" \
+             "            out[j - 1] = lower;\n" \
+             "        }\n"
+
 static const char *const TRANSFORMS[] = {
     [QW_TRANSFORM_NONE] = "",
     [QW_TRANSFORM_SQUARE] = EACH_CLASS "out[k] *= fabs(out[k]);\n",
@@ -112,6 +119,9 @@ static const char *const TRANSFORMS[] = {
                              EACH_CLASS "greatest = fmax(greatest, out[k]);\n"
                              EACH_CLASS "total += out[k] = exp(out[k] - greatest);\n"
                              EACH_CLASS "out[k] /= total;\n",
+    [QW_TRANSFORM_MEAN_AND_DEVIATION] = "    out[1] = exp(out[1]);\n",
+    [QW_TRANSFORM_SORT] = SORT,
+    [QW_TRANSFORM_SORTED_SQUARE] = EACH_CLASS "out[k] *= fabs(out[k]);\n" SORT,
 };
 /* clang-format on */
 

@@ -1,13 +1,16 @@
 /* The header line that holds what LightGBM's format lacks. docs/models.md describes it. */
 #include "base/json.h"
 #include "base/memory.h"
+#include "math/objectives.h"
 #include "model/format/formats.h"
 
 /* A file has the lowest version whose readers understand it. */
 enum { VERSION = 2, MAX_RECORD_ENTRIES = 256 };
 
-static const char *const SCOPES[] = {
-    [QW_RECORD_START] = "start", [QW_RECORD_ROUNDS] = "rounds", [QW_RECORD_END] = "end"};
+static const char *const SCOPES[] = {[QW_RECORD_START] = "start",
+                                     [QW_RECORD_ROUNDS] = "rounds",
+                                     [QW_RECORD_END] = "end",
+                                     [QW_RECORD_FIT] = "fit"};
 
 /* ---- Writing -------------------------------------------------------------------------------- */
 
@@ -59,9 +62,10 @@ static void write_objective(const qw_link *link, qw_text *json) {
     qw_text_add(json, "\"");
 }
 
-/* Readers of version 1 go by the stand-in. */
+/* Readers of version 1 go by the stand-in, also when they refit a model or train on. */
 static bool is_misread(const qw_link *link) {
-    return qw_link_stand_in(link).transform != link->transform;
+    return qw_link_stand_in(link).transform != link->transform ||
+           qw_objective_has(link->objective, QW_OWN_OBJECTIVE);
 }
 
 void qw_write_extension_line(const qw_model *model, qw_text *text) {

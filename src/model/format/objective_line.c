@@ -17,6 +17,9 @@ static qw_status read_setting(qw_span setting, qw_link *out, qw_error *err) {
     qw_span value = setting;
     int64_t n_classes = 0;
     if (qw_span_is(setting, "sqrt")) out->transform = qw_objective_transform(out->objective, true);
+    if (qw_span_is(setting, "sorted") && qw_objective_has(out->objective, QW_TAKES_LEVELS) &&
+        out->n_classes > 1)
+        out->transform = qw_transform_sorted(out->transform);
     if (qw_objective_has(out->objective, QW_LOGISTIC) && qw_span_skip(&value, "sigmoid:")) {
         if (qw_span_double(value, &out->sigmoid) && out->sigmoid > 0 && out->sigmoid < QW_INFINITY)
             return QW_OK;
@@ -40,6 +43,13 @@ qw_status qw_read_own_objective(qw_span line, int32_t n_classes, qw_link *out, q
     if (name.at == end) return QW_OK;
     if (!qw_objective_find(name.at, qw_span_size(name), &out->objective))
         return QW_FAIL(err, QW_ERROR_FORMAT, "Unknown objective type name: %.*s", QW_SPAN(name));
+    const int32_t n_outputs = out->objective == QW_OBJECTIVE_NORMAL           ? 2
+                              : qw_objective_has(out->objective, QW_SURVIVAL) ? 1
+                                                                              : n_classes;
+    if (n_classes != n_outputs)
+        return QW_FAIL(err, QW_ERROR_FORMAT,
+                       "Objective %s has %d trees a round, but the model has %d",
+                       qw_objective_name(out->objective), n_outputs, n_classes);
     out->transform = qw_objective_transform(out->objective, false);
     for (qw_span word = next_word(name.end, end); word.at < end; word = next_word(word.end, end))
         QW_CHECK(read_setting(word, out, err));
@@ -82,5 +92,6 @@ void qw_write_objective_line(const qw_link *link, qw_text *text) {
         qw_text_add(text, " sigmoid:");
         qw_text_short(text, link->sigmoid);
     }
-    if (link->transform == QW_TRANSFORM_SQUARE) qw_text_add(text, " sqrt");
+    if (qw_transform_squares(link->transform)) qw_text_add(text, " sqrt");
+    if (qw_transform_sorts(link->transform)) qw_text_add(text, " sorted");
 }

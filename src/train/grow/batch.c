@@ -160,6 +160,7 @@ qw_status qw_tree_batch_begin(qw_grower *grower, const qw_tree_request *requests
         qw_tree_state *tree = &memory->trees[t];
         QW_CHECK(QW_RESERVE(&tree->nodes, &tree->nodes_capacity, 1, err));
         reset_tree_state(grower, &requests[t].scales, tree);
+        tree->split_cost = requests[t].split_cost;
         QW_CHECK(
             qw_renew_hessian_limit(grower, t, totals.of_tree[t][QW_ROOT_ABOVE_LIMIT] > 0, err));
         plant_root(grower, &requests[t], totals.of_tree[t], tree);
@@ -188,6 +189,9 @@ void qw_note_tree_size(qw_grower *grower, int32_t n_leaves) {
 
 qw_status qw_tree_state_finish(qw_grower *grower, qw_tree_state *tree, qw_grown_tree *out,
                                qw_error *err) {
+    qw_note_tree_size(grower, tree->leaves.count);
+    if (tree->leaves.count < grower->rules.max_leaves) tree->least_gain = 0;
+    if (tree->split_cost > 0) qw_tree_state_prune(grower, tree);
     int32_t *leaf_of_group = grower->memory.leaf_of_group;
     for (int32_t i = 0; i < tree->n_nodes; i++) { /* parents come before their children */
         qw_growing_node *node = &tree->nodes[i];
@@ -205,8 +209,6 @@ qw_status qw_tree_state_finish(qw_grower *grower, qw_tree_state *tree, qw_grown_
     }
     for (int32_t i = 0; i < tree->leaves.count; i++)
         tree->grown_leaves[i] = value_of(tree, &tree->nodes[tree->leaves.items[i]]);
-    qw_note_tree_size(grower, tree->leaves.count);
-    if (tree->leaves.count < grower->rules.max_leaves) tree->least_gain = 0;
     *out = (qw_grown_tree){.n_leaves = tree->leaves.count,
                            .nodes = tree->grown_nodes,
                            .leaves = tree->grown_leaves,

@@ -6,6 +6,7 @@
  *   batch.c     the roots of the trees, and the finished trees
  *   plan.c      which nodes form the next wave
  *   lookahead.c which nodes are worth splitting ahead of their turn
+ *   prune.c     cutting back a finished tree
  *   undo.c      taking back what was split ahead of its turn
  *   wave.c      describing a wave to the back end, and taking in its results
  *   exchange.c  summing a wave over the ranks
@@ -92,6 +93,7 @@ typedef struct qw_tree_state {
     size_t n_before_evicting; /* histograms in the pool, past which its nodes take them from one
                                  another */
     double least_gain;
+    double split_cost;       /* of its request */
     uint64_t floor_priority; /* under this, working ahead is likely to be wasted */
 
     float hessian_limit; /* no row of the bag has more; kept from tree to tree */
@@ -194,6 +196,9 @@ struct qw_grower {
 qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params,
                                 qw_growth_rules *out, qw_error *err);
 void qw_growth_rules_free(qw_backend *backend, qw_growth_rules *rules);
+
+/* prune.c */
+void qw_tree_state_prune(const qw_grower *grower, qw_tree_state *tree);
 
 /* memory.c */
 qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *rules,

@@ -128,7 +128,9 @@ TEST(host_allocations) {
                       "cegb_penalty_feature_lazy=0,0.001,0,0",
         SMALL "device_type=cpu objective=binary boosting=dart skip_drop=0 drop_rate=1 "
               "use_quantized_grad=true quant_train_renew_leaf=true categorical_feature=3",
-        SMALL "device_type=cpu objective=quantile boosting=rf data_sample_strategy=goss"};
+        SMALL "device_type=cpu objective=quantile boosting=rf data_sample_strategy=goss",
+        SMALL "device_type=cpu objective=expectile alpha=0.2,0.8",
+        SMALL "device_type=cpu objective=normal"};
     for (size_t i = 0; i < sizeof runs / sizeof *runs; i++)
         check_faults_of(play, runs[i], faults_arm);
 }

@@ -38,6 +38,8 @@ def train(params):
     more, fields = labelled(params.get("objective", "regression"), Y)
     if more["objective"] in ("poisson", "tweedie"):
         fields["label"] = np.exp(Y / 2)
+    if more["objective"] == "aft":
+        fields["label"] = np.exp(np.c_[Y, Y + 1])
     if more["objective"] == "lambdarank":
         fields["position"] = np.arange(len(Y)) % 20
     params = {**BASE, "categorical_feature": [3], **more, **params}
@@ -52,6 +54,10 @@ def trees(params):
 
 def metrics(params):
     return train(params).eval_train()
+
+
+def curves(params):
+    return train({"objective": "cox"}).predict(X[:2], **params).tolist()
 
 
 def device(params):
@@ -180,6 +186,10 @@ TRIALS = {
     **trials(trees, {"objective": "binary", "num_leaves": 99, "eta": 0.5}, exact_leaf_counts=True),
     **trials(trees, {"objective": "multiclass"}, num_class=4),
     **trials(trees, {"objective": "quantile"}, alpha=0.3),
+    **trials(trees, {"objective": "normal"}, normal_calibration=False),
+    **trials(trees, {"objective": "aft"}, aft_loss_distribution="logistic"),
+    **trials(trees, {"objective": "aft"}, aft_loss_distribution_scale=2),
+    **trials(curves, survival_times=[1, 2]),
     **trials(trees, {"objective": "fair"}, fair_c=2),
     **trials(trees, {"objective": "poisson"}, poisson_max_delta_step=0.2),
     **trials(trees, {"objective": "tweedie"}, tweedie_variance_power=1.2),

@@ -34,6 +34,14 @@ def rarer_losses():
     train(quickwood.Dataset(X, Y > 1), feval=lambda p, _: ("mean", p.mean(), True), **classes)
 
 
+def spreads_and_survival():
+    train(quickwood.Dataset(X, Y), objective="expectile", alpha=[0.1, 0.9])
+    train(quickwood.Dataset(X, Y), objective="normal")
+    train(quickwood.Dataset(X, np.c_[Y, Y]), objective="aft", metric="interval_accuracy")
+    model = train(quickwood.Dataset(X, Y), objective="cox", metric=["cox", "c_index"])
+    model.predict_survival(InterfaceArray(X), [1, 2])
+
+
 def derivatives_of_the_callers():
     booster = quickwood.Booster(PARAMS | {"objective": "none"}, quickwood.Dataset(X, Y))
     booster.update(fobj=lambda scores, _: (scores - Y, np.ones(len(Y))))
@@ -103,6 +111,7 @@ def all_jobs(folder):
     return [
         *drawn,
         rarer_losses,
+        spreads_and_survival,
         derivatives_of_the_callers,
         costs_that_a_base_model_has_paid,
         a_curve_across_ranks,

@@ -16,6 +16,7 @@ import threading
 import time
 
 import numpy as np
+from own_labels import labels_for
 
 import quickwood as qw
 
@@ -59,6 +60,13 @@ CASES = {
     "continued": {"continued": True, **BAGGING},
     "refit": {"refitted": True},
     "timestamps": {"timed": True, "metric": ["l2", "r2"]},
+    "expectiles": {"objective": "expectile", "alpha": [0.2, 0.9], "weighted": True}
+    | {"metric": ["expectile", "quantile"], "num_iterations": 2},
+    "normal": {"objective": "normal", "weighted": True, "num_iterations": 2, **BAGGING},
+    "cox": {"objective": "survival_cox", "metric": ["cox", "c_index"], "weighted": True}
+    | {"num_iterations": 2},
+    "aft": {"objective": "survival_aft", "metric": ["aft", "c_index", "interval_accuracy"]}
+    | {"num_iterations": 1},
 }
 SWITCHES = ("weighted", "unit_weights", "positioned", "as_sparse", "as_frame")
 SWITCHES += ("custom", "continued", "refitted", "timed", "n_columns")
@@ -85,6 +93,8 @@ def arguments(case, n_rows, seed, cut):
     edges = {"binary": [2], "multiclass": [0, 2], "poisson": range(5)}.get(objective)
     edges = [0, 1, 3] if "rank" in objective else edges
     fields = {"label": signal if edges is None else np.digitize(signal, edges)}
+    if objective.startswith("survival"):
+        fields["label"] = labels_for(objective, signal, rng)
     if case.get("timed"):  # float32 holds the labels of the first half exactly
         fields["label"] = 1.7e9 + np.where(np.arange(n_rows) < n_rows / 2, 0, signal)
     if case.get("weighted") or case.get("unit_weights"):

@@ -12,6 +12,7 @@ from .._core._cluster import NETWORK
 from ..sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
 from ..sklearn._bases import NotFittedError
 from ..sklearn._model import Fitting, draw_seed
+from ..sklearn._scoring import own_score, own_score_params
 from . import _collections, _prediction, _training
 
 Self = TypeVar("Self", bound="_OnDask")
@@ -76,11 +77,14 @@ class _OnDask(LGBMModel):
         vars(self).update(_learnt(fitted))
         return self
 
+    def _collected(self, *vectors: Any) -> list[Any]:
+        if any(map(_collections.is_collection, vectors)):
+            return _prediction.collected(self._client(), list(vectors))
+        return list(vectors)
+
     def _score(self, metric: str, X: Any, y: Any, sample_weight: Any) -> float:
         # scikit-learn cannot take collections whose lengths are unknown, as those of frames are.
-        vectors = [y, self.predict(X), sample_weight]
-        if any(map(_collections.is_collection, vectors)):
-            vectors = _prediction.collected(self._client(), vectors)
+        vectors = self._collected(y, self.predict(X), sample_weight)
         function = getattr(_collections.need("sklearn.metrics"), metric)
         return float(function(vectors[0], vectors[1], sample_weight=vectors[2]))
 
@@ -132,7 +136,10 @@ class DaskLGBMRegressor(_OnDask, LGBMRegressor):
     predict = _on_workers(LGBMRegressor.predict)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R². The targets and the predictions come to this process."""
+        """Score as ``LGBMRegressor`` does. The targets and the predictions come to this process."""
+        if params := own_score_params(self.booster_):
+            raw_scores = self.predict(X, raw_score=True)
+            return own_score(params, *self._collected(y, raw_scores, sample_weight))
         return self._score("r2_score", X, y, sample_weight)
 
 

@@ -19,7 +19,9 @@ if TYPE_CHECKING or not IS_INSTALLED:
         pass
 
     class RegressorMixin:
-        pass
+        if TYPE_CHECKING:
+
+            def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...
 
     class NotFittedError(ValueError, AttributeError):
         pass

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from .._predict import survival_times
 from ..callback import Callback
 from ._bases import RegressorMixin
 from ._model import EvalMetric, Features, LGBMModel, Self
+from ._scoring import own_score, own_score_params
 
 
 class LGBMRegressor(RegressorMixin, LGBMModel):
@@ -54,3 +56,17 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
             eval_X=eval_X,
             eval_y=eval_y,
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², which for ``normal`` is that of the mean.
+
+        For a survival objective it is the concordance index, and for a list of levels their mean
+        loss, negated.
+        """
+        if params := own_score_params(self.booster_):
+            return own_score(params, y, self.predict(X, raw_score=True), sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def predict_survival(self, X: Any, times: Any, **kwargs: Any) -> Any:
+        """Return survival curves, as ``Booster.predict_survival`` does."""
+        return self.predict(X, **kwargs, survival_times=survival_times(times))
