@@ -411,6 +411,12 @@ QW_CALL qw_query_sizes(const qw_array *ids, double **out, int64_t *count, qw_err
  */
 QW_CALL qw_dataset_number_classes(qw_dataset *dataset, int32_t *n_classes, qw_error *err);
 
+/* Lends what the labels 0, 1, ... stand for until others are set, or gives NULL. A file's labels
+ * that are words are numbered as it is read, and the objective is then binary or multiclass unless
+ * given.
+ */
+QW_API const qw_levels *qw_dataset_classes(const qw_dataset *dataset);
+
 /* Lends a field in host memory until it is next set; the length is 0 if there is none. */
 QW_CALL qw_dataset_field(const qw_dataset *dataset, qw_field field, qw_array *out, qw_error *err);
 QW_API int64_t qw_dataset_field_length(const qw_dataset *dataset, qw_field field);
@@ -530,6 +536,16 @@ QW_CALL qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error *
 
 /* ---- Folds and searches --------------------------------------------------------------------- */
 
+/* These divide the rows at random, by the `seed` of `params`. Queries stay whole, and otherwise
+ * each part gets its share of every class. The first gives the training rows and then those held
+ * out. The second gives such a pair for each fold, as a qw_trial takes them, in an array that is
+ * the caller's.
+ */
+QW_CALL qw_dataset_hold_out(const qw_dataset *dataset, const char *params, double share,
+                            qw_dataset *out[2], qw_error *err);
+QW_CALL qw_dataset_folds(const qw_dataset *dataset, const char *params, int32_t n_folds,
+                         qw_dataset ***out, qw_error *err);
+
 /* qw_trainer_step() for each of several trainers, whose `metrics` and `n_rounds` follow one
  * another. On the CPU, those with small tables train side by side, and keep their share of the
  * threads. After a failure some may have the round and others not. */
@@ -634,9 +650,6 @@ QW_CALL qw_model_from_text(const char *text, size_t size_bytes, qw_model **out, 
 QW_CALL qw_model_save(const qw_model *model, qw_model_format format, qw_rounds rounds,
                       qw_importance importance, const char *path, qw_error *err);
 
-/* Lends the labels for which the classes stand. There are none if they stand for 0, 1, ... */
-QW_API qw_array qw_model_class_labels(const qw_model *model);
-
 /* Tells runs apart by their rows, their base, which may be NULL, and their parameters other than
  * num_iterations. All the ranks of a cluster call it together. */
 QW_CALL qw_run_checksum(const qw_dataset *dataset, const char *params, const qw_model *base,
@@ -683,6 +696,9 @@ QW_CALL qw_model_with_levels(const qw_model *model, const char *json, qw_model *
  * caller's, and null if there are none. */
 QW_CALL qw_model_name_classes(qw_model *model, const char *json, qw_error *err);
 QW_CALL qw_model_class_names(const qw_model *model, char **out, qw_error *err);
+
+/* Lends the same until the classes are named again, or gives NULL. */
+QW_API const qw_levels *qw_model_classes(const qw_model *model);
 
 /* One value for each feature. */
 QW_CALL qw_model_importance(const qw_model *model, qw_rounds rounds, qw_importance importance,
@@ -745,6 +761,30 @@ QW_CALL qw_predictor_run_sparse(const qw_predictor *predictor, const qw_table *t
 /* Predicts the rows of a text file, which `params` describe, and writes a line for each. */
 QW_CALL qw_predictor_run_file(const qw_predictor *predictor, const char *data_path,
                               const char *params, const char *result_path, qw_error *err);
+
+typedef struct qw_table_output {
+    const char *path;
+    const char *const
+        *kept; /* the file's columns to copy: names, numbers from 0, or lists of them */
+    int32_t n_kept;
+} qw_table_output;
+
+/* The same as CSV with a header: the kept columns, and then the predictions. A classifier's are its
+ * class and each class's probability. Text that a spreadsheet would run gets an apostrophe. */
+QW_CALL qw_predictor_write_table(const qw_predictor *predictor, const char *data_path,
+                                 const char *params, const qw_table_output *output, qw_error *err);
+
+typedef struct qw_metric_value {
+    char name[64];
+    double value;
+    bool higher_is_better;
+} qw_metric_value;
+
+/* The metrics of some rounds on a text file, in an array that is the caller's. The columns' roles
+ * and the metrics are the model's, unless `params` give others. */
+QW_CALL qw_model_evaluate_file(const qw_model *model, qw_rounds rounds, const char *path,
+                               const char *params, qw_metric_value **out, int32_t *count,
+                               qw_error *err);
 
 /* Predicts the rows that `dataset` took from that text file, as refitting needs.
  * The rows x width values are the caller's. */

@@ -5,57 +5,6 @@
 
 #include "cli.h"
 
-static const char help[] =
-    "Gradient-boosted trees on GPUs and CPUs.\n"
-    "\n"
-    "Usage:\n"
-    "  quickwood train DATA [-o MODEL]          train, and print the final metrics\n"
-    "  quickwood predict MODEL DATA [-o FILE]   print a prediction for each row\n"
-    "  quickwood refit MODEL DATA [-o MODEL]    fit the leaf values to new rows\n"
-    "  quickwood convert MODEL [--format c|json|text] [-o FILE]\n"
-    "  quickwood save-binary DATA [-o FILE]     save binned rows, which load quickly\n"
-    "  quickwood info [MODEL]                   describe this machine's GPUs, or a model\n"
-    "  quickwood params [NAME]                  describe the parameters\n"
-    "  quickwood config=FILE [KEY=VALUE]...     LightGBM's form\n"
-    "\n"
-    "DATA is CSV, TSV, LibSVM or saved rows; - is standard input.\n"
-    "\n"
-    "Options:\n"
-    "  --label COLUMN           the label's name or index from 0 (default: the first)\n"
-    "  --weight COLUMN          a column of weights\n"
-    "  --group COLUMN           a column of query ids, for ranking\n"
-    "  --ignore COLUMN,...      columns not to use\n"
-    "  --categorical COLUMN,... columns of categories (text is that already)\n"
-    "  --objective NAME         regression (default), binary, multiclass, lambdarank, ...\n"
-    "  --valid FILE             report metrics on this file too; may be repeated\n"
-    "  --init MODEL             add trees to this model\n"
-    "  --snapshot-freq N        also save the model every N rounds\n"
-    "  --resume                 go on from the last such snapshot, if there is one\n"
-    "  --raw, --leaf, --contrib predict raw scores, leaf numbers or SHAP values\n"
-    "  --config FILE            take parameters from a file of key = value lines\n"
-    "  --KEY VALUE, KEY=VALUE   any other parameter, such as --num-leaves 63\n"
-    "  -o, --output FILE        where the result goes (train: model.txt)\n"
-    "  -v, --verbose            report every round\n"
-    "  -q, --quiet              report only errors\n"
-    "  -h, --help, --version\n";
-
-typedef struct command {
-    const char *word;
-    const char *name;
-    const char *operands[2]; /* the parameters that they set */
-    const char *usage;
-} command;
-
-static const command commands[] = {
-    {"train", "train", {"data"}, "DATA"},
-    {"predict", "predict", {"input_model", "data"}, "MODEL DATA"},
-    {"refit", "refit", {"input_model", "data"}, "MODEL DATA"},
-    {"convert", "convert_model", {"input_model"}, "MODEL"},
-    {"save-binary", "save_binary", {"data"}, "DATA"},
-    {"info", "info", {0}, "[MODEL]"},
-    {"params", "params", {0}, "[NAME]"},
-};
-
 /* Options that are short for a parameter. */
 static const struct {
     const char *option;
@@ -68,8 +17,6 @@ static const struct {
     {"verbose", "verbosity", "1"},          {"v", "verbosity", "1"},
     {"quiet", "verbosity", "-1"},           {"q", "verbosity", "-1"},
 };
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 typedef struct parser {
     job task;
@@ -116,8 +63,10 @@ static void take_parameter(parser *in, const char *option, const char *key, cons
         key = shorthands[i].parameter;
     }
     if (!find_parameter(key, &info)) {
-        fail(EXIT_USAGE, "Unknown option %s. See quickwood --help and quickwood params", option);
+        fail(EXIT_USAGE, "Unknown option %s. See quickwood %s--help and quickwood params", option,
+             in->command ? format("%s ", in->command->word) : "");
     }
+    mention_option(format("%.*s", (int)strcspn(option, "="), option), info.name);
     if (!value && strcmp(info.type, "bool") == 0 && !is_switch_value(*in->next)) value = "true";
     value = take_value(in, option, value);
     if (strcmp(info.name, "valid") == 0) {
@@ -127,6 +76,44 @@ static void take_parameter(parser *in, const char *option, const char *key, cons
     }
 }
 
+static double take_number(parser *in, const char *option, const char *attached) {
+    const char *text = take_value(in, option, attached);
+    char *end;
+    const double number = strtod(text, &end);
+    if (end == text || *end || !(number >= 0))
+        fail(EXIT_USAGE, "%s needs a number that is not negative, but has %s", option, text);
+    return number;
+}
+
+/* Those with a value that are no parameters. */
+static bool take_own_option(parser *in, const char *option, const char *key, const char *attached) {
+    job *task = &in->task;
+    if (strcmp(key, "o") == 0) key = "output";
+    if (strcmp(key, "nfold") == 0) key = "folds";
+    if (strcmp(key, "output") == 0) {
+        task->output = take_value(in, option, attached);
+    } else if (strcmp(key, "format") == 0) {
+        task->format = take_value(in, option, attached);
+    } else if (strcmp(key, "keep") == 0) {
+        task->kept[task->n_kept++] = take_value(in, option, attached);
+    } else if (strcmp(key, "seconds") == 0) {
+        task->n_seconds = take_number(in, option, attached);
+    } else if (strcmp(key, "holdout") == 0) {
+        task->holdout = take_number(in, option, attached);
+        if (task->holdout == 0 || task->holdout >= 1)
+            fail(EXIT_USAGE, "--holdout is a share of the rows, between 0 and 1, such as 0.2");
+    } else if (strcmp(key, "folds") == 0) {
+        const double count = take_number(in, option, attached);
+        if (count < 2 || count > INT32_MAX || count != (int)count)
+            fail(EXIT_USAGE, "--folds is a whole number from 2 up");
+        task->n_folds = (int)count;
+    } else {
+        return false;
+    }
+    mention_option(format("%.*s", (int)strcspn(option, "="), option), format("--%s", key));
+    return true;
+}
+
 static void take_option(parser *in, const char *option) {
     const char *name = option + strspn(option, "-");
     const char *equals = strchr(name, '=');
@@ -134,35 +121,29 @@ static void take_option(parser *in, const char *option) {
     char *key = format("%.*s", (int)strcspn(name, "="), name);
     for (char *dash = key; (dash = strchr(dash, '-'));) *dash = '_';
 
-    if (strcmp(key, "h") == 0 || strcmp(key, "help") == 0) {
-        print("%s", help);
-        finish();
-    } else if (strcmp(key, "version") == 0) {
+    if (strcmp(key, "version") == 0) {
         print("quickwood %s\n", qw_version());
         finish();
-    } else if (strcmp(key, "o") == 0 || strcmp(key, "output") == 0) {
-        in->task.output = take_value(in, option, attached);
-    } else if (strcmp(key, "format") == 0) {
-        in->task.format = take_value(in, option, attached);
-    } else if (strcmp(key, "resume") == 0 && !attached) {
+    }
+    if (strcmp(key, "resume") == 0 && !attached) {
         in->task.resume = true;
-    } else {
+        mention_option(option, "--resume");
+    } else if (!take_own_option(in, option, key, attached)) {
         take_parameter(in, option, key, attached);
     }
 }
 
 static void take_operand(parser *in, const char *word) {
-    for (size_t i = 0; !in->command && i < COUNT_OF(commands); i++) {
-        if (strcmp(word, commands[i].word) != 0 && strcmp(word, commands[i].name) != 0) continue;
-        in->command = &commands[i];
-        in->task.command = commands[i].name;
+    if (!in->command) {
+        in->command = find_command(word);
+        if (!in->command) fail(EXIT_USAGE, "Unknown command %s. See quickwood --help", word);
+        in->task.command = in->command->name;
         return;
     }
-    if (!in->command) fail(EXIT_USAGE, "Unknown command %s. See quickwood --help", word);
     const char *parameter = in->n_operands < 2 ? in->command->operands[in->n_operands] : NULL;
     if (parameter) {
         add_setting(&in->task, parameter, strcmp(word, "-") == 0 ? "/dev/stdin" : word);
-    } else if (in->n_operands == 0) {
+    } else if (in->n_operands == 0 && *in->command->usage) {
         in->task.topic = word;
     } else {
         fail(EXIT_USAGE, "%s is one too many for: quickwood %s %s", word, in->command->word,
@@ -183,6 +164,7 @@ static bool take_pair(parser *in, const char *word) {
     const char *value = word + length + 1 + strspn(word + length + 1, " ");
     const size_t size = strlen(value);
     const bool is_quoted = size >= 2 && strchr("\"'", *value) && value[size - 1] == *value;
+    mention_option(key, key);
     add_option(&in->task, key, is_quoted ? format("%.*s", (int)size - 2, value + 1) : value);
     return true;
 }
@@ -210,13 +192,35 @@ static void check_command(parser *in) {
         if (is_given(task, in->command->operands[i])) continue;
         fail(EXIT_USAGE, "Usage: quickwood %s %s", in->command->word, in->command->usage);
     }
-    const char *name = task->command ? task->command : setting(task, "task");
-    if (task->format && strcmp(name, "convert_model") != 0)
-        fail(EXIT_USAGE, "--format is for convert");
-    if (task->resume && strcmp(name, "train") != 0) fail(EXIT_USAGE, "--resume is for train");
-    if (task->output && in->command && !in->command->operands[0]) {
-        fail(EXIT_USAGE, "%s writes to standard output, and takes no -o", name);
+    if (!in->command) check_options(find_command(setting(task, "task")), false);
+}
+
+/* Help comes before any complaint about the rest of the line. */
+static void serve_help(char **words) {
+    const command *topic = NULL;
+    bool is_asked = strcmp(*words, "help") == 0;
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        is_asked |= strcmp(*words, "-h") == 0 || strcmp(*words, "--help") == 0;
+        if (!topic) topic = find_command(*words);
     }
+    if (!is_asked) return;
+    print("%s", topic ? command_help(topic) : general_help());
+    finish();
+}
+
+/* What the command line alone shows, before a config file adds to it. */
+static void check_natural_form(parser *in) {
+    job *task = &in->task;
+    check_options(in->command, true);
+    const bool applies_model = in->command->run != run_train && in->command->run != run_cv;
+    if (applies_model && is_given(task, "num_iterations"))
+        set_default(task, "num_iteration_predict", setting(task, "num_iterations"));
+    const bool validates = task->holdout > 0 || task->n_valid > 0 || is_given(task, "valid") ||
+                           is_given(task, "config");
+    if (in->command->run == run_train && !validates &&
+        setting_int(task, "early_stopping_round") > 0)
+        fail(EXIT_USAGE,
+             "Early stopping needs rows to validate on: give --holdout 0.2 or --valid FILE");
 }
 
 static void add_valid_files(job *task) {
@@ -230,26 +234,26 @@ static void add_valid_files(job *task) {
 }
 
 job parse_arguments(int argc, char **argv) {
-    parser in = {.task.params = format(" "), .next = argv + 1};
+    parser in = {.task = {.params = format(" "), .n_folds = 5, .n_seconds = 40}, .next = argv + 1};
     bool takes_options = true;
     in.task.valid = allocate((size_t)argc, sizeof *in.task.valid);
+    in.task.kept = allocate((size_t)argc, sizeof *in.task.kept);
     if (argc < 2) {
-        (void)fputs(help, stderr);
+        (void)fputs(general_help(), stderr);
         exit(EXIT_USAGE);
     }
+    serve_help(in.next);
     while (*in.next) {
         const char *word = *in.next++;
         if (takes_options && strcmp(word, "--") == 0) {
             takes_options = false;
         } else if (takes_options && word[0] == '-' && word[1]) {
             take_option(&in, word);
-        } else if (!in.command && strcmp(word, "help") == 0) {
-            take_option(&in, "--help");
         } else if (!takes_options || !take_pair(&in, word)) {
             take_operand(&in, word);
         }
     }
-    check_options(&in.task);
+    if (in.command) check_natural_form(&in);
     add_config(&in.task);
     in.task.names_output = is_given(&in.task, "output_model");
     check_command(&in);

@@ -6,6 +6,8 @@
 #include "base/platform.h"
 #include "quickwood.h"
 
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
 enum { EXIT_USAGE = 2 };
 
 /* What the command line asks for. */
@@ -19,7 +21,32 @@ typedef struct job {
     const char *topic;  /* the operand of info and params */
     bool names_output;  /* output_model is not a default */
     bool resume;
+    const char **kept; /* --keep */
+    int n_kept;
+    double holdout; /* 0 without one */
+    int n_folds;
+    double n_seconds; /* that bench may take */
 } job;
+
+/* ---- commands.c ----------------------------------------------------------------------------- */
+
+typedef struct command {
+    const char *word;
+    const char *name; /* as a value of `task`, where it is one */
+    void (*run)(job *task);
+    const char *operands[2]; /* the parameters that they set */
+    const char *usage;
+    const char *summary;
+    const char *uses; /* groups of parameters, single ones, and the program's own --options */
+    const char *but_not;
+    const char *options; /* as its help lists them */
+    const char *example;
+} command;
+
+/* By its word or its name; otherwise NULL. */
+const command *find_command(const char *word);
+const char *general_help(void);
+const char *command_help(const command *self);
 
 /* ---- arguments.c ---------------------------------------------------------------------------- */
 
@@ -34,8 +61,11 @@ bool find_parameter(const char *name, qw_param_info *out);
 /* A value of the command line. In the natural form, one for a list adds to those before it. */
 void add_option(job *task, const char *name, const char *value);
 
-/* Fails on a parameter of the command line that the command has no use for. */
-void check_options(job *task);
+/* Notes that the command line has a parameter, or one of the program's own --options. */
+void mention_option(const char *typed, const char *name);
+
+/* Fails on the first of those that the command has no use for. */
+void check_options(const command *wanted, bool is_natural);
 
 /* ---- settings.c ----------------------------------------------------------------------------- */
 
@@ -79,6 +109,9 @@ void console_hide_bar(void);
 /* On standard error, if `verbosity` admits it. */
 void tell(const char *pattern, ...) QW_PRINTF(1);
 
+/* A name may hold anything, and must neither start a line nor steer the terminal. */
+const char *printable(const char *name);
+
 /* On standard output. */
 void print(const char *pattern, ...) QW_PRINTF(1);
 
@@ -92,9 +125,23 @@ void check(qw_status status);
 /* Its other ranks hear of a failure here. */
 extern qw_cluster *cluster;
 
+/* ---- rows.c --------------------------------------------------------------------------------- */
+
+qw_dataset *read_rows(const job *task, const char *path, const qw_dataset *reference,
+                      const qw_model *base);
+
+/* The natural form also numbers the classes, and says what it has found. `base` may be NULL. */
+qw_dataset *read_training_rows(job *task, const char *path, const qw_model *base);
+
+/* The first few, for people. */
+const char *list_classes(const qw_levels *classes, int32_t most);
+
 /* ---- The tasks ------------------------------------------------------------------------------ */
 
 void run_train(job *task);
+void run_cv(job *task);
+void run_evaluate(job *task);
+void run_bench(job *task);
 void run_refit(job *task);
 void run_save_binary(job *task);
 void run_predict(job *task);
@@ -103,5 +150,6 @@ void run_info(job *task);
 void run_params(job *task);
 
 qw_model *load_model(const char *path);
+qw_rounds chosen_rounds(const job *task);
 
 #endif

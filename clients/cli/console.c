@@ -1,4 +1,5 @@
 /* What the user sees: messages, the progress bar, and the way the program ends. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -107,6 +108,17 @@ void tell(const char *pattern, ...) {
     (void)vsnprintf(message, sizeof message, pattern, arguments);
     va_end(arguments);
     if (console.verbosity >= (console.is_natural ? 0 : 1)) on_message(NULL, QW_LOG_INFO, message);
+}
+
+const char *printable(const char *name) {
+    char *shown = allocate(4 * strlen(name) + 1, 1);
+    for (char *to = shown; *name; name++) {
+        if (iscntrl((unsigned char)*name))
+            to += snprintf(to, sizeof "\\x00", "\\x%02x", *name);
+        else
+            *to++ = *name;
+    }
+    return shown;
 }
 
 void print(const char *pattern, ...) {

@@ -1,14 +1,7 @@
 /* The commands that only describe: info and params. */
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "cli.h"
-
-/* A name may hold anything, and must neither start a line nor steer the terminal. */
-static void print_name(const char *name) {
-    for (; *name; name++) print(iscntrl((unsigned char)*name) ? "\\x%02x" : "%c", *name);
-    print("\n");
-}
 
 static void describe_model(const char *path) {
     qw_model *model = load_model(path);
@@ -19,17 +12,20 @@ static void describe_model(const char *path) {
     check(qw_model_importance(model, (qw_rounds){0}, QW_IMPORTANCE_GAIN, gains, &failure));
     print("rounds: %d\nclasses: %d\nfeatures: %d\nleaves: %s\n", info.n_rounds, info.n_classes,
           info.n_features, info.is_linear ? "linear" : "constant");
-    const qw_array labels = qw_model_class_labels(model);
-    for (int64_t i = 0; i < labels.length; i++)
-        print("%s %.0f%s", i == 0 ? "labels:" : "", ((const double *)labels.data)[i],
-              i + 1 == labels.length ? "\n" : "");
+    const qw_levels *classes = qw_model_classes(model);
+    for (int32_t i = 0; classes && i < classes->count; i++)
+        print("%s %s%s",
+              i == 0                           ? "labels:"
+              : classes->type == QW_LEVEL_TEXT ? ","
+                                               : "",
+              printable(classes->values[i]), i + 1 == classes->count ? "\n" : "");
     print("\n%8s %12s  %-11s  feature\n", "splits", "gain", "kind");
     for (int32_t i = 0; i < info.n_features; i++) {
         qw_feature_info feature;
         check(qw_model_feature(model, i, &feature, &failure));
         print("%8.0f %12.6g  %-11s  ", splits[i], gains[i],
               feature.is_categorical ? "categorical" : "numerical");
-        print_name(feature.name);
+        print("%s\n", printable(feature.name));
     }
     qw_model_free(model);
 }

@@ -3,8 +3,24 @@
 
 #include "cli.h"
 
+/* What the command line has given, as it was typed and by its main name. */
+typedef struct mention {
+    struct mention *next;
+    const char *typed;
+    const char *name;
+} mention;
+
+static mention *mentions;
+
 static bool is_listed(const char *words, const char *word) {
-    return strstr(format(" %s ", words), format(" %s ", word));
+    return words && strstr(format(" %s ", words), format(" %s ", word));
+}
+
+void mention_option(const char *typed, const char *name) {
+    mention **last = &mentions;
+    while (*last) last = &(*last)->next;
+    *last = allocate(1, sizeof **last);
+    **last = (mention){NULL, typed, name};
 }
 
 void add_option(job *task, const char *name, const char *value) {
@@ -29,38 +45,23 @@ void add_option(job *task, const char *name, const char *value) {
     add_setting(task, name, value);
 }
 
-/* What each command passes over: groups of parameters and single ones, and the exceptions. */
-static const struct {
-    const char *command;
-    const char *unused;
-    const char *used;
-} uses[] = {
-    {"train", "predict output_result", ""},
-    {"refit",
-     "predict output_result valid metric num_iterations early_stopping_round snapshot_freq", ""},
-    {"save_binary", "predict metric valid input_model output_model snapshot_freq", ""},
-    {"predict",
-     "learning objective metric network dataset valid output_model snapshot_freq save_binary",
-     "num_threads num_iterations header label_column weight_column group_column ignore_column "
-     "categorical_feature decimal_mark two_round precise_float_parser"},
-    {"convert_model",
-     "learning objective metric network dataset predict valid data output_model snapshot_freq",
-     "num_threads num_iterations start_iteration_predict num_iteration_predict"},
-};
+/* LightGBM's form takes every parameter for every task, as LightGBM does. */
+static void check_option(const mention *given, const command *wanted, bool is_natural) {
+    qw_param_info info = {.name = given->name, .group = given->name};
+    const bool is_own = *given->name == '-';
+    if (!is_own && !is_natural) return;
+    if (!is_own && !find_parameter(given->name, &info))
+        fail(EXIT_USAGE, "Unknown parameter %s. See quickwood params", given->typed);
+    if (is_listed("verbosity num_threads", info.name)) return;
+    if (strcmp(info.name, "config") == 0 && wanted->operands[0]) return;
+    if (!is_listed(wanted->but_not, info.name) &&
+        (is_listed(wanted->uses, info.name) || is_listed(wanted->uses, info.group)))
+        return;
+    fail(EXIT_USAGE, "%s has no use for %s. See quickwood %s --help", wanted->word, given->typed,
+         wanted->word);
+}
 
-void check_options(job *task) {
-    qw_param_info info;
-    for (size_t i = 0; task->command && i < sizeof uses / sizeof *uses; i++) {
-        if (strcmp(task->command, uses[i].command) != 0) continue;
-        for (int32_t k = 0; qw_param_describe(k, &info); k++) {
-            const bool is_valid = task->n_valid > 0 && strcmp(info.name, "valid") == 0;
-            if (!is_listed(uses[i].unused, info.group) && !is_listed(uses[i].unused, info.name))
-                continue;
-            if (is_listed(uses[i].used, info.name) || !(is_valid || is_given(task, info.name)))
-                continue;
-            fail(EXIT_USAGE, "%s has no use for %s", task->command, info.name);
-        }
-        if (is_listed(uses[i].used, "num_iterations") && is_given(task, "num_iterations"))
-            set_default(task, "num_iteration_predict", setting(task, "num_iterations"));
-    }
+void check_options(const command *wanted, bool is_natural) {
+    for (const mention *given = mentions; given; given = given->next)
+        check_option(given, wanted, is_natural);
 }

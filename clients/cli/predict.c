@@ -10,7 +10,7 @@ qw_model *load_model(const char *path) {
     return model;
 }
 
-static qw_rounds chosen_rounds(const job *task) {
+qw_rounds chosen_rounds(const job *task) {
     return (qw_rounds){setting_int(task, "start_iteration_predict"),
                        setting_int(task, "num_iteration_predict")};
 }
@@ -29,12 +29,17 @@ void run_predict(job *task) {
     const char *data = required(task, "data");
     const char *path = output_path(task, "output_result");
     const qw_predict_kind kind = chosen_kind(task);
+    if (task->format && strcmp(task->format, "csv") != 0)
+        fail(EXIT_USAGE, "--format must be csv, but is %s", task->format);
     qw_model *model = load_model(required(task, "input_model"));
     qw_predictor *predictor;
     if (strcmp(path, "/dev/stdout") == 0) console_hide_bar();
     check(
         qw_predictor_create(model, kind, chosen_rounds(task), task->params, &predictor, &failure));
-    check(qw_predictor_run_file(predictor, data, task->params, path, &failure));
+    const qw_table_output table = {path, task->kept, task->n_kept};
+    check(task->format || task->n_kept
+              ? qw_predictor_write_table(predictor, data, task->params, &table, &failure)
+              : qw_predictor_run_file(predictor, data, task->params, path, &failure));
     if (!task->command) tell("Finished prediction");
     qw_predictor_free(predictor);
     qw_model_free(model);

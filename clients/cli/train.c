@@ -14,57 +14,26 @@ typedef struct run {
     bool is_resumed;   /* so it has fewer rounds to go than num_iterations */
     uint32_t checksum; /* of the run, if it has snapshots */
     qw_model *base;
+    qw_dataset *whole;  /* with --holdout: the file's rows, of which the first two sets are parts */
     const char **paths; /* the training rows, then the validation sets */
     qw_dataset **sets;
     int n_sets;
 } run;
 
-static qw_dataset *read_rows(const job *task, const char *path, const qw_dataset *reference,
-                             const qw_model *base) {
-    const qw_dataset_options options = {
-        .params = task->params, .reference = reference, .base = base, .cluster = cluster};
-    qw_dataset *dataset;
-    check(qw_dataset_read(path, &options, &dataset, &failure));
-    if (setting_int(task, "save_binary")) {
-        check(qw_dataset_save(dataset, format("%s.bin", path), &failure));
-    }
-    return dataset;
-}
-
-static bool looks_binary(const qw_dataset *dataset) {
-    qw_array labels;
-    bool has_one = false;
-    check(qw_dataset_field(dataset, QW_FIELD_LABEL, &labels, &failure));
-    for (int64_t i = 0; labels.dtype == QW_FLOAT32 && i < labels.length; i++) {
-        const float label = ((const float *)labels.data)[i];
-        if (label != 0 && label != 1) return false;
-        has_one |= label == 1;
-    }
-    return has_one;
-}
-
-/* The natural form finds the classes, and points out labels that look binary. */
-static void look_at_labels(const run *work) {
-    job *task = work->task;
-    qw_objective_traits objective;
-    check(qw_params_objective(task->params, &objective, &failure));
-    if (objective.is_multiclass && work->base) {
-        set_default(task, "num_class", format("%d", qw_model_describe(work->base).n_classes));
-    } else if (objective.is_multiclass && !cluster) {
-        int32_t n_classes = is_given(task, "num_class") ? setting_int(task, "num_class") : 0;
-        check(qw_dataset_number_classes(work->sets[0], &n_classes, &failure));
-        set_default(task, "num_class", format("%d", n_classes));
-    } else if (!is_given(task, "objective") && looks_binary(work->sets[0])) {
-        tell("The labels are all 0 or 1. For probabilities, give --objective binary");
-    }
+static void hold_out(run *work) {
+    qw_dataset_free(work->sets[0]);
+    qw_dataset_free(work->sets[1]);
+    check(qw_dataset_hold_out(work->whole, work->task->params, work->task->holdout, work->sets,
+                              &failure));
 }
 
 static void read_sets(run *work) {
     job *task = work->task;
     const char *data = required(task, "data");
-    work->paths = allocate((size_t)task->n_valid + 1, sizeof *work->paths);
-    work->sets = allocate((size_t)task->n_valid + 1, sizeof(qw_dataset *));
+    work->paths = allocate((size_t)task->n_valid + 2, sizeof *work->paths);
+    work->sets = allocate((size_t)task->n_valid + 2, sizeof(qw_dataset *));
     if (setting_int(task, "num_machines") > 1) {
+        if (task->holdout > 0) fail(EXIT_USAGE, "--holdout is for one machine: give --valid");
         if (setting_int(task, "save_binary") && !setting_int(task, "pre_partition")) {
             fail(EXIT_USAGE,
                  "save_binary would save only this machine's share of %s. Run task=save_binary on "
@@ -74,17 +43,22 @@ static void read_sets(run *work) {
         check(qw_cluster_join(task->params, NULL, &cluster, &failure));
     }
     work->paths[work->n_sets++] = data;
+    if (task->holdout > 0) work->n_sets++;
     for (int i = 0; i < task->n_valid; i++) {
-        if (strcmp(task->valid[i], data) == 0) {
+        if (strcmp(task->valid[i], data) == 0 && task->holdout == 0) {
             set_default(task, "is_provide_training_metric", "true");
         } else {
             work->paths[work->n_sets++] = task->valid[i];
         }
     }
-    for (int i = 0; i < work->n_sets; i++) {
-        work->sets[i] = read_rows(task, work->paths[i], work->sets[0], i == 0 ? work->base : NULL);
-        if (i == 0 && task->command) look_at_labels(work);
+    qw_dataset *rows = read_training_rows(task, data, work->base);
+    *(task->holdout > 0 ? &work->whole : &work->sets[0]) = rows;
+    if (work->whole) {
+        hold_out(work);
+        tell("Holding out %lld rows as valid_1", (long long)qw_dataset_n_rows(work->sets[1]));
     }
+    for (int i = 1; i < work->n_sets; i++)
+        if (work->paths[i]) work->sets[i] = read_rows(task, work->paths[i], rows, NULL);
 }
 
 static run start_run(job *task) {
@@ -100,6 +74,7 @@ static run start_run(job *task) {
 static void end_run(run *work, qw_trainer *trainer) {
     qw_trainer_free(trainer);
     qw_model_free(work->base);
+    qw_dataset_free(work->whole);
     for (int i = 0; i < work->n_sets; i++) qw_dataset_free(work->sets[i]);
 }
 
@@ -186,9 +161,18 @@ static qw_status create_trainer(const run *work, qw_trainer **out) {
     return status;
 }
 
+static void score_from_text(run *work) {
+    for (int set = 0; set < work->n_sets; set++) {
+        const qw_raw_rows rows = {.params = work->task->params, .path = work->paths[set]};
+        qw_dataset *read = set == 0 && work->whole ? work->whole : work->sets[set];
+        if (rows.path) check(qw_dataset_score(read, work->base, &rows, &failure));
+    }
+    if (work->whole) hold_out(work);
+}
+
 /* Scores from the bins continue a run exactly, and need no text. The bins of other rows may not
  * tell the base's splits apart, which shows when scores are first wanted. */
-static qw_trainer *start_trainer(const run *work) {
+static qw_trainer *start_trainer(run *work) {
     qw_trainer *trainer = NULL;
     qw_status status = create_trainer(work, &trainer);
     if (status == QW_OK && work->base) {
@@ -201,10 +185,7 @@ static qw_trainer *start_trainer(const run *work) {
     }
     if (status == QW_ERROR_ARGUMENT && trainer && work->base) {
         qw_trainer_free(trainer);
-        for (int set = 0; set < work->n_sets; set++) {
-            const qw_raw_rows rows = {.params = work->task->params, .path = work->paths[set]};
-            check(qw_dataset_score(work->sets[set], work->base, &rows, &failure));
-        }
+        score_from_text(work);
         status = create_trainer(work, &trainer);
     }
     check(status);

@@ -6,6 +6,7 @@
 #include "backend/steps.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "dataset/classes.h"
 #include "dataset/positions.h"
 #include "dataset/rounding.h"
 #include "input/table.h"
@@ -207,6 +208,7 @@ static qw_status replace_field(qw_dataset *dataset, qw_field field, qw_field_val
     qw_field_values *spare = read;
     if (status == QW_OK) {
         qw_dataset_lock(dataset);
+        if (field == QW_FIELD_LABEL) qw_dataset_drop_classes(dataset, read);
         spare = dataset->fields[field];
         dataset->fields[field] = read;
         dataset->version++;

@@ -3,12 +3,13 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "input/levels.h"
 #include "input/schema.h"
 
 void qw_origin_clear(qw_origin *origin) {
     qw_free(origin->notations);
     qw_free(origin->label_name);
-    qw_free(origin->classes);
+    qw_level_set_free(origin->classes);
     *origin = (qw_origin){0};
 }
 
@@ -17,11 +18,10 @@ qw_status qw_schema_copy_origin(qw_schema *to, const qw_schema *from, qw_error *
     qw_origin *copy = &to->origin;
     *copy = (qw_origin){.mark = old->mark,
                         .has_semicolons = old->has_semicolons,
-                        .lacks_header = old->lacks_header,
-                        .n_classes = old->n_classes};
+                        .lacks_header = old->lacks_header};
     if (old->notations)
         QW_CHECK(QW_DUPLICATE(&copy->notations, old->notations, (size_t)from->n_columns + 1, err));
-    if (old->classes) QW_CHECK(QW_DUPLICATE(&copy->classes, old->classes, old->n_classes, err));
+    if (old->classes) QW_CHECK(qw_level_set_copy(&old->classes->view, &copy->classes, err));
     return old->label_name ? qw_string_copy(&copy->label_name, old->label_name, err) : QW_OK;
 }
 
@@ -87,6 +87,15 @@ static void write_columns(const qw_schema *schema, qw_text *json) {
     }
 }
 
+static void write_classes(const qw_levels *classes, qw_text *json) {
+    qw_text_format(json, ", \"class_type\": %d, \"classes\": [", (int)classes->type);
+    for (int32_t i = 0; i < classes->count; i++) {
+        if (i > 0) qw_text_add(json, ", ");
+        qw_json_add_string(json, classes->values[i]);
+    }
+    qw_text_add(json, "]");
+}
+
 void qw_schema_write_origin(const qw_schema *schema, qw_text *json) {
     const qw_origin *origin = &schema->origin;
     int32_t n_written = 0;
@@ -104,11 +113,7 @@ void qw_schema_write_origin(const qw_schema *schema, qw_text *json) {
         write_notation(&origin->notations[i], i, json);
     }
     if (n_written) qw_text_add(json, "]");
-    for (int32_t i = 0; i < origin->n_classes; i++) {
-        qw_text_add(json, i ? ", " : ", \"classes\": [");
-        qw_json_add_number(json, origin->classes[i]);
-    }
-    if (origin->n_classes) qw_text_add(json, "]");
+    if (origin->classes) write_classes(&origin->classes->view, json);
 }
 
 static qw_status expect(bool holds, const char *key, qw_error *err) {
@@ -149,28 +154,40 @@ static qw_status read_notation(const qw_json *object, qw_schema *schema, qw_erro
     return qw_schema_set_notation(schema, column, &notation, err);
 }
 
-static qw_status read_classes(const qw_json *list, qw_origin *origin, qw_error *err) {
-    QW_CHECK(QW_MALLOC(&origin->classes, list->count, err));
-    for (int32_t i = 0; i < list->count; i++) {
-        const qw_json *item = &list->items[i];
-        QW_CHECK(expect(item->type == QW_JSON_NUMBER && (i == 0 || item->number > item[-1].number),
-                        "classes", err));
-        origin->classes[origin->n_classes++] = item->number;
-    }
+/* The array is the caller's, and NULL if the member is absent. */
+static qw_status read_strings(const qw_json *object, const char *key, const char ***out,
+                              int32_t *count, qw_error *err) {
+    const qw_json *list;
+    QW_CHECK(find(object, key, QW_JSON_ARRAY, &list, err));
+    if (!list) return QW_OK;
+    for (int32_t i = 0; i < list->count; i++)
+        QW_CHECK(expect(list->items[i].type == QW_JSON_STRING, key, err));
+    QW_CHECK(QW_MALLOC(out, list->count, err));
+    for (int32_t i = 0; i < list->count; i++) (*out)[i] = list->items[i].text;
+    *count = list->count;
     return QW_OK;
 }
 
-static qw_status read_source_names(const qw_json *object, qw_schema *schema, qw_error *err) {
-    const qw_json *list;
+static qw_status read_classes(const qw_json *object, qw_origin *origin, qw_error *err) {
     const char **names = NULL;
-    QW_CHECK(find(object, "source_names", QW_JSON_ARRAY, &list, err));
-    if (!list) return QW_OK;
-    QW_CHECK(expect(list->count == schema->n_columns, "source_names", err));
-    for (int32_t i = 0; i < list->count; i++)
-        QW_CHECK(expect(list->items[i].type == QW_JSON_STRING, "source_names", err));
-    QW_CHECK(QW_MALLOC(&names, list->count, err));
-    for (int32_t i = 0; i < list->count; i++) names[i] = list->items[i].text;
-    const qw_status status = qw_schema_set_source_names(schema, names, err);
+    int32_t count = 0;
+    int32_t type = QW_LEVEL_TEXT;
+    (void)qw_json_int32(qw_json_member(object, "class_type"), &type);
+    QW_CHECK(read_strings(object, "classes", &names, &count, err));
+    qw_status status = expect(!names || count > 0, "classes", err);
+    if (names && status == QW_OK)
+        status = qw_level_set_copy(&(qw_levels){names, count, (qw_level_type)type, false},
+                                   &origin->classes, err);
+    qw_free((void *)names);
+    return status;
+}
+
+static qw_status read_source_names(const qw_json *object, qw_schema *schema, qw_error *err) {
+    const char **names = NULL;
+    int32_t count = schema->n_columns;
+    QW_CHECK(read_strings(object, "source_names", &names, &count, err));
+    qw_status status = expect(count == schema->n_columns, "source_names", err);
+    if (status == QW_OK) status = qw_schema_set_source_names(schema, names, err);
     qw_free((void *)names);
     return status;
 }
@@ -191,12 +208,11 @@ static qw_status read_traits(const qw_json *object, qw_schema *schema, qw_error 
 
 qw_status qw_schema_read_origin(qw_schema *schema, const qw_json *object, qw_error *err) {
     qw_origin *origin = &schema->origin;
-    const qw_json *label, *header, *semicolons, *notations, *classes;
+    const qw_json *label, *header, *semicolons, *notations;
     QW_CHECK(find(object, "label", QW_JSON_STRING, &label, err));
     QW_CHECK(find(object, "header", QW_JSON_BOOLEAN, &header, err));
     QW_CHECK(find(object, "semicolons", QW_JSON_BOOLEAN, &semicolons, err));
     QW_CHECK(find(object, "notations", QW_JSON_ARRAY, &notations, err));
-    QW_CHECK(find(object, "classes", QW_JSON_ARRAY, &classes, err));
     QW_CHECK(read_mark(object, &origin->mark, err));
     QW_CHECK(read_source_names(object, schema, err));
     QW_CHECK(read_traits(object, schema, err));
@@ -205,5 +221,5 @@ qw_status qw_schema_read_origin(qw_schema *schema, const qw_json *object, qw_err
     if (label) QW_CHECK(qw_string_copy(&origin->label_name, label->text, err));
     for (int32_t i = 0; notations && i < notations->count; i++)
         QW_CHECK(read_notation(&notations->items[i], schema, err));
-    return classes && classes->count > 0 ? read_classes(classes, origin, err) : QW_OK;
+    return read_classes(object, origin, err);
 }

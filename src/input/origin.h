@@ -7,13 +7,12 @@
 #include "input/text_value.h"
 
 typedef struct qw_origin {
-    qw_notation *notations; /* NULL, or one for each column and then the label's */
-    char mark;              /* a text file's decimal mark, for the notations that have none */
-    bool has_semicolons;    /* between its fields */
-    bool lacks_header;      /* it was a text file without one */
-    char *label_name;       /* in its header, or NULL */
-    double *classes;        /* the labels for which the classes stand, ascending, or NULL */
-    int32_t n_classes;
+    qw_notation *notations;       /* NULL, or one for each column and then the label's */
+    char mark;                    /* a text file's decimal mark, for the notations that have none */
+    bool has_semicolons;          /* between its fields */
+    bool lacks_header;            /* it was a text file without one */
+    char *label_name;             /* in its header, or NULL */
+    struct qw_level_set *classes; /* in a Dataset: what its labels 0, 1, ... stand for, or NULL */
 } qw_origin;
 
 struct qw_schema;

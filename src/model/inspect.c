@@ -8,11 +8,6 @@ const qw_schema *qw_model_schema(const qw_model *model) {
     return model->columns->schema;
 }
 
-qw_array qw_model_class_labels(const qw_model *model) {
-    const qw_origin *origin = &qw_model_schema(model)->origin;
-    return (qw_array){.data = origin->classes, .dtype = QW_FLOAT64, .length = origin->n_classes};
-}
-
 int32_t qw_model_label_index(const qw_model *model) {
     return model->columns->label_index;
 }

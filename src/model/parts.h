@@ -106,4 +106,7 @@ void qw_record_cut(qw_record *record, qw_rounds kept);
 void qw_record_note_edit(qw_record *record, int32_t round);
 void qw_record_clear(qw_record *record);
 
+/* Makes the classes that a new model's schema brought from its Dataset the model's own. */
+qw_status qw_model_adopt_classes(qw_model *model, qw_error *err);
+
 #endif

@@ -248,11 +248,7 @@ done:
 qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err) {
     qw_origin *origin = &schema->origin;
     qw_origin_clear(origin);
-    if (reader->known && reader->known->origin.classes) {
-        const qw_origin *known = &reader->known->origin;
-        QW_CHECK(QW_DUPLICATE(&origin->classes, known->classes, known->n_classes, err));
-        origin->n_classes = known->n_classes;
-    }
+    if (reader->classes) QW_CHECK(qw_level_set_copy(&reader->classes->view, &origin->classes, err));
     if (reader->dialect.is_libsvm) return QW_OK;
     origin->mark = reader->mark;
     if (!origin->mark && reader->known) origin->mark = reader->known->origin.mark;
@@ -261,7 +257,7 @@ qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_e
     for (int32_t i = 0; i < reader->n_fields; i++) {
         const qw_file_field *field = &reader->fields[i];
         qw_notation notation = field->notation;
-        if (!holds_numbers(field)) continue;
+        if (!holds_numbers(field) || field->levels) continue;
         if (!reader->mark) notation.mark = 0;
         QW_CHECK(qw_schema_set_notation(
             schema, field->column >= 0 ? field->column : schema->n_columns, &notation, err));

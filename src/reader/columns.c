@@ -91,20 +91,71 @@ static qw_status find_field(const qw_reader *reader, const char *key, const char
     return QW_OK;
 }
 
+qw_status qw_reader_find_kept(const qw_reader *reader, qw_span column, int32_t *out,
+                              qw_error *err) {
+    int64_t index = -1;
+    *out = -1;
+    for (int is_exact = 1; is_exact >= 0 && *out < 0; is_exact--) {
+        for (int32_t i = 0; reader->has_header && i < reader->n_filled_fields; i++) {
+            const qw_span name = qw_span_of(reader->fields[i].name);
+            if (!(is_exact ? qw_span_size(name) == qw_span_size(column) &&
+                                 memcmp(name.at, column.at, qw_span_size(name)) == 0
+                           : qw_names_alike(name, column)))
+                continue;
+            if (*out >= 0)
+                return REFUSE("%s has more than one column \"%.*s\". Give the number of the one to "
+                              "keep, from 0",
+                              reader->path, QW_SPAN(column));
+            *out = i;
+        }
+    }
+    if (*out < 0 && qw_span_int64(column, &index) && index >= 0 && index < reader->n_fields)
+        *out = (int32_t)index;
+    if (*out >= 0) return QW_OK;
+    if (!reader->has_header)
+        return REFUSE(
+            "%s has no header, so a column to keep is a number from 0 to %d, not \"%.*s\"",
+            reader->path, reader->n_fields - 1, QW_SPAN(column));
+    qw_error names;
+    list_names(reader, &names);
+    return REFUSE("%s has no column \"%.*s\" to keep. Its columns are %s", reader->path,
+                  QW_SPAN(column), names.message);
+}
+
 /* What pandas and R write before the columns of a frame. */
 static bool has_row_names(const qw_reader *reader) {
     return reader->has_header && !*reader->fields[0].name && reader->n_filled_fields > 1;
 }
 
-static qw_status give_role(qw_reader *reader, const qw_known_columns *known, const char *key,
-                           const char *value, qw_role role, qw_error *err) {
-    int32_t field = known ? find_as_trained(reader, known, value, role) : -1;
-    const char *label = known ? known->schema->origin.label_name : NULL;
-    if (field < 0 && !*value && label && reader->has_header &&
-        reader->n_filled_fields > reader->n_columns + 1)
+/* The first column of a file with a header stands in for the label only if nothing else can be
+ * meant: it is no feature, and the file has no column to spare. */
+static qw_status check_first_as_label(const qw_reader *reader, const qw_known_columns *known,
+                                      qw_error *err) {
+    const char *label = known->schema->origin.label_name;
+    const char *first = reader->fields[0].name;
+    const bool has_spare = reader->n_filled_fields > reader->n_columns + 1;
+    int32_t n_shared = 0;
+    if (qw_schema_has_real_names(known->schema))
+        QW_CHECK(qw_count_shared_names(known->schema, &first, 1, &n_shared, err));
+    if (label && (has_spare || n_shared || known->needs_same_label))
         return REFUSE(
             "%s has no column \"%s\", which was the label. Say which is, with label_column",
             reader->path, label);
+    if (known->needs_same_label && (has_spare || n_shared))
+        return REFUSE(
+            "The model does not say which column of %s is the label. Say so with label_column",
+            reader->path);
+    return QW_OK;
+}
+
+static qw_status give_role(qw_reader *reader, const qw_known_columns *known, const char *key,
+                           const char *value, qw_role role, qw_error *err) {
+    int32_t field = known ? find_as_trained(reader, known, value, role) : -1;
+    const bool is_as_trained = known && known->needs_same_label && role == QW_ROLE_LABEL &&
+                               known->schema->origin.label_name &&
+                               strcmp(value, qw_spell(known->label_index).text) == 0;
+    if (field < 0 && (!*value || is_as_trained) && known && reader->has_header)
+        QW_CHECK(check_first_as_label(reader, known, err));
     if (field < 0 && !*value && has_row_names(reader))
         return REFUSE("The first column of %s has no name, so it is unlikely to be the label. Say "
                       "which is, with label_column",

@@ -11,18 +11,7 @@
 #include "math/portable.h"
 #include "model/match.h"
 #include "model/model.h"
-#include "reader/reader.h"
-
-typedef struct loader {
-    qw_reader reader;
-    qw_dataset_options options;
-    qw_schema *placed; /* with the levels of a LightGBM base on their columns, or NULL */
-    qw_dataset *dataset;
-    bool shares_file;  /* the ranks all read this file, and each keeps a part */
-    qw_selection rows; /* this rank's */
-    qw_parsed batch;
-    qw_side_file sides[QW_N_FIELDS];
-} loader;
+#include "reader/loader.h"
 
 /* ---- Columns -------------------------------------------------------------------------------- */
 
@@ -36,7 +25,8 @@ static qw_status map_to_reference(qw_reader *reader, const qw_dataset *reference
         QW_TRY(qw_dataset_feature(reference, column, &feature, err));
         is_used[column] = feature.n_bins > 0;
     }
-    const qw_known_columns known = {reference->schema, is_used, reference->label_index, true};
+    const qw_known_columns known = {reference->schema, is_used, reference->label_index, true,
+                                    false};
     status = qw_reader_map_known(reader, &known, err);
 done:
     qw_free(is_used);
@@ -57,7 +47,7 @@ static qw_status check_greatest_index(const qw_reader *reader, qw_error *err) {
 }
 
 /* A LibSVM file does not say how many columns it has, so another's may have more. */
-static qw_status widen(loader *job, qw_error *err) {
+static qw_status widen(qw_loader *job, qw_error *err) {
     qw_status status = QW_OK;
     qw_reader *reader = &job->reader;
     qw_cluster *cluster = job->options.cluster;
@@ -81,7 +71,7 @@ static qw_status map_to_base(qw_reader *reader, const qw_model *base, qw_error *
     const qw_schema *schema = reader->known;
     bool *is_used;
     QW_CHECK(QW_CALLOC(&is_used, schema->n_columns, err));
-    const qw_known_columns known = {schema, is_used, qw_model_label_index(base), true};
+    const qw_known_columns known = {schema, is_used, qw_model_label_index(base), true, false};
     qw_status status = qw_mark_model_features(base, reader->params, is_used, err);
     if (status == QW_OK) status = qw_reader_map_known(reader, &known, err);
     reader->notes_unseen = false;
@@ -89,10 +79,12 @@ static qw_status map_to_base(qw_reader *reader, const qw_model *base, qw_error *
     return status;
 }
 
-static qw_status choose_columns(loader *job, qw_error *err) {
+static qw_status choose_columns(qw_loader *job, qw_error *err) {
     qw_reader *reader = &job->reader;
     if (job->options.reference) {
         QW_CHECK(map_to_reference(reader, job->options.reference, err));
+    } else if (job->only_predicts) {
+        QW_CHECK(qw_reader_map_model(reader, job->options.base, true, err));
     } else if (job->options.base && !reader->dialect.is_libsvm) {
         QW_CHECK(map_to_base(reader, job->options.base, err));
     } else {
@@ -110,7 +102,7 @@ static qw_status sizes_from_ids(const uint64_t *ids, int64_t n_rows, qw_side_fil
                           err);
 }
 
-static qw_status find_all_queries(loader *job, qw_error *err) {
+static qw_status find_all_queries(qw_loader *job, qw_error *err) {
     qw_status status = QW_OK;
     qw_reader *reader = &job->reader;
     qw_parsed batch = {0};
@@ -124,7 +116,7 @@ done:
 }
 
 /* Ranks with files of their own would each keep only a part. The first rows tell them apart. */
-static qw_status agree_on_file(const loader *job, qw_error *err) {
+static qw_status agree_on_file(const qw_loader *job, qw_error *err) {
     enum { COMPARED_BYTES = 64 << 10 };
     const qw_reader *reader = &job->reader;
     qw_text_window window = {0};
@@ -140,7 +132,7 @@ static qw_status agree_on_file(const loader *job, qw_error *err) {
 }
 
 /* Takes this rank's part of the file, and keeps the sizes of the queries that start in it. */
-static qw_status choose_rows(loader *job, qw_error *err) {
+static qw_status choose_rows(qw_loader *job, qw_error *err) {
     const int64_t n_rows = job->reader.n_rows;
     job->rows = qw_all_rows(&job->reader);
     if (!job->shares_file) return QW_OK;
@@ -169,7 +161,7 @@ static qw_status choose_rows(loader *job, qw_error *err) {
     return QW_OK;
 }
 
-static qw_status begin(loader *job, qw_error *err) {
+static qw_status begin(qw_loader *job, qw_error *err) {
     const qw_reader *reader = &job->reader;
     qw_dataset_options options = job->options;
     const char **header = NULL;
@@ -190,7 +182,7 @@ static qw_status begin(loader *job, qw_error *err) {
     return status;
 }
 
-static qw_status copy_levels(const loader *job, qw_error *err) {
+static qw_status copy_levels(const qw_loader *job, qw_error *err) {
     const qw_schema *lent = job->reader.known;
     for (int32_t i = 0; i < lent->n_columns; i++) {
         QW_CHECK(qw_schema_set_levels(job->dataset->schema, i, qw_schema_levels(lent, i), err));
@@ -199,18 +191,18 @@ static qw_status copy_levels(const loader *job, qw_error *err) {
 }
 
 static qw_status sample_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
-    const loader *job = context;
+    const qw_loader *job = context;
     return qw_dataset_sample(job->dataset, table, first - job->rows.first, err);
 }
 
 static qw_status push_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
-    const loader *job = context;
+    const qw_loader *job = context;
     return qw_dataset_push(job->dataset, table, first - job->rows.first, err);
 }
 
 /* A level that the sample lacks would share a bin with missing values, so only the sample's are
  * learnt. That also bounds the memory for a column of identifiers. */
-static qw_status sample_rows(loader *job, qw_selection picked, qw_error *err) {
+static qw_status sample_rows(qw_loader *job, qw_selection picked, qw_error *err) {
     qw_reader *reader = &job->reader;
     qw_cluster *cluster = job->options.cluster;
     qw_cluster *with_other_rows = job->shares_file ? NULL : cluster;
@@ -231,7 +223,7 @@ static qw_status sample_rows(loader *job, qw_selection picked, qw_error *err) {
     return parsed;
 }
 
-static qw_status sample(loader *job, qw_error *err) {
+static qw_status sample(qw_loader *job, qw_error *err) {
     int64_t *rows = NULL;
     int64_t count = 0;
     QW_CHECK(qw_builder_pick_sample(job->reader.n_rows, job->dataset->params, &rows, &count, err));
@@ -240,7 +232,7 @@ static qw_status sample(loader *job, qw_error *err) {
     return status;
 }
 
-static qw_status push(loader *job, qw_error *err) {
+qw_status qw_loader_read(qw_loader *job, const qw_taker *taker, qw_error *err) {
     qw_reader *reader = &job->reader;
     qw_parsed *batch = &job->batch;
     const int64_t n_rows = job->rows.last - job->rows.first;
@@ -250,7 +242,7 @@ static qw_status push(loader *job, qw_error *err) {
     if (reader->has_weights) QW_CHECK(QW_MALLOC(&batch->weights, n_rows, err));
     if (needs_ids) QW_CHECK(QW_MALLOC(&batch->groups, n_rows, err));
     qw_reader_report(reader, true);
-    QW_CHECK(qw_reader_stream(reader, job->rows, batch, &(qw_taker){push_batch, job, 0}, err));
+    QW_CHECK(qw_reader_stream(reader, job->rows, batch, taker, err));
     qw_reader_report(reader, false);
     return needs_ids ? sizes_from_ids(batch->groups, n_rows, &job->sides[QW_FIELD_GROUP], err)
                      : QW_OK;
@@ -258,7 +250,7 @@ static qw_status push(loader *job, qw_error *err) {
 
 /* ---- Fields --------------------------------------------------------------------------------- */
 
-static qw_status set_side_field(loader *job, qw_field field, qw_error *err) {
+static qw_status set_side_field(qw_loader *job, qw_field field, qw_error *err) {
     const qw_side_file *side = &job->sides[field];
     if (field == QW_FIELD_GROUP) {
         const qw_array sizes = {side->values, QW_FLOAT64, side->n_rows, {0}};
@@ -277,7 +269,7 @@ static qw_status set_side_field(loader *job, qw_field field, qw_error *err) {
     return status;
 }
 
-static qw_status set_fields(loader *job, qw_error *err) {
+qw_status qw_loader_set_fields(qw_loader *job, qw_error *err) {
     const int64_t n_rows = job->rows.last - job->rows.first;
     const qw_array labels = {job->batch.labels, QW_FLOAT64, n_rows, {0}};
     const qw_array weights = {job->batch.weights, QW_FLOAT32, n_rows, {0}};
@@ -291,7 +283,16 @@ static qw_status set_fields(loader *job, qw_error *err) {
 
 /* ---- The whole ------------------------------------------------------------------------------ */
 
-static qw_status prepare(loader *job, const char *path, const qw_params *params, qw_error *err) {
+static qw_status choose_classes(qw_loader *job, qw_error *err) {
+    const qw_dataset_options *options = &job->options;
+    if (options->reference)
+        return qw_reader_take_classes(&job->reader, qw_dataset_classes(options->reference), err);
+    if (options->base)
+        return qw_reader_take_classes(&job->reader, qw_model_classes(options->base), err);
+    return qw_reader_find_classes(&job->reader, job->shares_file ? NULL : options->cluster, err);
+}
+
+qw_status qw_loader_open(qw_loader *job, const char *path, const qw_params *params, qw_error *err) {
     const qw_dataset *reference = job->options.reference;
     const qw_model *base = job->options.base;
     const qw_schema *known = reference ? reference->schema : base ? qw_model_schema(base) : NULL;
@@ -306,46 +307,54 @@ static qw_status prepare(loader *job, const char *path, const qw_params *params,
     }
     QW_CHECK(qw_reader_open(&job->reader, path, &options, err));
     QW_CHECK(choose_columns(job, err));
+    if (job->shares_file || !job->options.cluster || known) QW_CHECK(choose_classes(job, err));
     for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
         QW_CHECK(qw_side_file_read(&job->reader, field, &job->sides[field], err));
     }
     return choose_rows(job, err);
 }
 
-static qw_status build(loader *job, qw_error *err) {
+static qw_status build(qw_loader *job, qw_error *err) {
     QW_CHECK(begin(job, err));
     if (job->reader.given_names)
         QW_CHECK(qw_schema_create(job->reader.known->n_columns, job->reader.given_names,
                                   &job->dataset->file_names, err));
     if (!job->options.reference) {
         if (job->options.base) QW_CHECK(copy_levels(job, err));
-        if (job->options.cluster && !job->shares_file)
+        if (job->options.cluster && !job->shares_file) {
+            if (!job->options.base) QW_CHECK(choose_classes(job, err));
             QW_CHECK(qw_reader_agree_on_notations(&job->reader, job->options.cluster, err));
+        }
         QW_CHECK(qw_reader_note_origin(&job->reader, job->dataset->schema, err));
         QW_CHECK(sample(job, err));
     }
-    QW_CHECK(push(job, err));
+    QW_CHECK(qw_loader_read(job, &(qw_taker){push_batch, job, 0}, err));
     QW_CHECK(qw_dataset_finish(job->dataset, err));
-    return set_fields(job, err);
+    return qw_loader_set_fields(job, err);
+}
+
+void qw_loader_close(qw_loader *job) {
+    for (int field = 0; field < QW_N_FIELDS; field++) qw_free(job->sides[field].values);
+    qw_free(job->batch.labels);
+    qw_free(job->batch.weights);
+    qw_free(job->batch.groups);
+    qw_parsed_free(&job->batch);
+    qw_dataset_free(job->dataset);
+    qw_reader_close(&job->reader);
+    qw_schema_free(job->placed);
 }
 
 static qw_status read_text(const char *path, const qw_dataset_options *options,
                            const qw_params *params, qw_dataset **out, qw_error *err) {
     qw_status status = QW_OK;
-    loader job = {.options = *options, .shares_file = options->cluster && !params->pre_partition};
-    QW_TRY(qw_cluster_settle(options->cluster, prepare(&job, path, params, err), err));
+    qw_loader job = {.options = *options,
+                     .shares_file = options->cluster && !params->pre_partition};
+    QW_TRY(qw_cluster_settle(options->cluster, qw_loader_open(&job, path, params, err), err));
     QW_TRY(build(&job, err));
     *out = job.dataset;
     job.dataset = NULL;
 done:
-    for (int field = 0; field < QW_N_FIELDS; field++) qw_free(job.sides[field].values);
-    qw_free(job.batch.labels);
-    qw_free(job.batch.weights);
-    qw_free(job.batch.groups);
-    qw_parsed_free(&job.batch);
-    qw_dataset_free(job.dataset);
-    qw_reader_close(&job.reader);
-    qw_schema_free(job.placed);
+    qw_loader_close(&job);
     return status;
 }
 

@@ -47,11 +47,6 @@ static bool has_words(const qw_file_field *field) {
            (!field->levels || field->levels->view.type == QW_LEVEL_TEXT);
 }
 
-/* In quotes, NA is Namibia. */
-static bool is_missing(qw_field_text raw) {
-    return raw.is_quoted ? raw.text.at == raw.text.end : qw_text_is_missing_mark(raw.text);
-}
-
 /* Each word found has the line on which it first stands. */
 typedef struct harvest {
     qw_reader *reader;
@@ -67,7 +62,7 @@ static qw_status collect_chunk(void *context, qw_reader_thread *worker, qw_chunk
         qw_field_text raw;
         for (int32_t i = 0; i < reader->n_fields && qw_splitter_next(&splitter, &raw); i++) {
             if (!has_words(&reader->fields[i])) continue;
-            if (raw.is_damaged || is_missing(raw)) continue;
+            if (raw.is_damaged || qw_field_is_missing(raw)) continue;
             const qw_span text = qw_field_normal_form(raw, &worker->scratch);
             QW_CHECK(qw_text_check(&worker->scratch, &worker->error));
             QW_CHECK(qw_text_map_add(&own[i], text, record.line, &worker->error));

@@ -55,7 +55,11 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
     const char *remedy = "";
     if (meaning == QW_MEANS_WORD || (meaning == QW_MEANS_TIME && !field->notation.is_time)) {
         if (field->role == QW_ROLE_LABEL) {
-            remedy = ". Labels must be numbers; label_column says which column has them";
+            remedy =
+                reader->known
+                    ? ", as the labels of training were. label_column says which column has them"
+                    : ", as most labels are. Correct it, or say with label_column which column has "
+                      "them";
         } else if (field->may_be_text) {
             remedy = ", as the column's other values are. Correct it, or name the column in "
                      "categorical_feature or ignore_column";
@@ -114,6 +118,26 @@ static qw_status check_given(const row *in, int32_t index, double value, const c
     return REFUSE(in, index, "the %s is %s", what, isnan(value) ? "missing" : "too large");
 }
 
+static qw_status take_class(row *in, int32_t index, int32_t number, qw_span text) {
+    const qw_levels *classes = &in->reader->classes->view;
+    in->label = number;
+    if (number >= 0) return QW_OK;
+    if (qw_text_is_missing_number(text)) return REFUSE(in, index, "the label is missing");
+    return REFUSE(in, index, "the label %.*s is none of the %d classes of training, such as %.60s",
+                  QW_SPAN(text), classes->count, classes->values[0]);
+}
+
+static qw_status read_class(row *in, int32_t index, qw_field_text raw) {
+    const qw_reader *reader = in->reader;
+    int32_t number = qw_field_level(&reader->fields[index], raw, &in->worker->scratch);
+    double value = 0;
+    if (number < 0 && qw_span_double(raw.text, &value))
+        number = qw_class_of_number(reader->classes, value, reader->known);
+    else if (number < 0 && qw_text_boolean(raw.text, &value))
+        number = qw_class_of_number(reader->classes, value, false);
+    return take_class(in, index, number, raw.text);
+}
+
 /* Whether a line has the table's fields and, where the table has numbers, numbers. */
 static bool looks_like_row(const qw_reader *reader, qw_span line, bool *has_numbers) {
     int32_t count = 0;
@@ -121,7 +145,7 @@ static bool looks_like_row(const qw_reader *reader, qw_span line, bool *has_numb
         has_more = memchr(line.at, reader->dialect.delimiter, qw_span_size(line)) != NULL;
         const qw_span text = qw_trim_blanks(qw_span_cut(&line, reader->dialect.delimiter));
         const qw_role role = reader->fields[count].role;
-        if (role != QW_ROLE_NUMBER && role != QW_ROLE_LABEL) continue;
+        if (role != QW_ROLE_NUMBER && (role != QW_ROLE_LABEL || reader->classes)) continue;
         const qw_meaning meaning = qw_text_meaning(text);
         if (meaning == QW_MEANS_WORD) return false;
         *has_numbers |= qw_means_value(meaning);
@@ -165,6 +189,7 @@ static qw_status read_field_text(row *in, int32_t index, qw_field_text raw, doub
     case QW_ROLE_NUMBER: return read_number(in, index, raw.text, &values[field->column]);
     case QW_ROLE_TEXT: return read_level(in, index, raw, &values[field->column]);
     case QW_ROLE_LABEL:
+        if (field->levels) return read_class(in, index, raw);
         QW_CHECK(read_number(in, index, raw.text, &in->label));
         return check_given(in, index, in->label, "label");
     case QW_ROLE_WEIGHT:
@@ -240,6 +265,9 @@ static qw_status read_libsvm_start(row *in, qw_span *text) {
     qw_span token = cut_token(&rest);
     if (qw_span_double(token, &in->label)) {
         if (in->reader->label_field >= 0) QW_CHECK(check_given(in, 0, in->label, "label"));
+        if (in->reader->classes)
+            QW_CHECK(
+                take_class(in, 0, qw_class_of_number(in->reader->classes, in->label, true), token));
         *text = rest;
         token = cut_token(&rest);
     } else if (in->reader->label_field >= 0) {
@@ -286,18 +314,6 @@ static qw_status read_entries(row *in, const qw_parsed *batch, int64_t *next, in
 
 /* ---- Batches -------------------------------------------------------------------------------- */
 
-static qw_status number_class(row *in) {
-    const qw_schema *known = in->reader->known;
-    if (!known || !known->origin.classes) return QW_OK;
-    const int32_t number = qw_class_of(&known->origin, in->label);
-    if (number < 0)
-        return REFUSE(in, in->reader->label_field,
-                      "the label %s is none of the %d classes of training",
-                      qw_spell(in->label).text, known->origin.n_classes);
-    in->label = number;
-    return QW_OK;
-}
-
 static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
     const parse_job *job = context;
     const qw_reader *reader = job->reader;
@@ -318,7 +334,6 @@ static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
             memset(values, 0, (size_t)reader->n_columns * sizeof *values);
             QW_CHECK(read_fields(&in, values));
         }
-        if (batch->labels) QW_CHECK(number_class(&in));
         if (batch->labels) batch->labels[place - batch->origin] = in.label;
         if (batch->weights) batch->weights[place - batch->origin] = (float)in.weight;
         if (batch->groups) batch->groups[place - batch->origin] = in.group;

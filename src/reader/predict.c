@@ -8,7 +8,7 @@
 #include "model/match.h"
 #include "model/model.h"
 #include "predict/predictor.h"
-#include "reader/reader.h"
+#include "reader/result_table.h"
 
 enum { VALUES_PER_TASK = 4096 };
 
@@ -29,25 +29,10 @@ typedef struct file_run {
     qw_text *parts; /* the text of each task's results */
     size_t n_parts;
     int64_t n_results;
-} file_run;
 
-/* A column on which no tree splits need not be there, nor hold numbers. */
-static qw_status map_to_model(qw_reader *reader, const qw_model *model, qw_error *err) {
-    const qw_schema *schema = reader->known;
-    bool *is_used = NULL;
-    QW_CHECK(QW_CALLOC(&is_used, schema->n_columns, err));
-    for (int32_t index = 0; index < qw_model_n_trees(model); index++) {
-        const qw_tree *tree = qw_model_tree(model, index);
-        if (!tree) break;
-        for (int32_t i = 0; i + 1 < tree->n_leaves; i++) is_used[tree->nodes[i].column] = true;
-        for (int32_t i = 0; i < tree->n_terms; i++) is_used[tree->terms[i].column] = true;
-        qw_tree_free(tree);
-    }
-    const qw_known_columns known = {schema, is_used, qw_model_label_index(model), false};
-    const qw_status status = qw_reader_map_known(reader, &known, err);
-    qw_free(is_used);
-    return status;
-}
+    qw_result_table table;
+    const qw_chunk *first_chunk; /* of the batch, each of whose chunks has a part */
+} file_run;
 
 static qw_status start(file_run *run, const char *path, const char *params, bool as_training,
                        qw_error *err) {
@@ -65,13 +50,14 @@ static qw_status start(file_run *run, const char *path, const char *params, bool
         .keeps_empty_rows = !as_training,
     };
     QW_CHECK(qw_reader_open(&run->reader, path, &options, err));
-    QW_CHECK(map_to_model(&run->reader, model, err));
+    QW_CHECK(qw_reader_map_model(&run->reader, model, false, err));
     return qw_reader_find_column_types(&run->reader, err);
 }
 
 static void finish(file_run *run) {
     for (size_t i = 0; i < run->n_parts; i++) qw_text_free(&run->parts[i]);
     qw_free(run->parts);
+    qw_result_table_clear(&run->table);
     qw_output_close(run->output);
     qw_free(run->results);
     qw_parsed_free(&run->batch);
@@ -94,7 +80,6 @@ static void format_task(void *context, int64_t task, int32_t thread) {
     qw_text text = run->parts[task];
     const int64_t last = QW_MIN((task + 1) * VALUES_PER_TASK, run->n_results);
     (void)thread;
-    text.size_bytes = 0;
     for (int64_t i = task * VALUES_PER_TASK; i < last; i++) {
         char number[QW_NUMBER_BYTES];
         const size_t length = qw_format_double(number, run->results[i], 17);
@@ -104,21 +89,39 @@ static void format_task(void *context, int64_t task, int32_t thread) {
     run->parts[task] = text;
 }
 
-static qw_status write_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
-    file_run *run = context;
+static qw_status begin_batch(file_run *run, const qw_table *table, int64_t first, size_t n_parts,
+                             qw_error *err) {
+    run->first_row = first;
     run->n_results = table->n_rows * run->width;
     QW_CHECK(QW_RESERVE(&run->results, &run->result_capacity, run->n_results + 1, err));
-    QW_CHECK(predict_batch(run, table, first, run->results, err));
+    if (n_parts > run->n_parts) QW_CHECK(QW_RESIZE(&run->parts, n_parts, err));
+    while (run->n_parts < n_parts) run->parts[run->n_parts++] = (qw_text){0};
+    for (size_t i = 0; i < n_parts; i++) run->parts[i].size_bytes = 0;
+    return predict_batch(run, table, first, run->results, err);
+}
 
-    const size_t n_tasks = (size_t)qw_divide_up(run->n_results, VALUES_PER_TASK);
-    if (n_tasks > run->n_parts) QW_CHECK(QW_RESIZE(&run->parts, n_tasks, err));
-    while (run->n_parts < n_tasks) run->parts[run->n_parts++] = (qw_text){0};
-    qw_pool_run(run->reader.pool, (int64_t)n_tasks, format_task, run);
-    for (size_t i = 0; i < n_tasks; i++) {
+static qw_status write_parts(const file_run *run, size_t n_parts, qw_error *err) {
+    for (size_t i = 0; i < n_parts; i++) {
         QW_CHECK(qw_text_check(&run->parts[i], err));
         QW_CHECK(qw_output_write(run->output, run->parts[i].data, run->parts[i].size_bytes, err));
     }
     return QW_OK;
+}
+
+static qw_status write_batch(void *context, const qw_table *table, int64_t first, qw_error *err) {
+    file_run *run = context;
+    const size_t n_tasks = (size_t)qw_divide_up(table->n_rows * run->width, VALUES_PER_TASK);
+    QW_CHECK(begin_batch(run, table, first, n_tasks, err));
+    qw_pool_run(run->reader.pool, (int64_t)n_tasks, format_task, run);
+    return write_parts(run, n_tasks, err);
+}
+
+static qw_status write_rows(file_run *run, const qw_taker *taker, const char *path, qw_error *err) {
+    qw_reader *reader = &run->reader;
+    QW_CHECK(qw_output_open(path, &run->output, err));
+    QW_CHECK(qw_reader_stream(reader, qw_all_rows(reader), &run->batch, taker, err));
+    qw_reader_report(reader, false);
+    return qw_output_commit(run->output, err);
 }
 
 qw_status qw_predictor_run_file(const qw_predictor *predictor, const char *data_path,
@@ -126,13 +129,54 @@ qw_status qw_predictor_run_file(const qw_predictor *predictor, const char *data_
     if (!result_path) return QW_FAIL(err, QW_ERROR_ARGUMENT, "The path of the result is NULL");
     qw_status status = QW_OK;
     file_run run = {.predictor = predictor};
-    qw_reader *reader = &run.reader;
     QW_TRY(start(&run, data_path, params, false, err));
-    QW_TRY(qw_output_open(result_path, &run.output, err));
-    const qw_taker taker = {write_batch, &run, run.width};
-    QW_TRY(qw_reader_stream(reader, qw_all_rows(reader), &run.batch, &taker, err));
-    qw_reader_report(reader, false);
-    status = qw_output_commit(run.output, err);
+    status = write_rows(&run, &(qw_taker){write_batch, &run, run.width}, result_path, err);
+done:
+    finish(&run);
+    return status;
+}
+
+/* ---- To a table ----------------------------------------------------------------------------- */
+
+static qw_status format_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
+    const file_run *run = context;
+    qw_text *part = &run->parts[cursor->chunk - run->first_chunk];
+    qw_text lines = *part;
+    for (qw_file_record record; qw_chunk_next(cursor, &record);) {
+        const double *results =
+            run->results + (cursor->left.first - 1 - run->first_row) * run->width;
+        qw_result_table_row(&run->table, record.text, results, &worker->scratch, &lines);
+    }
+    *part = lines;
+    return QW_OK;
+}
+
+/* The header waits for the first batch, so that a file which cannot be read gives no output. */
+static qw_status write_table_batch(void *context, const qw_table *table, int64_t first,
+                                   qw_error *err) {
+    file_run *run = context;
+    qw_reader *reader = &run->reader;
+    const qw_selection rows = {first, first + table->n_rows, NULL};
+    run->first_chunk = qw_reader_chunk_of(reader, rows, rows.first);
+    const size_t n_chunks =
+        (size_t)(qw_reader_chunk_of(reader, rows, rows.last - 1) - run->first_chunk + 1);
+    QW_CHECK(begin_batch(run, table, first, n_chunks, err));
+    if (first == 0) QW_CHECK(qw_result_table_header(&run->table, run->parts, err));
+    QW_CHECK(qw_reader_visit(reader, rows, format_chunk, run, err));
+    return write_parts(run, n_chunks, err);
+}
+
+qw_status qw_predictor_write_table(const qw_predictor *predictor, const char *data_path,
+                                   const char *params, const qw_table_output *output,
+                                   qw_error *err) {
+    if (!output || !output->path || (output->n_kept > 0 && !output->kept))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "The output, its path or its kept columns are NULL");
+    qw_status status = QW_OK;
+    file_run run = {.predictor = predictor};
+    run.table = (qw_result_table){.predictor = predictor, .reader = &run.reader};
+    QW_TRY(start(&run, data_path, params, false, err));
+    QW_TRY(qw_result_table_open(&run.table, output->kept, output->n_kept, err));
+    status = write_rows(&run, &(qw_taker){write_table_batch, &run, run.width}, output->path, err);
 done:
     finish(&run);
     return status;

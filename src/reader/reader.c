@@ -35,6 +35,7 @@ void qw_reader_close(qw_reader *reader) {
     }
     for (int32_t i = 0; reader->fields && i < reader->n_fields; i++)
         qw_free(reader->fields[i].name);
+    qw_level_set_free(reader->classes);
     qw_free(reader->workers);
     qw_free(reader->fields);
     qw_free(reader->chunks);

@@ -9,9 +9,12 @@
  *   roles.c                     the roles that a model to continue gave them
  *   column_types.c              telling text from numbers, and each field's notation
  *   levels.c, text_map          gathering the words of text fields
+ *   classes.c                   labels that are words
  *   parse.c                     chunks to batches of numbers
  *   dataset.c, side.c, saved.c  a Dataset from a text file and those beside it, or a saved one
  *   predict.c                   predictions for a file's rows
+ *   result_table, csv_cell      those as CSV with a header, beside some of the file's columns
+ *   evaluate.c, loader.h        a model's metrics on a file, read as dataset.c reads it
  *
  * A *field* is a column of the file, and a *column* one of the Dataset's or the model's. Each pass
  * reads its chunks again, on all threads, so the text is never in memory as a whole. */
@@ -103,8 +106,9 @@ typedef struct qw_reader {
     int64_t n_chunks;
     int64_t n_rows;
 
-    int32_t n_columns;   /* LibSVM: set on opening, from the greatest index */
-    int32_t label_field; /* -1 if labels are not read */
+    int32_t n_columns;     /* LibSVM: set on opening, from the greatest index */
+    int32_t label_field;   /* -1 if labels are not read */
+    qw_level_set *classes; /* NULL, or the labels that are read as 0, 1, ... */
     bool has_weights;
     bool has_groups;
     bool has_query_ids;   /* LibSVM: its rows have a qid */
@@ -189,16 +193,27 @@ typedef struct qw_known_columns {
     const qw_schema *schema;
     const bool *is_used;
     int32_t label_index;
-    bool reads_labels; /* and weights and groups */
+    bool reads_labels;     /* and weights and groups */
+    bool needs_same_label; /* no other column stands in for one that training knew by name */
 } qw_known_columns;
 
 /* Each field but the label becomes a column. `names` is NULL, or stands in for the header's. */
 qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_error *err);
 qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, qw_error *err);
 
+qw_status qw_reader_map_model(qw_reader *reader, const qw_model *model, bool reads_labels,
+                              qw_error *err);
+
+/* The field of a name in the header, or else of a number that counts all fields from 0. */
+qw_status qw_reader_find_kept(const qw_reader *reader, qw_span column, int32_t *out, qw_error *err);
+
 /* Adds, as parameters, the roles that a model's columns had, except for those that `given` has. */
 qw_status qw_add_model_roles(const qw_model *model, const qw_params *given, qw_text *text,
                              qw_error *err);
+
+/* The same for its metrics and their parameters. */
+qw_status qw_add_model_metrics(const qw_model *model, const qw_params *given, qw_text *text,
+                               qw_error *err);
 
 /* Marks the columns that neither the model nor the parameters ignore. None is marked before. */
 qw_status qw_mark_model_features(const qw_model *model, const qw_params *params, bool *is_feature,
@@ -214,6 +229,13 @@ qw_status qw_reader_find_column_types(qw_reader *reader, qw_error *err);
 /* Collective, for ranks with files of their own: each learns the units and the orders of dates that
  * the others' files show, and fails if those contradict its own. */
 qw_status qw_reader_agree_on_notations(qw_reader *reader, qw_cluster *cluster, qw_error *err);
+
+/* Finds whether the labels are words, and if so the classes. `cluster` is NULL, or has the ranks
+ * with files of their own, which then all call it. */
+qw_status qw_reader_find_classes(qw_reader *reader, qw_cluster *cluster, qw_error *err);
+
+/* Copies the classes of a model or a reference, which may be NULL. */
+qw_status qw_reader_take_classes(qw_reader *reader, const qw_levels *classes, qw_error *err);
 
 /* Keeps with the schema how the file is written. */
 qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err);

@@ -128,3 +128,10 @@ int64_t qw_splitter_count(qw_splitter splitter) {
     for (qw_field_text raw; qw_splitter_next(&splitter, &raw);) count++;
     return count;
 }
+
+bool qw_record_field(qw_dialect dialect, qw_span record, int32_t index, qw_field_text *out) {
+    qw_splitter splitter = qw_splitter_open(dialect, record);
+    while (qw_splitter_next(&splitter, out))
+        if (index-- == 0) return true;
+    return false;
+}

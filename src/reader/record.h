@@ -54,4 +54,7 @@ qw_splitter qw_splitter_open(qw_dialect dialect, qw_span record);
 bool qw_splitter_next(qw_splitter *splitter, qw_field_text *out);
 int64_t qw_splitter_count(qw_splitter splitter);
 
+/* One field of a record. False if it has too few. */
+bool qw_record_field(qw_dialect dialect, qw_span record, int32_t index, qw_field_text *out);
+
 #endif

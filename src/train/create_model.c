@@ -30,6 +30,7 @@ qw_status qw_model_create(const qw_dataset *dataset, const qw_params *params, qw
     QW_TRY(qw_model_set_schema(model, schema, err));
     for (int32_t i = 0; i < schema->n_columns; i++)
         QW_TRY(range_from_bins(&dataset->binning->inputs[i], &model->columns->ranges[i], err));
+    QW_TRY(qw_model_adopt_classes(model, err));
     QW_TRY(qw_model_set_params(model, params, err));
     *out = model;
     return QW_OK;

@@ -5,6 +5,7 @@
 #include "dataset/dataset.h"
 #include "dataset/label_columns.h"
 #include "train/base_objective.h"
+#include "train/class_objective.h"
 #include "train/resident.h"
 #include "train/sample.h"
 
@@ -65,9 +66,12 @@ qw_status qw_trainer_read_params(qw_trainer *trainer, const qw_dataset *dataset,
     int32_t n_label_columns = 0;
     QW_TRY(qw_label_columns_count(dataset, &n_label_columns, err));
     QW_TRY(qw_params_parse(text, &given, err));
+    const qw_levels *classes = qw_dataset_classes(dataset);
+    QW_TRY(qw_check_same_classes(classes, qw_model_classes(base), err));
     if (base) QW_TRY(qw_objective_inherit(base, given, &inherited, err));
-    QW_TRY(
-        fit_to_dataset(base ? inherited : given, dataset, n_label_columns, &trainer->params, err));
+    if (classes && !base) QW_TRY(qw_objective_for_classes(classes, given, &inherited, err));
+    QW_TRY(fit_to_dataset(inherited ? inherited : given, dataset, n_label_columns, &trainer->params,
+                          err));
     QW_TRY(list_metrics(trainer->params, &trainer->metrics, err));
     trainer->n_metrics = qw_metrics_count(trainer->params);
     advise(trainer->params);

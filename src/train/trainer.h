@@ -10,6 +10,8 @@
  *   create_model                    the empty model that a run starts from
  *   encode                          encoding its category columns
  *   base_objective                  the objective of a run that continues a model
+ *   class_objective                 and that for labels that are named classes
+ *   split.c                         rows divided at random, into folds or a held-out part
  *   run.c, evaluate.c, stopping     the loop over rounds, with metrics and early stopping
  *   many.c, trial, folds            many runs at once; one of them; folds that advance in step
  *   job.c, worker.c                 work for the team, and what each member needs for it

@@ -57,6 +57,9 @@ static void drop_event(qw_cu_event *event) {
 }
 
 static bool is_garbled(const step *work) {
+    if ((int64_t)work->size_bytes == emulated.lost_bytes &&
+        emulator_owner(work->from, work->size_bytes) == EMULATED_HOST)
+        return true;
     if (!work->is_between_peers || emulated.peers != 3) return false;
     const int32_t target = emulator_owner(work->to, work->size_bytes);
     const int32_t source = emulator_owner(work->from, work->size_bytes);

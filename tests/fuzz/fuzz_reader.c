@@ -1,6 +1,6 @@
 /* Arbitrary bytes as a CSV, TSV or LibSVM file, after a byte that picks the parameters. The Dataset
  * must not depend on how the file is cut into chunks, every message must be UTF-8, and a file that
- * can be trained on is also predicted. */
+ * can be trained on is also predicted and evaluated. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +51,10 @@ static void check_same(const qw_dataset *first, const qw_dataset *second) {
     qw_free(bytes[1]);
 }
 
+static void judge(qw_status status) {
+    require(status == QW_OK || status == QW_ERROR_FORMAT || status == QW_ERROR_ARGUMENT);
+}
+
 static void predict(const char *path, qw_dataset *dataset, const char *params) {
     qw_trainer *trainer;
     qw_predictor *predictor;
@@ -58,10 +62,15 @@ static void predict(const char *path, qw_dataset *dataset, const char *params) {
     if (qw_trainer_create(dataset, params, NULL, NULL, &trainer, NULL) != QW_OK) return;
     qw_model *model = qw_trainer_model(trainer);
     if (qw_trainer_update(trainer, &no_split, NULL) == QW_OK) {
-        require(qw_predictor_create(model, QW_PREDICT_RAW, (qw_rounds){0}, params, &predictor,
+        require(qw_predictor_create(model, QW_PREDICT_VALUE, (qw_rounds){0}, params, &predictor,
                                     NULL) == QW_OK);
-        const qw_status status = qw_predictor_run_file(predictor, path, params, "/dev/null", NULL);
-        require(status == QW_OK || status == QW_ERROR_FORMAT || status == QW_ERROR_ARGUMENT);
+        const qw_table_output table = {"/dev/null", (const char *const[]){"1,0"}, 1};
+        qw_metric_value *metrics = NULL;
+        int32_t count = 0;
+        judge(qw_predictor_run_file(predictor, path, params, "/dev/null", NULL));
+        judge(qw_predictor_write_table(predictor, path, params, &table, NULL));
+        judge(qw_model_evaluate_file(model, (qw_rounds){0}, path, params, &metrics, &count, NULL));
+        qw_free(metrics);
         qw_predictor_free(predictor);
     }
     qw_model_free(model);

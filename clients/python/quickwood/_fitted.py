@@ -263,6 +263,11 @@ class Fitted:
         """Return the number of trees in a round."""
         return int(self._model.info().n_trees_per_round)
 
+    def class_names(self) -> list[Any] | None:
+        """Return the labels for which the classes stand, or None if they are 0, 1 and so on."""
+        names = self._model.class_names
+        return None if names is None else list(names)
+
     def num_trees(self) -> int:
         """Return the number of trees."""
         return self.current_iteration() * self.num_model_per_iteration()

@@ -110,13 +110,49 @@ static void explain(const job *run) {
     predict(run, QW_PREDICT_CONTRIBUTION);
 }
 
+static void divide_rows(const job *run) {
+    qw_dataset *dataset = NULL;
+    qw_dataset *parts[2];
+    qw_dataset **folds = NULL;
+    RETRIED(run, qw_dataset_read("rows.bin", &(qw_dataset_options){.params = run->params}, &dataset,
+                                 ERR));
+    RETRIED(run, qw_dataset_hold_out(dataset, run->params, 0.25, parts, ERR));
+    RETRIED(run, qw_dataset_folds(dataset, run->params, 2, &folds, ERR));
+    for (int i = 0; i < 6; i++) {
+        qw_dataset *part = i < 2 ? parts[i] : folds[i - 2];
+        run->report->values[i] = (double)qw_dataset_n_rows(part);
+        qw_dataset_free(part);
+    }
+    qw_free((void *)folds);
+    qw_dataset_free(dataset);
+}
+
+static void score_file(const job *run) {
+    const qw_table_output table = {"out.csv", (const char *const[]){"a,y"}, 1};
+    qw_model *model = NULL;
+    qw_predictor *predictor = NULL;
+    qw_metric_value *metrics = NULL;
+    int32_t count = 0;
+    RETRIED(run, qw_model_load("model.txt", &model, ERR));
+    RETRIED(run, qw_model_evaluate_file(model, (qw_rounds){0}, "rows.csv", run->params, &metrics,
+                                        &count, ERR));
+    run->report->values[0] = metrics[0].value;
+    RETRIED(run, qw_predictor_create(model, QW_PREDICT_VALUE, (qw_rounds){0}, run->params,
+                                     &predictor, ERR));
+    RETRIED(run, qw_predictor_write_table(predictor, "rows.csv", run->params, &table, ERR));
+    qw_predictor_free(predictor);
+    qw_free(metrics);
+    qw_model_free(model);
+}
+
 typedef struct stage {
     void (*play)(const job *run);
     const char *path; /* of what it writes */
 } stage;
 
-static const stage STAGES[] = {
-    {save_rows, "rows.bin"}, {train, "model.txt"}, {predict_values, "out.txt"}, {explain, NULL}};
+static const stage STAGES[] = {{save_rows, "rows.bin"},     {train, "model.txt"},
+                               {predict_values, "out.txt"}, {explain, NULL},
+                               {divide_rows, NULL},         {score_file, "out.csv"}};
 
 static void play(const job *run, stage part, int64_t n) {
     report *out = run->report;
@@ -171,7 +207,8 @@ static void check_report(const job *run, int n, const report *got, const report 
 static void write_rows(void) {
     qw_text rows = {0};
     qw_text_add(&rows, "y,a,b\n");
-    for (int i = 0; i < N_ROWS; i++) qw_text_format(&rows, "%d,%d,%d\n", i / 8 % 2, i, i % 5);
+    for (int i = 0; i < N_ROWS; i++)
+        qw_text_format(&rows, "%s,%d,%d\n", i / 8 % 2 ? "up" : "down", i, i % 5);
     CHECK_OK(qw_file_write("rows.csv", rows.data, rows.size_bytes, ERR));
     qw_text_free(&rows);
 }

@@ -4,9 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import run, trees_in
-
-QUICK = ["--num-iterations", 4, "--min-data", 2, "--num-threads", 1, "--learning-rate", 0.5]
+from program import QUICK, run, trees_in
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +63,7 @@ def test_predicting_obeys_an_option_or_refuses_it():
     predict = ["predict", "model.txt", "rows.csv"]
     first = run(*predict, "--num-iterations", 1).stdout
     assert first == run(*predict, "num_iteration_predict=1").stdout != run(*predict).stdout
-    assert "no use for metric" in run(*predict, "--metric", "auc", status=2).stderr
+    assert "no use for --metric" in run(*predict, "--metric", "auc", status=2).stderr
 
 
 @pytest.mark.parametrize("change", [["other.csv"], ["rows.csv", "--num-leaves", 3]])

@@ -6,14 +6,12 @@ import pty
 import resource
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from program import PROGRAM, run, trees_in
-from ranks import free_ports
+from program import PROGRAM, on_machines, run, trees_in
 
 import quickwood
 
@@ -142,7 +140,7 @@ def test_early_stopping_keeps_the_best_round():
 
 def test_descriptions():
     assert run("--version").stdout == f"quickwood {quickwood.__version__}\n"
-    assert "quickwood predict MODEL DATA" in run("train", "--help").stdout
+    assert "quickwood predict MODEL DATA" in run("--help").stdout
     assert quickwood.__version__ in run("info").stdout
     assert run("params", "eta").stdout.startswith("learning_rate (double, default 0.1)")
 
@@ -260,19 +258,6 @@ def test_converting():
     assert source == Path("gbdt_prediction.cpp").read_text() == Path("trained.c").read_text()
     run("convert", "LightGBM_model.txt", "-o", "model.json")
     assert len(json.loads(Path("model.json").read_text())["tree_info"]) == 2
-
-
-def on_machines(files, *options, status=0):
-    def one(rank):
-        return run(
-            *(f"data={files[rank]}", f"output_model=rank{rank}.txt", f"port={ports[rank]}"),
-            *(f"num_machines={len(files)}", "machine_list_file=machines", "time_out=1", *options),
-            status=status,
-        )
-
-    with free_ports(len(files)) as ports, ThreadPoolExecutor(len(files)) as pool:
-        Path("machines").write_text("".join(f"127.0.0.1 {port}\n" for port in ports))
-        return list(pool.map(one, range(len(files))))
 
 
 @pytest.mark.parametrize("ranks", [False, True])

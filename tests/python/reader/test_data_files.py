@@ -129,7 +129,7 @@ LOOKS_WRONG = {
     "no label": (spell(with_cell(8, 0, "")), rf"line {line_of(8)}, column 1 .* label is missing"),
     "labels of text": (
         spell(changed({0}, lambda _: "cat")),
-        "line 2, column 1 .* Labels must be numbers",
+        'line 2, column 1 .* every label is "cat"',
     ),
     "a short row": (
         HALVES[0] + "1,2\n" + HALVES[1],

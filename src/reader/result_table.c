@@ -1,0 +1,175 @@
+#include "reader/result_table.h"
+
+#include "base/memory.h"
+#include "math/objectives.h"
+#include "model/model.h"
+#include "predict/predictor.h"
+#include "reader/csv_cell.h"
+
+/* ---- Opening -------------------------------------------------------------------------------- */
+
+/* An item is one column if the header has that very name, and otherwise a list. */
+static qw_status keep_columns(qw_result_table *table, qw_span list, qw_error *err) {
+    const qw_reader *reader = table->reader;
+    int32_t field = -1;
+    if (reader->dialect.is_libsvm)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "%s is LibSVM, which has no columns to keep",
+                       reader->path);
+    const bool is_one = qw_reader_find_kept(reader, list, &field, NULL) == QW_OK;
+    do {
+        if (!is_one) QW_CHECK(qw_reader_find_kept(reader, qw_span_cut(&list, ','), &field, err));
+        QW_CHECK(QW_RESERVE(&table->kept, &table->capacity, table->n_kept + 1, err));
+        table->kept[table->n_kept++] = field;
+    } while (!is_one && list.at < list.end);
+    return QW_OK;
+}
+
+static qw_status name_classes(qw_result_table *table, int32_t count, qw_error *err) {
+    const qw_levels *named = qw_model_classes(qw_predictor_model(table->predictor));
+    if (named && named->count == count) return qw_level_set_copy(named, &table->classes, err);
+    QW_CHECK(qw_level_set_create(QW_LEVEL_INTEGER, false, &table->classes, err));
+    for (int32_t i = 0; i < count; i++) {
+        qw_spelling buffer;
+        QW_CHECK(qw_level_set_add(table->classes, qw_level_of_number(i, &buffer), err));
+    }
+    return QW_OK;
+}
+
+qw_status qw_result_table_open(qw_result_table *table, const char *const *kept, int32_t n_kept,
+                               qw_error *err) {
+    const qw_model *model = qw_predictor_model(table->predictor);
+    const qw_objective_kind objective = qw_model_link(model).objective;
+    const int32_t n_outputs = qw_model_describe(model).n_classes;
+    const bool is_binary =
+        n_outputs == 1 && (qw_objective_has(objective, QW_LOGISTIC) ||
+                           (objective == QW_OBJECTIVE_CROSS_ENTROPY && qw_model_classes(model)));
+    table->width = qw_predictor_width(table->predictor);
+    if (is_binary || qw_objective_has(objective, QW_MULTICLASS)) {
+        QW_CHECK(name_classes(table, QW_MAX(n_outputs, 2), err));
+        if (table->predictor->kind == QW_PREDICT_VALUE) table->n_classes = QW_MAX(n_outputs, 2);
+    }
+    for (int32_t i = 0; i < n_kept; i++) QW_CHECK(keep_columns(table, qw_span_of(kept[i]), err));
+    return QW_OK;
+}
+
+void qw_result_table_clear(qw_result_table *table) {
+    qw_level_set_free(table->classes);
+    qw_free(table->kept);
+}
+
+static qw_span class_name(const qw_result_table *table, int32_t index) {
+    const char *name = table->classes->values[index];
+    return qw_span_of(name + (*name == *QW_NUMBER_MARK));
+}
+
+/* ---- The header ----------------------------------------------------------------------------- */
+
+typedef struct header {
+    const qw_result_table *table;
+    qw_text *line;
+    qw_text name;        /* of the next column */
+    qw_level_set *taken; /* the names so far */
+} header;
+
+/* A name that is taken gets underscores, so that a later reader can tell the columns apart. */
+static qw_status add_name(header *job, qw_error *err) {
+    qw_text *name = &job->name;
+    qw_text_add(name, "");
+    while (!name->failed && qw_level_set_find(job->taken, qw_span_of(name->data)) >= 0)
+        qw_text_add(name, "_");
+    QW_CHECK(qw_text_check(name, err));
+    if (job->taken->view.count > 0) qw_text_add(job->line, ",");
+    qw_add_csv_cell(job->line, qw_span_of(name->data));
+    name->size_bytes = 0;
+    return qw_level_set_add(job->taken, qw_span_of(name->data), err);
+}
+
+/* Where the model has several outputs, says which. */
+static void add_output(header *job, int32_t output) {
+    const qw_model *model = qw_predictor_model(job->table->predictor);
+    if (qw_model_describe(model).n_classes == 1) return;
+    if (job->table->classes)
+        qw_text_format(&job->name, "_%s", class_name(job->table, output).at);
+    else
+        qw_text_format(&job->name, "_%d", output);
+}
+
+static void spell_result(header *job, int64_t index) {
+    const qw_schema *schema = qw_model_schema(qw_predictor_model(job->table->predictor));
+    const int64_t n_terms = (int64_t)schema->n_columns + 1;
+    switch (job->table->predictor->kind) {
+    case QW_PREDICT_LEAF: qw_text_format(&job->name, "tree_%lld", (long long)index); return;
+    case QW_PREDICT_CONTRIBUTION:
+        if (index % n_terms == schema->n_columns)
+            qw_text_add(&job->name, "expected_value");
+        else
+            qw_text_format(&job->name, "contribution_%s", schema->names[index % n_terms]);
+        index /= n_terms;
+        break;
+    case QW_PREDICT_RAW: qw_text_add(&job->name, "score"); break;
+    default: qw_text_add(&job->name, "prediction");
+    }
+    add_output(job, (int32_t)index);
+}
+
+static qw_status add_names(header *job, qw_error *err) {
+    const qw_result_table *table = job->table;
+    for (int32_t i = 0; i < table->n_kept; i++) {
+        const char *name = table->reader->fields[table->kept[i]].name;
+        if (name && *name)
+            qw_text_add(&job->name, name);
+        else
+            qw_text_format(&job->name, "column_%d", table->kept[i]);
+        QW_CHECK(add_name(job, err));
+    }
+    for (int64_t i = 0; i < (table->n_classes ? table->n_classes + 1 : table->width); i++) {
+        if (!table->n_classes)
+            spell_result(job, i);
+        else if (i == 0)
+            qw_text_add(&job->name, "prediction");
+        else
+            qw_text_format(&job->name, "probability_%s", class_name(table, (int32_t)i - 1).at);
+        QW_CHECK(add_name(job, err));
+    }
+    qw_text_add(job->line, "\n");
+    return qw_text_check(job->line, err);
+}
+
+qw_status qw_result_table_header(const qw_result_table *table, qw_text *line, qw_error *err) {
+    header job = {.table = table, .line = line};
+    qw_status status = qw_level_set_create(QW_LEVEL_TEXT, false, &job.taken, err);
+    if (status == QW_OK) status = add_names(&job, err);
+    qw_level_set_free(job.taken);
+    qw_text_free(&job.name);
+    return status;
+}
+
+/* ---- Rows ----------------------------------------------------------------------------------- */
+
+static void add_numbers(qw_text *line, const double *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (i > 0) qw_text_add(line, ",");
+        qw_text_short(line, values[i]);
+    }
+}
+
+void qw_result_table_row(const qw_result_table *table, qw_span record, const double *results,
+                         qw_text *scratch, qw_text *line) {
+    for (int32_t i = 0; i < table->n_kept; i++) {
+        qw_field_text raw;
+        if (qw_record_field(table->reader->dialect, record, table->kept[i], &raw))
+            qw_add_csv_cell(line, qw_field_spelling(raw, scratch));
+        qw_text_add(line, ",");
+    }
+    const double both[] = {1 - results[0], results[0]};
+    if (table->n_classes) {
+        int32_t best = 0;
+        if (table->width == 1) results = both;
+        for (int32_t k = 1; k < table->n_classes; k++)
+            if (results[k] > results[best]) best = k;
+        qw_add_csv_cell(line, class_name(table, best));
+        qw_text_add(line, ",");
+    }
+    add_numbers(line, results, table->n_classes ? table->n_classes : table->width);
+    qw_text_add(line, "\n");
+}
