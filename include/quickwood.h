@@ -774,16 +774,16 @@ typedef struct qw_table_output {
 QW_CALL qw_predictor_write_table(const qw_predictor *predictor, const char *data_path,
                                  const char *params, const qw_table_output *output, qw_error *err);
 
-typedef struct qw_metric_value {
+typedef struct qw_measurement {
     char name[64];
     double value;
     bool higher_is_better;
-} qw_metric_value;
+} qw_measurement;
 
 /* The metrics of some rounds on a text file, in an array that is the caller's. The columns' roles
  * and the metrics are the model's, unless `params` give others. */
 QW_CALL qw_model_evaluate_file(const qw_model *model, qw_rounds rounds, const char *path,
-                               const char *params, qw_metric_value **out, int32_t *count,
+                               const char *params, qw_measurement **out, int32_t *count,
                                qw_error *err);
 
 /* Predicts the rows that `dataset` took from that text file, as refitting needs.

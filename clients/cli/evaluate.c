@@ -70,7 +70,7 @@ void run_cv(job *task) {
 
 void run_evaluate(job *task) {
     qw_model *model = load_model(required(task, "input_model"));
-    qw_metric_value *metrics;
+    qw_measurement *metrics;
     int32_t count;
     check(qw_model_evaluate_file(model, chosen_rounds(task), required(task, "data"), task->params,
                                  &metrics, &count, &failure));

@@ -24,8 +24,8 @@ void mention_option(const char *typed, const char *name) {
 }
 
 void add_option(job *task, const char *name, const char *value) {
-    static const char *const lists[] = {"ignore_column", "categorical_feature", "metric",
-                                        "eval_at"};
+    static const char *const lists[] = {"ignore_column", "categorical_feature", "metric", "eval_at",
+                                        "label_column"};
     static const char *so_far[sizeof lists / sizeof *lists];
     qw_param_info info;
     for (size_t i = 0; task->command && i < sizeof lists / sizeof *lists; i++) {

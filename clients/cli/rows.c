@@ -1,5 +1,5 @@
 /* Reading a file into a Dataset, and what the natural form makes of its labels. */
-#include <string.h>
+#include <math.h>
 
 #include "cli.h"
 
@@ -21,7 +21,7 @@ static bool looks_binary(const qw_dataset *dataset) {
     check(qw_dataset_field(dataset, QW_FIELD_LABEL, &labels, &failure));
     for (int64_t i = 0; labels.dtype == QW_FLOAT32 && i < labels.length; i++) {
         const float label = ((const float *)labels.data)[i];
-        if (label != 0 && label != 1) return false;
+        if (label != 0 && label != 1 && !isnan(label)) return false;
         has_one |= label == 1;
     }
     return has_one;

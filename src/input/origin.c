@@ -9,8 +9,21 @@
 void qw_origin_clear(qw_origin *origin) {
     qw_free(origin->notations);
     qw_free(origin->label_name);
+    for (int32_t i = 0; i < origin->n_more_labels; i++) qw_free(origin->more_labels[i].name);
+    qw_free(origin->more_labels);
     qw_level_set_free(origin->classes);
     *origin = (qw_origin){0};
+}
+
+static int64_t count_notations(const qw_schema *schema) {
+    return (int64_t)schema->n_columns + 1 + schema->origin.n_more_labels;
+}
+
+/* The array has room for it. */
+static qw_status add_label(qw_origin *origin, const char *name, int32_t field, qw_error *err) {
+    qw_label_origin *label = &origin->more_labels[origin->n_more_labels++];
+    label->field = field;
+    return name ? qw_string_copy(&label->name, name, err) : QW_OK;
 }
 
 qw_status qw_schema_copy_origin(qw_schema *to, const qw_schema *from, qw_error *err) {
@@ -20,7 +33,10 @@ qw_status qw_schema_copy_origin(qw_schema *to, const qw_schema *from, qw_error *
                         .has_semicolons = old->has_semicolons,
                         .lacks_header = old->lacks_header};
     if (old->notations)
-        QW_CHECK(QW_DUPLICATE(&copy->notations, old->notations, (size_t)from->n_columns + 1, err));
+        QW_CHECK(QW_DUPLICATE(&copy->notations, old->notations, count_notations(from), err));
+    if (old->n_more_labels) QW_CHECK(QW_CALLOC(&copy->more_labels, old->n_more_labels, err));
+    for (int32_t i = 0; i < old->n_more_labels; i++)
+        QW_CHECK(add_label(copy, old->more_labels[i].name, old->more_labels[i].field, err));
     if (old->classes) QW_CHECK(qw_level_set_copy(&old->classes->view, &copy->classes, err));
     return old->label_name ? qw_string_copy(&copy->label_name, old->label_name, err) : QW_OK;
 }
@@ -42,8 +58,7 @@ qw_status qw_schema_set_notation(qw_schema *schema, int32_t column, const qw_not
     qw_notation own = *notation;
     if (own.mark == origin->mark || own.is_time) own.mark = 0;
     if (!origin->notations && is_plain(&own)) return QW_OK;
-    if (!origin->notations)
-        QW_CHECK(QW_CALLOC(&origin->notations, (size_t)schema->n_columns + 1, err));
+    if (!origin->notations) QW_CHECK(QW_CALLOC(&origin->notations, count_notations(schema), err));
     origin->notations[column] = own;
     return QW_OK;
 }
@@ -96,6 +111,18 @@ static void write_classes(const qw_levels *classes, qw_text *json) {
     qw_text_add(json, "]");
 }
 
+static void write_more_labels(const qw_origin *origin, qw_text *json) {
+    for (int32_t i = 0; i < origin->n_more_labels; i++) {
+        const qw_label_origin *label = &origin->more_labels[i];
+        qw_text_format(json, "%s{\"index\": %d", i ? ", " : ", \"more_labels\": [", label->field);
+        if (label->name) {
+            qw_text_add(json, ", \"name\": ");
+            qw_json_add_string(json, label->name);
+        }
+        qw_text_add(json, i + 1 < origin->n_more_labels ? "}" : "}]");
+    }
+}
+
 void qw_schema_write_origin(const qw_schema *schema, qw_text *json) {
     const qw_origin *origin = &schema->origin;
     int32_t n_written = 0;
@@ -104,10 +131,11 @@ void qw_schema_write_origin(const qw_schema *schema, qw_text *json) {
         qw_text_add(json, ", \"label\": ");
         qw_json_add_string(json, origin->label_name);
     }
+    write_more_labels(origin, json);
     if (origin->mark) qw_text_format(json, ", \"decimal_mark\": \"%c\"", origin->mark);
     if (origin->lacks_header) qw_text_add(json, ", \"header\": false");
     if (origin->has_semicolons) qw_text_add(json, ", \"semicolons\": true");
-    for (int32_t i = 0; origin->notations && i <= schema->n_columns; i++) {
+    for (int32_t i = 0; origin->notations && i < count_notations(schema); i++) {
         if (is_plain(&origin->notations[i])) continue;
         qw_text_add(json, n_written++ ? ", " : ", \"notations\": [");
         write_notation(&origin->notations[i], i, json);
@@ -144,7 +172,7 @@ static qw_status read_notation(const qw_json *object, qw_schema *schema, qw_erro
     QW_CHECK(find(object, "day_first", QW_JSON_BOOLEAN, &day_first, err));
     QW_CHECK(find(object, "unit", QW_JSON_STRING, &unit, err));
     QW_CHECK(read_mark(object, &notation.mark, err));
-    QW_CHECK(expect(column >= 0 && column <= schema->n_columns &&
+    QW_CHECK(expect(column >= 0 && column < count_notations(schema) &&
                         (!unit || strlen(unit->text) < sizeof notation.unit),
                     "notations", err));
     notation.is_time = time && time->number != 0;
@@ -182,6 +210,21 @@ static qw_status read_classes(const qw_json *object, qw_origin *origin, qw_error
     return status;
 }
 
+static qw_status read_more_labels(const qw_json *object, qw_origin *origin, qw_error *err) {
+    const qw_json *list, *name;
+    QW_CHECK(find(object, "more_labels", QW_JSON_ARRAY, &list, err));
+    if (!list) return QW_OK;
+    QW_CHECK(QW_CALLOC(&origin->more_labels, list->count, err));
+    for (int32_t i = 0; i < list->count; i++) {
+        int32_t field = -1;
+        (void)qw_json_int32(qw_json_member(&list->items[i], "index"), &field);
+        QW_CHECK(expect(field >= 0, "more_labels", err));
+        QW_CHECK(find(&list->items[i], "name", QW_JSON_STRING, &name, err));
+        QW_CHECK(add_label(origin, name ? name->text : NULL, field, err));
+    }
+    return QW_OK;
+}
+
 static qw_status read_source_names(const qw_json *object, qw_schema *schema, qw_error *err) {
     const char **names = NULL;
     int32_t count = schema->n_columns;
@@ -216,6 +259,7 @@ qw_status qw_schema_read_origin(qw_schema *schema, const qw_json *object, qw_err
     QW_CHECK(read_mark(object, &origin->mark, err));
     QW_CHECK(read_source_names(object, schema, err));
     QW_CHECK(read_traits(object, schema, err));
+    QW_CHECK(read_more_labels(object, origin, err));
     origin->lacks_header = header && header->number == 0;
     origin->has_semicolons = semicolons && semicolons->number != 0;
     if (label) QW_CHECK(qw_string_copy(&origin->label_name, label->text, err));

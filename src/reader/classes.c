@@ -39,18 +39,25 @@ static qw_status add_rows(qw_text_map *counts, qw_span text, int64_t n_rows, qw_
                : qw_text_map_add(counts, text, n_rows, err);
 }
 
-static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
-    const label_count *job = context;
-    for (qw_file_record record; qw_chunk_next(cursor, &record);) {
-        qw_field_text raw;
-        if (!qw_record_field(job->reader->dialect, record.text, job->reader->label_field, &raw) ||
-            raw.is_damaged || qw_field_is_missing(raw))
-            continue;
+static qw_status count_row(const label_count *job, qw_reader_thread *worker, qw_span record) {
+    qw_splitter splitter = qw_splitter_open(job->reader->dialect, record);
+    qw_field_text raw;
+    for (int32_t i = 0, left = job->reader->n_labels; left && qw_splitter_next(&splitter, &raw);
+         i++) {
+        if (job->reader->fields[i].label < 0) continue;
+        left--;
+        if (raw.is_damaged || qw_field_is_missing(raw)) continue;
         const qw_span text = qw_field_normal_form(raw, &worker->scratch);
         QW_CHECK(qw_text_check(&worker->scratch, &worker->error));
         if (text.at < text.end && qw_text_meaning(text) != QW_MEANS_FAULT)
             QW_CHECK(add_rows(&job->of_threads[worker->thread], text, 1, &worker->error));
     }
+    return QW_OK;
+}
+
+static qw_status count_chunk(void *context, qw_reader_thread *worker, qw_chunk_rows *cursor) {
+    for (qw_file_record record; qw_chunk_next(cursor, &record);)
+        QW_CHECK(count_row(context, worker, record.text));
     return QW_OK;
 }
 
@@ -230,12 +237,14 @@ static qw_status list_words(const qw_text_map *counts, qw_level_set **out, qw_er
     return status;
 }
 
-/* Labels that are mostly numbers get no classes, so that parsing stops at the first word. */
+/* Labels that are mostly numbers get no classes, so that parsing stops at the first word. Several
+ * columns have only the classes no and yes, which are read as numbers. */
 static qw_status list_classes(qw_reader *reader, const qw_text_map *counts, qw_error *err) {
     const label_kinds kinds = kinds_of(counts);
-    if (kinds.n_words == 0 || 2 * kinds.n_value_rows >= kinds.n_rows) return QW_OK;
-    if (kinds.n_booleans + kinds.n_bits == counts->n_words)
-        return list_booleans(&kinds, &reader->classes, err);
+    const bool are_bits = kinds.n_booleans + kinds.n_bits == counts->n_words;
+    if (kinds.n_words == 0) return QW_OK;
+    if (reader->n_labels > 1 ? !are_bits : 2 * kinds.n_value_rows >= kinds.n_rows) return QW_OK;
+    if (are_bits) return list_booleans(&kinds, &reader->classes, err);
     if (kinds.n_values > kinds.n_words) return QW_OK;
     QW_CHECK(check_words(reader, counts, &kinds, err));
     return list_words(counts, &reader->classes, err);
@@ -243,7 +252,7 @@ static qw_status list_classes(qw_reader *reader, const qw_text_map *counts, qw_e
 
 static qw_status use_classes(qw_reader *reader, qw_error *err) {
     if (!reader->classes) return QW_OK;
-    if (!reader->dialect.is_libsvm) {
+    if (!reader->dialect.is_libsvm && reader->n_labels == 1) {
         reader->fields[reader->label_field].levels = reader->classes;
         reader->fields[reader->label_field].matches_loosely = true;
     }

@@ -111,11 +111,17 @@ static void reopen_undecided(type_scan *job) {
     }
 }
 
+/* Where a schema keeps the field's notation. */
+static int32_t notation_place(const qw_schema *schema, const qw_file_field *field) {
+    if (field->column >= 0) return field->column;
+    return schema->n_columns + QW_MIN(QW_MAX(field->label, 0), schema->origin.n_more_labels);
+}
+
 /* How training wrote the field's values, or false if this is training. */
 static bool find_trained(const qw_reader *reader, const qw_file_field *field, qw_notation *out) {
     const qw_schema *known = reader->known;
     if (!known || field->column >= known->n_columns) return false;
-    *out = qw_schema_notation(known, field->column >= 0 ? field->column : known->n_columns);
+    *out = qw_schema_notation(known, notation_place(known, field));
     return true;
 }
 
@@ -245,6 +251,21 @@ done:
     return status;
 }
 
+static qw_status note_labels(const qw_reader *reader, qw_origin *origin, qw_error *err) {
+    QW_CHECK(QW_CALLOC(&origin->more_labels, reader->n_labels - 1, err));
+    origin->n_more_labels = reader->n_labels - 1;
+    for (int32_t i = 0; i < reader->n_fields; i++) {
+        const qw_file_field *field = &reader->fields[i];
+        char **name = &origin->label_name;
+        if (field->label > 0) {
+            origin->more_labels[field->label - 1].field = i;
+            name = &origin->more_labels[field->label - 1].name;
+        }
+        if (field->label >= 0 && field->name) QW_CHECK(qw_string_copy(name, field->name, err));
+    }
+    return QW_OK;
+}
+
 qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_error *err) {
     qw_origin *origin = &schema->origin;
     qw_origin_clear(origin);
@@ -254,16 +275,15 @@ qw_status qw_reader_note_origin(const qw_reader *reader, qw_schema *schema, qw_e
     if (!origin->mark && reader->known) origin->mark = reader->known->origin.mark;
     origin->has_semicolons = reader->dialect.delimiter == ';';
     origin->lacks_header = !reader->has_header;
+    QW_CHECK(note_labels(reader, origin, err));
     for (int32_t i = 0; i < reader->n_fields; i++) {
         const qw_file_field *field = &reader->fields[i];
         qw_notation notation = field->notation;
         if (!holds_numbers(field) || field->levels) continue;
         if (!reader->mark) notation.mark = 0;
-        QW_CHECK(qw_schema_set_notation(
-            schema, field->column >= 0 ? field->column : schema->n_columns, &notation, err));
+        QW_CHECK(qw_schema_set_notation(schema, notation_place(schema, field), &notation, err));
     }
-    const char *label = reader->fields[reader->label_field].name;
-    return label ? qw_string_copy(&origin->label_name, label, err) : QW_OK;
+    return QW_OK;
 }
 
 /* ---- Fields at the end that start empty ----------------------------------------------------- */

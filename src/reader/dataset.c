@@ -238,7 +238,8 @@ qw_status qw_loader_read(qw_loader *job, const qw_taker *taker, qw_error *err) {
     const int64_t n_rows = job->rows.last - job->rows.first;
     const bool needs_ids = reader->has_groups && !job->shares_file;
     batch->origin = job->rows.first;
-    QW_CHECK(QW_MALLOC(&batch->labels, n_rows, err));
+    batch->n_label_rows = n_rows;
+    QW_CHECK(QW_MALLOC(&batch->labels, n_rows * reader->n_labels, err));
     if (reader->has_weights) QW_CHECK(QW_MALLOC(&batch->weights, n_rows, err));
     if (needs_ids) QW_CHECK(QW_MALLOC(&batch->groups, n_rows, err));
     qw_reader_report(reader, true);
@@ -271,9 +272,10 @@ static qw_status set_side_field(qw_loader *job, qw_field field, qw_error *err) {
 
 qw_status qw_loader_set_fields(qw_loader *job, qw_error *err) {
     const int64_t n_rows = job->rows.last - job->rows.first;
-    const qw_array labels = {job->batch.labels, QW_FLOAT64, n_rows, {0}};
+    const int32_t n_labels = job->reader.n_labels;
+    const qw_array labels = {job->batch.labels, QW_FLOAT64, n_rows * n_labels, {0}};
     const qw_array weights = {job->batch.weights, QW_FLOAT32, n_rows, {0}};
-    QW_CHECK(qw_dataset_set_field(job->dataset, QW_FIELD_LABEL, &labels, err));
+    QW_CHECK(qw_dataset_set_labels(job->dataset, &labels, n_labels, err));
     if (weights.data) QW_CHECK(qw_dataset_set_field(job->dataset, QW_FIELD_WEIGHT, &weights, err));
     for (qw_field field = QW_FIELD_WEIGHT; field <= QW_FIELD_POSITION; field++) {
         if (job->sides[field].values) QW_CHECK(set_side_field(job, field, err));

@@ -113,7 +113,7 @@ done:
     return status;
 }
 
-static qw_status report(evaluation *job, qw_metric_value **out, int32_t *count, qw_error *err) {
+static qw_status report(evaluation *job, qw_measurement **out, int32_t *count, qw_error *err) {
     qw_status status = QW_OK;
     const int32_t n_metrics = qw_metrics_count(job->params);
     double *values = NULL;
@@ -123,7 +123,7 @@ static qw_status report(evaluation *job, qw_metric_value **out, int32_t *count, 
     for (int32_t i = 0; i < n_metrics; i++) {
         const qw_metric_label label = qw_metrics_label(job->params, i);
         (*out)[i] =
-            (qw_metric_value){.value = values[i], .higher_is_better = label.higher_is_better};
+            (qw_measurement){.value = values[i], .higher_is_better = label.higher_is_better};
         (void)snprintf((*out)[i].name, sizeof(*out)[i].name, "%s", label.name);
     }
     *count = n_metrics;
@@ -133,7 +133,7 @@ done:
 }
 
 qw_status qw_model_evaluate_file(const qw_model *model, qw_rounds rounds, const char *path,
-                                 const char *params, qw_metric_value **out, int32_t *count,
+                                 const char *params, qw_measurement **out, int32_t *count,
                                  qw_error *err) {
     if (!model || !path || !out || !count)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "The model, the path or the result is NULL");

@@ -88,6 +88,13 @@ static qw_status study_rows(qw_sniffer *file, qw_error *err) {
     return QW_OK;
 }
 
+static bool is_listed(qw_span name, qw_span list) {
+    if (qw_names_alike(name, list)) return true;
+    while (list.at < list.end)
+        if (qw_names_alike(name, qw_span_cut(&list, ','))) return true;
+    return false;
+}
+
 static bool has_known_name(const qw_sniffer *file, int32_t index) {
     const qw_schema *known = file->known;
     qw_span label = qw_span_of(file->reader->params->label_column);
@@ -97,7 +104,7 @@ static bool has_known_name(const qw_sniffer *file, int32_t index) {
     for (int32_t field = 0; qw_splitter_next(&splitter, &raw); field++) {
         if (qw_text_meaning(raw.text) != QW_MEANS_WORD) continue;
         if (is_known_level(file, field, raw.text)) continue;
-        if (label_is_named && qw_names_alike(raw.text, label)) return true;
+        if (label_is_named && is_listed(raw.text, label)) return true;
         for (int32_t i = 0; known && known->has_names && i < known->n_columns && field < 16; i++) {
             if (qw_names_alike(raw.text, qw_span_of(known->names[i]))) return true;
         }

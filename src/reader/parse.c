@@ -26,7 +26,8 @@ typedef struct row {
     const qw_reader *reader;
     qw_reader_thread *worker;
     qw_file_record record;
-    double label;
+    double *labels; /* one every `stride` */
+    int64_t stride;
     double weight;
     uint64_t group;
 } row;
@@ -54,7 +55,9 @@ static qw_status refuse_number(const row *in, int32_t index, qw_span text) {
     const qw_meaning meaning = qw_text_meaning(text);
     const char *remedy = "";
     if (meaning == QW_MEANS_WORD || (meaning == QW_MEANS_TIME && !field->notation.is_time)) {
-        if (field->role == QW_ROLE_LABEL) {
+        if (field->role == QW_ROLE_LABEL && reader->n_labels > 1) {
+            remedy = ". Labels of several columns are numbers, or yes and no";
+        } else if (field->role == QW_ROLE_LABEL) {
             remedy =
                 reader->known
                     ? ", as the labels of training were. label_column says which column has them"
@@ -120,7 +123,7 @@ static qw_status check_given(const row *in, int32_t index, double value, const c
 
 static qw_status take_class(row *in, int32_t index, int32_t number, qw_span text) {
     const qw_levels *classes = &in->reader->classes->view;
-    in->label = number;
+    *in->labels = number;
     if (number >= 0) return QW_OK;
     if (qw_text_is_missing_number(text)) return REFUSE(in, index, "the label is missing");
     return REFUSE(in, index, "the label %.*s is none of the %d classes of training, such as %.60s",
@@ -136,6 +139,16 @@ static qw_status read_class(row *in, int32_t index, qw_field_text raw) {
     else if (number < 0 && qw_text_boolean(raw.text, &value))
         number = qw_class_of_number(reader->classes, value, false);
     return take_class(in, index, number, raw.text);
+}
+
+/* Among several, a label may be unknown or an open bound, which is for the objective to judge. */
+static qw_status read_label(row *in, int32_t index, qw_field_text raw) {
+    const qw_file_field *field = &in->reader->fields[index];
+    double *label = &in->labels[field->label * in->stride];
+    if (field->levels) return read_class(in, index, raw);
+    QW_CHECK(read_number(in, index, raw.text, label));
+    if (in->reader->n_labels > 1 && !isfinite(*label)) return QW_OK;
+    return check_given(in, index, *label, "label");
 }
 
 /* Whether a line has the table's fields and, where the table has numbers, numbers. */
@@ -188,10 +201,7 @@ static qw_status read_field_text(row *in, int32_t index, qw_field_text raw, doub
     case QW_ROLE_EMPTY: return raw.text.at == raw.text.end ? QW_OK : refuse_width(in);
     case QW_ROLE_NUMBER: return read_number(in, index, raw.text, &values[field->column]);
     case QW_ROLE_TEXT: return read_level(in, index, raw, &values[field->column]);
-    case QW_ROLE_LABEL:
-        if (field->levels) return read_class(in, index, raw);
-        QW_CHECK(read_number(in, index, raw.text, &in->label));
-        return check_given(in, index, in->label, "label");
+    case QW_ROLE_LABEL: return read_label(in, index, raw);
     case QW_ROLE_WEIGHT:
         QW_CHECK(read_number(in, index, raw.text, &in->weight));
         return check_given(in, index, in->weight, "weight");
@@ -263,11 +273,11 @@ static bool read_entry(qw_span *text, int64_t *index, double *value) {
 static qw_status read_libsvm_start(row *in, qw_span *text) {
     qw_span rest = *text;
     qw_span token = cut_token(&rest);
-    if (qw_span_double(token, &in->label)) {
-        if (in->reader->label_field >= 0) QW_CHECK(check_given(in, 0, in->label, "label"));
+    if (qw_span_double(token, in->labels)) {
+        if (in->reader->label_field >= 0) QW_CHECK(check_given(in, 0, *in->labels, "label"));
         if (in->reader->classes)
-            QW_CHECK(
-                take_class(in, 0, qw_class_of_number(in->reader->classes, in->label, true), token));
+            QW_CHECK(take_class(in, 0, qw_class_of_number(in->reader->classes, *in->labels, true),
+                                token));
         *text = rest;
         token = cut_token(&rest);
     } else if (in->reader->label_field >= 0) {
@@ -322,8 +332,13 @@ static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
     const int64_t *starts = is_sparse ? &job->entry_starts[cursor->chunk - job->first_chunk] : NULL;
     int64_t next_entry = starts ? starts[0] : 0;
     for (qw_file_record record; qw_chunk_next(cursor, &record);) {
-        row in = {.reader = reader, .worker = worker, .record = record};
         const int64_t place = cursor->left.first - 1;
+        double unkept = 0;
+        row in = {.reader = reader,
+                  .worker = worker,
+                  .record = record,
+                  .labels = batch->labels ? &batch->labels[place - batch->origin] : &unkept,
+                  .stride = batch->n_label_rows};
         const int64_t batch_row = place + job->row_offset;
         if (starts) {
             batch->offsets[batch_row] = next_entry;
@@ -334,7 +349,6 @@ static qw_status parse_chunk(void *context, qw_reader_thread *worker, qw_chunk_r
             memset(values, 0, (size_t)reader->n_columns * sizeof *values);
             QW_CHECK(read_fields(&in, values));
         }
-        if (batch->labels) batch->labels[place - batch->origin] = in.label;
         if (batch->weights) batch->weights[place - batch->origin] = (float)in.weight;
         if (batch->groups) batch->groups[place - batch->origin] = in.group;
     }

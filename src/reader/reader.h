@@ -5,7 +5,8 @@
  *   record, field_text          cutting text into records and fields, and what a field means
  *   sniff.c, header.c           the dialect, the header and the first row, from the file's head
  *   chunks.c                    cutting the file into chunks of whole rows, and counting them
- *   columns.c                   each field's role, for a new Dataset or for known columns
+ *   columns.c                   each field's column, for a new Dataset or for known columns
+ *   role_fields.c               the fields of the labels, the weight and the query
  *   roles.c                     the roles that a model to continue gave them
  *   column_types.c              telling text from numbers, and each field's notation
  *   levels.c, text_map          gathering the words of text fields
@@ -45,6 +46,7 @@ typedef struct qw_file_field {
     char *name; /* NULL without a header */
     qw_role role;
     int32_t column;      /* -1 if it has none */
+    int32_t label;       /* which column of the labels it is, or -1 */
     bool may_be_text;    /* its texts decide between the roles of number and text */
     bool is_categorical; /* so a single word makes it text */
     qw_notation notation;
@@ -106,8 +108,9 @@ typedef struct qw_reader {
     int64_t n_chunks;
     int64_t n_rows;
 
-    int32_t n_columns;     /* LibSVM: set on opening, from the greatest index */
-    int32_t label_field;   /* -1 if labels are not read */
+    int32_t n_columns;   /* LibSVM: set on opening, from the greatest index */
+    int32_t label_field; /* the first label's, or -1 if labels are not read */
+    int32_t n_labels;
     qw_level_set *classes; /* NULL, or the labels that are read as 0, 1, ... */
     bool has_weights;
     bool has_groups;
@@ -197,7 +200,16 @@ typedef struct qw_known_columns {
     bool needs_same_label; /* no other column stands in for one that training knew by name */
 } qw_known_columns;
 
-/* Each field but the label becomes a column. `names` is NULL, or stands in for the header's. */
+/* Parts of mapping. `known` may be NULL in the first. The second marks, in a file to predict, the
+ * labels that are not to be read. */
+qw_status qw_reader_give_roles(qw_reader *reader, const qw_known_columns *known, qw_error *err);
+qw_status qw_reader_pass_over_labels(qw_reader *reader, const qw_known_columns *known,
+                                     qw_error *err);
+
+/* What pandas and R write before the columns of a frame. */
+bool qw_reader_has_row_names(const qw_reader *reader);
+
+/* Each field but the labels becomes a column. `names` is NULL, or stands in for the header's. */
 qw_status qw_reader_map_new(qw_reader *reader, const char *const *names, qw_error *err);
 qw_status qw_reader_map_known(qw_reader *reader, const qw_known_columns *known, qw_error *err);
 
@@ -266,7 +278,8 @@ typedef struct qw_parsed {
 
     /* The caller's arrays, which start at the selection's row `origin`. Each may be NULL. */
     int64_t origin;
-    double *labels;
+    double *labels; /* column after column */
+    int64_t n_label_rows;
     float *weights;
     uint64_t *groups; /* equal for equal query ids */
 } qw_parsed;

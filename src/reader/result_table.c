@@ -40,13 +40,15 @@ qw_status qw_result_table_open(qw_result_table *table, const char *const *kept, 
     const qw_model *model = qw_predictor_model(table->predictor);
     const qw_objective_kind objective = qw_model_link(model).objective;
     const int32_t n_outputs = qw_model_describe(model).n_classes;
-    const bool is_binary =
-        n_outputs == 1 && (qw_objective_has(objective, QW_LOGISTIC) ||
-                           (objective == QW_OBJECTIVE_CROSS_ENTROPY && qw_model_classes(model)));
+    const bool is_multiclass = qw_objective_has(objective, QW_MULTICLASS);
+    const bool is_binary = objective == QW_OBJECTIVE_BINARY ||
+                           (objective == QW_OBJECTIVE_CROSS_ENTROPY && qw_model_classes(model));
     table->width = qw_predictor_width(table->predictor);
-    if (is_binary || qw_objective_has(objective, QW_MULTICLASS)) {
-        QW_CHECK(name_classes(table, QW_MAX(n_outputs, 2), err));
-        if (table->predictor->kind == QW_PREDICT_VALUE) table->n_classes = QW_MAX(n_outputs, 2);
+    if (is_binary || is_multiclass) {
+        QW_CHECK(name_classes(table, is_binary ? 2 : QW_MAX(n_outputs, 2), err));
+        table->is_multi_label = is_binary && n_outputs > 1;
+        if (table->predictor->kind == QW_PREDICT_VALUE)
+            table->n_classes = table->classes->view.count;
     }
     for (int32_t i = 0; i < n_kept; i++) QW_CHECK(keep_columns(table, qw_span_of(kept[i]), err));
     return QW_OK;
@@ -84,14 +86,37 @@ static qw_status add_name(header *job, qw_error *err) {
     return qw_level_set_add(job->taken, qw_span_of(name->data), err);
 }
 
+/* NULL unless each output has a column of labels with a name. */
+static const char *label_name(const qw_model *model, int32_t output) {
+    const qw_origin *origin = &qw_model_schema(model)->origin;
+    if (origin->n_more_labels + 1 != qw_model_describe(model).n_classes) return NULL;
+    return output ? origin->more_labels[output - 1].name : origin->label_name;
+}
+
 /* Where the model has several outputs, says which. */
 static void add_output(header *job, int32_t output) {
-    const qw_model *model = qw_predictor_model(job->table->predictor);
+    const qw_result_table *table = job->table;
+    const qw_model *model = qw_predictor_model(table->predictor);
     if (qw_model_describe(model).n_classes == 1) return;
-    if (job->table->classes)
-        qw_text_format(&job->name, "_%s", class_name(job->table, output).at);
+    const char *name = table->classes && !table->is_multi_label ? class_name(table, output).at
+                                                                : label_name(model, output);
+    if (name)
+        qw_text_format(&job->name, "_%s", name);
     else
         qw_text_format(&job->name, "_%d", output);
+}
+
+/* The class, or one for each label, and then the probabilities. */
+static void spell_classified(header *job, int64_t index) {
+    const qw_result_table *table = job->table;
+    if (table->is_multi_label) {
+        qw_text_add(&job->name, index < table->width ? "prediction" : "probability");
+        add_output(job, (int32_t)(index % table->width));
+    } else if (index == 0) {
+        qw_text_add(&job->name, "prediction");
+    } else {
+        qw_text_format(&job->name, "probability_%s", class_name(table, (int32_t)index - 1).at);
+    }
 }
 
 static void spell_result(header *job, int64_t index) {
@@ -122,13 +147,11 @@ static qw_status add_names(header *job, qw_error *err) {
             qw_text_format(&job->name, "column_%d", table->kept[i]);
         QW_CHECK(add_name(job, err));
     }
-    for (int64_t i = 0; i < (table->n_classes ? table->n_classes + 1 : table->width); i++) {
-        if (!table->n_classes)
-            spell_result(job, i);
-        else if (i == 0)
-            qw_text_add(&job->name, "prediction");
-        else
-            qw_text_format(&job->name, "probability_%s", class_name(table, (int32_t)i - 1).at);
+    const int64_t n_results = !table->n_classes       ? table->width
+                              : table->is_multi_label ? 2 * table->width
+                                                      : table->n_classes + 1;
+    for (int64_t i = 0; i < n_results; i++) {
+        (table->n_classes ? spell_classified : spell_result)(job, i);
         QW_CHECK(add_name(job, err));
     }
     qw_text_add(job->line, "\n");
@@ -153,6 +176,26 @@ static void add_numbers(qw_text *line, const double *values, int64_t count) {
     }
 }
 
+static void add_class(const qw_result_table *table, int32_t index, qw_text *line) {
+    qw_add_csv_cell(line, class_name(table, index));
+    qw_text_add(line, ",");
+}
+
+static void add_classified(const qw_result_table *table, const double *results, qw_text *line) {
+    if (table->is_multi_label) {
+        for (int64_t k = 0; k < table->width; k++) add_class(table, results[k] > 0.5, line);
+        add_numbers(line, results, table->width);
+        return;
+    }
+    const double both[] = {1 - results[0], results[0]};
+    int32_t best = 0;
+    if (table->width == 1) results = both;
+    for (int32_t k = 1; k < table->n_classes; k++)
+        if (results[k] > results[best]) best = k;
+    add_class(table, best, line);
+    add_numbers(line, results, table->n_classes);
+}
+
 void qw_result_table_row(const qw_result_table *table, qw_span record, const double *results,
                          qw_text *scratch, qw_text *line) {
     for (int32_t i = 0; i < table->n_kept; i++) {
@@ -161,15 +204,9 @@ void qw_result_table_row(const qw_result_table *table, qw_span record, const dou
             qw_add_csv_cell(line, qw_field_spelling(raw, scratch));
         qw_text_add(line, ",");
     }
-    const double both[] = {1 - results[0], results[0]};
-    if (table->n_classes) {
-        int32_t best = 0;
-        if (table->width == 1) results = both;
-        for (int32_t k = 1; k < table->n_classes; k++)
-            if (results[k] > results[best]) best = k;
-        qw_add_csv_cell(line, class_name(table, best));
-        qw_text_add(line, ",");
-    }
-    add_numbers(line, results, table->n_classes ? table->n_classes : table->width);
+    if (table->n_classes)
+        add_classified(table, results, line);
+    else
+        add_numbers(line, results, table->width);
     qw_text_add(line, "\n");
 }

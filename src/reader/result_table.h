@@ -9,6 +9,7 @@ typedef struct qw_result_table {
     qw_reader *reader;
     int64_t width;         /* of a row's predictions */
     int32_t n_classes;     /* 0 unless a row gets a class and each class's probability */
+    bool is_multi_label;   /* each output chooses between the two classes */
     qw_level_set *classes; /* their names */
     int32_t *kept;         /* fields */
     int32_t n_kept;

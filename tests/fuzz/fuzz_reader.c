@@ -65,7 +65,7 @@ static void predict(const char *path, qw_dataset *dataset, const char *params) {
         require(qw_predictor_create(model, QW_PREDICT_VALUE, (qw_rounds){0}, params, &predictor,
                                     NULL) == QW_OK);
         const qw_table_output table = {"/dev/null", (const char *const[]){"1,0"}, 1};
-        qw_metric_value *metrics = NULL;
+        qw_measurement *metrics = NULL;
         int32_t count = 0;
         judge(qw_predictor_run_file(predictor, path, params, "/dev/null", NULL));
         judge(qw_predictor_write_table(predictor, path, params, &table, NULL));
@@ -109,9 +109,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     char params[256];
     if (size_bytes < 1 || size_bytes > MAX_INPUT_BYTES || has_large_index(data, size_bytes))
         return 0;
-    (void)snprintf(params, sizeof params,
-                   "%s device=cpu num_threads=1 min_data=1 min_data_in_bin=1",
-                   choices[data[0] % (sizeof choices / sizeof *choices)]);
+    (void)snprintf(
+        params, sizeof params, "%s device=cpu num_threads=1 min_data=1 min_data_in_bin=1 %s",
+        choices[data[0] % (sizeof choices / sizeof *choices)], data[0] >= 0xC0 ? "label=2,0" : "");
     const char *path = write_files(data, size_bytes);
     qw_dataset_options options = {.params = params};
     qw_dataset *in_pieces = read_with(path, "7", &options);

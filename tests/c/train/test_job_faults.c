@@ -131,7 +131,7 @@ static void score_file(const job *run) {
     const qw_table_output table = {"out.csv", (const char *const[]){"a,y"}, 1};
     qw_model *model = NULL;
     qw_predictor *predictor = NULL;
-    qw_metric_value *metrics = NULL;
+    qw_measurement *metrics = NULL;
     int32_t count = 0;
     RETRIED(run, qw_model_load("model.txt", &model, ERR));
     RETRIED(run, qw_model_evaluate_file(model, (qw_rounds){0}, "rows.csv", run->params, &metrics,

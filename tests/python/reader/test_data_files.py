@@ -194,7 +194,8 @@ def test_the_clean_file_gives_the_model_of_its_frame(clean):
 
 @pytest.mark.parametrize("form", SAME)
 def test_the_same_table_in_another_form(form, clean):
-    assert train(SAME[form], "--num-threads", 3, QUICKWOOD_CHUNK_BYTES=97)[0] == clean[1]
+    options = ["--objective", "regression", "--num-threads", 3]
+    assert train(SAME[form], *options, QUICKWOOD_CHUNK_BYTES=97)[0] == clean[1]
     predictions = run("predict", clean[0], "rows.csv").stdout.splitlines(keepends=True)
     if form == "rows of delimiters":  # which have no label to train on, but get a prediction
         assert predictions.pop() == predictions.pop(50)
