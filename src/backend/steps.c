@@ -50,3 +50,7 @@ done:
 qw_status qw_steps_scan(qw_backend *backend, int64_t *values, int64_t count, qw_error *err) {
     return count > 0 ? backend->steps->scan(backend, values, count, err) : QW_OK;
 }
+
+int64_t qw_steps_launch_rows(const qw_backend *backend) {
+    return backend->steps->launch_rows ? backend->steps->launch_rows(backend) : 0;
+}

@@ -38,7 +38,7 @@ typedef struct qw_step_call {
     const qw_step *step;
     const void *args; /* in host memory; may be reused as soon as the call returns */
     int64_t n_items;
-    int32_t item_rows; /* may be set where an item is several rows' work, to engage more threads */
+    int32_t item_rows; /* set where an item is several rows' work: for threads, and watchdogs */
 } qw_step_call;
 
 /* Names a step, and checks the type of its arguments: QW_STEP(qw_peel, &args, n_rows). */
@@ -76,6 +76,10 @@ qw_status qw_steps_sort(qw_backend *backend, const qw_sort *sort, qw_error *err)
 /* Replaces each value with the sum of those before it. */
 qw_status qw_steps_scan(qw_backend *backend, int64_t *values, int64_t count, qw_error *err);
 
+/* A card that drives a display ends kernels that last seconds. This is how many rows' work one
+ * launch may be there, and 0 on any other device. Steps keep to it by themselves. */
+int64_t qw_steps_launch_rows(const qw_backend *backend);
+
 typedef struct qw_step_ops {
     qw_status (*run)(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
                      qw_error *err);
@@ -83,6 +87,7 @@ typedef struct qw_step_ops {
     qw_status (*sort)(qw_backend *backend, const qw_sort *sort, const qw_sort *spare,
                       qw_error *err);
     qw_status (*scan)(qw_backend *backend, int64_t *values, int64_t count, qw_error *err);
+    int64_t (*launch_rows)(const qw_backend *backend); /* may be NULL */
 } qw_step_ops;
 
 #endif

@@ -164,7 +164,10 @@ static qw_status pair_rows(qw_ranking *ranking, qw_error *err) {
         }
         args->first_rank = (int32_t)rank;
         args->end_rank = (int32_t)QW_MIN(rank + pass_ranks, n_top);
-        QW_CHECK(qw_steps_run(share->backend, QW_STEP(qw_lambdarank, args, share->n_queries), err));
+        qw_step_call call = QW_STEP(qw_lambdarank, args, share->n_queries);
+        const int64_t usual_rows = share->n_rows / QW_MAX(share->n_queries, 1) + 1;
+        call.item_rows = (int32_t)QW_MIN(usual_rows * (args->end_rank - rank), PASS_PAIRS);
+        QW_CHECK(qw_steps_run(share->backend, call, err));
     }
     return QW_OK;
 }

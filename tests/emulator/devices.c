@@ -208,6 +208,7 @@ qw_cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
     switch (attribute) {
     case QW_CU_DEVICE_N_SMS: *value = (int)emulated.sms; break;
     case QW_CU_DEVICE_COOPERATES: *value = (int)emulated.cooperates; break;
+    case QW_CU_DEVICE_HAS_WATCHDOG: *value = (int)emulated.watchdog; break;
     case QW_CU_DEVICE_INTEGRATED: *value = (int)emulated.integrated; break;
     case QW_CU_DEVICE_L2_BYTES: *value = 1 << 20; break;
     case QW_CU_DEVICE_THREADS_PER_SM: *value = EMULATED_MAX_THREADS; break;

@@ -29,6 +29,7 @@ typedef struct qw_cuda_limits {
     int32_t l2_bytes;
     int32_t is_integrated; /* its memory is the host's, as on GB10 */
     int32_t cooperates;    /* whether it has cooperative launches */
+    int64_t launch_rows;   /* the most work in a launch, or 0: see qw_steps_launch_rows() */
     size_t memory_bytes;
 } qw_cuda_limits;
 

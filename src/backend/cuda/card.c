@@ -11,6 +11,10 @@ enum { LEAST_SHARED_BYTES = 48 << 10, MOST_CACHED_MB = 1024, MOST_CACHED_PINNED_
 /* Asking the driver costs more than a launch, and a reset takes far longer than this. */
 enum { LEAST_RESET_US = 2000 };
 
+/* Windows ends a kernel after two seconds, and a Linux desktop after a few. A row's work is at most
+ * about 100 operations on doubles, of which the slowest SM does 3e9 a second: this is 0.2 s. */
+#define WATCHED_ROWS_PER_SM INT64_C(6000000)
+
 static qw_mutex cards_lock = QW_MUTEX_INIT;
 static qw_card *cards[QW_MAX_GPUS]; /* never freed */
 
@@ -36,6 +40,7 @@ qw_status qw_card_limits(int32_t gpu, qw_cuda_limits *out, qw_error *err) {
     int device = 0;
     int32_t major = 0;
     int32_t minor = 0;
+    int32_t has_watchdog = 0;
     const struct {
         int attribute;
         int32_t *value;
@@ -49,11 +54,14 @@ qw_status qw_card_limits(int32_t gpu, qw_cuda_limits *out, qw_error *err) {
         {QW_CU_DEVICE_COOPERATES, &out->cooperates},
         {QW_CU_DEVICE_L2_BYTES, &out->l2_bytes},
         {QW_CU_DEVICE_INTEGRATED, &out->is_integrated},
+        {QW_CU_DEVICE_HAS_WATCHDOG, &has_watchdog},
     };
     QW_CHECK(find_device(gpu, &device, err));
     for (size_t i = 0; i < QW_COUNT_OF(questions); i++)
         QW_CHECK(QW_CU(err, device_attribute, questions[i].value, questions[i].attribute, device));
     out->architecture = 10 * major + minor;
+    out->launch_rows =
+        qw_switch("QUICKWOOD_LAUNCH_ROWS", has_watchdog ? WATCHED_ROWS_PER_SM * out->n_sms : 0);
 
     const int64_t allowed_kb = qw_switch("QUICKWOOD_SHARED_KB", 0);
     if (allowed_kb > 0 && allowed_kb < out->shared_bytes_per_block >> 10)

@@ -45,6 +45,7 @@ typedef enum qw_cu_result {
 
 enum {
     QW_CU_DEVICE_N_SMS = 16,
+    QW_CU_DEVICE_HAS_WATCHDOG = 17,
     QW_CU_DEVICE_INTEGRATED = 18,
     QW_CU_DEVICE_L2_BYTES = 38,
     QW_CU_DEVICE_THREADS_PER_SM = 39,

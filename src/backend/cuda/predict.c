@@ -12,9 +12,10 @@ enum {
     GATHERED_ROWS = 256,
     MAX_BATCH_BYTES = 1 << 30,
 };
-#define STEPS_PER_SM                                                             \
-    2e8 /* in a batch; a stop of a traversal takes a few times as long as a node \
-         */
+/* In a batch. A stop of a traversal takes a few times as long as a node, and a batch of them about
+ * a second where doubles are slow. That is too near a watchdog's limit. */
+#define STEPS_PER_SM 2e8
+enum { WATCHED_PARTS = 8 };
 
 /* Device memory that is released together. */
 typedef struct buffers {
@@ -382,8 +383,9 @@ static int64_t batch_rows(qw_backend *backend, const qw_packed_model *model,
     if (source->is_sparse) row_bytes += source->max_entries * (int64_t)sizeof(qw_entry);
     if (model->kind == QW_PREDICT_CONTRIBUTION) row_bytes += n_classes * explain_bytes(model);
     const int64_t n_steps = (int64_t)STEPS_PER_SM * qw_cuda_limits_of(backend)->n_sms;
+    const int64_t n_parts = qw_cuda_limits_of(backend)->launch_rows > 0 ? WATCHED_PARTS : 1;
     const int64_t n_timely =
-        QW_MAX(n_steps / qw_predict_batch_row_steps(model, batch), QW_EXPLAIN_THREADS);
+        QW_MAX(n_steps / n_parts / qw_predict_batch_row_steps(model, batch), QW_EXPLAIN_THREADS);
     const int64_t n_fit = memory_budget(backend) / row_bytes;
     return QW_MAX(QW_MIN(n_fit, n_timely), 1);
 }

@@ -35,6 +35,9 @@ static void add_gpu(qw_text *text, int32_t gpu) {
         if (qw_modules_best_image(info.architecture, &image, &why) == QW_OK) {
             qw_text_add(text, "runs ");
             add_image(text, image);
+            qw_cuda_limits limits;
+            if (qw_card_limits(gpu, &limits, NULL) == QW_OK && limits.launch_rows > 0)
+                qw_text_add(text, ", in short launches for its watchdog");
             qw_text_add(text, "\n");
             return;
         }

@@ -12,15 +12,15 @@ static const int32_t block_threads[] = {
     [QW_STEP_TOTAL] = QW_TOTAL_THREADS, [QW_STEP_MAX] = QW_MAX_THREADS,
     [QW_STEP_TALLY] = QW_TALLY_THREADS, [QW_STEP_BLOCK] = QW_BLOCK_THREADS};
 
-static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
-                     qw_error *err) {
+static qw_status launch(qw_backend *backend, qw_step_call call, qw_step_extent extent,
+                        int64_t n_counters, qw_error *err) {
+    const int64_t n_items = extent.end_item - extent.first_item;
     const qw_step *step = call.step;
     const qw_kernel kernel = {step->family, step->kernel};
     struct {
         qw_step_extent extent;
         char step[QW_MAX_STEP_BYTES];
-    } args = {.extent = {.n_items = call.n_items}};
-    args.extent.counters = counters;
+    } args = {.extent = extent};
     memcpy(args.step, call.args, step->args_bytes);
     if (step->kind == QW_STEP_TALLY)
         args.extent.n_near_counters = (int32_t)QW_MIN(n_counters, QW_NEAR_COUNTERS);
@@ -29,10 +29,10 @@ static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, 
      * by adding its results to memory should see as many items as it can. */
     const int32_t n_threads = block_threads[step->kind];
     const int32_t block_items = step->kind == QW_STEP_WARP ? n_threads / WARP : n_threads;
-    qw_grid grid = {.n_blocks = QW_MIN(qw_divide_up(call.n_items, block_items), INT32_MAX),
+    qw_grid grid = {.n_blocks = QW_MIN(qw_divide_up(n_items, block_items), INT32_MAX),
                     .n_threads = n_threads,
-                    .shared_bytes = (size_t)args.extent.n_near_counters * sizeof *counters};
-    if (step->kind == QW_STEP_MAP) grid = qw_cuda_grid(backend, call.n_items, n_threads);
+                    .shared_bytes = (size_t)args.extent.n_near_counters * sizeof *extent.counters};
+    if (step->kind == QW_STEP_MAP) grid = qw_cuda_grid(backend, n_items, n_threads);
     if (n_counters) {
         int64_t n_resident = 0;
         QW_CHECK(qw_cuda_resident_blocks(backend, kernel, grid, &n_resident, err));
@@ -43,6 +43,29 @@ static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, 
         sizeof args.extent +
         (size_t)(qw_divide_up((int64_t)step->args_bytes, alignment) * alignment);
     return qw_cuda_launch(backend, kernel, grid, &args, size_bytes, err);
+}
+
+static int64_t launch_rows(const qw_backend *backend) {
+    return QW_MAX(qw_cuda_limits_of(backend)->launch_rows, 0);
+}
+
+/* Windows gathers launches into one packet, which its watchdog times as a whole. Asking whether
+ * the stream is idle sends the packet off. */
+static qw_status run(qw_backend *backend, qw_step_call call, int64_t *counters, int64_t n_counters,
+                     qw_error *err) {
+    const int64_t most_rows = launch_rows(backend);
+    const int64_t n_at_once =
+        most_rows ? QW_MAX(most_rows / QW_MAX(call.item_rows, 1), qw_cuda_limits_of(backend)->n_sms)
+                  : call.n_items;
+    qw_step_extent extent = {0};
+    extent.counters = counters;
+    for (; extent.first_item < call.n_items; extent.first_item = extent.end_item) {
+        bool is_idle = false;
+        if (extent.first_item > 0) QW_CHECK(qw_cuda_poll(backend, &is_idle, err));
+        extent.end_item = QW_MIN(extent.first_item + n_at_once, call.n_items);
+        QW_CHECK(launch(backend, call, extent, n_counters, err));
+    }
+    return QW_OK;
 }
 
 static qw_status sort_pass(qw_backend *backend, const qw_sort_args *args, qw_error *err) {
@@ -110,4 +133,5 @@ done:
     return status;
 }
 
-const qw_step_ops qw_cuda_step_ops = {.run = run, .sort = sort, .scan = scan};
+const qw_step_ops qw_cuda_step_ops = {
+    .run = run, .sort = sort, .scan = scan, .launch_rows = launch_rows};

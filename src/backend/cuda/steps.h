@@ -20,7 +20,8 @@ enum {
 
 /* A step's kernel takes this, followed by the step's own arguments. */
 typedef struct QW_ALIGNED(16) qw_step_extent {
-    int64_t n_items;
+    int64_t first_item;
+    int64_t end_item;
     int64_t *counters;
     int32_t n_near_counters;
 } qw_step_extent;

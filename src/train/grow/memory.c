@@ -1,6 +1,7 @@
 /* The grower's memory. Whatever shapes a wave is agreed among the ranks, whose devices can differ.
  */
 #include "base/memory.h"
+#include "backend/steps.h"
 #include "steps/grow.h"
 #include "train/grow/state.h"
 
@@ -73,6 +74,11 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
         policy->patience_percent = QW_MAX(policy->patience_percent, 100);
     double n_trees = memory->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
     n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / memory->max_leaves, free_bytes / 4 / tree_bytes));
+    /* A wave's histograms are one launch, in which a slab of a row is about a row's work. */
+    const double launch_rows = (double)qw_steps_launch_rows(grower->backend);
+    const int64_t n_slabs = qw_divide_up(grower->share->bins.n_columns, QW_SLAB_COLUMNS);
+    if (launch_rows > 0)
+        n_trees = QW_MIN(n_trees, launch_rows / (double)(grower->share->n_rows * n_slabs + 1));
     policy->max_trees = (int32_t)QW_MAX(n_trees, 1);
     QW_CHECK(agree(grower, &policy->max_trees, err));
     QW_CHECK(agree(grower, &policy->patience_percent, err));

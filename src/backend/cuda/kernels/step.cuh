@@ -73,7 +73,9 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
 /* ---- The kinds ------------------------------------------------------------------------------ */
 
 /* Other warps hide the latency, so unrolling would only make the modules larger. */
-#define QW_EACH_ITEM QW_NO_UNROLL QW_FOR_EACH(item, args.extent.n_items)
+#define QW_EACH_ITEM                                                            \
+    QW_NO_UNROLL for (int64_t item = args.extent.first_item + qw_grid_thread(); \
+                      item < args.extent.end_item; item += qw_grid_threads())
 #define QW_EACH_COUNTER(count) QW_NO_UNROLL QW_FOR_EACH_IN_BLOCK(counter, count)
 #define QW_EACH_TERM(n_terms) QW_UNROLL for (int32_t i = 0; i < (n_terms); i++)
 
@@ -81,9 +83,9 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
 #define QW_BODY_HEAVY QW_BODY_MAP
 #define QW_BODY_BATCH(name, n_terms) QW_EACH_ITEM name(&args.step, item, 1);
 
-#define QW_BODY_WARP(name, n_terms)                                             \
-    for (int64_t item = qw_grid_thread() / QW_WARP; item < args.extent.n_items; \
-         item += qw_grid_threads() / QW_WARP)                                   \
+#define QW_BODY_WARP(name, n_terms)                                          \
+    for (int64_t item = args.extent.first_item + qw_grid_thread() / QW_WARP; \
+         item < args.extent.end_item; item += qw_grid_threads() / QW_WARP)   \
         name##_warp(&args.step, item);
 
 #define QW_BODY_SUM(name, n_terms) QW_BODY_EXACT(name(&args.step, item, terms), n_terms)
@@ -140,9 +142,11 @@ QW_INLINE void qw_limb_window_flush(qw_limb_window *window, int64_t *block_sum) 
         if (value) qw_atomic_add(tally.counters + counter, value);                                 \
     }
 
-#define QW_BODY_BLOCK(name, n_terms)                                      \
-    name##_block(&args.step, args.extent.n_items *blockIdx.x / gridDim.x, \
-                 args.extent.n_items * (blockIdx.x + 1) / gridDim.x, args.extent.counters);
+#define QW_BODY_BLOCK(name, n_terms)                                 \
+    const int64_t first = args.extent.first_item;                    \
+    const int64_t count = args.extent.end_item - first;              \
+    name##_block(&args.step, first + count * blockIdx.x / gridDim.x, \
+                 first + count * (blockIdx.x + 1) / gridDim.x, args.extent.counters);
 
 #define QW_STEP_KERNEL(kind, name, args_type, n_terms)                \
     typedef struct {                                                  \
