@@ -18,6 +18,7 @@
  *   transport.h         what carries those: transport_tcp, or transport_caller
  *   roster, join        who takes part, and connecting them
  *   handshake, hmac     proving that both ends know the token
+ *   connection, cipher  encrypting what they send after that
  */
 #ifndef QW_CLUSTER_CLUSTER_H
 #define QW_CLUSTER_CLUSTER_H

@@ -80,3 +80,21 @@ qw_handshake_state qw_handshake_advance(qw_handshake *handshake) {
     }
     return n_bytes == sizeof handshake->heard ? judge(handshake) : QW_HANDSHAKE_WAITING;
 }
+
+/* Its input is shorter than a proof's, so no proof is ever a key. */
+static qw_digest derive_key(const char *token, const qw_greeting *from, const qw_greeting *to) {
+    const qw_challenge both[] = {from->challenge, to->challenge};
+    return qw_hmac(token, both, sizeof both);
+}
+
+qw_connection qw_handshake_finish(qw_handshake *handshake) {
+    const qw_greeting *own = &handshake->own;
+    const qw_greeting *heard = &handshake->heard;
+    const qw_connection connection = {.socket = handshake->socket,
+                                      .is_plain =
+                                          strcmp(own->header.version, heard->header.version) != 0,
+                                      .sending_key = derive_key(handshake->token, own, heard),
+                                      .receiving_key = derive_key(handshake->token, heard, own)};
+    handshake->socket = QW_NO_SOCKET;
+    return connection;
+}

@@ -11,8 +11,7 @@
 #ifndef QW_CLUSTER_HANDSHAKE_H
 #define QW_CLUSTER_HANDSHAKE_H
 
-#include "base/socket.h"
-#include "cluster/hmac.h"
+#include "cluster/connection.h"
 
 typedef enum qw_channel { QW_CHANNEL_DATA, QW_CHANNEL_CONTROL, QW_N_CHANNELS } qw_channel;
 
@@ -71,5 +70,8 @@ qw_handshake_state qw_handshake_advance(qw_handshake *handshake);
 
 /* The listener's last word to a caller that has proved itself. False if it cannot be sent. */
 bool qw_handshake_answer(qw_handshake *handshake, const qw_greeting_header *header);
+
+/* Gives up the socket of a handshake that has ended in a welcome, with a key for each direction. */
+qw_connection qw_handshake_finish(qw_handshake *handshake);
 
 #endif

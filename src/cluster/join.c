@@ -42,12 +42,11 @@ static qw_greeting_header own_header(const joining *join, int32_t to_rank, int32
 }
 
 static void keep(joining *join, qw_handshake *handshake, int32_t rank, int32_t channel) {
-    *qw_tcp_socket(join->tcp, rank, (qw_channel)channel) = handshake->socket;
-    handshake->socket = QW_NO_SOCKET;
+    *qw_tcp_connection(join->tcp, rank, (qw_channel)channel) = qw_handshake_finish(handshake);
 }
 
 static bool has(const joining *join, int32_t rank, int32_t channel) {
-    return *qw_tcp_socket(join->tcp, rank, (qw_channel)channel) != QW_NO_SOCKET;
+    return qw_tcp_connection(join->tcp, rank, (qw_channel)channel)->socket != QW_NO_SOCKET;
 }
 
 /* True if the other rank cannot work with us, and then `err` says why. */
@@ -263,7 +262,8 @@ static qw_status connect_all(joining *join, qw_error *err) {
     QW_CHECK(connect_to(join, 1, err));
     if (roster->is_from_launcher) {
         qw_address *own = &roster->addresses[roster->rank];
-        QW_CHECK(qw_socket_address(*qw_tcp_socket(join->tcp, 0, QW_CHANNEL_DATA), own, err));
+        QW_CHECK(
+            qw_socket_address(qw_tcp_connection(join->tcp, 0, QW_CHANNEL_DATA)->socket, own, err));
         own->port = 0;
     }
     QW_CHECK(start_listening(join, err));

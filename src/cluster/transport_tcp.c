@@ -35,10 +35,8 @@ typedef struct flow {
 } flow;
 
 typedef struct peer_link {
-    qw_socket sockets[QW_N_CHANNELS];
+    qw_connection connections[QW_N_CHANNELS];
     uint64_t generation; /* how many of its notices are dealt with */
-    uint64_t n_sent_bytes;
-    uint64_t n_received_bytes;
     notice notice;
     size_t n_notice_bytes;
     double ended_s[QW_N_CHANNELS]; /* when each connection was seen to end, or 0 */
@@ -71,7 +69,7 @@ static bool has_notice(const peer_link *peer) {
 }
 
 static bool is_usable(const peer_link *peer, qw_channel channel) {
-    return peer->sockets[channel] != QW_NO_SOCKET && peer->ended_s[channel] == 0;
+    return peer->connections[channel].socket != QW_NO_SOCKET && peer->ended_s[channel] == 0;
 }
 
 static void start_flow(flow *way, uint64_t tag, void *body, size_t size_bytes) {
@@ -83,29 +81,29 @@ static void start_flow(flow *way, uint64_t tag, void *body, size_t size_bytes) {
 static void read_notice(peer_link *peer) {
     if (has_notice(peer) || !is_usable(peer, QW_CHANNEL_CONTROL)) return;
     const qw_message message = {.head = &peer->notice, .head_bytes = sizeof peer->notice};
-    if (!qw_socket_receive(peer->sockets[QW_CHANNEL_CONTROL], message, &peer->n_notice_bytes))
+    if (!qw_connection_receive(&peer->connections[QW_CHANNEL_CONTROL], message,
+                               &peer->n_notice_bytes))
         peer->ended_s[QW_CHANNEL_CONTROL] = qw_seconds();
     peer->notice.reason.message[sizeof peer->notice.reason.message - 1] = '\0';
 }
 
 /* Skips what the peer sent in generations that have ended here. */
 static void catch_up(const qw_tcp *tcp, peer_link *peer) {
+    qw_connection *data = &peer->connections[QW_CHANNEL_DATA];
     while (peer->generation < tcp->generation && has_notice(peer)) {
-        if (peer->n_received_bytes >= peer->notice.n_sent_bytes) {
+        if (data->n_received_bytes >= peer->notice.n_sent_bytes) {
             peer->generation++;
             peer->n_notice_bytes = 0;
             read_notice(peer);
             continue;
         }
         char skipped[16384];
-        const uint64_t n_left = peer->notice.n_sent_bytes - peer->n_received_bytes;
+        const uint64_t n_left = peer->notice.n_sent_bytes - data->n_received_bytes;
         const qw_message message = {skipped, n_left < sizeof skipped ? n_left : sizeof skipped,
                                     NULL, 0};
         size_t done = 0;
-        if (is_usable(peer, QW_CHANNEL_DATA) &&
-            !qw_socket_receive(peer->sockets[QW_CHANNEL_DATA], message, &done))
+        if (is_usable(peer, QW_CHANNEL_DATA) && !qw_connection_receive(data, message, &done))
             peer->ended_s[QW_CHANNEL_DATA] = qw_seconds();
-        peer->n_received_bytes += done;
         if (done == 0) return;
     }
 }
@@ -113,14 +111,12 @@ static void catch_up(const qw_tcp *tcp, peer_link *peer) {
 /* Moves what can be moved at once, and returns how much that was. */
 static size_t move_data(const qw_tcp *tcp, peer_link *peer) {
     if (peer->generation != tcp->generation || !is_usable(peer, QW_CHANNEL_DATA)) return 0;
-    const qw_socket socket = peer->sockets[QW_CHANNEL_DATA];
+    qw_connection *data = &peer->connections[QW_CHANNEL_DATA];
     const size_t sent = peer->out.done;
     const size_t received = peer->in.done;
-    if (!qw_socket_send(socket, peer->out.message, &peer->out.done) ||
-        !qw_socket_receive(socket, peer->in.message, &peer->in.done))
+    if (!qw_connection_send(data, peer->out.message, &peer->out.done) ||
+        !qw_connection_receive(data, peer->in.message, &peer->in.done))
         peer->ended_s[QW_CHANNEL_DATA] = qw_seconds();
-    peer->n_sent_bytes += peer->out.done - sent;
-    peer->n_received_bytes += peer->in.done - received;
     return peer->out.done - sent + peer->in.done - received;
 }
 
@@ -130,10 +126,10 @@ static void await_peers(qw_tcp *tcp, double seconds) {
         const peer_link *peer = &tcp->peers[rank];
         const bool has_data = is_usable(peer, QW_CHANNEL_DATA);
         const bool is_current = peer->generation == tcp->generation;
-        qw_watch_set(tcp->watch, 2 * rank, peer->sockets[QW_CHANNEL_DATA],
+        qw_watch_set(tcp->watch, 2 * rank, peer->connections[QW_CHANNEL_DATA].socket,
                      has_data && (is_current ? is_open(&peer->in) : has_notice(peer)),
                      has_data && is_current && is_open(&peer->out));
-        qw_watch_set(tcp->watch, 2 * rank + 1, peer->sockets[QW_CHANNEL_CONTROL],
+        qw_watch_set(tcp->watch, 2 * rank + 1, peer->connections[QW_CHANNEL_CONTROL].socket,
                      is_usable(peer, QW_CHANNEL_CONTROL) && !has_notice(peer), false);
     }
     qw_watch_wait(tcp->watch, seconds);
@@ -293,13 +289,13 @@ static void abort_generation(qw_transport *transport, const char *reason) {
         peer_link *peer = &tcp->peers[rank];
         peer->in = peer->out = (flow){0};
         if (!is_usable(peer, QW_CHANNEL_CONTROL)) continue;
-        told.n_sent_bytes = peer->n_sent_bytes;
+        told.n_sent_bytes = peer->connections[QW_CHANNEL_DATA].n_sent_bytes;
         size_t done = 0;
         const qw_message message = {.head = &told, .head_bytes = sizeof told};
-        if (qw_socket_send(peer->sockets[QW_CHANNEL_CONTROL], message, &done) &&
+        if (qw_connection_send(&peer->connections[QW_CHANNEL_CONTROL], message, &done) &&
             done == sizeof told)
             continue;
-        qw_socket_close(&peer->sockets[QW_CHANNEL_CONTROL]);
+        qw_socket_close(&peer->connections[QW_CHANNEL_CONTROL].socket);
         peer->ended_s[QW_CHANNEL_CONTROL] = qw_seconds();
     }
     tcp->generation++;
@@ -311,7 +307,7 @@ static void destroy(qw_transport *transport) {
     qw_tcp *tcp = (qw_tcp *)transport;
     for (int32_t rank = 0; tcp->peers && rank < transport->size; rank++)
         for (int channel = 0; channel < QW_N_CHANNELS; channel++)
-            qw_socket_close(&tcp->peers[rank].sockets[channel]);
+            qw_socket_close(&tcp->peers[rank].connections[channel].socket);
     qw_watch_free(tcp->watch);
     qw_free(tcp->scratch);
     qw_free(tcp->peers);
@@ -332,7 +328,7 @@ qw_status qw_tcp_create(qw_roster *roster, double time_out_s, qw_tcp **out, qw_e
     QW_TRY(QW_CALLOC(&tcp->peers, roster->size, err));
     for (int32_t rank = 0; rank < roster->size; rank++)
         for (int channel = 0; channel < QW_N_CHANNELS; channel++)
-            tcp->peers[rank].sockets[channel] = QW_NO_SOCKET;
+            tcp->peers[rank].connections[channel].socket = QW_NO_SOCKET;
     tcp->addresses = roster->addresses;
     *out = tcp;
     return QW_OK;
@@ -345,6 +341,6 @@ qw_transport *qw_tcp_transport(qw_tcp *tcp) {
     return &tcp->transport;
 }
 
-qw_socket *qw_tcp_socket(qw_tcp *tcp, int32_t rank, qw_channel channel) {
-    return &tcp->peers[rank].sockets[channel];
+qw_connection *qw_tcp_connection(qw_tcp *tcp, int32_t rank, qw_channel channel) {
+    return &tcp->peers[rank].connections[channel];
 }

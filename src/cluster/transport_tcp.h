@@ -15,8 +15,8 @@ typedef struct qw_tcp qw_tcp;
 qw_status qw_tcp_create(qw_roster *roster, double time_out_s, qw_tcp **out, qw_error *err);
 qw_transport *qw_tcp_transport(qw_tcp *tcp);
 
-/* Where the connection to a rank is kept: QW_NO_SOCKET until it is made. */
-qw_socket *qw_tcp_socket(qw_tcp *tcp, int32_t rank, qw_channel channel);
+/* Where the connection to a rank is kept. Its socket is QW_NO_SOCKET until it is made. */
+qw_connection *qw_tcp_connection(qw_tcp *tcp, int32_t rank, qw_channel channel);
 
 /* Completes everybody's addresses with each one's own. Needs only the connections to rank 0. */
 qw_status qw_tcp_share_addresses(qw_tcp *tcp, qw_error *err);

@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "check.h"
+#include "cluster/cipher.h"
 #include "cluster/cluster.h"
 #include "cluster/hmac.h"
 #include "cluster/roster.h"
@@ -333,6 +334,19 @@ TEST(proofs_are_hmac_sha_256) {
     check_hmac("kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkeeeeeeeeeeeeeeeeeeeeyyyyyyyyyyyyyyy",
                "after a key longer than a block",
                "5d247685b024e6504ac166553d987701fe7d270426e92921273bbfadb5c3a4c8");
+}
+
+/* The first two blocks for a key of zeros, from RFC 8439's appendix. */
+TEST(the_cipher_is_chacha20) {
+    const qw_digest key = {{0}};
+    uint8_t whole[1500] = {0};
+    uint8_t pieces[1500] = {0};
+    qw_cipher_apply(&key, 0, whole, sizeof whole);
+    CHECK_BYTES(whole, "\x76\xb8\xe0\xad\xa0\xf1\x3d\x90", 8);
+    CHECK_BYTES(whole + 64, "\x9f\x07\xe7\xbe\x55\x51\x38\x7a", 8);
+    CHECK(memcmp(whole, whole + 512, 8) != 0);
+    for (size_t at = 0; at < sizeof pieces; at += 75) qw_cipher_apply(&key, at, pieces + at, 75);
+    CHECK_BYTES(pieces, whole, sizeof whole);
 }
 
 TEST(one_machine_too_many_is_refused) {

@@ -135,6 +135,34 @@ def test_a_caller_does_not_believe_a_listener_without_the_token(pool):
                 assert complaint in str(caller.exception(30))
 
 
+def test_what_ranks_send_cannot_be_read_on_the_way(pool, port):
+    secret, heard = np.frombuffer(b"a private value!" * 5000, np.int64), bytearray()
+
+    def exchange(rank, first_port):
+        machines = [f"rank={rank}", f"127.0.0.1:{first_port}", "127.0.0.1:0"]
+        return Cluster({"machines": machines, "verbosity": 0}, "secret").joined(secret)
+
+    def relay(source, target):
+        with contextlib.suppress(OSError):
+            while chunk := source.recv(1 << 16):
+                heard.extend(chunk)
+                target.sendall(chunk)
+            target.shutdown(socket.SHUT_WR)
+
+    with socket.create_server(("127.0.0.1", 0)) as server, contextlib.ExitStack() as stack:
+        server.settimeout(30)
+        ranks = [pool.submit(exchange, *own) for own in enumerate([port, server.getsockname()[1]])]
+        relays = stack.enter_context(ThreadPoolExecutor(4))
+        for _ in ("data", "control"):
+            ends = [stack.enter_context(end) for end in (server.accept()[0], call(port))]
+            for pair in (ends, ends[::-1]):
+                relays.submit(relay, *pair)
+        assert all(np.array_equal(rank.result(30), np.tile(secret, 2)) for rank in ranks)
+        relays.shutdown()
+    assert len(heard) > 2 * secret.nbytes
+    assert b"private" not in heard
+
+
 def test_another_version_is_named_on_every_rank(pool, port):
     ranks = [pool.submit(join, rank, port, size=3) for rank in (0, 1)]
     with call(port) as data, call(port) as control:
