@@ -62,25 +62,6 @@ done:
     return status;
 }
 
-/* A name may hold commas, so the longest that fits the start of the list is taken. */
-static int32_t cut_name(qw_span *list, const char *const *names, int32_t n_columns) {
-    int32_t found = -1;
-    const char *found_end = list->at;
-    for (int32_t column = 0; names && column < n_columns; column++) {
-        qw_span rest = *list;
-        if (!qw_span_skip(&rest, names[column]) || rest.at <= found_end) continue;
-        const char *name_end = rest.at;
-        if (qw_span_size(qw_span_trim(qw_span_cut(&rest, ','))) > 0) continue;
-        found = column;
-        found_end = name_end;
-    }
-    if (found >= 0) {
-        list->at = found_end;
-        qw_span_cut(list, ',');
-    }
-    return found;
-}
-
 qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const char *const *names,
                                  int32_t n_columns, bool *marks, qw_error *err) {
     const char *key = qw_param_table[id].name;
@@ -89,9 +70,10 @@ qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const 
     qw_span item;
     if (qw_span_skip(&list, "name:")) {
         while (list.at < list.end) {
-            const int32_t column = cut_name(&list, names, n_columns);
+            const int32_t column = qw_cut_column_name(&list, ",", names, n_columns);
             if (column >= 0) {
                 marks[column] = true;
+                qw_span_skip(&list, ",");
             } else if (!qw_span_skip(&list, " ") && qw_span_next_item(&list, &item)) {
                 return QW_FAIL(err, QW_ERROR_ARGUMENT, "%s names \"%.*s\", but %s", key,
                                QW_SPAN(item),

@@ -9,6 +9,7 @@
  *   outputs.c   how many outputs a run has, and which labels and metrics go with them
  *   own_objectives.c  the rules of lists of levels, and of the objectives that LightGBM lacks
  *   dataset.c   which parameters a Dataset fixes, and lists of its columns
+ *   named.c     columns that are given by name
  *   config.c    text for programs: as given, from config files, and one value at a time
  *   block.c     all parameters written out: in a model file, as JSON, and for ranks to compare */
 #ifndef QW_PARAMS_PARAMS_H
@@ -127,6 +128,16 @@ qw_status qw_params_adopt_dataset(const qw_params *params, const qw_params *buil
  * index or by name. `names` may be NULL if the columns have none. */
 qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const char *const *names,
                                  int32_t n_columns, bool *marks, qw_error *err);
+
+typedef struct qw_column_names {
+    const char *const *names; /* NULL if the columns have none */
+    const char *const *plain_names;
+    int32_t count;
+} qw_column_names;
+
+/* New parameters, in which constraints that name their columns have their numbers instead. */
+qw_status qw_params_number_columns(const qw_params *params, const qw_column_names *columns,
+                                   qw_params **out, qw_error *err);
 
 /* Adds text that qw_params_parse() turns back into the same parameters. */
 void qw_params_write_given(const qw_params *params, qw_text *text);

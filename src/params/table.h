@@ -75,6 +75,14 @@ qw_status qw_params_check_own(const qw_params *params, qw_error *err);
 /* Warns of what the parameters marked in `fresh` cannot do. */
 void qw_params_advise(const qw_params *params, const bool *fresh);
 
+/* Whether a value is one that stays empty until qw_params_number_columns(). */
+bool qw_param_names_columns(qw_param_id id, const char *text);
+
+/* Takes a column's name off the start of a list, and gives its number, or -1. The name is followed
+ * by one of `ends` or by nothing. It may hold those too, so the longest that fits is taken. */
+int32_t qw_cut_column_name(qw_span *list, const char *ends, const char *const *names,
+                           int32_t n_columns);
+
 /* Whether a built Dataset has settled this parameter. */
 bool qw_param_is_fixed(qw_param_id id);
 

@@ -155,7 +155,7 @@ qw_status qw_value_parse(qw_params *params, qw_param_id id, const char *text, qw
     int32_t choice;
 
     if (entry->type->form == QW_FORM_STRING) *(const char **)member = text;
-    if (!*text) return QW_OK;
+    if (!*text || qw_param_names_columns(id, text)) return QW_OK;
     switch (entry->type->form) {
     case QW_FORM_INT: return parse_int(entry, span, member, err);
     case QW_FORM_DOUBLE: return parse_double(entry, span, member, err);

@@ -17,6 +17,17 @@ static bool has_changed(const qw_params *before, const qw_params *after, qw_para
     return a && b ? strcmp(a, b) != 0 : a != b;
 }
 
+static qw_status adopt_dataset(const qw_params *given, const qw_params *built,
+                               const qw_schema *schema, qw_params **out, qw_error *err) {
+    const qw_column_names columns = {schema->has_names ? (const char *const *)schema->names : NULL,
+                                     (const char *const *)schema->plain_names, schema->n_columns};
+    qw_params *numbered = NULL;
+    QW_CHECK(qw_params_number_columns(given, &columns, &numbered, err));
+    const qw_status status = qw_params_adopt_dataset(numbered, built, out, err);
+    qw_params_free(numbered);
+    return status;
+}
+
 static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *dataset,
                                 int32_t n_label_columns, qw_params **out, qw_error *err) {
     qw_params built = *dataset->params;
@@ -27,7 +38,7 @@ static qw_status fit_to_dataset(const qw_params *given, const qw_dataset *datase
     }
     QW_CHECK(qw_params_check_dataset(&built, given, err));
     QW_CHECK(qw_params_check_leaf_size(given, qw_dataset_leaf_sizes(dataset).least, err));
-    QW_CHECK(qw_params_adopt_dataset(given, &built, out, err));
+    QW_CHECK(adopt_dataset(given, &built, dataset->schema, out, err));
     QW_CHECK(qw_params_fit_labels(*out, n_label_columns, err));
     return qw_params_check_training(*out, dataset->binning->n_inputs, err);
 }

@@ -32,8 +32,21 @@ static void train(const qw_params *params, const char *given) {
     qw_text_free(&text);
 }
 
+static const char *const names[] = {"a", "a,b", ""};
+
+/* Once its columns have numbers, no constraint names any. */
+static void check_named_constraints(const qw_params *params) {
+    static const char *const plain_names[] = {"a", "a_b", "Column_2"};
+    qw_params *numbered = NULL;
+    const qw_column_names columns = {names, plain_names, 3};
+    if (qw_params_number_columns(params, &columns, &numbered, NULL) != QW_OK) return;
+    const char *directions = numbered->given[QW_PARAM_monotone_constraints];
+    const char *sets = numbered->given[QW_PARAM_interaction_constraints];
+    require(!(directions && strstr(directions, "name:")) && !(sets && strstr(sets, "name:")));
+    qw_params_free(numbered);
+}
+
 static void check_parameters(const char *text) {
-    static const char *const names[] = {"a", "a,b", ""};
     qw_params *params[2];
     qw_text canonical[2] = {0};
     qw_text given = {0};
@@ -48,6 +61,7 @@ static void check_parameters(const char *text) {
 
     (void)qw_params_check_training(params[0], 3, NULL);
     (void)qw_params_mark_columns(params[0], QW_PARAM_ignore_column, names, 3, marks, NULL);
+    check_named_constraints(params[0]);
     qw_params_write_block(params[0], &block);
     check_json(block.data, block.size_bytes);
     train(params[0], given.data ? given.data : "");

@@ -156,6 +156,22 @@ def _items_text(key: str, values: Any) -> Iterator[str]:
             yield "None" if item is None else _scalar_text(key, item)
 
 
+def _named_text(key: str, value: Any) -> str | None:
+    """Return constraints that name their columns as the library reads them; None for all else."""
+    name = main_name(key)
+    if name == "monotone_constraints" and hasattr(value, "items"):  # a dictionary, or a Series
+        pairs = list(value.items())
+        if any(direction not in (-1, 0, 1) for _, direction in pairs):
+            raise ValueError(f"{key} must give each column -1, 0 or 1, but is {dict(pairs)}")
+        return "name:" + ",".join(f"{column}:{int(direction)}" for column, direction in pairs)
+    if name != "interaction_constraints" or not _is_list(value):
+        return None
+    sets = [list(item) if hasattr(item, "tolist") and np.ndim(item) else item for item in value]
+    if not any(isinstance(column, str) for item in sets if _is_list(item) for column in item):
+        return None
+    return "name:" + ",".join(_items_text(key, sets))
+
+
 def to_text(params: Mapping[str, Any]) -> bytes:
     """Return parameters as the C library reads them."""
     pairs = []
@@ -164,7 +180,9 @@ def to_text(params: Mapping[str, Any]) -> bytes:
             continue
         if not isinstance(key, str) or "=" in key or len(key.split()) != 1:
             raise ValueError(f"{key!r} cannot be the name of a parameter")
-        text = ",".join(_items_text(key, value)) if _is_list(value) else _scalar_text(key, value)
+        text = _named_text(key, value) or (
+            ",".join(_items_text(key, value)) if _is_list(value) else _scalar_text(key, value)
+        )
         if '"' in text or any(map(str.isspace, text)):
             text = '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
         pairs.append(f"{key}={text}")
