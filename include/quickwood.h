@@ -529,6 +529,11 @@ QW_CALL qw_trainer_evaluate(qw_trainer *trainer, int32_t set, double *out, qw_er
 QW_CALL qw_trainer_scores(qw_trainer *trainer, int32_t set, bool raw, double *out, int64_t length,
                           const qw_place *place, qw_error *err);
 
+/* Copies to the host, class after class, what the model's first `n_rounds` predict for a set. Below
+ * 1 means all of them. */
+QW_CALL qw_trainer_predictions(qw_trainer *trainer, int32_t set, int32_t n_rounds, double *out,
+                               int64_t length, qw_error *err);
+
 /* Fits the leaf values of the trainer's base model to its training data, keeping
  * `refit_decay_rate` of the old ones. `leaves` is the model's QW_PREDICT_LEAF output for the rows.
  */

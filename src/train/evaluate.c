@@ -15,6 +15,7 @@ typedef struct set_job {
 
     qw_destination destination;
     bool is_raw;
+    int32_t n_skipped; /* of the model's last rounds */
     qw_drop drop;
 } set_job;
 
@@ -29,7 +30,10 @@ static qw_status follow_model(const set_job *job, const qw_member *member, qw_er
     if (trainer->params->boosting == QW_BOOSTING_RF && set->init_scores)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, QW_FOREST_WITH_INIT_SCORE);
     const bool may_subtract = trainer->params->boosting == QW_BOOSTING_DART;
-    return qw_scored_set_follow(set, member->index, &trainer->trees, may_subtract, err);
+    const qw_tree_list trees = {.items = trainer->trees.items,
+                                .count =
+                                    trainer->trees.count - job->n_skipped * trainer->n_classes};
+    return qw_scored_set_follow(set, member->index, &trees, may_subtract, err);
 }
 
 static qw_status open_metrics(void *context, const qw_member *member, qw_error *err) {
@@ -111,7 +115,8 @@ static qw_status export_scores(void *context, const qw_member *member, qw_error 
     qw_status status = QW_OK;
     double *changed = NULL;
     QW_TRY(follow_model(job, member, err));
-    QW_TRY(qw_trainer_average(trainer, part, qw_trainer_n_rounds(trainer), &changed, err));
+    const int32_t n_rounds = qw_trainer_n_rounds(trainer) - job->n_skipped;
+    QW_TRY(qw_trainer_average(trainer, part, n_rounds, &changed, err));
     const double *scores = changed ? changed : part->scores;
     if (job->drop.count) {
         QW_TRY(qw_worker_prepare(trainer, member, err));
@@ -152,4 +157,14 @@ qw_status qw_trainer_scores(qw_trainer *trainer, int32_t set, bool raw, double *
     if (status == QW_OK) status = qw_trainer_perform(trainer, export_scores, &job, err);
     qw_free(job.drop.rounds);
     return status;
+}
+
+qw_status qw_trainer_predictions(qw_trainer *trainer, int32_t set, int32_t n_rounds, double *out,
+                                 int64_t length, qw_error *err) {
+    QW_CHECK(qw_trainer_check(trainer, err));
+    set_job job = {.trainer = trainer, .set = set};
+    job.destination.values = out;
+    QW_CHECK(qw_trainer_gate(trainer, plan_export(&job, length, err), err));
+    if (n_rounds > 0) job.n_skipped = QW_MAX(qw_trainer_n_rounds(trainer) - n_rounds, 0);
+    return qw_trainer_perform(trainer, export_scores, &job, err);
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._core._native import lib as _lib
 from ._input._device import DeviceArray
+from ._tune import tune
 from .basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from .callback import (
     EarlyStopException,
@@ -61,6 +62,7 @@ __all__ = [
     "reset_parameter",
     "train",
     "train_many",
+    "tune",
 ]
 
 # These are imported when first used: scikit-learn alone takes ten times as long as we do.

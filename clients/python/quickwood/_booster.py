@@ -87,6 +87,8 @@ class Booster(Fitted):
         params: The parameters.
         best_iteration: The round, from 1, that early stopping chose. Below 1 if there is none.
         best_score: ``best_score[dataset][metric]`` at that round, or at the last.
+        best_params: After ``tune``, the parameters that train this model. Otherwise empty.
+        trials: After ``tune``, the score and the settings of each trial. Otherwise empty.
     """
 
     params: dict[str, Any]

@@ -9,9 +9,12 @@ from ctypes import c_double
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from . import _folds, _stored
 from ._booster import Booster
 from ._core import _cluster, _params
+from ._core._dtypes import HostArray
 from ._core._errors import LightGBMError
 from ._core._native import lib
 from ._dataset import Dataset
@@ -122,8 +125,9 @@ def _boosters(
     params: _params.Params,
     init_model: Any,
     fpreproc: Preprocessor | None,
-) -> list[Booster]:
-    base, boosters = None if init_model is None else base_model(init_model), []
+) -> tuple[list[Booster], list[Dataset]]:
+    """Return each fold's Booster, and its validation rows before `fpreproc` had them."""
+    base, boosters, held = None if init_model is None else base_model(init_model), [], []
     try:
         train_set._build_for(params, base)
         for rows in scheme.split(train_set, params):
@@ -131,6 +135,7 @@ def _boosters(
             in_order = fpreproc is not None and scheme.lists_rows()
             training, validation = rows if in_order else map(_folds.ascending, rows)
             fold = train_set.subset(training), train_set.subset(validation), dict(params)
+            held.append(fold[1])
             if fpreproc is not None:
                 fold = fpreproc(fold[0].construct(), fold[1].construct(), fold[2])
             booster = Booster._continuing(fold[2], fold[0], base)
@@ -138,7 +143,25 @@ def _boosters(
     finally:
         train_set._forget_base()
     _folds.check_some(boosters)
-    return boosters
+    return boosters, held
+
+
+def _check_rows_kept(boosters: list[Booster], held: list[Dataset]) -> None:
+    for booster, rows in zip(boosters, held, strict=True):
+        if booster.valid_sets[0].num_data() != len(rows.used_indices or ()):
+            raise ValueError("return_predictions needs fpreproc to keep the validation rows")
+
+
+def _out_of_fold(boosters: list[Booster], held: list[Dataset], n_rows: int) -> HostArray:
+    """Return each row's mean prediction by the folds that held it out, or NaN if none did."""
+    width = boosters[0].num_model_per_iteration()
+    sums, counts = np.zeros((n_rows, width)), np.zeros((n_rows, 1))
+    for booster, subset in zip(boosters, held, strict=True):
+        rows: Any = subset._used_indices
+        np.add.at(sums, rows, booster._training().predictions(1, booster.best_iteration))
+        np.add.at(counts, rows, 1)
+    means = sums / np.where(counts > 0, counts, np.nan)
+    return means[:, 0] if width == 1 else means
 
 
 def _run_folds(plan: Plan, models: CVBooster, runs: list[Run]) -> dict[str, list[float]]:
@@ -182,6 +205,8 @@ def cv(
     callbacks: Iterable[Callback] | None = None,
     eval_train_metric: bool = False,
     return_cvbooster: bool = False,
+    *,
+    return_predictions: bool = False,
 ) -> dict[str, Any]:
     """Cross-validate. The data is binned once, and all folds advance a round at a time.
 
@@ -204,6 +229,9 @@ def cv(
         callbacks: As for ``train``. They see means and standard deviations over the folds.
         eval_train_metric: Evaluate on each fold's training rows too.
         return_cvbooster: Add the models to the result, under ``"cvbooster"``.
+        return_predictions: Add the out-of-fold predictions at the best round, in the order of the
+            rows, under ``"predictions"``. A row that no fold held out has NaN, and one that
+            several did has their mean.
 
     Returns:
         Lists with a value for each round up to the best, under keys such as ``"valid auc-mean"``
@@ -216,14 +244,18 @@ def cv(
     scheme = _folds.Scheme(folds, nfold, stratified, shuffle, seed)
     models = CVBooster()
     with locked(train_set):
-        models.boosters = _boosters(train_set, scheme, plan.params, init_model, fpreproc)
+        models.boosters, held = _boosters(train_set, scheme, plan.params, init_model, fpreproc)
     runs = [Run(b, plan.objective, feval, with_training=eval_train_metric) for b in models.boosters]
     try:
         with _cluster.telling(train_set._cluster):
-            history = _run_folds(plan, models, runs)
+            if return_predictions:
+                _check_rows_kept(models.boosters, held)
+            result: dict[str, Any] = dict(_run_folds(plan, models, runs))
+            if return_predictions:
+                result["predictions"] = _out_of_fold(models.boosters, held, train_set.num_data())
             for run in runs if return_cvbooster else ():
                 run.finish()
     finally:
         if not return_cvbooster:
             models.free_dataset()
-    return {**history, "cvbooster": models} if return_cvbooster else dict(history)
+    return {**result, "cvbooster": models} if return_cvbooster else result

@@ -44,6 +44,8 @@ class Fitted:
     def _forget_best(self) -> None:
         self.best_iteration = -1
         self.best_score: dict[str, dict[str, float]] = {}
+        self.best_params: dict[str, Any] = {}
+        self.trials: list[dict[str, Any]] = []
 
     def _place(self, params: _params.Params) -> None:
         """Keep predictions off the GPUs that training was kept off, and as quiet."""

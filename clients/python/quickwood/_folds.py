@@ -63,6 +63,48 @@ def _by_query(splitter: Any, label: HostArray | None, sizes: HostArray) -> Itera
         yield np.flatnonzero(np.isin(ids, training)), np.flatnonzero(np.isin(ids, validation))
 
 
+def shuffled(n_rows: int, keys: HostArray | None, seed: int) -> HostArray:
+    """Return all row numbers in the order of their keys, and otherwise at random."""
+    order = np.random.RandomState(seed).permutation(n_rows)
+    return order if keys is None else order[np.argsort(keys[order], kind="stable")]
+
+
+@dataclass
+class Dealer:
+    """A splitter that deals rows out in the order of their labels, or groups in that of size."""
+
+    n_folds: int
+    seed: int
+
+    def split(self, X: HostArray, y: HostArray | None, groups: HostArray | None) -> Iterator[Fold]:
+        """Yield each fold's training and validation rows."""
+        keys, ids = None if y is None else y.reshape(len(X), -1)[:, 0], np.arange(len(X))
+        if groups is not None:
+            _, ids, keys = np.unique(groups, return_inverse=True, return_counts=True)
+        count = len(X) if keys is None else len(keys)
+        if not 2 <= self.n_folds <= count:
+            what = "rows" if groups is None else "groups"
+            raise ValueError(f"nfold must be from 2 to the {count} {what}, but is {self.n_folds}")
+        fold_of = np.empty(count, np.int64)
+        fold_of[shuffled(count, keys, self.seed)] = np.arange(count) % self.n_folds
+        for fold in range(self.n_folds):
+            is_held = fold_of[ids] == fold
+            yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def _group_ids(groups: Any, n_rows: int, sizes: HostArray | None) -> HostArray:
+    values = np.asarray(groups)
+    if values.shape != (n_rows,):
+        raise ValueError(f"groups must have a value for each of {n_rows} rows, not {values.shape}")
+    ids: HostArray = np.unique(
+        values.astype(str) if values.dtype.kind == "O" else values, return_inverse=True
+    )[1]
+    queries = _query_ids(n_rows, sizes)
+    if sizes is not None and np.any((np.diff(ids) != 0) & (np.diff(queries) == 0)):
+        raise ValueError("groups must give all the rows of a query the same value")
+    return ids
+
+
 @dataclass
 class Scheme:
     """The arguments of ``cv`` that choose the folds."""
@@ -72,6 +114,7 @@ class Scheme:
     stratified: bool
     shuffle: bool
     seed: int
+    groups: Any = None  # a value for each row, for a splitter
 
     def lists_rows(self) -> bool:
         """Say whether the caller has listed the rows of each fold."""
@@ -80,6 +123,8 @@ class Scheme:
     def split(self, dataset: Dataset, params: _params.Params) -> Iterable[Fold]:
         """Return each fold's training and validation rows, for a run with these parameters."""
         if self.lists_rows():
+            if self.groups is not None:
+                raise ValueError("groups cannot be used with folds that list their rows")
             if isinstance(self.folds, Iterable):
                 return self.folds
             raise AttributeError(
@@ -91,12 +136,21 @@ class Scheme:
         label = dataset.get_field("label") if needs_label else None  # it may be on a GPU
         if label is not None and _params.resolved(params, "objective").startswith("survival_"):
             label = _is_event(label)
+        if self.groups is not None:
+            return self._by_group(dataset, label, _group_ids(self.groups, n_rows, sizes))
         if dataset._cluster is None:
             return self._split(n_rows, label, sizes)
         # Every rank draws the folds of all the rows, and keeps its own part of each.
         whole = Whole(dataset._cluster, dataset._runs, n_rows)
         folds = self._split(whole.n_rows, whole.rows(label), whole.queries(sizes))
         return [(whole.own(training), whole.own(validation)) for training, validation in folds]
+
+    def _by_group(self, dataset: Dataset, label: HostArray | None, ids: HostArray) -> list[Fold]:
+        if dataset._cluster is not None:
+            raise ValueError("groups cannot be used on several machines: list each rank's folds")
+        if (name := type(self.folds).__name__) in _ROW_SPLITTERS:
+            raise ValueError(f"{name} ignores groups. Use a splitter such as GroupKFold, or none")
+        return list(self.folds.split(X=np.empty(len(ids)), y=label, groups=ids))
 
     def _split(
         self, n_rows: int, label: HostArray | None, sizes: HostArray | None

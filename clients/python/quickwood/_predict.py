@@ -30,7 +30,7 @@ from ._core._native import (
     lib,
 )
 from ._core._progress import Bar, hush
-from ._input import _batches, _device, _pandas, _tables, _vectors
+from ._input import _batches, _device, _pandas, _records, _tables, _vectors
 from ._input._rows import Finder, Rows
 from ._model import Model
 
@@ -151,6 +151,8 @@ class Prediction:
         if init_score is not None and self.kind not in _SCORES:
             raise ValueError("init_score cannot be used with pred_leaf or pred_contrib")
         offsets = None if init_score is None else _vectors.vector(init_score, "init_score")
+        if _records.are_records(data):
+            return self._from_records(data, offsets)
         batches = _batches.batches_of(data)
         if batches is not None:
             return self._from_batches(batches, offsets)
@@ -162,6 +164,14 @@ class Prediction:
         self._validate(rows)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)
+        self._check_offsets(offsets, rows.n_rows)
+        return self._from_rows(rows, offsets, 0)
+
+    def _from_records(self, data: Any, offsets: _vectors.Vector | None) -> Any:
+        names = self.model.names
+        n_unnamed = 0 if _ingest.are_given(names) else len(names)
+        rows = _records.rows_of(data, finder_of(self._predictor), n_unnamed)
+        self._validate(rows)
         self._check_offsets(offsets, rows.n_rows)
         return self._from_rows(rows, offsets, 0)
 

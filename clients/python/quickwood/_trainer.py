@@ -143,6 +143,12 @@ class Trainer:
             )
         return vector
 
+    def predictions(self, index: int, n_rounds: int) -> Any:
+        """Return, on the host, what the first rounds predict for a set. Below 1 means all."""
+        out = np.empty(self._shape(index), order="F")
+        self._call(lib.qw_trainer_predictions, index, n_rounds, address(out), out.size)
+        return out
+
     def scores(self, index: int, *, raw: bool) -> Any:
         """Return a set's present scores: on the GPU if its labels were given there."""
         n_rows, n_classes = self._shape(index)

@@ -89,7 +89,7 @@ def test_reference_has_every_name_and_the_true_signatures():
     public = {name for name in members if name[0] != "_"} | set(quickwood.__all__)
     assert public - set(re.findall(r"\w+", text)) == set()
     signatures = re.findall(r"^`(\w+)(\(.*\))`$", text, re.MULTILINE)
-    assert len(signatures) == 8
+    assert len(signatures) == 9
     for name, written in signatures:
         function = getattr(quickwood, name, None) or getattr(quickwood.Booster, name)
         parameters = inspect.signature(function).parameters.values()

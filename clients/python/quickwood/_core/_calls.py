@@ -13,16 +13,23 @@ import sys
 import threading
 from collections.abc import Iterator
 from ctypes import byref
-from typing import Any
+from typing import Any, Protocol
 
 from . import _log, _progress
 from ._errors import LightGBMError
 from ._native import Error, LogFunction, ProgressFunction, lib
 
 
+class Signal(Protocol):
+    """What ``threading.Event`` has for a listener."""
+
+    def is_set(self) -> bool:
+        """Say whether to stop."""
+
+
 class _Thread(threading.local):
     pending: BaseException | None = None
-    stop: threading.Event | None = None
+    stop: Signal | None = None
 
 
 _thread = _Thread()
@@ -43,7 +50,7 @@ def _on_progress(_context: int | None, stage: bytes, done: int, total: int) -> b
 
 
 @contextlib.contextmanager
-def stopping_on(event: threading.Event) -> Iterator[None]:
+def stopping_on(event: Signal) -> Iterator[None]:
     """Cancel this thread's calls once another sets `event`, as Ctrl-C does the main thread's."""
     _thread.stop = event
     try:

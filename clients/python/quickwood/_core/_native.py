@@ -336,6 +336,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_cv_many": (_P, c_int32, _P),
     "qw_trainer_rollback": (_P,),
     "qw_trainer_evaluate": (_P, c_int32, _P),
+    "qw_trainer_predictions": (_P, c_int32, c_int32, _P, c_int64),
     "qw_trainer_scores": (_P, c_int32, c_bool, _P, c_int64, _P),
     "qw_trainer_refit": (_P, _P),
     "qw_model_load": (_TEXT, _P),

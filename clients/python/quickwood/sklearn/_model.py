@@ -14,7 +14,7 @@ from .. import _ingest, _stored
 from .._core import _cluster, _log, _params
 from .._core._errors import LightGBMError
 from .._dataset import Dataset
-from .._input import _device, _roles, _vectors
+from .._input import _device, _records, _roles, _vectors
 from ..callback import Callback, History, record_evaluation
 from . import _inputs
 from ._base_model import BaseModel
@@ -22,6 +22,7 @@ from ._bases import IS_INSTALLED, BaseEstimator
 from ._class_weights import weighted_by_class
 from ._custom import OnDataset
 from ._fitted import FittedAttributes
+from ._holdout import Holdout
 from ._inputs import Sample
 
 Self = TypeVar("Self", bound="LGBMModel")
@@ -105,7 +106,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         random_state: A seed, or a NumPy generator to draw one from.
         n_jobs: The number of CPU threads. None and -1 mean all, -2 all but one, and so on.
         importance_type: What ``feature_importances_`` holds: ``"split"`` or ``"gain"``.
-        **kwargs: Any other parameter, such as ``device_type``.
+        **kwargs: Any other parameter, such as ``device_type``. With ``validation_fraction``, a
+            share or a number of rows, ``fit`` sets those aside and stops early on them, unless it
+            is given a validation set. The patience is ``n_iter_no_change``, or 10.
     """
 
     def __init__(
@@ -276,22 +279,26 @@ class LGBMModel(FittedAttributes, BaseEstimator):
 
     def _metrics(self, fitting: Fitting) -> list[OnDataset]:
         metrics = [OnDataset(f, "eval") for f in as_list(fitting.eval_metric) if callable(f)]
-        if metrics and any(
-            _is_weighted(s, self.get_params(deep=False)) for s in fitting.validation
-        ):
+        may_hold_out = any(
+            getattr(self, n, None) for n in ("validation_fraction", "early_stopping")
+        )
+        judged = fitting.validation or [fitting.training] * may_hold_out
+        if metrics and any(_is_weighted(s, self.get_params(deep=False)) for s in judged):
             for metric in metrics:
                 metric.check_takes_weights()
         return metrics
 
     def _fit_own_rows(self, fitting: Fitting) -> None:
+        fitting.training.class_weight = self.class_weight
         metrics = self._metrics(fitting)
         base = None if fitting.init_model is None else BaseModel(fitting.init_model)
-        fitting.training.class_weight = self.class_weight
         is_training = [sample.is_same_as(fitting.training) for sample in fitting.validation]
         training = self._checked(fitting.training, min_rows=2)
         validation = [self._checked(sample, min_rows=1) for sample in fitting.validation]
         self._encode_targets(training, validation, base)
         objective, params = self._settle_params(fitting, base)
+        callbacks = list(fitting.callbacks or ())
+        holdout = Holdout.taken_from(params, callbacks)
         train_set = self._make_dataset(
             training,
             feature_name=fitting.feature_name,
@@ -301,6 +308,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             train_set if is_same else self._make_dataset(sample, reference=train_set)
             for sample, is_same in zip(validation, is_training, strict=True)
         ]
+        if holdout.size and all(is_training):
+            train_set, held = holdout.split(train_set, params, by_class=hasattr(self, "_classes"))
+            valid_sets = [*[train_set] * len(valid_sets), held]
         history: History = {}
         self._Booster = importlib.import_module(__package__).train(
             params=params,
@@ -310,7 +320,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             valid_names=fitting.eval_names,
             feval=metrics,
             init_model=base and base.booster,
-            callbacks=[*(fitting.callbacks or ()), record_evaluation(history)],
+            callbacks=[*callbacks, record_evaluation(history)],
         )
         self._objective, self._evals_result, self._n_features_in = objective, history, -1
         self._fitted_with_feature_names = _ingest.are_given(self.feature_name_)
@@ -404,7 +414,7 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         """Predict. The arguments and the result are those of ``Booster.predict``."""
         booster, name = self.booster_, type(self).__name__
         params = self._prediction_params(kwargs)
-        if _inputs.is_plain(X):
+        if not _records.are_records(X) and _inputs.is_plain(X):
             X = _inputs.checked_matrix(self, X, min_rows=1)
             is_checked = not _params.is_on(params, "predict_disable_shape_check")
             if is_checked and X.shape[1] != self.n_features_in_:
