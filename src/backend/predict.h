@@ -27,6 +27,7 @@ typedef struct qw_packed_model {
     int64_t n_nodes;
     int64_t n_set_words;
     int64_t n_terms;
+    int64_t n_vector_values;
     int64_t n_stops;
     int64_t n_points;
 

@@ -60,6 +60,7 @@ qw_status qw_label_columns_make(qw_share *share, const bool *are_blurred, qw_lab
         column->labels += k * share->n_rows;
         column->precise_labels = are_blurred[k] ? share->precise_labels + k * share->n_rows : NULL;
     }
+    for (int32_t k = 0; k < count; k++) share->n_partial_columns += n_unknown[k] > 0;
     share->of_columns = out->shares;
     QW_TRY(mask_columns(share, out, err));
 done:

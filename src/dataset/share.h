@@ -24,6 +24,7 @@ typedef struct qw_share {
     uint64_t version;       /* the Dataset's, when the share was made */
     int64_t n_init_classes; /* initial scores for each row; 0 if there are none */
     int32_t n_label_columns;
+    int32_t n_partial_columns; /* of several: those that have an unknown label on any rank */
 
     /* Host memory. */
     const struct qw_binning *binning; /* binning/binning.h */

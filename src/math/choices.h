@@ -61,6 +61,8 @@ typedef enum qw_monotone_method {
     QW_MONOTONE_ADVANCED
 } qw_monotone_method;
 
+typedef enum qw_strategy { QW_STRATEGY_OWN_TREES, QW_STRATEGY_SHARED_TREES } qw_strategy;
+
 typedef enum qw_tree_learner {
     QW_LEARNER_SERIAL,
     QW_LEARNER_FEATURE,

@@ -29,7 +29,7 @@ enum { QW_LANES = 8 };
 enum {
     QW_WALK_NARROW = 1,
     QW_WALK_GENERAL = 2, /* there may be sets of bits or linear leaves */
-    QW_WALK_LISTS = 4,   /* and lists of categories too; never with narrow keys */
+    QW_WALK_LISTS = 4,   /* and lists of categories or shared trees; never with narrow keys */
     QW_WALK_ANY = QW_WALK_GENERAL | QW_WALK_LISTS,
 };
 
@@ -193,6 +193,10 @@ typedef struct qw_forest {
     const qw_narrow_node *narrow_nodes; /* NULL unless they are wanted and every field fits */
     const double *values;               /* of the leaves; their numbers if those are asked for */
     const qw_linear_leaf *linear;       /* or NULL */
+
+    /* NULL, unless the classes share the splits of every round. Then a round is one tree, and a
+     * leaf's value says where those of the classes begin here. */
+    const double *vectors;
 } qw_forest;
 
 QW_SPECIALISED qw_packed_node qw_forest_node(const qw_forest *forest, uint32_t at, int32_t mode) {
@@ -272,6 +276,30 @@ QW_SPECIALISED double qw_add_trees(const qw_forest *forest, qw_row_keys keys, qw
     return sum;
 }
 
+enum { QW_SHARED_RUN = 16 }; /* trees that a row walks before it adds their leaves up */
+
+/* Adds shared trees to a row's scores in order, or lists them there. */
+QW_SPECIALISED void qw_add_shared_trees(const qw_forest *forest, qw_row_keys keys, qw_tree_run run,
+                                        bool lists, double *out, int32_t mode) {
+    const int64_t n_classes = forest->n_classes;
+    for (int32_t done = 0; done < run.count; done += QW_SHARED_RUN) {
+        const qw_tree_run part = {run.first + done, 1, QW_MIN(run.count - done, QW_SHARED_RUN)};
+        double places[QW_SHARED_RUN];
+        int64_t starts[QW_SHARED_RUN];
+        qw_add_trees(forest, keys, part, 0, places, mode);
+        for (int32_t i = 0; i < part.count; i++) starts[i] = (int64_t)places[i];
+        for (int64_t k = 0; k < n_classes; k++) {
+            double sum = lists ? 0 : out[k];
+            for (int32_t i = 0; i < part.count; i++) {
+                const double value = forest->vectors[starts[i] + k];
+                sum += value;
+                if (lists) out[(part.first + i) * n_classes + k] = value;
+            }
+            if (!lists) out[k] = sum;
+        }
+    }
+}
+
 /* ---- A row's prediction --------------------------------------------------------------------- */
 
 /* What becomes of the trees' outputs. */
@@ -310,12 +338,18 @@ QW_INLINE void qw_finish_scores(const qw_scoring *scoring, double *scores) {
 QW_SPECIALISED void qw_predict_row(const qw_forest *forest, const qw_scoring *scoring,
                                    qw_row_keys keys, double *out, int32_t mode) {
     const bool lists = scoring->lists_trees;
+    const bool is_shared = mode & QW_WALK_LISTS && forest->vectors;
     const int32_t n_sums = lists ? 1 : forest->n_classes;
-    const int32_t length = lists ? forest->n_rounds * forest->n_classes : forest->n_rounds;
+    const int32_t length =
+        lists && !is_shared ? forest->n_rounds * forest->n_classes : forest->n_rounds;
     const int32_t stage = scoring->stop_rounds ? scoring->stop_rounds : length;
     for (int32_t done = 0; done < length;) {
         const int32_t count = QW_MIN(stage, length - done);
-        for (int32_t k = 0; k < n_sums; k++) {
+        if (is_shared) {
+            const qw_tree_run run = {done, 1, count};
+            qw_add_shared_trees(forest, keys, run, lists, out, mode);
+        }
+        for (int32_t k = 0; k < n_sums && !is_shared; k++) {
             const qw_tree_run run = {done * n_sums + k, n_sums, count};
             const double sum =
                 qw_add_trees(forest, keys, run, lists ? 0 : out[k], lists ? out : NULL, mode);

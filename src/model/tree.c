@@ -50,6 +50,23 @@ int32_t qw_tree_n_sets(const qw_tree *tree) {
     return count;
 }
 
+static bool is_same_split(const qw_tree_node *a, const qw_tree_node *b) {
+    if (a->column != b->column || a->children[0] != b->children[0] ||
+        a->children[1] != b->children[1] || a->is_categorical != b->is_categorical ||
+        a->missing != b->missing || a->default_left != b->default_left)
+        return false;
+    return a->is_categorical
+               ? a->first_category == b->first_category && a->n_categories == b->n_categories
+               : a->threshold == b->threshold;
+}
+
+bool qw_tree_has_same_splits(const qw_tree *a, const qw_tree *b) {
+    if (a->n_leaves != b->n_leaves || a->n_categories != b->n_categories) return false;
+    for (int32_t i = 0; i < a->n_leaves - 1; i++)
+        if (!is_same_split(&a->nodes[i], &b->nodes[i])) return false;
+    return memcmp(a->categories, b->categories, (size_t)a->n_categories * sizeof(int32_t)) == 0;
+}
+
 static void map_values(qw_tree *tree, double rate, double bias) {
     for (int32_t i = 0; i < tree->n_leaves - 1; i++)
         tree->nodes[i].value = qw_scaled_output(tree->nodes[i].value, rate, bias);

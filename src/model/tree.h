@@ -72,6 +72,9 @@ void qw_tree_free(const qw_tree *tree);
 /* How many of its nodes are categorical. */
 int32_t qw_tree_n_sets(const qw_tree *tree);
 
+/* Whether every row reaches the leaf of the same number in both. */
+bool qw_tree_has_same_splits(const qw_tree *a, const qw_tree *b);
+
 /* Both apply to leaves, nodes and linear parts, and round what is within QW_ZERO of 0 to 0. Scaling
  * multiplies the shrinkage too; a bias sets it to 1. */
 void qw_tree_scale(qw_tree *tree, double rate);

@@ -67,6 +67,14 @@ static qw_status check_columns(const qw_params *params, qw_error *err) {
     return QW_OK;
 }
 
+/* The other methods bound one output's leaves while its tree grows. */
+static qw_status check_shared_trees(const qw_params *params, qw_error *err) {
+    if (!qw_shares_trees(params) || params->monotone_constraints.count == 0 ||
+        params->monotone_constraints_method == QW_MONOTONE_BASIC)
+        return QW_OK;
+    return REFUSE("multi_strategy=multi_output_tree needs monotone_constraints_method=basic");
+}
+
 qw_status qw_params_fit_labels(qw_params *params, int32_t n_label_columns, qw_error *err) {
     int32_t n_outputs = 0;
     params->n_label_columns = n_label_columns;
@@ -76,6 +84,7 @@ qw_status qw_params_fit_labels(qw_params *params, int32_t n_label_columns, qw_er
                       n_outputs, qw_objective_name(params->objective),
                       n_label_columns > 1 ? " with these labels" : "", params->num_class);
     params->num_class = n_outputs;
+    QW_CHECK(check_shared_trees(params, err));
     return n_label_columns > 1 ? check_columns(params, err) : QW_OK;
 }
 

@@ -27,6 +27,7 @@ typedef qw_boosting qw_param_boosting;
 typedef qw_sampling qw_param_sampling;
 typedef qw_device_type qw_param_device;
 typedef qw_monotone_method qw_param_monotone;
+typedef qw_strategy qw_param_strategy;
 typedef qw_tree_learner qw_param_learner;
 typedef qw_aft_distribution qw_param_distribution;
 typedef qw_task qw_param_task;
@@ -112,6 +113,11 @@ bool qw_has_levels(const qw_params *params);
 
 /* Whether the objective is normal, with `normal_calibration`. */
 bool qw_is_calibrated(const qw_params *params);
+
+/* Whether there are several outputs, and a round's trees all have the same splits. */
+static inline bool qw_shares_trees(const qw_params *params) {
+    return params->multi_strategy == QW_STRATEGY_SHARED_TREES && params->num_class > 1;
+}
 
 /* Fails if `after` gives a value that a Dataset built with `built` cannot honour. What `after` does
  * not give is not compared. */

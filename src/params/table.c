@@ -52,6 +52,7 @@ static const qw_choice boostings[] = {{"gbdt", "gbrt,goss"}, {"rf", "random_fore
 static const qw_choice samplings[] = {{"bagging", ""}, {"goss", ""}};
 static const qw_choice devices[] = {{"auto", ""}, {"cpu", ""}, {"cuda", "gpu"}};
 static const qw_choice methods[] = {{"basic", ""}, {"intermediate", ""}, {"advanced", ""}};
+static const qw_choice strategies[] = {{"one_output_per_tree", ""}, {"multi_output_tree", ""}};
 static const qw_choice learners[] = {{"serial", ""},
                                      {"feature", "feature_parallel"},
                                      {"data", "data_parallel"},
@@ -81,6 +82,8 @@ static const qw_param_type type_boosting = CHOICE(boostings, "gbdt, rf, dart, go
 static const qw_param_type type_sampling = CHOICE(samplings, "bagging, goss");
 static const qw_param_type type_device = CHOICE(devices, "auto, cpu, gpu, cuda");
 static const qw_param_type type_monotone = CHOICE(methods, "basic, intermediate, advanced");
+static const qw_param_type type_strategy =
+    CHOICE(strategies, "one_output_per_tree, multi_output_tree");
 static const qw_param_type type_learner = CHOICE(learners, "serial, feature, data, voting");
 static const qw_param_type type_decimal = CHOICE(decimals, "auto, point, comma");
 static const qw_param_type type_distribution = CHOICE(distributions, "normal, logistic, extreme");

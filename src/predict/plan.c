@@ -7,6 +7,8 @@
 /* The sets of a column with a higher limit are lists. */
 enum { MAX_BIT_LIMIT = 4096 };
 
+enum { VALUES_PER_STEP = 4 }; /* adding so many takes about as long as visiting a node */
+
 static int32_t kind_of(const qw_tree_node *node) {
     if (node->is_categorical) return QW_SLOT_CATEGORY;
     if (node->missing == QW_MISSING_NONE) return QW_SLOT_NAN_IS_ZERO;
@@ -54,8 +56,20 @@ typedef struct survey {
     int64_t n_set_words;
     int64_t n_terms;
     int32_t most_leaves;
+    int32_t n_sharing; /* consecutive trees of the model that are packed as one */
     bool is_linear;
 } survey;
+
+/* The classes, if they share the splits of every round; otherwise 1. */
+static int32_t count_sharing(const qw_model *model, qw_predict_kind kind) {
+    if (kind != QW_PREDICT_VALUE && kind != QW_PREDICT_RAW && kind != QW_PREDICT_LEAF) return 1;
+    for (int32_t i = 0; model->n_classes > 1 && i < model->n_trees; i++) {
+        const qw_tree *first = model->trees[i - i % model->n_classes];
+        if (model->trees[i]->is_linear || !qw_tree_has_same_splits(model->trees[i], first))
+            return 1;
+    }
+    return model->n_trees ? model->n_classes : 1;
+}
 
 static void survey_tree(const qw_tree *tree, bool wants_terms, survey *found) {
     const bool is_linear = tree->is_linear && wants_terms;
@@ -151,6 +165,23 @@ static qw_packed_tree pack_tree(qw_plan *plan, const qw_tree *tree, int32_t *que
     return packed;
 }
 
+/* Gives the leaves of the tree that was packed last the values of all the trees that it stands for.
+ */
+static void pack_vectors(qw_plan *plan, const qw_tree *const *trees, const int32_t *queue) {
+    qw_packed_model *packed = &plan->packed;
+    const int32_t n_nodes = 2 * trees[0]->n_leaves - 1;
+    double *places = (double *)packed->forest.values + packed->n_nodes - n_nodes;
+    double *vectors = (double *)packed->forest.vectors;
+    for (int32_t i = 0; i < n_nodes; i++) {
+        if (queue[i] >= 0) continue;
+        places[i] = (double)packed->n_vector_values;
+        for (int32_t k = 0; k < packed->forest.n_classes; k++)
+            vectors[packed->n_vector_values++] =
+                packed->kind == QW_PREDICT_LEAF ? ~queue[i] : trees[k]->leaves[~queue[i]].value;
+    }
+    packed->steps_per_row += packed->forest.n_classes / VALUES_PER_STEP;
+}
+
 static qw_status add_nodes(qw_plan *plan, const survey *found, qw_error *err) {
     qw_status status = QW_OK;
     qw_forest *forest = &plan->packed.forest;
@@ -164,9 +195,13 @@ static qw_status add_nodes(qw_plan *plan, const survey *found, qw_error *err) {
         QW_TRY(QW_CALLOC(&forest->linear, found->n_nodes, err));
         QW_TRY(QW_CALLOC(&forest->terms, found->n_terms, err));
     }
-    for (int32_t i = 0; i < model->n_trees; i++) {
-        QW_TRY(qw_progress("preparing the model", i, model->n_trees, err));
-        ((qw_packed_tree *)forest->trees)[i] = pack_tree(plan, model->trees[i], queue);
+    const int64_t n_leaves = (found->n_nodes + plan->packed.n_trees) / 2;
+    if (found->n_sharing > 1) QW_TRY(QW_MALLOC(&forest->vectors, n_leaves * found->n_sharing, err));
+    for (int64_t i = 0; i < plan->packed.n_trees; i++) {
+        const qw_tree *const *trees = model->trees + i * found->n_sharing;
+        QW_TRY(qw_progress("preparing the model", i, plan->packed.n_trees, err));
+        ((qw_packed_tree *)forest->trees)[i] = pack_tree(plan, *trees, queue);
+        if (forest->vectors) pack_vectors(plan, trees, queue);
         plan->packed.steps_per_row += forest->trees[i].depth + 1;
     }
 done:
@@ -178,17 +213,19 @@ done:
 
 static qw_status fill_plan(qw_plan *plan, survey *found, qw_error *err) {
     const qw_model *model = plan->model;
-    plan->packed.n_trees = model->n_trees;
+    found->n_sharing = count_sharing(model, plan->packed.kind);
+    plan->packed.n_trees = model->n_trees / found->n_sharing;
+    if (found->n_sharing > 1) plan->packed.mode = QW_WALK_ANY;
     plan->packed.n_columns = qw_model_schema(model)->n_columns;
     plan->packed.forest.n_classes = model->n_classes;
     plan->packed.forest.n_rounds = model->n_trees / model->n_classes;
     QW_CHECK(QW_CALLOC(&found->kinds, plan->packed.n_columns, err));
     QW_CHECK(QW_CALLOC(&found->limits, plan->packed.n_columns, err));
     QW_CHECK(QW_MALLOC(&plan->packed.tree_modes, model->n_trees, err));
-    for (int32_t i = 0; i < model->n_trees; i++)
+    for (int32_t i = 0; i < model->n_trees; i += found->n_sharing)
         survey_tree(model->trees[i], plan->packed.kind != QW_PREDICT_LEAF, found);
-    for (int32_t i = 0; i < model->n_trees; i++) {
-        plan->packed.tree_modes[i] = survey_sets(model->trees[i], found);
+    for (int64_t i = 0; i < plan->packed.n_trees; i++) {
+        plan->packed.tree_modes[i] = survey_sets(model->trees[i * found->n_sharing], found);
         plan->packed.mode |= plan->packed.tree_modes[i];
     }
     if (QW_MAX(found->n_nodes, QW_MAX(found->n_set_words, found->n_terms)) > INT32_MAX)
@@ -238,19 +275,13 @@ void qw_plan_free(qw_plan *plan) {
     if (!plan || --plan->n_references > 0) return;
     const qw_forest *forest = &plan->packed.forest;
     const qw_shap_paths *paths = &plan->packed.paths;
-    const void *arrays[] = {forest->slots,
-                            forest->trees,
-                            forest->sets,
-                            forest->terms,
-                            forest->nodes,
-                            forest->values,
-                            forest->linear,
-                            paths->paths,
-                            paths->stops,
-                            paths->points,
-                            paths->expected,
-                            plan->packed.columns,
-                            plan->packed.first_slots,
+    const void *arrays[] = {forest->slots,          forest->trees,
+                            forest->sets,           forest->terms,
+                            forest->nodes,          forest->values,
+                            forest->linear,         forest->vectors,
+                            paths->paths,           paths->stops,
+                            paths->points,          paths->expected,
+                            plan->packed.columns,   plan->packed.first_slots,
                             plan->packed.tree_modes};
     for (size_t i = 0; i < QW_COUNT_OF(arrays); i++) qw_free((void *)arrays[i]);
     qw_free(plan->uses);

@@ -9,10 +9,11 @@
 
 /* ---- Plans ---------------------------------------------------------------------------------- */
 
-/* Only where the order of the scores is what matters. */
-static bool can_stop_early(qw_predict_kind kind, qw_objective_kind objective) {
+/* Only where the order of the scores is what matters, which it is not among several labels. */
+static bool can_stop_early(qw_predict_kind kind, const qw_link *link) {
+    const int32_t traits = link->n_classes > 1 ? QW_MULTICLASS : QW_CLASSIFIES | QW_RANKING;
     return (kind == QW_PREDICT_VALUE || kind == QW_PREDICT_RAW) &&
-           qw_objective_has(objective, QW_CLASSIFIES | QW_RANKING);
+           qw_objective_has(link->objective, traits);
 }
 
 static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan) {
@@ -28,12 +29,12 @@ static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan)
         scoring.link.transform = QW_TRANSFORM_NONE;
     if (!predictor->keeps_sums) scoring.divisor = qw_model_divisor(plan->model);
     if (!params->pred_early_stop) return scoring;
-    if (can_stop_early(predictor->kind, settings->link.objective))
+    if (can_stop_early(predictor->kind, &settings->link))
         scoring.stop_rounds = params->pred_early_stop_freq;
     else
         qw_log(params->verbosity, QW_LOG_WARNING,
                "pred_early_stop has no effect here: it applies to the scores of binary, "
-               "multiclass and ranking models");
+               "multiclass and ranking models with one label");
     return scoring;
 }
 

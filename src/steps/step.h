@@ -49,6 +49,7 @@
  *   sample.h  drawing a round's rows, and finding its scales
  *   grow.h    the passes of tree growth that both devices share
  *   score.h   sums over a tree's leaves, and adding trees to scores
+ *   shared.h  one tree for several outputs: its sketch, its leaves, and adding it to scores
  *   metric.h  the metrics that need no queries
  */
 #ifndef QW_STEPS_STEP_H

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/packed.h"
 #include "binning/encoding.h"
-#include "steps/score.h"
+#include "steps/shared.h"
 #include "train/convert.h"
 #include "train/linear.h"
 
@@ -166,6 +166,64 @@ static qw_status apply_in_passes(const qw_share *share, const qw_addend *addends
     return QW_OK;
 }
 
+/* How many of the first addends are one tree's, for the classes 0, 1 and so on. At least 1. */
+static int32_t count_sharing(const qw_addend *addends, int64_t count) {
+    int32_t n_sharing = 0;
+    for (; n_sharing < count && addends->tree->n_leaves > 1; n_sharing++) {
+        const qw_addend *next = &addends[n_sharing];
+        if (next->class_number != n_sharing || next->tree->is_linear ||
+            (n_sharing && !qw_tree_has_same_splits(next->tree, addends->tree)))
+            break;
+    }
+    return QW_MAX(n_sharing, 1);
+}
+
+static qw_status add_shared(const qw_share *share, const qw_addend *addends,
+                            qw_shared_leaf_args *args, qw_error *err) {
+    qw_status status = QW_OK;
+    const int64_t n_leaves = args->n_leaves = addends->tree->n_leaves;
+    double *values = NULL;
+    QW_CHECK(QW_MALLOC(&values, args->n_outputs * n_leaves, err));
+    for (int64_t k = 0; k < args->n_outputs; k++)
+        for (int64_t i = 0; i < n_leaves; i++)
+            values[k * n_leaves + i] =
+                (addends[k].is_negative ? -1 : 1) * addends[k].tree->leaves[i].value;
+    QW_TRY(QW_DEVICE_DUPLICATE(share->backend, &args->values, values, args->n_outputs * n_leaves,
+                               err));
+    QW_TRY(qw_steps_run(
+        share->backend,
+        (qw_step_call){&qw_add_shared_leaves_step, args, share->n_rows, args->n_outputs}, err));
+done:
+    QW_DEVICE_FREE(share->backend, args->values);
+    qw_free(values);
+    return status;
+}
+
+static qw_status walk_shared(const qw_share *share, const qw_addend *addends, int32_t count,
+                             double *scores, qw_error *err) {
+    qw_shared_leaf_args args = {.n_outputs = count};
+    QW_CHECK(upload((packing){.share = share, .has_splits = true}, addends, 1, &args.walk, err));
+    args.walk.scores = scores;
+    const qw_status status = add_shared(share, addends, &args, err);
+    QW_DEVICE_FREE(share->backend, args.walk.forest.trees);
+    return status == QW_OK ? qw_progress("training", 0, 0, err) : status;
+}
+
+static qw_status apply_in_order(const qw_share *share, const qw_addend *addends, int64_t count,
+                                double *scores, qw_error *err) {
+    int64_t n_added = 0;
+    for (int64_t next = 0; next < count;) {
+        const int32_t n_sharing = count_sharing(addends + next, count - next);
+        if (n_sharing > 1) {
+            QW_CHECK(apply_in_passes(share, addends + n_added, next - n_added, scores, err));
+            QW_CHECK(walk_shared(share, addends + next, n_sharing, scores, err));
+            n_added = next + n_sharing;
+        }
+        next += n_sharing;
+    }
+    return apply_in_passes(share, addends + n_added, count - n_added, scores, err);
+}
+
 /* Trees that were not grown with the share's encoding go by the Dataset's own bins. */
 qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_t count,
                          double *scores, qw_error *err) {
@@ -175,11 +233,27 @@ qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_
         bool fits = false;
         QW_CHECK(qw_trees_fit_bins(&addends[i].tree, 1, share->binning, &fits, err));
         if (fits == (rows == share)) continue;
-        QW_CHECK(apply_in_passes(rows, addends + first, i - first, scores, err));
+        QW_CHECK(apply_in_order(rows, addends + first, i - first, scores, err));
         rows = fits ? share : share->plain;
         first = i;
     }
-    return apply_in_passes(rows, addends + first, count - first, scores, err);
+    return apply_in_order(rows, addends + first, count - first, scores, err);
+}
+
+qw_status qw_apply_shared_leaves(const qw_share *share, qw_tree *const *trees, int32_t count,
+                                 qw_row_leaves row_leaves, double *scores, qw_error *err) {
+    for (int64_t k = 0; k < count && trees[0]->is_linear; k++)
+        QW_CHECK(qw_apply_leaves(share, trees[k], row_leaves, scores + k * share->n_rows, err));
+    if (trees[0]->is_linear) return QW_OK;
+    qw_addend *addends = NULL;
+    QW_CHECK(QW_MALLOC(&addends, count, err));
+    for (int32_t k = 0; k < count; k++) addends[k] = (qw_addend){trees[k], k, false};
+    qw_shared_leaf_args args = {.walk = {.bins = share->bins, .row_leaves = row_leaves},
+                                .n_outputs = count};
+    args.walk.scores = scores;
+    const qw_status status = add_shared(share, addends, &args, err);
+    qw_free(addends);
+    return status;
 }
 
 qw_status qw_apply_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,

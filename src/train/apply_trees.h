@@ -20,6 +20,10 @@ qw_status qw_apply_trees(const qw_share *share, const qw_addend *addends, int64_
 qw_status qw_apply_leaves(const qw_share *share, const qw_tree *tree, qw_row_leaves row_leaves,
                           double *scores, qw_error *err);
 
+/* The same for a tree of each class, if they have the same splits. */
+qw_status qw_apply_shared_leaves(const qw_share *share, qw_tree *const *trees, int32_t count,
+                                 qw_row_leaves row_leaves, double *scores, qw_error *err);
+
 /* Puts each row in the group that has the number of its leaf. `in_bag` may be NULL. */
 qw_status qw_locate_leaves(const qw_share *share, const qw_tree *tree, const uint8_t *in_bag,
                            qw_row_groups groups, qw_error *err);

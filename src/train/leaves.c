@@ -1,5 +1,7 @@
 #include "train/leaves.h"
 
+#include <float.h>
+
 #include "base/memory.h"
 #include "cluster/reduce.h"
 #include "math/gain.h"
@@ -18,19 +20,39 @@ typedef struct fitting {
     const qw_params *params;
     const qw_scales *scales;
     qw_penalty penalty;
-    branch *branches; /* by child number, so from -n_leaves */
+    const qw_output_fit *output; /* NULL unless the tree is shared */
+    int64_t least_count;         /* a branch with fewer rows takes its parent's output */
+    branch *branches;            /* by child number, so from -n_leaves */
 } fitting;
 
+/* The splits of a shared tree see to min_sum_hessian_in_leaf only for the outputs together. Each
+ * output's step is bounded as if they had seen to it for that one. */
 static qw_leaf_sums sums_of(const fitting *fit, const branch *at) {
-    return (qw_leaf_sums){(double)at->sum.g * fit->scales->g.unit,
-                          (double)at->sum.h * fit->scales->h.unit, at->count};
+    double h = (double)at->sum.h * fit->scales->h.unit;
+    if (qw_shares_trees(fit->params)) h = QW_MAX(h, fit->params->min_sum_hessian_in_leaf);
+    return (qw_leaf_sums){(double)at->sum.g * fit->scales->g.unit, h, at->count};
 }
 
-static void fit_children(const fitting *fit, const qw_tree_node *node, const branch *parent) {
+/* That of a node's children. */
+static qw_penalty penalty_below(const fitting *fit, int32_t node) {
+    qw_penalty penalty = fit->penalty;
+    if (!fit->output) return penalty;
+    const qw_feature *split = &fit->output->features[fit->output->grown->nodes[node].rule.feature];
+    if (split->is_categorical && split->n_bins > fit->params->max_cat_to_onehot)
+        penalty.l2 += fit->params->cat_l2;
+    return penalty;
+}
+
+static void fit_children(const fitting *fit, const qw_tree *tree, int32_t index) {
+    const qw_tree_node *node = &tree->nodes[index];
+    const branch *parent = &fit->branches[index];
+    const qw_penalty penalty = penalty_below(fit, index);
     branch *sides[2];
     for (int side = 0; side < 2; side++) {
         branch *child = sides[side] = &fit->branches[node->children[side]];
-        const double output = qw_leaf_output(sums_of(fit, child), parent->output, &fit->penalty);
+        const double output = child->count < fit->least_count
+                                  ? parent->output
+                                  : qw_leaf_output(sums_of(fit, child), parent->output, &penalty);
         child->low = parent->low;
         child->high = parent->high;
         child->output = fmin(fmax(output, child->low), child->high);
@@ -66,44 +88,77 @@ static void fit_branches(const fitting *fit, const qw_tree *tree, const int32_t 
     root->output = qw_unsmoothed_output(sums.g, sums.h, &fit->penalty);
     root->low = -QW_INFINITY;
     root->high = QW_INFINITY;
-    for (int32_t i = 0; i < tree->n_leaves - 1; i++)
-        fit_children(fit, &tree->nodes[order[i]], &fit->branches[order[i]]);
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++) fit_children(fit, tree, order[i]);
+}
+
+static double gain_of(const fitting *fit, int32_t child) {
+    const branch *at = &fit->branches[child];
+    return qw_gain_at(sums_of(fit, at), at->output, &fit->penalty);
+}
+
+/* Gives the tree the gains and weights of this output, in place of the sketch's. */
+static void describe_branches(const fitting *fit, qw_tree *tree) {
+    const double unit = fit->scales->h.unit;
+    for (int32_t i = 0; i < tree->n_leaves; i++)
+        tree->leaves[i].weight = (double)fit->branches[~i].sum.h * unit;
+    for (int32_t i = 0; i < tree->n_leaves - 1; i++) {
+        qw_tree_node *node = &tree->nodes[i];
+        const double gain =
+            gain_of(fit, node->children[0]) + gain_of(fit, node->children[1]) - gain_of(fit, i);
+        node->gain = (float)QW_MAX(gain, FLT_MIN); /* a split without any is not counted */
+        node->value = fit->branches[i].output;
+        node->weight = (double)fit->branches[i].sum.h * unit;
+    }
+}
+
+static qw_status fit_sums(fitting fit, const int64_t *counters, qw_tree *tree, qw_error *err) {
+    const qw_params *params = fit.params;
+    const int64_t n_leaves = tree->n_leaves;
+    qw_status status = QW_OK;
+    branch *branches = NULL;
+    int32_t *order = NULL;
+    QW_TRY(QW_CALLOC(&branches, 2 * n_leaves, err));
+    QW_TRY(QW_MALLOC(&order, n_leaves, err));
+    fit.penalty = (qw_penalty){params->lambda_l1, params->lambda_l2, params->max_delta_step,
+                               params->path_smooth};
+    fit.branches = branches + n_leaves;
+    for (int64_t i = 0; i < n_leaves; i++) {
+        const int64_t *own = counters + i * QW_LEAF_COUNTERS;
+        fit.branches[~i] = (branch){.sum = {own[0], own[1]}, .count = own[2]};
+    }
+    order_nodes(tree, order);
+    fit_branches(&fit, tree, order);
+    for (int64_t i = 0; i < n_leaves; i++) tree->leaves[i].value = fit.branches[~i].output;
+    if (fit.output) describe_branches(&fit, tree);
+done:
+    qw_free(order);
+    qw_free(branches);
+    return status;
 }
 
 qw_status qw_leaves_fit(const qw_leaf_fit *fit, const qw_scales *scales, qw_tree *tree,
                         qw_error *err) {
     const qw_share *share = fit->share;
-    const qw_params *params = fit->params;
-    const int64_t n_leaves = tree->n_leaves;
+    const int64_t n_counters = (int64_t)tree->n_leaves * QW_LEAF_COUNTERS;
     qw_status status = QW_OK;
     int64_t *counters = NULL;
-    branch *branches = NULL;
-    int32_t *order = NULL;
-    QW_TRY(QW_MALLOC(&counters, n_leaves * QW_LEAF_COUNTERS, err));
-    QW_TRY(QW_CALLOC(&branches, 2 * n_leaves, err));
-    QW_TRY(QW_MALLOC(&order, n_leaves, err));
+    QW_CHECK(QW_MALLOC(&counters, n_counters, err));
     const qw_leaf_sum_args args = {fit->gradients, *scales, fit->row_leaves};
     QW_TRY(qw_reduce_total(share->backend, share->ranks,
-                           QW_STEP(qw_sum_leaves, &args, share->n_rows), counters,
-                           n_leaves * QW_LEAF_COUNTERS, err));
-
-    const fitting state = {
-        params,
-        scales,
-        {params->lambda_l1, params->lambda_l2, params->max_delta_step, params->path_smooth},
-        branches + n_leaves};
-    for (int64_t i = 0; i < n_leaves; i++) {
-        const int64_t *own = counters + i * QW_LEAF_COUNTERS;
-        state.branches[~i] = (branch){.sum = {own[0], own[1]}, .count = own[2]};
-    }
-    order_nodes(tree, order);
-    fit_branches(&state, tree, order);
-    for (int64_t i = 0; i < n_leaves; i++) tree->leaves[i].value = state.branches[~i].output;
+                           QW_STEP(qw_sum_leaves, &args, share->n_rows), counters, n_counters,
+                           err));
+    QW_TRY(fit_sums((fitting){.params = fit->params, .scales = scales}, counters, tree, err));
 done:
-    qw_free(order);
-    qw_free(branches);
     qw_free(counters);
     return status;
+}
+
+qw_status qw_leaves_fit_output(const qw_output_fit *output, qw_tree *tree, qw_error *err) {
+    const fitting fit = {.params = output->params,
+                         .scales = output->scales,
+                         .output = output,
+                         .least_count = QW_MAX(output->params->min_data_in_leaf, 1)};
+    return fit_sums(fit, output->counters, tree, err);
 }
 
 qw_status qw_leaves_renew(qw_objective *objective, const qw_renewal *renewal, qw_tree *tree,

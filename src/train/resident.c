@@ -74,7 +74,8 @@ static bool may_start(const qw_trainer *trainer) {
 bool qw_resident_covers(const qw_params *params) {
     return params->boosting == QW_BOOSTING_GBDT &&
            params->data_sample_strategy == QW_SAMPLING_BAGGING && !params->bagging_by_query &&
-           !params->linear_tree && params->objective != QW_OBJECTIVE_CUSTOM &&
+           !qw_shares_trees(params) && !params->linear_tree &&
+           params->objective != QW_OBJECTIVE_CUSTOM &&
            !qw_objective_has(params->objective, QW_RANKING | QW_RENEWS_LEAVES | QW_OWN_OBJECTIVE) &&
 
            qw_switch("QUICKWOOD_RESIDENT", 1);

@@ -1,50 +1,17 @@
 /* One round of boosting: gradients, rows, and a tree for each class. */
+#include "train/round.h"
+
 #include "backend/steps.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "dataset/dataset.h"
-#include "steps/score.h"
+#include "steps/shared.h"
 #include "train/apply_trees.h"
 #include "train/arrays.h"
 #include "train/convert.h"
 #include "train/linear.h"
 #include "train/resident.h"
 #include "train/sample.h"
-
-typedef struct round_job {
-    qw_trainer *trainer;
-    const qw_round_request *request;
-    qw_random_state random_state; /* once the drop is drawn */
-    qw_drop drop;
-    double n_fitted; /* for normal_calibration */
-
-    /* From the first member. */
-    qw_finished_round finished;
-    bool is_resident; /* the GPU had it ready, and the scores have not followed */
-} round_job;
-
-/* One member's work on a round. */
-typedef struct round_state {
-    const round_job *job;
-    const qw_params *params;
-    qw_worker *worker;
-    const qw_share *share;
-    int32_t n_classes;
-    bool is_forest;
-    int64_t number; /* keys random choices: the round, with the discarded ones counted in */
-    qw_random_state random_state;
-
-    double *scores;
-    const double *fitted_scores; /* what the trees correct; NULL in a random forest */
-    qw_derivatives derivatives;
-    const qw_gradient *grown_from; /* the derivatives, or their quantized form */
-
-    /* For each class. */
-    qw_start_score *starts;
-    qw_scales *scales;
-    qw_scales *true_scales; /* if leaves are renewed from unquantized gradients */
-    qw_tree **trees;
-} round_state;
 
 static void free_trees(qw_tree **trees, int32_t count) {
     for (int32_t i = 0; trees && i < count; i++) qw_tree_free(trees[i]);
@@ -53,7 +20,7 @@ static void free_trees(qw_tree **trees, int32_t count) {
 
 /* ---- Gradients ------------------------------------------------------------------------------ */
 
-static qw_status add_biases(const round_state *round, double *scores, qw_error *err) {
+static qw_status add_biases(const qw_round_state *round, double *scores, qw_error *err) {
     for (int32_t i = 0; i < round->n_classes; i++)
         QW_CHECK(qw_scores_shift(round->share, scores + i * round->share->n_rows,
                                  round->starts[i].bias, err));
@@ -61,7 +28,7 @@ static qw_status add_biases(const round_state *round, double *scores, qw_error *
 }
 
 /* Every tree of a random forest fits the gradients at the initial scores. */
-static qw_status fix_gradients(const round_state *round, qw_error *err) {
+static qw_status fix_gradients(const qw_round_state *round, qw_error *err) {
     qw_backend *backend = round->share->backend;
     const int64_t count = round->share->n_rows * round->n_classes;
     qw_status status = QW_OK;
@@ -76,11 +43,21 @@ done:
     return status;
 }
 
-static qw_status find_gradients(const round_state *round, qw_error *err) {
+/* Whatever the caller has made of an unknown label, such as NaN, counts for nothing. */
+static qw_status import_gradients(const qw_round_state *round, const qw_array *given,
+                                  qw_error *err) {
+    const qw_share *share = round->share;
+    const qw_known_args args = {.labels = share->labels, .gradients = round->worker->gradients};
+    QW_CHECK(qw_gradients_import(share, given, round->n_classes, args.gradients, err));
+    if (!share->n_partial_columns) return QW_OK;
+    return qw_steps_run(share->backend,
+                        QW_STEP(qw_forget_unknown, &args, share->n_rows * round->n_classes), err);
+}
+
+static qw_status find_gradients(const qw_round_state *round, qw_error *err) {
     const qw_worker *worker = round->worker;
     const qw_array *given = round->job->request->derivatives;
-    if (given)
-        return qw_gradients_import(round->share, given, round->n_classes, worker->gradients, err);
+    if (given) return import_gradients(round, given, err);
     qw_objective_note_fitted(worker->objective, round->job->n_fitted);
     if (!round->is_forest)
         return qw_objective_gradients(worker->objective, round->fitted_scores,
@@ -91,7 +68,7 @@ static qw_status find_gradients(const round_state *round, qw_error *err) {
 }
 
 /* Leaves `scores` as they will be but for the new trees. */
-static qw_status prepare_scores(round_state *round, int32_t member, qw_error *err) {
+static qw_status prepare_scores(qw_round_state *round, int32_t member, qw_error *err) {
     qw_trainer *trainer = round->job->trainer;
     const qw_drop *drop = &round->job->drop;
     if (round->is_forest || round->derivatives.round == 0)
@@ -107,7 +84,7 @@ static qw_status prepare_scores(round_state *round, int32_t member, qw_error *er
                         err);
 }
 
-static qw_status sample_rows(round_state *round, qw_error *err) {
+static qw_status sample_rows(qw_round_state *round, qw_error *err) {
     qw_worker *worker = round->worker;
     if (qw_is_goss_round(round->params, round->derivatives.round)) {
         worker->n_bags = 0;
@@ -126,30 +103,37 @@ static qw_status sample_rows(round_state *round, qw_error *err) {
     return QW_OK;
 }
 
-static qw_status find_scales(round_state *round, qw_error *err) {
+qw_status qw_round_scale(qw_round_state *round, const qw_derivatives *derivatives,
+                         qw_gradient *room, qw_scales *out, qw_error *err) {
     const qw_params *params = round->params;
-    const qw_worker *worker = round->worker;
-    const int32_t bits = qw_gradient_bits(params, round->share);
-    round->grown_from = worker->gradients;
+    round->grown_from = params->use_quantized_grad ? room : derivatives->items;
     if (!params->use_quantized_grad)
-        return qw_scales_find(&round->derivatives, bits, round->scales, err);
-    if (params->quant_train_renew_leaf) {
-        QW_CHECK(QW_MALLOC(&round->true_scales, round->n_classes, err));
-        QW_CHECK(qw_scales_find(&round->derivatives, bits, round->true_scales, err));
-    }
+        return qw_scales_find(derivatives, qw_gradient_bits(params, round->share), out, err);
     const qw_quantization quantization = {
         .params = params,
-        .has_constant_hessian = qw_objective_has_constant_hessian(worker->objective) &&
+        .has_constant_hessian = qw_objective_has_constant_hessian(round->worker->objective) &&
                                 params->data_sample_strategy != QW_SAMPLING_GOSS,
         .first_tree = round->number * round->n_classes,
-        .out = worker->quantized ? worker->quantized : worker->gradients};
-    round->grown_from = quantization.out;
-    return qw_scales_quantize(&round->derivatives, &quantization, round->scales, err);
+        .out = room};
+    return qw_scales_quantize(derivatives, &quantization, out, err);
+}
+
+static qw_status find_scales(qw_round_state *round, qw_error *err) {
+    const qw_params *params = round->params;
+    const qw_worker *worker = round->worker;
+    if (params->use_quantized_grad && params->quant_train_renew_leaf) {
+        QW_CHECK(QW_MALLOC(&round->true_scales, round->n_classes, err));
+        QW_CHECK(qw_scales_find(&round->derivatives, qw_gradient_bits(params, round->share),
+                                round->true_scales, err));
+    }
+    return qw_round_scale(round, &round->derivatives,
+                          worker->quantized ? worker->quantized : worker->gradients, round->scales,
+                          err);
 }
 
 /* ---- Trees ---------------------------------------------------------------------------------- */
 
-static qw_status make_constant(const round_state *round, int32_t class_number, qw_error *err) {
+qw_status qw_round_make_constant(const qw_round_state *round, int32_t class_number, qw_error *err) {
     qw_start_score start = round->starts[class_number];
     const double step = qw_objective_lone_leaf(round->worker->objective, class_number);
     if (start.constant == 0) start.constant += round->job->drop.rate * step;
@@ -159,8 +143,8 @@ static qw_status make_constant(const round_state *round, int32_t class_number, q
                            round->is_forest ? start.constant : start.constant - start.bias, err);
 }
 
-static qw_status fit_leaves(const round_state *round, int32_t class_number,
-                            qw_row_leaves row_leaves, qw_error *err) {
+qw_status qw_round_finish_leaves(const qw_round_state *round, int32_t class_number,
+                                 qw_row_leaves row_leaves, qw_error *err) {
     const int64_t first = class_number * round->share->n_rows;
     const qw_leaf_fit fit = {round->share, round->params, round->derivatives.items + first,
                              row_leaves};
@@ -177,20 +161,22 @@ static qw_status fit_leaves(const round_state *round, int32_t class_number,
     const qw_renewal renewal = {row_leaves, (*tree)->n_leaves,
                                 round->fitted_scores ? round->fitted_scores + first : NULL,
                                 round->starts[class_number].bias, class_number};
-    return qw_leaves_renew(round->worker->objective, &renewal, *tree, err);
+    QW_CHECK(qw_leaves_renew(round->worker->objective, &renewal, *tree, err));
+    qw_tree_scale(*tree, round->job->drop.rate);
+    const double bias = round->starts[class_number].bias;
+    if (bias != 0 && round->is_forest) qw_tree_add_bias(*tree, bias);
+    return QW_OK;
 }
 
-static qw_status finish_tree(const round_state *round, int32_t class_number,
+static qw_status finish_tree(const qw_round_state *round, int32_t class_number,
                              const qw_grown_tree *grown, qw_error *err) {
-    if (grown->n_leaves == 1) return make_constant(round, class_number, err);
+    if (grown->n_leaves == 1) return qw_round_make_constant(round, class_number, err);
     QW_CHECK(qw_tree_from_grown(grown, round->share->binning, &round->trees[class_number], err));
-    QW_CHECK(fit_leaves(round, class_number, grown->row_leaves, err));
+    QW_CHECK(qw_round_finish_leaves(round, class_number, grown->row_leaves, err));
     qw_tree *tree = round->trees[class_number];
-    qw_tree_scale(tree, round->job->drop.rate);
 
     /* Boosting has put the bias into the scores already. */
     const double bias = round->starts[class_number].bias;
-    if (bias != 0 && round->is_forest) qw_tree_add_bias(tree, bias);
     QW_CHECK(qw_apply_leaves(round->share, tree, grown->row_leaves,
                              round->scores + class_number * round->share->n_rows, err));
     if (bias != 0 && !round->is_forest) qw_tree_add_bias(tree, bias);
@@ -206,11 +192,11 @@ typedef struct tree_batch {
     uint8_t *offered; /* NULL if every tree may use every feature */
 } tree_batch;
 
-static qw_status request_tree(round_state *round, int32_t class_number, tree_batch *batch,
+static qw_status request_tree(qw_round_state *round, int32_t class_number, tree_batch *batch,
                               qw_error *err) {
     const int32_t n_features = round->share->bins.n_features;
     if (n_features == 0 || !qw_objective_trains_class(round->worker->objective, class_number))
-        return make_constant(round, class_number, err);
+        return qw_round_make_constant(round, class_number, err);
     uint8_t *offered = batch->offered ? batch->offered + (int64_t)batch->count * n_features : NULL;
     batch->requests[batch->count++] = (qw_tree_request){
         round->grown_from + class_number * round->share->n_rows, round->scales[class_number],
@@ -220,7 +206,7 @@ static qw_status request_tree(round_state *round, int32_t class_number, tree_bat
 }
 
 /* `is_known` is NULL, or says which rows have a label for these trees. */
-static qw_status grow_batch(const round_state *round, tree_batch *batch, const uint8_t *is_known,
+static qw_status grow_batch(const qw_round_state *round, tree_batch *batch, const uint8_t *is_known,
                             qw_error *err) {
     const uint8_t *in_bag = round->derivatives.in_bag;
     if (batch->count == 0) return QW_OK;
@@ -235,9 +221,10 @@ static qw_status grow_batch(const round_state *round, tree_batch *batch, const u
     return QW_OK;
 }
 
-static qw_status grow_trees(round_state *round, qw_error *err) {
+static qw_status grow_trees(qw_round_state *round, qw_error *err) {
     qw_status status = QW_OK;
     tree_batch batch = {.capacity = qw_grower_capacity(round->worker->grower)};
+    QW_TRY(find_scales(round, err));
     QW_TRY(QW_MALLOC(&batch.requests, batch.capacity, err));
     QW_TRY(QW_MALLOC(&batch.grown, batch.capacity, err));
     if (qw_features_offered(round->share->binning, round->params) < round->share->bins.n_features)
@@ -267,7 +254,7 @@ static void free_finished(qw_finished_round *finished, int32_t n_classes) {
     *finished = (qw_finished_round){0};
 }
 
-static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
+static qw_status hand_over(qw_round_state *round, qw_round_job *job, qw_error *err) {
     qw_finished_round *finished = &job->finished;
     finished->trees = round->trees;
     round->trees = NULL;
@@ -282,7 +269,7 @@ static qw_status hand_over(round_state *round, round_job *job, qw_error *err) {
 }
 
 static qw_status run_round(void *context, const qw_member *member, qw_error *err) {
-    round_job *job = context;
+    qw_round_job *job = context;
     qw_trainer *trainer = job->trainer;
     QW_CHECK(qw_progress("training", job->request->n_done, job->request->n_total, err));
     QW_CHECK(qw_worker_prepare(trainer, member, err));
@@ -297,7 +284,7 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
 
     qw_worker *worker = &trainer->workers[member->index];
     const int32_t n_rounds = qw_trainer_n_rounds(trainer);
-    round_state round = {
+    qw_round_state round = {
         .job = job,
         .params = trainer->params,
         .worker = worker,
@@ -315,8 +302,8 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
     QW_TRY(prepare_scores(&round, member->index, err));
     QW_TRY(find_gradients(&round, err));
     QW_TRY(sample_rows(&round, err));
-    QW_TRY(find_scales(&round, err));
-    QW_TRY(grow_trees(&round, err));
+    QW_TRY(qw_shares_trees(round.params) ? qw_round_grow_shared(&round, err)
+                                         : grow_trees(&round, err));
     if (member->index == 0) QW_TRY(hand_over(&round, job, err));
 done:
     worker->has_undropped = false;
@@ -328,7 +315,7 @@ done:
 }
 
 /* Nothing of the round stays but its draws, so that the next one tries something else. */
-static qw_status discard_round(qw_trainer *trainer, round_job *job, qw_error *err) {
+static qw_status discard_round(qw_trainer *trainer, qw_round_job *job, qw_error *err) {
     for (int32_t i = 0; i < trainer->devices.count && job->drop.count; i++)
         trainer->sets[0]->parts[i].has_scores = false;
     qw_random_state *random_state = &job->finished.random_state;
@@ -338,7 +325,7 @@ static qw_status discard_round(qw_trainer *trainer, round_job *job, qw_error *er
     return QW_OK;
 }
 
-static qw_status keep_round(qw_trainer *trainer, round_job *job, qw_error *err) {
+static qw_status keep_round(qw_trainer *trainer, qw_round_job *job, qw_error *err) {
     const qw_status status = qw_trainer_commit(trainer, &job->finished, &job->drop, err);
     if (status != QW_OK)
         qw_trainer_release(trainer);
@@ -351,7 +338,8 @@ static qw_status keep_round(qw_trainer *trainer, round_job *job, qw_error *err) 
 
 /* A tree of a random forest has its vote even if it is one leaf, and such a tree still moves the
  * standard deviation of a calibrated normal. */
-static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_split, qw_error *err) {
+static qw_status settle_round(qw_trainer *trainer, qw_round_job *job, bool *no_split,
+                              qw_error *err) {
     bool is_futile =
         trainer->params->boosting != QW_BOOSTING_RF && !qw_is_calibrated(trainer->params);
     for (int32_t i = 0; i < trainer->n_classes; i++)
@@ -368,7 +356,7 @@ static qw_status settle_round(qw_trainer *trainer, round_job *job, bool *no_spli
     return QW_OK;
 }
 
-static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) {
+static qw_status plan_round(qw_trainer *trainer, qw_round_job *job, qw_error *err) {
     QW_CHECK(qw_trainer_refresh(trainer, err));
     const qw_params *params = trainer->params;
     const qw_array *given = job->request->derivatives;
@@ -393,7 +381,7 @@ static qw_status plan_round(qw_trainer *trainer, round_job *job, qw_error *err) 
 
 qw_status qw_trainer_round(qw_trainer *trainer, const qw_round_request *request, bool *no_split,
                            qw_error *err) {
-    round_job job = {.trainer = trainer, .request = request};
+    qw_round_job job = {.trainer = trainer, .request = request};
     qw_status status = QW_OK;
     QW_TRY(qw_trainer_gate(trainer, plan_round(trainer, &job, err), err));
     QW_TRY(qw_trainer_perform(trainer, run_round, &job, err));

@@ -64,21 +64,27 @@ done:
     return status;
 }
 
+qw_status qw_scales_choose(const qw_derivatives *derivatives, int32_t bits, const int64_t *counts,
+                           qw_scales *out, qw_error *err) {
+    for (int32_t i = 0; i < derivatives->n_classes; i++) {
+        const int64_t *of_g = counts + (int64_t)i * CLASS_COUNTERS;
+        const int64_t *of_h = of_g + QW_EXPONENT_COUNTERS;
+        if (of_g[QW_NOT_FINITE] || of_h[QW_NOT_FINITE]) return blame_row(derivatives, i, err);
+        out[i].g = qw_scale_choose((qw_exponents){of_g, 1, QW_NOT_FINITE}, bits,
+                                   derivatives->share->n_global_rows);
+        out[i].h = qw_scale_choose((qw_exponents){of_h, 1, QW_NOT_FINITE}, bits,
+                                   derivatives->share->n_global_rows);
+    }
+    return QW_OK;
+}
+
 qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_scales *out,
                          qw_error *err) {
     qw_status status = QW_OK;
     int64_t *counts = NULL;
     QW_CHECK(QW_MALLOC(&counts, (int64_t)derivatives->n_classes * CLASS_COUNTERS, err));
     QW_TRY(count_exponents(derivatives, counts, err));
-    for (int32_t i = 0; i < derivatives->n_classes; i++) {
-        const int64_t *of_g = counts + (int64_t)i * CLASS_COUNTERS;
-        const int64_t *of_h = of_g + QW_EXPONENT_COUNTERS;
-        if (of_g[QW_NOT_FINITE] || of_h[QW_NOT_FINITE]) QW_TRY(blame_row(derivatives, i, err));
-        out[i].g = qw_scale_choose((qw_exponents){of_g, 1, QW_NOT_FINITE}, bits,
-                                   derivatives->share->n_global_rows);
-        out[i].h = qw_scale_choose((qw_exponents){of_h, 1, QW_NOT_FINITE}, bits,
-                                   derivatives->share->n_global_rows);
-    }
+    QW_TRY(qw_scales_choose(derivatives, bits, counts, out, err));
 done:
     qw_free(counts);
     return status;

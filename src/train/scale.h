@@ -22,6 +22,10 @@ int32_t qw_gradient_bits(const qw_params *params, const qw_share *share);
 qw_status qw_scales_find(const qw_derivatives *derivatives, int32_t bits, qw_scales *out,
                          qw_error *err);
 
+/* The same from a table of qw_count_exponents() for each class, in host memory. */
+qw_status qw_scales_choose(const qw_derivatives *derivatives, int32_t bits, const int64_t *counts,
+                           qw_scales *out, qw_error *err);
+
 typedef struct qw_quantization {
     const qw_params *params;
     bool has_constant_hessian;

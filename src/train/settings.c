@@ -94,10 +94,14 @@ done:
 
 qw_status qw_trainer_choose_devices(const qw_trainer *trainer, qw_devices *out, qw_error *err) {
     const qw_dataset *dataset = trainer->sets[0]->dataset;
+    enum { OUTPUTS_PER_TREE = 16 }; /* the passes over so many cost about as much as a tree */
+    const int64_t round_trees = qw_shares_trees(trainer->params)
+                                    ? 1 + trainer->n_classes / OUTPUTS_PER_TREE
+                                    : trainer->n_classes;
     const qw_job job = {.kind = QW_JOB_TRAIN,
                         .n_rows = dataset->n_rows,
                         .n_values = qw_dataset_n_values(dataset),
-                        .n_trees = (int64_t)trainer->params->num_iterations * trainer->n_classes,
+                        .n_trees = trainer->params->num_iterations * round_trees,
                         .n_leaves = trainer->params->num_leaves,
                         .place = qw_dataset_place(dataset),
                         .is_resident = qw_resident_covers(trainer->params)};

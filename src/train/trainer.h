@@ -15,7 +15,8 @@
  *   run.c, evaluate.c, stopping     the loop over rounds, with metrics and early stopping
  *   many.c, trial, folds            many runs at once; one of them; folds that advance in step
  *   job.c, worker.c                 work for the team, and what each member needs for it
- *   round.c                         one round
+ *   round                           one round
+ *   shared_round.c, sketch          one whose outputs share a tree; what its splits are found on
  *   resident                        rounds that a GPU has trained ahead of the caller
  *   random_state, sample, scale     its draws, its rows, and its gradients as integers
  *   grower.h, grow/                 growing its trees; grow/state.h has the map
@@ -53,6 +54,8 @@ typedef struct qw_worker {
     qw_gradient *quantized; /* if leaves need the true gradients afterwards */
     qw_gradient *fixed;     /* a random forest's, which all rounds start from */
     double *undropped;      /* DART: the scores without the dropped trees */
+    qw_gradient *sketch;    /* of a shared tree */
+    uint8_t *is_labelled;   /* for a shared tree: whether a row has any known label */
     uint8_t *in_bag;
     uint8_t *known_in_bag; /* those of its rows that have a label for the present tree */
 

@@ -30,6 +30,8 @@ void qw_worker_release(qw_worker *worker) {
     QW_DEVICE_FREE(backend, worker->quantized);
     QW_DEVICE_FREE(backend, worker->fixed);
     QW_DEVICE_FREE(backend, worker->undropped);
+    QW_DEVICE_FREE(backend, worker->sketch);
+    QW_DEVICE_FREE(backend, worker->is_labelled);
     QW_DEVICE_FREE(backend, worker->in_bag);
     QW_DEVICE_FREE(backend, worker->known_in_bag);
     *worker = (qw_worker){0};
@@ -69,6 +71,7 @@ static qw_status allocate(qw_trainer *trainer, int32_t member, qw_error *err) {
     const bool lacks_fixed = params->boosting == QW_BOOSTING_RF && !worker->fixed;
     const bool lacks_undropped = params->boosting == QW_BOOSTING_DART && !worker->undropped;
     const bool lacks_quantized = params->use_quantized_grad && !worker->quantized &&
+                                 !qw_shares_trees(params) &&
                                  (params->quant_train_renew_leaf || params->linear_tree);
     QW_CHECK(check_room(
         trainer, worker->share,
@@ -78,6 +81,8 @@ static qw_status allocate(qw_trainer *trainer, int32_t member, qw_error *err) {
     if (lacks_fixed) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->fixed, count, err));
     if (lacks_undropped) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->undropped, count, err));
     if (lacks_quantized) QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->quantized, count, err));
+    if (qw_shares_trees(params) && !worker->sketch)
+        QW_CHECK(QW_DEVICE_ALLOC(backend, &worker->sketch, n_rows, err));
     if (worker->in_bag) return QW_OK;
     if (!qw_is_bagging(params) && params->data_sample_strategy != QW_SAMPLING_GOSS) return QW_OK;
     return QW_DEVICE_ALLOC(backend, &worker->in_bag, n_rows, err);
@@ -92,8 +97,8 @@ static qw_status prepare_grower(const qw_trainer *trainer, qw_worker *worker,
     qw_grower_free(worker->grower);
     worker->grower = NULL;
     worker->gradient_bits = bits;
-    QW_CHECK(
-        qw_grower_create(worker->share, params, bits, trainer->n_classes, &worker->grower, err));
+    const int32_t n_trees = qw_shares_trees(params) ? 1 : trainer->n_classes;
+    QW_CHECK(qw_grower_create(worker->share, params, bits, n_trees, &worker->grower, err));
     needs->costs = qw_grower_has_memory(worker->grower);
     return QW_OK;
 }

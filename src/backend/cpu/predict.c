@@ -213,6 +213,41 @@ static void predict_by_tree(const qw_key_block *block) {
         qw_finish_scores(&model->scoring, qw_block_out(block, row));
 }
 
+/* In pairs, which compilers vectorise without being asked. */
+static inline void add_vector(const double *restrict values, int64_t count, double *restrict sums) {
+    for (int64_t k = 1; k < count; k += 2) {
+        sums[k - 1] += values[k - 1];
+        sums[k] += values[k];
+    }
+    if (count % 2) sums[count - 1] += values[count - 1];
+}
+
+/* A walk gives each row the place of its leaf's values. */
+static void predict_by_shared_tree(const qw_key_block *block) {
+    const qw_packed_model *model = block->model;
+    const int64_t n_classes = model->forest.n_classes;
+    const bool lists = model->scoring.lists_trees;
+    for (int32_t row = 0; row < block->n_rows && !lists; row++)
+        for (int32_t k = 0; k < n_classes; k++)
+            qw_block_out(block, row)[k] =
+                qw_first_score(&model->scoring, qw_block_offset(block, row, k));
+    for (int64_t tree = 0; tree < model->n_trees; tree++) {
+        double places[QW_MAX_BLOCK_ROWS] = {0};
+        (model->tree_modes[tree] ? walk_in_crowds : walk_in_lanes)(block, model->forest.trees[tree],
+                                                                   places);
+        for (int32_t row = 0; row < block->n_rows; row++) {
+            const double *values = model->forest.vectors + (int64_t)places[row];
+            double *out = qw_block_out(block, row);
+            if (lists)
+                memcpy(out + tree * n_classes, values, (size_t)n_classes * sizeof *out);
+            else
+                add_vector(values, n_classes, out);
+        }
+    }
+    for (int32_t row = 0; row < block->n_rows && !lists; row++)
+        qw_finish_scores(&model->scoring, qw_block_out(block, row));
+}
+
 static void predict_by_row(const qw_key_block *block) {
     const qw_forest forest = block->model->forest;
     const qw_scoring *scoring = &block->model->scoring;
@@ -251,7 +286,7 @@ static void run_block(void *context, int64_t task, int32_t thread) {
     else if (block.lanes == 1)
         predict_by_row(&block);
     else
-        predict_by_tree(&block);
+        (work->model->forest.vectors ? predict_by_shared_tree : predict_by_tree)(&block);
     if (batch->source->is_sparse) read_entries(&block, entries, true);
 }
 

@@ -60,6 +60,7 @@ static qw_status move_forest(buffers *memory, const qw_packed_model *model, qw_f
     QW_CHECK(MOVE(memory, &forest->nodes, model->n_nodes, err));
     QW_CHECK(MOVE(memory, &forest->values, model->n_nodes, err));
     QW_CHECK(MOVE(memory, &forest->linear, model->n_nodes, err));
+    QW_CHECK(MOVE(memory, &forest->vectors, model->n_vector_values, err));
     qw_narrow_node *narrow = NULL;
     QW_CHECK(qw_narrow_nodes(model, &narrow, err));
     forest->narrow_nodes = narrow;

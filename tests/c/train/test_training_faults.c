@@ -5,7 +5,10 @@
 #include "faults.h"
 #include "runs.h"
 
+#include <math.h>
 #include <string.h>
+
+#define TWO_LABELS "objective=binary num_class=2 "
 
 typedef struct script {
     const char *params;
@@ -96,10 +99,28 @@ static qw_trainer *play_plainly(script *run) {
     return trainer;
 }
 
+/* With two outputs, the second column of labels is the opposite of the first. Both have gaps. */
+static qw_dataset *rows_for(uint64_t seed, const char *params, const qw_dataset *reference) {
+    qw_dataset *dataset = noisy_rows(seed, params, reference);
+    if (!strstr(params, TWO_LABELS)) return dataset;
+    float labels[2][N_ROWS];
+    qw_array own;
+    CHECK_OK(qw_dataset_field(dataset, QW_FIELD_LABEL, &own, ERR));
+    for (int row = 0; row < N_ROWS; row++) {
+        const float label = ((const float *)own.data)[row];
+        labels[0][row] = row % 5 ? label : NAN;
+        labels[1][row] = row % 7 ? 1 - label : NAN;
+    }
+    const qw_array both = {.data = labels, .length = (int64_t)N_ROWS * 2};
+    CHECK_OK(qw_dataset_set_labels(dataset, &both, 2, ERR));
+    CHECK_INT(qw_dataset_n_label_columns(dataset), 2);
+    return dataset;
+}
+
 static void check_faults_of(qw_trainer *play_script(script *), const char *params,
                             faults_arm_fn *arm) {
-    script run = {.params = params, .training = noisy_rows(1, params, NULL)};
-    run.other = noisy_rows(2, params, run.training);
+    script run = {.params = params, .training = rows_for(1, params, NULL)};
+    run.other = rows_for(2, params, run.training);
     char *expected = trees_of(play_script(&run));
     const int64_t n_live = faults_live_blocks();
     bool has_struck = true;
@@ -149,6 +170,17 @@ TEST(category_encoders) {
     check_needs_emulator();
     emulated_set("sms", 1);
     check_faults_of(play_plainly, ENCODED "device_type=cuda num_iterations=3", faults_arm_driver);
+    CHECK_INT(emulated_get("used_bytes", -1), 0);
+}
+
+TEST(several_outputs) {
+#define SHARED SMALL SAMPLED TWO_LABELS "multi_strategy=multi_output_tree "
+    check_has_one_thread();
+    check_faults_of(play, SMALL SAMPLED TWO_LABELS "device_type=cpu", faults_arm);
+    check_faults_of(play, SHARED "device_type=cpu", faults_arm);
+    check_needs_emulator();
+    emulated_set("sms", 1);
+    check_faults_of(play_plainly, SHARED "device_type=cuda", faults_arm_driver);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }
 

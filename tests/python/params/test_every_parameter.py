@@ -185,6 +185,7 @@ TRIALS = {
     **trials(trees, {"objective": "binary"}, is_unbalance=True, scale_pos_weight=2, sigmoid=2),
     **trials(trees, {"objective": "binary", "num_leaves": 99, "eta": 0.5}, exact_leaf_counts=True),
     **trials(trees, {"objective": "multiclass"}, num_class=4),
+    **trials(trees, {"objective": "multiclass"}, multi_strategy="multi_output_tree"),
     **trials(trees, {"objective": "quantile"}, alpha=0.3),
     **trials(trees, {"objective": "normal"}, normal_calibration=False),
     **trials(trees, {"objective": "aft"}, aft_loss_distribution="logistic"),

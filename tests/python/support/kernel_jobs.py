@@ -78,6 +78,14 @@ def encoded_categories():
     train(data, category_encoders="target,count", enable_bundle=False, min_data_in_bin=1)
 
 
+def several_outputs_with_unknown_cells():
+    labels = np.where(X[:, 1:] > 1, np.nan, X[:, :2])
+    for strategy in "one_output_per_tree", "multi_output_tree":
+        params = {"multi_strategy": strategy, "subsample": 0.8, "subsample_freq": 1}
+        train(quickwood.Dataset(X, labels), **params).predict(X, device_type="cuda")
+    train(quickwood.Dataset(X, labels), objective=lambda s, _: (s - labels, np.ones(s.shape)))
+
+
 def few_of_many_columns():
     train(quickwood.Dataset(np.tile(X, 40), Y), feature_fraction=0.2, max_bin=15)
 
@@ -118,6 +126,7 @@ def all_jobs(folder):
         large_category_codes,
         sets_of_categories_in_float32,
         encoded_categories,
+        several_outputs_with_unknown_cells,
         few_of_many_columns,
         resident_rounds,
         functools.partial(monotone_job().train, device_type="cuda"),

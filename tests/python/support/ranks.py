@@ -59,6 +59,15 @@ CASES = {
     "custom": {"custom": True, "metric": "l2"},
     "continued": {"continued": True, **BAGGING},
     "refit": {"refitted": True},
+    "targets": {
+        "objective": "l1",
+        "targets": True,
+        "timed": True,
+        "metric": ["l1", "r2"],
+        **BAGGING,
+    },
+    "labels": {"objective": "binary", "targets": True, "metric": ["auc", "binary_logloss"]}
+    | {"multi_strategy": "multi_output_tree", "weighted": True, "continued": True},
     "timestamps": {"timed": True, "metric": ["l2", "r2"]},
     "expectiles": {"objective": "expectile", "alpha": [0.2, 0.9], "weighted": True}
     | {"metric": ["expectile", "quantile"], "num_iterations": 2},
@@ -69,7 +78,7 @@ CASES = {
     | {"num_iterations": 1},
 }
 SWITCHES = ("weighted", "unit_weights", "positioned", "as_sparse", "as_frame")
-SWITCHES += ("custom", "continued", "refitted", "timed", "n_columns")
+SWITCHES += ("custom", "continued", "refitted", "timed", "targets", "n_columns")
 
 
 def table(n_rows, seed):
@@ -97,6 +106,9 @@ def arguments(case, n_rows, seed, cut):
         fields["label"] = labels_for(objective, signal, rng)
     if case.get("timed"):  # float32 holds the labels of the first half exactly
         fields["label"] = 1.7e9 + np.where(np.arange(n_rows) < n_rows / 2, 0, signal)
+    if case.get("targets"):  # the last column is unknown in the first half
+        late = np.where(np.arange(n_rows) < n_rows / 2, np.nan, X[:, 2] > 1)
+        fields["label"] = np.column_stack([fields["label"], X[:, 1] > X[:, 0], late])
     if case.get("weighted") or case.get("unit_weights"):
         fields["weight"] = rng.uniform(0.1, 3, n_rows) if "weighted" in case else np.ones(n_rows)
     if case.get("positioned"):
