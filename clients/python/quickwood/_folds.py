@@ -105,6 +105,19 @@ def _group_ids(groups: Any, n_rows: int, sizes: HostArray | None) -> HostArray:
     return ids
 
 
+def _strata(label: HostArray | None) -> HostArray:
+    """Return the classes to spread over the folds. Of several labels, a row's rarest counts."""
+    if label is not None and label.ndim == 1 and not np.any(label % 1):
+        return label
+    if label is None or not np.all(np.isin(label, (-1, 0, 1)) | np.isnan(label)):
+        raise ValueError(
+            "Stratified folds need labels that are classes, but these are continuous or "
+            "absent. Pass stratified=False"
+        )
+    has = label > 0
+    return np.where(has.any(1), np.where(has, has.sum(0), len(has) + 1).argmin(1), -1)
+
+
 @dataclass
 class Scheme:
     """The arguments of ``cv`` that choose the folds."""
@@ -160,12 +173,8 @@ class Scheme:
             return self._plain(n_rows)
         if sizes is not None and type(splitter).__name__ in _ROW_SPLITTERS:
             return _by_query(splitter, label, sizes)
-        is_stratified = self.folds is None and "Stratified" in type(splitter).__name__
-        if is_stratified and (label is None or np.any(label % 1)):
-            raise ValueError(
-                "Stratified folds need labels that are classes, but these are continuous or "
-                "absent. Pass stratified=False"
-            )
+        if self.folds is None and "Stratified" in type(splitter).__name__:
+            label = _strata(label)
         # Splitters that ignore groups warn when they are given any.
         is_grouped = sizes is not None or "Group" in type(splitter).__name__
         folds: Iterable[Fold] = splitter.split(

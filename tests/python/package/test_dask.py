@@ -115,6 +115,16 @@ def test_regressor_with_weights_scores_and_validation(client, params):
     assert model.score(placed(client, X), SIGNAL) == local.score(X, SIGNAL)
 
 
+@pytest.mark.parametrize("name", ["LGBMRegressor", "LGBMClassifier"])
+def test_several_outputs(client, name):
+    y = np.column_stack([SIGNAL > 0, X[:, 1] > 0, X[:, 2] > 0]).astype(int)
+    params = {**PARAMS, "multi_strategy": "multi_output_tree"}
+    local = getattr(qw, name)(**params).fit(X, y)
+    model = getattr(qw, "Dask" + name)(**params).fit(placed(client, X), placed(client, y))
+    assert_same(model, local)
+    np.testing.assert_array_equal(model.predict(placed(client, X)).compute(), local.predict(X))
+
+
 def test_classifier_on_frames_whose_parts_lack_classes_and_levels(client):
     frame = pd.DataFrame(X, columns=list("abcdefg"))
     frame["e"] = pd.Categorical([f"level {code:.0f}" for code in X[:, 4]])

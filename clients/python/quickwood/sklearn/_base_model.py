@@ -21,10 +21,13 @@ class BaseModel:
         own = getattr(given, "objective_", None)
         self.objective = own if callable(own) else self._model.objective()
         self._classes = getattr(given, "classes_", None)
+        self._is_multi_label = getattr(given, "_is_multi_label", False)
 
     def classes_for(self, found: HostArray) -> HostArray:
         """Return the classes that the trees stand for, given those in the new targets."""
         classes = self._model.class_names if self._classes is None else self._classes
+        if self._is_multi_label:
+            raise ValueError("init_model was fitted on several labels, but y has one column")
         if classes is not None:
             return np.array(classes)
         count = max(self._model.info().n_trees_per_round, 2)

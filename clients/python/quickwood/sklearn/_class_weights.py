@@ -9,7 +9,7 @@ import numpy as np
 from .._core import _cluster, _params
 from .._core._dtypes import HostArray
 from .._input import _device, _roles, _vectors
-from ._inputs import Sample
+from ._inputs import Sample, has_several_targets
 
 
 def _class_factors(class_weight: Any, classes: HostArray, counts: HostArray) -> HostArray:
@@ -34,6 +34,11 @@ def weighted_by_class(sample: Sample, params: _params.Params) -> Any:
 
     Weights that `sample` names are taken out of its `X`.
     """
+    if has_several_targets(sample):
+        raise ValueError(
+            "class_weight takes a y of one column. To weigh each label's classes, use "
+            "is_unbalance or scale_pos_weight"
+        )
     if isinstance(sample.weight, str):
         sample.X, sample.weight = _roles.split_off(sample.X, sample.weight)
     elif sample.weight is None:

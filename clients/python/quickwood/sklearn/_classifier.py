@@ -15,7 +15,7 @@ from .._predict import names_kind
 from ..callback import Callback
 from ._base_model import BaseModel
 from ._bases import ClassifierMixin
-from ._inputs import Sample, check_present
+from ._inputs import Sample, check_present, has_several_targets
 from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
 
 _METRIC_KINDS = {
@@ -42,21 +42,49 @@ def _targets(sample: Sample) -> tuple[HostArray, bool]:
     return found[0].astype(source.dtype), True
 
 
+def _check_indicators(y: HostArray) -> None:
+    """Raise unless each cell says whether a row has a label, or is unknown."""
+    wrong = np.argwhere((y != 0) & (y != 1) & (y == y))
+    if len(wrong):
+        row, column = wrong[0]
+        raise ValueError(
+            f"A y of several columns must hold only 0, 1 and NaN, but row {row} has "
+            f"{y[row, column]} in column {column}. For other classes, use MultiOutputClassifier"
+        )
+
+
 class LGBMClassifier(ClassifierMixin, LGBMModel):
-    """Boosted trees that predict a class. The parameters are ``LGBMModel``'s."""
+    """Boosted trees that predict a class, or which of several labels a row has.
+
+    The parameters are ``LGBMModel``'s.
+    """
 
     _classes: HostArray
+    _is_multi_label = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multioutput": True, "multilabel": True}
 
     @property
     def classes_(self) -> HostArray:
-        """The classes, sorted: the order of the columns of ``predict_proba``."""
+        """The classes, sorted: the order of the columns of ``predict_proba``.
+
+        Several labels go by the numbers of their columns.
+        """
         classes: HostArray = self._if_fitted("_classes")
+        if self._is_multi_label:
+            return np.arange(self.booster_.num_model_per_iteration())
         names = self.booster_._model.class_names  # the trees may have been replaced since `fit`
         return classes if names is None or names == classes.tolist() else np.array(names)
 
     @property
     def n_classes_(self) -> int:
-        """The number of classes."""
+        """The number of classes, or of labels."""
         return len(self.classes_)
 
     def _find_classes(self, y: HostArray, is_distinct: bool) -> HostArray:
@@ -95,7 +123,15 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
     def _encode_targets(
         self, training: Sample, validation: list[Sample], base: BaseModel | None
     ) -> None:
+        self._is_multi_label = has_several_targets(training)
+        if any(has_several_targets(sample) != self._is_multi_label for sample in validation):
+            raise ValueError("A validation set's y must have the columns of the training set's")
         y, is_distinct = _targets(training)
+        if self._is_multi_label:
+            self._classes = np.arange(2).astype(y.dtype)
+            for labels in y, *(_targets(sample)[0] for sample in validation):
+                _check_indicators(labels)
+            return
         found = self._find_classes(y, is_distinct)
         self._classes = found if base is None else base.classes_for(found)
         self._encode(training, y, is_distinct)
@@ -185,7 +221,10 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return each row's likeliest class, or what the options of ``Booster.predict`` ask for."""
+        """Return each row's likeliest class, or what the options of ``Booster.predict`` ask for.
+
+        With several labels, a row has 1 for each that is likelier than not, and 0 for the others.
+        """
         is_custom = callable(self._objective)
         result = self.predict_proba(
             X,
@@ -201,12 +240,18 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
             return result
         if is_custom and len(result.shape) == 1:
             result = _computed(_both_scores, result)
+        names = self._classes if self._is_multi_label else self.classes_
+
+        def choose(_: Any, p: Any, classes: Any) -> Any:
+            if self._is_multi_label:
+                return classes[(p > (0 if is_custom else 0.5)) * 1]
+            return classes[p.argmax(1)]
+
         if not _device.is_on_gpu(result):
-            return self.classes_[result.argmax(1)]
-        family, names = _device.family(result), self.classes_
+            return choose(np, result, names)
         if names.dtype.kind not in "fiub":  # a GPU array cannot hold them
-            return names[_device.to_host(result, "The result").argmax(1)]
-        return family.compute(lambda _, p, classes: classes[p.argmax(1)], result, names)
+            return choose(np, _device.to_host(result, "The result"), names)
+        return _device.family(result).compute(choose, result, names)
 
     def predict_proba(
         self,
@@ -219,7 +264,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return a probability for each row and class. The options are ``Booster.predict``'s."""
+        """Return a probability for each row and class or label. Options are as for ``predict``."""
         options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
         result = super().predict(X, *options, validate_features, **kwargs)
         if raw_score or pred_leaf or pred_contrib or names_kind(kwargs):
@@ -230,7 +275,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
                 "known. Apply it to the scores from decision_function, or from raw_score=True"
             )
         if len(result.shape) == 2:
-            return result
+            return _computed(_probability, result) if self._is_multi_label else result
         objective = _params.get(self.booster_.params, "objective")
         if _params.resolved({"objective": objective}, "objective") == "cross_entropy_lambda":
             result = _computed(_chance_of_any, result)
@@ -245,7 +290,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return raw scores: one for each row, or with more than two classes, a row of them."""
+        """Return raw scores: one for each row, or a row of them for several classes or labels."""
         options = start_iteration, num_iteration, False, False, validate_features
         return super().predict(X, True, *options, **kwargs)
 
@@ -254,8 +299,12 @@ def _chance_of_any(namespace: Any, rate: Any) -> Any:
     return -namespace.expm1(-rate)
 
 
+def _probability(namespace: Any, mean: Any) -> Any:
+    return namespace.clip(mean, 0.0, 1.0)  # a regression's estimate can overshoot
+
+
 def _both_classes(namespace: Any, mean: Any) -> Any:
-    probability = namespace.clip(mean, 0.0, 1.0)  # a regression's estimate can overshoot
+    probability = _probability(namespace, mean)
     return namespace.stack([1.0 - probability, probability], 1)
 
 

@@ -89,7 +89,7 @@ def check_present(values: HostArray, mask: Any = False) -> None:
 
 
 def checked_target(estimator: Any, y: Any) -> Any:
-    """Return a host `y` as a vector without gaps."""
+    """Return a host `y` as a vector without gaps, or as a matrix if it has several columns."""
     from sklearn.utils import column_or_1d  # optional
 
     if y is None:
@@ -98,17 +98,33 @@ def checked_target(estimator: Any, y: Any) -> Any:
         )
     if isinstance(y, str) or _device.is_on_gpu(y):
         return y
-    values = column_or_1d(np.asarray(y), warn=True)
+    y = y.toarray() if _tables.is_sparse(y) else y
+    values = np.asarray(y)
+    if values.ndim == 2 and values.shape[1] > 1:
+        return _vectors.on_host(y, "y")
+    values = column_or_1d(values, warn=True)
     check_present(values, _vectors.has_mask(y) and np.ma.getmaskarray(y))
     return values
+
+
+def _shape_of(values: Any, name: str) -> tuple[int, ...]:
+    return _device.view(values, name).shape if _device.is_on_gpu(values) else np.shape(values)
+
+
+def has_several_targets(sample: Sample) -> bool:
+    """Say whether a checked sample's `y` has two columns or more."""
+    shape = _shape_of(sample.y, "y")
+    return len(shape) == 2 and shape[1] > 1
 
 
 def check_lengths(sample: Sample) -> None:
     """Raise scikit-learn's kind of error if a plain sample's parts disagree."""
     n_rows = sample.X.shape[0]
     for name, values in (("y", sample.y), ("sample_weight", sample.weight)):
-        shape = None if values is None else np.shape(values)
-        if shape is not None and not isinstance(values, str) and tuple(shape) != (n_rows,):
+        shape = None if values is None else _shape_of(values, name)
+        if shape is None or isinstance(values, str):
+            continue
+        if tuple(shape[:1] if name == "y" else shape) != (n_rows,):
             raise ValueError(
                 f"Found input variables with inconsistent numbers of samples: X has {n_rows} "
                 f"rows, and {name} has the shape {shape}"

@@ -352,7 +352,8 @@ class LGBMModel(FittedAttributes, BaseEstimator):
 
         Args:
             X: The features, as for ``Dataset``.
-            y: The targets, or the name of their column in `X`.
+            y: The targets, or the name of their column in `X`. Several columns give as many
+                outputs, and there NaN stands for an unknown target.
             sample_weight: A weight for each row.
             init_score: Raw scores to start from.
             group: For ranking, the number of rows in each query.

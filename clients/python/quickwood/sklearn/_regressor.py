@@ -13,7 +13,18 @@ from ._scoring import own_score, own_score_params
 
 
 class LGBMRegressor(RegressorMixin, LGBMModel):
-    """Boosted trees that predict a number. The parameters are ``LGBMModel``'s."""
+    """Boosted trees that predict a number, or one for each column of `y`.
+
+    The parameters are ``LGBMModel``'s.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multioutput": True}
 
     def _defaults(self) -> tuple[str | None, str | None]:
         return "regression", "l2"
