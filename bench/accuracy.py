@@ -17,6 +17,7 @@ import gzip
 import importlib.util
 import runpy
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,22 +70,26 @@ def diamonds() -> RealSet:
     return from_table(table.drop(columns="price"), table["price"], "regression")
 
 
-def fashion() -> RealSet:
+def fashion(folder: Path = FASHION) -> RealSet:
     """The makers' split: the last 10,000 pictures are held out."""
-    if not FASHION.is_dir():
+    if not folder.is_dir():
         raise SystemExit("The pictures need their package: apt-get install dataset-fashion-mnist")
 
     def read(kind: str, header_bytes: int) -> np.ndarray:
-        paths = (FASHION / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k"))
+        paths = (folder / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k"))
         content = b"".join(gzip.decompress(path.read_bytes())[header_bytes:] for path in paths)
         return np.frombuffer(content, np.uint8).astype(np.float32)
 
     x, y = read("images-idx3", 16).reshape(-1, 28 * 28), read("labels-idx1", 8)
     workload = Workload(*x.shape, "multiclass", None, classes=10, params={"feature_fraction": 0.1})
-    return RealSet(workload, x, y, rounds=100, held_out=[np.arange(len(y)) >= 60_000])
+    return RealSet(workload, x, y, rounds=100, held_out=[np.arange(len(y)) >= len(y) - 10_000])
 
 
-SETS = {"flights": flights, "diamonds": diamonds, "fashion": fashion}
+SETS: dict[str, Callable[[], RealSet]] = {
+    "flights": flights,
+    "diamonds": diamonds,
+    "fashion": fashion,
+}
 
 
 def score(contender: Contender, data: RealSet, held_out: np.ndarray) -> tuple[str, float]:
