@@ -73,7 +73,7 @@ TEST(faults_are_named) {
         {"idx=1", "idx=2000000000", "feature_names has 2 entries"},
         {"binary sigmoid:1", "unheard_of", "unheard_of"},
         {"[-1:2.5]", "[-1;2.5]", "entry 0 of feature_infos"},
-        {"\"version\": 1", "\"version\": 2", "upgrade Quickwood"},
+        {"\"version\": 1", "\"version\": 3", "upgrade Quickwood"},
         {"\"column\": 1", "\"column\": 2", "\"levels\" is malformed"},
         {"\"end\"", "\"never\"", "\"training\" is malformed"},
         {"[\"a b\", \"c\"]", "[\"a b\"]", "\"names\" is malformed"},

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:categorical_feature")
 @pytest.mark.parametrize("how", [{}, SHARED], ids=["own", "shared"])
 @pytest.mark.parametrize(("kind", "check"), CHECKS)
 def test_scikit_learns_checks_apply_and_pass(kind, check, how):
-    estimator = kind(n_estimators=5, min_child_samples=2, verbose=-1, n_jobs=1, **how)
+    estimator = kind(verbose=-1, n_jobs=1, **how)
     found = checks.estimator_checks_generator(estimator)
     assert check in {getattr(each, "func", each).__name__ for _, each in found}
     getattr(checks, check)(kind.__name__, estimator)

@@ -84,7 +84,7 @@ def test_gains_are_each_outputs_own():
 
 def test_renewed_leaves_are_medians_of_the_known_cells():
     x, y = targets(unknown=0.2)
-    model = train({**SHARED, "objective": "l1", "learning_rate": 1, "min_data_in_leaf": 9}, x, y, 1)
+    model = train({**SHARED, "objective": "l1", "learning_rate": 1, "min_data_in_leaf": 1}, x, y, 1)
     leaves = model.predict(x, pred_leaf=True)[:, 0]
     expected = [np.nanmedian(y[leaves == leaf], axis=0) for leaf in range(7)]
     np.testing.assert_allclose(leaf_values(model, 0), expected, atol=1e-6)
@@ -134,9 +134,9 @@ def test_rows_without_any_label_do_not_count():
 
 def test_outputs_of_unlike_units_get_like_attention():
     x, y = targets(rows=1500)
-    units = np.array([1e6, 1, 1e-6])
+    units = np.array([2**20, 1, 2**-20])
     same, unlike = (train(SHARED, x, y * unit, 40).predict(x) / unit for unit in (1, units))
-    np.testing.assert_allclose(((unlike - y) ** 2).mean(0), ((same - y) ** 2).mean(0), rtol=0.15)
+    np.testing.assert_allclose(unlike, same, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(4))

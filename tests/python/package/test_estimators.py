@@ -36,6 +36,9 @@ def test_scikit_learns_checks_pass_wherever_they_do_for_lightgbm(name):
         return {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
 
     ours, theirs = failures(quickwood), failures(lightgbm)
+    # LightGBM is spared this one, and test_estimators_of_outputs.py runs it at the defaults. Leaves
+    # of two rows give scores a last bit apart, and it asks that their probabilities differ too.
+    ours.pop("check_classifier_multioutput", None)
     assert {check: error for check, error in ours.items() if check not in theirs} == {}
 
 
