@@ -8,9 +8,10 @@
 #define ROUNDS "num_iterations start_iteration_predict num_iteration_predict "
 #define SAVING "input_model output_model saved_feature_importance_type save_binary "
 
-#define LABEL_HELP                                                                            \
-    "  --label COLUMN,...       the label's name, or its index from 0 (default: the first)\n" \
-    "  --weight COLUMN          a column of weights\n"                                        \
+#define LABEL_HELP                                                                             \
+    "  --label COLUMN,...       the label's name, or its index from 0 (default: the first);\n" \
+    "                           several give an output each, or a time and its event\n"        \
+    "  --weight COLUMN          a column of weights\n"                                         \
     "  --group COLUMN           a column of query ids, for ranking\n"
 #define FEATURE_HELP                                                 \
     "  --ignore COLUMN,...      columns not to use, such as an id\n" \
@@ -83,7 +84,8 @@ static const command commands[] = {
          "                           prediction, which for a classifier is the class and\n"
          "                           each class's probability\n"
          "  --format csv             the same, even if no column is kept\n"
-         "  --raw, --leaf, --contrib predict raw scores, leaf numbers or SHAP values\n" HEADER_HELP
+         "  --raw, --leaf, --contrib predict raw scores, leaf numbers or SHAP values\n"
+         "  --survival-times T,...   predict the chance of surviving past each time\n" HEADER_HELP
              ROUNDS_HELP
          "  -o, --output FILE        where the predictions go (default: standard output)\n",
      .example = "model.txt new.csv --keep id -o scored.csv"},

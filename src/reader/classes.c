@@ -8,6 +8,7 @@
 #include "dataset/classes.h"
 #include "input/loose_form.h"
 #include "input/table.h"
+#include "params/table.h"
 #include "reader/reader.h"
 #include "reader/text_map.h"
 
@@ -209,6 +210,26 @@ static qw_status check_words(const qw_reader *reader, const qw_text_map *counts,
     return check_twins(reader, counts, err);
 }
 
+/* In a table without numbers, nothing else tells a header from a row. */
+static qw_status check_first_label(qw_reader *reader, const qw_text_map *counts, qw_error *err) {
+    const qw_params *params = reader->params;
+    if (reader->has_header || (QW_GIVEN(params, header) && params->header == QW_TOGGLE_OFF))
+        return QW_OK;
+    for (int32_t i = 0; i < reader->n_fields; i++)
+        if (reader->fields[i].role == QW_ROLE_NUMBER) return QW_OK;
+    qw_text_map first = {0};
+    qw_status status = count_labels(reader, 1, &first, err);
+    const qw_span text = first.n_words ? qw_text_map_text(&first, 0) : qw_span_of("");
+    const int64_t *count = qw_text_map_find(counts, text);
+    if (status == QW_OK && count && *count == 1)
+        status = REFUSE(reader,
+                        "no other row has the label \"%.*s\", so this could be a header. Give "
+                        "header=true or header=false",
+                        QW_SPAN(text));
+    qw_text_map_free(&first);
+    return status;
+}
+
 /* ---- Listing -------------------------------------------------------------------------------- */
 
 /* No comes before yes however they are spelt, and a class that no row has is named too. */
@@ -247,6 +268,7 @@ static qw_status list_classes(qw_reader *reader, const qw_text_map *counts, qw_e
     if (are_bits) return list_booleans(&kinds, &reader->classes, err);
     if (kinds.n_values > kinds.n_words) return QW_OK;
     QW_CHECK(check_words(reader, counts, &kinds, err));
+    QW_CHECK(check_first_label(reader, counts, err));
     return list_words(counts, &reader->classes, err);
 }
 
@@ -262,7 +284,7 @@ static qw_status use_classes(qw_reader *reader, qw_error *err) {
 qw_status qw_reader_find_classes(qw_reader *reader, qw_cluster *cluster, qw_error *err) {
     qw_status status = QW_OK;
     qw_text_map counts = {0};
-    if (reader->dialect.is_libsvm) return QW_OK;
+    if (reader->dialect.is_libsvm || reader->has_events) return QW_OK;
     QW_TRY(count_labels(reader, QW_MIN(reader->n_rows, HEAD_ROWS), &counts, err));
     if (reader->n_rows > HEAD_ROWS && kinds_of(&counts).n_words > 0)
         QW_TRY(count_labels(reader, reader->n_rows, &counts, err));

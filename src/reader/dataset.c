@@ -1,6 +1,7 @@
 /* qw_dataset_read(): from a file to a Dataset, in a pass for the sample and a pass for the rows. */
 #include "dataset/dataset.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -270,9 +271,16 @@ static qw_status set_side_field(qw_loader *job, qw_field field, qw_error *err) {
     return status;
 }
 
+/* Cox's label is the time, negated if it is censored. An event at 0 needs a sign too. */
+static void sign_times(double *times, const double *events, int64_t n_rows) {
+    for (int64_t row = 0; row < n_rows; row++)
+        times[row] = events[row] != 0 ? QW_MAX(times[row], (double)FLT_MIN) : -times[row];
+}
+
 qw_status qw_loader_set_fields(qw_loader *job, qw_error *err) {
     const int64_t n_rows = job->rows.last - job->rows.first;
-    const int32_t n_labels = job->reader.n_labels;
+    const int32_t n_labels = job->reader.has_events ? 1 : job->reader.n_labels;
+    if (job->reader.has_events) sign_times(job->batch.labels, job->batch.labels + n_rows, n_rows);
     const qw_array labels = {job->batch.labels, QW_FLOAT64, n_rows * n_labels, {0}};
     const qw_array weights = {job->batch.weights, QW_FLOAT32, n_rows, {0}};
     QW_CHECK(qw_dataset_set_labels(job->dataset, &labels, n_labels, err));

@@ -141,12 +141,23 @@ static qw_status read_class(row *in, int32_t index, qw_field_text raw) {
     return take_class(in, index, number, raw.text);
 }
 
+static qw_status check_time_or_event(const row *in, int32_t index, double value, qw_span text) {
+    const bool is_time = in->reader->fields[index].label == 0;
+    QW_CHECK(check_given(in, index, value, is_time ? "time" : "event"));
+    if (is_time ? value >= 0 : value == 0 || value == 1) return QW_OK;
+    return REFUSE(in, index,
+                  "the %s is %.*s, but survival_cox takes a time from 0 up, and then 1 or yes for "
+                  "an event and 0 or no for a censored row",
+                  is_time ? "time" : "event", QW_SPAN(text));
+}
+
 /* Among several, a label may be unknown or an open bound, which is for the objective to judge. */
 static qw_status read_label(row *in, int32_t index, qw_field_text raw) {
     const qw_file_field *field = &in->reader->fields[index];
     double *label = &in->labels[field->label * in->stride];
     if (field->levels) return read_class(in, index, raw);
     QW_CHECK(read_number(in, index, raw.text, label));
+    if (in->reader->has_events) return check_time_or_event(in, index, *label, raw.text);
     if (in->reader->n_labels > 1 && !isfinite(*label)) return QW_OK;
     return check_given(in, index, *label, "label");
 }

@@ -112,6 +112,7 @@ typedef struct qw_reader {
     int32_t label_field; /* the first label's, or -1 if labels are not read */
     int32_t n_labels;
     qw_level_set *classes; /* NULL, or the labels that are read as 0, 1, ... */
+    bool has_events;       /* the two labels are a time and whether it is that of an event */
     bool has_weights;
     bool has_groups;
     bool has_query_ids;   /* LibSVM: its rows have a qid */

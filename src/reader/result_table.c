@@ -1,6 +1,7 @@
 #include "reader/result_table.h"
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "math/objectives.h"
 #include "model/model.h"
 #include "predict/predictor.h"
@@ -71,6 +72,7 @@ typedef struct header {
     qw_text *line;
     qw_text name;        /* of the next column */
     qw_level_set *taken; /* the names so far */
+    char *levels;        /* the model's alpha, if each output is for one of them */
 } header;
 
 /* A name that is taken gets underscores, so that a later reader can tell the columns apart. */
@@ -93,6 +95,19 @@ static const char *label_name(const qw_model *model, int32_t output) {
     return output ? origin->more_labels[output - 1].name : origin->label_name;
 }
 
+static qw_objective_kind objective_of(const header *job) {
+    return qw_model_link(qw_predictor_model(job->table->predictor)).objective;
+}
+
+static void add_level(header *job, int32_t output) {
+    qw_span list = qw_span_of(job->levels);
+    double level = output;
+    while (output-- > 0) (void)qw_span_cut(&list, ',');
+    (void)qw_span_double(qw_span_cut(&list, ','), &level);
+    qw_text_add(&job->name, "_");
+    qw_text_short(&job->name, level);
+}
+
 /* Where the model has several outputs, says which. */
 static void add_output(header *job, int32_t output) {
     const qw_result_table *table = job->table;
@@ -100,7 +115,10 @@ static void add_output(header *job, int32_t output) {
     if (qw_model_describe(model).n_classes == 1) return;
     const char *name = table->classes && !table->is_multi_label ? class_name(table, output).at
                                                                 : label_name(model, output);
-    if (name)
+    if (objective_of(job) == QW_OBJECTIVE_NORMAL) name = output ? "log_deviation" : "mean";
+    if (job->levels)
+        add_level(job, output);
+    else if (name)
         qw_text_format(&job->name, "_%s", name);
     else
         qw_text_format(&job->name, "_%d", output);
@@ -119,6 +137,19 @@ static void spell_classified(header *job, int64_t index) {
     }
 }
 
+static void spell_value(header *job, int32_t index) {
+    const qw_param_double_list *times = &job->table->predictor->params->survival_times;
+    if (times->count) {
+        qw_text_add(&job->name, "survival_");
+        qw_text_short(&job->name, times->items[index]);
+    } else if (objective_of(job) == QW_OBJECTIVE_NORMAL) {
+        qw_text_add(&job->name, index ? "deviation" : "mean");
+    } else {
+        qw_text_add(&job->name, job->levels ? qw_objective_name(objective_of(job)) : "prediction");
+        add_output(job, index);
+    }
+}
+
 static void spell_result(header *job, int64_t index) {
     const qw_schema *schema = qw_model_schema(qw_predictor_model(job->table->predictor));
     const int64_t n_terms = (int64_t)schema->n_columns + 1;
@@ -132,7 +163,7 @@ static void spell_result(header *job, int64_t index) {
         index /= n_terms;
         break;
     case QW_PREDICT_RAW: qw_text_add(&job->name, "score"); break;
-    default: qw_text_add(&job->name, "prediction");
+    default: spell_value(job, (int32_t)index); return;
     }
     add_output(job, (int32_t)index);
 }
@@ -161,9 +192,13 @@ static qw_status add_names(header *job, qw_error *err) {
 qw_status qw_result_table_header(const qw_result_table *table, qw_text *line, qw_error *err) {
     header job = {.table = table, .line = line};
     qw_status status = qw_level_set_create(QW_LEVEL_TEXT, false, &job.taken, err);
+    const qw_model *model = qw_predictor_model(table->predictor);
+    if (status == QW_OK && qw_transform_sorts(qw_model_link(model).transform))
+        status = qw_model_param(model, "alpha", &job.levels, err);
     if (status == QW_OK) status = add_names(&job, err);
     qw_level_set_free(job.taken);
     qw_text_free(&job.name);
+    qw_free(job.levels);
     return status;
 }
 

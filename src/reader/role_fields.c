@@ -264,6 +264,7 @@ qw_status qw_reader_give_roles(qw_reader *reader, const qw_known_columns *known,
         if (reader->fields[i].label >= 0) take_role(reader, i, QW_ROLE_LABEL);
         if (reader->fields[i].label == 0) reader->label_field = i;
     }
+    reader->has_events = reader->n_labels == 2 && params->objective == QW_OBJECTIVE_SURVIVAL_COX;
     reader->has_weights = *params->weight_column;
     reader->has_groups = *params->group_column;
     QW_CHECK(give_role(reader, known, "weight_column", params->weight_column, QW_ROLE_WEIGHT, err));

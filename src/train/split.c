@@ -38,12 +38,24 @@ static int compare_units(const void *left, const void *right) {
 
 static bool are_all_bits(const double *labels, int64_t n_rows) {
     for (int64_t row = 0; row < n_rows; row++)
-        if (labels[row] != 0 && labels[row] != 1) return false;
+        if (labels[row] != 0 && labels[row] != 1 && !isnan(labels[row])) return false;
     return true;
+}
+
+/* A signed time is an event's if it is positive, and two bounds are if they are equal. */
+static qw_status find_events(deal *job, qw_error *err) {
+    qw_array labels;
+    QW_CHECK(qw_dataset_field(job->dataset, QW_FIELD_LABEL, &labels, err));
+    const float *times = labels.data;
+    for (int64_t row = 0; labels.length && row < job->count; row++)
+        job->units[row].stratum =
+            labels.length > job->count ? times[row] == times[job->count + row] : times[row] > 0;
+    return QW_OK;
 }
 
 static qw_status find_strata(deal *job, const qw_params *params, qw_error *err) {
     double *labels = NULL;
+    if (qw_objective_has(params->objective, QW_SURVIVAL)) return find_events(job, err);
     QW_CHECK(qw_dataset_first_labels(job->dataset, &labels, err));
     const bool are_classes = labels && (qw_dataset_classes(job->dataset) ||
                                         qw_objective_has(params->objective, QW_CLASSIFIES) ||

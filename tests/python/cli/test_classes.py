@@ -116,6 +116,19 @@ def test_what_are_no_classes_is_refused(labels, cause):
     assert cause in done.stderr
 
 
+def test_the_header_of_a_table_of_words_is_no_class():
+    write_table("rows.csv", {"kind": ["dog", "cat"] * 9, "sound": ["bark", "purr"] * 9})
+    for start in ["train", "rows.csv"], ["data=rows.csv"]:
+        assert '"kind", so this could be a header' in run(*start, status=1).stderr
+    for option in "--header", "--label=kind":
+        run("train", "rows.csv", option, *QUICK)
+        assert model().class_names() == ["cat", "dog"]
+    run("train", "rows.csv", "--no-header", *QUICK)
+    assert model().class_names() == ["cat", "dog", "kind"]
+    run("train", "-", *QUICK, stdin=Path("rows.csv").read_text().split("\n", 1)[1])
+    assert model().class_names() == ["cat", "dog"]
+
+
 def test_num_class_confirms_classes_that_look_doubtful():
     run("train", write(["cat", "dog", "Cat"]), "--num-class", 3, *QUICK)
     assert model().class_names() == ["Cat", "cat", "dog"]
