@@ -1,5 +1,6 @@
 /* The commands that measure and keep no model: cv and evaluate. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli.h"
 
@@ -60,7 +61,11 @@ void run_cv(job *task) {
                             .measures_training = setting_int(task, "is_provide_training_metric"),
                             .discards_models = true};
     qw_trial_result result;
-    check(qw_cv_many(&trial, 1, &result, &failure));
+    const qw_status status = qw_cv_many(&trial, 1, &result, &failure);
+    static const char number[] = "Trial 0: "; /* of the only one */
+    if (status != QW_OK && strncmp(failure.message, number, strlen(number)) == 0)
+        fail(EXIT_FAILURE, "%s", failure.message + strlen(number));
+    check(status);
     if (result.n_metrics == 0) fail(EXIT_USAGE, "cv needs a metric");
     report_folds(task, &result, result.n_metrics * (1 + trial.measures_training));
     qw_trial_results_free(&result, 1);

@@ -1,6 +1,7 @@
 /* Parameters and Datasets: which ones a Dataset fixes, and lists of its columns. */
 #include <string.h>
 
+#include "params/names_alike.h"
 #include "params/table.h"
 
 bool qw_param_is_fixed(qw_param_id id) {
@@ -62,6 +63,18 @@ done:
     return status;
 }
 
+/* For a name that no column has exactly. False unless just one is alike. */
+static bool mark_alike(qw_span name, const char *const *names, int32_t n_columns, bool *marks) {
+    int32_t found = -1;
+    for (int32_t column = 0; names && column < n_columns; column++) {
+        if (!*names[column] || !qw_names_alike(name, qw_span_of(names[column]))) continue;
+        if (found >= 0) return false;
+        found = column;
+    }
+    if (found >= 0) marks[found] = true;
+    return found >= 0;
+}
+
 qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const char *const *names,
                                  int32_t n_columns, bool *marks, qw_error *err) {
     const char *key = qw_param_table[id].name;
@@ -74,7 +87,8 @@ qw_status qw_params_mark_columns(const qw_params *params, qw_param_id id, const 
             if (column >= 0) {
                 marks[column] = true;
                 qw_span_skip(&list, ",");
-            } else if (!qw_span_skip(&list, " ") && qw_span_next_item(&list, &item)) {
+            } else if (!qw_span_skip(&list, " ") && qw_span_next_item(&list, &item) &&
+                       !mark_alike(item, names, n_columns, marks)) {
                 return QW_FAIL(err, QW_ERROR_ARGUMENT, "%s names \"%.*s\", but %s", key,
                                QW_SPAN(item),
                                names ? "no column is called that" : "the columns have no names");

@@ -16,7 +16,4 @@ static inline bool qw_field_is_missing(qw_field_text raw) {
     return raw.is_quoted ? raw.text.at == raw.text.end : qw_text_is_missing_mark(raw.text);
 }
 
-/* Whether two names differ at most in case and in what stands between their words. */
-bool qw_names_alike(qw_span a, qw_span b);
-
 #endif

@@ -1,6 +1,7 @@
 /* Telling a file's header from its titles and comments, and from its rows. */
 #include "base/memory.h"
 #include "math/portable.h"
+#include "params/names_alike.h"
 #include "reader/sniffer.h"
 
 enum { MAX_TITLE_RECORDS = 50 };

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "input/match.h"
+#include "params/names_alike.h"
 #include "reader/reader.h"
 
 #define REFUSE(...) QW_FAIL(err, QW_ERROR_ARGUMENT, __VA_ARGS__)

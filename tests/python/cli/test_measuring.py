@@ -176,11 +176,22 @@ def test_no_other_column_passes_for_the_label(label):
         ("train rows.csv --early-stopping 5", 2, "give --holdout"),
         ("cv rows.csv --folds 1", 2, "from 2 up"),
         ("cv rows.csv --folds 21 --group q", 1, "the 20 queries"),
+        ("cv rows.csv --label y --objective poisson", 1, "quickwood: Label"),
         ("cv rows.csv --metric None", 2, "needs a metric"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(arguments, status, cause):
     assert cause in run(*arguments.split(), status=status).stderr
+
+
+def test_columns_are_named_in_any_letter_case():
+    run("train", "rows.csv", *ROLES[:2], "--ignore", "id,w", "--categorical", "q", *QUICK)
+    expected = trees_in(model_text())
+    run("train", "rows.csv", "--label", "Y", "--ignore", "ID,W", "--categorical", "Q", *QUICK)
+    assert trees_in(model_text()) == expected
+    assert "[categorical_feature: 3]" in model_text()
+    write_table("twins.csv", TABLE | {"Id": X})
+    assert 'names "ID"' in run("train", "twins.csv", "--label=y", "--ignore=ID", status=1).stderr
 
 
 def test_a_run_with_a_holdout_resumes():

@@ -1,7 +1,5 @@
 """The objectives that LightGBM lacks, and encoded categories, from every command."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from program import QUICK, metrics_of, run, table_of, write_table
@@ -131,17 +129,19 @@ def test_what_is_no_time_or_event_is_refused(change, cause):
     assert cause in run("train", *options_of("events"), status=1).stderr
 
 
-def test_held_out_rows_and_folds_do_not_leak_into_encodings():
-    """Each level has two rows, whose labels agree only in the first file."""
-    levels = [f"level {row // 2}" for row in range(N)]
-    options = ["rows.csv", "--category-encoders", "target,count", "--metric", "auc", *QUICK]
-    options += ["--label", "y"]
-    write_table("rows.csv", {"y": np.where(np.arange(N) % 4 < 2, "up", "down"), "c": levels})
-    assert float(run("cv", *options).stdout.split()[4]) > 0.9
-    assert metrics_of(run("train", *options, "--holdout", 0.2))["valid_1", "auc"] > 0.9
-    assert "[category_encoders: target,count]" in Path("model.txt").read_text()
-    assert metrics_of(run("evaluate", "model.txt", "rows.csv"))["auc",] > 0.9
-    table = table_of(run("predict", "model.txt", "rows.csv", "--keep", "y"))
-    assert np.mean(np.array(table["y"]) == table["prediction"]) > 0.8
-    write_table("rows.csv", {"y": RNG.choice(["up", "down"], N), "c": levels})
-    assert float(run("cv", *options).stdout.split()[4]) < 0.7
+def test_categories_are_encoded_without_the_held_out_labels():
+    """Levels of 10 rows are too rare for splits on sets of them."""
+    levels = np.arange(600) // 10
+    plain = ["rows.csv", "--label", "y", "--metric", "auc", *QUICK]
+    options = [*plain, "--category-encoders", "target,count"]
+    table = {"y": np.where(levels % 2, "up", "down"), "c": [f"level {level}" for level in levels]}
+    write_table("rows.csv", table)
+    assert float(run("cv", *plain).stdout.split()[4]) < 0.7
+    assert float(run("cv", *options).stdout.split()[4]) > 0.99
+    assert metrics_of(run("train", *options, "--holdout", 0.2))["valid_1", "auc"] > 0.99
+    assert metrics_of(run("evaluate", "model.txt", "rows.csv"))["auc",] > 0.99
+    scored = table_of(run("predict", "model.txt", "rows.csv", "--keep", "y"))
+    assert scored["y"] == scored["prediction"]
+    write_table("rows.csv", table | {"y": np.random.default_rng(0).permutation(table["y"])})
+    assert float(run("cv", *options).stdout.split()[4]) < 0.58
+    assert metrics_of(run("train", *options, "--holdout", 0.5))["valid_1", "auc"] < 0.58
