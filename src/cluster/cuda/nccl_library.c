@@ -43,9 +43,16 @@ static void load(const char *chosen, qw_error *why) {
 
 const qw_nccl_library *qw_nccl_library_load(qw_error *why) {
     const char *chosen = getenv("QUICKWOOD_NCCL");
+    const char *network = getenv("NCCL_SOCKET_IFNAME");
     if (!QW_HAS_NCCL || (chosen && strcmp(chosen, "0") == 0)) {
         qw_error_set(why,
                      QW_HAS_NCCL ? "QUICKWOOD_NCCL is 0" : "there is none for " QW_SYSTEM_NAME);
+        return NULL;
+    }
+    if (!(chosen && chosen[0]) && !(network && network[0])) {
+        qw_error_set(why,
+                     "it opens ports that the token does not guard, and does not encrypt. To use "
+                     "it, name a trusted network in NCCL_SOCKET_IFNAME: lo on one machine");
         return NULL;
     }
     qw_mutex_lock(&lock);

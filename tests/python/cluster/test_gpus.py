@@ -1,6 +1,7 @@
 """Several GPUs in one process give the trees of one device."""
 
 import functools
+import os
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,22 @@ def test_every_route_serves_divided_histograms(emulator, monkeypatch, log, varia
     assert_same(found, alone("bagging"))
     assert any(line.endswith(f"go through {route}") for line in log)
     assert any("reduce-scatter calls" in line for line in log)
+
+
+@pytest.mark.parametrize("network", ["", "lo"])
+def test_nccl_waits_for_a_network_to_be_named(emulator, run_python, tmp_path, network):
+    code = """
+        import os, numpy as np, quickwood as qw
+        del os.environ["QUICKWOOD_NCCL"]
+        X = np.random.default_rng(0).random((200, 3))
+        qw.train({"num_leaves": 3, "max_bin": 15, "num_gpu": 2}, qw.Dataset(X, X[:, 0]), 1)
+    """
+    folders = os.environ["LD_LIBRARY_PATH"]
+    stand_ins = (Path(folder, "libemulated_nccl.so") for folder in folders.split(":"))
+    (tmp_path / "libnccl.so.2").symlink_to(next(filter(Path.exists, stand_ins)).resolve())
+    output = run_python(code, NCCL_SOCKET_IFNAME=network, LD_LIBRARY_PATH=f"{tmp_path}:{folders}")
+    assert ("go through NCCL" in output) == bool(network)
+    assert ("name a trusted network in NCCL_SOCKET_IFNAME" in output) != bool(network)
 
 
 def test_one_run_at_a_time_has_nccl(emulator, monkeypatch, log):
