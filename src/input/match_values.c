@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "input/normal_form.h"
+#include "input/text_memo.h"
 
 #define REFUSE(...) QW_FAIL(err, QW_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -198,6 +199,20 @@ static void read_integers(const qw_matched_column *column, qw_row_block rows, do
     }
 }
 
+static void read_texts(const qw_matched_column *column, qw_row_block rows, double *out,
+                       int64_t stride) {
+    for (int64_t i = 0; i < rows.count; i++) {
+        const int64_t row = qw_block_row(rows, i);
+        const qw_span text = qw_items_spell(&column->given.items, row, NULL);
+        const qw_memo_slot *slot =
+            text.at ? qw_memo_slot_of(column->memo, qw_memo_key(text)) : NULL;
+        if (slot && slot->text.at)
+            out[i * stride] = slot->value;
+        else if (convert(column, row, &out[i * stride], NULL) != QW_OK)
+            out[i * stride] = refuse_row(column, row);
+    }
+}
+
 void qw_matched_read(const qw_matched_column *column, qw_row_block rows, double *out,
                      int64_t stride) {
     const qw_reading reading = column->reading;
@@ -210,6 +225,8 @@ void qw_matched_read(const qw_matched_column *column, qw_row_block rows, double 
         if (column->given.has_codes) read_codes(column, rows, out, stride);
     } else if (column->of_small) {
         read_integers(column, rows, out, stride);
+    } else if (column->memo) {
+        read_texts(column, rows, out, stride);
     } else {
         for (int64_t i = 0; i < rows.count; i++)
             if (convert(column, qw_block_row(rows, i), &out[i * stride], NULL) != QW_OK)
@@ -329,6 +346,30 @@ static qw_status find_small_integers(qw_matched_column *column, qw_error *err) {
     return QW_OK;
 }
 
+/* From rows all along the column. Where texts hardly repeat, looking them up would only cost. */
+static qw_status find_common_texts(qw_matched_column *column, qw_error *err) {
+    enum { ROWS_PER_SAMPLE = 16, MIN_SAMPLES = 512, MAX_SAMPLES = 8192 };
+    const qw_column_items *items = &column->given.items;
+    const int64_t n_samples = QW_MIN(items->length / ROWS_PER_SAMPLE, MAX_SAMPLES);
+    int64_t n_new = 0;
+    if (n_samples < MIN_SAMPLES) return QW_OK;
+    QW_CHECK(QW_CALLOC(&column->memo, 1, err));
+    for (int64_t i = 0, step = items->length / n_samples; i < n_samples; i++) {
+        const int64_t row = i * step + i % step;
+        qw_memo_slot key = qw_memo_key(qw_items_spell(items, row, NULL));
+        if (!key.text.at) continue;
+        qw_memo_slot *slot = qw_memo_slot_of(column->memo, key);
+        if (slot && slot->text.at) continue;
+        n_new++;
+        if (slot && convert(column, row, &key.value, NULL) == QW_OK) *slot = key;
+    }
+    if (2 * n_new > n_samples) {
+        qw_free(column->memo);
+        column->memo = NULL;
+    }
+    return QW_OK;
+}
+
 qw_status qw_matched_open(qw_matched_column *column, const qw_match_target *target, int32_t feature,
                           qw_error *err) {
     const qw_frame_column *given = &column->given;
@@ -337,6 +378,7 @@ qw_status qw_matched_open(qw_matched_column *column, const qw_match_target *targ
     column->takes_seconds = qw_target_use(target, feature) & QW_USE_SECONDS;
     column->matches_loosely = qw_levels_match_loosely(target->schema, feature);
     QW_CHECK(choose_reading(column, target, feature, err));
+    if (qw_items_are_text(&given->items)) return find_common_texts(column, err);
     if (!given->has_codes) return find_small_integers(column, err);
     if (given->n_codes > given->items.length) return QW_OK;
     QW_CHECK(QW_MALLOC(&column->recoded, given->n_codes, err));
@@ -349,6 +391,7 @@ qw_status qw_matched_open(qw_matched_column *column, const qw_match_target *targ
 void qw_matched_close(qw_matched_column *column) {
     qw_free(column->recoded);
     qw_free(column->of_small);
+    qw_free(column->memo);
 }
 
 bool qw_matched_is_narrow(const qw_matched_column *column) {

@@ -27,6 +27,7 @@ typedef struct qw_matched_column {
     double *recoded;  /* NULL, or what each of the given codes is read as */
     double *of_small; /* in a long column of integers, what those from 0 are read as; or NULL */
     int64_t n_small;
+    struct qw_text_memo *memo; /* for a long column of texts that repeat; or NULL */
 
     /* The first row whose value was refused, plus 1; or 0. Reading sets it, and goes on with NaN,
      * so that the values need no pass of their own. */

@@ -160,7 +160,8 @@ class Prediction:
             if offsets is not None:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
-        rows = _rows_called(_pandas.as_row(data), self._find, self.given_names)
+        table = _pandas.quickest_form(_pandas.as_row(data))
+        rows = _rows_called(table, self._find, self.given_names)
         self._validate(rows)
         if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)

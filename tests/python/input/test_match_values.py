@@ -319,3 +319,22 @@ def test_a_space_after_each_comma_is_passed_over_in_pandas_too(tmp_path):
     (path := tmp_path / "rows.csv").write_text("y,job\n" + "0, A\n10, B\n" * 9)
     model = fit(path, params={"header": True})
     assert_allclose(model.predict(pd.read_csv(path)[["job"]]), [0, 10] * 9, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["string", "string_view", "pandas"])
+def test_a_long_column_of_texts_is_read_as_a_short_one(kind):
+    ends = [f"the same start {i} the same end" for i in range(4)]
+    levels = ["", "a", "aa", "aba", "aaa", "aaaa", "aaaaa", "a" * 8, "a" * 9, "b ", " b", *ends]
+    model = fit(*shops(levels), rounds=8)
+
+    def table(texts):
+        if kind == "pandas":
+            return pd.DataFrame({"shop": pd.array(texts, "string[pyarrow]"), "area": 0.0})
+        return pa.table({"shop": pa.array(texts, kind), "area": np.zeros(len(texts))})
+
+    texts = [*levels, None, "new", "AA"]
+    expected = model.predict(table(texts))
+    assert len(set(expected.round(2))) > len(levels)
+    assert_array_equal(model.predict(table(texts * 1000)), np.tile(expected, 1000))
+    with pytest.raises(Refusal, match=r'\(shop\): Row 18000: "b" could be more than one'):
+        model.predict(table(texts * 1000 + ["b"] * 1000))

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core._dtypes import HostArray, readable
+from .._core._dtypes import CODES, HostArray, readable
 from .._core._native import ColumnKind, Levels
-from . import _columns, _levels
+from . import _arrow, _columns, _levels
 from ._columns import Chunk, Chunked
 from ._rows import Finder, Rows
 
@@ -22,6 +22,8 @@ _REAL_OBJECTS = {"floating", "mixed-integer-float", "decimal", "empty"}
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ARROW_TEXT = ("string", "large_string", "string_view")
 _NO_CHUNKS = [Chunk(np.empty(0))]
+_FIRST_CODE = [Chunk(np.zeros(1, np.int8))]
+_MANY_ROWS = 1 << 14
 
 
 def is_frame(data: Any) -> bool:
@@ -38,12 +40,46 @@ def is_series(data: Any) -> bool:
 
 def as_row(data: Any) -> Any:
     """Return a Series, such as ``frame.iloc[0]``, as a frame of one row; else `data`."""
-    return data.astype(object).to_frame().T if is_series(data) else data
+    if not is_series(data):
+        return data
+    values = data.to_numpy(object)[None]
+    return sys.modules["pandas"].DataFrame(values, columns=data.index, dtype=object, copy=False)
 
 
 def names_of(frame: Any) -> list[str]:
     """Return the columns' labels as text."""
     return [str(label) for label in frame.columns.tolist()]
+
+
+def only_dtype(frame: Any) -> np.dtype[Any] | None:
+    """Return the NumPy type that all the columns have, if there is one."""
+    dtypes = frame._mgr.get_dtypes().tolist()  # `dtypes` makes a Series, which counts for one row
+    is_plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    return dtypes[0] if is_plain and len(set(dtypes)) == 1 else None
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    is_string = isinstance(dtype, sys.modules["pandas"].StringDtype)
+    return is_string and dtype.storage.startswith("pyarrow")
+
+
+def quickest_form(data: Any) -> Any:
+    """Return a long frame of numbers and Arrow's strings as an Arrow table; else `data`.
+
+    The library finds the levels of those strings in less time than pandas takes to number them.
+    """
+    if not is_frame(data) or len(data) < _MANY_ROWS:
+        return data
+    arrays = list(data._iter_column_arrays())
+    others = [array for array in arrays if not _is_arrow_text(array.dtype)]
+    if len(others) == len(arrays) or not all(
+        type(array) is np.ndarray and array.dtype in CODES and array.flags.contiguous
+        for array in others
+    ):
+        return data
+    pyarrow = sys.modules["pyarrow"]
+    table = pyarrow.table(list(map(pyarrow.array, arrays)), names_of(data))
+    return table if _arrow.is_arrow(table) else data
 
 
 def _from_numbers(values: HostArray, what: str, missing: HostArray | None = None) -> Chunked:
@@ -63,6 +99,8 @@ def _from_categories(categorical: Any, what: str) -> Chunked:
 
 
 def _from_strings(array: Any, what: str) -> Chunked:
+    if len(array) == 1 and type(text := array[0]) is str:  # pandas takes ten times as long
+        return Chunked(_FIRST_CODE, _levels.of_strings([text], what), ColumnKind.TEXT)
     codes, values = sys.modules["pandas"].factorize(array)
     narrow = codes.astype(np.min_scalar_type(-len(values) - 1))
     return Chunked([Chunk(narrow)], _levels.of_strings(values.tolist(), what), ColumnKind.TEXT)
@@ -102,6 +140,8 @@ def _from_arrow(array: Any, what: str) -> Chunked:
 
 def _from_objects(values: HostArray, what: str) -> Chunked:
     pandas = sys.modules["pandas"]
+    if len(values) == 1 and isinstance(values[0], float | np.int64):  # a cell of a Series
+        return _from_numbers(np.array([values[0]]), what)
     if pandas.api.types.infer_dtype(values, skipna=True) == "string":
         return _from_strings(values, what)
     missing = pandas.isna(values)
