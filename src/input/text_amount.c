@@ -49,6 +49,15 @@ static bool is_unit(qw_span word) {
     return !space || qw_span_skip(&word, "sq") || qw_span_skip(&word, "fl");
 }
 
+/* What a rent or a wage is for: "per month", "a year", "/hr". */
+static bool is_rate(qw_span word) {
+    if (!qw_span_skip(&word, "/") && !qw_span_skip(&word, "per ") && !qw_span_skip(&word, "a ") &&
+        !qw_span_skip(&word, "an "))
+        return false;
+    qw_skip_gap(&word);
+    return is_unit(word);
+}
+
 /* Without a currency, M may as well be metres and K kelvins. */
 static int32_t exponent_of(qw_span word, bool is_money) {
     if (qw_span_is(word, "thousand") || (qw_span_is(word, "k") && (is_money || *word.at == 'k')))
@@ -129,6 +138,7 @@ static bool take_suffix(qw_span word, qw_amount *amount) {
     amount->exponent = exponent_of(word, amount->is_money);
     if (amount->exponent) return true;
     if (qw_span_is(word, "%")) amount->exponent = -2;
+    if (amount->is_money && is_rate(word)) return add_unit(amount, word);
     const bool is_money = is_currency(word);
     if (!is_money && !is_short_unit(word) && !(stands_apart && is_unit(word))) return false;
     amount->is_money = is_money;

@@ -9,7 +9,6 @@
 enum {
     FEW_AMOUNTS = 12, /* such as 3G, 4G and 5G, which may well be joined by a word */
     FEW_VALUES = 100, /* such as the numbers of shops, or of versions */
-    MANY_VALUES = 500,
 };
 
 static qw_span string_at(const qw_levels *strings, int32_t index) {
@@ -55,7 +54,7 @@ static qw_status judge(const qw_levels *strings, const qw_text_survey *survey,
                       are_few_numbers(survey, values, strings->count);
         return QW_OK;
     }
-    if (n_values <= (survey->has_mixed_units ? MANY_VALUES : FEW_VALUES)) return QW_OK;
+    if (n_values <= FEW_VALUES) return QW_OK;
     const qw_span text = string_at(strings, stray);
     return QW_FAIL(err, QW_ERROR_ARGUMENT, "Its strings are %s, but \"%.*s\" %s. " REMEDY,
                    notation->is_time ? "dates or times" : "numbers", QW_SPAN(text),

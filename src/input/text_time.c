@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "input/text_scan.h"
 #include "input/text_value.h"
 
@@ -84,12 +85,31 @@ static bool order_date(const part *parts, char separator, qw_date_order order, i
     return true;
 }
 
-static bool take_date(qw_span *text, qw_date_order order, int64_t *out) {
+static void skip_weekday(qw_span *text) {
     static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                            "friday", "saturday", "sunday"};
+    if (take_name(text, weekdays, QW_COUNT_OF(weekdays))) (void)take_separator(text);
+}
+
+/* Chinese, Japanese and Korean put a sign after the year, the month and the day. */
+static bool take_signed_date(qw_span *text, int64_t *out) {
+    static const char *const signs[3][2] = {{"年", "년"}, {"月", "월"}, {"日", "일"}};
+    qw_span rest = *text;
+    part parts[3];
+    for (int32_t i = 0; i < 3; i++) {
+        qw_skip_gap(&rest);
+        if (!take_number(&rest, &parts[i])) return false;
+        if (!qw_span_skip(&rest, signs[i][0]) && !qw_span_skip(&rest, signs[i][1])) return false;
+    }
+    *text = rest;
+    return parts[0].n_digits == 4 && days_since_1970(parts[0], parts[1], parts[2], out);
+}
+
+static bool take_date(qw_span *text, qw_date_order order, int64_t *out) {
     static const part first_day = {1, 1};
     part parts[3];
-    if (take_name(text, weekdays, QW_COUNT_OF(weekdays))) (void)take_separator(text);
+    if (take_signed_date(text, out)) return true;
+    skip_weekday(text);
     if (!take_part(text, &parts[0])) return false;
     const char separator = take_separator(text);
     if (!take_part(text, &parts[1])) return false;
@@ -128,8 +148,10 @@ static bool take_clock(qw_span *text, int64_t *seconds, double *fraction) {
         *fraction = decimals.value / scale;
     }
     qw_skip_gap(text);
-    const bool is_pm = qw_span_skip(text, "PM") || qw_span_skip(text, "pm");
-    if (is_pm || qw_span_skip(text, "AM") || qw_span_skip(text, "am")) {
+    const bool is_pm =
+        qw_span_skip(text, "PM") || qw_span_skip(text, "pm") || qw_span_skip(text, "p.m.");
+    if (is_pm || qw_span_skip(text, "AM") || qw_span_skip(text, "am") ||
+        qw_span_skip(text, "a.m.")) {
         if (hours.value > 12) return false;
         hours.value = hours.value % 12 + 12 * is_pm;
     }
@@ -137,11 +159,25 @@ static bool take_clock(qw_span *text, int64_t *seconds, double *fraction) {
     return true;
 }
 
-/* Z, UTC, +01, +0100 or +01:00, or nothing. */
+/* Hours east of Greenwich. The American zones are those of RFC 5322. */
+static int32_t take_zone(qw_span *text) {
+    static const struct {
+        const char *name;
+        int32_t hours;
+    } zones[] = {{"Z", 0},    {"UTC", 0},   {"GMT", 0},  {"EST", -5}, {"EDT", -4}, {"CST", -6},
+                 {"CDT", -5}, {"MST", -7},  {"MDT", -6}, {"PST", -8}, {"PDT", -7}, {"BST", 1},
+                 {"CET", 1},  {"CEST", 2},  {"EET", 2},  {"EEST", 3}, {"MSK", 3},  {"JST", 9},
+                 {"KST", 9},  {"AEST", 10}, {"AEDT", 11}};
+    for (size_t i = 0; i < QW_COUNT_OF(zones); i++)
+        if (qw_span_skip(text, zones[i].name)) return zones[i].hours;
+    return 0;
+}
+
+/* Z, PDT, +01, +0100 or +01:00, or nothing. */
 static bool take_offset(qw_span *text, int64_t *seconds) {
     part hours, minutes = {0};
     qw_skip_gap(text);
-    (void)(qw_span_skip(text, "Z") || qw_span_skip(text, "UTC") || qw_span_skip(text, "GMT"));
+    *seconds -= 3600 * (int64_t)take_zone(text);
     const bool is_west = qw_skip_minus(text);
     if (!is_west && !qw_span_skip(text, "+")) return true;
     if (!take_number(text, &hours)) return false;
@@ -167,11 +203,68 @@ static bool take_days(qw_span *text, int64_t *out) {
     return true;
 }
 
-bool qw_text_time(qw_span text, qw_date_order order, double *out) {
+/* ISO 8601 without separators: 20240229T093000. */
+static bool read_compact(qw_span text, double *out) {
+    part date, clock;
+    int64_t days = 0;
+    if (!take_number(&text, &date) || date.n_digits != 8 || !qw_span_skip(&text, "T") ||
+        !take_number(&text, &clock) || clock.n_digits != 6)
+        return false;
+    const int32_t hours = clock.value / 10000;
+    const int32_t minutes = clock.value / 100 % 100;
+    int64_t seconds = hours * 3600 + minutes * 60 + clock.value % 100;
+    if (hours > 24 || minutes > 59 || clock.value % 100 > 60 || !take_offset(&text, &seconds) ||
+        !days_since_1970((part){date.value / 10000, 4}, (part){date.value / 100 % 100, 2},
+                         (part){date.value % 100, 2}, &days))
+        return false;
+    *out = (double)(days * QW_DAY_SECONDS + seconds);
+    return text.at == text.end;
+}
+
+/* As C and the `date` command print: Thu Feb 29 09:30:00 PST 2024. */
+static bool read_year_last(qw_span text, double *out) {
+    part month, day, year;
     int64_t days = 0;
     int64_t seconds = 0;
     double fraction = 0;
-    if (qw_span_size(text) > MAX_TIME_BYTES) return false;
+    skip_weekday(&text);
+    if (!take_part(&text, &month) || month.n_digits || !qw_skip_gap(&text) ||
+        !take_number(&text, &day) || !qw_skip_gap(&text) ||
+        !take_clock(&text, &seconds, &fraction) || !take_offset(&text, &seconds))
+        return false;
+    qw_skip_gap(&text);
+    if (!take_number(&text, &year) || year.n_digits != 4 ||
+        !days_since_1970(year, month, day, &days))
+        return false;
+    *out = (double)(days * QW_DAY_SECONDS + seconds) + fraction;
+    return text.at == text.end;
+}
+
+/* A duration as ISO 8601 has it, in days and less: P1DT2H30M0.5S. */
+static bool read_period(qw_span text, double *out) {
+    static const char *const marks[] = {"D", "H", "M", "S"};
+    static const int32_t sizes[] = {QW_DAY_SECONDS, 3600, 60, 1};
+    const bool is_negative = qw_skip_minus(&text);
+    bool has_clock = false;
+    *out = 0;
+    if (!qw_span_skip(&text, "P")) return false;
+    for (size_t i = 0; i < QW_COUNT_OF(marks); i++) {
+        double count = 0;
+        if (i == 1 && !qw_span_skip(&text, "T")) return false;
+        if (text.at == text.end || !qw_is_digit(*text.at)) continue;
+        qw_span rest = {qw_scan_decimal(text.at, text.end, '.', &count), text.end};
+        if (!rest.at || !qw_span_skip(&rest, marks[i])) continue;
+        *out += (is_negative ? -count : count) * sizes[i];
+        has_clock = i > 0;
+        text = rest;
+    }
+    return has_clock && text.at == text.end;
+}
+
+static bool read_date_first(qw_span text, qw_date_order order, double *out) {
+    int64_t days = 0;
+    int64_t seconds = 0;
+    double fraction = 0;
     qw_span rest = text;
     const bool has_days = take_days(&rest, &days) || take_date(&rest, order, &days);
     if (!has_days) {
@@ -180,7 +273,7 @@ bool qw_text_time(qw_span text, qw_date_order order, double *out) {
     } else if (rest.at < rest.end) {
         if (!qw_span_skip(&rest, "T") && !qw_span_skip(&rest, ":") && !take_separator(&rest))
             return false;
-        qw_span_skip(&rest, "+");
+        (void)(qw_span_skip(&rest, "+") || qw_span_skip(&rest, "at "));
         if (rest.at == rest.end) return false;
     }
     if (!has_days || rest.at < rest.end) {
@@ -191,8 +284,15 @@ bool qw_text_time(qw_span text, qw_date_order order, double *out) {
     return rest.at == rest.end;
 }
 
+bool qw_text_time(qw_span text, qw_date_order order, double *out) {
+    return qw_span_size(text) <= MAX_TIME_BYTES &&
+           (read_date_first(text, order, out) || read_compact(text, out) ||
+            read_year_last(text, out) || read_period(text, out));
+}
+
 bool qw_text_is_duration(qw_span text) {
     int64_t count = 0;
     double fraction = 0;
-    return take_days(&text, &count) || take_clock(&text, &count, &fraction);
+    return read_period(text, &fraction) || take_days(&text, &count) ||
+           take_clock(&text, &count, &fraction);
 }

@@ -52,15 +52,18 @@ static bool is_all_number(qw_span text, char mark, double *out) {
     return qw_scan_decimal(text.at, text.end, mark, out) == text.end && !isnan(*out);
 }
 
-/* 1,234,567.5 without a sign. */
+/* 1,234,567.5 without a sign, or 12,34,567.5 as in India. */
 static bool read_grouped(qw_span text, char mark, double *out) {
     char plain[MAX_GROUPED_BYTES];
     if (qw_span_size(text) > sizeof plain) return false;
     size_t size = move_digits(&text, plain);
     if (size == 0 || size > 3 || plain[0] == '0') return false;
-    while (skip_group_mark(&text, mark)) {
-        if (move_digits(&text, plain + size) != 3) return false;
-        size += 3;
+    for (bool may_pair = size < 3; skip_group_mark(&text, mark);) {
+        const bool is_comma = text.at[-1] == ',';
+        const size_t count = move_digits(&text, plain + size);
+        may_pair &= count == 2 && is_comma && text.at < text.end && *text.at == ',';
+        if (count != 3 && !may_pair) return false;
+        size += count;
     }
     if (text.at < text.end && *text.at != mark) return false;
     memcpy(plain + size, text.at, qw_span_size(text));

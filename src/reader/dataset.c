@@ -13,6 +13,7 @@
 #include "model/match.h"
 #include "model/model.h"
 #include "reader/loader.h"
+#include "reader/totals.h"
 
 /* ---- Columns -------------------------------------------------------------------------------- */
 
@@ -246,6 +247,7 @@ qw_status qw_loader_read(qw_loader *job, const qw_taker *taker, qw_error *err) {
     qw_reader_report(reader, true);
     QW_CHECK(qw_reader_stream(reader, job->rows, batch, taker, err));
     qw_reader_report(reader, false);
+    if (n_rows == reader->n_rows) QW_CHECK(qw_reader_check_totals(reader, batch->labels, err));
     return needs_ids ? sizes_from_ids(batch->groups, n_rows, &job->sides[QW_FIELD_GROUP], err)
                      : QW_OK;
 }
@@ -384,7 +386,7 @@ qw_status qw_dataset_read(const char *path, const qw_dataset_options *options, q
     qw_dataset_options with_roles = *options;
     if (options->base && !options->reference) {
         qw_text_add(&text, options->params ? options->params : "");
-        QW_TRY(qw_add_model_roles(options->base, params, &text, err));
+        QW_TRY(qw_add_model_roles(options->base, params, true, &text, err));
         with_roles.params = text.data;
         qw_params_free(params);
         params = NULL;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "dataset/build/role_columns.h"
 #include "math/objectives.h"
 #include "metric/metric.h"
 #include "model/model.h"
@@ -28,7 +29,7 @@ static qw_status choose_params(evaluation *job, const char *params, qw_error *er
     qw_params *whole = NULL;
     qw_text text = {0};
     QW_TRY(qw_params_parse(params, &given, err));
-    QW_TRY(qw_add_model_roles(job->model, given, &text, err));
+    QW_TRY(qw_add_model_roles(job->model, given, true, &text, err));
     QW_TRY(qw_add_model_metrics(job->model, given, &text, err));
     if (qw_model_link(job->model).objective == QW_OBJECTIVE_CUSTOM && !QW_GIVEN(given, objective))
         qw_text_add(&text, " objective=custom");

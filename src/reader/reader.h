@@ -220,11 +220,7 @@ qw_status qw_reader_map_model(qw_reader *reader, const qw_model *model, bool rea
 /* The field of a name in the header, or else of a number that counts all fields from 0. */
 qw_status qw_reader_find_kept(const qw_reader *reader, qw_span column, int32_t *out, qw_error *err);
 
-/* Adds, as parameters, the roles that a model's columns had, except for those that `given` has. */
-qw_status qw_add_model_roles(const qw_model *model, const qw_params *given, qw_text *text,
-                             qw_error *err);
-
-/* The same for its metrics and their parameters. */
+/* Adds a model's metrics and their parameters, except for those that `given` has. */
 qw_status qw_add_model_metrics(const qw_model *model, const qw_params *given, qw_text *text,
                                qw_error *err);
 

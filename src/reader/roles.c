@@ -1,40 +1,10 @@
 /* What a model to continue or to evaluate says of its file: the columns' roles, and the metrics. */
 #include "base/memory.h"
+#include "dataset/build/role_columns.h"
 #include "model/match.h"
 #include "model/model.h"
 #include "params/table.h"
 #include "reader/reader.h"
-
-static void add_pair(qw_text *text, const char *name, const char *value) {
-    qw_text_format(text, " %s=\"", name);
-    for (; *value; value++) {
-        if (*value == '"' || *value == '\\') qw_text_add(text, "\\");
-        qw_text_append(text, value, 1);
-    }
-    qw_text_add(text, "\"");
-}
-
-qw_status qw_add_model_roles(const qw_model *model, const qw_params *given, qw_text *text,
-                             qw_error *err) {
-    static const struct {
-        qw_param_id id;
-        const char *name;
-    } roles[] = {
-        {QW_PARAM_label_column, "label_column"},
-        {QW_PARAM_weight_column, "weight_column"},
-        {QW_PARAM_group_column, "group_column"},
-        {QW_PARAM_ignore_column, "ignore_column"},
-        {QW_PARAM_categorical_feature, "categorical_feature"},
-    };
-    for (size_t i = 0; i < QW_COUNT_OF(roles); i++) {
-        char *value = NULL;
-        if (given && given->given[roles[i].id]) continue;
-        QW_CHECK(qw_model_param(model, roles[i].name, &value, err));
-        if (value && *value) add_pair(text, roles[i].name, value);
-        qw_free(value);
-    }
-    return qw_text_check(text, err);
-}
 
 qw_status qw_mark_model_features(const qw_model *model, const qw_params *params, bool *is_feature,
                                  qw_error *err) {
@@ -43,7 +13,7 @@ qw_status qw_mark_model_features(const qw_model *model, const qw_params *params,
     const char *const *names = (const char *const *)schema->names;
     qw_text text = {0};
     qw_params *own = NULL;
-    QW_TRY(qw_add_model_roles(model, NULL, &text, err));
+    QW_TRY(qw_add_model_roles(model, NULL, true, &text, err));
     QW_TRY(qw_params_parse_quietly(text.data, &own, err));
     QW_TRY(qw_params_mark_columns(own, QW_PARAM_ignore_column, names, schema->n_columns, is_feature,
                                   err));
@@ -64,7 +34,8 @@ qw_status qw_add_model_metrics(const qw_model *model, const qw_params *given, qw
         char *value = NULL;
         if (strcmp(entry->group, "metric") != 0 || given->given[id]) continue;
         QW_CHECK(qw_model_param(model, entry->name, &value, err));
-        if (value && *value && strcmp(value, "custom") != 0) add_pair(text, entry->name, value);
+        if (value && *value && strcmp(value, "custom") != 0)
+            qw_add_param_pair(text, entry->name, value);
         qw_free(value);
     }
     return qw_text_check(text, err);

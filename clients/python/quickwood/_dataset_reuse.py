@@ -25,6 +25,7 @@ _NEUTRAL = (
     "feature_pre_filter",
     "linear_tree",
 )
+_COLUMN_LISTS = ("categorical_feature", "ignore_column")  # which a model records by position
 
 
 def _conflict(built: _params.Params, wanted: _params.Params) -> LightGBMError | None:
@@ -110,10 +111,28 @@ class ReusableDataset(DatasetState):
                 self._unbuild("parameters")
         elif error:
             raise error
-        elif is_own and base is None:  # a continued run may well keep its model's bins
+        elif is_own:
             neutral = () if self._is_sampled() else ("data_random_seed",)
-            if left := _params.without(self._leftovers(wanted), *_NEUTRAL, *neutral):
+            left = _params.without(self._leftovers(wanted), *_NEUTRAL, *neutral)
+            if left and base is not None:
+                left = self._unlike_model(left, base.params())
+            if left:
                 raise _left_behind(", ".join(f"{key}={value}" for key, value in left.items()))
+
+    def _unlike_model(self, left: _params.Params, recorded: _params.Params) -> _params.Params:
+        """Return those leftovers that the model to continue was not trained with."""
+        names = self._names()
+
+        def differs(key: str, value: Any) -> bool:
+            own = _params.get(recorded, key)
+            if own is None:
+                return True
+            if not _params.only({key: value}, *_COLUMN_LISTS):
+                return _conflict({key: own}, {key: value}) is not None
+            ours, theirs = (_ingest.positions(_ingest.listed(v), names, None) for v in (value, own))
+            return not set(ours) <= set(theirs)
+
+        return {key: value for key, value in left.items() if differs(key, value)}
 
     def _misses_rare_columns(self, wanted: _params.Params, *, is_given: bool) -> bool:
         """Say whether the leaf size is lower than the one by which columns were left out."""

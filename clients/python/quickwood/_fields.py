@@ -42,6 +42,8 @@ def _check_shape(name: str, shape: tuple[int, ...], n_rows: int) -> None:
 
 def write(handle: DatasetHandle, name: str, values: Any) -> None:
     """Set a field, or remove it if `values` is None."""
+    if name in ("label", "init_score"):
+        values = _vectors.labels_of(values)
     vector = _vectors.vector([] if values is None else values, name, by_column=True)
     _check_shape(name, vector.shape, lib.qw_dataset_n_rows(handle))
     if name == "label" and vector.shape[1:] not in ((), (1,)):

@@ -295,7 +295,8 @@ def build(
         named, fields = _roles.named_in_file(fields)
         own, recipe.params = recipe.params, _params.merged(recipe.params, named)
         handle = _from_file(data, recipe)
-        recipe.params = _params.without(recipe.params, *named) | _params.only(own, *named)
+        roles = named.keys() - {"header"}  # which reading the file again needs
+        recipe.params = _params.without(recipe.params, *roles) | _params.only(own, *roles)
         return handle, fields
     batches = _batches.batches_of(data)
     if batches is None:

@@ -71,7 +71,10 @@ qw_status qw_dataset_sample_rows(int64_t n_rows, const char *params, int64_t **o
 static qw_status take_params(qw_dataset *dataset, const qw_dataset_options *options,
                              qw_error *err) {
     const qw_dataset *reference = options->reference;
-    if (!reference) return qw_params_parse(options->params, &dataset->params, err);
+    if (!reference) {
+        QW_CHECK(qw_params_parse(options->params, &dataset->params, err));
+        return qw_role_columns_inherit(options->base, &dataset->params, err);
+    }
     QW_CHECK(qw_params_inherit(reference->params, options->params, &dataset->params, err));
     if (reference->binning) dataset->binning = qw_binning_retain(reference->binning);
     dataset->label_index = reference->label_index;

@@ -157,6 +157,7 @@ qw_status qw_dataset_find_columns(const qw_dataset_options *options, const char 
     const char *const *own = names;
     const qw_params *inherited = named.reference ? named.reference->params : NULL;
     QW_TRY(qw_params_update_quietly(inherited, named.params, &params, err));
+    if (!named.reference) QW_TRY(qw_role_columns_inherit(named.base, &params, err));
     QW_TRY(qw_columns_choose(&columns, &named, params, count, &schema, err));
     QW_TRY(note_source_names(&columns, schema, names, count, err));
     QW_TRY(choose_names(&columns, names, count, &names, err));

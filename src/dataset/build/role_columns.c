@@ -8,6 +8,7 @@
 #include "input/match.h"
 #include "math/bits.h"
 #include "math/random.h"
+#include "model/model.h"
 
 typedef struct role {
     qw_field field;
@@ -34,6 +35,65 @@ static int32_t find_feature(const qw_schema *schema, role wanted) {
         return find_name((const char *const *)schema->names, schema->n_columns, text.at);
     return qw_span_int64(text, &index) && index >= 0 && index < schema->n_columns ? (int32_t)index
                                                                                   : -1;
+}
+
+void qw_add_param_pair(qw_text *text, const char *name, const char *value) {
+    qw_text_format(text, " %s=\"", name);
+    for (; *value; value++) {
+        if (*value == '"' || *value == '\\') qw_text_add(text, "\\");
+        qw_text_append(text, value, 1);
+    }
+    qw_text_add(text, "\"");
+}
+
+qw_status qw_add_model_roles(const qw_model *model, const qw_params *given, bool is_file,
+                             qw_text *text, qw_error *err) {
+    static const struct {
+        qw_param_id id;
+        const char *name;
+    } roles[] = {
+        {QW_PARAM_weight_column, "weight_column"},
+        {QW_PARAM_group_column, "group_column"},
+        {QW_PARAM_label_column, "label_column"},
+        {QW_PARAM_ignore_column, "ignore_column"},
+        {QW_PARAM_categorical_feature, "categorical_feature"},
+    };
+    for (size_t i = 0; i < (is_file ? QW_COUNT_OF(roles) : QW_N_ROLE_COLUMNS); i++) {
+        char *value = NULL;
+        if (given && given->given[roles[i].id]) continue;
+        QW_CHECK(qw_model_param(model, roles[i].name, &value, err));
+        if (value && *value) qw_add_param_pair(text, roles[i].name, value);
+        qw_free(value);
+    }
+    return qw_text_check(text, err);
+}
+
+/* LightGBM records these parameters for a matrix too, and then trains on the columns. */
+static bool trained_on_role(const qw_model *base, const qw_params *params) {
+    for (int32_t i = 0; i < QW_N_ROLE_COLUMNS; i++) {
+        const int32_t feature = find_feature(qw_model_schema(base), role_of(params, i));
+        if (feature >= 0 && qw_model_had_bins(base, feature)) return true;
+    }
+    return false;
+}
+
+qw_status qw_role_columns_inherit(const qw_model *base, qw_params **params, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_text text = {0};
+    qw_params *with_roles = NULL;
+    if (!base) return QW_OK;
+    QW_TRY(qw_add_model_roles(base, *params, false, &text, err));
+    if (!text.data) goto done;
+    QW_TRY(qw_params_update_quietly(*params, text.data, &with_roles, err));
+    if (!trained_on_role(base, with_roles)) {
+        qw_params *own = *params;
+        *params = with_roles;
+        with_roles = own;
+    }
+done:
+    qw_params_free(with_roles);
+    qw_text_free(&text);
+    return status;
 }
 
 void qw_role_columns_mark(const qw_params *params, qw_schema *schema) {

@@ -5,6 +5,17 @@
 
 #include "dataset/dataset.h"
 
+/* Adds name="value" to a text of parameters. */
+void qw_add_param_pair(qw_text *text, const char *name, const char *value);
+
+/* Adds, as parameters, the roles that a model's columns had, except for those that `given` has.
+ * Only a file takes more than those of the weights and the queries. */
+qw_status qw_add_model_roles(const qw_model *model, const qw_params *given, bool is_file,
+                             qw_text *text, qw_error *err);
+
+/* Replaces parameters that name no such columns by ones with those of `base`, which may be NULL. */
+qw_status qw_role_columns_inherit(const qw_model *base, qw_params **params, qw_error *err);
+
 /* Gives those that the schema has the trait of an ignored column. */
 void qw_role_columns_mark(const qw_params *params, qw_schema *schema);
 

@@ -43,6 +43,9 @@ def test_a_run_leaves_no_parameters(earlier):
     assert_as_new(freed, earlier)
     with pytest.raises(LightGBMError, match=f"earlier run.*{next(iter(earlier))}"):
         trained(freed)
+    with pytest.raises(LightGBMError, match=f"earlier run.*{next(iter(earlier))}"):
+        trained(freed, init_model=trained(Dataset(X, Y)))
+    assert trained(freed, init_model=trained(freed, earlier)).num_trees() == 10
     assert_as_new(freed, earlier)
 
 

@@ -34,6 +34,9 @@ def test_a_stray_word_or_unit_among_numbers_is_refused():
     amounts = pd.DataFrame({"x": [f"{value} kg" for value in VALUES]})
     with pytest.raises(Refusal, match=r'\(x\).*"3 lb" does not have the unit'):
         fit(amounts, VALUES).predict(pd.DataFrame({"x": ["3 lb"]}))
+    mixed = pd.DataFrame({"x": [f"{i} {'kg' if i % 2 else 'lb'}" for i in range(200)]})
+    with pytest.raises(Refusal, match=r"\(x\).* does not have the unit"):
+        fit(mixed, VALUES[:200])
     stray = pd.DataFrame({"x": ["ask", *map(str, VALUES[1:])]})
     with pytest.raises(Refusal, match=r'\(x\).*"ask" is not a number'):
         fit(stray, VALUES)

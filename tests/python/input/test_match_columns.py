@@ -1,6 +1,7 @@
 """Columns go by name, in predicting, validation, continued training and refit."""
 
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -194,3 +195,20 @@ def test_names_with_spaces_are_found_in_parquet_by_a_lightgbm_model(tmp_path):
     frame.iloc[:, ::-1].to_parquet(tmp_path / "new.parquet")
     expected = model.predict(frame, validate_features=True)
     assert_array_equal(model.predict(tmp_path / "new.parquet"), expected)
+
+
+@pytest.mark.parametrize("form", ["series", "tuples", "tuples without pandas"])
+def test_a_list_of_rows_with_names_goes_by_them(form, monkeypatch):
+    frame, y = numbers()
+    model, moved = fit(frame, y), frame.assign(d=0.0)[["c", "d", "a", "b"]]
+    estimator = quickwood.LGBMRegressor(n_estimators=2, verbose=-1).fit(frame, y)
+    expected = model.predict(frame)
+    rows = [row for _, row in moved.iterrows()] if form == "series" else [*moved.itertuples()]
+    if form == "series":
+        rows[3] = rows[3][::-1]
+    assert_array_equal(estimator.predict(rows), estimator.predict(frame))
+    if form == "tuples without pandas":
+        monkeypatch.delitem(sys.modules, "pandas")
+    assert_array_equal(model.predict(rows), expected)
+    with pytest.raises(ValueError, match="Row 1 has the columns"):
+        model.predict([rows[0], [0.0] * len(rows[0])])

@@ -229,3 +229,47 @@ def test_a_run_names_the_weights_and_queries_of_batches(valid_in_batches):
     assert model.best_score["valid_0"] == expected.best_score["training"]
     with pytest.raises(LightGBMError, match="weight_column"):
         quickwood.train(params | {"weight_column": "name:a"}, data, 1)
+
+
+@pytest.mark.parametrize("source", ["frame", "matrix", "batches"])
+def test_a_model_to_continue_or_refit_names_the_weights(source):
+    rng = np.random.default_rng(0)
+    x, y, weights = rng.random((120, 2)), rng.random(120), rng.uniform(0.1, 4, 120)
+    frame = pytest.importorskip("pandas").DataFrame(x, columns=["a", "b"]).assign(w=weights)
+    params = {**QUIET, "device_type": "cpu"}
+    base = quickwood.train(params | {"weight_column": "name:w"}, quickwood.Dataset(frame, y), 2)
+    data = {"frame": frame, "matrix": frame.to_numpy(), "batches": lambda: [frame[:50], frame[50:]]}
+    plain = frame[["a", "b"]]
+
+    def later(table, weight=None):
+        dataset = quickwood.Dataset(table, y, weight=weight)
+        continued = quickwood.train(params, dataset, 2, init_model=base)
+        return [model.predict(plain) for model in (continued, base.refit(table, y, weight=weight))]
+
+    assert_array_equal(later(data[source]), later(plain, weights))
+    assert_array_equal(later(data[source], np.ones(120)), later(plain))
+
+
+@pytest.mark.parametrize("form", ["ms", "zoned", "arrow", "list", "duration", "column"])
+def test_labels_that_are_times_are_seconds(form):
+    pandas, arrow = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    seconds = 1_700_000_000.0 + np.arange(60)
+    frame = pandas.DataFrame({"x": np.arange(60)})
+
+    def given(times):
+        label = {
+            "ms": lambda: times.to_numpy("M8[ms]"),
+            "zoned": lambda: times.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+            "arrow": lambda: arrow.array(times),
+            "list": lambda: times.tolist(),
+            "duration": lambda: times - pandas.Timestamp(0),
+            "column": lambda: "y",
+        }[form]()
+        return frame.assign(y=times) if form == "column" else frame, label
+
+    times = pandas.Series(pandas.to_datetime(seconds, unit="s"))
+    assert_array_equal(quickwood.Dataset(*given(times)).construct().get_label(), seconds)
+    model = quickwood.LGBMRegressor(n_estimators=1, **QUIET).fit(*given(times))
+    assert np.mean(model.predict(frame)) == pytest.approx(seconds.mean(), abs=0.01)
+    with pytest.raises(LightGBMError, match="row 7"):
+        quickwood.train(QUIET, quickwood.Dataset(*given(times.mask(frame.x == 7))), 1)

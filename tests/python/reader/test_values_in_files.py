@@ -64,6 +64,15 @@ EARLY, LATE = seconds(2024, 2, 1), seconds(2024, 2, 29)
         (["2024-02", "Mar 2024"], [EARLY, seconds(2024, 3, 1)]),
         (["2024-02-01T01:30:00+01:30", "2024-02-29 00:00:00.25Z"], [EARLY, LATE + 0.25]),
         (["1969-12-31 23:59:59", "2/29/2024 12:05 AM"], [-1, LATE + 300]),
+        (["20240201T000000", "20240229T013000+0130"], [EARLY, LATE]),
+        (["Thu Feb  1 00:00:00 2024", "Wed Feb 28 16:00:00 PST 2024"], [EARLY, LATE]),
+        (["Thu Feb 01 01:00:00 +0100 2024", "2024-02-29 02:00 CEST"], [EARLY, LATE]),
+        (["2024年2月1日", "2024년 02월 29일 00:05"], [EARLY, LATE + 300]),
+        (["Feb 1, 2024 at 12:00 a.m.", "Feb 29, 2024 at 1:00 p.m."], [EARLY, LATE + 46800]),
+        (["-PT1H0.5S", "P2DT0H1M0S"], [-3600.5, 172860]),
+        (["₹1,29,999", "₹12,34,56,789.5"], [129999, 123456789.5]),
+        (["£950 per month", "£1,200.50 per month"], [950, 1200.5]),
+        (["$9/hr", "$12.50/hr"], [9, 12.5]),
         (["9:30", "1:00:05 PM"], [34200, 46805]),
         (["-1 days +23:00:00", "2 days 00:00:01"], [-3600, 172801]),
         (["-$5", "$1,234.50"], [-5, 1234.5]),
@@ -109,6 +118,7 @@ def test_values_that_cannot_be_known_are_refused(texts, cause):
         ['"NA"', "NULL", "FR"],
         ["< 1 year", "2 years", "3 years"],
         ["3G", "12A", "SKU 1"],
+        ["P1D", "PT", "PT5"],
     ],
     ids=str,
 )
@@ -256,3 +266,35 @@ def test_fields_may_name_a_files_columns():
         np.testing.assert_array_equal(predictions, expected.predict(x[:, None]))
         error = np.average((predictions - x * x) ** 2, weights=weights)
         assert model.best_score["valid_0"]["l2"] == pytest.approx(error)
+
+
+def test_a_model_continues_on_a_file_whose_label_is_named():
+    name = write("x,y\n" + "".join(f"{i},{i % 5}\n" for i in range(40)))
+    params = {**PARAMS, "num_leaves": 3}
+    base = quickwood.train(params, quickwood.Dataset(name, "y"), 1)
+    expected = quickwood.train(params, quickwood.Dataset(name, "y"), 2)
+    del params["header"]
+    model = quickwood.train(params, quickwood.Dataset(name, "y"), 1, init_model=base)
+    assert predict(model, Path(name).read_text()) == predict(expected, Path(name).read_text())
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("72,Total", "sum"),
+        ("72,", "sum"),
+        ("6,Average:", "mean"),
+        ("7,Total", None),
+        ("6,a", None),
+        ("71,a", None),
+        ("7.3,Average\n6.1,Average", None),
+    ],
+)
+def test_a_row_of_totals_is_not_trained_on(last, cause):
+    text = "y,firm\n" + "".join(f"{i + 0.5},{'ab'[i % 2]}\n" for i in range(12)) + last + "\n"
+    if cause is None:
+        data = quickwood.Dataset(write(text), params=PARAMS).construct()
+        assert data.num_data() == text.count("\n") - 1
+        return
+    with pytest.raises(LightGBMError, match=f"line 14: this is a row of totals.* {cause} "):
+        fit(text)

@@ -59,7 +59,7 @@ class Roles:
 
     def _collect(self, field: str, values: HostArray, what: str) -> None:
         if field not in ("group", "target"):  # queries and classes may be strings
-            values = _vectors.on_host(values, f"{what} (the {field})")
+            values = _vectors.on_host(_vectors.labels_of(values), f"{what} (the {field})")
         self._pieces[field].append(values.copy())  # a view would keep its whole batch alive
 
     def collected(self) -> dict[str, HostArray]:

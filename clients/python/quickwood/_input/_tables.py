@@ -129,8 +129,8 @@ def _from_device(array: Any) -> Rows:
 
 def _from_pandas(frame: Any, find: Finder | None) -> Rows:
     if frame.shape[1] > _FEW_COLUMNS and frame.size <= _FEW_CELLS:
-        dtype, *others = set(frame.dtypes.tolist())
-        if not others and isinstance(dtype, np.dtype) and dtype in CODES and dtype.kind != "b":
+        dtype = _pandas.only_dtype(frame)
+        if dtype is not None and dtype in CODES and dtype.kind != "b":
             values = readable(frame.to_numpy(), "The input")
             return _columns.rows_of_matrix(values, _pandas.names_of(frame))
     return _pandas.rows_of(frame, find)
@@ -156,9 +156,35 @@ def _from_parts(items: list[Any] | tuple[Any, ...], find: Finder | None) -> Rows
     return Rows(tables, parts, parts[0].names, parts[0].family)
 
 
+def are_named_rows(data: Any) -> bool:
+    """Say whether `data` is a list of pandas Series or of named tuples."""
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    return _pandas.is_series(first) or hasattr(first, "_fields")
+
+
+def _from_named_rows(items: list[Any] | tuple[Any, ...], find: Finder | None) -> Rows:
+    def names_of(row: Any) -> list[Any]:
+        return list(row.index if _pandas.is_series(row) else getattr(row, "_fields", ()))
+
+    names, rows = names_of(items[0]), []
+    for index, row in enumerate(items):
+        own, values = names_of(row), list(row)
+        if own != names:
+            by_name = dict(zip(own, values, strict=False))
+            if by_name.keys() != set(names) or len(by_name) < max(len(own), len(names)):
+                raise ValueError(f"Row {index} has the columns {own}, but the first has {names}")
+            values = [by_name[name] for name in names]
+        rows.append(values)
+    if (pandas := sys.modules.get("pandas")) is not None:
+        return _from_pandas(pandas.DataFrame(rows, columns=names), find)
+    return _columns.rows_of_matrix(readable(np.array(rows, object), "The input"), names)
+
+
 def _from_list(items: list[Any] | tuple[Any, ...], find: Finder | None) -> Rows:
     if items and all(map(is_table, items)):
         return _from_parts(items, find)
+    if are_named_rows(items):
+        return _from_named_rows(items, find)
     try:
         array = np.array(items)
     except ValueError:

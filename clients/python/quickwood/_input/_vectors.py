@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 import sys
 from ctypes import byref, c_int64, c_void_p, pointer
@@ -54,6 +55,35 @@ def on_host(values: Any, what: str) -> HostArray:
             "It should be a list, an array or a series"
         )
     return readable(array, what)
+
+
+def labels_of(values: Any) -> Any:
+    """Return dates and durations as seconds, as the library reads features; else `values`."""
+    described = (getattr(values, key) for key in ("dtype", "type") if hasattr(type(values), key))
+    kind = str(next(described, "")).lower()
+    if isinstance(values, list | tuple) or kind == "object":
+        items = values if isinstance(values, list | tuple) else np.ravel(values)
+        first = next((item for item in items if not _is_missing(item)), None)
+        if isinstance(first, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
+            return np.array([_seconds(item) for item in items]).reshape(np.shape(values))
+    if not kind.startswith(("date", "timestamp", "timedelta", "duration")):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind == "O":  # pandas gives times with a zone so
+        return labels_of(array)
+    seconds = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
+    return np.where(np.ma.getmaskarray(values), np.nan, seconds) if has_mask(values) else seconds
+
+
+def _seconds(time: Any) -> float:
+    if _is_missing(time):
+        return math.nan
+    if isinstance(time, datetime.timedelta):
+        return time.total_seconds()
+    if isinstance(time, datetime.datetime) and time.tzinfo is not None:
+        return time.timestamp()
+    is_date = isinstance(time, datetime.date)
+    return float(labels_of(np.array(time, "M8[us]" if is_date else None)))
 
 
 def vector(values: Any, what: str, *, by_column: bool = False) -> Vector:

@@ -48,7 +48,7 @@ def is_plain(X: Any) -> bool:
     """Say whether `X` is what scikit-learn's own checks understand: a host matrix, unnamed."""
     if isinstance(X, np.ndarray) or _tables.is_sparse(X):
         return not _vectors.has_mask(X)
-    if isinstance(X, list | tuple) and X and _tables.is_table(X[0]):
+    if isinstance(X, list | tuple) and X and (_tables.is_table(X[0]) or _tables.are_named_rows(X)):
         return False
     if _pandas.is_frame(X) or _arrow.is_arrow(X) or _device.is_table(X) or _batches.is_path(X):
         return False
