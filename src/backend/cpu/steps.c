@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 enum {
-    MIN_TASK_ITEMS = 4096,    /* of light ones: fewer do not repay waking a thread */
+    MIN_TASK_ITEMS = 1024,    /* of light ones: fewer do not repay handing them over */
     MIN_SUMMED_ITEMS = 512,   /* an exact sum's terms, which are mostly losses, cost more */
     MAX_TASK_ITEMS = 1 << 19, /* of light ones, so that Ctrl-C is soon heard */
     TASKS_PER_THREAD = 8,

@@ -17,16 +17,29 @@ enum {
 };
 
 typedef struct strip {
-    uint16_t *entries;
+    uint16_t *entries; /* counted from `first_cell` */
     int32_t first_feature;
     int32_t width;
+    int32_t first_cell; /* of a range that has those of all its features */
+    int32_t n_cells;
+    qw_sum *cells; /* where that range is being summed */
 } strip;
 
 static strip strip_of(const qw_cpu_workspace *workspace, int32_t index) {
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     const int32_t first = bins->n_features * index / workspace->strips.count;
     const int32_t end = bins->n_features * (index + 1) / workspace->strips.count;
-    return (strip){workspace->strips.cells + first * bins->n_rows, first, end - first};
+    int32_t first_cell = INT32_MAX;
+    int32_t end_cell = 0;
+    for (const qw_feature *one = bins->features + first; one < bins->features + end; one++) {
+        first_cell = QW_MIN(first_cell, one->first_cell);
+        end_cell = QW_MAX(end_cell, one->first_cell + one->n_bins);
+    }
+    return (strip){.entries = workspace->strips.cells + first * bins->n_rows,
+                   .first_feature = first,
+                   .width = end - first,
+                   .first_cell = first_cell,
+                   .n_cells = end_cell - first_cell};
 }
 
 /* ---- The table ------------------------------------------------------------------------------ */
@@ -54,7 +67,8 @@ static void fill_piece(void *context, int64_t index, int32_t thread) {
             const uint16_t *wide = workspace->by_column.wide[own.first_feature + k];
             for (int64_t row = index * PIECE_ROWS; row < end; row++) {
                 const int32_t bin = wide ? wide[row] : qw_row_bin(&bins, &feature, row);
-                own.entries[row * own.width + k] = (uint16_t)(feature.first_cell + bin);
+                own.entries[row * own.width + k] =
+                    (uint16_t)(feature.first_cell - own.first_cell + bin);
             }
         }
     }
@@ -89,7 +103,7 @@ static inline __attribute__((always_inline)) void add_rows(const qw_cpu_workspac
     const int32_t *rows = workspace->rows + stretch.first;
     const uint16_t *entries = own->entries;
     const bool counts_rows = task->counts_rows;
-    qw_sum_vector *cells = (qw_sum_vector *)task->cells;
+    qw_sum_vector *cells = (qw_sum_vector *)own->cells;
     for (int64_t i = 0; i < stretch.count; i++) {
         __builtin_prefetch(entries + rows[i + PREFETCH_ROWS] * width);
         __builtin_prefetch(tree.gradients + rows[i + PREFETCH_ROWS]);
@@ -101,12 +115,8 @@ static inline __attribute__((always_inline)) void add_rows(const qw_cpu_workspac
     }
 }
 
-static void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task,
+static void add_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task,
                       const strip *own) {
-    const qw_feature *features = workspace->base.setup.features + own->first_feature;
-    for (int32_t k = 0; k < own->width; k++)
-        memset(task->cells + features[k].first_cell, 0,
-               (size_t)features[k].n_bins * sizeof(qw_sum));
     switch (own->width) {
     case 1: add_rows(workspace, task, own, 1); break;
     case 2: add_rows(workspace, task, own, 2); break;
@@ -123,15 +133,33 @@ static void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *tas
     }
 }
 
+/* A column of few bins has all its additions in a cache line or two, which it may share with the
+ * next thread's first column. So with `room` the strip is summed there, if it fits, and copied. */
+static void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task, strip own,
+                      qw_sum *room) {
+    const qw_feature *first = workspace->base.setup.features + own.first_feature;
+    const qw_feature *end = first + own.width;
+    qw_sum *cells = task->cells + own.first_cell;
+    own.cells = room && own.n_cells <= QW_SLAB_COLUMNS * QW_MAX_CODES ? room : cells;
+    for (const qw_feature *one = first; one < end; one++)
+        memset(own.cells + (one->first_cell - own.first_cell), 0,
+               (size_t)one->n_bins * sizeof *cells);
+    add_strip(workspace, task, &own);
+    for (const qw_feature *one = first; one < end && own.cells != cells; one++)
+        memcpy(task->cells + one->first_cell, room + (one->first_cell - own.first_cell),
+               (size_t)one->n_bins * sizeof *cells);
+}
+
 static void sum_part(void *context, int64_t part, int32_t thread) {
-    (void)thread;
     const summing *job = context;
     const int32_t n_each = job->workspace->strips.count / job->n_ranges;
     const int32_t range = (int32_t)part % job->n_ranges;
+    qw_sum *room = job->n_ranges > 1 ? job->workspace->scratch[thread].cells : NULL;
     for (int32_t i = range * n_each; i < (range + 1) * n_each; i++) {
         const strip own = strip_of(job->workspace, i);
         for (int64_t k = part / job->n_ranges; k < job->wave->n_tasks; k += job->n_sharers)
-            if (job->wave->tasks[k].cells) sum_strip(job->workspace, &job->wave->tasks[k], &own);
+            if (job->wave->tasks[k].cells)
+                sum_strip(job->workspace, &job->wave->tasks[k], own, room);
     }
 }
 
