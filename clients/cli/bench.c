@@ -183,6 +183,7 @@ void run_bench(job *task) {
     const double deadline = qw_seconds() + task->n_seconds;
     bench work = {.task = task, .faults = ""};
     if (qw_gpu_count(&work.n_gpus, NULL) != QW_OK) work.n_gpus = 0;
+    set_override(task, "verbosity", "-1"); /* small tables make small trees, which is no news */
     console_hide_bar();
     print_heading(&work);
     climb(&work, deadline);

@@ -172,7 +172,7 @@ const char *general_help(void) {
                       format("%s %s", commands[i].word, commands[i].usage), commands[i].summary);
     return format("%s  quickwood config=FILE [KEY=VALUE]...    LightGBM's form\n"
                   "  quickwood --version\n\n"
-                  "For a command's options and an example: quickwood COMMAND --help\n",
+                  "For a command's options and an example: quickwood COMMAND --help (or -h)\n",
                   text);
 }
 

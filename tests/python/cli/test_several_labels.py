@@ -54,11 +54,12 @@ def test_the_columns_give_the_model_of_their_array(roles):
     np.testing.assert_array_equal(predictions("rows.csv"), from_arrays(Y))
 
 
-def test_every_command_takes_them(device):
-    options = [*ROLES, *QUICK, "--device", device]
+@pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])
+def test_every_command_takes_them(strategy, device):
+    options = [*ROLES, *QUICK, "--multi-strategy", strategy, "--device", device]
     shuffled = write_table("test.csv", {key: TABLE[key] for key in "avwub"})
     trained = metrics_of(run("train", "rows.csv", "--valid", shuffled, *options))
-    expected = from_arrays(Y)
+    expected = from_arrays(Y, multi_strategy=strategy)
     loss = pytest.approx(np.average(((expected - Y) ** 2).mean(axis=1), weights=W), rel=1e-5)
     assert trained["valid_1", "l2"] == loss
     for name in shuffled, without_header("bare.csv", *TABLE):

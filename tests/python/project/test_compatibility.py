@@ -149,10 +149,13 @@ def test_the_libraries_export_every_function(folder):
 
 @each_version
 def test_the_program_takes_every_flag_and_command(folder):
-    """Words are read in order, so the help appears only if those before it are known."""
-    program.run("--no-such-flag=1", "--help", status=2)
-    program.run("no-such-command", "--help", status=2)
+    """Words are read in order, so the version appears only if those before it are known."""
+    program.run("--no-such-flag=1", "--version", status=2)
+    program.run("no-such-command", "--version", status=2)
     for flag in names_in(folder, "flag"):
-        program.run(flag if flag == "--resume" else f"{flag}=1", "--help")
+        value = (
+            "" if flag in ("--resume", "--help", "-h") else "=0.5" if flag == "--holdout" else "=2"
+        )
+        program.run(flag + value, "--version")
     for command in names_in(folder, "command"):
-        program.run(command, "--help")
+        program.run(command, "--version")

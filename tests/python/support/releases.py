@@ -57,7 +57,9 @@ def python_names():
 
 def program_names():
     text = program.run("--help").stdout
-    yield from (f"command {word}" for word in re.findall(r"^  quickwood ([a-z-]+) ", text, re.M))
+    for word in re.findall(r"^  quickwood ([a-z][a-z-]*) ", text, re.M):
+        yield f"command {word}"
+        text += program.run(word, "--help").stdout
     yield from (f"flag {flag}" for flag in re.findall(r"[ \[](--?[a-z][a-z-]*)", text))
 
 
