@@ -71,12 +71,15 @@ QW_INLINE void qw_interval_accuracy_metric(const qw_aft_args *args, int64_t row,
     if (time >= bounds.lower && time <= bounds.upper) terms[0] = qw_weight(args->rows.weights, row);
 }
 
-/* Counts the rows with weight whose time is bounded from below, and from above. */
+/* Counts the rows with weight whose time is bounded from below, and from above; those whose bounds
+ * cannot be a flag and a time; and those whose lower bound is 0. */
 QW_INLINE void qw_count_bounded(const qw_aft_args *args, int64_t row, int64_t *terms) {
     const qw_time_bounds bounds = qw_time_bounds_of(&args->rows, row);
     if (qw_weight(args->rows.weights, row) == 0) return;
     terms[0] = bounds.lower > 0;
     terms[1] = bounds.upper < QW_INFINITY;
+    terms[2] = (bounds.lower != 0 && bounds.lower != 1) || bounds.upper == QW_INFINITY;
+    terms[3] = bounds.lower == 0;
 }
 
 typedef struct qw_bounds_check_args {

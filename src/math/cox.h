@@ -42,6 +42,11 @@ QW_INLINE double qw_event_weight(const qw_loss_args *rows, int64_t row) {
     return QW_TARGET(rows, row) > 0 ? qw_weight(rows->weights, row) : 0;
 }
 
+/* Counts the labels that are neither 0 nor 1. */
+QW_INLINE void qw_count_times(const qw_loss_args *rows, int64_t row, int64_t *terms) {
+    terms[0] = QW_TARGET(rows, row) != 0 && QW_TARGET(rows, row) != 1;
+}
+
 /* ---- Numbering the times -------------------------------------------------------------------- */
 
 /* The bits of the time of an event, which sort as it does; 0 if there is none. */

@@ -7,6 +7,15 @@
 
 static qw_status set_up_cox(qw_own_loss *loss, const qw_params *params, qw_error *err) {
     (void)params;
+    const qw_share *share = loss->share;
+    int64_t n_times = 0;
+    QW_CHECK(qw_reduce_total(share->backend, share->ranks,
+                             QW_STEP(qw_count_times, &loss->rows, share->n_rows), &n_times, 1,
+                             err));
+    if (n_times == 0)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "The objective survival_cox takes each row's time, negated if it is "
+                       "censored, but every label is 0 or 1, as flags of events are");
     QW_CHECK(qw_risk_sets_create(loss->share, &loss->risk_sets, err));
     if (qw_risk_sets_count(loss->risk_sets) > 0) return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -29,11 +38,17 @@ enum { MAX_STEPS = 100 };
 
 static qw_status set_up_aft(qw_own_loss *loss, const qw_params *params, qw_error *err) {
     const qw_share *share = loss->share;
-    int64_t n_bounded[2];
+    int64_t n_bounded[4];
     loss->aft = qw_aft_args_of(share, params);
     QW_CHECK(qw_reduce_total(share->backend, share->ranks,
-                             QW_STEP(qw_count_bounded, &loss->aft, share->n_rows), n_bounded, 2,
+                             QW_STEP(qw_count_bounded, &loss->aft, share->n_rows), n_bounded, 4,
                              err));
+    if (n_bounded[0] && n_bounded[3] && !n_bounded[2])
+        return QW_FAIL(
+            err, QW_ERROR_ARGUMENT,
+            "The objective survival_aft takes a lower and an upper bound, but the labels "
+            "look like a flag of 0 or 1 and a time. Give (time, time) for an event and "
+            "(time, inf) if it is censored. If they are bounds, use another unit of time");
     if (n_bounded[0] && n_bounded[1]) return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT,
                    "The objective survival_aft needs a row with weight and %s, but there is none "

@@ -105,6 +105,12 @@ static qw_status check_normal(const qw_params *params, qw_error *err) {
         return REFUSE(
             "Cannot use boosting=rf with objective=normal: a forest's trees do not see "
             "each other, so the standard deviation would be that around the labels' mean");
+    if (params->boosting == QW_BOOSTING_DART)
+        return REFUSE("Cannot use boosting=dart with objective=normal: the standard deviation "
+                      "would be fitted to the errors of a model with trees dropped");
+    if (params->multi_strategy == QW_STRATEGY_SHARED_TREES)
+        return REFUSE("Cannot use multi_strategy=multi_output_tree with objective=normal: the mean "
+                      "and the standard deviation each need their own test of a split");
     for (int32_t i = 0; i < params->monotone_constraints.count; i++)
         if (params->monotone_constraints.items[i])
             return REFUSE("Cannot use monotone_constraints with objective=normal: they would bind "

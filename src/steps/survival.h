@@ -9,10 +9,11 @@
 
 #define QW_SURVIVAL_STEPS(STEP)                            \
     STEP(MAX, qw_find_bad_bounds, qw_bounds_check_args, 3) \
-    STEP(TOTAL, qw_count_bounded, qw_aft_args, 2)          \
+    STEP(TOTAL, qw_count_bounded, qw_aft_args, 4)          \
     STEP(MAP, qw_aft_gradient, qw_aft_args, 0)             \
     STEP(SUM, qw_sum_aft, qw_aft_args, 3)                  \
     STEP(SUM, qw_interval_accuracy_metric, qw_aft_args, 1) \
+    STEP(TOTAL, qw_count_times, qw_loss_args, 1)           \
     STEP(MAP, qw_key_event, qw_cox_args, 0)                \
     STEP(MAP, qw_count_times_reached, qw_cox_args, 0)      \
     STEP(MAX, qw_bound_hazards, qw_cox_args, 4)            \

@@ -9,6 +9,7 @@ import quickwood as qw
 
 X, Y, WEIGHT = rows_for("normal")
 NORMAL = {"objective": "normal"}
+SHARED = {"multi_strategy": "multi_output_tree"}
 PLAIN = {**NORMAL, "normal_calibration": False}
 
 
@@ -38,6 +39,17 @@ def test_each_level_is_the_model_of_that_level_and_columns_never_cross(params, w
     crossing = np.column_stack([single.predict(X) for single in singles])
     assert (np.diff(crossing) < 0).any()
     np.testing.assert_array_equal(model.predict(X), np.sort(crossing))
+
+
+@pytest.mark.parametrize("objective", ["quantile", "expectile"])
+def test_levels_that_share_their_trees_learn_as_well(objective):
+    x, y, _ = rows_for(objective, 3000)
+    params = {"objective": objective, "alpha": LEVELS, "min_data_in_leaf": 30}
+    own, shared = (train(params | more, x[:2000], y[:2000], 100) for more in ({}, SHARED))
+    leaves = shared.predict(x, pred_leaf=True)
+    assert (leaves[:, ::3] == leaves[:, 2::3]).all()
+    losses = [measure(params, y[2000:], m.predict(x[2000:]))[objective] for m in (own, shared)]
+    assert losses[1] < 1.05 * losses[0]
 
 
 def test_a_list_of_one_level_is_that_level():
@@ -174,6 +186,8 @@ def test_an_exact_fit_and_an_outlier_leave_the_deviation_finite():
         ({"metric": "normal_nll"}, Y, "normal_nll needs objective=normal"),
         ({**NORMAL, "metric": "quantile"}, Y, "cannot report metric=quantile.*normal_nll, l2"),
         ({**NORMAL, "boosting": "rf", "feature_fraction": 0.5}, Y, "rf with objective=normal"),
+        ({**NORMAL, "boosting": "dart"}, Y, "dart with objective=normal"),
+        ({**NORMAL, **SHARED}, Y, "multi_output_tree with objective=normal"),
         ({**NORMAL, "monotone_constraints": [1, 0, 0, 0]}, Y, "monotone_constraints with"),
         (NORMAL, np.c_[Y, Y], "normal takes one column"),
         (NORMAL, 0 * Y + 0.1, "labels that differ"),

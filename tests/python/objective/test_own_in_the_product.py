@@ -53,7 +53,8 @@ def test_a_saved_model_predicts_and_trains_on_as_if_unbroken(case):
     loaded = qw.Booster(model_str=first.model_to_string())
     assert_array_equal(loaded.predict(x), first.predict(x))
     assert loaded.params["objective"] == params["objective"]
-    continued = train({"learning_rate": 1 / 3}, x, y, 3, loaded, weight=weight)
+    growth = {key: params[key] for key in params.keys() & {"learning_rate", "multi_strategy"}}
+    continued = train(growth, x, y, 3, loaded, weight=weight)
     assert_allclose(continued.predict(x), train(params, x, y, 6, weight=weight).predict(x), 1e-6)
 
 
@@ -130,7 +131,7 @@ def test_categories_are_encoded_by_the_one_column_of_labels(name):
     assert np.corrcoef(middle, y)[0, 1] > 0.95
 
 
-@pytest.mark.parametrize("name", ["quantiles", "expectile", "normal", "cox"])
+@pytest.mark.parametrize("name", ["quantiles", "expectile", "normal", "cox", "aft"])
 def test_the_regressor_is_train(name):
     pytest.importorskip("sklearn")
     params = CASES[name]
@@ -146,7 +147,7 @@ def test_the_regressor_is_train(name):
         assert_array_equal(model.predict_survival(x, [2, 4]), expected.predict_survival(x, [2, 4]))
 
 
-@pytest.mark.parametrize("name", ["quantiles", "normal", "cox"])
+@pytest.mark.parametrize("name", ["quantiles", "normal", "cox", "aft"])
 def test_the_regressors_score_suits_its_objective(name):
     metrics = pytest.importorskip("sklearn.metrics")
     x, y, weight = rows_for(CASES[name]["objective"])
@@ -167,6 +168,14 @@ def test_the_regressors_score_suits_its_objective(name):
     assert model.score(x, y, weight) == pytest.approx(expected)
     model.set_params(objective=None, alpha=None).fit(x, y, init_model=model.booster_)
     assert model.score(x, y, weight) > expected
+
+
+@pytest.mark.parametrize("name", ["quantiles", "normal", "cox"])
+def test_the_classifier_refuses_what_gives_no_probabilities(name):
+    pytest.importorskip("sklearn")
+    x, y, _ = rows_for("normal")
+    with pytest.raises(ValueError, match=f"objective={CASES[name]['objective']} are no probab"):
+        qw.LGBMClassifier(**CASES[name]).fit(x, y > 0)
 
 
 def test_the_program_trains_and_draws_curves(tmp_path, monkeypatch):

@@ -252,6 +252,8 @@ def changed(y, value):
         (COX, changed(Y, np.nan), "survival_cox, but row 7 has"),
         (COX, changed(Y, -np.inf), "row 7 has -inf"),
         (COX, -np.abs(Y), "needs an event"),
+        (COX, Y > 0, "every label is 0 or 1"),
+        (AFT, np.c_[Y > 0, np.abs(Y)], "look like a flag of 0 or 1 and a time"),
         (COX, BOUNDS, "one column of labels.*negated if it is censored"),
         ({**COX, "category_encoders": "target"}, Y, "category_encoders.*objective=survival_cox"),
         ({**AFT, "category_encoders": "target"}, BOUNDS, "category_encoders.*=survival_aft"),
@@ -274,6 +276,12 @@ def changed(y, value):
 def test_what_cannot_work_is_refused(params, y, message):
     with pytest.raises(LightGBMError, match=message):
         train(params, X, y)
+
+
+def test_one_inspection_at_time_1_is_not_taken_for_flags():
+    has_failed = X[:, 0] > 0
+    times = train(AFT, X, np.where(has_failed[:, None], [0, 1], [1, np.inf])).predict(X)
+    assert np.mean((times < 1) == has_failed) > 0.95
 
 
 def test_validation_labels_and_weights_are_checked():

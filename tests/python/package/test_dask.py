@@ -125,6 +125,17 @@ def test_several_outputs(client, name):
     np.testing.assert_array_equal(model.predict(placed(client, X)).compute(), local.predict(X))
 
 
+def test_survival_has_one_risk_set_and_is_scored_by_concordance(client):
+    y = np.exp(-SIGNAL / 2) * np.where(X[:, 1] > 1, -1, 1)
+    params = {**PARAMS, "objective": "survival_cox"}
+    local = qw.LGBMRegressor(**params).fit(X, y)
+    features, labels = placed(client, X), placed(client, y)
+    model = qw.DaskLGBMRegressor(**params).fit(features, labels)
+    assert model.score(features, labels) == local.score(X, y) > 0.7
+    curves = model.predict_survival(features, [1, 2]).compute()
+    np.testing.assert_array_equal(curves, local.predict_survival(X, [1, 2]))
+
+
 def test_classifier_on_frames_whose_parts_lack_classes_and_levels(client):
     frame = pd.DataFrame(X, columns=list("abcdefg"))
     frame["e"] = pd.Categorical([f"level {code:.0f}" for code in X[:, 4]])

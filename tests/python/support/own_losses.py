@@ -14,6 +14,8 @@ CASES = {
     "root_quantiles": {"objective": "quantile", "alpha": [0.49, 0.5, 0.51], "reg_sqrt": True},
     "expectile": {"objective": "expectile", "alpha": 0.123456789},
     "expectiles": {"objective": "expectile", "alpha": LEVELS},
+    "shared_quantiles": {"objective": "quantile", "alpha": LEVELS}
+    | {"multi_strategy": "multi_output_tree"},
     "normal": {"objective": "normal"},
     "cox": {"objective": "survival_cox"},
     "aft": {"objective": "survival_aft", "aft_loss_distribution": "logistic"}

@@ -12,7 +12,7 @@ from .._core._cluster import NETWORK
 from ..sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
 from ..sklearn._bases import NotFittedError
 from ..sklearn._model import Fitting, draw_seed
-from ..sklearn._scoring import own_score, own_score_params
+from ..sklearn._scoring import own_score
 from . import _collections, _prediction, _training
 
 Self = TypeVar("Self", bound="_OnDask")
@@ -137,7 +137,7 @@ class DaskLGBMRegressor(_OnDask, LGBMRegressor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Score as ``LGBMRegressor`` does. The targets and the predictions come to this process."""
-        if params := own_score_params(self.booster_):
+        if params := self._own_score_params():
             raw_scores = self.predict(X, raw_score=True)
             return own_score(params, *self._collected(y, raw_scores, sample_weight))
         return self._score("r2_score", X, y, sample_weight)

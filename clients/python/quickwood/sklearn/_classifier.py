@@ -17,6 +17,7 @@ from ._base_model import BaseModel
 from ._bases import ClassifierMixin
 from ._inputs import Sample, check_present, has_several_targets
 from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
+from ._scoring import own_score_params
 
 _METRIC_KINDS = {
     f"{prefix}{kind}": kind for kind in ("logloss", "error") for prefix in ("", "binary_", "multi_")
@@ -162,6 +163,11 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
             for metric in as_list(fitting.eval_metric)
         ]
         params = super()._training_params(objective, fitting)
+        name = "custom" if callable(objective) else _params.resolved(params, "objective")
+        if own_score_params(name, params):
+            raise ValueError(
+                f"These predictions of objective={name} are no probabilities: use LGBMRegressor"
+            )
         if len(self._classes) > 2:
             return _params.merged(params, {"num_class": len(self._classes)})
         return _params.merged({"num_class": 2}, params) if is_multiclass else params

@@ -74,9 +74,12 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
         For a survival objective it is the concordance index, and for a list of levels their mean
         loss, negated.
         """
-        if params := own_score_params(self.booster_):
+        if params := self._own_score_params():
             return own_score(params, y, self.predict(X, raw_score=True), sample_weight)
         return super().score(X, y, sample_weight)
+
+    def _own_score_params(self) -> dict[str, Any] | None:
+        return own_score_params(self.booster_._model.objective(), self.booster_.params)
 
     def predict_survival(self, X: Any, times: Any, **kwargs: Any) -> Any:
         """Return survival curves, as ``Booster.predict_survival`` does."""

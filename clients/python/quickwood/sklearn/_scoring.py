@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from .._booster import Booster
+from .._core import _params
 from .._dataset import Dataset
 
 _METRICS = {"normal": "r2", "survival_cox": "c_index", "survival_aft": "c_index"}
 
 
-def own_score_params(booster: Booster) -> dict[str, Any] | None:
-    """Return the parameters whose metric scores this model, or None if plain R² does."""
-    objective, levels = booster._model.objective(), booster.params.get("alpha")
+def own_score_params(objective: str, params: _params.Params) -> _params.Params | None:
+    """Return the parameters whose metric scores such a model, or None if plain R² does."""
     if objective in _METRICS:
         return {"objective": objective, "metric": _METRICS[objective]}
-    if objective in ("quantile", "expectile") and np.size(levels) > 1:
-        return {"objective": objective, "alpha": levels}
-    return None
+    if objective not in ("quantile", "expectile"):
+        return None
+    levels = _params.resolved(params, "alpha")
+    return {"objective": objective, "alpha": levels} if "," in levels else None
 
 
-def own_score(params: dict[str, Any], y: Any, raw_scores: Any, weight: Any) -> float:
+def own_score(params: _params.Params, y: Any, raw_scores: Any, weight: Any) -> float:
     """Return that metric of these raw scores, negated if it is a loss."""
     params = {**params, "device_type": "cpu", "verbosity": -1}
     rows = Dataset(np.zeros((len(raw_scores), 1)), y, weight=weight, init_score=raw_scores)
