@@ -1,6 +1,6 @@
 """Held-out losses of quantiles, expectiles, normal and survival, beside XGBoost and CatBoost.
 
-    python bench/losses.py [--tasks quantile,expectile,normal,cox,aft,coverage] [--splits 3]
+    python bench/losses.py [--tasks quantile,expectile,normal,cox,aft,coverage] [--splits 5]
 
 Every library gets trees of depth 4, a rate of 0.1 and an L2 penalty of 1, and stops early on a
 fifth of the rows, which also chooses between a least leaf size of 1 and of 20. Another fifth is
@@ -179,7 +179,7 @@ def main() -> None:
     parser.add_argument(
         "--libraries", default=",".join(filter(importlib.util.find_spec, LIBRARIES))
     )
-    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--splits", type=int, default=5)
     args = parser.parse_args()
     for task in args.tasks.split(","):
         sets = TIMES if task in ("cox", "aft") else AMOUNTS
