@@ -734,12 +734,24 @@ typedef enum qw_predict_kind {
     QW_PREDICT_RAW = 1,          /* for each class */
     QW_PREDICT_LEAF = 2,         /* for each tree */
     QW_PREDICT_CONTRIBUTION = 3, /* for each class: SHAP values, then the expected value */
+
+    /* For each class a symmetric matrix, with a row and a column for each feature and one for the
+     * expected value. Its rows add up to the contributions. */
+    QW_PREDICT_INTERACTION = 4,
+
+    /* As contributions, but against the rows of qw_predictor_add_background(). */
+    QW_PREDICT_INTERVENTIONAL = 5,
 } qw_predict_kind;
 
-/* A predictor follows its model: it sees later changes to the trees. */
+/* A predictor follows its model: it sees later changes to the trees. An interventional one keeps
+ * the trees as they are now. */
 QW_CALL qw_predictor_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,
                             const char *params, qw_predictor **out, qw_error *err);
 QW_API void qw_predictor_free(qw_predictor *predictor);
+
+/* Adds rows to the background of an interventional predictor, which copies what it needs of them.
+ * No other call may be using the predictor. A failure adds none. */
+QW_CALL qw_predictor_add_background(qw_predictor *predictor, const qw_table *table, qw_error *err);
 
 /* How many values each row gets. */
 QW_API int64_t qw_predictor_width(const qw_predictor *predictor);

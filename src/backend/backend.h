@@ -11,6 +11,7 @@
  *   choose                      which devices a job runs on
  *   gpu.h                       the one way into cuda/
  *   steps, bin, grow, predict   a back end's tables of calls, and what both devices share of them
+ *   masks                       which columns of a path stop which rows, on the host
  *   resident.h                  whole rounds on a GPU, without the host
  *   array_ops, keys, gpu_input  work on arrays, sort keys and tables where they lie
  *   staging                     host memory with a twin on the device

@@ -4,7 +4,8 @@
 
 #include "backend/backend.h"
 #include "input/table.h"
-#include "math/shap.h"
+#include "math/interactions.h"
+#include "math/interventional.h"
 
 /* Some rounds of a model, packed for one kind of prediction, in host memory. predict/plan.h makes
  * them. */
@@ -30,9 +31,26 @@ typedef struct qw_packed_model {
     int64_t n_vector_values;
     int64_t n_stops;
     int64_t n_points;
+    int64_t n_partners;
+    int64_t n_binomials;
 
     int64_t steps_per_row; /* about how many nodes or stops a row visits */
 } qw_packed_model;
+
+static inline bool qw_kind_explains(qw_predict_kind kind) {
+    return kind >= QW_PREDICT_CONTRIBUTION;
+}
+
+/* The doubles that an explained row keeps for each level, and the values that it sums for a class.
+ */
+static inline int64_t qw_explain_frame(const qw_packed_model *model) {
+    if (model->kind == QW_PREDICT_INTERVENTIONAL) return 1;
+    return model->kind == QW_PREDICT_INTERACTION ? QW_PAIR_FRAME : QW_SHAP_FRAME;
+}
+
+static inline int64_t qw_explain_values(const qw_packed_model *model) {
+    return (int64_t)model->n_inputs + model->paths.n_pairs;
+}
 
 /* The narrow form of the nodes, which is the caller's; NULL if a field does not fit. */
 qw_status qw_narrow_nodes(const qw_packed_model *model, qw_narrow_node **out, qw_error *err);
@@ -53,17 +71,25 @@ typedef struct qw_predict_batch {
     int64_t width;
     bool out_on_gpu;
     bool is_compact; /* contributions of only the columns that the model uses */
+    bool wants_keys; /* and no prediction: `out` gets the bits of each slot's wide key */
 
     /* Raised to the qw_fraction_mark() of each fraction that is met for a category, with rows
      * counted from `first_row`. So the check needs no pass of its own. */
     _Atomic(uint64_t) *fraction;
+
+    /* For interventional values: a part of the background, in host memory. */
+    const qw_patterns *patterns;
+    bool adds; /* `out` holds the values of earlier parts */
 } qw_predict_batch;
 
 /* About what a row costs, in visits to a node; at least 1. */
 static inline int64_t qw_predict_batch_row_steps(const qw_packed_model *model,
                                                  const qw_predict_batch *batch) {
     const int64_t n_entries = batch->source->is_sparse ? batch->source->max_entries : 0;
-    return model->steps_per_row + batch->width + n_entries;
+    const qw_patterns *patterns = batch->patterns;
+    const int64_t n_steps =
+        patterns ? patterns->n_runs + patterns->n_items / 8 : model->steps_per_row;
+    return (batch->wants_keys ? 0 : n_steps) + batch->width + n_entries;
 }
 
 typedef struct qw_predict_ops {

@@ -44,4 +44,20 @@ QW_INLINE int32_t qw_lowest_set(uint32_t word) {
 #endif
 }
 
+QW_INLINE int32_t qw_lowest_set64(uint64_t word) {
+#if defined(__CUDACC__)
+    return __ffsll((long long)word) - 1;
+#else
+    return __builtin_ctzll(word);
+#endif
+}
+
+QW_INLINE int32_t qw_count_set(uint64_t word) {
+#if defined(__CUDACC__)
+    return __popcll(word);
+#else
+    return __builtin_popcountll(word);
+#endif
+}
+
 #endif

@@ -23,6 +23,8 @@
  *   bag.h, scale.h                    which rows a tree sees, and the units of their gradients
  *   resident.h, series.h              the trees and metrics of rounds that a GPU runs by itself
  *   forest.h, shap.h                  packed trees: predictions and SHAP values
+ *   interactions.h, interventional.h  SHAP values of pairs, and against a background
+ *   level_sums.h                      the sums from which categories are encoded
  */
 #ifndef QW_MATH_PORTABLE_H
 #define QW_MATH_PORTABLE_H

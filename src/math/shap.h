@@ -39,7 +39,9 @@ typedef struct qw_stop {
     int32_t input;        /* the column, among those that the forest uses */
     int32_t level;        /* 1 for the root's children */
     int32_t earlier;      /* the level of the last edge above on the same column, or 0 */
-    uint8_t kind;         /* a qw_stop_kind */
+    int32_t position;  /* of the column among the path's, in the order in which they first came */
+    int32_t n_columns; /* on the path, down to and including this edge */
+    uint8_t kind;      /* a qw_stop_kind */
     bool is_right;
 } qw_stop;
 
@@ -54,7 +56,20 @@ typedef struct qw_shap_path {
     int32_t n_stops;
     int32_t first_point;
     int32_t n_points;
+    int32_t first_partner;
 } qw_shap_path;
+
+/* For math/interactions.h: a column above a node, and two columns of the model that share a path.
+ */
+typedef struct QW_ALIGNED(8) qw_partner {
+    int32_t level; /* of its last edge */
+    int32_t value; /* where the pair is among a row's values, which begin with the inputs' own */
+} qw_partner;
+
+typedef struct qw_pair {
+    int32_t first;
+    int32_t second;
+} qw_pair;
 
 /* The pointers are into the memory of one back end. */
 typedef struct qw_shap_paths {
@@ -63,11 +78,22 @@ typedef struct qw_shap_paths {
     const qw_point *points;
     const double *expected; /* for each class */
     int32_t n_levels;       /* the deepest, plus 1 */
+    int32_t most_columns;   /* on any path */
+
+    /* For interactions. */
+    const qw_partner *partners; /* in the order of the stops */
+    const qw_pair *pairs;
+    int32_t n_pairs;
+
+    /* For interventional values. */
+    int32_t n_mask_words;
+    const double *over_binomials;
 } qw_shap_paths;
 
 typedef struct qw_factors {
     double growth[QW_N_STANDINGS][QW_SHAP_POINTS]; /* of c */
     double credit[QW_N_STANDINGS][QW_SHAP_POINTS]; /* the change of g, times the weight */
+    double g[2][QW_SHAP_POINTS];                   /* off the path, and still on it */
 } qw_factors;
 
 /* Works out the factors at point number `q`. Nothing is divided by a share, which may be 0. */
@@ -77,12 +103,16 @@ QW_INLINE void qw_shap_factors(const qw_stop *stop, qw_point point, int32_t q, q
     const double over_f_before = 1 / (stop->earlier_share * (1 - t) + t);
     const double g_before = (1 - stop->earlier_share) * over_f_before;
     const double f = z * (1 - t) + t;
+    const double g_off = 1 / (t - 1);
+    const double g_on = (1 - z) / f;
+    out->g[0][q] = g_off;
+    out->g[1][q] = g_on;
     out->growth[QW_LEFT_EARLIER][q] = stop->share;
     out->credit[QW_LEFT_EARLIER][q] = 0;
     out->growth[QW_LEAVES_HERE][q] = z * (1 - t) * over_f_before;
-    out->credit[QW_LEAVES_HERE][q] = point.weight * (1 / (t - 1) - g_before);
+    out->credit[QW_LEAVES_HERE][q] = point.weight * (g_off - g_before);
     out->growth[QW_STILL_ON_PATH][q] = f * over_f_before;
-    out->credit[QW_STILL_ON_PATH][q] = point.weight * ((1 - z) / f - g_before);
+    out->credit[QW_STILL_ON_PATH][q] = point.weight * (g_on - g_before);
 }
 
 /* One row's working memory. The items of each array lie `stride` apart. */
@@ -104,6 +134,14 @@ QW_SPECIALISED double qw_shap_dot(const double *a, const double *b) {
     return (a[0] * b[0] + a[2] * b[2]) + (a[1] * b[1] + a[3] * b[3]);
 }
 
+QW_SPECIALISED int32_t qw_shap_standing(const qw_stop *stop, const uint32_t *sets,
+                                        const qw_shap_row *row) {
+    const bool was_on_path = row->standings[stop->earlier * row->stride] == QW_STILL_ON_PATH;
+    const bool follows =
+        qw_goes_right(stop->parent, sets, row->keys, QW_WALK_ANY) == stop->is_right;
+    return was_on_path + (was_on_path & follows);
+}
+
 /* `sums` is the running sum at each point, 0 when a traversal starts. `kind` is the stop's. */
 QW_SPECIALISED void qw_shap_visit(const qw_stop *stop, const qw_factors *factors,
                                   const uint32_t *sets, const qw_shap_row *row, double *sums,
@@ -116,10 +154,7 @@ QW_SPECIALISED void qw_shap_visit(const qw_stop *stop, const qw_factors *factors
         *value += qw_shap_dot(credit, sums) - frame[QW_SHAP_POINTS * stride];
         return;
     }
-    const bool was_on_path = row->standings[stop->earlier * stride] == QW_STILL_ON_PATH;
-    const bool follows =
-        qw_goes_right(stop->parent, sets, row->keys, QW_WALK_ANY) == stop->is_right;
-    const int32_t standing = was_on_path + (was_on_path & follows);
+    const int32_t standing = qw_shap_standing(stop, sets, row);
     double c[QW_SHAP_POINTS];
     QW_EACH_LANE
     for (int32_t q = 0; q < QW_SHAP_POINTS; q++)

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "math/bits.h"
+#include "predict/background.h"
 
 /* The sets of a column with a higher limit are lists. */
 enum { MAX_BIT_LIMIT = 4096 };
@@ -235,11 +236,14 @@ static qw_status fill_plan(qw_plan *plan, survey *found, qw_error *err) {
     QW_CHECK(make_slots(plan, found, err));
     QW_CHECK(QW_CALLOC(&plan->packed.forest.sets, found->n_set_words, err));
     plan->packed.steps_per_row = plan->packed.forest.n_slots + plan->packed.forest.n_classes;
-    if (plan->packed.kind != QW_PREDICT_CONTRIBUTION) return add_nodes(plan, found, err);
+    if (!qw_kind_explains(plan->packed.kind)) return add_nodes(plan, found, err);
     if (found->is_linear)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
                        "Predicting SHAP feature contributions is not possible with linear trees");
-    return qw_plan_add_shap_paths(plan, err);
+    QW_CHECK(qw_plan_add_shap_paths(plan, err));
+    if (plan->packed.kind == QW_PREDICT_INTERACTION) return qw_plan_add_shap_pairs(plan, err);
+    return plan->packed.kind == QW_PREDICT_INTERVENTIONAL ? qw_plan_add_binomials(plan, err)
+                                                          : QW_OK;
 }
 
 qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,
@@ -275,13 +279,23 @@ void qw_plan_free(qw_plan *plan) {
     if (!plan || --plan->n_references > 0) return;
     const qw_forest *forest = &plan->packed.forest;
     const qw_shap_paths *paths = &plan->packed.paths;
-    const void *arrays[] = {forest->slots,          forest->trees,
-                            forest->sets,           forest->terms,
-                            forest->nodes,          forest->values,
-                            forest->linear,         forest->vectors,
-                            paths->paths,           paths->stops,
-                            paths->points,          paths->expected,
-                            plan->packed.columns,   plan->packed.first_slots,
+    const void *arrays[] = {forest->slots,
+                            forest->trees,
+                            forest->sets,
+                            forest->terms,
+                            forest->nodes,
+                            forest->values,
+                            forest->linear,
+                            forest->vectors,
+                            paths->paths,
+                            paths->stops,
+                            paths->points,
+                            paths->expected,
+                            paths->partners,
+                            paths->pairs,
+                            paths->over_binomials,
+                            plan->packed.columns,
+                            plan->packed.first_slots,
                             plan->packed.tree_modes};
     for (size_t i = 0; i < QW_COUNT_OF(arrays); i++) qw_free((void *)arrays[i]);
     qw_free(plan->uses);

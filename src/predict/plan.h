@@ -26,4 +26,8 @@ qw_packed_node qw_plan_pack_node(qw_plan *plan, const qw_tree *tree, const qw_tr
 
 qw_status qw_plan_add_shap_paths(qw_plan *plan, qw_error *err);
 
+/* For interactions, of a model whose columns have passed the check. */
+qw_status qw_check_pair_columns(int32_t n_columns, qw_error *err);
+qw_status qw_plan_add_shap_pairs(qw_plan *plan, qw_error *err);
+
 #endif

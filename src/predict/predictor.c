@@ -118,10 +118,10 @@ void qw_session_close(const qw_predictor *predictor, qw_session *session, bool h
 /* ---- Predictors ----------------------------------------------------------------------------- */
 
 static qw_status check_options(qw_predict_kind kind, const qw_params *params, qw_error *err) {
-    if ((int)kind < QW_PREDICT_VALUE || kind > QW_PREDICT_CONTRIBUTION)
+    if ((int)kind < QW_PREDICT_VALUE || kind > QW_PREDICT_INTERVENTIONAL)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
-                       "Unknown kind of prediction %d: it must be 0 (value), 1 (raw), 2 (leaf) or "
-                       "3 (contribution)",
+                       "Unknown kind of prediction %d: it must be 0 (value), 1 (raw), 2 (leaf), "
+                       "3 (contribution), 4 (interaction) or 5 (interventional)",
                        kind);
     if (params->pred_early_stop &&
         (params->pred_early_stop_freq <= 0 || !(params->pred_early_stop_margin >= 0)))
@@ -137,7 +137,13 @@ qw_status qw_predictor_create(const qw_model *model, qw_predict_kind kind, qw_ro
     qw_predictor *predictor = NULL;
     *out = NULL;
     QW_CHECK(QW_CALLOC(&predictor, 1, err));
-    *predictor = (qw_predictor){.model = qw_model_retain(model), .kind = kind, .rounds = rounds};
+    *predictor = (qw_predictor){.kind = kind, .rounds = rounds};
+    if (kind == QW_PREDICT_INTERVENTIONAL) /* its background is read for these trees */
+        QW_TRY(qw_model_copy(model, QW_ALL_ROUNDS, &predictor->model, err));
+    else
+        predictor->model = qw_model_retain(model);
+    if (kind == QW_PREDICT_INTERACTION)
+        QW_TRY(qw_check_pair_columns(qw_model_schema(model)->n_columns, err));
     QW_TRY(qw_params_parse(params, &predictor->params, err));
     QW_TRY(check_options(kind, predictor->params, err));
     QW_TRY(qw_survival_check(predictor, err));
@@ -153,10 +159,30 @@ void qw_predictor_free(qw_predictor *predictor) {
     if (!predictor) return;
     free_session(predictor->idle_gpu);
     qw_plan_free(predictor->plan);
+    qw_free(predictor->background.keys);
     qw_backend_free(predictor->inline_cpu);
     qw_params_free(predictor->params);
     qw_model_free(predictor->model);
     qw_free(predictor);
+}
+
+qw_status qw_predictor_add_background(qw_predictor *predictor, const qw_table *table,
+                                      qw_error *err) {
+    if (!predictor || predictor->kind != QW_PREDICT_INTERVENTIONAL)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT, "Only an interventional predictor has a background");
+    qw_status status = QW_OK;
+    qw_background *background = &predictor->background;
+    qw_plan *plan = NULL;
+    QW_CHECK(qw_table_check(table, err));
+    QW_CHECK(qw_predictor_plan(predictor, &plan, err));
+    const qw_prediction call = {
+        .table = table, .sink = qw_background_take, .context = background, .wants_keys = true};
+    QW_TRY(qw_background_reserve(background, plan, table->n_rows, err));
+    QW_TRY(qw_predict(predictor, &call, err));
+    background->n_rows += table->n_rows;
+done:
+    qw_plan_free(plan);
+    return status;
 }
 
 const qw_model *qw_predictor_model(const qw_predictor *predictor) {
@@ -167,8 +193,9 @@ int64_t qw_predictor_width_of(const qw_predictor *predictor, int32_t n_rounds) {
     const int64_t n_classes = predictor->model->n_classes;
     if (predictor->params->survival_times.count) return predictor->params->survival_times.count;
     if (predictor->kind == QW_PREDICT_LEAF) return n_classes * n_rounds;
-    if (predictor->kind != QW_PREDICT_CONTRIBUTION) return n_classes;
-    return n_classes * ((int64_t)qw_model_schema(predictor->model)->n_columns + 1);
+    if (!qw_kind_explains(predictor->kind)) return n_classes;
+    const int64_t side = (int64_t)qw_model_schema(predictor->model)->n_columns + 1;
+    return n_classes * side * (predictor->kind == QW_PREDICT_INTERACTION ? side : 1);
 }
 
 int64_t qw_predictor_width(const qw_predictor *predictor) {

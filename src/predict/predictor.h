@@ -5,6 +5,8 @@
  *   predictor.c   making a predictor, and keeping its plans and back ends
  *   plan.c        packing rounds of a model for a back end
  *   shap_paths.c  the part of a plan that SHAP values need
+ *   shap_pairs.c  and the part that their interactions need
+ *   background    the rows that interventional values are taken against
  *   run.c         one call: its checks, its device and its batches
  *   survival.c    survival curves
  *   sparse.c      contributions as a sparse matrix
@@ -14,7 +16,7 @@
 
 #include "backend/predict.h"
 #include "params/params.h"
-#include "predict/plan.h"
+#include "predict/background.h"
 
 typedef struct qw_session qw_session;
 
@@ -23,8 +25,9 @@ struct qw_predictor {
     qw_predict_kind kind;
     qw_rounds rounds;
     qw_params *params;
-    bool keeps_sums;        /* of a random forest's trees, for training to continue from */
-    qw_backend *inline_cpu; /* without threads, and so without state: all callers share it */
+    bool keeps_sums;          /* of a random forest's trees, for training to continue from */
+    qw_background background; /* for interventional values */
+    qw_backend *inline_cpu;   /* without threads, and so without state: all callers share it */
 
     /* Under qw_lock(). */
     qw_plan *plan;        /* NULL until the first call; made again when the model has changed */
@@ -66,6 +69,7 @@ typedef struct qw_prediction {
     int64_t length;
     qw_sink_fn *sink;
     void *context;
+    bool wants_keys; /* for the sink; see qw_predict_batch */
 } qw_prediction;
 
 qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, qw_error *err);

@@ -24,7 +24,15 @@ typedef struct progress {
     qw_predict_batch batch; /* the next rows */
     _Atomic(uint64_t) fraction;
     double *buffer; /* for a sink */
+
+    /* For interventional values: the part of the background that the batch has. */
+    qw_background_part part;
+    qw_patterns patterns;
 } progress;
+
+static bool has_background(const progress *run) {
+    return run->predictor->kind == QW_PREDICT_INTERVENTIONAL && !run->call->wants_keys;
+}
 
 /* ---- Checks --------------------------------------------------------------------------------- */
 
@@ -51,6 +59,9 @@ static qw_status check_call(const progress *run, qw_error *err) {
     const qw_table *table = call->table;
     const int64_t width = run->batch.width;
     if (call->offsets) QW_CHECK(check_offsets(run, err));
+    if (has_background(run) && run->predictor->background.n_rows == 0)
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "Interventional SHAP values need a background of at least one row");
     if (call->sink) return QW_OK;
     int64_t length = 0;
     if (__builtin_mul_overflow(table->n_rows, width, &length) || length != call->length)
@@ -111,6 +122,37 @@ static qw_status check_categories(const progress *run, qw_error *err) {
     return QW_ERROR_ARGUMENT;
 }
 
+/* Gives the batch the first part of the background or the next one, if there is one. */
+static qw_status take_part(progress *run, qw_backend *backend, bool is_first, bool *is_found,
+                           qw_error *err) {
+    const qw_background *background = &run->predictor->background;
+    qw_background_part part = is_first ? (qw_background_part){0} : run->part;
+    *is_found = has_background(run) && qw_background_next_part(background, run->plan, &part);
+    if (!*is_found) return QW_OK;
+    run->batch.adds = !is_first;
+    if (run->batch.patterns && part.first_row == run->part.first_row &&
+        part.first_tree == run->part.first_tree)
+        return QW_OK;
+    run->batch.patterns = NULL;
+    run->part = part;
+    qw_patterns_free(&run->patterns);
+    QW_CHECK(qw_patterns_find(background, run->plan, part, backend->pool, &run->patterns, err));
+    run->batch.patterns = &run->patterns;
+    return QW_OK;
+}
+
+/* A sink takes finished rows, so its batch goes through all the parts of a background. */
+static qw_status run_batch(progress *run, qw_backend *backend, const qw_loaded_model *loaded,
+                           qw_error *err) {
+    bool has_more = false;
+    if (run->call->sink) QW_CHECK(take_part(run, backend, true, &has_more, err));
+    do {
+        QW_CHECK(backend->predict->run(backend, loaded, &run->batch, err));
+        if (has_more) QW_CHECK(take_part(run, backend, false, &has_more, err));
+    } while (has_more);
+    return QW_OK;
+}
+
 static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded_model *loaded,
                              qw_error *err) {
     const qw_prediction *call = run->call;
@@ -129,7 +171,7 @@ static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded
         batch->out = call->sink ? run->buffer : call->out + batch->first_row * batch->width;
         QW_CHECK(run->predictor->params->survival_times.count
                      ? qw_survival_run(run->predictor, run->plan, backend, loaded, batch, err)
-                     : backend->predict->run(backend, loaded, batch, err));
+                     : run_batch(run, backend, loaded, err));
         QW_CHECK(qw_source_verdict(&run->source, &run->match, err));
         QW_CHECK(check_categories(run, err));
         if (call->sink) QW_CHECK(call->sink(call->context, run->plan, batch, err));
@@ -137,17 +179,33 @@ static qw_status run_batches(progress *run, qw_backend *backend, const qw_loaded
     return QW_OK;
 }
 
-static qw_status run_windows(progress *run, const qw_session *session, qw_error *err) {
+static qw_status run_windows(progress *run, qw_backend *backend, const qw_loaded_model *loaded,
+                             qw_error *err) {
     qw_status status = QW_OK;
     qw_source window;
     run->batch.source = &window;
     while (status == QW_OK && run->batch.first_row < run->source.n_rows) {
-        status = qw_window_open(&window, &run->source, run->batch.first_row, session->backend, err);
-        if (status == QW_OK) status = run_batches(run, session->backend, &session->loaded, err);
+        status = qw_window_open(&window, &run->source, run->batch.first_row, backend, err);
+        if (status == QW_OK) status = run_batches(run, backend, loaded, err);
         qw_source_free_window(&window);
     }
     run->batch.source = &run->source;
     return status;
+}
+
+/* An array of results takes all the rows for one part of a background after another. What has been
+ * added to it cannot be taken up again, so after a failure another device starts afresh. */
+static qw_status run_rows(progress *run, qw_backend *backend, const qw_loaded_model *loaded,
+                          qw_error *err) {
+    bool has_more = false;
+    QW_CHECK(take_part(run, backend, true, &has_more, err));
+    has_more &= !run->call->sink;
+    do {
+        if (has_more) run->batch.first_row = 0;
+        QW_CHECK((run->source.is_by_column ? run_windows : run_batches)(run, backend, loaded, err));
+        if (has_more) QW_CHECK(take_part(run, backend, false, &has_more, err));
+    } while (has_more);
+    return QW_OK;
 }
 
 static qw_status await_inputs(progress *run, qw_backend *backend, qw_error *err) {
@@ -168,10 +226,7 @@ static qw_status run_on(progress *run, int32_t gpu, double n_useful_threads, qw_
     if (gpu == QW_CPU && n_threads > n_useful_threads) n_threads = (int32_t)n_useful_threads;
     QW_TRY(qw_session_open(run->predictor, run->plan, gpu, n_threads, &session, err));
     QW_TRY(await_inputs(run, session->backend, err));
-    if (run->source.is_by_column)
-        QW_TRY(run_windows(run, session, err));
-    else
-        QW_TRY(run_batches(run, session->backend, &session->loaded, err));
+    QW_TRY(run_rows(run, session->backend, &session->loaded, err));
 done:
     qw_session_close(run->predictor, session, status != QW_OK);
     return status;
@@ -184,7 +239,8 @@ static qw_job describe_job(const progress *run) {
     for (int32_t i = 0; i < model->n_trees; i++) n_leaves += model->trees[i]->n_leaves;
     /* A GPU spells out the zeros of sparse rows, which the CPU need not. */
     return (qw_job){
-        .kind = run->plan->packed.kind == QW_PREDICT_CONTRIBUTION ? QW_JOB_EXPLAIN : QW_JOB_PREDICT,
+        .kind = qw_kind_explains(run->plan->packed.kind) && !run->call->wants_keys ? QW_JOB_EXPLAIN
+                                                                                   : QW_JOB_PREDICT,
         .n_rows = table->n_rows,
         .n_values = table->n_rows * run->plan->packed.n_inputs,
         .n_trees = model->n_trees,
@@ -195,13 +251,14 @@ static qw_job describe_job(const progress *run) {
 
 static qw_status run_anywhere(progress *run, qw_error *err) {
     const qw_params *params = run->predictor->params;
-    const double n_rows = (double)run->source.n_rows;
+    const double n_rows = (double)run->source.n_rows +
+                          (has_background(run) ? (double)run->predictor->background.n_rows : 0);
     const double n_steps =
         n_rows * (double)qw_predict_batch_row_steps(&run->plan->packed, &run->batch);
     const double n_useful_threads = QW_MAX(QW_MIN(n_steps / STEPS_PER_THREAD, n_rows), 1);
     if (n_useful_threads < 2 && !run->source.place.on_gpu && params->device_type != QW_DEVICE_GPU)
-        return run_batches(run, run->predictor->inline_cpu,
-                           &(qw_loaded_model){&run->plan->packed, NULL}, err);
+        return run_rows(run, run->predictor->inline_cpu,
+                        &(qw_loaded_model){&run->plan->packed, NULL}, err);
 
     const qw_job job = describe_job(run);
     qw_devices devices;
@@ -226,12 +283,15 @@ qw_status qw_predict(const qw_predictor *predictor, const qw_prediction *call, q
         .out_on_gpu = call->table->place.on_gpu && !call->sink,
         .is_compact = call->sink != NULL,
         .fraction = &run.fraction,
+        .wants_keys = call->wants_keys,
     };
+    if (call->wants_keys) run.batch.width = plan->packed.forest.n_slots;
     QW_TRY(check_call(&run, err));
     QW_TRY(open_table(&run, err));
     if (run.source.n_rows > 0 && run.batch.width > 0) QW_TRY(run_anywhere(&run, err));
 done:
     qw_source_free_window(&run.source);
+    qw_patterns_free(&run.patterns);
     qw_free(run.buffer);
     qw_free((void *)run.match.places);
     qw_free((void *)run.target.levels);

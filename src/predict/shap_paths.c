@@ -88,6 +88,7 @@ static qw_stop stop_into(const builder *in, const qw_tree *tree, int32_t level, 
         in->plan->packed.forest.slots[in->plan->packed.first_slots[node->column]].input;
     const qw_stop *earlier =
         in->last_entries[input] < 0 ? NULL : &in->stops[in->last_entries[input]];
+    const int32_t n_above = from->entry < 0 ? 0 : in->stops[from->entry].n_columns;
     const int64_t count = child < 0 ? tree->leaves[~child].count : tree->nodes[child].count;
     return (qw_stop){
         .parent = from->packed,
@@ -97,6 +98,8 @@ static qw_stop stop_into(const builder *in, const qw_tree *tree, int32_t level, 
         .input = input,
         .level = level,
         .earlier = earlier ? earlier->level : 0,
+        .position = earlier ? earlier->position : n_above,
+        .n_columns = n_above + !earlier,
         .kind = child < 0 ? QW_STOP_LEAF : QW_STOP_ENTER,
         .is_right = side,
     };
@@ -105,7 +108,6 @@ static qw_stop stop_into(const builder *in, const qw_tree *tree, int32_t level, 
 /* Returns the most columns on any path. */
 static int32_t add_stops(builder *in, const qw_tree *tree) {
     qw_plan *plan = in->plan;
-    int32_t n_columns = 0;
     int32_t most_columns = 0;
     in->path[0] = (visit){0, 0, qw_plan_pack_node(plan, tree, &tree->nodes[0]), -1};
     for (int32_t level = 0; level > 0 || in->path[0].n_children_done < 2;) {
@@ -115,16 +117,14 @@ static int32_t add_stops(builder *in, const qw_tree *tree) {
             *stop = in->stops[here->entry];
             stop->kind = QW_STOP_LEAVE;
             in->last_entries[stop->input] = in->hidden[level--];
-            n_columns -= stop->earlier == 0;
             continue;
         }
         const int32_t side = here->n_children_done++;
         const int32_t child = tree->nodes[here->node].children[side];
         *stop = stop_into(in, tree, level + 1, side);
-        most_columns = QW_MAX(most_columns, n_columns + (stop->earlier == 0));
+        most_columns = QW_MAX(most_columns, stop->n_columns);
         plan->packed.paths.n_levels = QW_MAX(plan->packed.paths.n_levels, level + 2);
         if (child < 0) continue;
-        n_columns += stop->earlier == 0;
         in->hidden[++level] = in->last_entries[stop->input];
         in->last_entries[stop->input] = plan->packed.n_stops - 1;
         in->path[level] = (visit){child, 0, qw_plan_pack_node(plan, tree, &tree->nodes[child]),
@@ -157,11 +157,16 @@ static qw_status add_path(builder *in, int32_t index, qw_error *err) {
     qw_shap_path *path = (qw_shap_path *)&plan->packed.paths.paths[index];
     ((double *)plan->packed.paths.expected)[index % model->n_classes] +=
         expected_value(tree) / in->divisor;
-    if (tree->n_leaves == 1) return QW_OK;
-    QW_CHECK(check_counts(tree, model->first_round * model->n_classes + index, err));
     path->first_stop = plan->packed.n_stops;
+    if (tree->n_leaves == 1) return QW_OK;
     const int32_t n_columns = add_stops(in, tree);
     path->n_stops = (int32_t)(plan->packed.n_stops - path->first_stop);
+    plan->packed.paths.most_columns = QW_MAX(plan->packed.paths.most_columns, n_columns);
+    if (plan->packed.kind == QW_PREDICT_INTERVENTIONAL) { /* which needs no counts and no points */
+        plan->packed.steps_per_row += path->n_stops;
+        return QW_OK;
+    }
+    QW_CHECK(check_counts(tree, model->first_round * model->n_classes + index, err));
     QW_CHECK(choose_points(in, n_columns, path, err));
     plan->packed.steps_per_row += (int64_t)path->n_stops * (path->n_points / QW_SHAP_POINTS);
     return QW_OK;

@@ -82,7 +82,7 @@ qw_status qw_predictor_run_sparse(const qw_predictor *predictor, const qw_table 
                                   qw_sparse_result *out, qw_error *err) {
     qw_status status = QW_OK;
     *out = (qw_sparse_result){0};
-    if (predictor->kind != QW_PREDICT_CONTRIBUTION)
+    if (predictor->kind != QW_PREDICT_CONTRIBUTION && predictor->kind != QW_PREDICT_INTERVENTIONAL)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "Only contributions can be a sparse result");
     QW_CHECK(qw_table_check(table, err));
     collector all = {.n_rows = table->n_rows, .n_classes = predictor->model->n_classes};

@@ -79,15 +79,18 @@ static void predict(const qw_model *model, qw_predict_kind kind) {
                       .dtype = QW_FLOAT64,
                       .row_stride_bytes = sizeof(double)};
     qw_predictor *predictor = NULL;
+    if (kind == QW_PREDICT_INTERACTION && table.n_columns > MAX_WIDTH) return;
     require(qw_predictor_create(model, kind, ALL,
                                 "device=cpu num_threads=1 predict_disable_shape_check=true",
                                 &predictor, NULL) == QW_OK);
     const int64_t width = qw_predictor_width(predictor);
+    if (kind == QW_PREDICT_INTERVENTIONAL && width <= MAX_WIDTH)
+        require(qw_predictor_add_background(predictor, &table, NULL) != QW_ERROR_MEMORY);
     for (; table.n_rows > 0 && width <= MAX_WIDTH; table.n_rows -= N_ROWS - 1) {
         const qw_status status =
             qw_predictor_run(predictor, &table, NULL, out, table.n_rows * width, NULL);
         require(status == QW_OK ||
-                (status == QW_ERROR_ARGUMENT && kind == QW_PREDICT_CONTRIBUTION));
+                (status == QW_ERROR_ARGUMENT && kind >= QW_PREDICT_CONTRIBUTION));
     }
     if (width <= MAX_WIDTH)
         require(qw_predictor_run(predictor, &frame, NULL, out, N_ROWS * width, NULL) !=
@@ -104,7 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
         return 0;
     }
     write_all(model);
-    for (int kind = QW_PREDICT_VALUE; kind <= QW_PREDICT_CONTRIBUTION; kind++)
+    for (int kind = QW_PREDICT_VALUE; kind <= QW_PREDICT_INTERVENTIONAL; kind++)
         predict(model, (qw_predict_kind)kind);
     train_on(model, size_bytes);
     edit(model);

@@ -18,7 +18,7 @@ from ._core._errors import LightGBMError
 from ._core._native import ModelFormat, PredictKind, Rounds, lib
 from ._dataset import Dataset
 from ._model import ALL_ROUNDS, Model, rounds
-from ._predict import Options, Prediction, predict_few, survival_times
+from ._predict import Options, Prediction, explaining_kind, predict_few, survival_times
 
 Self = TypeVar("Self", bound="Fitted")
 
@@ -78,6 +78,8 @@ class Fitted:
         validate_features: bool = False,
         *,
         init_score: Any = None,
+        pred_interactions: bool = False,
+        background: Any = None,
         **kwargs: Any,
     ) -> Any:
         """Apply the model to rows.
@@ -94,6 +96,10 @@ class Fitted:
             data_has_header: Whether a text file begins with column names.
             validate_features: Raise unless a frame's columns are the model's, in order.
             init_score: Raw scores to start from, as given to the training Dataset.
+            pred_interactions: Return SHAP interaction values, shaped (rows, features + 1,
+                features + 1), with an axis for the classes after the first if there are several.
+            background: Rows like `data`. With ``pred_contrib`` the SHAP values are then
+                interventional ones against these, and the expected value is their mean raw score.
             **kwargs: Parameters, such as ``num_threads`` or ``device_type``.
 
         Returns:
@@ -108,16 +114,21 @@ class Fitted:
         what = kind, start_iteration, num_iteration
         if options.has_overrides:
             what = options.override(*what)
+        if pred_interactions or background is not None:
+            what = explaining_kind(what[0], pred_interactions, background is not None), *what[1:]
         with self._lock:
             is_plain = init_score is None and what[0] <= _RAW and not options.has_curves
             if type(data) is np.ndarray and is_plain:
                 out = predict_few(self._model.predictor(*what, options.text), data)
                 if out is not None:
                     return out
-            if isinstance(data, Dataset):
+            if isinstance(data, Dataset) or isinstance(background, Dataset):
                 raise TypeError("Cannot use Dataset instance for prediction; pass the raw data")
             params = _params.merged(options.params, {"header": True} if data_has_header else {})
-            return Prediction(self._model, *what, params, validate_features).run(data, init_score)
+            prediction = Prediction(self._model, *what, params, validate_features)
+            if background is not None:
+                prediction.add_background(background)
+            return prediction.run(data, init_score)
 
     def predict_survival(self, data: Any, times: Any, **kwargs: Any) -> Any:
         """Return survival curves, from a model of ``survival_cox`` or ``survival_aft``.

@@ -168,13 +168,15 @@ class Model:
     def predictor(
         self, kind: PredictKind, first: int, count: int, params: bytes
     ) -> PredictorHandle:
-        """Return a predictor, prepared now or on a recent call."""
+        """Return a predictor, prepared now or on a recent call. One for a background is new."""
         key = kind, first, count, params
         handle = self._predictors.get(key)
         if handle is None:
             handle = PredictorHandle()
             kept = rounds(first, count)
             call(lib.qw_predictor_create, self.handle, kind, kept, params, byref(handle))
+            if kind == PredictKind.INTERVENTIONAL:
+                return handle
             # Replaced rather than changed, since other threads may be looking.
             recent = list(self._predictors.items())[1 - _KEPT_PREDICTORS :]
             self._predictors = dict([*recent, (key, handle)])

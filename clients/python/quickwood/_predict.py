@@ -41,6 +41,7 @@ _KIND_PARAMETERS = {
     "predict_raw_score": PredictKind.RAW,
 }
 _SCORES = (PredictKind.VALUE, PredictKind.RAW)
+_CONTRIBUTIONS = (PredictKind.CONTRIBUTION, PredictKind.INTERVENTIONAL)
 
 
 def names_kind(params: _params.Params) -> bool:
@@ -73,6 +74,17 @@ class Options:
             int(_params.number(self.params, "start_iteration_predict", first)),
             int(_params.number(self.params, "num_iteration_predict", count)),
         )
+
+
+def explaining_kind(kind: PredictKind, interactions: bool, has_background: bool) -> PredictKind:
+    """Return the kind that ``pred_interactions`` or ``background`` makes of the one asked for."""
+    if interactions and has_background:
+        raise ValueError("background cannot be used with pred_interactions, only with pred_contrib")
+    if interactions and kind not in _SCORES:
+        raise ValueError("pred_interactions cannot be used with pred_leaf or pred_contrib")
+    if not interactions and kind != PredictKind.CONTRIBUTION:
+        raise ValueError("background is for SHAP values, so it needs pred_contrib=True")
+    return PredictKind.INTERACTION if interactions else PredictKind.INTERVENTIONAL
 
 
 def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None:
@@ -142,6 +154,25 @@ class Prediction:
         self._n_scores = 1 if self._has_curves else self._width  # of a row, as in init_score
         self._find = None if self.validate_features else finder_of(self._predictor)
 
+    def add_background(self, data: Any) -> None:
+        """Take the rows that interventional values compare with."""
+        batches = _batches.batches_of(data)
+        if batches is None and _batches.is_path(data):
+            raise TypeError("background cannot be a text file; load the rows first")
+        try:
+            with hush(_params.is_quiet(self.params)):
+                for rows in [self._rows(data)] if batches is None else self._read(batches):
+                    self._validate(rows)
+                    for table in rows.tables:
+                        call(lib.qw_predictor_add_background, self._predictor, byref(table))
+        except (LightGBMError, TypeError, ValueError) as error:
+            error.args = (f"background: {error}",)
+            raise
+
+    def _rows(self, data: Any) -> Rows:
+        table = _pandas.quickest_form(_pandas.as_row(data))
+        return _rows_called(table, self._find, self.given_names)
+
     def run(self, data: Any, init_score: Any = None) -> Any:
         """Return the predictions for `data`, starting from `init_score` if that is given."""
         with hush(_params.is_quiet(self.params)):
@@ -149,7 +180,10 @@ class Prediction:
 
     def _run(self, data: Any, init_score: Any) -> Any:
         if init_score is not None and self.kind not in _SCORES:
-            raise ValueError("init_score cannot be used with pred_leaf or pred_contrib")
+            raise ValueError(
+                "init_score cannot be used with pred_leaf or pred_contrib, or with "
+                "pred_interactions"
+            )
         offsets = None if init_score is None else _vectors.vector(init_score, "init_score")
         if _records.are_records(data):
             return self._from_records(data, offsets)
@@ -160,10 +194,9 @@ class Prediction:
             if offsets is not None:
                 raise ValueError("init_score cannot be used with a text file; load the rows first")
             return self._from_file(data)
-        table = _pandas.quickest_form(_pandas.as_row(data))
-        rows = _rows_called(table, self._find, self.given_names)
+        rows = self._rows(data)
         self._validate(rows)
-        if self.kind == PredictKind.CONTRIBUTION and _tables.is_sparse(data):
+        if self.kind in _CONTRIBUTIONS and _tables.is_sparse(data):
             return self._sparse_contributions(rows, data)
         self._check_offsets(offsets, rows.n_rows)
         return self._from_rows(rows, offsets, 0)
@@ -182,6 +215,10 @@ class Prediction:
             call(lib.qw_model_check_names, self.model.handle, names, len(names))
 
     def _shape(self, n_rows: int) -> tuple[int, ...]:
+        if self.kind == PredictKind.INTERACTION:
+            info = self.model.info()
+            outputs = (info.n_trees_per_round,) if info.n_trees_per_round > 1 else ()
+            return n_rows, *outputs, info.n_features + 1, info.n_features + 1
         is_flat = self._width == 1 and self.kind in _SCORES and not self._has_curves
         return (n_rows,) if is_flat else (n_rows, self._width)
 

@@ -10,8 +10,9 @@
 
 enum {
     CACHE_LINE = 64,
-    BLOCK_BYTES = 256 << 10, /* of a thread's keys and working memory, to stay in its L2 cache */
-    FEWEST_FOR_LANES = 6,    /* rows */
+    BLOCK_BYTES = 256 << 10,   /* of a thread's keys and working memory, to stay in its L2 cache */
+    EXPLAINED_BYTES = 4 << 20, /* the same where a tree uses little of it, and rows share work */
+    FEWEST_FOR_LANES = 6,      /* rows */
     STEPS_PER_BATCH = 100 << 20, /* for each thread */
 };
 
@@ -281,7 +282,12 @@ static void run_block(void *context, int64_t task, int32_t thread) {
         read_entries(&block, entries, false);
     else
         read_columns(&block);
-    if (work->model->kind == QW_PREDICT_CONTRIBUTION)
+    if (batch->wants_keys)
+        memcpy(qw_block_out(&block, 0), block.keys,
+               (size_t)(n_rows * batch->width) * sizeof(double));
+    else if (batch->patterns)
+        qw_cpu_intervene(&block, (double *)(memory + work->keys_bytes));
+    else if (qw_kind_explains(work->model->kind))
         qw_cpu_explain(&block, (double *)(memory + work->keys_bytes));
     else if (block.lanes == 1)
         predict_by_row(&block);
@@ -290,17 +296,25 @@ static void run_block(void *context, int64_t task, int32_t thread) {
     if (batch->source->is_sparse) read_entries(&block, entries, true);
 }
 
+static size_t room_for(const qw_packed_model *model, const qw_predict_batch *batch) {
+    if (batch->wants_keys || !qw_kind_explains(model->kind)) return 0;
+    return (size_t)(batch->patterns ? qw_cpu_interventional_room : qw_cpu_explain_room)(model) *
+           sizeof(double);
+}
+
 /* Chooses the size of the blocks, and the memory that a thread needs for one. */
 static job plan_job(const qw_packed_model *model, const qw_predict_batch *batch,
                     int32_t n_threads) {
-    const bool explains = model->kind == QW_PREDICT_CONTRIBUTION;
+    const bool explains = qw_kind_explains(model->kind) && !batch->patterns;
     const size_t keys_bytes = (size_t)model->forest.n_slots * sizeof(uint64_t);
-    const size_t room_bytes = explains ? (size_t)qw_cpu_explain_room(model) * sizeof(double) : 0;
+    const size_t room_bytes = room_for(model, batch);
     const int64_t share = qw_divide_up(batch->n_rows, n_threads);
-    const bool by_row = explains || model->scoring.stop_rounds || share < FEWEST_FOR_LANES;
+    const bool by_row =
+        explains || (!batch->patterns && (model->scoring.stop_rounds || share < FEWEST_FOR_LANES));
     job work = {.model = model, .batch = batch, .lanes = by_row ? 1 : QW_LANES};
 
-    const int64_t n_fit = QW_MAX(BLOCK_BYTES / (int64_t)(keys_bytes + room_bytes + 1), 1);
+    const int64_t block_bytes = qw_kind_explains(model->kind) ? EXPLAINED_BYTES : BLOCK_BYTES;
+    const int64_t n_fit = QW_MAX(block_bytes / (int64_t)(keys_bytes + room_bytes + 1), 1);
     const int64_t most = QW_MIN(n_fit, explains ? QW_MAX_EXPLAINED_ROWS : QW_MAX_BLOCK_ROWS);
     const int64_t even = qw_divide_up(share, qw_divide_up(share, most));
     work.block_rows = (int32_t)qw_divide_up(even, work.lanes) * work.lanes;

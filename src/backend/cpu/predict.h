@@ -37,7 +37,15 @@ static inline double qw_block_offset(const qw_key_block *block, int32_t row, int
 /* The working memory that qw_cpu_explain() needs for each row, in doubles. */
 int64_t qw_cpu_explain_room(const qw_packed_model *model);
 
-/* Writes the contributions of up to QW_MAX_EXPLAINED_ROWS rows. */
+/* Writes the contributions or the interactions of up to QW_MAX_EXPLAINED_ROWS rows. */
 void qw_cpu_explain(const qw_key_block *block, double *room);
+
+/* The same for interventional values, of any number of rows in lanes. */
+int64_t qw_cpu_interventional_room(const qw_packed_model *model);
+void qw_cpu_intervene(const qw_key_block *block, double *room);
+
+/* One class of a row, from its inputs' values, which lie `stride` apart. */
+void qw_cpu_write_contributions(const qw_key_block *block, int32_t row, int32_t k,
+                                const double *values, int64_t stride);
 
 #endif

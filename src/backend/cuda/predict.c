@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 enum {
-    MAX_BUFFERS = 16,
+    MAX_BUFFERS = 20,
     FEWEST_WALK_THREADS = 128, /* below this, keys in shared memory leave an SM too few warps */
     PLAIN_THREADS = 256,
     GATHERED_ROWS = 256,
@@ -85,6 +85,8 @@ static qw_status load(qw_backend *backend, qw_loaded_model *loaded, qw_error *er
         .paths = model->paths,
         .columns = model->columns,
         .n_inputs = model->n_inputs,
+        .n_values = (int32_t)qw_explain_values(model),
+        .has_pairs = model->kind == QW_PREDICT_INTERACTION,
     };
     QW_CHECK(move_forest(memory, model, &args->common.forest, err));
     QW_CHECK(MOVE(memory, &args->common.first_slots, (int64_t)model->n_columns + 1, err));
@@ -92,6 +94,9 @@ static qw_status load(qw_backend *backend, qw_loaded_model *loaded, qw_error *er
     QW_CHECK(MOVE(memory, &args->paths.paths, model->n_trees, err));
     QW_CHECK(MOVE(memory, &args->paths.stops, model->n_stops, err));
     QW_CHECK(MOVE(memory, &args->paths.points, model->n_points, err));
+    QW_CHECK(MOVE(memory, &args->paths.partners, model->n_partners, err));
+    QW_CHECK(MOVE(memory, &args->paths.pairs, model->paths.n_pairs, err));
+    QW_CHECK(MOVE(memory, &args->paths.over_binomials, model->n_binomials, err));
     return MOVE(memory, &args->paths.expected, model->forest.n_classes, err);
 }
 
@@ -174,42 +179,78 @@ static qw_status walk(const job *work, buffers *memory, qw_predict_args *args, q
 /* For one row and class. */
 static int64_t explain_bytes(const qw_packed_model *model) {
     const int64_t n_levels = model->paths.n_levels;
-    return (n_levels * QW_SHAP_FRAME + model->n_inputs) * (int64_t)sizeof(double) + n_levels;
+    const int64_t n_each = qw_explain_frame(model) + model->paths.n_mask_words;
+    return (n_levels * n_each + qw_explain_values(model)) * (int64_t)sizeof(double) + n_levels;
 }
 
 /* The rounds are dealt into as many parts as it takes to fill the card. */
+static qw_status deal_rounds(const job *work, qw_kernel kernel, qw_explain_args *args,
+                             qw_grid *grid, qw_error *err) {
+    const int32_t n_classes = args->common.forest.n_classes;
+    const qw_patterns *patterns = work->batch->patterns;
+    const int64_t n_rounds =
+        patterns ? qw_divide_up(patterns->end_tree - patterns->first_tree, n_classes)
+                 : args->common.forest.n_rounds;
+    int64_t n_wanted = 0;
+    *grid = (qw_grid){.n_threads = QW_EXPLAIN_THREADS};
+    QW_CHECK(qw_cuda_resident_blocks(work->backend, kernel, *grid, &n_wanted, err));
+    const int64_t n_fit =
+        memory_budget(work->backend) / explain_bytes(work->model) / grid->n_threads;
+    args->n_row_blocks = qw_divide_up(args->common.rows.n_rows, grid->n_threads);
+    const int64_t n_parts = QW_MIN(n_wanted, n_fit) / (args->n_row_blocks * n_classes);
+    args->n_parts = (int32_t)QW_MAX(QW_MIN(n_parts, n_rounds), 1);
+    grid->n_blocks = args->n_row_blocks * n_classes * args->n_parts;
+    return QW_OK;
+}
+
+static qw_status take_explain_room(const job *work, buffers *memory, int64_t n_threads,
+                                   qw_explain_args *args, qw_error *err) {
+    qw_backend *backend = work->backend;
+    const int64_t n_levels = n_threads * args->paths.n_levels;
+    QW_CHECK(TAKE(memory, &args->frames, n_levels * qw_explain_frame(work->model), err));
+    QW_CHECK(TAKE(memory, &args->standings, n_levels, err));
+    QW_CHECK(TAKE(memory, &args->values, n_threads * args->n_values, err));
+    QW_CHECK(QW_DEVICE_ZERO(backend, args->values, n_threads * args->n_values, err));
+    if (!work->batch->patterns) return QW_OK;
+    QW_CHECK(TAKE(memory, &args->masks, n_levels * args->paths.n_mask_words, err));
+    QW_CHECK(QW_DEVICE_ZERO(backend, args->masks, n_levels * args->paths.n_mask_words, err));
+    return QW_DEVICE_ZERO(backend, args->frames, n_levels, err);
+}
+
+static qw_kernel explaining_kernel(qw_predict_kind kind) {
+    if (kind == QW_PREDICT_INTERACTION) return QW_KERNEL_OF(explain, qw_explain_pairs);
+    if (kind == QW_PREDICT_INTERVENTIONAL) return QW_KERNEL_OF(explain, qw_explain_patterns);
+    return QW_KERNEL_OF(explain, qw_explain_paths);
+}
+
 static qw_status explain(const job *work, buffers *memory, qw_explain_args *args, qw_error *err) {
     qw_backend *backend = work->backend;
-    const qw_kernel paths = QW_KERNEL_OF(explain, qw_explain_paths);
-    const qw_forest *forest = &args->common.forest;
+    const qw_kernel kernel = explaining_kernel(work->model->kind);
     const int64_t n_rows = args->common.rows.n_rows;
-    qw_grid grid = {.n_threads = QW_EXPLAIN_THREADS};
-    int64_t n_wanted = 0;
+    const int64_t n_lines = n_rows * args->common.forest.n_classes;
+    qw_grid grid;
     QW_CHECK(store_keys(memory, &args->common, err));
-    QW_CHECK(qw_cuda_resident_blocks(backend, paths, grid, &n_wanted, err));
-    const int64_t n_fit = memory_budget(backend) / explain_bytes(work->model) / grid.n_threads;
-    n_wanted = QW_MIN(n_wanted, n_fit);
-    args->n_row_blocks = qw_divide_up(n_rows, grid.n_threads);
-    const int64_t n_parts = n_wanted / (args->n_row_blocks * forest->n_classes);
-    args->n_parts = (int32_t)QW_MAX(QW_MIN(n_parts, forest->n_rounds), 1);
-    grid.n_blocks = args->n_row_blocks * forest->n_classes * args->n_parts;
+    if (work->batch->wants_keys)
+        return QW_LAUNCH(backend, QW_KERNEL_OF(explain, qw_explain_keys),
+                         qw_cuda_grid(backend, n_rows * args->common.width, PLAIN_THREADS),
+                         &args->common, err);
+    QW_CHECK(deal_rounds(work, kernel, args, &grid, err));
     if (work->batch->is_compact) args->columns = NULL;
-
-    const int64_t n_threads = grid.n_blocks * grid.n_threads;
-    QW_CHECK(TAKE(memory, &args->frames, n_threads * args->paths.n_levels * QW_SHAP_FRAME, err));
-    QW_CHECK(TAKE(memory, &args->standings, n_threads * args->paths.n_levels, err));
-    QW_CHECK(TAKE(memory, &args->values, n_threads * args->n_inputs, err));
-    QW_CHECK(QW_DEVICE_ZERO(backend, args->values, n_threads * args->n_inputs, err));
-    QW_CHECK(QW_DEVICE_ZERO(backend, args->common.out, n_rows * args->common.width, err));
-    QW_CHECK(QW_LAUNCH(backend, paths, grid, args, err));
-    const int64_t n_values = n_rows * (args->n_inputs + 1) * forest->n_classes;
-    return QW_LAUNCH(backend, QW_KERNEL_OF(explain, qw_explain_collect),
-                     qw_cuda_grid(backend, n_values, PLAIN_THREADS), args, err);
+    QW_CHECK(take_explain_room(work, memory, grid.n_blocks * grid.n_threads, args, err));
+    if (!args->adds)
+        QW_CHECK(QW_DEVICE_ZERO(backend, args->common.out, n_rows * args->common.width, err));
+    QW_CHECK(QW_LAUNCH(backend, kernel, grid, args, err));
+    QW_CHECK(QW_LAUNCH(backend, QW_KERNEL_OF(explain, qw_explain_collect),
+                       qw_cuda_grid(backend, n_lines * (args->n_values + 1), PLAIN_THREADS), args,
+                       err));
+    if (args->paths.n_pairs == 0) return QW_OK;
+    return QW_LAUNCH(backend, QW_KERNEL_OF(explain, qw_explain_diagonals),
+                     qw_cuda_grid(backend, n_lines * args->n_inputs, PLAIN_THREADS), args, err);
 }
 
 static qw_status launch(const job *work, qw_explain_args args, qw_error *err) {
     buffers memory = {.backend = work->backend};
-    const qw_status status = work->model->kind == QW_PREDICT_CONTRIBUTION
+    const qw_status status = qw_kind_explains(work->model->kind)
                                  ? explain(work, &memory, &args, err)
                                  : walk(work, &memory, &args.common, err);
     release(&memory);
@@ -332,6 +373,22 @@ static qw_status place_offsets(job *work, buffers *memory, qw_error *err) {
                 err);
 }
 
+static qw_status place_patterns(job *work, buffers *memory, qw_error *err) {
+    const qw_predict_batch *batch = work->batch;
+    qw_patterns *patterns = &work->args.patterns;
+    *patterns = *batch->patterns;
+    QW_CHECK(MOVE(memory, &patterns->runs, patterns->n_runs, err));
+    QW_CHECK(MOVE(memory, &patterns->items, patterns->n_items, err));
+    QW_CHECK(
+        MOVE(memory, &patterns->masks, patterns->n_items * work->model->paths.n_mask_words, err));
+    QW_CHECK(MOVE(memory, &patterns->expected, work->model->forest.n_classes, err));
+    work->args.paths.expected = patterns->expected;
+    work->args.adds = batch->adds;
+    if (!batch->adds || batch->out_on_gpu) return QW_OK;
+    return QW_UPLOAD(work->backend, work->args.common.out, batch->out, batch->n_rows * batch->width,
+                     err);
+}
+
 static qw_status queue_batch(job *work, buffers *memory, qw_error *err) {
     const qw_predict_batch *batch = work->batch;
     const qw_source *source = batch->source;
@@ -345,6 +402,7 @@ static qw_status queue_batch(job *work, buffers *memory, qw_error *err) {
         QW_CHECK(QW_DEVICE_ZERO(work->backend, args->fraction, 1, err));
     }
     if (batch->offsets) QW_CHECK(place_offsets(work, memory, err));
+    if (batch->patterns) QW_CHECK(place_patterns(work, memory, err));
     if (source->is_sparse) {
         QW_CHECK(place_csr(work, memory, err));
     } else if (source->place.on_gpu) {
@@ -382,7 +440,7 @@ static int64_t batch_rows(qw_backend *backend, const qw_packed_model *model,
     int64_t row_bytes = ((int64_t)model->forest.n_slots + n_classes) * (int64_t)sizeof(double);
     if (!batch->out_on_gpu) row_bytes += batch->width * (int64_t)sizeof(double);
     if (source->is_sparse) row_bytes += source->max_entries * (int64_t)sizeof(qw_entry);
-    if (model->kind == QW_PREDICT_CONTRIBUTION) row_bytes += n_classes * explain_bytes(model);
+    if (qw_kind_explains(model->kind)) row_bytes += n_classes * explain_bytes(model);
     const int64_t n_steps = (int64_t)STEPS_PER_SM * qw_cuda_limits_of(backend)->n_sms;
     const int64_t n_parts = qw_cuda_limits_of(backend)->launch_rows > 0 ? WATCHED_PARTS : 1;
     const int64_t n_timely =

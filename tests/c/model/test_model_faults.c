@@ -27,11 +27,14 @@ static qw_status apply(const qw_model *model, qw_predict_kind kind, const char *
     qw_status status = QW_OK;
     qw_predictor *predictor = NULL;
     qw_sparse_result sparse = {0};
-    double out[8 * 2];
+    double out[8 * 2 * 3 * 3];
     QW_TRY(qw_predictor_create(model, kind, QW_ALL_ROUNDS, params, &predictor, ERR));
+    if (kind == QW_PREDICT_INTERVENTIONAL)
+        QW_TRY(qw_predictor_add_background(predictor, &frame, ERR));
     status = kind == QW_PREDICT_CONTRIBUTION
                  ? qw_predictor_run_sparse(predictor, &frame, &sparse, ERR)
-                 : qw_predictor_run(predictor, &frame, NULL, out, QW_COUNT_OF(out), ERR);
+                 : qw_predictor_run(predictor, &frame, NULL, out, 8 * qw_predictor_width(predictor),
+                                    ERR);
 done:
     qw_free(sparse.offsets);
     qw_free(sparse.indices);
@@ -50,7 +53,8 @@ static qw_status whole_job(const char *text) {
     QW_TRY(qw_model_set_leaf_value(model, 0, 0, 1, ERR));
     QW_TRY(qw_model_merge(model, model, ERR));
     QW_TRY(apply(model, QW_PREDICT_VALUE, CPU));
-    if (!qw_model_describe(model).is_linear) QW_TRY(apply(model, QW_PREDICT_CONTRIBUTION, CPU));
+    for (qw_predict_kind kind = QW_PREDICT_CONTRIBUTION; kind <= QW_PREDICT_INTERVENTIONAL; kind++)
+        if (!qw_model_describe(model).is_linear) QW_TRY(apply(model, kind, CPU));
 done:
     qw_model_free(copy);
     qw_model_free(model);

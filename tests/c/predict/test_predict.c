@@ -130,7 +130,7 @@ TEST(bad_calls_are_refused_and_the_next_works) {
     double out[16];
     const qw_array three = {.data = data.rows, .dtype = QW_FLOAT64, .length = 3};
     CHECK_FAILS(
-        qw_predictor_create(model, (qw_predict_kind)4, QW_ALL_ROUNDS, NULL, &predictor, ERR),
+        qw_predictor_create(model, (qw_predict_kind)6, QW_ALL_ROUNDS, NULL, &predictor, ERR),
         QW_ERROR_ARGUMENT, "kind of prediction");
     CHECK_FAILS(qw_predictor_create(model, QW_PREDICT_RAW, QW_ALL_ROUNDS,
                                     "pred_early_stop=true pred_early_stop_freq=0", &predictor, ERR),

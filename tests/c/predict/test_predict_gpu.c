@@ -154,6 +154,7 @@ TEST(any_driver_call_may_fail) {
     sample sparse = draw_sample(5, 3, SPARSE, &lcg);
     fail_each_call(model, QW_PREDICT_VALUE, &dense);
     fail_each_call(model, QW_PREDICT_CONTRIBUTION, &sparse);
+    fail_each_call(model, QW_PREDICT_INTERACTION, &dense);
     free_sample(&dense);
     free_sample(&sparse);
     qw_model_free(model);

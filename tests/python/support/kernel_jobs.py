@@ -71,6 +71,12 @@ def sets_of_categories_in_float32():
     model.predict(codes, device_type="cuda")
 
 
+def explanations():
+    model = train(quickwood.Dataset(X, Y * X[:, 1]))
+    model.predict(X[:9], pred_interactions=True, device_type="cuda")
+    model.predict(X[:9], pred_contrib=True, background=X[:40], device_type="cuda")
+
+
 def encoded_categories():
     sparse = scipy.sparse.random(len(Y), 120, 0.02, "csr", random_state=0)
     rows = scipy.sparse.hstack([np.digitize(Y, [0.5, 1, 2])[:, None], sparse], "csr")
@@ -125,6 +131,7 @@ def all_jobs(folder):
         a_curve_across_ranks,
         large_category_codes,
         sets_of_categories_in_float32,
+        explanations,
         encoded_categories,
         several_outputs_with_unknown_cells,
         few_of_many_columns,

@@ -227,6 +227,8 @@ class PredictKind(IntEnum):
     RAW = 1
     LEAF = 2
     CONTRIBUTION = 3
+    INTERACTION = 4
+    INTERVENTIONAL = 5
 
 
 LogFunction = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
@@ -357,6 +359,7 @@ _FALLIBLE: dict[str, tuple[Any, ...]] = {
     "qw_model_set_leaf_value": (_P, c_int32, c_int32, c_double),
     "qw_model_shuffle": (_P, Rounds),
     "qw_predictor_create": (_P, c_int32, Rounds, _TEXT, _P),
+    "qw_predictor_add_background": (_P, _P),
     "qw_predictor_find_columns": (_P, _P, c_int32, _P),
     "qw_predictor_run": (_P, _P, _P, _P, c_int64),
     "qw_predictor_run_sparse": (_P, _P, _P),

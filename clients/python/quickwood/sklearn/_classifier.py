@@ -225,6 +225,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
+        background: Any = None,
         **kwargs: Any,
     ) -> Any:
         """Return each row's likeliest class, or what the options of ``Booster.predict`` ask for.
@@ -240,9 +243,11 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
             pred_leaf=pred_leaf,
             pred_contrib=pred_contrib,
             validate_features=validate_features,
+            pred_interactions=pred_interactions,
+            background=background,
             **kwargs,
         )
-        if raw_score or pred_leaf or pred_contrib or names_kind(kwargs):
+        if raw_score or pred_leaf or pred_contrib or pred_interactions or names_kind(kwargs):
             return result
         if is_custom and len(result.shape) == 1:
             result = _computed(_both_scores, result)
@@ -268,12 +273,22 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
+        background: Any = None,
         **kwargs: Any,
     ) -> Any:
         """Return a probability for each row and class or label. Options are as for ``predict``."""
         options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
-        result = super().predict(X, *options, validate_features, **kwargs)
-        if raw_score or pred_leaf or pred_contrib or names_kind(kwargs):
+        result = super().predict(
+            X,
+            *options,
+            validate_features,
+            pred_interactions=pred_interactions,
+            background=background,
+            **kwargs,
+        )
+        if raw_score or pred_leaf or pred_contrib or pred_interactions or names_kind(kwargs):
             return result
         if callable(self._objective):
             raise LightGBMError(

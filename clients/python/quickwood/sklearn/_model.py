@@ -410,6 +410,9 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
+        background: Any = None,
         **kwargs: Any,
     ) -> Any:
         """Predict. The arguments and the result are those of ``Booster.predict``."""
@@ -435,6 +438,8 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             pred_leaf=pred_leaf,
             pred_contrib=pred_contrib,
             validate_features=validate_features,
+            pred_interactions=pred_interactions,
+            background=background,
             **params,
         )
 

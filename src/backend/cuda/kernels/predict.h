@@ -2,7 +2,8 @@
 #ifndef QW_KERNELS_PREDICT_H
 #define QW_KERNELS_PREDICT_H
 
-#include "math/shap.h"
+#include "math/interactions.h"
+#include "math/interventional.h"
 #include "math/values.h"
 
 enum {
@@ -45,8 +46,13 @@ typedef struct qw_explain_args {
     int32_t n_inputs;
     int32_t n_parts;
     int64_t n_row_blocks;
+    qw_patterns patterns; /* for interventional values */
+    int32_t n_values;     /* of a row and class: the inputs', and then the pairs' */
+    bool has_pairs;       /* the output is a matrix */
+    bool adds;            /* it holds the values of earlier parts of a background */
     double *frames;
     uint8_t *standings;
+    uint64_t *masks;
     double *values;
 } qw_explain_args;
 
