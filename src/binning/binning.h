@@ -56,7 +56,7 @@ typedef struct qw_binning {
     qw_feature *features;
     qw_code_range *columns;
 
-    struct qw_encoding *encoding; /* binning/encoding.h; NULL in a Dataset's */
+    struct qw_level_encoding *encoding; /* binning/encoding.h; NULL in a Dataset's */
 } qw_binning;
 
 static inline bool qw_input_is_too_rare(const qw_input_bins *input, int32_t min_data_in_leaf) {

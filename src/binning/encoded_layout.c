@@ -8,7 +8,7 @@
 enum { BROKEN_BUNDLE = -2, NEW_BUNDLE = -1 };
 
 /* For each input column, the first new feature of the bundle that it heads, once that is known. */
-static void mark_bundles(const qw_encoding *encoding, int32_t *bundles) {
+static void mark_bundles(const qw_level_encoding *encoding, int32_t *bundles) {
     const qw_binning *plain = encoding->plain;
     for (int32_t i = 0; i < plain->n_inputs; i++) bundles[i] = NEW_BUNDLE;
     for (int32_t i = 0; i < plain->n_inputs && !encoding->keeps_raw; i++)
@@ -17,7 +17,8 @@ static void mark_bundles(const qw_encoding *encoding, int32_t *bundles) {
 }
 
 /* A feature as an input of its own, without bounds, which is how features are arranged. */
-static qw_input_bins as_input(const qw_encoding *encoding, int32_t feature, int32_t *bundles) {
+static qw_input_bins as_input(const qw_level_encoding *encoding, int32_t feature,
+                              int32_t *bundles) {
     const qw_binning *plain = encoding->plain;
     const qw_feature_source source = encoding->features[feature];
     if (source.table >= 0) return (qw_input_bins){.n_bins = source.n_bins, .absent_bin = -1};
@@ -33,7 +34,8 @@ static qw_input_bins as_input(const qw_encoding *encoding, int32_t feature, int3
 }
 
 /* Gives the arranged features their true input columns. */
-static qw_status restore_inputs(qw_binning *binning, const qw_encoding *encoding, qw_error *err) {
+static qw_status restore_inputs(qw_binning *binning, const qw_level_encoding *encoding,
+                                qw_error *err) {
     const qw_binning *plain = encoding->plain;
     qw_free(binning->inputs);
     binning->inputs = NULL;
@@ -51,7 +53,8 @@ static qw_status restore_inputs(qw_binning *binning, const qw_encoding *encoding
     return QW_OK;
 }
 
-static qw_status count_levels(const qw_binning *binning, qw_encoding *encoding, qw_error *err) {
+static qw_status count_levels(const qw_binning *binning, qw_level_encoding *encoding,
+                              qw_error *err) {
     QW_CHECK(QW_CALLOC(&encoding->n_below, binning->n_cells, err));
     for (int32_t i = 0; i < binning->n_features; i++) {
         const qw_feature *feature = &binning->features[i];
@@ -66,7 +69,7 @@ static qw_status count_levels(const qw_binning *binning, qw_encoding *encoding, 
     return QW_OK;
 }
 
-qw_status qw_encoding_arrange(qw_encoding *encoding, qw_binning **out, qw_error *err) {
+qw_status qw_encoding_arrange(qw_level_encoding *encoding, qw_binning **out, qw_error *err) {
     qw_status status = QW_OK;
     qw_binning *binning = NULL;
     int32_t *bundles = NULL;

@@ -11,7 +11,7 @@ bool qw_encodes_feature(const qw_category_encoders *encoders, const qw_feature *
            feature->n_bins - 1 >= encoders->fewest_levels;
 }
 
-void qw_encoding_free(qw_encoding *encoding) {
+void qw_encoding_free(qw_level_encoding *encoding) {
     if (!encoding) return;
     for (int32_t i = 0; encoding->columns && i < encoding->plain->n_inputs; i++)
         qw_free(encoding->columns[i].levels);
@@ -32,15 +32,15 @@ static uint64_t hash_level(int32_t column, int32_t category) {
 }
 
 /* The slot that has the hash, or the empty one where it belongs. */
-static qw_level_cut *slot_of(const qw_encoding *encoding, uint64_t hash) {
+static qw_level_cut *slot_of(const qw_level_encoding *encoding, uint64_t hash) {
     for (size_t at = (size_t)hash;; at++) {
         qw_level_cut *slot = &encoding->cuts[at & (encoding->n_slots - 1)];
         if (slot->hash == hash || slot->hash == 0) return slot;
     }
 }
 
-bool qw_encoding_find_rule(const qw_encoding *encoding, int32_t column, const int32_t *categories,
-                           int32_t count, qw_rule *out) {
+bool qw_encoding_find_rule(const qw_level_encoding *encoding, int32_t column,
+                           const int32_t *categories, int32_t count, qw_rule *out) {
     uint64_t hash = 0;
     for (int32_t i = 0; i < count; i++) hash += hash_level(column, categories[i]);
     const qw_level_cut *cut = slot_of(encoding, hash);
@@ -50,12 +50,12 @@ bool qw_encoding_find_rule(const qw_encoding *encoding, int32_t column, const in
 
 bool qw_rule_is_swapped(const qw_binning *binning, const qw_rule *rule) {
     if (!qw_feature_is_encoded(binning, rule->feature)) return false;
-    const qw_encoding *encoding = binning->encoding;
+    const qw_level_encoding *encoding = binning->encoding;
     return encoding->tables[encoding->features[rule->feature].table] <= rule->threshold;
 }
 
 int32_t qw_rule_categories(const qw_binning *binning, const qw_rule *rule, int32_t *out) {
-    const qw_encoding *encoding = binning->encoding;
+    const qw_level_encoding *encoding = binning->encoding;
     const qw_encoded_column column =
         encoding->columns[binning->features[rule->feature].input_column];
     const uint8_t *table = encoding->tables + encoding->features[rule->feature].table;
@@ -82,7 +82,7 @@ typedef struct ranked_level {
 
 typedef struct column_work {
     const qw_encoding_job *job;
-    qw_encoding *encoding;
+    qw_level_encoding *encoding;
     int32_t feature; /* of the plain binning */
     int32_t column;
     qw_level_sums sums;
@@ -166,7 +166,7 @@ static uint8_t bin_of(double value, const double *bounds, int32_t n_bounds) {
 
 /* A feature that would cut the levels in no new way is left out. */
 static void add_feature(column_work *work, const qw_level_rule *rule) {
-    qw_encoding *encoding = work->encoding;
+    qw_level_encoding *encoding = work->encoding;
     double bounds[QW_MAX_CODES];
     rank_levels(work, rule);
     const int32_t n_bounds = find_bounds(work, qw_level_value(rule, 0, QW_ALL_FOLDS), bounds);
@@ -218,7 +218,7 @@ static qw_status encode_column(column_work *work, qw_error *err) {
     return QW_OK;
 }
 
-static qw_status make_room(const qw_encoding_job *job, qw_encoding *encoding, qw_error *err) {
+static qw_status make_room(const qw_encoding_job *job, qw_level_encoding *encoding, qw_error *err) {
     const qw_binning *plain = job->plain;
     int64_t n_each = 0;
     int64_t n_features = plain->n_features;
@@ -240,7 +240,8 @@ static qw_status make_room(const qw_encoding_job *job, qw_encoding *encoding, qw
     return QW_CALLOC(&encoding->cuts, encoding->n_slots, err);
 }
 
-static qw_status list_features(const qw_encoding_job *job, qw_encoding *encoding, qw_error *err) {
+static qw_status list_features(const qw_encoding_job *job, qw_level_encoding *encoding,
+                               qw_error *err) {
     const int64_t *records = job->records;
     for (int32_t i = 0; i < job->plain->n_features; i++) {
         const qw_feature *feature = &job->plain->features[i];
@@ -262,12 +263,12 @@ static qw_status list_features(const qw_encoding_job *job, qw_encoding *encoding
 
 qw_status qw_binning_encode(const qw_encoding_job *job, qw_binning **out, qw_error *err) {
     qw_status status = QW_OK;
-    qw_encoding *encoding = NULL;
+    qw_level_encoding *encoding = NULL;
     QW_CHECK(QW_CALLOC(&encoding, 1, err));
-    *encoding = (qw_encoding){.plain = qw_binning_retain(job->plain),
-                              .fold_key = job->fold_key,
-                              .n_folds = job->layout.n_folds,
-                              .keeps_raw = job->encoders.keeps_raw};
+    *encoding = (qw_level_encoding){.plain = qw_binning_retain(job->plain),
+                                    .fold_key = job->fold_key,
+                                    .n_folds = job->layout.n_folds,
+                                    .keeps_raw = job->encoders.keeps_raw};
     QW_TRY(make_room(job, encoding, err));
     QW_TRY(list_features(job, encoding, err));
     QW_TRY(qw_encoding_arrange(encoding, out, err));

@@ -42,7 +42,7 @@ typedef struct qw_level_cut {
     int32_t threshold;
 } qw_level_cut;
 
-typedef struct qw_encoding {
+typedef struct qw_level_encoding {
     qw_binning *plain; /* the Dataset's */
     uint64_t fold_key;
     int32_t n_folds;
@@ -55,7 +55,7 @@ typedef struct qw_encoding {
     qw_level_cut *cuts; /* a hash table */
     size_t n_slots;
     int32_t *n_below; /* for each cell of an encoded feature: the seen levels in it and before it */
-} qw_encoding;
+} qw_level_encoding;
 
 typedef struct qw_encoding_job {
     qw_binning *plain;
@@ -71,10 +71,10 @@ bool qw_encodes_feature(const qw_category_encoders *encoders, const qw_feature *
 /* A binning with its `encoding`. Its input columns are those of the plain one, and features stay in
  * their order. */
 qw_status qw_binning_encode(const qw_encoding_job *job, qw_binning **out, qw_error *err);
-void qw_encoding_free(qw_encoding *encoding);
+void qw_encoding_free(qw_level_encoding *encoding);
 
 /* encoded_layout.c: that binning, which takes `encoding` if it succeeds. */
-qw_status qw_encoding_arrange(qw_encoding *encoding, qw_binning **out, qw_error *err);
+qw_status qw_encoding_arrange(qw_level_encoding *encoding, qw_binning **out, qw_error *err);
 
 /* How rows are rewritten: a source for each new column, and a new cell or -1 for each old one. */
 void qw_encoding_map_columns(const qw_binning *binning, qw_column_source *out);
@@ -100,7 +100,7 @@ bool qw_rule_is_swapped(const qw_binning *binning, const qw_rule *rule);
 int32_t qw_rule_categories(const qw_binning *binning, const qw_rule *rule, int32_t *out);
 
 /* The rule on an encoded feature that has this set, if there is one. */
-bool qw_encoding_find_rule(const qw_encoding *encoding, int32_t column, const int32_t *categories,
-                           int32_t count, qw_rule *out);
+bool qw_encoding_find_rule(const qw_level_encoding *encoding, int32_t column,
+                           const int32_t *categories, int32_t count, qw_rule *out);
 
 #endif

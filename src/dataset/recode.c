@@ -25,12 +25,12 @@ static qw_status write_codes(const qw_share *share, bool is_training, qw_share *
                              qw_error *err) {
     qw_status status = QW_OK;
     qw_backend *backend = share->backend;
-    const qw_encoding *encoding = out->binning->encoding;
+    const qw_level_encoding *encoding = out->binning->encoding;
     const int32_t n_columns = out->bins.n_columns;
     qw_column_source *sources = NULL;
     QW_CHECK(
         qw_backend_alloc(backend, &out->bins.codes, (size_t)share->n_rows, (size_t)n_columns, err));
-    qw_recode_args args = {
+    qw_rewrite_args args = {
         .from = share->bins,
         .to = out->bins,
         .folds = qw_share_folds(share, encoding->fold_key, is_training ? encoding->n_folds : 0)};
@@ -49,7 +49,7 @@ done:
     return status;
 }
 
-static qw_status write_cells(const qw_share *share, qw_bins *to, qw_recode_args *args,
+static qw_status write_cells(const qw_share *share, qw_bins *to, qw_rewrite_args *args,
                              qw_error *err) {
     qw_backend *backend = share->backend;
     const int64_t n_items = share->n_rows + 1;
@@ -71,7 +71,7 @@ static qw_status write_cells(const qw_share *share, qw_bins *to, qw_recode_args 
 
 static qw_status write_sparse_store(const qw_share *share, qw_share *out, qw_error *err) {
     qw_status status = QW_OK;
-    qw_recode_args args = {.from = share->bins};
+    qw_rewrite_args args = {.from = share->bins};
     int32_t *cells = NULL;
     QW_CHECK(QW_MALLOC(&cells, share->bins.n_cells, err));
     qw_encoding_map_cells(out->binning, cells);
@@ -86,7 +86,7 @@ done:
 /* An encoded feature keeps its column's values, which no linear leaf reads. */
 static qw_status copy_raw_values(const qw_share *share, qw_share *out, qw_error *err) {
     const int64_t n_rows = share->n_rows;
-    const qw_encoding *encoding = out->binning->encoding;
+    const qw_level_encoding *encoding = out->binning->encoding;
     QW_CHECK(QW_DEVICE_ALLOC(share->backend, &out->raw_values, n_rows * encoding->n_features, err));
     for (int32_t i = 0; i < encoding->n_features && n_rows; i++)
         QW_CHECK(QW_DEVICE_COPY(share->backend, (float *)out->raw_values + i * n_rows,

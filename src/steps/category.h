@@ -102,18 +102,18 @@ QW_INLINE void qw_sum_levels(const qw_level_args *args, int64_t row, qw_tally ta
 
 /* ---- Rewriting rows ------------------------------------------------------------------------- */
 
-typedef struct qw_recode_args {
+typedef struct qw_rewrite_args {
     qw_bins from;
     qw_bins to;
     const qw_column_source *sources; /* for each column of `to` */
     const uint8_t *tables;
     const int32_t *cells; /* the new cell for each of `from`, or -1; NULL without a sparse store */
     qw_row_folds folds;   /* none for rows that are not trained on */
-} qw_recode_args;
+} qw_rewrite_args;
 
 enum { QW_RECODED_COLUMNS = 4 }; /* by one item */
 
-QW_INLINE uint32_t qw_new_code(const qw_recode_args *args, qw_column_source source, int64_t row) {
+QW_INLINE uint32_t qw_new_code(const qw_rewrite_args *args, qw_column_source source, int64_t row) {
     if (source.column >= 0) return (uint32_t)qw_code(&args->from, source.column, row);
     if (source.feature < 0) return 0;
     const qw_feature *feature = &args->from.features[source.feature];
@@ -124,7 +124,7 @@ QW_INLINE uint32_t qw_new_code(const qw_recode_args *args, qw_column_source sour
     return args->tables[source.table + table * feature->n_bins + bin];
 }
 
-QW_INLINE void qw_recode_columns(const qw_recode_args *args, int64_t item) {
+QW_INLINE void qw_recode_columns(const qw_rewrite_args *args, int64_t item) {
     const int32_t n_parts = args->to.n_columns / QW_RECODED_COLUMNS;
     const int64_t row = item / n_parts;
     const int32_t first = (int32_t)(item % n_parts) * QW_RECODED_COLUMNS;
@@ -136,7 +136,7 @@ QW_INLINE void qw_recode_columns(const qw_recode_args *args, int64_t item) {
 
 /* Writes how many of a row's sparse cells stay, or the cells themselves once there is room. There
  * is one item more than rows. */
-QW_INLINE void qw_recode_cells(const qw_recode_args *args, int64_t row) {
+QW_INLINE void qw_recode_cells(const qw_rewrite_args *args, int64_t row) {
     const int64_t *offsets = args->from.sparse_offsets;
     int32_t *kept = (int32_t *)args->to.sparse_cells;
     int64_t next = kept ? args->to.sparse_offsets[row] : 0;
@@ -148,11 +148,11 @@ QW_INLINE void qw_recode_cells(const qw_recode_args *args, int64_t row) {
     if (!kept) ((int64_t *)args->to.sparse_offsets)[row] = next;
 }
 
-#define QW_CATEGORY_STEPS(STEP)                     \
-    STEP(MAX, qw_measure_targets, qw_level_args, 2) \
-    STEP(TALLY, qw_sum_levels, qw_level_args, 0)    \
-    STEP(MAP, qw_recode_columns, qw_recode_args, 0) \
-    STEP(MAP, qw_recode_cells, qw_recode_args, 0)
+#define QW_CATEGORY_STEPS(STEP)                      \
+    STEP(MAX, qw_measure_targets, qw_level_args, 2)  \
+    STEP(TALLY, qw_sum_levels, qw_level_args, 0)     \
+    STEP(MAP, qw_recode_columns, qw_rewrite_args, 0) \
+    STEP(MAP, qw_recode_cells, qw_rewrite_args, 0)
 QW_CATEGORY_STEPS(QW_DECLARE_STEP)
 
 #endif

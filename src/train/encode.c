@@ -4,6 +4,7 @@
 #include "binning/encoding.h"
 #include "cluster/reduce.h"
 #include "dataset/recode.h"
+#include "math/bits.h"
 #include "math/objectives.h"
 #include "train/create_model.h"
 
@@ -28,10 +29,7 @@ static qw_level_layout layout_of(const qw_params *params, const qw_category_enco
 
 /* The power of two that gives the largest term its bits. */
 static double scale_for(uint64_t largest_bits) {
-    enum { LEAST_EXPONENT = -900 };
-    int exponent = 0;
-    (void)frexp(qw_bits_double(largest_bits), &exponent);
-    return ldexp(1, QW_LEVEL_TERM_BITS - QW_MAX(exponent, LEAST_EXPONENT));
+    return qw_scale_under(fmax(qw_bits_double(largest_bits), 0x1p-900), QW_LEVEL_TERM_BITS);
 }
 
 static qw_status find_scales(const qw_share *share, qw_level_args *args, qw_error *err) {
