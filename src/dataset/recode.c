@@ -3,6 +3,7 @@
 #include "backend/steps.h"
 #include "base/memory.h"
 #include "binning/encoding.h"
+#include "dataset/store.h"
 
 qw_row_folds qw_share_folds(const qw_share *share, uint64_t key, int32_t n_folds) {
     return (qw_row_folds){key, n_folds, (int32_t)share->n_queries, share->query_starts,
@@ -12,11 +13,7 @@ qw_row_folds qw_share_folds(const qw_share *share, uint64_t key, int32_t n_folds
 void qw_recoded_free(qw_share *recoded) {
     qw_backend *backend = recoded->backend;
     if (!backend) return;
-    QW_DEVICE_FREE(backend, recoded->bins.features);
-    QW_DEVICE_FREE(backend, recoded->bins.columns);
-    QW_DEVICE_FREE(backend, recoded->bins.codes);
-    QW_DEVICE_FREE(backend, recoded->bins.sparse_offsets);
-    QW_DEVICE_FREE(backend, recoded->bins.sparse_cells);
+    qw_bins_free(backend, &recoded->bins);
     QW_DEVICE_FREE(backend, recoded->raw_values);
     *recoded = (qw_share){0};
 }
@@ -28,8 +25,6 @@ static qw_status write_codes(const qw_share *share, bool is_training, qw_share *
     const qw_level_encoding *encoding = out->binning->encoding;
     const int32_t n_columns = out->bins.n_columns;
     qw_column_source *sources = NULL;
-    QW_CHECK(
-        qw_backend_alloc(backend, &out->bins.codes, (size_t)share->n_rows, (size_t)n_columns, err));
     qw_rewrite_args args = {
         .from = share->bins,
         .to = out->bins,
@@ -97,20 +92,12 @@ static qw_status copy_raw_values(const qw_share *share, qw_share *out, qw_error 
 
 qw_status qw_share_recode(const qw_share *share, const qw_binning *binning, bool is_training,
                           qw_share *out, qw_error *err) {
-    qw_bins *bins = &out->bins;
     *out = *share;
     out->binning = binning;
     out->features = binning->features;
     out->columns = binning->columns;
     out->raw_values = NULL;
-    *bins = (qw_bins){.n_rows = share->n_rows,
-                      .n_features = binning->n_features,
-                      .n_columns = binning->n_columns,
-                      .n_cells = binning->n_cells};
-    QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &bins->features, binning->features,
-                                 binning->n_features, err));
-    QW_CHECK(QW_DEVICE_DUPLICATE(share->backend, &bins->columns, binning->columns,
-                                 binning->n_columns, err));
+    QW_CHECK(qw_bins_create(share->backend, binning, share->n_rows, &out->bins, err));
     QW_CHECK(write_codes(share, is_training, out, err));
     if (share->bins.sparse_offsets) QW_CHECK(write_sparse_store(share, out, err));
     return share->raw_values ? copy_raw_values(share, out, err) : QW_OK;

@@ -2,15 +2,32 @@
 
 #include "base/memory.h"
 
+qw_status qw_bins_create(qw_backend *backend, const qw_binning *binning, int64_t n_rows,
+                         qw_bins *out, qw_error *err) {
+    *out = (qw_bins){.n_rows = n_rows,
+                     .n_features = binning->n_features,
+                     .n_columns = binning->n_columns,
+                     .n_cells = binning->n_cells};
+    QW_CHECK(
+        qw_backend_alloc(backend, &out->codes, (size_t)n_rows, (size_t)binning->n_columns, err));
+    QW_CHECK(
+        QW_DEVICE_DUPLICATE(backend, &out->features, binning->features, binning->n_features, err));
+    return QW_DEVICE_DUPLICATE(backend, &out->columns, binning->columns, binning->n_columns, err);
+}
+
+void qw_bins_free(qw_backend *backend, const qw_bins *bins) {
+    QW_DEVICE_FREE(backend, bins->features);
+    QW_DEVICE_FREE(backend, bins->columns);
+    QW_DEVICE_FREE(backend, bins->codes);
+    QW_DEVICE_FREE(backend, bins->sparse_offsets);
+    QW_DEVICE_FREE(backend, bins->sparse_cells);
+}
+
 void qw_store_release(qw_store *store) {
     if (!store || --store->n_references > 0) return;
     qw_backend *backend = store->backend;
     if (backend) {
-        QW_DEVICE_FREE(backend, store->bins.features);
-        QW_DEVICE_FREE(backend, store->bins.columns);
-        QW_DEVICE_FREE(backend, store->bins.codes);
-        QW_DEVICE_FREE(backend, store->bins.sparse_offsets);
-        QW_DEVICE_FREE(backend, store->bins.sparse_cells);
+        qw_bins_free(backend, &store->bins);
         QW_DEVICE_FREE(backend, store->raw_values);
     }
     qw_backend_free(backend);
@@ -39,21 +56,13 @@ qw_status qw_store_create(qw_binning *binning, qw_store_shape shape, qw_store **
     store->n_references = 1;
     store->binning = qw_binning_retain(binning);
     store->first_row = shape.first_row;
-    qw_bins *bins = &store->bins;
-    *bins = (qw_bins){.n_rows = shape.n_rows,
-                      .n_features = binning->n_features,
-                      .n_columns = binning->n_columns,
-                      .n_cells = binning->n_cells};
     QW_TRY(qw_backend_create(shape.gpu, 1, 0, &store->backend, err));
     qw_backend *backend = store->backend;
     const size_t n_rows = (size_t)shape.n_rows;
-    QW_TRY(qw_backend_alloc(backend, &bins->codes, n_rows, (size_t)binning->n_columns, err));
+    QW_TRY(qw_bins_create(backend, binning, shape.n_rows, &store->bins, err));
     if (shape.has_raw_values)
         QW_TRY(qw_backend_alloc(backend, &store->raw_values, n_rows,
                                 (size_t)binning->n_features * sizeof(float), err));
-    QW_TRY(
-        QW_DEVICE_DUPLICATE(backend, &bins->features, binning->features, binning->n_features, err));
-    QW_TRY(QW_DEVICE_DUPLICATE(backend, &bins->columns, binning->columns, binning->n_columns, err));
     QW_TRY(backend->memory->wait(backend, err));
     *out = store;
     return QW_OK;

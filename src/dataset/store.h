@@ -27,6 +27,11 @@ typedef struct qw_store_shape {
     bool has_raw_values;
 } qw_store_shape;
 
+/* Rows whose codes are not yet written. They are the caller's to free, also after a failure. */
+qw_status qw_bins_create(qw_backend *backend, const qw_binning *binning, int64_t n_rows,
+                         qw_bins *out, qw_error *err);
+void qw_bins_free(qw_backend *backend, const qw_bins *bins);
+
 /* Its codes and raw values are not yet written, and its sparse store is empty. */
 qw_status qw_store_create(qw_binning *binning, qw_store_shape shape, qw_store **out, qw_error *err);
 qw_store *qw_store_retain(qw_store *store);
