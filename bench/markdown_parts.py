@@ -13,6 +13,7 @@ NAMES = {
     "lightgbm": "LightGBM",
     "falcata": "Falcata",
     "catboost": "CatBoost",
+    "shap": "shap",
 }
 
 

@@ -52,7 +52,7 @@ measure_cpu() {
     run race --scale 0.02 --rounds 10 --growth leaves --limit 300 --threads 2 quickwood lightgbm
 }
 
-all_parts=(cpu predict sparse accuracy)
+all_parts=(cpu predict explain sparse accuracy)
 predictors=(quickwood:cpu lightgbm:cpu)
 if [ "$device" = cuda ]; then
     all_parts=(jobs race kernels memory "${all_parts[@]}")
@@ -78,6 +78,10 @@ for part in "${parts[@]}"; do
     kernels | memory) run "$part" ;;
     cpu) measure_cpu ;;
     predict) run predict "${predictors[@]}" ;;
+    explain)
+        [ "$device" = cpu ] || run explain --device cuda quickwood xgboost
+        run explain --threads 1 --cpu-time quickwood xgboost shap
+        ;;
     sparse)
         [ "$device" = cpu ] || run sparse --device cuda quickwood
         run sparse --rounds 50 quickwood lightgbm

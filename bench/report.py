@@ -40,8 +40,9 @@ def latest(lines: list[Result], bench: str, *keys: str) -> dict[Any, Result]:
 
 
 def processor(line: Result) -> str:
-    threads = f", {line['threads']} threads" if line["device"] == "cpu" else ""
-    return f"{line['hardware']}{threads}"
+    if line["device"] != "cpu":
+        return str(line["hardware"])
+    return f"{line['hardware']}, {line['threads']} thread{'s' if line['threads'] > 1 else ''}"
 
 
 def whole_jobs(lines: list[Result]) -> str | None:
@@ -112,11 +113,12 @@ def doubles(lines: list[Result]) -> str | None:
     return table(head, rows)
 
 
-def prediction(lines: list[Result]) -> str | None:
-    def rate(value: float) -> str:
-        rounded = float(f"{value:.3g}")
-        return f"{rounded / 1e6:g} million" if rounded >= 1e6 else f"{rounded:,g}"
+def rate(value: float) -> str:
+    rounded = float(f"{value:.3g}")
+    return f"{rounded / 1e6:g} million" if rounded >= 1e6 else f"{rounded:,g}"
 
+
+def prediction(lines: list[Result]) -> str | None:
     tables = []
     for device in ("cuda", "cpu"):
         own = [line for line in lines if line.get("device") == device]
@@ -129,6 +131,24 @@ def prediction(lines: list[Result]) -> str | None:
             for key, title in PREDICTION_FIGURES.items()
             if key in runs[0]
         )
+        corner = one_value([{"processor": processor(run)} for run in runs], "processor")
+        tables.append(table([corner, *libraries.values()], rows))
+    return "\n\n".join(tables) or None
+
+
+def explanations(lines: list[Result]) -> str | None:
+    tables = []
+    for device in ("cuda", "cpu"):
+        own = [line for line in lines if line.get("device") == device]
+        if not (found := latest(own, "explain", "model", "library")):
+            continue
+        runs = list(found.values())
+        libraries = names_with_versions(runs)
+        rows = []
+        for kind in ("interactions", "interventional"):
+            for model in dict.fromkeys(model for model, _ in found):
+                rates = (found.get((model, library), {}).get(kind) for library in libraries)
+                rows.append([f"{kind}, {model}", *(rate(each) if each else "" for each in rates)])
         corner = one_value([{"processor": processor(run)} for run in runs], "processor")
         tables.append(table([corner, *libraries.values()], rows))
     return "\n\n".join(tables) or None
@@ -174,6 +194,7 @@ BLOCKS: dict[str, Callable[[list[Result]], str | None]] = {
     "bandwidth": bandwidth,
     "doubles": doubles,
     "prediction": prediction,
+    "explanations": explanations,
     "sparse": sparse,
     "gpu memory": gpu_memory,
 }
