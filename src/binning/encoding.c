@@ -201,7 +201,7 @@ static qw_status list_levels(column_work *work, qw_error *err) {
 }
 
 static int32_t count_targets(const qw_encoding_job *job, int32_t encoder) {
-    return job->encoders.items[encoder].is_count ? 1 : job->layout.n_targets;
+    return job->encoders.items[encoder].is_count ? 1 : job->n_passes * job->layouts->n_targets;
 }
 
 static qw_status encode_column(column_work *work, qw_error *err) {
@@ -210,8 +210,12 @@ static qw_status encode_column(column_work *work, qw_error *err) {
     QW_CHECK(QW_MALLOC(&work->ranked, work->sums.n_levels, err));
     for (int32_t i = 0; i < job->encoders.count; i++)
         for (int32_t target = 0; target < count_targets(job, i); target++) {
-            const qw_level_rule rule = qw_level_rule_of(&work->sums, job->encoders.items[i], target,
-                                                        job->params->prior_weight);
+            const int32_t pass = target % job->n_passes;
+            const qw_level_sums sums = {&job->layouts[pass],
+                                        work->sums.records + pass * job->n_counters,
+                                        work->sums.n_levels};
+            const qw_level_rule rule = qw_level_rule_of(
+                &sums, job->encoders.items[i], target / job->n_passes, job->params->prior_weight);
             add_feature(work, &rule);
         }
     qw_free(work->ranked);
@@ -254,9 +258,9 @@ static qw_status list_features(const qw_encoding_job *job, qw_level_encoding *en
                             .encoding = encoding,
                             .feature = i,
                             .column = feature->input_column,
-                            .sums = {&job->layout, records, feature->n_bins}};
+                            .sums = {job->layouts, records, feature->n_bins}};
         QW_CHECK(encode_column(&work, err));
-        records += qw_level_record(&job->layout, feature->n_bins, 0);
+        records += qw_level_record(job->layouts, feature->n_bins, 0);
     }
     return QW_OK;
 }
@@ -267,7 +271,7 @@ qw_status qw_binning_encode(const qw_encoding_job *job, qw_binning **out, qw_err
     QW_CHECK(QW_CALLOC(&encoding, 1, err));
     *encoding = (qw_level_encoding){.plain = qw_binning_retain(job->plain),
                                     .fold_key = job->fold_key,
-                                    .n_folds = job->layout.n_folds,
+                                    .n_folds = job->layouts->n_folds,
                                     .keeps_raw = job->encoders.keeps_raw};
     QW_TRY(make_room(job, encoding, err));
     QW_TRY(list_features(job, encoding, err));

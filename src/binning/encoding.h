@@ -62,8 +62,10 @@ typedef struct qw_encoding_job {
     const qw_params *params;
     qw_category_encoders encoders;
     uint64_t fold_key;
-    qw_level_layout layout;
-    const int64_t *records; /* of the encoded columns, one after another */
+    qw_level_layout *layouts; /* of each pass over the labels; their records are equally long */
+    int32_t n_passes;
+    int64_t *records;   /* pass after pass, and in each the encoded columns one after another */
+    int64_t n_counters; /* of a pass */
 } qw_encoding_job;
 
 bool qw_encodes_feature(const qw_category_encoders *encoders, const qw_feature *feature);

@@ -21,14 +21,12 @@ static double add_limbs(const qw_level_sums *sums, selection chosen, int32_t pla
            (double)add_counters(sums, chosen, place + 1);
 }
 
-static double weight_of(const qw_level_sums *sums, selection chosen, int32_t target) {
-    const qw_level_layout *layout = sums->layout;
-    return add_limbs(sums, chosen, qw_level_weight_at(layout, target)) / layout->weight_scale;
+static double weight_of(const qw_level_sums *sums, selection chosen) {
+    return add_limbs(sums, chosen, QW_LEVEL_WEIGHT_AT) / sums->layout->weight_scale;
 }
 
 static double labels_of(const qw_level_sums *sums, selection chosen, int32_t target) {
-    const qw_level_layout *layout = sums->layout;
-    return add_limbs(sums, chosen, qw_level_value_at(layout, target)) / layout->value_scale;
+    return add_limbs(sums, chosen, qw_level_value_at(target)) / sums->layout->value_scale;
 }
 
 int64_t qw_level_rows(const qw_level_sums *sums, int32_t level) {
@@ -44,9 +42,10 @@ qw_level_rule qw_level_rule_of(const qw_level_sums *sums, qw_category_encoder en
     qw_level_rule rule = {*sums, encoder.is_count, target, encoder.prior, 0};
     if (encoder.is_count) return rule;
     const selection all = {0, sums->n_levels, QW_ALL_FOLDS};
-    const double weight = weight_of(sums, all, target);
+    const double weight = weight_of(sums, all);
     if (weight <= 0) return rule;
-    rule.prior_weight = prior_weight * (weight / (double)add_counters(sums, all, 0));
+    const int64_t n_known = add_counters(sums, all, 0) - sums->layout->n_unknown;
+    rule.prior_weight = prior_weight * (weight / (double)n_known);
     if (!encoder.has_prior) rule.prior = labels_of(sums, all, target) / weight;
     return rule;
 }
@@ -58,7 +57,7 @@ double qw_level_value(const qw_level_rule *rule, int32_t level, int32_t fold) {
     if (!qw_level_is_seen(sums, level)) return rule->prior;
     if (rule->is_count) return (double)qw_level_rows(sums, level);
     const selection chosen = {level, level + 1, fold};
-    const double weight = weight_of(sums, chosen, rule->target);
+    const double weight = weight_of(sums, chosen);
     if (weight <= 0) return rule->prior;
     const double mean = labels_of(sums, chosen, rule->target) / weight;
     return rule->prior + (mean - rule->prior) * (weight / (weight + rule->prior_weight));

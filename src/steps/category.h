@@ -3,6 +3,7 @@
 #ifndef QW_STEPS_CATEGORY_H
 #define QW_STEPS_CATEGORY_H
 
+#include "math/exp.h"
 #include "math/labels.h"
 #include "math/layout.h"
 #include "math/level_sums.h"
@@ -50,28 +51,38 @@ typedef struct qw_level_term {
     double value; /* weighted */
 } qw_level_term;
 
-/* What a row adds for a target that is a quantity, or for its own class. A value that is not finite
- * adds nothing; whether it is allowed is the objective's to say. */
-QW_INLINE qw_level_term qw_level_term_of(const qw_level_args *args, int64_t row, int32_t target) {
-    const double label =
-        qw_target(args->labels, args->precise_labels, target * args->bins.n_rows + row);
+/* What is averaged, for a class the row's own. Not finite if the row has none. */
+QW_INLINE double qw_level_target(const qw_level_args *args, int64_t row) {
+    const int64_t cell = args->layout.column * args->bins.n_rows + row;
+    const int32_t kind = args->layout.kind;
+    const double label = QW_TARGET(args, cell);
+    if (kind == QW_TARGET_QUANTITY || label != label) return label;
+    if (kind == QW_TARGET_POSITIVE) return label > 0;
+    if (kind == QW_TARGET_CLASS) return 1;
+    if (kind == QW_TARGET_FINITE) return label <= QW_GREATEST_FIELD;
+    const double low = qw_log_e(fabs(label));
+    if (kind == QW_TARGET_LOG_SIZE) return low;
+    const double upper = QW_TARGET(args, cell + args->bins.n_rows);
+    if (upper > QW_GREATEST_FIELD) return low;
+    return label > 0 ? (low + qw_log_e(upper)) / 2 : qw_log_e(upper);
+}
+
+/* A value that is not finite adds nothing; whether it is allowed is the objective's to say. */
+QW_INLINE qw_level_term qw_level_term_of(const qw_level_args *args, int64_t row) {
+    const double target = qw_level_target(args, row);
     const double weight = qw_weight(args->weights, row);
     qw_level_term term = {0, 0};
-    if (!(fabs(label) <= QW_GREATEST_FIELD && fabs(weight) <= QW_GREATEST_FIELD)) return term;
+    if (!(fabs(target) <= QW_GREATEST_FIELD && fabs(weight) <= QW_GREATEST_FIELD)) return term;
     term.weight = weight;
-    term.value = args->layout.kind == QW_TARGET_QUANTITY ? weight * label
-                 : args->layout.kind == QW_TARGET_CLASS  ? weight
-                                                         : weight * (label > 0);
+    term.value = weight * target;
     return term;
 }
 
 /* The bits of the largest weight and of the largest weighted value. */
 QW_INLINE void qw_measure_targets(const qw_level_args *args, int64_t row, uint64_t *terms) {
-    for (int32_t i = 0; i < qw_level_weights(&args->layout); i++) {
-        const qw_level_term term = qw_level_term_of(args, row, i);
-        terms[0] = QW_MAX(terms[0], qw_double_bits(fabs(term.weight)));
-        terms[1] = QW_MAX(terms[1], qw_double_bits(fabs(term.value)));
-    }
+    const qw_level_term term = qw_level_term_of(args, row);
+    terms[0] = qw_double_bits(fabs(term.weight));
+    terms[1] = qw_double_bits(fabs(term.value));
 }
 
 QW_INLINE void qw_add_units(qw_tally tally, int64_t counter, double n_units) {
@@ -87,17 +98,14 @@ QW_INLINE void qw_sum_levels(const qw_level_args *args, int64_t row, qw_tally ta
     const int64_t first = qw_level_record(layout, qw_row_bin(&args->bins, &args->feature, row),
                                           qw_row_fold(&args->folds, row));
     qw_tally_count(tally, first);
-    for (int32_t i = 0; i < qw_level_weights(layout); i++) {
-        const qw_level_term term = qw_level_term_of(args, row, i);
-        const int32_t target = layout->kind == QW_TARGET_CLASS
-                                   ? qw_label_class(qw_label(args->labels, row), layout->n_targets)
-                                   : i;
-        if (target == layout->n_targets) continue;
-        qw_add_units(tally, first + qw_level_weight_at(layout, target),
-                     term.weight * layout->weight_scale);
-        qw_add_units(tally, first + qw_level_value_at(layout, target),
-                     term.value * layout->value_scale);
-    }
+    if (layout->n_targets == 0) return;
+    const qw_level_term term = qw_level_term_of(args, row);
+    const int32_t target = layout->kind == QW_TARGET_CLASS
+                               ? qw_label_class(qw_label(args->labels, row), layout->n_targets)
+                               : 0;
+    if (target == layout->n_targets) return;
+    qw_add_units(tally, first + QW_LEVEL_WEIGHT_AT, term.weight * layout->weight_scale);
+    qw_add_units(tally, first + qw_level_value_at(target), term.value * layout->value_scale);
 }
 
 /* ---- Rewriting rows ------------------------------------------------------------------------- */

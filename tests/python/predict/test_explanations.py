@@ -34,11 +34,13 @@ def train(x, y, rounds=3, categories=(), **params):
 X, Y = table()
 ROWS = table(7, seed=1)[0]
 ROWS[:3, 4] = np.nan, 77, -1
+COLUMNS = np.column_stack([Y, X[:, 1] * X[:, 2], np.where(X[:, 0] > 0, np.nan, X[:, 5] - Y)])
 KINDS = {
     "numbers": lambda: train(X, Y),
     "categories": lambda: train(X, Y, categories=[4]),
     "classes": lambda: train(X, np.digitize(Y, [-1, 1]), 2, [4], objective="softmax", num_class=3),
     "encoded": lambda: train(X, Y, categories=[4], category_encoders="target,count"),
+    "columns": lambda: train(X, COLUMNS, 2, [4], category_encoders="target", num_leaves=12),
     "forest": lambda: train(X, Y, boosting="rf", feature_fraction=0.7, num_leaves=9),
     "stumps": lambda: train(X, Y, num_leaves=2),
     "constant": lambda: train(X, Y, min_gain_to_split=1e9),
@@ -108,7 +110,7 @@ def interventional_by_subsets(model, row, background):
 def test_interactions_equal_the_sums_over_subsets(kind, device):
     model = KINDS[kind]()
     found = model.predict(ROWS, pred_interactions=True, device_type=device)
-    assert found.shape == ((7, 3, 7, 7) if kind == "classes" else (7, 7, 7))
+    assert found.shape == (*model.predict(ROWS).shape, 7, 7)
     expected = [interactions_by_subsets(model, row) for row in ROWS[:4]]
     np.testing.assert_allclose(found[:4], expected, **CLOSE)
     np.testing.assert_array_equal(found, found.swapaxes(-1, -2))

@@ -57,13 +57,15 @@ def sets_of(model, column):
 
 def means(codes, y, weights, prior=None, prior_weight=10):
     """Each level's target mean, and under -1 that of the unseen ones."""
+    y = np.where(weights > 0, y, 0)
     prior = np.average(y, weights=weights) if prior is None else prior
-    pull = prior_weight * weights.mean()
+    pull = prior_weight * weights[weights > 0].mean()
     found = {-1: prior}
     for level in np.unique(codes[~np.isnan(codes)]):
         own = codes == level
         if own.sum() >= 3:
-            found[int(level)] = (weights[own] @ y[own] + pull * prior) / (weights[own].sum() + pull)
+            total = weights[own].sum()
+            found[int(level)] = prior + weights[own] @ (y[own] - prior) / (total + pull)
     return found
 
 
@@ -72,6 +74,15 @@ def is_cut_of(members, values):
     inside = [values[level] for level in members]
     outside = [value for level, value in values.items() if level not in members]
     return max(inside) < min(outside) or min(inside) > max(outside)
+
+
+def assert_cuts_of_each(model, targets, weights=None):
+    """Every set is a cut of some target's means, and each target has one to itself."""
+    weights = np.ones(len(Y)) if weights is None else weights
+    values = [means(X[:, 1], target, weights * np.isfinite(target)) for target in targets]
+    matches = np.array([[is_cut_of(s, own) for own in values] for s in sets_of(model, 1)])
+    assert matches.any(axis=1).all()
+    assert matches[matches.sum(axis=1) == 1].any(axis=0).all()
 
 
 @pytest.mark.parametrize(
@@ -113,10 +124,36 @@ def test_each_class_has_a_mean_of_its_own():
     model = train(
         3, data(y=classes), objective="multiclass", num_class=3, category_encoders="target"
     )
-    values = [means(X[:, 1], 1.0 * (classes == k), np.ones(len(Y))) for k in range(3)]
-    matches = np.array([[is_cut_of(s, own) for own in values] for s in sets_of(model, 1)])
-    assert matches.any(axis=1).all()
-    assert matches[matches.sum(axis=1) == 1].any(axis=0).all()
+    assert_cuts_of_each(model, [1.0 * (classes == k) for k in range(3)])
+
+
+def label_columns():
+    """Three unrelated columns. Two lack some of their cells, and one lacks a whole level."""
+    rng = np.random.default_rng(5)
+    levels = np.nan_to_num(X[:, 1])
+    y = np.cos(np.outer(levels, [2, 3, 5])) + 0.3 * rng.standard_normal((len(Y), 3))
+    y[rng.random(y.shape) < (0, 0.2, 0.7)] = np.nan
+    y[levels == 2, 1] = np.nan
+    return y
+
+
+@pytest.mark.parametrize("objective", ["l2", "binary", "cross_entropy"])
+def test_each_column_of_labels_has_a_mean_of_its_known_cells(objective):
+    y, weights = label_columns(), np.random.default_rng(1).uniform(0.1, 3, len(Y)).astype("f4")
+    labels = {"l2": y * [1e12, 1e-9, 1], "binary": np.sign(y), "cross_entropy": np.sin(y) ** 2}
+    targets = labels[objective].clip(0) if objective == "binary" else labels[objective]
+    dataset = data(y=labels[objective], weight=weights)
+    model = train(4, dataset, objective=objective, category_encoders="target")
+    assert_cuts_of_each(model, targets.T, weights)
+
+
+def test_no_column_of_labels_leaks_into_an_output_that_equals_it():
+    rng = np.random.default_rng(0)
+    x, y = np.column_stack([np.arange(4000) // 4, rng.random(4000)]), rng.random(4000) < 0.5
+    dataset, history = data(x, np.column_stack([y, ~y]), [0]), {}
+    options = {"valid_sets": [dataset], "callbacks": [quickwood.record_evaluation(history)]}
+    assert sets_of(train(5, dataset, options, objective="binary", metric="auc"), 0)
+    assert history["training"]["auc"][-1] < 0.62
 
 
 def test_binary_labels_may_be_minus_one():
@@ -355,6 +392,16 @@ def test_a_gpu_gives_the_same_bits(params):
         found.append((trees(model), history))
     assert sets_of(model, 1)
     assert found[0] == found[1]
+
+
+@pytest.mark.gpu
+def test_two_gpus_give_the_same_bits_for_columns_of_labels():
+    found = [
+        train(2, data(X[:600], label_columns()[:600]), num_leaves=4, **place)
+        for place in ({}, {"device_type": "cuda", "gpu_device_id_list": "0,0"})
+    ]
+    assert sets_of(found[0], 1)
+    assert trees(found[0]) == trees(found[1])
 
 
 @pytest.mark.emulator
