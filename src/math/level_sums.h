@@ -17,7 +17,8 @@ typedef enum qw_target_kind {
     QW_TARGET_CLASS,     /* whether it is the target's number */
     QW_TARGET_FINITE,    /* whether it is finite */
     QW_TARGET_LOG_SIZE,  /* the logarithm of its size */
-    QW_TARGET_LOG_RANGE, /* the mean of those logarithms that are finite, of it and the next column */
+    QW_TARGET_LOG_RANGE, /* the mean of those logarithms that are finite, of it and the next column
+                          */
 } qw_target_kind;
 
 /* The records of one pass over the labels. Only classes are several targets in one. */

@@ -118,18 +118,8 @@ static qw_status check_normal(const qw_params *params, qw_error *err) {
     return QW_OK;
 }
 
-static qw_status check_survival(const qw_params *params, qw_error *err) {
-    qw_category_encoders encoders;
-    QW_CHECK(qw_params_encoders(params, &encoders, err));
-    if (!qw_encoders_read_labels(&encoders)) return QW_OK;
-    return REFUSE("Cannot use the target means of category_encoders with objective=%s: censored "
-                  "times have no mean. Use raw or count",
-                  qw_objective_name(params->objective));
-}
-
 qw_status qw_params_check_own(const qw_params *params, qw_error *err) {
     QW_CHECK(check_levels(params, err));
-    if (qw_objective_has(params->objective, QW_SURVIVAL)) QW_CHECK(check_survival(params, err));
     for (int32_t i = 0; i < params->metric.count; i++)
         QW_CHECK(check_metric(params, params->metric.items[i], err));
     return params->objective == QW_OBJECTIVE_NORMAL ? check_normal(params, err) : QW_OK;

@@ -14,7 +14,18 @@ typedef struct summing {
 } summing;
 
 static int32_t count_passes(const qw_params *params, const qw_category_encoders *encoders) {
-    return qw_encoders_read_labels(encoders) ? QW_MAX(params->n_label_columns, 1) : 1;
+    if (!qw_encoders_read_labels(encoders)) return 1;
+    if (qw_objective_has(params->objective, QW_SURVIVAL)) return 2;
+    return QW_MAX(params->n_label_columns, 1);
+}
+
+/* Censored times have no mean. A level is told by how long its rows were followed, and by the share
+ * of them that ended in an event: the first says most where few are censored, the second where many
+ * are. */
+static qw_target_kind survival_target(qw_objective_kind objective, bool is_of_events) {
+    if (objective == QW_OBJECTIVE_SURVIVAL_COX)
+        return is_of_events ? QW_TARGET_POSITIVE : QW_TARGET_LOG_SIZE;
+    return is_of_events ? QW_TARGET_FINITE : QW_TARGET_LOG_RANGE;
 }
 
 /* Each column of labels has a pass, and so scales of its own. */
@@ -24,7 +35,9 @@ static qw_level_layout layout_of(const qw_encoding_job *job, int32_t pass) {
     if (!qw_encoders_read_labels(&job->encoders)) return layout;
     layout.n_folds = params->num_target_encoding_folds;
     layout.n_targets = 1;
-    layout.column = pass;
+    layout.column = params->n_label_columns > 1 ? pass : 0;
+    if (qw_objective_has(params->objective, QW_SURVIVAL))
+        layout.kind = survival_target(params->objective, pass == 1);
     const bool may_have_classes = params->objective == QW_OBJECTIVE_CUSTOM ||
                                   qw_objective_has(params->objective, QW_MULTICLASS);
     if (qw_objective_has(params->objective, QW_LOGISTIC)) layout.kind = QW_TARGET_POSITIVE;

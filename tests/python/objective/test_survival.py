@@ -255,8 +255,6 @@ def changed(y, value):
         (COX, Y > 0, "every label is 0 or 1"),
         (AFT, np.c_[Y > 0, np.abs(Y)], "look like a flag of 0 or 1 and a time"),
         (COX, BOUNDS, "one column of labels.*negated if it is censored"),
-        ({**COX, "category_encoders": "target"}, Y, "category_encoders.*objective=survival_cox"),
-        ({**AFT, "category_encoders": "target"}, BOUNDS, "category_encoders.*=survival_aft"),
         ({**COX, "metric": "l2"}, Y, "cannot report metric=l2"),
         ({**COX, "metric": "aft_nll"}, Y, "cannot report metric=survival_aft_nll"),
         ({"metric": "c_index"}, Y, "concordance_index needs objective=survival_cox or"),

@@ -35,12 +35,18 @@ X, Y = table()
 ROWS = table(7, seed=1)[0]
 ROWS[:3, 4] = np.nan, 77, -1
 COLUMNS = np.column_stack([Y, X[:, 1] * X[:, 2], np.where(X[:, 0] > 0, np.nan, X[:, 5] - Y)])
+TIMES = np.exp(Y)
+BOUNDS = np.column_stack([TIMES, np.where(X[:, 2] > 1, np.inf, TIMES)])
 KINDS = {
     "numbers": lambda: train(X, Y),
     "categories": lambda: train(X, Y, categories=[4]),
     "classes": lambda: train(X, np.digitize(Y, [-1, 1]), 2, [4], objective="softmax", num_class=3),
     "encoded": lambda: train(X, Y, categories=[4], category_encoders="target,count"),
     "columns": lambda: train(X, COLUMNS, 2, [4], category_encoders="target", num_leaves=12),
+    "quantiles": lambda: train(X, Y, 2, [4], objective="quantile", alpha=[0.4, 0.5], num_leaves=9),
+    "normal": lambda: train(X, Y, 2, [4], objective="normal", num_leaves=9),
+    "cox": lambda: train(X, TIMES * np.sign(1 - X[:, 2]), 2, [4], objective="cox", num_leaves=9),
+    "aft": lambda: train(X, BOUNDS, 2, [4], objective="aft", num_leaves=9),
     "forest": lambda: train(X, Y, boosting="rf", feature_fraction=0.7, num_leaves=9),
     "stumps": lambda: train(X, Y, num_leaves=2),
     "constant": lambda: train(X, Y, min_gain_to_split=1e9),
@@ -296,6 +302,12 @@ def test_the_estimators_pass_both_on():
 def test_what_makes_no_sense_is_refused(options, error, message):
     with pytest.raises(error, match=message):
         KINDS["stumps"]().predict(ROWS, **options)
+
+
+def test_survival_curves_are_not_explained():
+    for options in {"pred_interactions": True}, {"pred_contrib": True, "background": X}:
+        with pytest.raises(LightGBMError, match="survival_times"):
+            KINDS["aft"]().predict_survival(ROWS, [1, 2], **options)
 
 
 def test_linear_trees_and_too_many_features_are_refused():

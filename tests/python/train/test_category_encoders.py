@@ -147,6 +147,33 @@ def test_each_column_of_labels_has_a_mean_of_its_known_cells(objective):
     assert_cuts_of_each(model, targets.T, weights)
 
 
+@pytest.mark.parametrize("objective", ["quantile", "expectile", "normal"])
+def test_several_outputs_of_one_label_share_its_mean(objective):
+    levels = {} if objective == "normal" else {"alpha": [0.2, 0.8]}
+    assert_cuts_of_each(train(objective=objective, category_encoders="target", **levels), [Y])
+
+
+def survival(objective):
+    """Labels of every kind, and their two targets. Levels differ in both, in unrelated ways."""
+    rng = np.random.default_rng(6)
+    times, kinds = np.exp(Y), rng.integers(0, 3, len(Y))
+    is_event = rng.random(len(Y)) < 0.6 + 0.35 * np.cos(3 * np.nan_to_num(X[:, 1]))
+    if objective == "survival_cox":
+        return np.where(is_event, times, -times), [Y, 1.0 * is_event]
+    lower = np.where(is_event, times * np.choose(kinds, [1, 0, 0.25]), times)
+    upper = np.where(is_event, times * np.choose(kinds, [1, 1, 4]), np.inf)
+    return np.column_stack([lower, upper]), [Y, 1.0 * is_event]
+
+
+@pytest.mark.parametrize("objective", ["survival_cox", "survival_aft"])
+def test_survival_has_a_mean_log_time_and_a_share_of_events(objective, device):
+    labels, targets = survival(objective)
+    params = {"objective": objective, "category_encoders": "target"}
+    model = train(4, data(y=labels), device_type=device, **params)
+    assert_cuts_of_each(model, targets)
+    assert trees(model) == trees(train(4, data(y=labels), **params))
+
+
 def test_no_column_of_labels_leaks_into_an_output_that_equals_it():
     rng = np.random.default_rng(0)
     x, y = np.column_stack([np.arange(4000) // 4, rng.random(4000)]), rng.random(4000) < 0.5
