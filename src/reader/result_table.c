@@ -150,12 +150,27 @@ static void spell_value(header *job, int32_t index) {
     }
 }
 
+static void spell_pair(header *job, const qw_schema *schema, int64_t first, int64_t second) {
+    const int32_t last = schema->n_columns;
+    if (first == last && second == last)
+        qw_text_add(&job->name, "expected_value");
+    else
+        qw_text_format(&job->name, "interaction_%s:%s",
+                       first < last ? schema->names[first] : "expected_value",
+                       second < last ? schema->names[second] : "expected_value");
+}
+
 static void spell_result(header *job, int64_t index) {
     const qw_schema *schema = qw_model_schema(qw_predictor_model(job->table->predictor));
     const int64_t n_terms = (int64_t)schema->n_columns + 1;
     switch (job->table->predictor->kind) {
     case QW_PREDICT_LEAF: qw_text_format(&job->name, "tree_%lld", (long long)index); return;
+    case QW_PREDICT_INTERACTION:
+        spell_pair(job, schema, index / n_terms % n_terms, index % n_terms);
+        index /= n_terms * n_terms;
+        break;
     case QW_PREDICT_CONTRIBUTION:
+    case QW_PREDICT_INTERVENTIONAL:
         if (index % n_terms == schema->n_columns)
             qw_text_add(&job->name, "expected_value");
         else

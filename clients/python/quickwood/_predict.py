@@ -87,6 +87,10 @@ def explaining_kind(kind: PredictKind, interactions: bool, has_background: bool)
     return PredictKind.INTERACTION if interactions else PredictKind.INTERVENTIONAL
 
 
+def _batches_of(data: Any) -> _batches.Batches | None:
+    return None if _records.are_records(data) else _batches.batches_of(data)
+
+
 def predict_few(predictor: PredictorHandle, data: HostArray) -> HostArray | None:
     """Score a small matrix with the least overhead. Return None to leave it to ``Prediction``.
 
@@ -156,7 +160,7 @@ class Prediction:
 
     def add_background(self, data: Any) -> None:
         """Take the rows that interventional values compare with."""
-        batches = _batches.batches_of(data)
+        batches = _batches_of(data)
         if batches is None and _batches.is_path(data):
             raise TypeError("background cannot be a text file; load the rows first")
         try:
@@ -170,6 +174,8 @@ class Prediction:
             raise
 
     def _rows(self, data: Any) -> Rows:
+        if _records.are_records(data):
+            return self._rows_of_records(data)
         table = _pandas.quickest_form(_pandas.as_row(data))
         return _rows_called(table, self._find, self.given_names)
 
@@ -185,9 +191,7 @@ class Prediction:
                 "pred_interactions"
             )
         offsets = None if init_score is None else _vectors.vector(init_score, "init_score")
-        if _records.are_records(data):
-            return self._from_records(data, offsets)
-        batches = _batches.batches_of(data)
+        batches = _batches_of(data)
         if batches is not None:
             return self._from_batches(batches, offsets)
         if _batches.is_path(data):
@@ -201,13 +205,10 @@ class Prediction:
         self._check_offsets(offsets, rows.n_rows)
         return self._from_rows(rows, offsets, 0)
 
-    def _from_records(self, data: Any, offsets: _vectors.Vector | None) -> Any:
+    def _rows_of_records(self, data: Any) -> Rows:
         names = self.model.names
         n_unnamed = 0 if _ingest.are_given(names) else len(names)
-        rows = _records.rows_of(data, finder_of(self._predictor), n_unnamed)
-        self._validate(rows)
-        self._check_offsets(offsets, rows.n_rows)
-        return self._from_rows(rows, offsets, 0)
+        return _records.rows_of(data, finder_of(self._predictor), n_unnamed)
 
     def _validate(self, rows: Rows) -> None:
         if self.validate_features and rows.names is not None:

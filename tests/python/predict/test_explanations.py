@@ -1,5 +1,6 @@
 """SHAP interaction values and interventional values, against sums over subsets and against shap."""
 
+import ctypes
 import itertools
 import math
 
@@ -9,7 +10,9 @@ import scipy.sparse
 from device_producers import InterfaceArray
 
 import quickwood
+from quickwood._core._native import PredictKind, lib
 from quickwood._input._device import to_host
+from quickwood._predict import Prediction
 from quickwood.basic import LightGBMError
 
 BASE = {"verbosity": -1, "device_type": "cpu", "num_threads": 1, "min_data_in_leaf": 3}
@@ -258,12 +261,38 @@ def test_frames_files_rounds_and_no_rows(tmp_path):
         if "background" in options:
             options["background"] = saved[50:90]
         np.testing.assert_array_equal(model.predict(saved[:5], **options), expected)
+        records = options | {"background": saved[50:90].to_dict("records")}
+        np.testing.assert_array_equal(
+            model.predict(
+                saved[:5].to_dict("records"), **(records if "background" in options else options)
+            ),
+            expected,
+        )
         saved[:5].to_csv(tmp_path / "rows.csv", index=False)
         np.testing.assert_allclose(
             model.predict(tmp_path / "rows.csv", data_has_header=True, **options), expected, **CLOSE
         )
     sparse = model.predict(scipy.sparse.csr_matrix(X[:5]), pred_interactions=True)
     np.testing.assert_array_equal(sparse, model.predict(X[:5], pred_interactions=True))
+
+
+@pytest.mark.parametrize("kind", [PredictKind.INTERACTION, PredictKind.INTERVENTIONAL])
+def test_a_table_of_results_names_its_columns(kind, tmp_path):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(X[:, :2], columns=["a", "b"])
+    model = quickwood.train(BASE, quickwood.Dataset(frame, COLUMNS[:, :2]), 2)
+    frame[:3].to_csv(tmp_path / "rows.csv", index=False)
+    prediction = Prediction(model._model, kind, 0, -1, {}, False)
+    name, cell = "interaction_b:a_1", (1, 1, 0)
+    if kind == PredictKind.INTERVENTIONAL:
+        prediction.add_background(frame[9:20])
+        name, cell = "contribution_b_1", (4,)
+    output = (ctypes.c_char_p * 3)(bytes(tmp_path / "out.csv"))  # and no kept columns
+    path = bytes(tmp_path / "rows.csv")
+    assert not lib.qw_predictor_write_table(prediction._predictor, path, b"header=1", output, None)
+    found, expected = pandas.read_csv(tmp_path / "out.csv"), prediction.run(frame[:3])
+    np.testing.assert_allclose(found[name], expected[(slice(None), *cell)], **CLOSE)
+    np.testing.assert_allclose(found["expected_value_1"], expected.reshape(3, -1)[:, -1], **CLOSE)
 
 
 def test_each_call_has_its_own_background_and_the_present_trees():
