@@ -10,7 +10,7 @@ import scipy.sparse
 from device_producers import InterfaceArray
 
 import quickwood
-from quickwood._core._native import PredictKind, lib
+from quickwood._core._native import PredictKind, library_path
 from quickwood._input._device import to_host
 from quickwood._predict import Prediction
 from quickwood.basic import LightGBMError
@@ -40,12 +40,17 @@ ROWS[:3, 4] = np.nan, 77, -1
 COLUMNS = np.column_stack([Y, X[:, 1] * X[:, 2], np.where(X[:, 0] > 0, np.nan, X[:, 5] - Y)])
 TIMES = np.exp(Y)
 BOUNDS = np.column_stack([TIMES, np.where(X[:, 2] > 1, np.inf, TIMES)])
+SHARED = {"multi_strategy": "multi_output_tree", "num_leaves": 12}
 KINDS = {
     "numbers": lambda: train(X, Y),
     "categories": lambda: train(X, Y, categories=[4]),
     "classes": lambda: train(X, np.digitize(Y, [-1, 1]), 2, [4], objective="softmax", num_class=3),
     "encoded": lambda: train(X, Y, categories=[4], category_encoders="target,count"),
     "columns": lambda: train(X, COLUMNS, 2, [4], category_encoders="target", num_leaves=12),
+    "shared": lambda: train(X, COLUMNS, 2, [4], **SHARED),
+    "shared encoded": lambda: train(
+        X, COLUMNS[:, 1:], 2, [4], category_encoders="target", **SHARED
+    ),
     "quantiles": lambda: train(X, Y, 2, [4], objective="quantile", alpha=[0.4, 0.5], num_leaves=9),
     "normal": lambda: train(X, Y, 2, [4], objective="normal", num_leaves=9),
     "cox": lambda: train(X, TIMES * np.sign(1 - X[:, 2]), 2, [4], objective="cox", num_leaves=9),
@@ -289,7 +294,8 @@ def test_a_table_of_results_names_its_columns(kind, tmp_path):
         name, cell = "contribution_b_1", (4,)
     output = (ctypes.c_char_p * 3)(bytes(tmp_path / "out.csv"))  # and no kept columns
     path = bytes(tmp_path / "rows.csv")
-    assert not lib.qw_predictor_write_table(prediction._predictor, path, b"header=1", output, None)
+    write_table = ctypes.CDLL(str(library_path())).qw_predictor_write_table
+    assert write_table(prediction._predictor, path, b"header=true", output, None) == 0
     found, expected = pandas.read_csv(tmp_path / "out.csv"), prediction.run(frame[:3])
     np.testing.assert_allclose(found[name], expected[(slice(None), *cell)], **CLOSE)
     np.testing.assert_allclose(found["expected_value_1"], expected.reshape(3, -1)[:, -1], **CLOSE)

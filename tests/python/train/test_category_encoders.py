@@ -147,6 +147,27 @@ def test_each_column_of_labels_has_a_mean_of_its_known_cells(objective):
     assert_cuts_of_each(model, targets.T, weights)
 
 
+def test_shared_trees_give_validation_sets_the_stored_models_scores():
+    dataset, seen = data(y=label_columns()), []
+
+    def scores(found, _):
+        seen.append(found.copy())
+        return "nothing", 0, False
+
+    options = {
+        "valid_sets": [dataset.create_valid(X[:200], label_columns()[:200])],
+        "feval": scores,
+    }
+    params = {"category_encoders": "target", "multi_strategy": "multi_output_tree"}
+    model = train(20, dataset, options, **params)
+    assert_cuts_of_each(model, label_columns().T)
+    np.testing.assert_array_equal(seen[-1], model.predict(X[:200]))
+    first = quickwood.Booster(model_str=model.model_to_string(num_iteration=10))
+    assert trees(train(10, data(y=label_columns()), {"init_model": first}, **params)) == trees(
+        model
+    )
+
+
 @pytest.mark.parametrize("objective", ["quantile", "expectile", "normal"])
 def test_several_outputs_of_one_label_share_its_mean(objective):
     levels = {} if objective == "normal" else {"alpha": [0.2, 0.8]}
