@@ -27,5 +27,5 @@ def own_score(params: _params.Params, y: Any, raw_scores: Any, weight: Any) -> f
     """Return that metric of these raw scores, negated if it is a loss."""
     params = {**params, "device_type": "cpu", "verbosity": -1}
     rows = Dataset(np.zeros((len(raw_scores), 1)), y, weight=weight, init_score=raw_scores)
-    [(_, _, value, is_higher_better)] = Booster(params, rows).eval_train()
-    return value if is_higher_better else -value
+    value, is_higher_better = Booster(params, rows).eval_train()[0][2:4]
+    return float(value if is_higher_better else -value)
