@@ -144,7 +144,8 @@ typedef struct label_kinds {
 static void note_boolean(label_kinds *kinds, int32_t value, qw_span text, int64_t n_rows) {
     kinds->n_booleans++;
     if (n_rows < kinds->n_spelt[value] ||
-        (n_rows == kinds->n_spelt[value] && strcmp(text.at, kinds->spellings[value].at) < 0))
+        (n_rows == kinds->n_spelt[value] && kinds->spellings[value].at &&
+         strcmp(text.at, kinds->spellings[value].at) < 0))
         return;
     kinds->n_spelt[value] = n_rows;
     kinds->spellings[value] = text;

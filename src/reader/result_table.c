@@ -238,12 +238,13 @@ static void add_classified(const qw_result_table *table, const double *results, 
         return;
     }
     const double both[] = {1 - results[0], results[0]};
+    const int64_t count = table->width == 1 ? 2 : table->width;
     int32_t best = 0;
     if (table->width == 1) results = both;
-    for (int32_t k = 1; k < table->n_classes; k++)
+    for (int32_t k = 1; k < count; k++)
         if (results[k] > results[best]) best = k;
     add_class(table, best, line);
-    add_numbers(line, results, table->n_classes);
+    add_numbers(line, results, count);
 }
 
 void qw_result_table_row(const qw_result_table *table, qw_span record, const double *results,

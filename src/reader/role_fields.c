@@ -180,7 +180,7 @@ static qw_status add_label(qw_reader *reader, const qw_known_columns *known, con
     qw_file_field *field = &reader->fields[index];
     if (field->label >= 0) return REFUSE("label_column has the column %s twice", value);
     const int32_t trained = field->name ? find_trained_label(known, field->name, 0) : -1;
-    if (trained >= 0 && trained != reader->n_labels)
+    if (known && trained >= 0 && trained != reader->n_labels)
         return REFUSE("label_column must list the labels as training did, where \"%s\" was number "
                       "%d of %d",
                       field->name, trained + 1, known->schema->origin.n_more_labels + 1);

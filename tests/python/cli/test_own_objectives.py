@@ -91,6 +91,16 @@ def test_survival_curves_also_after_continuing(job):
     np.testing.assert_array_equal(values, from_arrays(job).predict(X, survival_times=[0.5, 2]))
 
 
+@pytest.mark.parametrize("job", ["quantiles", "normal", "events", "bounds"])
+def test_encoded_categories_go_with_each(job):
+    levels = (X[:, 0] * 3).round()
+    write_table("rows.csv", TABLE | {"x": [f"level {level:g}" for level in levels]})
+    options = [*options_of(job), "--category-encoders", "target"]
+    assert float(run("cv", *options, "--folds", 2).stdout.split()[4]) > 0
+    run("train", *options, "--holdout", 0.2)
+    assert abs(np.corrcoef(predicted()[1].reshape(N, -1)[:, 0], np.exp(X[:, 0]))[0, 1]) > 0.3
+
+
 def test_raw_scores_are_named_for_what_they_are():
     run("train", *options_of("normal"))
     assert predicted("--raw")[0] == ["score_mean", "score_log_deviation"]
