@@ -590,6 +590,7 @@ typedef struct qw_trial {
     int32_t number;          /* what messages call it; 0 for its index */
     bool measures_training;  /* the training set has metrics too, which never stop the trial */
     bool discards_models;    /* only the metrics are wanted */
+    bool keeps_history;      /* reports every iteration that it trains, and cuts no model back */
 } qw_trial;
 
 typedef struct qw_trial_model {
@@ -606,6 +607,7 @@ typedef struct qw_trial_result {
     int32_t n_metrics;
     int32_t n_reports;
     qw_fold_summary *values; /* for each report, for each measured set, for each metric */
+    int32_t *n_rounds;       /* with `keeps_history`: for each report, each fold's rounds by then */
 } qw_trial_result;
 
 /* Trains many models at once, and fills in a result for each. Trials share their Datasets' binned

@@ -22,6 +22,11 @@ static int32_t first_measured_set(const qw_trial *trial) {
     return !trial->measures_training;
 }
 
+/* Whether it measures every iteration, and its models keep the rounds after the best. */
+static bool has_all_rounds(const qw_trial_run *run) {
+    return run->is_cv || run->trial->keeps_history;
+}
+
 static int32_t count_values(const qw_trial_run *run) {
     return (run->trial->n_sets - first_measured_set(run->trial)) * run->trainers[0]->n_metrics;
 }
@@ -135,8 +140,8 @@ static qw_status iterate(course *self, int32_t *best, qw_error *err) {
     const qw_trainer *first = self->folds.trainers[0];
     const int32_t n_wanted = first->params->num_iterations;
     /* The rounding of DART's metrics depends on how often they are taken. */
-    const bool measures_all =
-        run->is_cv || qw_stops_early(first->params) || first->params->boosting == QW_BOOSTING_DART;
+    const bool measures_all = has_all_rounds(run) || qw_stops_early(first->params) ||
+                              first->params->boosting == QW_BOOSTING_DART;
     for (; run->n_done < n_wanted && !self->stopping.best_round; run->n_done++) {
         QW_CHECK(take_spare_threads(self, err));
         if (measures_all || run->n_done == n_wanted - 1)
@@ -162,6 +167,7 @@ void qw_trial_results_free(qw_trial_result *results, int32_t count) {
         qw_free(result->models);
         qw_free(result->metrics);
         qw_free(result->values);
+        qw_free(result->n_rounds);
         *result = (qw_trial_result){0};
     }
 }
@@ -174,8 +180,13 @@ static qw_status report_metrics(const course *self, qw_trial_result *out, qw_err
         out->metrics[i].higher_is_better = first->metrics[i].higher_is_better;
         QW_CHECK(qw_string_copy((char **)&out->metrics[i].name, first->metrics[i].name, err));
     }
-    const int32_t end = out->best_iteration ? out->best_iteration : self->n_reports;
-    out->n_reports = self->run->is_cv ? end : QW_MIN(end, 1);
+    const bool keeps_history = self->run->trial->keeps_history;
+    const int32_t end =
+        out->best_iteration && !keeps_history ? out->best_iteration : self->n_reports;
+    out->n_reports = has_all_rounds(self->run) ? end : QW_MIN(end, 1);
+    if (end && keeps_history)
+        QW_CHECK(
+            QW_DUPLICATE(&out->n_rounds, self->n_rounds, (int64_t)end * self->folds.count, err));
     if (end == 0 || self->n_values == 0) return QW_OK;
     return QW_DUPLICATE(&out->values,
                         self->summaries + (int64_t)(end - out->n_reports) * self->n_values,
@@ -202,7 +213,8 @@ static qw_status report_models(const course *self, qw_trial_result *out, qw_erro
         qw_trial_model *own = &out->models[i];
         own->best_round = best_round_of(self, out->best_iteration, i);
         QW_CHECK(qw_string_copy((char **)&own->device, qw_trainer_device(trainer), err));
-        if (self->run->is_cv || !own->best_round || own->best_round == qw_trainer_n_rounds(trainer))
+        if (has_all_rounds(self->run) || !own->best_round ||
+            own->best_round == qw_trainer_n_rounds(trainer))
             own->model = qw_trainer_model(trainer);
         else
             QW_CHECK(

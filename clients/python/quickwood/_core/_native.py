@@ -179,6 +179,7 @@ class Trial(ctypes.Structure):
         ("number", c_int32),
         ("measures_training", c_bool),
         ("discards_models", c_bool),
+        ("keeps_history", c_bool),
     )
 
 
@@ -195,6 +196,7 @@ class TrialResult(ctypes.Structure):
         ("n_metrics", c_int32),
         ("n_reports", c_int32),
         ("values", POINTER(FoldSummary)),
+        ("n_rounds", POINTER(c_int32)),
     )
 
 
