@@ -62,3 +62,12 @@ test_that("Python gives the same trees, and each reads the other's models", {
     expect_identical(predicted, as.vector(t(on_cpu[[i]]$predicted)))
   }
 })
+
+test_that("the package's own tests of a GPU pass on the emulator", {
+  counts <- on_emulator(function() {
+    file <- "../../clients/r/tests/testthat/test-gpu.R"
+    colSums(as.data.frame(testthat::test_file(file))[c("passed", "failed", "error", "skipped")])
+  })
+  expect_gt(counts[["passed"]], 0)
+  expect_identical(counts[-1], c(failed = 0, error = 0, skipped = 0))
+})

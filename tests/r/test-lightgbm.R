@@ -1,9 +1,11 @@
 test_that("every export of LightGBM is here, with the same arguments", {
   signatures <- function(package) {
     names <- c(getNamespaceExports(package), "predict.lgb.Booster")
-    lapply(mget(names, asNamespace(package)), function(f) as.list(formals(f)))
+    lapply(Filter(is.function, mget(names, asNamespace(package))), function(f) as.list(formals(f)))
   }
   theirs <- elsewhere(signatures, "lightgbm", package = "lightgbm")
+  theirs$lightgbm["eval"] <- list(NULL) # after the dots, where it is not taken for eval_freq
+  theirs$predict.lgb.Booster["init_score"] <- list(NULL)
   expect_identical(signatures("quickwood")[names(theirs)], theirs)
 })
 
@@ -56,4 +58,19 @@ test_that("a script gives like results with only its library() line changed", {
     )
   }
   expect_equal(script(), elsewhere(script, package = "lightgbm"), tolerance = 1e-2)
+})
+
+test_that("each function and argument does what it does in LightGBM's package", {
+  calls <- parse("lightgbm-calls.R", keep.source = FALSE)
+  run <- function(calls) {
+    source("lightgbm-setting.R")
+    lapply(calls, function(call) try(eval(call, new.env(parent = globalenv())), silent = TRUE))
+  }
+  ours <- elsewhere(run, calls)
+  theirs <- elsewhere(run, calls, package = "lightgbm", env = c(OMP_NUM_THREADS = "1"))
+  for (i in seq_along(calls)) {
+    is_same <- !inherits(ours[[i]], "try-error") &&
+      isTRUE(all.equal(theirs[[i]], ours[[i]], tolerance = 1e-5))
+    expect_true(is_same, label = deparse1(calls[[i]]))
+  }
 })

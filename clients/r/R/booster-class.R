@@ -25,8 +25,13 @@ Booster <- R6::R6Class("lgb.Booster",
     best_iter = -1L, best_score = NA_real_, params = list(), record_evals = list(),
     data_processor = NULL, raw = NULL, device = NULL,
     initialize = function(params = list(), train_set = NULL, modelfile = NULL, model_str = NULL,
-                          init_model = NULL) {
+                          init_model = NULL, handle = NULL) {
       claim(self)
+      if (!is.null(handle)) {
+        private$model <- handle
+        self$params <- params
+        return()
+      }
       if (!is.null(train_set)) return(private$start(main_names(params), train_set, init_model))
       if (is_string(model_str)) model_str <- charToRaw(enc2utf8(model_str))
       if (is.null(modelfile) && !is.raw(model_str)) {
@@ -34,7 +39,7 @@ Booster <- R6::R6Class("lgb.Booster",
       }
       source <- if (is.null(modelfile)) model_str else as_path(modelfile, "filename")
       private$model <- .Call(C_model_load, source)
-      self$params <- jsonlite::fromJSON(.Call(C_model_params, private$model))
+      self$params <- model_params(private$model)
     },
     set_train_data_name = function(name) {
       names(private$sets)[1L] <- name
@@ -49,7 +54,8 @@ Booster <- R6::R6Class("lgb.Booster",
     },
     reset_parameter = function(params) {
       params <- main_names(params)
-      .Call(C_trainer_set_params, private$training(), private$text_of(params))
+      trainer <- private$training()
+      .Call(C_trainer_set_params, trainer, run_text(params, private$sets[[1L]]))
       self$params <- merge_params(self$params, params)
       invisible(self)
     },
@@ -62,11 +68,11 @@ Booster <- R6::R6Class("lgb.Booster",
       }
       slopes <- if (!is.null(fobj)) private$derivatives(fobj)
       .Call(C_trainer_update, private$training(), slopes$grad, slopes$hess)
-      private$changed()
+      self$changed()
     },
     rollback_one_iter = function() {
       .Call(C_trainer_rollback, private$training())
-      private$changed()
+      self$changed()
     },
     current_iter = function() private$describe()$n_rounds,
     num_iter = function() self$current_iter(),
@@ -106,7 +112,8 @@ Booster <- R6::R6Class("lgb.Booster",
       as_utf8(private$bytes(start_iteration, num_iteration, feature_importance_type, TRUE))
     },
     predict = function(data, start_iteration = NULL, num_iteration = NULL, rawscore = FALSE,
-                       predleaf = FALSE, predcontrib = FALSE, header = FALSE, params = list()) {
+                       predleaf = FALSE, predcontrib = FALSE, header = FALSE, params = list(),
+                       init_score = NULL) {
       kind <- prediction_kind(rawscore, predleaf, predcontrib)
       request <- private$request(kind, start_iteration, num_iteration, params)
       if (identical(request, private$fast$request) && .Call(C_is_live, private$fast$predictor)) {
@@ -115,13 +122,14 @@ Booster <- R6::R6Class("lgb.Booster",
         predictor <- do.call(new_predictor, c(list(self$get_handle()), request))
         on.exit(.Call(C_release, predictor))
       }
+      start <- starting_scores(init_score, data, request$kind, private$describe())
       if (is_string(data)) return(predict_file(predictor, data, header, request))
       target <- list(predictor, private$model, NULL, NULL)
       if (request$kind == "contrib" && is_sparse(data)) {
         return(sparse_contributions(predictor, data, private$describe(), target))
       }
       table <- as_table(data, target)
-      by_row(with_room(function() .Call(C_predict, predictor, table)), request$kind)
+      by_row(with_room(function() .Call(C_predict_from, predictor, table, start)), request$kind)
     },
     configure_fast_predict = function(csr = FALSE, start_iteration = NULL, num_iteration = NULL,
                                       rawscore = FALSE, predleaf = FALSE, predcontrib = FALSE,
@@ -131,6 +139,15 @@ Booster <- R6::R6Class("lgb.Booster",
       request <- private$request(kind, start_iteration, num_iteration, params)
       predictor <- do.call(new_predictor, c(list(self$get_handle()), request))
       private$fast <- list(request = request, predictor = predictor)
+      invisible(self)
+    },
+    to_predictor = function() self,
+    get_trainer = function() private$training(),
+    set_names = function() names(private$sets),
+    changed = function() {
+      self$best_iter <- -1L
+      self$best_score <- NA_real_
+      if (!is.null(self$raw)) self$drop_raw()$save_raw()
       invisible(self)
     },
     free_training = function() {
@@ -172,21 +189,15 @@ Booster <- R6::R6Class("lgb.Booster",
       on.exit(train_set$release_scores())
       rows <- train_set$suit(params, private$base)$scored_handle(params, private$base)
       self$params <- merge_params(train_set$training_params(), params)
-      text <- private$text_of(self$params)
+      text <- run_text(self$params, train_set)
       private$trainer <- with_room(function() .Call(C_trainer_create, rows, text, private$base))
       private$model <- .Call(C_trainer_model, private$trainer)
       self$device <- .Call(C_trainer_device, private$trainer)
       if (!is.null(init_model)) {
-        settled <- jsonlite::fromJSON(.Call(C_model_params, private$model))
+        settled <- model_params(private$model)
         self$params <- merge_params(only_params(settled, c("objective", "num_class")), self$params)
         self$data_processor <- init_model$data_processor
       }
-    },
-    text_of = function(params) {
-      params$interaction_constraints <- constraints_text(
-        params[["interaction_constraints"]], private$sets[[1L]]$get_colnames()
-      )
-      params_text(params)
     },
     training = function() {
       if (!.Call(C_is_live, private$trainer)) {
@@ -196,16 +207,9 @@ Booster <- R6::R6Class("lgb.Booster",
     },
     use = function(data, is_validation) {
       trainer <- private$training()
-      data$borrow_bins(private$sets[[1L]])
       on.exit(data$release_scores())
-      run <- only_params(self$params, building_params)
-      .Call(C_trainer_use, trainer, data$scored_handle(run, private$base), is_validation)
-    },
-    changed = function() {
-      self$best_iter <- -1L
-      self$best_score <- NA_real_
-      if (!is.null(self$raw)) self$drop_raw()$save_raw()
-      invisible(self)
+      rows <- data$handle_beside(private$sets[[1L]], self$params, private$base)
+      .Call(C_trainer_use, trainer, rows, is_validation)
     },
     describe = function() .Call(C_model_describe, self$get_handle()),
     scores = function(set) {

@@ -81,7 +81,9 @@ print.lgb.Booster <- function(x, ...) {
   }
   n_classes <- x$num_trees_per_iter()
   writeLines(c(
-    sprintf("Quickwood model (%d rounds, %d trees)", x$num_iter(), x$num_trees()),
+    sprintf(
+      "Quickwood model (%s, %s)", counted(x$num_iter(), "round"), counted(x$num_trees(), "tree")
+    ),
     paste0("Objective: ", objective_of(x), if (n_classes > 1L) sprintf(" (%d classes)", n_classes)),
     sprintf("Features: %d", length(x$feature_names())),
     sprintf("Trained on: %s", x$device)
@@ -96,3 +98,5 @@ print.lgb.Booster <- function(x, ...) {
 summary.lgb.Booster <- function(object, ...) print(object)
 
 objective_of <- function(model) param_value(model$params, "objective")
+
+counted <- function(count, noun) paste0(count, " ", noun, if (count != 1L) "s")

@@ -10,7 +10,8 @@ CVBooster <- R6::R6Class("lgb.CVBooster",
   )
 )
 
-# Deals out the rows, or whole queries. Dealing them in the order of their labels stratifies them.
+# Cuts the shuffled rows, or whole queries, into runs. To stratify rows, it deals them out in the
+# order of their labels instead.
 make_folds <- function(data, nfold, stratified) {
   group <- data$get_field("group")
   n_units <- if (is.null(group)) nrow(data) else length(group)
@@ -19,9 +20,12 @@ make_folds <- function(data, nfold, stratified) {
   }
   units <- sample.int(n_units)
   label <- data$get_field("label")
-  if (stratified && is.null(group) && !is.null(label)) units <- units[order(label[units])]
   fold <- integer(n_units)
-  fold[units] <- rep_len(seq_len(nfold), n_units)
+  if (stratified && is.null(group) && !is.null(label)) {
+    fold[units[order(label[units])]] <- rep_len(seq_len(nfold), n_units)
+  } else {
+    fold[units] <- sort(rep_len(seq(nfold, 1L), n_units))
+  }
   unname(split(seq_len(nrow(data)), rep(fold, group %||% 1L)))
 }
 
@@ -32,19 +36,13 @@ check_folds <- function(folds, n_rows) {
   })
 }
 
-# Sets each result's mean over the folds, and its standard deviation.
-pool_results <- function(env, by_fold, showsd) {
-  env$eval_list <- by_fold[[1L]]
-  for (i in seq_along(env$eval_list)) {
-    values <- vapply(by_fold, function(results) as.double(results[[i]]$value), 0)
-    env$eval_list[[i]]$value <- mean(values)
-    if (showsd) env$eval_err_list[[i]] <- sqrt(mean((values - mean(values))^2))
-  }
+fold_sets <- function(rows, data) {
+  list(train = data$slice(seq_len(nrow(data))[-rows]), valid = data$slice(rows))
 }
 
 #' Cross-validate
 #'
-#' Trains a model for each fold, round by round, and reports the mean of their results. The data
+#' Trains a model for each fold, all together, and reports the mean of their results. The data
 #' is binned once. Folds are drawn with R's random numbers, so [set.seed()] fixes them.
 #'
 #' @inheritParams lgb.train
@@ -79,16 +77,16 @@ lgb.cv <- function(params = list(), data, nrounds = 100L, nfold = 3L, obj = NULL
   is_done <- FALSE
   on.exit(if (!is_done) for (fold in model$boosters) fold$booster$free_training(), add = TRUE)
   for (rows in check_folds(folds, nrow(data))) {
-    booster <- Booster$new(plan$params, data$slice(seq_len(nrow(data))[-rows]), init_model = base)
+    sets <- fold_sets(rows, data)
+    booster <- Booster$new(plan$params, sets$train, init_model = base)
     model$boosters <- c(model$boosters, list(list(booster = booster)))
-    booster$set_train_data_name("train")$add_valid(data$slice(rows), "valid")
+    booster$set_train_data_name("train")$add_valid(sets$valid, "valid")
   }
   boosters <- lapply(model$boosters, `[[`, "booster")
-  results_of <- function(booster) {
-    c(if (eval_train_metric) booster$eval_train(plan$metrics), booster$eval_valid(plan$metrics))
-  }
-  evaluate <- function(env) pool_results(env, lapply(boosters, results_of), showsd)
-  run <- list(boosters = boosters, evaluate = evaluate, plan = plan, judge = judge)
+  run <- list(
+    boosters = boosters, plan = plan, judge = judge, showsd = as_flag(showsd, "showsd"),
+    measures_training = as_flag(eval_train_metric, "eval_train_metric")
+  )
   run_rounds(model, run, callbacks)
   if (judge$stops_early) for (i in seq_along(judge$sizes)) boosters[[i]]$best_iter <- judge$sizes[i]
   for (booster in boosters) finish_booster(booster, reset_data, serializable)

@@ -16,9 +16,18 @@ field_code <- function(name) {
   field_codes[[name]]
 }
 
+spelt_numbers <- function(text, name) {
+  numbers <- suppressWarnings(`storage.mode<-`(text, "double"))
+  word <- text[is.na(numbers) & !is.na(text)]
+  if (length(word)) fail(name, " must be numbers, not '", word[1L], "'. lightgbm() takes words")
+  numbers
+}
+
 as_field <- function(values, name) {
   if (is.null(values)) return(NULL)
   if (is.data.frame(values)) values <- as.matrix(values)
+  if (is.list(values) && all(lengths(values) == 1L)) values <- unlist(values)
+  if (is.character(values)) values <- spelt_numbers(values, name)
   if (!is.numeric(values) && !is.logical(values)) {
     fail(name, " must be numbers, not a ", class(values)[1L], ". lightgbm() takes factor labels")
   }
@@ -131,6 +140,21 @@ Dataset <- R6::R6Class("lgb.Dataset",
       .Call(C_dataset_score, handle, base, data, private$rows - 1L, params)
       handle
     },
+    # The handle with the bins of `training`, for a run with these parameters.
+    handle_beside = function(training, params, base) {
+      self$borrow_bins(training)
+      self$scored_handle(only_params(params, building_params), base)
+    },
+    # Evaluates `task` before the rows are freed, so that it can bin them in several ways.
+    with_rows_kept = function(task) {
+      frees_data <- private$frees_data
+      on.exit({
+        private$frees_data <- frees_data
+        if (private$is_built()) private$free_data()
+      })
+      private$frees_data <- FALSE
+      task
+    },
     # Scores that cannot be worked out again are kept, for the next run from the same model.
     release_scores = function() {
       if (!is.null(private$rows)) private$reference$release_scores()
@@ -190,7 +214,9 @@ Dataset <- R6::R6Class("lgb.Dataset",
     },
     get_params = function() {
       if (!is.null(private$rows)) return(private$reference$get_params())
-      dataset_params(if (private$is_built()) private$built_with else private$params)
+      if (private$is_built()) return(dataset_params(private$built_with))
+      lent <- if (!is.null(private$reference)) private$reference$get_params()
+      merge_params(as.list(lent), dataset_params(private$params))
     },
     # The raw values that an earlier run kept for linear trees do not make this run's linear.
     training_params = function() {
@@ -259,9 +285,16 @@ Dataset <- R6::R6Class("lgb.Dataset",
         }
       )
     },
+    has_bins_for = function(asked) {
+      others <- function(params) params[sort(setdiff(names(params), "min_data_in_leaf"))]
+      size <- as.integer(param_value(merge_params(private$params, asked), "min_data_in_leaf"))
+      sizes <- .Call(C_dataset_describe, private$handle)$leaf_sizes
+      size >= sizes[1L] && size <= sizes[2L] &&
+        params_text(others(asked)) == params_text(others(private$asked))
+    },
     drop_unsuitable = function(asked, base) {
       if (private$can_rebuild()) {
-        if (!identical(list(asked, base), list(private$asked, private$base))) private$handle <- NULL
+        if (!identical(base, private$base) || !private$has_bins_for(asked)) private$handle <- NULL
         return()
       }
       # A continued run may well keep the bins of its model's run.

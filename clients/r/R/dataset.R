@@ -29,9 +29,9 @@
 lgb.Dataset <- function(data, params = list(), reference = NULL, colnames = NULL,
                         categorical_feature = NULL, free_raw_data = TRUE, label = NULL,
                         weight = NULL, group = NULL, init_score = NULL) {
-  Dataset$new(data, params, reference, colnames, categorical_feature, free_raw_data,
+  invisible(Dataset$new(data, params, reference, colnames, categorical_feature, free_raw_data,
     label = label, weight = weight, group = group, init_score = init_score
-  )
+  ))
 }
 
 #' @rdname lgb.Dataset

@@ -12,6 +12,9 @@ read_label <- function(label, params) {
   if (!is.function(params[["objective"]])) {
     traits <- objective_traits(params)
     if (traits$is_multiclass) {
+      if (!isTRUE((params[["num_class"]] %||% length(levels)) == length(levels))) {
+        warning("num_class gives way to the label's ", length(levels), " levels", call. = FALSE)
+      }
       params$num_class <- length(levels)
     } else if (length(levels) > 2L || !traits$is_probability) {
       objective <- param_value(params, "objective")
@@ -61,7 +64,8 @@ continued_label <- function(label, params, base) {
 lightgbm <- function(data, label = NULL, weights = NULL, params = list(), nrounds = 100L,
                      verbose = 1L, eval_freq = 1L, early_stopping_rounds = NULL, init_model = NULL,
                      callbacks = list(), serializable = TRUE, objective = "auto", init_score = NULL,
-                     num_threads = NULL, colnames = NULL, categorical_feature = NULL, ...) {
+                     num_threads = NULL, colnames = NULL, categorical_feature = NULL, ...,
+                     eval = NULL) {
   arguments <- list(objective = list(...)[["obj"]] %||% objective, num_threads = num_threads)
   params <- merge_params(main_names(arguments), main_names(params))
   base <- as_base(init_model)
@@ -81,7 +85,7 @@ lightgbm <- function(data, label = NULL, weights = NULL, params = list(), nround
   if (!is.null(categorical_feature)) data$set_categorical_feature(categorical_feature)
   model <- lgb.train(target$params, data, nrounds,
     verbose = verbose, eval_freq = eval_freq, early_stopping_rounds = early_stopping_rounds,
-    init_model = base, callbacks = callbacks, serializable = serializable, ...
+    init_model = base, callbacks = callbacks, serializable = serializable, eval = eval, ...
   )
   model$data_processor <- list(factor_levels = target$levels)
   model

@@ -76,8 +76,58 @@ own_callbacks <- function(params, record, eval_freq) {
 
 is_verbose <- function(params) as.integer(param_value(params, "verbosity")) > 0L
 
-# `run` has the `boosters`, a function to `evaluate` them into the environment that it is given, the
-# `plan` and the `judge`.
+# Sets each result to its mean over the folds, which are the rows of `values`.
+pool_results <- function(env, results, values, run) {
+  if (nrow(values) > 1L) {
+    pooled <- .Call(C_summarise_folds, values)
+    for (i in seq_along(results)) results[[i]]$value <- pooled$mean[i]
+    if (run$showsd) env$eval_err_list <- as.list(pooled$deviation)
+  }
+  env$eval_list <- results
+}
+
+evaluate_run <- function(env, run) {
+  by_fold <- lapply(run$boosters, function(booster) {
+    metrics <- run$plan$metrics
+    c(if (run$measures_training) booster$eval_train(metrics), booster$eval_valid(metrics))
+  })
+  values <- lapply(by_fold, function(results) as.double(result_member(results, "value")))
+  pool_results(env, by_fold[[1L]], by_folds(unlist(values), run), run)
+}
+
+by_folds <- function(values, run) {
+  if (length(values) %% length(run$boosters)) fail("The folds must have the same sets and metrics")
+  matrix(values, length(run$boosters), byrow = TRUE)
+}
+
+# The results of built-in metrics, from the library's list of them.
+builtin_results <- function(metrics, set_names) {
+  if (!length(metrics$name) || !length(set_names)) return(list())
+  .mapply(list, list(
+    data_name = rep(set_names, each = length(metrics$name)), name = make.unique(metrics$name, "_"),
+    value = metrics$value[seq_len(length(set_names) * length(metrics$name))],
+    higher_better = metrics$higher_better
+  ), NULL)
+}
+
+# The library trains and measures all folds in one call, unless it needs R's functions.
+advance_run <- function(env, run) {
+  if (!is.null(run$plan$objective)) {
+    for (booster in run$boosters) booster$update(fobj = run$plan$objective)
+    return(evaluate_run(env, run))
+  }
+  trainers <- lapply(run$boosters, function(booster) booster$get_trainer())
+  sets <- lapply(run$boosters, function(booster) booster$set_names())
+  is_custom <- length(run$plan$metrics) > 0L
+  first_set <- if (is_custom) max(lengths(sets)) else as.integer(!run$measures_training)
+  metrics <- .Call(C_step_folds, trainers, first_set, lengths(sets))
+  for (booster in run$boosters) booster$changed()
+  if (is_custom) return(evaluate_run(env, run))
+  measured <- if (run$measures_training) sets[[1L]] else sets[[1L]][-1L]
+  pool_results(env, builtin_results(metrics, measured), by_folds(metrics$value, run), run)
+}
+
+# `run` has the `boosters`, the `plan`, the `judge`, and the flags `measures_training` and `showsd`.
 run_rounds <- function(model, run, callbacks) {
   if (!all(vapply(callbacks, is.function, NA))) fail("callbacks must be a list of functions")
   is_before <- vapply(callbacks, function(f) isTRUE(attr(f, "is_pre_iteration")), NA)
@@ -89,15 +139,14 @@ run_rounds <- function(model, run, callbacks) {
   ))
   # New rounds have to beat the model that they start from.
   if (n_done > 0L && run$judge$stops_early) {
-    run$evaluate(env)
+    evaluate_run(env, run)
     run$judge$hear(env, run$boosters)
   }
   for (iteration in seq(env$begin_iteration, env$end_iteration)) {
     env$iteration <- iteration
     env$eval_list <- env$eval_err_list <- list()
     for (callback in callbacks[is_before]) callback(env)
-    for (booster in run$boosters) booster$update(fobj = run$plan$objective)
-    run$evaluate(env)
+    advance_run(env, run)
     for (callback in callbacks[!is_before]) callback(env)
     run$judge$hear(env, run$boosters)
     if (env$met_early_stop) break

@@ -16,9 +16,17 @@
 
 .datatable.aware <- TRUE
 
+# R6 gives these to the methods that the mlr3 learners share.
+utils::globalVariables(c("self", "private"))
+
+once_loaded <- function(package, register) {
+  setHook(packageEvent(package, "onLoad"), function(...) register())
+  if (isNamespaceLoaded(package)) register()
+}
+
 .onLoad <- function(libname, pkgname) {
-  setHook(packageEvent("parsnip", "onLoad"), function(...) register_parsnip_engine())
-  if (isNamespaceLoaded("parsnip")) register_parsnip_engine()
+  once_loaded("parsnip", register_parsnip_engine)
+  once_loaded("mlr3", register_mlr3_learners)
   setHook(packageEvent("lightgbm", "onLoad"), share_classes)
   share_classes()
 }

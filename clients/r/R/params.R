@@ -15,6 +15,7 @@ param_table <- function() {
 # The same parameters under their main names. A main name beats an alias, and a dot reads as an
 # underscore.
 main_names <- function(params) {
+  params <- params %||% list()
   if (!is.list(params) || (length(params) && (is.null(names(params)) || "" %in% names(params)))) {
     fail("params must be a list in which everything has a name")
   }
@@ -79,9 +80,34 @@ objective_traits <- function(params) {
 
 # The columns that no set names form one more.
 constraints_text <- function(constraints, names) {
-  if (!is.list(constraints)) return(constraints)
+  if (!is.list(constraints) || !length(constraints)) return(unlist(constraints))
   sets <- lapply(constraints, column_numbers, names, "interaction_constraints")
   sets <- c(sets, list(setdiff(seq_along(names) - 1L, unlist(sets))))
   sets <- sets[lengths(sets) > 0L]
   paste0("[", vapply(sets, paste, "", collapse = ","), "]", collapse = ",")
+}
+
+# The parameters of a run on `data`, as text.
+run_text <- function(params, data) {
+  constraints <- params[["interaction_constraints"]]
+  params$interaction_constraints <- constraints_text(constraints, data$get_colnames())
+  params_text(params)
+}
+
+# Those that a model records, in the form in which lgb.train() takes them.
+model_params <- function(handle) {
+  params <- jsonlite::fromJSON(.Call(C_model_params, handle), simplifyMatrix = FALSE)
+  sets <- params[["interaction_constraints"]]
+  if (is.list(sets)) params$interaction_constraints <- lapply(sets, function(set) unlist(set) + 1L)
+  params
+}
+
+# What parsnip and mlr3 expect: silence, a seed from R's generator, and a share of the rows that
+# takes effect by itself.
+framework_params <- function(params) {
+  shares <- only_params(params, paste0(c("", "pos_", "neg_"), "bagging_fraction"))
+  defaults <- list(objective = "auto", verbosity = -1L)
+  if (is.null(params[["seed"]])) defaults$seed <- sample.int(.Machine$integer.max, 1L)
+  if (any(unlist(shares) < 1)) defaults$bagging_freq <- 1L
+  merge_params(defaults, params)
 }

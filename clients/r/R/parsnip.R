@@ -1,76 +1,25 @@
-#' The parsnip engine
-#'
-#' Once both packages are loaded, `parsnip::boost_tree()` has the engine `"quickwood"` for
-#' regression and classification. parsnip calls this function to fit. Factors reach the model as
-#' categories, not as indicator columns.
-#'
-#' @param x The predictors.
-#' @param y The outcome: numbers or a factor.
-#' @param weights Case weights.
-#' @param num_iterations `trees`.
-#' @param max_depth `tree_depth`.
-#' @param learning_rate `learn_rate`.
-#' @param feature_fraction_bynode `mtry`.
-#' @param min_data_in_leaf `min_n`.
-#' @param min_gain_to_split `loss_reduction`.
-#' @param bagging_fraction `sample_size`, as a share of the rows.
-#' @param early_stopping_rounds `stop_iter`, which needs `validation`.
-#' @param validation The share of the rows to hold out at random, to find the best round.
-#' @param counts Whether `mtry` is a number of columns, or else a share of them.
-#' @param ... Any other parameters, such as `device`, as given to `parsnip::set_engine()`.
-#' @return An `lgb.Booster`.
-#' @examples
-#' \dontshow{setLGBMthreads(2)}
-#' quickwood_fit(iris[-5], iris$Species, num_iterations = 10)
-#' if (requireNamespace("parsnip", quietly = TRUE)) {
-#'   spec <- parsnip::boost_tree("classification", "quickwood", trees = 10)
-#'   predict(parsnip::fit(spec, Species ~ ., iris), head(iris), type = "prob")
-#' }
-#' @export
-quickwood_fit <- function(x, y, weights = NULL, num_iterations = 100L, max_depth = -1L,
-                          learning_rate = 0.1, feature_fraction_bynode = NULL,
-                          min_data_in_leaf = 20L, min_gain_to_split = 0, bagging_fraction = 1,
-                          early_stopping_rounds = NULL, validation = 0, counts = TRUE, ...) {
-  if (as_flag(counts, "counts") && !is.null(feature_fraction_bynode)) {
-    n_columns <- as_count(feature_fraction_bynode, "mtry, unless counts = FALSE,", least = 1L)
-    feature_fraction_bynode <- min(n_columns / ncol(x), 1)
-  }
-  params <- list(
-    objective = "auto", verbosity = -1L, num_iterations = num_iterations, max_depth = max_depth,
-    learning_rate = learning_rate, feature_fraction_bynode = feature_fraction_bynode,
-    min_data_in_leaf = min_data_in_leaf, min_gain_to_split = min_gain_to_split,
-    bagging_fraction = bagging_fraction, bagging_freq = if (bagging_fraction < 1) 1L,
-    early_stopping_round = early_stopping_rounds, seed = sample.int(.Machine$integer.max, 1L)
-  )
-  target <- read_label(y, merge_params(main_names(params), main_names(list(...))))
-  if (!is.null(weights)) weights <- as.double(weights)
-  data <- lgb.Dataset(x, label = target$label, weight = weights)
-  valids <- list()
-  if (!is.numeric(validation) || !isTRUE(validation >= 0 & validation < 1)) {
-    fail("validation must be a share of the rows, from 0 to below 1")
-  }
-  if (validation > 0) {
-    rows <- sample.int(nrow(x), ceiling(validation * nrow(x)))
-    valids$validation <- data$slice(rows)
-    data <- data$slice(seq_len(nrow(x))[-rows])
-  } else if (!is.null(early_stopping_rounds)) {
-    fail("stop_iter needs rows to watch: give set_engine() a share of them as validation")
-  }
-  model <- lgb.train(target$params, data, valids = valids, reset_data = TRUE)
-  model$data_processor <- list(factor_levels = target$levels)
-  model
-}
+# The engines in parsnip's registry, and the predictions of smaller models.
 
-# parsnip's name of each argument, ours, and the function in dials that gives its range.
+dials_range <- function(name, ...) list(pkg = "dials", fun = name, ...)
+
+# By parsnip's name of each argument: ours, and its range for tuning.
 parsnip_arguments <- list(
-  c("trees", "num_iterations", "trees"),
-  c("tree_depth", "max_depth", "tree_depth"),
-  c("learn_rate", "learning_rate", "learn_rate"),
-  c("mtry", "feature_fraction_bynode", "mtry"),
-  c("min_n", "min_data_in_leaf", "min_n"),
-  c("loss_reduction", "min_gain_to_split", "loss_reduction"),
-  c("sample_size", "bagging_fraction", "sample_prop"),
-  c("stop_iter", "early_stopping_rounds", "stop_iter")
+  trees = list("num_iterations", dials_range("trees")),
+  tree_depth = list("max_depth", dials_range("tree_depth")),
+  learn_rate = list("learning_rate", dials_range("learn_rate", range = c(-3, -0.5))),
+  mtry = list("feature_fraction_bynode", dials_range("mtry")),
+  min_n = list("min_data_in_leaf", dials_range("min_n")),
+  loss_reduction = list("min_gain_to_split", dials_range("loss_reduction")),
+  sample_size = list("bagging_fraction", dials_range("sample_prop", range = c(0.5, 1))),
+  stop_iter = list("early_stopping_rounds", dials_range("stop_iter"))
+)
+
+engine_ranges <- list(
+  num_leaves = dials_range("num_leaves"),
+  lambda_l1 = dials_range("penalty_L1"),
+  lambda_l2 = dials_range("penalty_L2"),
+  feature_fraction = dials_range("mtry_prop"),
+  drop_rate = dials_range("dropout", range = c(0, 0.5))
 )
 
 class_probabilities <- function(values, object) {
@@ -78,34 +27,76 @@ class_probabilities <- function(values, object) {
   stats::setNames(as.data.frame(unname(values)), object$lvl)
 }
 
-register_prediction <- function(mode, type, own_type, post = NULL) {
-  arguments <- list(object = quote(object$fit), newdata = quote(new_data))
-  arguments$type <- own_type
-  parsnip::set_pred("boost_tree", mode, "quickwood", type, list(
-    pre = NULL, post = post, func = c(fun = "predict"), args = arguments
+# For each mode, parsnip's types of prediction: ours, and what reshapes it.
+parsnip_predictions <- list(
+  regression = list(numeric = list("response", function(values, object) unname(values))),
+  classification = list(class = list("class", NULL), prob = list("response", class_probabilities))
+)
+
+register_mode <- function(engine, mode, defaults) {
+  parsnip::set_model_engine("boost_tree", mode, engine)
+  parsnip::set_dependency("boost_tree", engine, "quickwood", mode)
+  parsnip::set_fit("boost_tree", mode, engine, list(
+    interface = "data.frame", protect = c("x", "y", "weights"),
+    func = c(pkg = "quickwood", fun = "quickwood_fit"), defaults = defaults
   ))
+  parsnip::set_encoding("boost_tree", mode, engine, list(
+    predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE,
+    allow_sparse_x = TRUE
+  ))
+  predictions <- c(parsnip_predictions[[mode]], list(raw = list(NULL, NULL)))
+  for (type in names(predictions)) {
+    arguments <- list(object = quote(object$fit), newdata = quote(new_data))
+    arguments$type <- predictions[[type]][[1L]]
+    parsnip::set_pred("boost_tree", mode, engine, type, list(
+      pre = NULL, post = predictions[[type]][[2L]], func = c(fun = "predict"), args = arguments
+    ))
+  }
+}
+
+register_engine <- function(engine, defaults, has_submodels) {
+  for (mode in names(parsnip_predictions)) register_mode(engine, mode, defaults)
+  for (name in names(parsnip_arguments)) {
+    own <- parsnip_arguments[[name]]
+    is_submodel <- has_submodels && name == "trees"
+    parsnip::set_model_arg("boost_tree", engine, name, own[[1L]], own[[2L]], is_submodel)
+  }
+  # set_engine() drops what is registered as an argument's original name, so these get another.
+  for (name in names(engine_ranges)) {
+    original <- paste0("engine_", name)
+    parsnip::set_model_arg("boost_tree", engine, name, original, engine_ranges[[name]], FALSE)
+  }
 }
 
 register_parsnip_engine <- function() {
   if ("quickwood" %in% parsnip::get_from_env("boost_tree")$engine) return(invisible())
-  for (mode in c("regression", "classification")) {
-    parsnip::set_model_engine("boost_tree", mode, "quickwood")
-    parsnip::set_dependency("boost_tree", "quickwood", "quickwood", mode)
-    parsnip::set_fit("boost_tree", mode, "quickwood", list(
-      interface = "data.frame", protect = c("x", "y", "weights"),
-      func = c(pkg = "quickwood", fun = "quickwood_fit"), defaults = list()
-    ))
-    parsnip::set_encoding("boost_tree", mode, "quickwood", list(
-      predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE,
-      allow_sparse_x = TRUE
-    ))
-    register_prediction(mode, "raw", NULL)
+  register_engine("quickwood", list(), has_submodels = TRUE)
+  register_engine("quickwood_dart", list(boosting = "dart"), has_submodels = FALSE)
+}
+
+# The rounds that a model trained with each number of `trees` would predict with.
+submodel_rounds <- function(model, trees) {
+  n_trained <- model$params[["num_iterations"]]
+  trees <- as_positions(trees, n_trained, "trees")
+  if (param_value(model$params, "boosting") == "dart" && any(trees < n_trained)) {
+    fail("DART's later rounds change earlier trees. To tune trees, use the engine quickwood_dart")
   }
-  for (names in parsnip_arguments) {
-    range <- list(pkg = "dials", fun = names[3L])
-    parsnip::set_model_arg("boost_tree", "quickwood", names[1L], names[2L], range, FALSE)
-  }
-  register_prediction("regression", "numeric", "response", function(values, object) unname(values))
-  register_prediction("classification", "class", "class")
-  register_prediction("classification", "prob", "response", class_probabilities)
+  rounds <- model$data_processor$submodels
+  rounds[pmin(trees, length(rounds))]
+}
+
+#' @rawNamespace S3method(parsnip::multi_predict, "_quickwood.Booster")
+#' @exportS3Method NULL
+multi_predict._quickwood.Booster <- function(object, new_data, type = NULL, trees = NULL, ...) {
+  if (...length()) fail("multi_predict() does not take ", toString(names(list(...))))
+  types <- names(parsnip_predictions[[object$spec$mode]])
+  type <- type %||% types[1L]
+  if (!is_string(type) || !type %in% types) fail("type must be one of ", toString(types))
+  trees <- sort(trees %||% object$fit$params[["num_iterations"]], na.last = TRUE)
+  tables <- Map(function(count, rounds) {
+    object$spec$method$pred[[type]]$args$num_iteration <- rounds
+    vctrs::vec_cbind(tibble::tibble(trees = count), predict(object, new_data, type = type))
+  }, trees, submodel_rounds(object$fit, trees))
+  rows <- rep(seq_len(nrow(new_data)), length(trees))
+  tibble::tibble(.pred = vctrs::vec_split(do.call(vctrs::vec_rbind, tables), rows)$val)
 }

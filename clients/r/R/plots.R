@@ -1,4 +1,5 @@
 largest <- function(values, top_n) {
+  if (is.null(top_n) || identical(top_n, Inf)) top_n <- max(length(values), 1L)
   utils::head(order(-abs(values)), as_count(top_n, "top_n", least = 1L))
 }
 
@@ -20,7 +21,7 @@ draw_bars <- function(values, names, left_margin, cex, ...) {
 #'
 #' @param tree_imp What [lgb.importance()] gave.
 #' @param tree_interpretation_dt One of the tables that [lgb.interpret()] gave.
-#' @param top_n The most features to show.
+#' @param top_n The most features to show, or `NULL` for all.
 #' @param measure `"Gain"`, `"Cover"` or `"Frequency"`.
 #' @param cols The number of panels side by side.
 #' @param left_margin The room for the features' names, in lines.
@@ -35,9 +36,8 @@ draw_bars <- function(values, names, left_margin, cex, ...) {
 lgb.plot.importance <- function(tree_imp, top_n = 10L, measure = "Gain", left_margin = 10L,
                                 cex = NULL) {
   measures <- setdiff(names(tree_imp), "Feature")
-  if (!is_string(measure) || !measure %in% measures) {
-    fail("measure must be one of ", toString(measures))
-  }
+  if (is_string(measure)) measure <- measures[pmatch(measure, measures)]
+  if (!is_string(measure)) fail("measure must be one of ", toString(measures))
   rows <- largest(tree_imp[[measure]], top_n)
   shown <- tree_imp[rows, ]
   draw_bars(shown[[measure]], shown$Feature, left_margin, cex,

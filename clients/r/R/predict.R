@@ -35,6 +35,20 @@ by_row <- function(values, kind) {
   if (nrow(values) == 1L && kind %in% c("response", "raw")) as.vector(values) else t(values)
 }
 
+# Initial scores as the library takes them, with a column for each row.
+starting_scores <- function(init_score, data, kind, about) {
+  if (is.null(init_score)) return(NULL)
+  if (is_string(data) || !kind %in% c("response", "raw")) {
+    fail("init_score is for the types response, class and raw, and not for files")
+  }
+  shape <- c(nrow(check_table(data)), about$n_trees_per_round)
+  scores <- as_field(init_score, "init_score")
+  if (length(scores) != prod(shape) || any(dim(init_score) != shape)) {
+    fail("init_score must have ", counted(shape[1L], "row"), " and ", counted(shape[2L], "column"))
+  }
+  t(matrix(scores, shape[1L], shape[2L]))
+}
+
 predict_file <- function(predictor, path, header, request) {
   result <- tempfile()
   on.exit(unlink(result))
@@ -106,6 +120,8 @@ as_row <- function(vector) {
 #' @param params A named list of parameters for prediction, such as `device` and `num_threads`.
 #'   `raw_score`, `predict_leaf_index` and `predict_contrib` choose the type too.
 #' @param ... Nothing may be given here.
+#' @param init_score Raw scores to start from, as in [lgb.Dataset()]. A model that was trained
+#'   with them predicts what to add to them.
 #' @return A vector, or a matrix with a row for each of the data's if there are several values for
 #'   each. Contributions for sparse data are sparse.
 #' @examples
@@ -117,7 +133,8 @@ as_row <- function(vector) {
 #' @rawNamespace S3method(predict, quickwood.Booster, predict.lgb.Booster)
 #' @exportS3Method NULL
 predict.lgb.Booster <- function(object, newdata, type = "response", start_iteration = NULL,
-                                num_iteration = NULL, header = FALSE, params = list(), ...) {
+                                num_iteration = NULL, header = FALSE, params = list(), ...,
+                                init_score = NULL) {
   if (...length()) {
     fail("predict() does not take ", toString(names(list(...))), ". See its type and params")
   }
@@ -127,10 +144,14 @@ predict.lgb.Booster <- function(object, newdata, type = "response", start_iterat
     fail("A custom objective's link is not known. Ask for type = \"raw\", and apply it to that")
   }
   is_vector <- inherits(newdata, "dsparseVector")
-  values <- as_booster(object)$predict(
-    if (is_vector) as_row(newdata) else newdata, start_iteration, num_iteration,
-    type == "raw", type == "leaf", type == "contrib", header, params
-  )
+  model <- as_booster(object)
+  run <- function(...) {
+    model$predict(
+      if (is_vector) as_row(newdata) else newdata, start_iteration, num_iteration,
+      type == "raw", type == "leaf", type == "contrib", header, params, ...
+    )
+  }
+  values <- if (is.null(init_score)) run() else run(init_score)
   if (is_vector && type == "contrib") return(methods::as(values, "sparseVector"))
   if (type == "class") values <- likeliest_class(values, object)
   if (type %in% c("response", "raw") && is.matrix(values)) {

@@ -1,3 +1,11 @@
+check_valids <- function(valids) {
+  if (!is.null(valids) && (!is.list(valids) || !has_unique_names(valids))) {
+    fail("valids must be a list of Datasets, each with a name of its own")
+  }
+  if ("start_iter" %in% names(valids)) fail("The record needs the name start_iter for itself")
+  lapply(valids, as_dataset, "Each of valids")
+}
+
 #' Train a model
 #'
 #' Trains on a Dataset, with validation sets, custom objectives and metrics, and early stopping.
@@ -47,11 +55,7 @@ lgb.train <- function(params = list(), data, nrounds = 100L, valids = list(), ob
                       early_stopping_rounds = NULL, callbacks = list(), reset_data = FALSE,
                       serializable = TRUE) {
   data <- as_dataset(data, "data")
-  if (!is.null(valids) && (!is.list(valids) || !has_unique_names(valids))) {
-    fail("valids must be a list of Datasets, each with a name of its own")
-  }
-  if ("start_iter" %in% names(valids)) fail("The record needs the name start_iter for itself")
-  valids <- lapply(valids, as_dataset, "Each of valids")
+  valids <- check_valids(valids)
   plan <- plan_run(params, nrounds, obj, eval, verbose, early_stopping_rounds)
   is_train <- vapply(valids, identical, NA, data)
   train_name <- names(valids)[is_train]
@@ -62,12 +66,9 @@ lgb.train <- function(params = list(), data, nrounds = 100L, valids = list(), ob
   on.exit(booster$free_training())
   if (any(is_train)) booster$set_train_data_name(train_name[1L])
   for (name in names(valids)[!is_train]) booster$add_valid(valids[[name]], name)
-  evaluate <- function(env) {
-    env$eval_list <- c(
-      if (any(is_train)) booster$eval_train(plan$metrics), booster$eval_valid(plan$metrics)
-    )
-  }
-  run <- list(boosters = list(booster), evaluate = evaluate, plan = plan, judge = judge)
+  run <- list(
+    boosters = list(booster), plan = plan, judge = judge, measures_training = any(is_train)
+  )
   run_rounds(booster, run, callbacks)
   finish_booster(booster, reset_data, serializable)
   on.exit()

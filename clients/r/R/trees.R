@@ -72,7 +72,9 @@ lgb.importance <- function(model, percentage = TRUE) {
   totals <- rowsum(measures, splits$split_feature, reorder = FALSE)
   if (as_flag(percentage, "percentage")) totals <- proportions(totals, 2L)
   totals <- totals[order(-totals[, "Gain"]), , drop = FALSE]
-  data.table::data.table(Feature = as.character(rownames(totals)), totals)
+  result <- data.table::data.table(Feature = as.character(rownames(totals)), totals)
+  if (!percentage) result$Frequency <- as.integer(result$Frequency)
+  result
 }
 
 # Walks up from the given leaves, one for each tree, crediting every step to its split's feature.

@@ -51,6 +51,13 @@ qw_array qwr_array(SEXP numbers);
 qw_table qwr_table(SEXP table);
 qw_rounds qwr_rounds(SEXP first_and_count);
 
+/* Lists of the metrics' `name` and `higher_better`, with the protected `values` as `value`. */
+SEXP qwr_metrics(const qw_metric_info *metrics, int32_t count, SEXP values);
+SEXP qwr_trainer_metrics(const qw_trainer *trainer, SEXP values);
+
+/* A list of the vectors `mean` and `deviation`. */
+SEXP qwr_summaries(const qw_fold_summary *summaries, R_xlen_t count);
+
 #define QWR_ROUTINE(name, n_arguments, arguments) SEXP qwr_##name arguments;
 #include "routines.h"
 #undef QWR_ROUTINE

@@ -88,14 +88,19 @@ SEXP qwr_dataset_field(SEXP handle, SEXP field) {
     return values;
 }
 
-/* The number of rows, and each feature's name and number of bins. */
+/* The number of rows, each feature's name and number of bins, and the least and greatest
+ * min_data_in_leaf that would keep the same features. */
 SEXP qwr_dataset_describe(SEXP handle) {
     const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
     const int32_t n_features = qw_dataset_n_features(dataset);
-    SEXP out = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"n_rows", "names", "n_bins", ""}));
+    SEXP out = PROTECT(
+        Rf_mkNamed(VECSXP, (const char *[]){"n_rows", "names", "n_bins", "leaf_sizes", ""}));
     SET_VECTOR_ELT(out, 0, Rf_ScalarReal((double)qw_dataset_n_rows(dataset)));
     SEXP names = SET_VECTOR_ELT(out, 1, Rf_allocVector(STRSXP, n_features));
     SEXP n_bins = SET_VECTOR_ELT(out, 2, Rf_allocVector(INTSXP, n_features));
+    int *leaf_sizes = INTEGER(SET_VECTOR_ELT(out, 3, Rf_allocVector(INTSXP, 2)));
+    leaf_sizes[0] = qw_dataset_leaf_sizes(dataset).least;
+    leaf_sizes[1] = qw_dataset_leaf_sizes(dataset).most;
     for (int32_t i = 0; i < n_features; i++) {
         qw_feature_info feature = {0};
         QWR_RUN(qw_dataset_feature(dataset, i, &feature, err));

@@ -19,13 +19,20 @@ static SEXP column_for_each_row(const qw_predictor *predictor, int64_t n_rows) {
     return Rf_allocMatrix(REALSXP, (int)width, (int)n_rows);
 }
 
-SEXP qwr_predict(SEXP handle, SEXP rows) {
+/* `scores` is NULL, or raw scores to start from, with a column for each row. */
+SEXP qwr_predict_from(SEXP handle, SEXP rows, SEXP scores) {
     const qw_predictor *predictor = qwr_object(handle, QWR_PREDICTOR);
     const qw_table table = qwr_table(rows);
     SEXP out = PROTECT(column_for_each_row(predictor, table.n_rows));
-    QWR_RUN(qw_predictor_run(predictor, &table, NULL, REAL(out), XLENGTH(out), err));
+    const qw_array start = qwr_array(scores);
+    const qw_array *offsets = Rf_isNull(scores) ? NULL : &start;
+    QWR_RUN(qw_predictor_run(predictor, &table, offsets, REAL(out), XLENGTH(out), err));
     UNPROTECT(1);
     return out;
+}
+
+SEXP qwr_predict(SEXP handle, SEXP rows) {
+    return qwr_predict_from(handle, rows, R_NilValue);
 }
 
 /* The slots of a dgRMatrix of `n_result_rows` rows: the table's, class after class. */

@@ -28,17 +28,18 @@ SEXP qwr_max_threads(SEXP n_threads) {
     return Rf_ScalarInteger(qw_max_threads());
 }
 
-/* A column for each parameter: its name, its aliases and its group. */
+/* A column for each parameter: its name, aliases, group, type, default and range. */
 SEXP qwr_param_table(void) {
     qw_param_info info;
     int32_t count = 0;
     while (qw_param_describe(count, &info)) count++;
-    SEXP out = PROTECT(Rf_allocMatrix(STRSXP, 3, count));
+    SEXP out = PROTECT(Rf_allocMatrix(STRSXP, 6, count));
     R_xlen_t cell = 0;
     for (int32_t i = 0; qw_param_describe(i, &info); i++) {
-        SET_STRING_ELT(out, cell++, qwr_utf8(info.name));
-        SET_STRING_ELT(out, cell++, qwr_utf8(info.aliases));
-        SET_STRING_ELT(out, cell++, qwr_utf8(info.group));
+        const char *texts[] = {info.name, info.aliases,       info.group,
+                               info.type, info.default_value, info.range};
+        for (int row = 0; row < Rf_nrows(out); row++)
+            SET_STRING_ELT(out, cell++, qwr_utf8(texts[row]));
     }
     UNPROTECT(1);
     return out;

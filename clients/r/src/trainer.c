@@ -57,20 +57,32 @@ SEXP qwr_trainer_rollback(SEXP handle) {
     return R_NilValue;
 }
 
+SEXP qwr_metrics(const qw_metric_info *metrics, int32_t count, SEXP values) {
+    SEXP out = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"name", "value", "higher_better", ""}));
+    SET_VECTOR_ELT(out, 1, values);
+    SEXP names = SET_VECTOR_ELT(out, 0, Rf_allocVector(STRSXP, count));
+    int *is_higher_better = LOGICAL(SET_VECTOR_ELT(out, 2, Rf_allocVector(LGLSXP, count)));
+    for (int32_t i = 0; i < count; i++) {
+        SET_STRING_ELT(names, i, qwr_utf8(metrics[i].name));
+        is_higher_better[i] = metrics[i].higher_is_better;
+    }
+    UNPROTECT(1);
+    return out;
+}
+
+SEXP qwr_trainer_metrics(const qw_trainer *trainer, SEXP values) {
+    const int32_t count = qw_trainer_n_metrics(trainer);
+    qw_metric_info *metrics = (qw_metric_info *)R_alloc((size_t)count + 1, sizeof *metrics);
+    for (int32_t i = 0; i < count; i++) metrics[i] = qw_trainer_metric(trainer, i);
+    return qwr_metrics(metrics, count, values);
+}
+
 SEXP qwr_trainer_evaluate(SEXP handle, SEXP set) {
     qw_trainer *trainer = qwr_object(handle, QWR_TRAINER);
     const int32_t which = Rf_asInteger(set);
-    const int32_t count = qw_trainer_n_metrics(trainer);
-    SEXP out = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"name", "value", "higher_better", ""}));
-    SEXP names = SET_VECTOR_ELT(out, 0, Rf_allocVector(STRSXP, count));
-    double *values = REAL(SET_VECTOR_ELT(out, 1, Rf_allocVector(REALSXP, count)));
-    int *is_higher_better = LOGICAL(SET_VECTOR_ELT(out, 2, Rf_allocVector(LGLSXP, count)));
-    for (int32_t i = 0; i < count; i++) {
-        const qw_metric_info metric = qw_trainer_metric(trainer, i);
-        SET_STRING_ELT(names, i, qwr_utf8(metric.name));
-        is_higher_better[i] = metric.higher_is_better;
-    }
-    if (count) QWR_RUN(qw_trainer_evaluate(trainer, which, values, err));
+    SEXP values = PROTECT(Rf_allocVector(REALSXP, qw_trainer_n_metrics(trainer)));
+    if (XLENGTH(values)) QWR_RUN(qw_trainer_evaluate(trainer, which, REAL(values), err));
+    SEXP out = qwr_trainer_metrics(trainer, values);
     UNPROTECT(1);
     return out;
 }

@@ -86,3 +86,21 @@ test_that("params choose the type and the rounds of a prediction", {
     predict(model, flower_x, params = rounds), predict(model, flower_x, "response", 1, 2)
   )
 })
+
+test_that("predictions start from init_score, which must fit the rows", {
+  start <- matrix(seq(-1, 1, length.out = 450L), 150L)
+  model <- fit(iris[-5], iris$Species, init_score = start)
+  raw <- predict(model, iris, "raw") + start
+  expect_equal(predict(model, iris, "raw", init_score = start), raw)
+  expect_equal(predict(model, iris, init_score = start), exp(raw) / rowSums(exp(raw)))
+  expect_error(predict(model, iris, init_score = t(start)), "150 rows and 3 columns")
+  expect_error(predict(model, iris, "leaf", init_score = start), "init_score is for")
+})
+
+test_that("a loaded model's parameters train it again", {
+  params <- list(interaction_constraints = list(1:2, 3:4), monotone_constraints = c(0, 0, 0, 1))
+  for (model in list(train(params), train())) {
+    loaded <- lgb.load(model_str = model$raw)
+    expect_identical(trees(train(loaded$params)), trees(model))
+  }
+})

@@ -144,3 +144,9 @@ test_that("a model of other rows continues on a UTF-16 file, and on slices and f
   folds <- lgb.cv(list(max_bin = 15L), quake_data(), 2L, verbose = -1L, init_model = base)
   expect_identical(folds$boosters[[3L]]$booster$current_iter(), 12L)
 })
+
+test_that("lightgbm() passes eval on, and says when num_class is overruled", {
+  model <- fit(quake_x, quake_y, valids = list(all = quake_data()), eval = "l1")
+  expect_named(model$record_evals$all, "l1")
+  expect_warning(fit(iris[-5], iris$Species, params = list(num_class = 5)), "3 levels")
+})
