@@ -33,3 +33,17 @@ jobs:
           name: dist
           path: dist/
       - uses: pypa/gh-action-pypi-publish@release/v1
+
+  # The same for R, on the branch from which remotes and pak install.
+  publish-r:
+    needs: tests
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: r-package
+          path: dist/
+      - run: python3 tools/publish_r_package.py "dist/quickwood_${GITHUB_REF_NAME#v}.tar.gz" origin

@@ -45,6 +45,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run test-r
         shell: bash -el {0}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: r-package
+          path: dist/quickwood_*.tar.gz
+          if-no-files-found: error
 
   wheels:
     runs-on: ubuntu-24.04
