@@ -3,7 +3,8 @@
 # They install R from conda-forge into build/r-env. R_PREFIX=/usr uses an R that is there already.
 
 R_PACKAGES = r-base=4.5 r-data.table r-jsonlite r-knitr r-lightgbm r-matrix r-mlr3 r-pak \
-    r-parsnip r-r6 r-remotes r-roxygen2 r-survival r-testthat r-tune r-vip qpdf ccache
+    r-palmerpenguins r-parsnip r-r6 r-remotes r-roxygen2 r-survival r-testthat r-tune r-vip \
+    qpdf ccache
 R_PREFIX ?= $(CURDIR)/build/r-env
 
 # R's folder may hold a Python of its own, so ours is looked up before it joins the path.

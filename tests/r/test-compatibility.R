@@ -12,6 +12,8 @@ for (path in paths) {
     expected <- kept$expected
     expect_identical(lapply(kept$models, predict, kept$rows), expected$models)
     expect_identical(predict(kept$models$classifier, kept$rows, type = "class"), expected$classes)
+    pairs <- predict(kept$models$trained, kept$rows, type = "interaction")
+    expect_equal(rowSums(pairs), expected$models$trained)
     by_fold <- lapply(kept$folds$boosters, function(fold) predict(fold$booster, kept$rows))
     expect_identical(by_fold, expected$folds)
     loadNamespace("parsnip")

@@ -27,7 +27,7 @@ host <- paste0("http://127.0.0.1:", server$read_output_lines())
 # The installer's CRAN is empty, its proxy is the server above, and its Python fails.
 install_by <- function(install, ...) {
   home <- withr::local_tempdir(.local_envir = parent.frame())
-  for (name in c("library", "bin", "src/contrib")) dir.create(file.path(home, name), recursive = TRUE)
+  lapply(file.path(home, c("library", "bin", "src/contrib")), dir.create, recursive = TRUE)
   file.create(file.path(home, "src/contrib/PACKAGES"))
   file.symlink(Sys.which("false"), file.path(home, "bin", c("python", "python3")))
   env <- c(
@@ -70,7 +70,8 @@ test_that("remotes installs from the branch, and the package uses the GPU", {
 
 test_that("pak does too", {
   library <- install_by(host, install = function(host, library) {
-    pak::pkg_install(paste0("git::", host, "/quickwood.git@r-release"), library, dependencies = FALSE)
+    reference <- paste0("quickwood=git::", host, "/quickwood.git@r-release")
+    pak::pak(reference, library, dependencies = FALSE)
   })
   expect_works_from(library)
 })
@@ -84,7 +85,8 @@ test_that("a release is never replaced, the next one follows it, and main is lef
   expect_identical(publish(file.path(folder, "next.tar.gz"))$status, 0L)
   commit <- function(name) git("rev-parse", name, wd = origin)
   expect_identical(commit("r-release^"), commit(paste0("r-v", version)))
-  expect_identical(git("ls-tree", "--name-only", "r-release", wd = origin), ".gitattributes\nDESCRIPTION")
+  files <- git("ls-tree", "--name-only", "r-release", wd = origin)
+  expect_identical(files, ".gitattributes\nDESCRIPTION")
   expect_identical(git("ls-tree", "main", wd = origin), "")
   expect_identical(git("status", "--porcelain", wd = clone), "")
 })

@@ -5,7 +5,7 @@ test_that("every export of LightGBM is here, with the same arguments", {
   }
   theirs <- elsewhere(signatures, "lightgbm", package = "lightgbm")
   theirs$lightgbm["eval"] <- list(NULL) # after the dots, where it is not taken for eval_freq
-  theirs$predict.lgb.Booster["init_score"] <- list(NULL)
+  theirs$predict.lgb.Booster[c("init_score", "background", "times")] <- list(NULL)
   expect_identical(signatures("quickwood")[names(theirs)], theirs)
 })
 

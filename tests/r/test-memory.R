@@ -28,6 +28,11 @@ test_that("a small case gives the same results under gctorture", {
         model$record_evals, model$predict(x), lgb.load(model_str = model$raw)$params,
         model$upper_bound(), data$slice(2:3)$get_field("label"),
         model$predict(Matrix::sparseMatrix(1, 2, x = 1), predcontrib = TRUE)@x,
+        model$predict(x, predcontrib = TRUE, background = x),
+        lgb.cv(params, data, 1, folds = list(1:6, 7:12), verbose = -1)$record_evals,
+        lgb.train_many(list(params), data, 1, list(a = data), verbose = -1)[[1]]$record_evals,
+        lightgbm(x, x$b, params = params, nrounds = 1, verbose = -1)$raw,
+        lgb.baseline_hazard(lightgbm(x, 1:12, objective = "cox", nrounds = 1, verbose = -1)),
         tryCatch(lgb.load(model_str = "nonsense"), error = conditionMessage)
       )
     })

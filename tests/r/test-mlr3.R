@@ -91,3 +91,23 @@ test_that("the learners are there with mlr3 loaded first", {
   }
   expect_identical(elsewhere(keys, package = "mlr3"), c("classif.quickwood", "regr.quickwood"))
 })
+
+test_that("standard errors are those of normal, and quantiles those of quantile", {
+  direct <- function(...) {
+    model <- lightgbm(quake_rows, quakes$mag, NULL, list(..., seed = 1, nrounds = 5), verbose = -1)
+    unname(predict(model, quake_rows))
+  }
+  new <- function(type, ...) {
+    lrn("regr.quickwood", num_iterations = 5, seed = 1, predict_type = type, ...)
+  }
+  found <- new("se")$train(quake_task)$predict(quake_task)
+  expect_identical(cbind(found$response, found$se), direct(objective = "normal"))
+  learner <- new("quantiles", quantiles = c(0.1, 0.5), quantile_response = 0.5)$train(quake_task)
+  expected <- direct(objective = "quantile", alpha = c(0.1, 0.5))
+  expect_identical(c(learner$predict(quake_task)$quantiles), c(expected))
+  learner$predict_type <- "response"
+  expect_identical(learner$predict(quake_task)$response, expected[, 2])
+  learner$predict_type <- "se"
+  expect_error(learner$predict(quake_task), "Train again")
+  expect_error(new("se", objective = "huber")$train(quake_task), "needs objective = normal")
+})

@@ -23,14 +23,14 @@ Booster <- R6::R6Class("lgb.Booster",
   cloneable = FALSE,
   public = list(
     best_iter = -1L, best_score = NA_real_, params = list(), record_evals = list(),
-    data_processor = NULL, raw = NULL, device = NULL,
+    data_processor = NULL, label_names = NULL, raw = NULL, device = NULL,
     initialize = function(params = list(), train_set = NULL, modelfile = NULL, model_str = NULL,
                           init_model = NULL, handle = NULL) {
       claim(self)
       if (!is.null(handle)) {
         private$model <- handle
         self$params <- params
-        return()
+        return(private$take_classes())
       }
       if (!is.null(train_set)) return(private$start(main_names(params), train_set, init_model))
       if (is_string(model_str)) model_str <- charToRaw(enc2utf8(model_str))
@@ -40,6 +40,7 @@ Booster <- R6::R6Class("lgb.Booster",
       source <- if (is.null(modelfile)) model_str else as_path(modelfile, "filename")
       private$model <- .Call(C_model_load, source)
       self$params <- model_params(private$model)
+      private$take_classes()
     },
     set_train_data_name = function(name) {
       names(private$sets)[1L] <- name
@@ -113,9 +114,14 @@ Booster <- R6::R6Class("lgb.Booster",
     },
     predict = function(data, start_iteration = NULL, num_iteration = NULL, rawscore = FALSE,
                        predleaf = FALSE, predcontrib = FALSE, header = FALSE, params = list(),
-                       init_score = NULL) {
+                       init_score = NULL, predinteraction = FALSE, background = NULL) {
       kind <- prediction_kind(rawscore, predleaf, predcontrib)
+      if (predinteraction) kind <- "interaction"
       request <- private$request(kind, start_iteration, num_iteration, params)
+      if (!is.null(background)) {
+        if (request$kind != "contrib") fail("background is for type = \"contrib\"")
+        request$kind <- "interventional"
+      }
       if (identical(request, private$fast$request) && .Call(C_is_live, private$fast$predictor)) {
         predictor <- private$fast$predictor
       } else {
@@ -123,9 +129,10 @@ Booster <- R6::R6Class("lgb.Booster",
         on.exit(.Call(C_release, predictor))
       }
       start <- starting_scores(init_score, data, request$kind, private$describe())
-      if (is_string(data)) return(predict_file(predictor, data, header, request))
       target <- list(predictor, private$model, NULL, NULL)
-      if (request$kind == "contrib" && is_sparse(data)) {
+      if (!is.null(background)) add_background(predictor, background, target)
+      if (is_string(data)) return(predict_file(predictor, data, header, request))
+      if (request$kind %in% c("contrib", "interventional") && is_sparse(data)) {
         return(sparse_contributions(predictor, data, private$describe(), target))
       }
       table <- as_table(data, target)
@@ -193,11 +200,23 @@ Booster <- R6::R6Class("lgb.Booster",
       private$trainer <- with_room(function() .Call(C_trainer_create, rows, text, private$base))
       private$model <- .Call(C_trainer_model, private$trainer)
       self$device <- .Call(C_trainer_device, private$trainer)
+      self$label_names <- train_set$label_names()
+      private$take_classes()
       if (!is.null(init_model)) {
-        settled <- model_params(private$model)
-        self$params <- merge_params(only_params(settled, c("objective", "num_class")), self$params)
-        self$data_processor <- init_model$data_processor
+        private$take_objective()
+        self$data_processor <- init_model$data_processor %||% self$data_processor
       }
+    },
+    take_objective = function() {
+      settled <- only_params(model_params(private$model), c("objective", "num_class"))
+      self$params <- merge_params(settled, self$params)
+    },
+    # The classes that a file's labels or another client named also settle the objective.
+    take_classes = function() {
+      classes <- model_classes(private$model)
+      if (is.null(classes)) return()
+      self$data_processor <- list(factor_levels = classes)
+      private$take_objective()
     },
     training = function() {
       if (!.Call(C_is_live, private$trainer)) {

@@ -1,6 +1,7 @@
 #' Save, load and dump models
 #'
 #' Model files are in LightGBM's text format, which LightGBM and Quickwood's other clients read.
+#' They hold a classifier's classes, whichever client named them.
 #'
 #' @param booster An `lgb.Booster`.
 #' @param filename The model's file. Saving replaces it whole or not at all.
@@ -79,12 +80,14 @@ print.lgb.Booster <- function(x, ...) {
     writeLines("Quickwood model that was saved without its trees")
     return(invisible(x))
   }
-  n_classes <- x$num_trees_per_iter()
+  n_outputs <- x$num_trees_per_iter()
+  noun <- if (objective_traits(x$params)$is_multiclass) "classes" else "outputs"
+  outputs <- if (n_outputs > 1L) sprintf(" (%d %s)", n_outputs, noun)
   writeLines(c(
     sprintf(
       "Quickwood model (%s, %s)", counted(x$num_iter(), "round"), counted(x$num_trees(), "tree")
     ),
-    paste0("Objective: ", objective_of(x), if (n_classes > 1L) sprintf(" (%d classes)", n_classes)),
+    paste0("Objective: ", objective_of(x), outputs),
     sprintf("Features: %d", length(x$feature_names())),
     sprintf("Trained on: %s", x$device)
   ))

@@ -11,7 +11,7 @@ CVBooster <- R6::R6Class("lgb.CVBooster",
 )
 
 # Cuts the shuffled rows, or whole queries, into runs. To stratify rows, it deals them out in the
-# order of their labels instead.
+# order of their labels instead, last column first: that one tells which times are censored.
 make_folds <- function(data, nfold, stratified) {
   group <- data$get_field("group")
   n_units <- if (is.null(group)) nrow(data) else length(group)
@@ -22,7 +22,8 @@ make_folds <- function(data, nfold, stratified) {
   label <- data$get_field("label")
   fold <- integer(n_units)
   if (stratified && is.null(group) && !is.null(label)) {
-    fold[units[order(label[units])]] <- rep_len(seq_len(nfold), n_units)
+    keys <- rev(asplit(as.matrix(label)[units, , drop = FALSE], 2L))
+    fold[units[do.call(order, unname(keys))]] <- rep_len(seq_len(nfold), n_units)
   } else {
     fold[units] <- sort(rep_len(seq(nfold, 1L), n_units))
   }

@@ -23,13 +23,27 @@ spelt_numbers <- function(text, name) {
   numbers
 }
 
+# Column by column, since as.matrix() rounds numbers that stand beside text.
+frame_numbers <- function(frame, name) {
+  columns <- lapply(frame, function(column) {
+    as_field(if (is.factor(column)) as.character(column) else column, name)
+  })
+  do.call(cbind, columns)
+}
+
 as_field <- function(values, name) {
   if (is.null(values)) return(NULL)
-  if (is.data.frame(values)) values <- as.matrix(values)
+  if (inherits(values, "Surv")) {
+    fail(name, " must be numbers, not a Surv. Use lgb.survival_label(), or lightgbm()")
+  }
+  if (is.data.frame(values)) values <- frame_numbers(values, name)
   if (is.list(values) && all(lengths(values) == 1L)) values <- unlist(values)
   if (is.character(values)) values <- spelt_numbers(values, name)
   if (!is.numeric(values) && !is.logical(values)) {
     fail(name, " must be numbers, not a ", class(values)[1L], ". lightgbm() takes factor labels")
+  }
+  if (name == "label" && is.matrix(values) && ncol(values) > 1L) {
+    return(matrix(as_doubles(values), nrow(values), dimnames = list(NULL, colnames(values))))
   }
   values <- as_doubles(values)
   if (!name %in% c("group", "position")) return(values)
@@ -193,6 +207,13 @@ Dataset <- R6::R6Class("lgb.Dataset",
       if (!private$is_built() && is.null(private$data) && is.null(private$rows)) return(NULL)
       values <- .Call(C_dataset_field, self$get_handle(), code)
       if (field_name == "group" && length(values)) diff(values) else values
+    },
+    # NULL unless the labels have several columns, which need not have names.
+    label_names = function() {
+      label <- private$fields[["label"]]
+      if (is.null(label) && !is.null(private$rows)) return(private$reference$label_names())
+      label <- label %||% self$get_field("label")
+      if (is.matrix(label)) colnames(label) %||% character(ncol(label))
     },
     set_field = function(field_name, data) {
       code <- field_code(field_name)

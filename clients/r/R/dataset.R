@@ -15,7 +15,9 @@
 #' @param categorical_feature The columns that hold categories, by name or by number from 1.
 #' @param free_raw_data Whether to let go of `data` once it is binned. It cannot be binned again
 #'   with other parameters then. It is kept while some column is too rare to have bins.
-#' @param label A number for each row. Classes count from 0.
+#' @param label A number for each row. Classes count from 0. A matrix or data frame of several
+#'   columns gives an output for each, and `NA` in it is an unknown target. For times to an event,
+#'   see [lgb.survival_label()].
 #' @param weight A weight for each row.
 #' @param group For ranking, the number of rows in each query.
 #' @param init_score Raw scores to start from: a vector, or a matrix with a column for each class.
@@ -97,8 +99,8 @@ lgb.slice.Dataset <- function(dataset, idxset) invisible(as_dataset(dataset)$sli
 #' @param dataset An `lgb.Dataset`.
 #' @param field_name `"label"`, `"weight"`, `"init_score"`, `"group"` or `"position"`.
 #' @param data The new values, or `NULL` to remove the field.
-#' @return `get_field()` gives a vector, or `NULL` if the field is not set. `set_field()` changes
-#'   the Dataset in place and gives it invisibly.
+#' @return `get_field()` gives a vector, a matrix for labels of several columns, or `NULL` if the
+#'   field is not set. `set_field()` changes the Dataset in place and gives it invisibly.
 #' @examples
 #' cars <- lgb.Dataset(mtcars[-1], label = mtcars$mpg)
 #' set_field(cars, "weight", 1 / mtcars$wt)

@@ -1,11 +1,15 @@
 # Turns a label into numbers, and settles the objective and the number of classes by it.
 read_label <- function(label, params) {
-  if (is.character(label)) label <- factor(label)
+  if (inherits(label, "Surv")) return(read_survival(label, params))
+  if (is.data.frame(label) && length(label) == 1L) return(read_label(label[[1L]], params))
+  if (is.data.frame(label) && all(vapply(label, is.logical, NA))) label <- as.matrix(label)
+  if (is.character(label) && NCOL(label) == 1L) label <- factor(label)
   levels <- levels(label)
   if (identical(params[["objective"]], "auto")) {
     is_binary <- is.logical(label) || length(levels) == 2L
     otherwise <- if (is.factor(label)) "multiclass" else "regression"
-    params$objective <- if (is_binary) "binary" else otherwise
+    # The library chooses by the labels that a file or a Dataset brings.
+    params$objective <- if (is_binary) "binary" else if (!is.null(label)) otherwise
   }
   if (!is.factor(label)) return(list(label = label, params = params))
   if (length(levels) < 2L) fail("A factor label needs at least two levels")
@@ -29,14 +33,15 @@ continued_label <- function(label, params, base) {
   is_inherited <- identical(params[["objective"]], "auto")
   if (is_inherited) params$objective <- objective_of(base)
   levels <- base$data_processor$factor_levels
-  if (!is.null(levels) && (is.factor(label) || is.character(label))) {
+  is_named <- is.factor(label) || is.character(label) || (is.numeric(levels) && is.numeric(label))
+  if (!is.null(levels) && is_named) {
     unknown <- setdiff(label, c(levels, NA))
     if (length(unknown)) fail("init_model has no class '", unknown[1L], "'")
     label <- factor(label, levels)
   }
   target <- read_label(label, params)
   if (is_inherited) target$params$objective <- NULL
-  target$levels <- target$levels %||% levels
+  target$levels <- levels %||% target$levels
   target
 }
 
@@ -48,11 +53,13 @@ continued_label <- function(label, params, base) {
 #' @inheritParams lgb.Dataset
 #' @param data A matrix, a sparse matrix, a data frame, a file's name or an `lgb.Dataset`.
 #' @param label What to predict: numbers, logicals, a factor or text. With two levels, the model
-#'   gives the probability of the second.
+#'   gives the probability of the second. Several columns of numbers or logicals give an output for
+#'   each. A `survival::Surv` object gives a survival model.
 #' @param weights A weight for each row.
 #' @param objective An objective's name or function. `"auto"` is `"binary"` for logicals and two
-#'   levels, `"multiclass"` for more levels, and `"regression"` for numbers. With `init_model` it is
-#'   that model's.
+#'   levels, `"multiclass"` for more levels, and `"regression"` for numbers. For a `Surv` it is
+#'   `"survival_cox"`, or `"survival_aft"` unless times are censored only on the right. With
+#'   `init_model` it is that model's.
 #' @param num_threads The number of threads. `NULL` takes all that the process may use.
 #' @param ... Other arguments of [lgb.train()], such as `valids`.
 #' @return An `lgb.Booster`.
@@ -85,8 +92,8 @@ lightgbm <- function(data, label = NULL, weights = NULL, params = list(), nround
   if (!is.null(categorical_feature)) data$set_categorical_feature(categorical_feature)
   model <- lgb.train(target$params, data, nrounds,
     verbose = verbose, eval_freq = eval_freq, early_stopping_rounds = early_stopping_rounds,
-    init_model = base, callbacks = callbacks, serializable = serializable, eval = eval, ...
+    init_model = base, callbacks = callbacks, serializable = FALSE, eval = eval, ...
   )
-  model$data_processor <- list(factor_levels = target$levels)
-  model
+  model$params$objective <- model$params[["objective"]] %||% objective_of(model)
+  name_classes(model, target$levels %||% model$data_processor$factor_levels, serializable)
 }

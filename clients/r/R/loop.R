@@ -155,7 +155,11 @@ run_rounds <- function(model, run, callbacks) {
   model$best_score <- env$best_score
 }
 
+# A Cox model's baseline hazard must be that of the rounds with which it predicts.
 finish_booster <- function(booster, reset_data, serializable) {
+  if (is_cox(booster$params)) {
+    .Call(C_trainer_fit_baseline, booster$get_trainer(), max(booster$best_iter, 0L))
+  }
   if (as_flag(reset_data, "reset_data")) booster$free_training()
   if (as_flag(serializable, "serializable")) booster$save_raw()
   booster

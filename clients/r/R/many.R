@@ -1,7 +1,8 @@
 #' Train or cross-validate many models at once
 #'
 #' The trials share the binned data and run side by side, on the GPUs or the CPU's threads. They
-#' take turns if memory is short. A trial with a custom objective or metric runs by itself.
+#' take turns if memory is short. A trial runs by itself if it has a custom objective or metric, or
+#' keeps a model of `survival_cox`.
 #'
 #' @inheritParams lgb.cv
 #' @inheritParams lgb.train

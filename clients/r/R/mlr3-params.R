@@ -42,6 +42,7 @@ learner_param_set <- function() {
       },
       disable_in_tune = list(early_stopping_rounds = NULL)
     ),
+    alpha = paradox::p_dbl(0, default = 0.9, tags = "train"),
     early_stopping_rounds = paradox::p_int(1L, tags = "train"),
     eval = paradox::p_uty(tags = "train"),
     callbacks = paradox::p_uty(tags = "train"),

@@ -31,17 +31,58 @@ train_learner <- function(learner, task, weights_of, params, base = NULL) {
   if (stops_early && is.null(held)) fail("early_stopping_rounds needs the learner's field validate")
   model <- lgb.train(params, data,
     valids = valids, eval = values$eval, callbacks = values$callbacks, init_model = base,
-    reset_data = TRUE
+    reset_data = TRUE, serializable = FALSE
   )
   if (!stops_early) model$best_iter <- -1L
-  model$data_processor <- list(factor_levels = classes)
-  model
+  name_classes(model, classes)
 }
 
 predict_task <- function(learner, task) {
   predict(learner$model, task$data(cols = learner$state$feature_names),
     params = learner$param_set$get_values(tags = "predict"),
     init_score = task_offset(task, learner$model$data_processor$factor_levels)
+  )
+}
+
+# The parameters that a regression learner's predict type calls for.
+regression_objective <- function(learner) {
+  params <- switch(learner$predict_type,
+    se = list(objective = "normal"),
+    quantiles = list(objective = "quantile", alpha = learner$quantiles),
+    list()
+  )
+  if (learner$predict_type == "quantiles" && is.null(learner$quantile_response)) {
+    fail("The predict type quantiles needs the learner's fields quantiles and quantile_response")
+  }
+  given <- learner$param_set$values
+  for (name in intersect(names(params), names(given))) {
+    if (param_value(given, name) != param_value(params, name)) {
+      needed <- paste(name, "=", toString(params[[name]]))
+      fail("The predict type ", learner$predict_type, " needs ", needed)
+    }
+  }
+  params
+}
+
+regression_prediction <- function(learner, task) {
+  wanted <- regression_objective(learner)
+  trained <- learner$model$params
+  for (name in names(wanted)) {
+    if (param_value(trained, name) != param_value(wanted, name)) {
+      fail("The model was trained with another ", name, ". Train again for this predict type")
+    }
+  }
+  values <- unname(as.matrix(predict_task(learner, task)))
+  switch(learner$predict_type,
+    response = {
+      is_one_of_several <- ncol(values) > 1L && objective_of(learner$model) != "normal"
+      column <- if (is_one_of_several) match(learner$quantile_response, trained$alpha) else 1L
+      list(response = values[, column])
+    },
+    se = list(response = values[, 1L], se = values[, 2L]),
+    quantiles = list(
+      quantiles = structure(values, probs = learner$quantiles, response = learner$quantile_response)
+    )
   )
 }
 
@@ -115,6 +156,8 @@ learner_description <- function(task_type, predict_types, properties = NULL) {
 #' Once both packages are loaded, mlr3 has the learners `"classif.quickwood"` and
 #' `"regr.quickwood"`. They take every type of feature, missing values, new levels, weights and
 #' offsets. They give importance, validate, tune `num_iterations` by early stopping, and hotstart.
+#' In regression, the predict type `"se"` trains with the objective `normal`, and `"quantiles"` with
+#' `quantile`.
 #'
 #' The hyperparameters are the library's, under their main names, with `early_stopping_rounds`,
 #' `eval` and `callbacks` as in [lgb.train()]. As is usual in mlr3, `num_threads` starts at 1, and
@@ -152,12 +195,13 @@ LearnerClassifQuickwood <- R6::R6Class("LearnerClassifQuickwood",
 LearnerRegrQuickwood <- R6::R6Class("LearnerRegrQuickwood",
   inherit = mlr3::LearnerRegr,
   public = c(learner_public, initialize = function() {
-    do.call(super$initialize, learner_description("regr", "response"))
+    do.call(super$initialize, learner_description("regr", c("response", "se", "quantiles")))
   }),
   active = learner_active,
-  private = c(learner_private, .objective = function() list(), .predict = function(task) {
-    list(response = predict_task(self, task))
-  })
+  private = c(learner_private,
+    .objective = function() regression_objective(self),
+    .predict = function(task) regression_prediction(self, task)
+  )
 )
 
 register_mlr3_learners <- function() {

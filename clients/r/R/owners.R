@@ -16,6 +16,14 @@ as_booster <- function(x, name = "model") {
   if (is_ours(check_class(x, "lgb.Booster", name))) claim(x) else x
 }
 
+# A stored model whose predict() lacks some `arguments` gets a stand-in with the same trees.
+predicting_with <- function(x, arguments) {
+  if (all(arguments %in% names(formals(as_booster(x)$predict)))) return(x)
+  model <- Booster$new(x$params, handle = x$get_handle())
+  model$best_iter <- x$best_iter
+  model
+}
+
 # LightGBM's models come over as text.
 as_own_booster <- function(x, name = "model") {
   if (is_ours(as_booster(x, name))) return(x)
@@ -30,7 +38,7 @@ as_dataset <- function(x, name = "dataset") {
     fail(name, " was made by LightGBM's package. Make it with quickwood::lgb.Dataset()")
   }
   scope <- x$.__enclos_env__
-  if (!inherits(x, "quickwood.Dataset")) renew_dataset(claim(x), scope)
+  if (!all(names(Dataset$public_methods) %in% names(scope$self))) renew_dataset(claim(x), scope)
   scope$self
 }
 

@@ -63,6 +63,14 @@ relay_message <- function(level, text) {
 
 fail <- function(...) signal_error(1L, paste0(...))
 
+# Evaluates `task`, and puts `context` before the messages of its errors.
+in_context <- function(context, task) {
+  withCallingHandlers(task, quickwood_error = function(condition) {
+    condition$message <- paste0(context, ": ", conditionMessage(condition))
+    stop(condition)
+  })
+}
+
 # R does not see the library's memory, so objects that are garbage may still be holding it.
 with_room <- function(allocate) {
   tryCatch(allocate(), quickwood_error_memory = function(condition) {

@@ -12,7 +12,7 @@
 #' `feature_fraction` and `drop_rate` also have ranges, from which tune makes a grid.
 #'
 #' @param x The predictors.
-#' @param y The outcome: numbers or a factor.
+#' @param y The outcome: numbers, in one column or several, or a factor.
 #' @param weights Case weights.
 #' @param num_iterations `trees`.
 #' @param max_depth `tree_depth`.
@@ -66,10 +66,11 @@ quickwood_fit <- function(x, y, weights = NULL, num_iterations = 100L, max_depth
     if (env$iteration > 1L) submodels[env$iteration - 1L] <<- in_use(env$best_iter, env$model)
   })
   model <- lgb.train(target$params, sets$train,
-    valids = sets[-1L], callbacks = list(note), reset_data = TRUE
+    valids = sets[-1L], callbacks = list(note), reset_data = TRUE, serializable = FALSE
   )
   submodels <- c(submodels, in_use(model$best_iter, model))
-  model$data_processor <- list(factor_levels = target$levels, submodels = submodels)
+  name_classes(model, target$levels)
+  model$data_processor$submodels <- submodels
   model
 }
 

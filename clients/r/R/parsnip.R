@@ -27,9 +27,15 @@ class_probabilities <- function(values, object) {
   stats::setNames(as.data.frame(unname(values)), object$lvl)
 }
 
+# parsnip names the columns of several outcomes after them. Of `normal` it wants the mean.
+numeric_predictions <- function(values, object) {
+  if (objective_of(object$fit) == "normal") values <- values[, "mean"]
+  if (is.matrix(values)) as.data.frame(`rownames<-`(values, NULL)) else unname(values)
+}
+
 # For each mode, parsnip's types of prediction: ours, and what reshapes it.
 parsnip_predictions <- list(
-  regression = list(numeric = list("response", function(values, object) unname(values))),
+  regression = list(numeric = list("response", numeric_predictions)),
   classification = list(class = list("class", NULL), prob = list("response", class_probabilities))
 )
 

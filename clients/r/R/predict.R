@@ -1,11 +1,13 @@
-prediction_kinds <- c(response = 0L, raw = 1L, leaf = 2L, contrib = 3L)
+prediction_kinds <- c(
+  response = 0L, raw = 1L, leaf = 2L, contrib = 3L, interaction = 4L, interventional = 5L
+)
 
 prediction_kind <- function(raw, leaf, contrib) {
   if (contrib) "contrib" else if (leaf) "leaf" else if (raw) "raw" else "response"
 }
 
-check_type <- function(type) {
-  types <- c(names(prediction_kinds), "class")
+check_type <- function(type, others = NULL) {
+  types <- c("response", "class", "raw", "leaf", "contrib", others)
   if (!is_string(type) || !type %in% types) fail("type must be one of ", toString(types))
 }
 
@@ -28,6 +30,22 @@ chosen_type <- function(type, params) {
 
 new_predictor <- function(model, kind, rounds, params) {
   .Call(C_predictor_create, model, prediction_kinds[[kind]], rounds, params_text(params))
+}
+
+add_background <- function(predictor, rows, target) {
+  if (is_string(rows)) fail("background must be a matrix or a data frame, not a file")
+  in_context("background", .Call(C_predictor_add_background, predictor, as_table(rows, target)))
+}
+
+# From a row of values for each row of the data: [row, feature, feature], with the output second if
+# there are several.
+as_interactions <- function(values, model) {
+  names <- c(model$feature_names(), "(Intercept)")
+  n_outputs <- model$num_trees_per_iter()
+  cells <- array(values, c(nrow(values), length(names), length(names), n_outputs))
+  cells <- aperm(cells, c(1L, 4L, 3L, 2L))
+  axes <- if (n_outputs > 1L) 1:4 else -2L
+  array(cells, dim(cells)[axes], list(NULL, output_names(model), names, names)[axes])
 }
 
 # The library gives a column for each row.
@@ -72,20 +90,6 @@ sparse_contributions <- function(predictor, data, about, target = NULL) {
 
 is_custom <- function(model) identical(model$params[["objective"]], "custom")
 
-likeliest_class <- function(values, model) {
-  levels <- model$data_processor$factor_levels
-  if (is.matrix(values)) {
-    classes <- max.col(values, ties.method = "first") - 1L
-  } else if (is_custom(model)) {
-    classes <- as.integer(values > 0)
-  } else if (objective_traits(model$params)$is_binary || !is.null(levels)) {
-    classes <- as.integer(values >= 0.5)
-  } else {
-    return(values)
-  }
-  if (is.null(levels)) classes else factor(levels[classes + 1L], levels)
-}
-
 with_row_names <- function(values, data) {
   is_numbered <- is.data.frame(data) && .row_names_info(data) < 0L
   if (is_numbered || is.null(rownames(data))) return(values)
@@ -108,11 +112,15 @@ as_row <- function(vector) {
 #'   holds what [data.matrix()] gives: codes from 1 for factors, and days for dates.
 #' @param type What to give for each row:
 #'   * `"response"`: the prediction, which for a classifier is a probability.
-#'   * `"class"`: the likeliest class, counted from 0, or as a factor if [lightgbm()] was given
-#'     one. For other models it is the response.
+#'   * `"class"`: the likeliest class, counted from 0, or as the label that it stands for if the
+#'     model holds its classes. With labels of several columns it is 0 or 1 for each. For other
+#'     models it is the response.
 #'   * `"raw"`: the sum of the trees, before the objective's transform.
 #'   * `"leaf"`: the leaf that it reaches in each tree, from 0.
 #'   * `"contrib"`: for each class, the features' SHAP values and then the expected value.
+#'   * `"interaction"`: SHAP interaction values, as an array of rows, features and features, with
+#'     the classes second if there are several. Summed over its last axis, it gives `"contrib"`.
+#'   * `"survival"`: for a survival model, the chance of surviving past each of `times`.
 #' @param start_iteration How many rounds to skip.
 #' @param num_iteration How many rounds to use. `NULL` means `best_iter` if the model has one, and
 #'   0 or less means all.
@@ -122,6 +130,9 @@ as_row <- function(vector) {
 #' @param ... Nothing may be given here.
 #' @param init_score Raw scores to start from, as in [lgb.Dataset()]. A model that was trained
 #'   with them predicts what to add to them.
+#' @param background Rows like `newdata`, for `type = "contrib"`. The SHAP values are then
+#'   interventional ones against these, and the expected value is their mean raw score.
+#' @param times The times of `type = "survival"`, in the labels' units and in any order.
 #' @return A vector, or a matrix with a row for each of the data's if there are several values for
 #'   each. Contributions for sparse data are sparse.
 #' @examples
@@ -134,28 +145,35 @@ as_row <- function(vector) {
 #' @exportS3Method NULL
 predict.lgb.Booster <- function(object, newdata, type = "response", start_iteration = NULL,
                                 num_iteration = NULL, header = FALSE, params = list(), ...,
-                                init_score = NULL) {
+                                init_score = NULL, background = NULL, times = NULL) {
   if (...length()) {
     fail("predict() does not take ", toString(names(list(...))), ". See its type and params")
   }
-  check_type(type)
+  check_type(type, c("interaction", "survival"))
+  params <- with_times(main_names(params), type, times)
   type <- chosen_type(type, params)
   if (type == "response" && is_custom(object)) {
     fail("A custom objective's link is not known. Ask for type = \"raw\", and apply it to that")
   }
   is_vector <- inherits(newdata, "dsparseVector")
-  model <- as_booster(object)
+  extras <- list(init_score = init_score, background = background)
+  if (type == "interaction") extras$predinteraction <- TRUE
+  extras <- extras[!vapply(extras, is.null, NA)]
   run <- function(...) {
-    model$predict(
+    predicting_with(object, names(extras))$predict(
       if (is_vector) as_row(newdata) else newdata, start_iteration, num_iteration,
       type == "raw", type == "leaf", type == "contrib", header, params, ...
     )
   }
-  values <- if (is.null(init_score)) run() else run(init_score)
+  values <- do.call(run, extras)
   if (is_vector && type == "contrib") return(methods::as(values, "sparseVector"))
   if (type == "class") values <- likeliest_class(values, object)
-  if (type %in% c("response", "raw") && is.matrix(values)) {
-    colnames(values) <- object$data_processor$factor_levels
+  if (type == "interaction") values <- as_interactions(values, object)
+  if (!is.null(params[["survival_times"]])) {
+    values <- as.matrix(values)
+    colnames(values) <- times
+  } else if (type %in% c("response", "raw", "class") && is.matrix(values)) {
+    colnames(values) <- output_names(object, is_raw = type == "raw")
   }
   with_row_names(values, newdata)
 }
@@ -167,6 +185,7 @@ predict.lgb.Booster <- function(object, newdata, type = "response", start_iterat
 #'
 #' @inheritParams predict.lgb.Booster
 #' @param model An `lgb.Booster`.
+#' @param type `"response"`, `"class"`, `"raw"`, `"leaf"` or `"contrib"`.
 #' @param csr Whether the rows will be sparse. The preparation is the same for both.
 #' @return The model, invisibly. It is changed in place.
 #' @examples

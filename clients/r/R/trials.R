@@ -21,16 +21,13 @@ as_trial_params <- function(params_list) {
   params_list
 }
 
-in_trial <- function(number, task) {
-  withCallingHandlers(task, quickwood_error = function(condition) {
-    condition$message <- paste0("Trial ", number, ": ", conditionMessage(condition))
-    stop(condition)
-  })
-}
+in_trial <- function(number, task) in_context(paste("Trial", number), task)
 
-# R's functions are called in every round, and the library never stops by the training set.
+# R's functions are called in every round, a Cox model needs its trainer once the best round is
+# known, and the library never stops by the training set.
 needs_own_loop <- function(plan, search) {
   !is.null(plan$objective) || length(plan$metrics) > 0L ||
+    (search$keeps_models && is_cox(plan$params)) ||
     (length(search$folds[[1L]]) == 1L && stopping_rule(plan$params)$stops_early)
 }
 
@@ -63,6 +60,7 @@ conclude_trial <- function(trial, outcome, search) {
   boosters <- lapply(outcome$models, function(model) {
     booster <- Booster$new(trial$params, handle = model$handle)
     booster$device <- model$device
+    booster$label_names <- search$data$label_names()
     finish_booster(booster, FALSE, search$serializable)
   })
   model <- if (has_folds) CVBooster$new() else boosters[[1L]]

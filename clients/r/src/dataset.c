@@ -60,23 +60,30 @@ SEXP qwr_dataset_save(SEXP handle, SEXP file) {
     return R_NilValue;
 }
 
+/* Only labels may be a matrix. */
 SEXP qwr_dataset_set_field(SEXP handle, SEXP field, SEXP values) {
     qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
     const qw_array array = qwr_array(values);
     const qw_field which = (qw_field)Rf_asInteger(field);
-    QWR_RUN(qw_dataset_set_field(dataset, which, &array, err));
+    if (Rf_isMatrix(values))
+        QWR_RUN(qw_dataset_set_labels(dataset, &array, Rf_ncols(values), err));
+    else
+        QWR_RUN(qw_dataset_set_field(dataset, which, &array, err));
     return R_NilValue;
 }
 
 SEXP qwr_dataset_field(SEXP handle, SEXP field) {
     const qw_dataset *dataset = qwr_object(handle, QWR_DATASET);
     qw_field which = (qw_field)Rf_asInteger(field);
+    const int32_t n_columns = which == QW_FIELD_LABEL ? qw_dataset_n_label_columns(dataset) : 1;
     if (which == QW_FIELD_LABEL && qw_dataset_field_length(dataset, QW_FIELD_PRECISE_LABEL))
         which = QW_FIELD_PRECISE_LABEL;
     qw_array array = {0};
     QWR_RUN(qw_dataset_field(dataset, which, &array, err));
     if (array.length == 0) return R_NilValue;
-    SEXP values = Rf_allocVector(array.dtype == QW_INT32 ? INTSXP : REALSXP, array.length);
+    const SEXPTYPE type = array.dtype == QW_INT32 ? INTSXP : REALSXP;
+    SEXP values = n_columns > 1 ? Rf_allocMatrix(type, (int)(array.length / n_columns), n_columns)
+                                : Rf_allocVector(type, array.length);
     for (int64_t i = 0; i < array.length; i++) {
         if (array.dtype == QW_INT32)
             INTEGER(values)[i] = ((const int32_t *)array.data)[i];

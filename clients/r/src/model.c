@@ -63,12 +63,43 @@ SEXP qwr_model_names(SEXP handle) {
     return names;
 }
 
-SEXP qwr_model_params(SEXP handle) {
+static SEXP json_of(SEXP handle, qw_status (*write)(const qw_model *, char **, qw_error *)) {
     const qw_model *model = qwr_object(handle, QWR_MODEL);
     SEXP text = PROTECT(qwr_handle(QWR_MEMORY));
-    QWR_MAKE(text, char, qw_model_params(model, &made, err));
+    QWR_MAKE(text, char, write(model, &made, err));
     SEXP out = qwr_take_text(text);
     UNPROTECT(1);
+    return out;
+}
+
+SEXP qwr_model_params(SEXP handle) {
+    return json_of(handle, qw_model_params);
+}
+
+SEXP qwr_model_classes(SEXP handle) {
+    return json_of(handle, qw_model_class_names);
+}
+
+/* `names` is a list in JSON. */
+SEXP qwr_model_name_classes(SEXP handle, SEXP names) {
+    qw_model *model = qwr_object(handle, QWR_MODEL);
+    const char *json = qwr_text(names);
+    QWR_RUN(qw_model_name_classes(model, json, err));
+    return R_NilValue;
+}
+
+/* A matrix of two columns: the times, and the cumulative hazard at each. */
+SEXP qwr_model_baseline(SEXP handle, SEXP rounds) {
+    const qw_model *model = qwr_object(handle, QWR_MODEL);
+    const qw_rounds range = qwr_rounds(rounds);
+    int64_t n_times = 0;
+    SEXP values = PROTECT(qwr_handle(QWR_MEMORY));
+    QWR_MAKE(values, double, qw_model_baseline(model, range, &made, &n_times, err));
+    SEXP out = PROTECT(Rf_allocMatrix(REALSXP, (int)n_times, 2));
+    if (n_times)
+        memcpy(REAL(out), qwr_object(values, QWR_MEMORY), 2 * (size_t)n_times * sizeof(double));
+    qwr_release(values);
+    UNPROTECT(2);
     return out;
 }
 

@@ -13,6 +13,13 @@ SEXP qwr_predictor_create(SEXP trees, SEXP kind, SEXP rounds, SEXP params) {
     return handle;
 }
 
+SEXP qwr_predictor_add_background(SEXP handle, SEXP rows) {
+    qw_predictor *predictor = qwr_object(handle, QWR_PREDICTOR);
+    const qw_table table = qwr_table(rows);
+    QWR_RUN(qw_predictor_add_background(predictor, &table, err));
+    return R_NilValue;
+}
+
 static SEXP column_for_each_row(const qw_predictor *predictor, int64_t n_rows) {
     const int64_t width = qw_predictor_width(predictor);
     if (width > INT_MAX || n_rows > INT_MAX) Rf_error("The result is too large for a matrix");

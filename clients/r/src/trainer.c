@@ -57,6 +57,13 @@ SEXP qwr_trainer_rollback(SEXP handle) {
     return R_NilValue;
 }
 
+SEXP qwr_trainer_fit_baseline(SEXP handle, SEXP n_rounds) {
+    qw_trainer *trainer = qwr_object(handle, QWR_TRAINER);
+    const int32_t count = Rf_asInteger(n_rounds);
+    QWR_RUN(qw_trainer_fit_baseline(trainer, count, err));
+    return R_NilValue;
+}
+
 SEXP qwr_metrics(const qw_metric_info *metrics, int32_t count, SEXP values) {
     SEXP out = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"name", "value", "higher_better", ""}));
     SET_VECTOR_ELT(out, 1, values);

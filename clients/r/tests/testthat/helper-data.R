@@ -23,3 +23,26 @@ n_held <- function(collect = TRUE) {
   if (collect) gc()
   .Call(quickwood:::C_n_held)
 }
+
+# A job for each kind of model that has several outputs, or labels or features of its own kind.
+output_jobs <- local({
+  job <- function(name, y, ..., x = quake_x) {
+    list(name = name, x = x, y = as.matrix(y), params = list(..., num_leaves = 4L, max_bin = 15L))
+  }
+  is_seen <- seq_len(1000L) %% 3L > 0L
+  list(
+    job("multi-target", cbind(quake_y, -quake_y^2)),
+    job("multi-label", cbind(quake_y > 4.4, quake_y > 5), objective = "binary"),
+    job("a shared tree", cbind(quake_y, -quake_y^2), multi_strategy = "multi_output_tree"),
+    job("quantile", quake_y, objective = "quantile", alpha = c(0.2, 0.8)),
+    job("expectile", quake_y, objective = "expectile", alpha = c(0.2, 0.8)),
+    job("normal", quake_y, objective = "normal"),
+    job("survival_cox", ifelse(is_seen, quake_y, -quake_y), objective = "survival_cox"),
+    job("survival_aft", cbind(quake_y, ifelse(is_seen, quake_y, Inf)), objective = "survival_aft"),
+    job("an encoding", quake_y,
+      category_encoders = "target", x = transform(quakes[-4], stations = factor(stations %/% 10))
+    )
+  )
+})
+
+job_data <- function(job, rows) lgb.Dataset(job$x[rows, ], label = job$y[rows, ])

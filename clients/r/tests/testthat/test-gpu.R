@@ -30,3 +30,21 @@ test_that("a GPU predicts what the CPU does", {
   for (type in c("response", "leaf")) expect_same_on_both(function(device) on(device, type))
   expect_equal(on("gpu", "contrib"), on("cpu", "contrib"), tolerance = 1e-12)
 })
+
+test_that("a GPU explains what the CPU does", {
+  model <- train(small("cpu"), nrounds = 3L)
+  on <- function(device, ...) predict(model, quake_x[1:40, ], ..., params = list(device = device))
+  expect_equal(on("gpu", "interaction"), on("cpu", "interaction"), tolerance = 1e-12)
+  against <- function(device) on(device, "contrib", background = quake_x[41:60, ])
+  expect_equal(against("gpu"), against("cpu"), tolerance = 1e-12)
+})
+
+for (job in output_jobs) {
+  test_that(paste(job$name, "gives the CPU's model on a GPU"), {
+    expect_same_on_both(function(device) {
+      model <- train(c(job$params, device = device), job_data(job, 1:300), 2L)
+      expect_identical(startsWith(model$device, "cpu"), device == "cpu")
+      list(trees(model), predict(model, job$x[1:40, ], params = list(device = device)))
+    })
+  })
+}

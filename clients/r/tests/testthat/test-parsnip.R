@@ -80,3 +80,13 @@ test_that("the rows held out for validation have each class's share", {
   expect_equal(as.vector(table(sets$validation$construct()$get_field("label"))), c(180, 18, 2))
   expect_identical(nrow(sets$train), 800L)
 })
+
+test_that("parsnip predicts several outcomes, and the mean of normal", {
+  spec <- parsnip::boost_tree("regression", "quickwood", trees = 10)
+  found <- predict(parsnip::fit(spec, cbind(mag, stations) ~ ., quakes), quakes)
+  expect_named(found, c(".pred_mag", ".pred_stations"))
+  expect_identical(found$.pred_stations, predict(fit(quakes[1:3], quakes$stations), quakes))
+  spec <- parsnip::set_engine(spec, "quickwood", objective = "normal", seed = 1)
+  fitted <- parsnip::fit(spec, mag ~ ., quakes)
+  expect_identical(predict(fitted, quakes)$.pred, predict(fitted$fit, quakes)[, "mean"])
+})
