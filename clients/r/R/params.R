@@ -87,10 +87,20 @@ constraints_text <- function(constraints, names) {
   paste0("[", vapply(sets, paste, "", collapse = ","), "]", collapse = ",")
 }
 
+# Directions that have names go by them, and leave the other columns free.
+directions_by_position <- function(directions, names) {
+  if (is.null(names(directions))) return(directions)
+  columns <- column_numbers(names(directions), names, "monotone_constraints") + 1L
+  if (anyDuplicated(columns)) fail("monotone_constraints names a column twice")
+  replace(numeric(length(names)), columns, unlist(directions))
+}
+
 # The parameters of a run on `data`, as text.
 run_text <- function(params, data) {
   constraints <- params[["interaction_constraints"]]
   params$interaction_constraints <- constraints_text(constraints, data$get_colnames())
+  directions <- params[["monotone_constraints"]]
+  params$monotone_constraints <- directions_by_position(directions, data$get_colnames())
   params_text(params)
 }
 

@@ -15,7 +15,8 @@ check_valids <- function(valids) {
 #'   arguments of the same meaning. `device` is `"auto"` by default, which takes a GPU if the job
 #'   repays starting it; `"gpu"` and `"cuda"` insist on one, and `num_gpu` uses several.
 #'   `interaction_constraints` is a list of vectors of column names, or of numbers from 1; the
-#'   columns that it does not name form one more group.
+#'   columns that it does not name form one more group. `monotone_constraints` may name its columns,
+#'   as in `c(age = 1, price = -1)`.
 #' @param data The `lgb.Dataset` to train on.
 #' @param nrounds The number of rounds.
 #' @param valids A named list of Datasets to evaluate after each round. It may hold `data`.

@@ -59,16 +59,18 @@ test_that("with multi_output_tree a round's outputs share their leaves", {
   expect_gt(ncol(unique(leaves("one_output_per_tree"), MARGIN = 2L)), 1L)
 })
 
-test_that("a list of levels gives a column for each, and they never cross", {
-  for (objective in c("expectile", "quantile")) {
-    params <- c(few, objective = objective, alpha = list(c(0.1, 0.5, 0.9)))
-    model <- train(params, quake_data(first), 40L)
-    found <- predict(model, quake_x[-first, ])
+test_that("a list of levels gives a column for each", {
+  # Of a uniform variable, the expectile at 0.1 is 0.25.
+  x <- matrix(rep(0:1, each = 500L))
+  y <- 10 * x[, 1] + ppoints(500L)
+  for (case in list(list("quantile", c(0.1, 0.5, 0.9)), list("expectile", c(0.25, 0.5, 0.75)))) {
+    params <- list(objective = case[[1L]], alpha = c(0.1, 0.5, 0.9), learning_rate = 0.5)
+    model <- fit(x, y, 60L, params = params)
+    found <- predict(model, matrix(0:1))
     expect_identical(colnames(found), c("0.1", "0.5", "0.9"))
-    expect_false(any(apply(found, 1L, is.unsorted)))
-    expect_identical(predict(lgb.load(model_str = model$raw), quake_x[-first, ]), found)
+    expect_lt(max(abs(found - outer(c(0, 10), case[[2L]], `+`))), 0.01)
+    expect_identical(predict(lgb.load(model_str = model$raw), matrix(0:1)), found)
   }
-  expect_lt(max(abs(colMeans(quake_y[-first] <= found) - c(0.1, 0.5, 0.9))), 0.15)
 })
 
 test_that("normal finds the noise that is there", {

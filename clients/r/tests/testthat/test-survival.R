@@ -8,7 +8,7 @@ few <- list(num_leaves = 4L)
 # Breslow's estimate, by the survival package, for the rows' raw scores.
 expect_baseline <- function(model, rows = seq_len(nrow(lung))) {
   score <- predict(model, patients[rows, ], "raw")
-  reference <- survival::coxph(lived[rows] ~ offset(score), ties = "breslow")
+  reference <- survival::coxph(lived[rows] ~ score, ties = "breslow", init = 1, iter.max = 0L)
   times <- c(400, 100, 0)
   curves <- survival::survfit(reference, data.frame(score = score[1:3]), ctype = 1L)
   expected <- t(summary(curves, times = sort(times), extend = TRUE)$surv)[, 3:1]

@@ -150,3 +150,10 @@ test_that("lightgbm() passes eval on, and says when num_class is overruled", {
   expect_named(model$record_evals$all, "l1")
   expect_warning(fit(iris[-5], iris$Species, params = list(num_class = 5)), "3 levels")
 })
+
+test_that("monotone constraints that have names go by them", {
+  with <- function(directions) trees(train(list(monotone_constraints = directions)))
+  expect_identical(with(c(stations = -1, lat = 1)), with(c(1, 0, 0, -1)))
+  expect_error(with(c(height = 1)), "'height', which is not a column")
+  expect_error(with(list(lat = 1, lat = -1)), "twice")
+})
