@@ -9,6 +9,8 @@ catboost   CatBoost at its defaults, on the CPU
 
 The loss is the log loss or the RMSE, and its figure the mean over random 80/20 splits. The time is
 that of the slowest split, from the frame to the model, once the libraries are loaded.
+
+`--tables` also takes the names in OTHERS, tables on which the search was not developed.
 """
 
 from __future__ import annotations
@@ -23,9 +25,62 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tables import TABLES
+import tables
+from tables import Table
 
 Predict = Callable[[pd.DataFrame], Any]
+
+MAIN = {name: table for name, table in tables.TABLES.items() if name != "all_flights"}
+OTHERS = {
+    "credit": Table(
+        "modeldata/credit_data",
+        "binary",
+        lambda data: data.Status == "bad",
+        categories="Home Marital Records Job",
+        numbers="Seniority Time Age Expenses Income Assets Debt Amount Price",
+    ),
+    "churn": Table(
+        "modeldata/mlc_churn",
+        "binary",
+        lambda data: data.churn == "yes",
+        categories="state area_code international_plan voice_mail_plan",
+        numbers="account_length number_vmail_messages total_day_minutes total_day_calls "
+        "total_eve_minutes total_eve_calls total_night_minutes total_night_calls "
+        "total_intl_minutes total_intl_calls number_customer_service_calls",
+    ),
+    "ames": Table(
+        "modeldata/ames",
+        "regression",
+        lambda data: np.log(data.Sale_Price),
+        categories="MS_SubClass MS_Zoning Neighborhood Overall_Cond Exterior_1st Sale_Condition",
+        numbers="Lot_Area Year_Built Year_Remod_Add Total_Bsmt_SF First_Flr_SF Gr_Liv_Area "
+        "Full_Bath Fireplaces Garage_Area Longitude Latitude",
+    ),
+    "diamonds": Table(
+        "ggplot2/diamonds",
+        "regression",
+        lambda data: data.price,
+        categories="cut color clarity",
+        numbers="carat depth table x y z",
+        max_rows=15_000,
+    ),
+    "loans": Table(
+        "openintro/loans_full_schema",
+        "regression",
+        lambda data: data.interest_rate,
+        categories="emp_title state homeownership verified_income loan_purpose",
+        numbers="annual_income debt_to_income term loan_amount total_credit_limit "
+        "total_debit_limit inquiries_last_12m delinq_2y",
+    ),
+    "hotels": Table(
+        "modeldata/hotel_rates",
+        "regression",
+        lambda data: data.avg_price_per_room,
+        categories="meal country market_segment agent company reserved_room_type",
+        numbers="lead_time adults children stays_in_week_nights arrival_date_num",
+    ),
+}
+TABLES = MAIN | OTHERS
 
 
 def load(name: str, folder: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
@@ -78,7 +133,7 @@ def main() -> None:
     parser.add_argument("contenders", nargs="+", choices=["default", "auto", "tune", "catboost"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=0)
-    parser.add_argument("--tables", default=",".join(n for n in TABLES if n != "all_flights"))
+    parser.add_argument("--tables", default=",".join(MAIN))
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--data", type=Path, help="a folder that keeps the tables, once loaded")
     args = parser.parse_args()

@@ -129,6 +129,11 @@ def test_classes_keep_their_shares_and_stay_in_training():
     assert (counts[2], model.predict_proba(X).shape) == (0, (300, 3))
 
 
+def test_rows_with_several_labels_are_set_aside():
+    model = qw.LGBMClassifier(**P, validation_fraction=0.2).fit(X, np.c_[Y > 0, Y > 1].astype(int))
+    assert (n_trained(model), model.predict(X).shape) == (240, (300, 2))
+
+
 def test_queries_are_set_aside_whole():
     _, seen = fitted(qw.LGBMRanker, KINDS, {"group": [15] * 20}, validation_fraction=0.2)
     assert seen[0][2].tolist() == [15] * 4
@@ -153,3 +158,8 @@ def test_a_callback_brings_its_own_patience_and_a_model_can_be_continued():
 def test_a_bad_fraction_is_refused(size):
     with pytest.raises(ValueError, match="validation_fraction"):
         fitted(qw.LGBMRegressor, Y, validation_fraction=size)
+
+
+def test_automatic_early_stopping_is_refused():
+    with pytest.raises(qw.basic.LightGBMError, match="early_stopping"):
+        fitted(qw.LGBMRegressor, Y, early_stopping="auto")

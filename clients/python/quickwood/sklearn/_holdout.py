@@ -40,7 +40,7 @@ class Holdout:
         """Take scikit-learn's spellings out of a run's parameters, and put a patience in."""
         size, switch = params.pop("validation_fraction", None), params.get("early_stopping")
         size = None if size is None else _checked(size)
-        if isinstance(switch, bool | np.bool_) or switch == "auto":  # else LightGBM's patience
+        if isinstance(switch, bool | np.bool_):  # else LightGBM's patience
             del params["early_stopping"]
             if not switch:
                 params.pop("n_iter_no_change", None)
@@ -78,6 +78,8 @@ class Holdout:
         sizes, seed = whole.get_group(), int(_params.number(params, "seed", 0)) % 2**32
         if sizes is None:
             classes = whole.get_field("label") if by_class else None
+            if classes is not None and classes.ndim > 1:  # several labels: the first decides
+                classes = classes[:, 0]
             is_held = self._choose(whole.num_data(), classes, seed)
         else:
             is_held = self._choose(len(sizes), None, seed).repeat(sizes)
