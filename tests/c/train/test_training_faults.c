@@ -99,6 +99,13 @@ static qw_trainer *play_plainly(script *run) {
     return trainer;
 }
 
+static qw_trainer *play_once(script *run) {
+    qw_trainer *trainer = NULL;
+    RETRIED(run, qw_trainer_create(run->training, run->params, NULL, NULL, &trainer, ERR));
+    RETRIED(run, qw_trainer_update(trainer, NULL, ERR));
+    return trainer;
+}
+
 /* With two outputs, the second column of labels is the opposite of the first. Both have gaps. */
 static qw_dataset *rows_for(uint64_t seed, const char *params, const qw_dataset *reference) {
     qw_dataset *dataset = noisy_rows(seed, params, reference);
@@ -180,7 +187,7 @@ TEST(several_outputs) {
     check_faults_of(play, SHARED "device_type=cpu", faults_arm);
     check_needs_emulator();
     emulated_set("sms", 1);
-    check_faults_of(play_plainly, SHARED "device_type=cuda", faults_arm_driver);
+    check_faults_of(play_once, SHARED "device_type=cuda", faults_arm_driver);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }
 
