@@ -169,6 +169,12 @@ test-wheels: $(call installed,packaging) wheels
 test-wheel-gpu: $(call installed,test)
 	PYTHON=$(python) tools/test_wheel_on_gpu.sh dist/*$$(uname -m).whl $(ARGS)
 
+# ---- The manual ----------------------------------------------------------------------------------
+
+.PHONY: site
+site: $(call installed,docs)
+	NO_MKDOCS_2_WARNING=1 $(python) -m mkdocs $(or $(ARGS),build)
+
 # ---- Style ---------------------------------------------------------------------------------------
 
 lint: $(call installed,lint)
