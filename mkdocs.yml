@@ -46,6 +46,7 @@ nav:
       - Changelog: repository/CHANGELOG.md
   - Internals:
       - Architecture: architecture.md
+      - File formats: formats.md
       - Scaling: scaling.md
       - The GPU emulator: emulator.md
       - Contributing: repository/CONTRIBUTING.md

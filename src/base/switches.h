@@ -1,4 +1,4 @@
-/* The QUICKWOOD_* environment variables that tests and tuning use. docs/devices.md lists them. */
+/* The QUICKWOOD_* environment variables that tests and tuning use. docs/emulator.md lists them. */
 #ifndef QW_BASE_SWITCHES_H
 #define QW_BASE_SWITCHES_H
 

@@ -1,4 +1,4 @@
-/* The saved form of a Dataset, which docs/datasets.md describes. */
+/* The saved form of a Dataset, which docs/formats.md describes. */
 #ifndef QW_DATASET_FILE_FORMAT_H
 #define QW_DATASET_FILE_FORMAT_H
 

@@ -1,4 +1,4 @@
-/* The header line that holds what LightGBM's format lacks. docs/models.md describes it. */
+/* The header line that holds what LightGBM's format lacks. docs/formats.md describes it. */
 #include "base/json.h"
 #include "base/memory.h"
 #include "math/objectives.h"

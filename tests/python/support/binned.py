@@ -50,7 +50,7 @@ def with_checksum(content):
 
 
 class Saved:
-    """The start of a saved Dataset, read as docs/datasets.md describes it."""
+    """The start of a saved Dataset, read as docs/formats.md describes it."""
 
     def __init__(self, content):
         assert content.startswith(MAGIC)
