@@ -74,7 +74,12 @@ def _with_inherited(params: _params.Params, recorded: _params.Params) -> _params
 class Booster(Fitted):
     """A model of boosted trees. ``train`` returns one; this class also trains round by round.
 
-    Give one of `train_set`, `model_file` and `model_str`.
+    Give one of `train_set`, `model_file` and `model_str`. Pickles and copies keep the trees, but
+    cannot go on training. A pickle from a later format is refused.
+
+    ``best_iteration`` and ``best_score`` are dropped when the trees that they describe are
+    replaced, rolled back or added to. ``best_params`` and ``trials`` are kept by pickles and
+    copies, but not in a model file.
 
     Args:
         params: Parameters for training. A loaded model has its own, and takes from these only
@@ -238,7 +243,11 @@ class Booster(Fitted):
         return no_split
 
     def rollback_one_iter(self) -> Booster:
-        """Remove the last round. Return this Booster."""
+        """Remove the last round.
+
+        Returns:
+            This Booster.
+        """
         if self._trainer is not None:
             self._trainer.rollback()
         elif self.current_iteration() > 1:
@@ -248,7 +257,14 @@ class Booster(Fitted):
         return self
 
     def reset_parameter(self, params: Mapping[str, Any]) -> Booster:
-        """Change parameters for the rounds to come. Return this Booster."""
+        """Change parameters for the rounds to come.
+
+        Args:
+            params: The parameters to change, such as ``learning_rate``. The others stay.
+
+        Returns:
+            This Booster.
+        """
         if params and self._trainer is not None:
             self._trainer.set_params(dict(params))
         self.params = _params.merged(self.params, params)
@@ -256,7 +272,15 @@ class Booster(Fitted):
         return self
 
     def add_valid(self, data: Dataset, name: str) -> Booster:
-        """Add a validation set under a name. Return this Booster."""
+        """Add a validation set under a name.
+
+        Args:
+            data: The Dataset. It gets the training set's bins if it has none yet.
+            name: Its name in results.
+
+        Returns:
+            This Booster.
+        """
         _check_dataset(data, "Validation")
         trainer = self._training()
         with locked(trainer.sets[0], data):
@@ -272,7 +296,14 @@ class Booster(Fitted):
         return self
 
     def set_train_data_name(self, name: str) -> Booster:
-        """Choose what results call the training data. Return this Booster."""
+        """Choose what results call the training data.
+
+        Args:
+            name: The name, in place of ``"training"``.
+
+        Returns:
+            This Booster.
+        """
         self._train_data_name = name
         return self
 
@@ -284,6 +315,9 @@ class Booster(Fitted):
             name: Its name in the results.
             feval: A custom metric or a list of them, each ``feval(predictions, data)`` returning
                 ``(name, value, higher_is_better)`` or a list of such tuples.
+
+        Returns:
+            An ``EvalResult`` for each metric.
         """
         _check_dataset(data, "Evaluation")
         trainer = self._training()
@@ -292,11 +326,27 @@ class Booster(Fitted):
         return trainer.evaluate([(trainer.sets.index(data), name)], feval)
 
     def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
-        """Evaluate on the training data. `feval` is as for ``eval``."""
+        """Evaluate on the training data.
+
+        Args:
+            feval: A custom metric or a list of them, each ``feval(predictions, dataset)`` returning
+                ``(name, value, higher_is_better)`` or a list of such tuples.
+
+        Returns:
+            An ``EvalResult`` for each metric.
+        """
         return self._training().evaluate([(0, self._train_data_name)], feval)
 
     def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:
-        """Evaluate on every validation set. `feval` is as for ``eval``."""
+        """Evaluate on every validation set.
+
+        Args:
+            feval: A custom metric or a list of them, each ``feval(predictions, dataset)`` returning
+                ``(name, value, higher_is_better)`` or a list of such tuples.
+
+        Returns:
+            An ``EvalResult`` for each set and metric.
+        """
         return [] if self._trainer is None else self._trainer.evaluate(self._named_sets(1), feval)
 
     def _named_sets(self, first: int) -> list[tuple[int, str]]:
@@ -319,10 +369,30 @@ class Booster(Fitted):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Booster:
-        """Return a Booster with the same splits, and leaf values fitted to new data.
+        """Keep the splits, and fit the leaves' values to new data.
 
-        Each leaf keeps `decay_rate` of its old value. `validate_features` and `kwargs` go to
-        ``predict``, and the other arguments to ``Dataset``.
+        Args:
+            data: The rows: anything that a ``Dataset`` can be made from, apart from a saved
+                Dataset.
+            label: A target for each row, or the name of their column in `data`.
+            decay_rate: The share of its old value that each leaf keeps.
+            reference: A Dataset whose bins the new data is to use.
+            weight: A weight for each row.
+            group: For ranking, the number of rows in each query. A column holds query ids instead.
+            init_score: Raw scores to start from, with a column for each class if there are several.
+            feature_name: The columns' names, or ``"auto"`` for those of `data`. For data read in
+                batches, a list of some of its columns selects them.
+            categorical_feature: The names or positions of the categorical columns. ``"auto"`` takes
+                string columns and unordered category columns.
+            dataset_params: Parameters for the Dataset that is made of `data`.
+            free_raw_data: Whether to drop the reference to `data` once it is binned. It stays if
+                ``feature_pre_filter`` left out a column, which a lower ``min_data_in_leaf`` may
+                need.
+            validate_features: Raise unless a frame's columns are the model's, in order.
+            **kwargs: Parameters for finding the rows' leaves, as ``predict`` takes them.
+
+        Returns:
+            A new Booster. This one is not changed.
         """
         if not is_auto(feature_name):
             feature_name = [str(name) for name in feature_name]
@@ -371,7 +441,11 @@ class Booster(Fitted):
         return refitted
 
     def free_dataset(self) -> Booster:
-        """End training, releasing the Datasets and device memory. Return this Booster."""
+        """End training, releasing the Datasets and device memory.
+
+        Returns:
+            This Booster.
+        """
         with self._lock:
             self._last_device = self.device
             self._trainer, self.train_set, self.valid_sets = None, None, []
@@ -379,7 +453,14 @@ class Booster(Fitted):
         return self
 
     def model_from_string(self, model_str: str) -> Booster:
-        """Replace the model with the one in a text, ending any training. Return this Booster."""
+        """Replace the model with the one in a text, ending any training.
+
+        Args:
+            model_str: A text from ``model_to_string``, or what a model file holds.
+
+        Returns:
+            This Booster.
+        """
         model = Model.from_text(model_str)
         placement = self.free_dataset()._placement
         self._hold(model)
@@ -401,6 +482,9 @@ class Booster(Fitted):
             local_listen_port: This rank's port.
             listen_time_out: How many minutes to wait for the others.
             num_machines: The number of ranks.
+
+        Returns:
+            This Booster.
         """
         _cluster.join(
             {
@@ -413,7 +497,11 @@ class Booster(Fitted):
         return self
 
     def free_network(self) -> Booster:
-        """Undo ``set_network``. Return this Booster."""
+        """Undo ``set_network``.
+
+        Returns:
+            This Booster.
+        """
         _cluster.leave()
         return self
 

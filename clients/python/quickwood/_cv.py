@@ -60,7 +60,14 @@ class CVBooster:
         vars(self).update(_stored.checked(state, self))
 
     def model_from_string(self, model_str: str) -> CVBooster:
-        """Replace the models with those in a text from ``model_to_string``. Return this object."""
+        """Replace the models with those in a text from ``model_to_string``.
+
+        Args:
+            model_str: The text. One from a later format is refused.
+
+        Returns:
+            This object.
+        """
         try:
             saved = _stored.checked(json.loads(model_str), self, "version")
             texts, best_iteration = list(saved["boosters"]), int(saved["best_iteration"])
@@ -76,7 +83,16 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> str:
-        """Return all the models as JSON. The arguments are ``Booster.save_model``'s."""
+        """Write all the models as text.
+
+        Args:
+            num_iteration: How many rounds to save; below 1 for all. None stops at the best round.
+            start_iteration: The first round to save.
+            importance_type: Whether importances are listed by ``"split"`` or by ``"gain"``.
+
+        Returns:
+            JSON that holds each fold's model and ``best_iteration``.
+        """
         arguments = num_iteration, start_iteration, importance_type
         texts = [booster.model_to_string(*arguments) for booster in self.boosters]
         saved = {"boosters": texts, "best_iteration": self.best_iteration}
@@ -89,7 +105,17 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> CVBooster:
-        """Write ``model_to_string`` to a file, whole or not at all. Return this object."""
+        """Write all the models to one JSON file, which ``CVBooster(filename)`` reads back.
+
+        Args:
+            filename: The file, which is replaced whole or not at all.
+            num_iteration: How many rounds to save; below 1 for all. None stops at the best round.
+            start_iteration: The first round to save.
+            importance_type: Whether the file lists importances by ``"split"`` or by ``"gain"``.
+
+        Returns:
+            This object.
+        """
         text = self.model_to_string(num_iteration, start_iteration, importance_type)
         draft = Path(f"{os.fspath(filename)}.{os.urandom(4).hex()}.tmp")
         try:
@@ -211,31 +237,34 @@ def cv(
     """Cross-validate. The data is binned once, and all folds advance a round at a time.
 
     Args:
-        params: As for ``train``.
+        params: Parameters, as for ``train``.
         train_set: The data.
-        num_boost_round: As for ``train``.
+        num_boost_round: How many rounds to train, unless `params` say.
         folds: Pairs of training and validation row numbers, or a scikit-learn splitter, which is
-            given the queries as groups. It replaces the next three arguments.
+            given the queries as groups. It replaces `nfold`, `stratified` and `shuffle`.
         nfold: The number of folds. If the data has queries, they are kept whole.
-        stratified: Give each fold the same share of each label, or of censored rows.
-            Needs scikit-learn.
+        stratified: Give each fold the same share of each label, or of censored rows. Of several
+            labels, a row's rarest counts. It needs scikit-learn. Pass False for regression.
         shuffle: Shuffle the rows first.
         metrics: Metrics to use in place of those in `params`.
-        feval: As for ``train``.
-        init_model: As for ``train``.
+        feval: A custom metric or a list of them, each ``feval(predictions, dataset)`` returning
+            ``(name, value, higher_is_better)`` or a list of such tuples.
+        init_model: A model, or its file, to add the rounds to, after its best. It is not changed,
+            and its objective holds unless `params` give another.
         fpreproc: A function of each fold's ``(train_set, valid_set, params)`` that returns the
             three to use.
         seed: The seed for shuffling.
-        callbacks: As for ``train``. They see means and standard deviations over the folds.
+        callbacks: Functions to call each round. They see means and standard deviations over the
+            folds.
         eval_train_metric: Evaluate on each fold's training rows too.
-        return_cvbooster: Add the models to the result, under ``"cvbooster"``.
+        return_cvbooster: Add the models to the result, as a ``CVBooster`` under ``"cvbooster"``.
         return_predictions: Add the out-of-fold predictions at the best round, in the order of the
-            rows, under ``"predictions"``. A row that no fold held out has NaN, and one that
-            several did has their mean.
+            rows, under ``"predictions"``. A row that no fold held out has NaN, and one that several
+            did has their mean. They include the Dataset's `init_score`, as the metrics do.
 
     Returns:
         Lists with a value for each round up to the best, under keys such as ``"valid auc-mean"``
-        and ``"valid auc-stdv"``.
+        and ``"valid auc-stdv"``. If no round beats `init_model`, they hold its results alone.
     """
     check_training_set(train_set, "cv")
     if metrics is not None:

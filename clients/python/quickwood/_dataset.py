@@ -31,13 +31,17 @@ def row_numbers(rows: Iterable[int]) -> HostArray:
 class Dataset(ReusableDataset):
     """Data for training or validation. It is binned when it is first needed.
 
+    It is binned with the parameters of the run that first uses it. It can be used again, by several
+    threads too, and each run gets what a new Dataset would give it. A run that asks for other bins
+    needs ``free_raw_data=False``. A Dataset can be pickled.
+
     Args:
         data: The features. A NumPy, SciPy, CuPy, PyTorch or JAX matrix; a pandas, Polars or Arrow
             table; a list of rows or of such parts; the path of a text file, a saved Dataset, or a
             Parquet file or folder; a ``Sequence``; or a function that returns an iterable of
             batches.
-        label: A target for each row. Like the other fields, it may be the name of a column of
-            `data`, which then is not a feature.
+        label: A target for each row, or a column of them for each of several outputs. Like the
+            other fields, it may be the name of a column of `data`, which then is not a feature.
         reference: The training Dataset whose bins a validation set must use.
         weight: A weight for each row.
         group: For ranking, the number of rows in each query. A column holds query ids instead.
@@ -47,8 +51,16 @@ class Dataset(ReusableDataset):
         categorical_feature: The names or positions of the categorical columns. ``"auto"`` takes
             string columns and unordered category columns.
         params: Parameters, such as ``max_bin``.
-        free_raw_data: Whether to drop the reference to `data` once it is binned.
+        free_raw_data: Whether to drop the reference to `data` once it is binned. It stays if
+            ``feature_pre_filter`` left out a column, which a lower ``min_data_in_leaf`` may need.
         position: For ranking, where each row was shown, to correct for position bias.
+
+    Attributes:
+        label: The rows' targets, as ``get_label`` gives them.
+        weight: The rows' weights, or None.
+        init_score: The raw scores that training starts from, or None.
+        group: The number of rows in each query, or None.
+        position: Where each row was shown, or None.
     """
 
     def __init__(
@@ -81,7 +93,11 @@ class Dataset(ReusableDataset):
         return self._levels() or _ingest.no_levels(self._names())
 
     def construct(self) -> Dataset:
-        """Bin the data now, if that has not been done. Return this Dataset."""
+        """Bin the data now, if that has not been done.
+
+        Returns:
+            This Dataset.
+        """
         self._built()
         return self
 
@@ -95,7 +111,20 @@ class Dataset(ReusableDataset):
         params: Mapping[str, Any] | None = None,
         position: Any = None,
     ) -> Dataset:
-        """Return a validation set with this Dataset's bins. The arguments are ``Dataset``'s."""
+        """Make a validation set that has this Dataset's bins.
+
+        Args:
+            data: The features, in any form that ``Dataset`` takes.
+            label: A target for each row, or the name of their column in `data`.
+            weight: A weight for each row.
+            group: For ranking, the number of rows in each query. A column holds query ids instead.
+            init_score: Raw scores to start from, with a column for each class if there are several.
+            params: Parameters for the new Dataset, such as ``header`` for a text file.
+            position: For ranking, where each row was shown, to correct for position bias.
+
+        Returns:
+            The new Dataset.
+        """
         return Dataset(
             data,
             label=label,
@@ -111,10 +140,17 @@ class Dataset(ReusableDataset):
     def subset(
         self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None
     ) -> Dataset:
-        """Return some of the rows, with their fields and the same bins.
+        """Take some of the rows, with their fields and the same bins.
 
         They are in the order given, unless that would cut a query apart or the Dataset spans
         several machines. Then they ascend, and fields cannot be set.
+
+        Args:
+            used_indices: The rows' numbers, from 0.
+            params: The subset's parameters. None takes this Dataset's.
+
+        Returns:
+            A Dataset of those rows.
         """
         part = Dataset(
             None,
@@ -128,12 +164,26 @@ class Dataset(ReusableDataset):
         return part
 
     def save_binary(self, filename: str | os.PathLike[str]) -> Dataset:
-        """Save the binned data, which ``Dataset(filename)`` reads back. Return this Dataset."""
+        """Save the binned data, which ``Dataset(filename)`` reads back.
+
+        Args:
+            filename: The file to write.
+
+        Returns:
+            This Dataset.
+        """
         call(lib.qw_dataset_save, self._built(), encode_path(filename))
         return self
 
     def add_features_from(self, other: Dataset) -> Dataset:
-        """Append the columns of `other`. Both must be constructed. Return this Dataset."""
+        """Append the columns of `other`. Both must be constructed.
+
+        Args:
+            other: A Dataset with as many rows, in the same order.
+
+        Returns:
+            This Dataset.
+        """
         if self._handle is None or other._handle is None:
             raise ValueError(
                 "Both source and target Datasets must be constructed before adding features"
@@ -152,11 +202,14 @@ class Dataset(ReusableDataset):
         return self
 
     def set_field(self, field_name: str, data: Any) -> Dataset:
-        """Set a field of a constructed Dataset, or remove it with None. Return this Dataset.
+        """Set a field of a constructed Dataset, or remove it with None.
 
         Args:
             field_name: ``label``, ``weight``, ``init_score``, ``group`` or ``position``.
-            data: The values.
+            data: The values, as ``Dataset`` takes them, or None.
+
+        Returns:
+            This Dataset.
         """
         if self._handle is None:
             raise LightGBMError(f"Cannot set {field_name} before construct dataset")
@@ -164,38 +217,89 @@ class Dataset(ReusableDataset):
         return self
 
     def get_field(self, field_name: str) -> HostArray | None:
-        """Return a copy of a field of a constructed Dataset. ``group`` gives query boundaries."""
+        """Read a field of a constructed Dataset.
+
+        Args:
+            field_name: ``label``, ``weight``, ``init_score``, ``group`` or ``position``.
+
+        Returns:
+            A copy as a NumPy array, or None if the field is not set. ``group`` gives the queries'
+            boundaries, where ``get_group`` gives their sizes.
+        """
         return _fields.read(self._built(field_name), _fields.main_name(field_name))
 
     def set_label(self, label: Any) -> Dataset:
-        """Set the rows' targets. Return this Dataset."""
+        """Set the rows' targets. A Booster that is training sees the change.
+
+        Args:
+            label: A target for each row, or a column of them for each of several outputs.
+
+        Returns:
+            This Dataset.
+        """
         self.label = label
         return self
 
     def set_weight(self, weight: Any) -> Dataset:
-        """Set the rows' weights. Return this Dataset."""
+        """Set the rows' weights. A Booster that is training sees the change.
+
+        Args:
+            weight: A weight for each row, or None for equal weights.
+
+        Returns:
+            This Dataset.
+        """
         self.weight = weight
         return self
 
     def set_init_score(self, init_score: Any) -> Dataset:
-        """Set the raw scores that training starts from. Return this Dataset."""
+        """Set the raw scores that training starts from.
+
+        Args:
+            init_score: A score for each row, with a column for each class if there are several, or
+                None.
+
+        Returns:
+            This Dataset.
+        """
         self.init_score = init_score
         return self
 
     def set_group(self, group: Any) -> Dataset:
-        """Set the number of rows in each query. Return this Dataset."""
+        """Divide the rows into queries, for ranking.
+
+        Args:
+            group: The number of rows in each query, in the rows' order, or None.
+
+        Returns:
+            This Dataset.
+        """
         self.group = group
         return self
 
     def set_position(self, position: Any) -> Dataset:
-        """Set where each row was shown. Return this Dataset."""
+        """Set where each row was shown, to correct a ranking for position bias.
+
+        Args:
+            position: A position for each row, or None.
+
+        Returns:
+            This Dataset.
+        """
         self.position = position
         return self
 
     def set_categorical_feature(
         self, categorical_feature: Iterable[str] | Iterable[int] | str
     ) -> Dataset:
-        """Choose the categorical columns, which means binning again. Return this Dataset."""
+        """Choose the categorical columns, which means binning again.
+
+        Args:
+            categorical_feature: Their names or positions. ``"auto"`` changes nothing.
+
+        Returns:
+            This Dataset.
+        """
         if _ingest.is_auto(categorical_feature):
             return self
         if list(categorical_feature) != list(self.categorical_feature or ()):
@@ -206,7 +310,14 @@ class Dataset(ReusableDataset):
         return self
 
     def set_reference(self, reference: Dataset) -> Dataset:
-        """Use the bins of `reference`. Return this Dataset."""
+        """Use another Dataset's bins, which may mean binning again.
+
+        Args:
+            reference: The training Dataset.
+
+        Returns:
+            This Dataset.
+        """
         if not self.get_ref_chain() & reference.get_ref_chain():
             if self._used_indices is not None:
                 raise LightGBMError("Cannot set reference of a subset: set its parent's")
@@ -216,7 +327,14 @@ class Dataset(ReusableDataset):
         return self
 
     def set_feature_name(self, feature_name: Iterable[str] | str) -> Dataset:
-        """Name the columns. Return this Dataset."""
+        """Name the columns.
+
+        Args:
+            feature_name: A name for each column. ``"auto"`` changes nothing.
+
+        Returns:
+            This Dataset.
+        """
         if _ingest.is_auto(feature_name):
             return self
         names = [str(name) for name in feature_name]
@@ -280,7 +398,14 @@ class Dataset(ReusableDataset):
         return int(lib.qw_dataset_n_features(self._built("num_feature")))
 
     def feature_num_bin(self, feature: int | str) -> int:
-        """Return how many bins a column has, by position or name. An unused column has 0."""
+        """Count the bins of a column of a constructed Dataset.
+
+        Args:
+            feature: The column's position or name.
+
+        Returns:
+            The number of bins, which is 0 for an unused column.
+        """
         handle = self._built("feature_num_bin")
         if isinstance(feature, str):
             feature = _ingest.position_of(feature, self._names())

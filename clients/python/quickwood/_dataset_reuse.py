@@ -249,7 +249,14 @@ class ReusableDataset(DatasetState):
             self._asked = _params.merged(self.params, params)
 
     def get_ref_chain(self, ref_limit: int = 100) -> set[Any]:
-        """Return this Dataset, its reference, that one's reference, and so on up to a limit."""
+        """Follow ``reference`` from this Dataset to the one whose bins it has.
+
+        Args:
+            ref_limit: The most Datasets to collect.
+
+        Returns:
+            The Datasets on the way, with this one.
+        """
         chain: set[DatasetState] = set()
         link: DatasetState | None = self
         while link is not None and link not in chain and len(chain) < ref_limit:

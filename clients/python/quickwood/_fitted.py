@@ -82,28 +82,35 @@ class Fitted:
         background: Any = None,
         **kwargs: Any,
     ) -> Any:
-        """Apply the model to rows.
+        """Apply the model to rows. Several threads may do so at once.
+
+        A Booster that was trained with ``device_type="cpu"`` or a ``gpu_device_id`` predicts there
+        too.
 
         Args:
-            data: Anything that a ``Dataset`` can be made from, apart from a saved Dataset.
+            data: The rows: anything that a ``Dataset`` can be made from, apart from a saved
+                Dataset.
             start_iteration: The first round to use.
             num_iteration: How many rounds to use; below 1 for all. None stops at the best round
                 when starting from the first.
             raw_score: Return scores before the objective's transform.
-            pred_leaf: Return the leaf that each row reaches in each tree.
+            pred_leaf: Return the leaf that each row reaches in each tree: ``(n, trees)``.
             pred_contrib: Return each feature's SHAP value and then the expected value, for each
-                class. Sparse input gives a sparse matrix, or a list with one for each class.
+                class: ``(n, K * (F + 1))``. Sparse input gives a sparse matrix, or a list of K.
             data_has_header: Whether a text file begins with column names.
             validate_features: Raise unless a frame's columns are the model's, in order.
-            init_score: Raw scores to start from, as given to the training Dataset.
-            pred_interactions: Return SHAP interaction values, shaped (rows, features + 1,
-                features + 1), with an axis for the classes after the first if there are several.
+            init_score: Raw scores to start from, as given to the training Dataset. They are added
+                before the objective's transform.
+            pred_interactions: Return SHAP interaction values: ``(n, F + 1, F + 1)``, or ``(n, K, F
+                + 1, F + 1)``.
             background: Rows like `data`. With ``pred_contrib`` the SHAP values are then
                 interventional ones against these, and the expected value is their mean raw score.
-            **kwargs: Parameters, such as ``num_threads`` or ``device_type``.
+            **kwargs: Parameters, such as ``num_threads``, ``device_type`` or ``pred_early_stop``.
 
         Returns:
-            A value for each row, or a row of values. Input on a GPU gets them on that GPU.
+            For n rows, an array of shape ``(n,)``, or ``(n, K)`` for K classes or outputs. The
+            options above give their own shapes, in which F is the number of features. Input on a
+            GPU gets an array of its own library on that GPU, or else a ``DeviceArray``.
         """
         options = self._options(kwargs)
         kind = _RAW if raw_score else _VALUE
@@ -139,7 +146,7 @@ class Fitted:
             **kwargs: Further arguments of ``predict``, such as ``init_score``.
 
         Returns:
-            For each row, its chance of surviving past each of the times.
+            For each row, its chance of surviving past each of the times: ``(rows, times)``.
         """
         return self.predict(data, **kwargs, survival_times=survival_times(times))
 
@@ -169,13 +176,16 @@ class Fitted:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> Self:
-        """Write a model file, which LightGBM reads too. Return this Booster.
+        """Write a model file, which LightGBM reads too.
 
         Args:
             filename: The file, which is replaced whole or not at all.
             num_iteration: How many rounds to save; below 1 for all. None stops at the best round.
             start_iteration: The first round to save.
             importance_type: Whether the file lists importances by ``"split"`` or by ``"gain"``.
+
+        Returns:
+            This Booster.
         """
         with self._lock:
             self._model.save(filename, self._range(start_iteration, num_iteration), importance_type)
@@ -187,7 +197,16 @@ class Fitted:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> str:
-        """Return the text that ``save_model`` would write."""
+        """Write the model as text.
+
+        Args:
+            num_iteration: How many rounds to save; below 1 for all. None stops at the best round.
+            start_iteration: The first round to save.
+            importance_type: Whether the file lists importances by ``"split"`` or by ``"gain"``.
+
+        Returns:
+            What ``save_model`` would put in the file.
+        """
         kept = self._range(start_iteration, num_iteration)
         return self._text(ModelFormat.TEXT, kept, importance_type)
 
@@ -198,9 +217,17 @@ class Fitted:
         importance_type: str = "split",
         object_hook: Callable[[dict[str, Any]], Any] | None = None,
     ) -> dict[str, Any]:
-        """Return the model as nested dictionaries, laid out as LightGBM's.
+        """Describe the model as nested dictionaries, laid out as LightGBM's.
 
-        `object_hook` acts as in ``json.loads``. The other arguments are ``save_model``'s.
+        Args:
+            num_iteration: How many rounds to describe; below 1 for all. None stops at the best
+                round.
+            start_iteration: The first round to describe.
+            importance_type: Whether importances are by ``"split"`` or by ``"gain"``.
+            object_hook: A function that replaces each dictionary, as in ``json.loads``.
+
+        Returns:
+            The model's settings, and its trees under ``"tree_info"``.
         """
         kept = self._range(start_iteration, num_iteration)
         text = self._text(ModelFormat.JSON, kept, importance_type)
@@ -244,6 +271,10 @@ class Fitted:
             bins: As for ``numpy.histogram``. None gives as many as there are distinct thresholds.
             xgboost_style: Return a table of the right edges and counts of the bins that are not
                 empty, rather than ``(counts, edges)``.
+
+        Returns:
+            ``(counts, edges)``, as from ``numpy.histogram``. The table of `xgboost_style` is a
+            pandas DataFrame, or an array if pandas is not installed.
         """
         if isinstance(feature, str):
             feature = _ingest.position_of(feature, self._model.names)
@@ -253,9 +284,15 @@ class Fitted:
     def feature_importance(
         self, importance_type: str = "split", iteration: int | None = None
     ) -> HostArray:
-        """Return each feature's number of splits (``"split"``) or their total gain (``"gain"``).
+        """Measure how much the trees use each feature.
 
-        Only the first `iteration` rounds count; below 1 means all, and None the best round.
+        Args:
+            importance_type: ``"split"`` counts a feature's splits, and ``"gain"`` adds up their
+                gains.
+            iteration: How many rounds count; below 1 for all. None stops at the best round.
+
+        Returns:
+            A value for each feature, in the order of ``feature_name``.
         """
         with self._lock:
             return self._model.importance(self._range(0, iteration), importance_type)
@@ -286,17 +323,31 @@ class Fitted:
         return self.current_iteration() * self.num_model_per_iteration()
 
     def lower_bound(self) -> float:
-        """Return the sum of the trees' least leaf values."""
+        """Return a bound below all raw scores: the sum of the trees' least leaf values.
+
+        It is infinite if a linear leaf has a slope.
+        """
         with self._lock:
             return self._model.bounds()[0]
 
     def upper_bound(self) -> float:
-        """Return the sum of the trees' greatest leaf values."""
+        """Return a bound above all raw scores: the sum of the trees' greatest leaf values.
+
+        It is infinite if a linear leaf has a slope.
+        """
         with self._lock:
             return self._model.bounds()[1]
 
     def get_leaf_output(self, tree_id: int, leaf_id: int) -> float:
-        """Return the value of a leaf."""
+        """Read the value of a leaf.
+
+        Args:
+            tree_id: The tree's number, from 0.
+            leaf_id: The leaf's number in that tree, as ``pred_leaf`` gives it.
+
+        Returns:
+            What the leaf adds to the raw score.
+        """
         value = c_double()
         with self._lock:
             call(
@@ -305,13 +356,30 @@ class Fitted:
         return value.value
 
     def set_leaf_output(self: Self, tree_id: int, leaf_id: int, value: float) -> Self:
-        """Change the value of a leaf. Return this Booster."""
+        """Change the value of a leaf.
+
+        Args:
+            tree_id: The tree's number, from 0.
+            leaf_id: The leaf's number in that tree, as ``pred_leaf`` gives it.
+            value: What the leaf is to add to the raw score.
+
+        Returns:
+            This Booster.
+        """
         with self._lock:
             call(lib.qw_model_set_leaf_value, self._model.handle, *_leaf(tree_id, leaf_id), value)
         return self
 
     def shuffle_models(self: Self, start_iteration: int = 0, end_iteration: int = -1) -> Self:
-        """Shuffle the rounds from the start up to the end, or the last. Return this Booster."""
+        """Put rounds in a random order.
+
+        Args:
+            start_iteration: The first round to shuffle, from 0.
+            end_iteration: The round to stop before; below 1 to go to the end.
+
+        Returns:
+            This Booster.
+        """
         first = max(start_iteration, 0)
         if not 0 < end_iteration <= first:
             with self._lock:

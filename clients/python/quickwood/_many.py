@@ -168,13 +168,18 @@ def train_many(
 ) -> list[Booster]:
     """Train a model for each set of parameters, several at a time, on one binned Dataset.
 
+    Trials may differ in any parameter. Those that ask for other bins need a Dataset with
+    ``free_raw_data=False``; list those with the same bins next to each other. A trial whose
+    objective is a Python function runs by itself. An error ends the whole call, and names its
+    trial, counted from 0.
+
     Args:
-        params_list: Each trial's parameters, as for ``train``. ``early_stopping_round`` among
-            them stops that trial alone.
+        params_list: Each trial's parameters, as for ``train``. ``early_stopping_round`` among them
+            stops that trial alone.
         train_set: The data.
         num_boost_round: How many rounds a trial trains, unless its parameters say.
-        valid_sets: As for ``train``.
-        valid_names: As for ``train``.
+        valid_sets: Datasets to evaluate after each round. `train_set` may be among them.
+        valid_names: Their names in results.
 
     Returns:
         The models that ``train`` would return, in the order of `params_list`.
@@ -221,18 +226,26 @@ def cv_many(
 ) -> list[dict[str, Any]]:
     """Cross-validate each set of parameters, several at a time, on the same folds.
 
+    Trials may differ in any parameter. Those that ask for other bins need a Dataset with
+    ``free_raw_data=False``; list those with the same bins next to each other. A trial whose
+    objective is a Python function runs by itself. An error ends the whole call, and names its
+    trial, counted from 0.
+
     Args:
         params_list: Each trial's parameters, as for ``cv``. ``early_stopping_round`` among them
             stops that trial alone.
         train_set: The data.
         num_boost_round: How many rounds a trial trains, unless its parameters say.
-        folds: As for ``cv``. They are drawn once.
-        nfold: As for ``cv``.
-        stratified: As for ``cv``.
-        shuffle: As for ``cv``.
-        metrics: As for ``cv``.
-        seed: As for ``cv``.
-        eval_train_metric: As for ``cv``.
+        folds: Pairs of training and validation row numbers, or a scikit-learn splitter, which is
+            given the queries as groups. It replaces `nfold`, `stratified` and `shuffle`. The folds
+            are drawn once.
+        nfold: The number of folds. If the data has queries, they are kept whole.
+        stratified: Give each fold the same share of each label, or of censored rows. Of several
+            labels, a row's rarest counts. It needs scikit-learn. Pass False for regression.
+        shuffle: Shuffle the rows first.
+        metrics: Metrics to use in place of those in `params`.
+        seed: The seed for shuffling.
+        eval_train_metric: Evaluate on each fold's training rows too.
         return_cvbooster: Add each trial's models to its result, under ``"cvbooster"``. They have
             stopped training.
 

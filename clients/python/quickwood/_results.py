@@ -29,7 +29,7 @@ class EvalResult(_Members):
     __slots__ = ()
 
     def is_cv_result(self) -> bool:
-        """Say whether this comes from cross-validation."""
+        """Return whether this comes from cross-validation."""
         return self.metric_std_dev is not None
 
     def __len__(self) -> int:

@@ -70,22 +70,22 @@ def train(
     """Train a model, on a GPU if there is one and the job repays it.
 
     Args:
-        params: Parameters under LightGBM's names. ``objective`` may be a function
-            ``(scores, train_set) -> (gradient, hessian)``.
+        params: Parameters under LightGBM's names. ``objective`` may be a function ``(scores,
+            train_set) -> (gradient, hessian)``; metrics and predictions then get raw scores.
         train_set: The data.
         num_boost_round: How many rounds to train, unless `params` say.
         valid_sets: Datasets to evaluate after each round. `train_set` may be among them.
         valid_names: Their names in results.
         feval: A custom metric or a list of them, each ``feval(predictions, dataset)`` returning
             ``(name, value, higher_is_better)`` or a list of such tuples.
-        init_model: A model, or its file, to add the rounds to, after its best. It is not
-            changed, and its objective holds unless `params` give another.
+        init_model: A model, or its file, to add the rounds to, after its best. It is not changed,
+            and its objective holds unless `params` give another.
         keep_training_booster: Keep the data and the device's memory, so that the result can
             ``update`` and ``eval``, and keep the rounds after the best one.
-        callbacks: Functions to call each round; see ``quickwood.callback``.
+        callbacks: Functions to call each round, such as ``early_stopping(20)``.
 
     Returns:
-        The model.
+        The model. Unless `keep_training_booster` is set, it is cut to its best round.
     """
     check_training_set(train_set, "train")
     named = named_sets(valid_sets, valid_names, train_set)

@@ -93,9 +93,14 @@ class _LogEvaluationCallback:
 
 
 def log_evaluation(period: int = 1, show_stdv: bool = True) -> _LogEvaluationCallback:
-    """Return a callback that logs the results every `period` rounds.
+    """Make a callback that logs the validation results.
 
-    `show_stdv` adds the standard deviation over the folds in cross-validation.
+    Args:
+        period: Log once in so many rounds; below 1 for never.
+        show_stdv: In cross-validation, add the standard deviation over the folds.
+
+    Returns:
+        The callback, for the list `callbacks`.
     """
     return _LogEvaluationCallback(period, show_stdv)
 
@@ -122,9 +127,15 @@ class _RecordEvaluationCallback:
 
 
 def record_evaluation(eval_result: History) -> _RecordEvaluationCallback:
-    """Return a callback that lists each round's value in ``eval_result[dataset][metric]``.
+    """Make a callback that keeps each round's validation results.
 
-    The dictionary is emptied when training starts.
+    Args:
+        eval_result: A dictionary, which is emptied when training starts.
+            ``eval_result[dataset][metric]`` then lists each round's value. In cross-validation the
+            metrics' names end in ``-mean`` and ``-stdv``.
+
+    Returns:
+        The callback, for the list `callbacks`.
     """
     return _RecordEvaluationCallback(eval_result)
 
@@ -157,11 +168,14 @@ class _ResetParameterCallback:
 
 
 def reset_parameter(**kwargs: Any) -> _ResetParameterCallback:
-    """Return a callback that changes parameters before each round.
+    """Make a callback that changes parameters before each round.
 
     Args:
         **kwargs: For each parameter, a list with a value for each round, or a function of the
             number of rounds that this run has done.
+
+    Returns:
+        The callback, for the list `callbacks`.
     """
     return _ResetParameterCallback(**kwargs)
 
@@ -302,15 +316,19 @@ def early_stopping(
     verbose: bool = True,
     min_delta: float | list[float] = 0.0,
 ) -> _EarlyStoppingCallback:
-    """Return a callback that stops training when a validation metric no longer improves.
+    """Make a callback that stops training when a validation metric no longer improves.
 
     The best round is then the model's ``best_iteration``. The training data never stops a run, and
-    NaN is never the best. A continued run has to beat the model that it starts from.
+    NaN is never the best. A continued run has to beat the model that it starts from. Under DART it
+    warns and does nothing.
 
     Args:
         stopping_rounds: How many rounds any one metric may go without improving.
         first_metric_only: Watch only the first metric.
         verbose: Log the start and the outcome.
         min_delta: How much counts as an improvement: one value, or one for each metric.
+
+    Returns:
+        The callback, for the list `callbacks`.
     """
     return _EarlyStoppingCallback(stopping_rounds, first_metric_only, verbose, min_delta)

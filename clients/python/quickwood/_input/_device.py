@@ -135,6 +135,12 @@ class DeviceArray:
 
     Any library can take it without a copy, through DLPack or ``__cuda_array_interface__``.
 
+    Args:
+        shape: The length of each axis.
+        dtype: The NumPy type of the elements.
+        gpu: The number of the GPU to allocate on.
+        by_column: Lay the elements out column after column.
+
     Attributes:
         shape: The length of each axis.
         dtype: The NumPy type of the elements.

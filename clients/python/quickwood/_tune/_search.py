@@ -180,7 +180,8 @@ def tune(
     """Search for the best settings by cross-validation, and train on all the rows with them.
 
     It searches the learning rate, the rounds, the trees' size, the regularisers, sampling and the
-    encoding of categories. Optuna proposes the trials, and eight of them train at a time.
+    encoding of categories. Optuna proposes the trials, and eight of them train at a time. The
+    result is the same on any device. It needs ``pip install 'quickwood[tune]'``.
 
     Args:
         params: As for ``train``. Whatever they give is left alone. The first metric decides.
@@ -190,13 +191,13 @@ def tune(
         nfold: Without `folds`, how many to draw. They have like labels, and keep queries whole.
         groups: A value for each row, such as a customer's id. Rows with the same value stay in one
             fold; a splitter is given them as its ``groups``.
-        timeout: Seconds after which the search ends, once it has a trial. The final training
-            comes on top.
+        timeout: Seconds after which the search ends, once it has a trial. The final training comes
+            on top.
         seed: Seeds the folds and the proposals. By default it is that of `params`, or 0.
 
     Returns:
-        The model. Its ``best_params`` train it again, ``trials`` has a dictionary for each trial,
-        and ``best_score["cv"]`` the best one's score.
+        The model. Its ``best_params`` train it again, and ``trials`` has a dictionary for each
+        trial. ``best_score["cv"]`` is the best of many scores, so it flatters the model.
     """
     deadline = _Deadline(timeout if isinstance(timeout, numbers.Real) else None)
     check_training_set(train_set, "tune")

@@ -107,6 +107,9 @@ def _show_parameters() -> None:
     *named, others = inspect.signature(LGBMModel.__init__).parameters.values()
     client = inspect.signature(_OnDask.__init__).parameters["client"]
     vars(_OnDask.__init__)["__signature__"] = inspect.Signature([*named, client, others])
+    _OnDask.__init__.__doc__ = (inspect.getdoc(LGBMModel.__init__) or "").replace(
+        "**kwargs:", "client: The Dask client to use, or None for the default one.\n    **kwargs:"
+    )
 
 
 _show_parameters()
@@ -115,8 +118,9 @@ _show_parameters()
 class DaskLGBMClassifier(_OnDask, LGBMClassifier):
     """``LGBMClassifier`` for Dask arrays and frames.
 
-    ``fit`` trains on the workers that hold the features, and predictions are lazy Dask arrays.
-    `client` is the Dask client to use, or None for the default one.
+    ``fit`` trains on the workers that hold the features, and predictions are lazy Dask arrays. The
+    parameters are ``LGBMModel``'s and `client`: the Dask client to use, or None for the default
+    one.
     """
 
     _local_type = LGBMClassifier
@@ -125,18 +129,42 @@ class DaskLGBMClassifier(_OnDask, LGBMClassifier):
     decision_function = _on_workers(LGBMClassifier.decision_function)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy. The labels and the predictions come to this process."""
+        """Judge the predictions for some rows. They and the labels come to this process.
+
+        Args:
+            X: The rows.
+            y: Their true targets.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The accuracy.
+        """
         return self._score("accuracy_score", X, y, sample_weight)
 
 
 class DaskLGBMRegressor(_OnDask, LGBMRegressor):
-    """``LGBMRegressor`` for Dask arrays and frames, as ``DaskLGBMClassifier`` describes."""
+    """``LGBMRegressor`` for Dask arrays and frames.
+
+    ``fit`` trains on the workers that hold the features, and predictions are lazy Dask arrays. The
+    parameters are ``LGBMModel``'s and `client`: the Dask client to use, or None for the default
+    one.
+    """
 
     _local_type = LGBMRegressor
     predict = _on_workers(LGBMRegressor.predict)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Score as ``LGBMRegressor`` does. The targets and the predictions come to this process."""
+        """Judge the predictions for some rows. They and the targets come to this process.
+
+        Args:
+            X: The rows.
+            y: Their true targets.
+            sample_weight: A weight for each row.
+
+        Returns:
+            R², which for ``normal`` is that of the mean. For a survival objective it is the
+            concordance index, and for a list of levels their mean loss, negated.
+        """
         if params := self._own_score_params():
             raw_scores = self.predict(X, raw_score=True)
             return own_score(params, *self._collected(y, raw_scores, sample_weight))
@@ -144,7 +172,11 @@ class DaskLGBMRegressor(_OnDask, LGBMRegressor):
 
 
 class DaskLGBMRanker(_OnDask, LGBMRanker):
-    """``LGBMRanker`` for Dask arrays and frames, as ``DaskLGBMClassifier`` describes.
+    """``LGBMRanker`` for Dask arrays and frames.
+
+    ``fit`` trains on the workers that hold the features, and predictions are lazy Dask arrays. The
+    parameters are ``LGBMModel``'s and `client`: the Dask client to use, or None for the default
+    one.
 
     Each partition holds whole queries, and `group` has a partition of query sizes for each.
     """

@@ -30,14 +30,14 @@ def plot_importance(
     precision: int | None = 3,
     **kwargs: Any,
 ) -> Any:
-    """Draw a bar for each feature's importance, the greatest on top. Return the axes.
+    """Draw a bar for each feature's importance, the greatest on top.
 
     Args:
         booster: A Booster or a fitted estimator.
         ax: The matplotlib axes to draw on; None makes a figure of `figsize` and `dpi`.
         height: The thickness of a bar.
-        xlim: The range of the horizontal axis.
-        ylim: The range of the vertical axis.
+        xlim: The range of the horizontal axis, as ``(left, right)``.
+        ylim: The range of the vertical axis, as ``(bottom, top)``.
         title: The title, or None.
         xlabel: The horizontal axis's label, in which ``@importance_type@`` is filled in.
         ylabel: The vertical axis's label.
@@ -49,6 +49,9 @@ def plot_importance(
         grid: Whether to draw a grid.
         precision: The digits after the point in gains.
         **kwargs: Passed to ``ax.barh``.
+
+    Returns:
+        The axes.
     """
     frame = Frame(xlim, ylim, title, xlabel, ylabel, grid)
     if importance_type == "auto":
@@ -89,11 +92,26 @@ def plot_split_value_histogram(
     grid: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """Draw where the trees split a numerical feature. Return the axes.
+    """Draw where the trees split a numerical feature.
 
-    `feature` and `bins` are as for ``Booster.get_split_value_histogram``, and `width_coef` is the
-    share of its bin that a bar fills. In the title, ``@feature@`` and ``@index/name@`` are filled
-    in. `kwargs` go to ``ax.bar``, and the rest is as for ``plot_importance``.
+    Args:
+        booster: A Booster or a fitted estimator.
+        feature: The feature's position or name.
+        bins: As for ``numpy.histogram``. None gives as many as there are distinct thresholds.
+        ax: The matplotlib axes to draw on; None makes a figure of `figsize` and `dpi`.
+        width_coef: The share of its bin that a bar fills.
+        xlim: The range of the horizontal axis, as ``(left, right)``.
+        ylim: The range of the vertical axis, as ``(bottom, top)``.
+        title: The title, in which ``@feature@`` and ``@index/name@`` are filled in, or None.
+        xlabel: The horizontal axis's label.
+        ylabel: The vertical axis's label.
+        figsize: The size of a new figure, in inches.
+        dpi: Its resolution.
+        grid: Whether to draw a grid.
+        **kwargs: Passed to ``ax.bar``.
+
+    Returns:
+        The axes.
     """
     frame = Frame(xlim, ylim, title, xlabel, ylabel, grid)
     counts, edges = booster_of(booster).get_split_value_histogram(feature, bins)
@@ -137,11 +155,25 @@ def plot_metric(
     dpi: int | None = None,
     grid: bool = True,
 ) -> Any:
-    """Draw one metric round by round, with a line for each Dataset. Return the axes.
+    """Draw one metric round by round, with a line for each Dataset.
 
-    `booster` is a fitted estimator or the dictionary of ``record_evaluation``. `metric` and
-    `dataset_names` choose from it; by default the last metric, on all. In the labels, ``@metric@``
-    is filled in. The rest is as for ``plot_importance``.
+    Args:
+        booster: A fitted estimator, or the dictionary that ``record_evaluation`` filled.
+        metric: The metric's name. None takes the last.
+        dataset_names: The Datasets to draw. None takes all.
+        ax: The matplotlib axes to draw on; None makes a figure of `figsize` and `dpi`.
+        xlim: The range of the horizontal axis, as ``(left, right)``.
+        ylim: The range of the vertical axis, as ``(bottom, top)``.
+        title: The title, or None.
+        xlabel: The horizontal axis's label.
+        ylabel: The vertical axis's label. In it and in the other two texts, ``@metric@`` is filled
+            in.
+        figsize: The size of a new figure, in inches.
+        dpi: Its resolution.
+        grid: Whether to draw a grid.
+
+    Returns:
+        The axes.
     """
     frame = Frame(xlim, ylim, title, xlabel, ylabel, grid)
     history = _history_of(booster)

@@ -117,19 +117,21 @@ def create_tree_digraph(
     max_category_values: int = 10,
     **kwargs: Any,
 ) -> Any:
-    """Return one tree as a ``graphviz.Digraph``, which notebooks display.
+    """Describe one tree as a graph. It needs the ``graphviz`` package.
 
     Args:
         booster: A Booster or a fitted estimator.
-        tree_index: Which tree.
-        show_info: What to add to the nodes: ``split_gain``, ``internal_value``,
-            ``internal_count``, ``internal_weight``, ``leaf_count``, ``leaf_weight`` and
-            ``data_percentage``.
+        tree_index: The tree's number, from 0.
+        show_info: What to add to the nodes: ``split_gain``, ``internal_value``, ``internal_count``,
+            ``internal_weight``, ``leaf_count``, ``leaf_weight`` and ``data_percentage``.
         precision: The digits after the point.
         orientation: ``"horizontal"`` or ``"vertical"``.
         example_case: A table of one row, whose path is highlighted.
         max_category_values: Longer lists of categories are shortened, and given in a tooltip.
         **kwargs: Passed to ``graphviz.Digraph``.
+
+    Returns:
+        A ``graphviz.Digraph``, which notebooks display.
     """
     model = booster_of(booster)
     if not -model.num_trees() <= tree_index < model.num_trees():
@@ -173,9 +175,23 @@ def plot_tree(
     example_case: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """Draw the picture of ``create_tree_digraph`` on matplotlib axes, and return them.
+    """Draw one tree. It needs the ``graphviz`` package and the Graphviz program.
 
-    `ax`, `figsize` and `dpi` are as for ``plot_importance``.
+    Args:
+        booster: A Booster or a fitted estimator.
+        ax: The matplotlib axes to draw on; None makes a figure of `figsize` and `dpi`.
+        tree_index: The tree's number, from 0.
+        figsize: The size of a new figure, in inches.
+        dpi: Its resolution.
+        show_info: What to add to the nodes: ``split_gain``, ``internal_value``, ``internal_count``,
+            ``internal_weight``, ``leaf_count``, ``leaf_weight`` and ``data_percentage``.
+        precision: The digits after the point.
+        orientation: ``"horizontal"`` or ``"vertical"``.
+        example_case: A table of one row, whose path is highlighted.
+        **kwargs: Passed to ``create_tree_digraph``.
+
+    Returns:
+        The axes.
     """
     options = tree_index, show_info, precision, orientation, example_case
     picture = create_tree_digraph(booster, *options, **kwargs).pipe(format="png")

@@ -192,9 +192,36 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, as ``LGBMModel.fit`` does, on targets of any type. Return this estimator.
+        """Train the classifier.
 
-        In `eval_metric`, ``"logloss"`` and ``"error"`` suit any number of classes.
+        If it fails, the estimator stays as it was.
+
+        Args:
+            X: The features, in any form that ``Dataset`` takes.
+            y: Each row's class, of any type, or the name of their column in `X`. Several columns
+                are as many labels, each 0, 1, or NaN if it is unknown.
+            sample_weight: A weight for each row.
+            init_score: Raw scores to start from.
+            eval_set: A list of ``(X, y)`` pairs. Deprecated: use `eval_X` and `eval_y`.
+            eval_names: The validation sets' names.
+            eval_sample_weight: The validation set's weights, or a list of them for several sets.
+            eval_class_weight: A list with each validation set's class weights.
+            eval_init_score: A list with each validation set's initial scores.
+            eval_metric: Metrics to add: names, or ``f(y_true, y_pred[, weight[, group]])``
+                returning ``(name, value, higher_is_better)``. ``"logloss"`` and ``"error"`` suit
+                any number of classes.
+            feature_name: The columns' names, or ``"auto"`` for those of `X`.
+            categorical_feature: The names or positions of the categorical columns. ``"auto"`` takes
+                string columns and unordered category columns.
+            callbacks: Functions to call each round, such as ``early_stopping(20)``.
+            init_model: A Booster, a model file or a fitted estimator to continue from. Its
+                objective holds unless this estimator has one. Its classes hold too, and new ones
+                are refused.
+            eval_X: The features of a validation set, or a tuple of several.
+            eval_y: Their targets, or a tuple of them.
+
+        Returns:
+            This estimator.
         """
         return LGBMModel.fit(
             self,
@@ -230,9 +257,29 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         background: Any = None,
         **kwargs: Any,
     ) -> Any:
-        """Return each row's likeliest class, or what the options of ``Booster.predict`` ask for.
+        """Choose each row's likeliest class.
 
-        With several labels, a row has 1 for each that is likelier than not, and 0 for the others.
+        With a custom objective that is the class with the highest raw score, or of two the second
+        if the score is above 0.
+
+        Args:
+            X: The rows: anything that a ``Dataset`` can be made from, apart from a saved Dataset.
+            raw_score: Return scores before the objective's transform.
+            start_iteration: The first round to use.
+            num_iteration: How many rounds to use; below 1 for all. None stops at the best round
+                when starting from the first.
+            pred_leaf: Return the leaf that each row reaches in each tree.
+            pred_contrib: Return each feature's SHAP value and then the expected value, for each
+                class.
+            validate_features: Raise unless a frame's columns are the model's, in order.
+            pred_interactions: Return SHAP interaction values.
+            background: Rows like `X`, against which `pred_contrib` gives interventional values.
+            **kwargs: Further arguments of ``Booster.predict``, such as ``init_score``, and
+                parameters.
+
+        Returns:
+            A class for each row. With several labels, a row has 1 for each that is likelier than
+            not, and 0 for the others. The options give what they give in ``Booster.predict``.
         """
         is_custom = callable(self._objective)
         result = self.predict_proba(
@@ -278,7 +325,29 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         background: Any = None,
         **kwargs: Any,
     ) -> Any:
-        """Return a probability for each row and class or label. Options are as for ``predict``."""
+        """Estimate the classes' probabilities.
+
+        With a custom objective it raises, since the link is not known: use ``decision_function``.
+
+        Args:
+            X: The rows: anything that a ``Dataset`` can be made from, apart from a saved Dataset.
+            raw_score: Return scores before the objective's transform.
+            start_iteration: The first round to use.
+            num_iteration: How many rounds to use; below 1 for all. None stops at the best round
+                when starting from the first.
+            pred_leaf: Return the leaf that each row reaches in each tree.
+            pred_contrib: Return each feature's SHAP value and then the expected value, for each
+                class.
+            validate_features: Raise unless a frame's columns are the model's, in order.
+            pred_interactions: Return SHAP interaction values.
+            background: Rows like `X`, against which `pred_contrib` gives interventional values.
+            **kwargs: Further arguments of ``Booster.predict``, such as ``init_score``, and
+                parameters.
+
+        Returns:
+            A row for each row of `X`, with a column for each of ``classes_``. The options give what
+            they give in ``Booster.predict``.
+        """
         options = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
         result = super().predict(
             X,
@@ -311,7 +380,20 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return raw scores: one for each row, or a row of them for several classes or labels."""
+        """Compute the scores before the objective's transform.
+
+        Args:
+            X: The rows: anything that a ``Dataset`` can be made from, apart from a saved Dataset.
+            start_iteration: The first round to use.
+            num_iteration: How many rounds to use; below 1 for all. None stops at the best round
+                when starting from the first.
+            validate_features: Raise unless a frame's columns are the model's, in order.
+            **kwargs: Further arguments of ``Booster.predict``, such as ``init_score``, and
+                parameters.
+
+        Returns:
+            A score for each row, or a row of them for more than two classes or several labels.
+        """
         options = start_iteration, num_iteration, False, False, validate_features
         return super().predict(X, True, *options, **kwargs)
 

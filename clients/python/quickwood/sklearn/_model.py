@@ -83,33 +83,7 @@ class Fitting:
 
 
 class LGBMModel(FittedAttributes, BaseEstimator):
-    """Boosted trees for any objective. The classifier, regressor and ranker build on this.
-
-    Args:
-        boosting_type: ``"gbdt"``, ``"dart"`` or ``"rf"``.
-        num_leaves: The most leaves in a tree.
-        max_depth: The greatest depth of a leaf; below 1 for no limit.
-        learning_rate: The factor that each tree's values are shrunk by.
-        n_estimators: The number of rounds.
-        subsample_for_bin: How many rows the bins are found from.
-        objective: An objective's name, or ``f(y_true, y_pred[, weight[, group]])`` returning
-            the gradient and the Hessian. Weights that it does not take multiply both.
-        class_weight: A weight for each class, or ``"balanced"``. It multiplies ``sample_weight``.
-        min_split_gain: The least gain for which a leaf is split.
-        min_child_weight: The least sum of Hessians in a leaf.
-        min_child_samples: The fewest rows in a leaf.
-        subsample: The share of rows that each tree sees, if `subsample_freq` is set.
-        subsample_freq: Draw those rows anew after this many rounds; 0 for no sampling.
-        colsample_bytree: The share of columns that each tree sees.
-        reg_alpha: The L1 penalty on leaf values.
-        reg_lambda: The L2 penalty on leaf values.
-        random_state: A seed, or a NumPy generator to draw one from.
-        n_jobs: The number of CPU threads. None and -1 mean all, -2 all but one, and so on.
-        importance_type: What ``feature_importances_`` holds: ``"split"`` or ``"gain"``.
-        **kwargs: Any other parameter, such as ``device_type``. With ``validation_fraction``, a
-            share or a number of rows, ``fit`` sets those aside and stops early on them, unless it
-            is given a validation set. The patience is ``n_iter_no_change``, or 10.
-    """
+    """Boosted trees for any objective. The classifier, regressor and ranker build on this."""
 
     def __init__(
         self,
@@ -135,6 +109,36 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         importance_type: str = "split",
         **kwargs: Any,
     ) -> None:
+        """Choose the parameters. Nothing is checked or trained until ``fit``.
+
+        Args:
+            boosting_type: ``"gbdt"``, ``"dart"`` or ``"rf"``.
+            num_leaves: The most leaves in a tree.
+            max_depth: The greatest depth of a leaf; below 1 for no limit.
+            learning_rate: The factor that each tree's values are shrunk by.
+            n_estimators: The number of rounds.
+            subsample_for_bin: How many rows the bins are found from.
+            objective: An objective's name, or ``f(y_true, y_pred[, weight[, group]])`` returning
+                the gradient and the Hessian. Weights that it does not take multiply both. None
+                means ``regression``, ``binary`` or ``multiclass``, or ``lambdarank``, as suits the
+                estimator.
+            class_weight: A dictionary with a weight for each class, or ``"balanced"``. It
+                multiplies ``sample_weight``, and is refused with several labels.
+            min_split_gain: The least gain for which a leaf is split.
+            min_child_weight: The least sum of Hessians in a leaf.
+            min_child_samples: The fewest rows in a leaf.
+            subsample: The share of rows that each tree sees, if `subsample_freq` is set.
+            subsample_freq: Draw those rows anew after this many rounds; 0 for no sampling.
+            colsample_bytree: The share of columns that each tree sees.
+            reg_alpha: The L1 penalty on leaf values.
+            reg_lambda: The L2 penalty on leaf values.
+            random_state: A seed, or a NumPy generator to draw one from.
+            n_jobs: The number of CPU threads. None and -1 mean all, -2 all but one, and so on.
+            importance_type: What ``feature_importances_`` holds: ``"split"`` or ``"gain"``.
+            **kwargs: Any other parameter, such as ``device_type``. With ``validation_fraction``, a
+                share or a number of rows, ``fit`` sets those aside and stops early on them, unless
+                it is given a validation set. The patience is ``n_iter_no_change``, or 10.
+        """
         if not IS_INSTALLED:
             raise LightGBMError("The estimators need scikit-learn: pip install scikit-learn")
         self.boosting_type = boosting_type
@@ -177,14 +181,28 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         return {"allow_nan": True, "X_types": ["2darray", "sparse", "1dlabels"]}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return all parameters, those given as extra keywords too."""
+        """Read the parameters.
+
+        Args:
+            deep: Add those of any parameter that is itself an estimator.
+
+        Returns:
+            All of them by name, those given as extra keywords too.
+        """
         params = {name: getattr(self, name) for name in _OWN_PARAMETERS}
         params.update(super().get_params(deep))
         params.update({name: getattr(self, name) for name in self._other_params})
         return params
 
     def set_params(self: Self, **params: Any) -> Self:
-        """Set any parameters. Return this estimator."""
+        """Change parameters.
+
+        Args:
+            **params: Arguments of the constructor, or any other parameters.
+
+        Returns:
+            This estimator.
+        """
         for name, value in params.items():
             setattr(self, name, value)
             if name not in _OWN_PARAMETERS:
@@ -348,10 +366,12 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train. Return this estimator.
+        """Train the model.
+
+        If it fails, the estimator stays as it was.
 
         Args:
-            X: The features, as for ``Dataset``.
+            X: The features, in any form that ``Dataset`` takes.
             y: The targets, or the name of their column in `X`. Several columns give as many
                 outputs, and there NaN stands for an unknown target.
             sample_weight: A weight for each row.
@@ -359,19 +379,23 @@ class LGBMModel(FittedAttributes, BaseEstimator):
             group: For ranking, the number of rows in each query.
             eval_set: A list of ``(X, y)`` pairs. Deprecated: use `eval_X` and `eval_y`.
             eval_names: The validation sets' names.
-            eval_sample_weight: A list with each validation set's weights.
+            eval_sample_weight: The validation set's weights, or a list of them for several sets.
             eval_class_weight: A list with each validation set's class weights.
             eval_init_score: A list with each validation set's initial scores.
             eval_group: A list with each validation set's query sizes.
             eval_metric: Metrics to add: names, or ``f(y_true, y_pred[, weight[, group]])``
                 returning ``(name, value, higher_is_better)``.
-            feature_name: As for ``Dataset``.
-            categorical_feature: As for ``Dataset``.
-            callbacks: As for ``train``.
-            init_model: A Booster, a model file or a fitted estimator to continue from. Its classes
-                hold, and its objective unless this estimator has one.
+            feature_name: The columns' names, or ``"auto"`` for those of `X`.
+            categorical_feature: The names or positions of the categorical columns. ``"auto"`` takes
+                string columns and unordered category columns.
+            callbacks: Functions to call each round, such as ``early_stopping(20)``.
+            init_model: A Booster, a model file or a fitted estimator to continue from. Its
+                objective holds unless this estimator has one.
             eval_X: The features of a validation set, or a tuple of several.
-            eval_y: Their targets.
+            eval_y: Their targets, or a tuple of them.
+
+        Returns:
+            This estimator.
         """
         validation = _inputs.validation_samples(
             eval_set,
@@ -415,7 +439,27 @@ class LGBMModel(FittedAttributes, BaseEstimator):
         background: Any = None,
         **kwargs: Any,
     ) -> Any:
-        """Predict. The arguments and the result are those of ``Booster.predict``."""
+        """Apply the model to rows.
+
+        Args:
+            X: The rows: anything that a ``Dataset`` can be made from, apart from a saved Dataset.
+            raw_score: Return scores before the objective's transform.
+            start_iteration: The first round to use.
+            num_iteration: How many rounds to use; below 1 for all. None stops at the best round
+                when starting from the first.
+            pred_leaf: Return the leaf that each row reaches in each tree.
+            pred_contrib: Return each feature's SHAP value and then the expected value, for each
+                class.
+            validate_features: Raise unless a frame's columns are the model's, in order.
+            pred_interactions: Return SHAP interaction values.
+            background: Rows like `X`, against which `pred_contrib` gives interventional values.
+            **kwargs: Further arguments of ``Booster.predict``, such as ``init_score``, and
+                parameters.
+
+        Returns:
+            A value for each row, or a row of them for several outputs. The options give what they
+            give in ``Booster.predict``.
+        """
         booster, name = self.booster_, type(self).__name__
         params = self._prediction_params(kwargs)
         if not _records.are_records(X) and _inputs.is_plain(X):

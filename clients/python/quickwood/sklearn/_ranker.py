@@ -42,10 +42,35 @@ class LGBMRanker(LGBMModel):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, as ``LGBMModel.fit`` does. Return this estimator.
+        """Train the ranker.
 
-        `group` is required, and so is `eval_group` with validation sets. `eval_at` lists the
-        cut-offs of the ranking metrics, unless the estimator has that parameter itself.
+        If it fails, the estimator stays as it was.
+
+        Args:
+            X: The features, in any form that ``Dataset`` takes.
+            y: Each row's relevance, or the name of their column in `X`.
+            sample_weight: A weight for each row.
+            init_score: Raw scores to start from.
+            group: The number of rows in each query, in the rows' order. It is required.
+            eval_set: A list of ``(X, y)`` pairs. Deprecated: use `eval_X` and `eval_y`.
+            eval_names: The validation sets' names.
+            eval_sample_weight: The validation set's weights, or a list of them for several sets.
+            eval_init_score: A list with each validation set's initial scores.
+            eval_group: A list with each validation set's query sizes. Validation sets require it.
+            eval_metric: Metrics to add: names, or ``f(y_true, y_pred[, weight[, group]])``
+                returning ``(name, value, higher_is_better)``.
+            eval_at: The cut-offs of the ranking metrics, unless the estimator has that parameter.
+            feature_name: The columns' names, or ``"auto"`` for those of `X`.
+            categorical_feature: The names or positions of the categorical columns. ``"auto"`` takes
+                string columns and unordered category columns.
+            callbacks: Functions to call each round, such as ``early_stopping(20)``.
+            init_model: A Booster, a model file or a fitted estimator to continue from. Its
+                objective holds unless this estimator has one.
+            eval_X: The features of a validation set, or a tuple of several.
+            eval_y: Their targets, or a tuple of them.
+
+        Returns:
+            This estimator.
         """
         if group is None:
             raise ValueError("Should set group for ranking task")
