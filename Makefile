@@ -29,8 +29,8 @@ PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeou
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all emulator fuzzers everything set-up demo bench fuzz test test-quick test-gpu test-large \
-    test-gpu-families test-sanitizers test-wheels test-wheel-gpu c-tests python-under-asan python-under-tsan \
-    lint format wheels clean
+    test-gpu-families test-sanitizers test-wheels test-windows test-wheel-gpu test-r-systems c-tests \
+    python-under-asan python-under-tsan lint format wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
 
@@ -62,8 +62,16 @@ set-up: $(call installed,build)
 	tools/set_up.sh $< dot:graphviz
 	@touch $@
 
-.venv/packaging.installed: tests/packaging/requirements.txt
-	tools/set_up.sh $< git:git pkg-config:pkgconf qemu-aarch64:qemu-user \
+.venv/wheels.installed: tools/requirements/wheels.txt tools/requirements/build.txt
+	tools/set_up.sh $< /usr/x86_64-w64-mingw32/lib/libz.a:libz-mingw-w64-dev
+	@touch $@
+
+.venv/mingw.installed: .venv/wheels.installed
+	tools/set_up.sh tools/requirements/wheels.txt x86_64-w64-mingw32-gcc:gcc-mingw-w64-x86-64-win32
+	@touch $@
+
+.venv/packaging.installed: tests/packaging/requirements.txt tests/packaging/installed.txt
+	tools/set_up.sh $< git:git pkg-config:pkgconf qemu-aarch64:qemu-user /usr/lib/wine/wine64:wine64 \
 	    /usr/aarch64-linux-gnu/lib/libc.so.6:libc6-arm64-cross
 	@touch $@
 
@@ -166,6 +174,11 @@ test-wheels: $(call installed,packaging) wheels
 	@$(MAKE) all emulator
 	$(python) -m pytest -q tests/packaging $(ARGS)
 
+# The main tests on the Windows wheel in dist/, of which test-wheels runs a short part.
+test-windows: $(call installed,packaging) $(call installed,wheels)
+	$(python) tools/wine.py --emulator --with tests/packaging/main.txt -- \
+	    -m pytest -q --timeout 900 $(or $(ARGS),@tests/packaging/main-tests.txt)
+
 test-wheel-gpu: $(call installed,test)
 	PYTHON=$(python) tools/test_wheel_on_gpu.sh dist/*$$(uname -m).whl $(ARGS)
 
@@ -185,3 +198,6 @@ format: $(call installed,lint)
 	$(python) tools/lint.py --fix $(BUILD)
 
 -include clients/r/r.mk
+
+test-r-systems: $(call installed,mingw) $(R_PREFIX)/bin/Rscript
+	$(python) tools/link_r_package.py $(R_PREFIX) --jobs $(JOBS)

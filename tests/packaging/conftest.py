@@ -1,12 +1,21 @@
 """These tests examine what `make wheels` has put in dist/. `make test-wheels` does both."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+
+TAGS = {
+    "x86_64": "manylinux*x86_64",
+    "aarch64": "manylinux*aarch64",
+    "windows": "py3-none-win_amd64",
+    "macos-arm64": "py3-none-macosx_11_0_arm64",
+    "macos-x86_64": "py3-none-macosx_11_0_x86_64",
+}
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +39,7 @@ def run():
 
 @pytest.fixture(scope="session")
 def wheels(root):
-    found = {name: list(root.glob(f"dist/*{name}.whl")) for name in ("x86_64", "aarch64")}
+    found = {name: list(root.glob(f"dist/*{tag}.whl")) for name, tag in TAGS.items()}
     assert all(len(paths) == 1 for paths in found.values()), "run `make wheels` first"
     return {name: paths[0] for name, paths in found.items()}
 
@@ -42,7 +51,8 @@ def packages(wheels, tmp_path_factory):
     for name, wheel in wheels.items():
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(folders[name].parent)
-        (folders[name] / "bin" / "quickwood").chmod(0o755)
+        for program in folders[name].glob("bin/*"):
+            program.chmod(0o755)
     return folders
 
 
@@ -55,3 +65,17 @@ def fetch(run, tmp_path):
         return tmp_path / "tool"
 
     return install
+
+
+@pytest.fixture(scope="session")
+def declared(root):
+    """The functions that each library's header declares."""
+
+    def functions(header, start):
+        text = re.sub(r"(?s)/\*.*?\*/|typedef[^;]*;", "", (root / header).read_text())
+        return set(re.findall(rf"\b({start}\w+)\(", text))
+
+    return {
+        "libquickwood": functions("include/quickwood.h", "qw_"),
+        "lib_lightgbm": functions("clients/lgbm/exports.h", "LGBM_"),
+    }

@@ -1,4 +1,4 @@
-"""What the wheels hold, what they need, and that both give the same results."""
+"""What the Linux wheels hold, what they need, and that both give the same results."""
 
 import platform
 import re
@@ -37,7 +37,7 @@ def test_a_wheel_keeps_zlib_to_itself_and_carries_its_licence(run, packages, pro
 
 def test_the_metadata_is_fit_for_pypi(run, root):
     files = list(root.glob("dist/*"))
-    assert len(files) == 3
+    assert len(files) == 6
     run(sys.executable, "-m", "twine", "check", "--strict", *files)
 
 
