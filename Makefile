@@ -30,7 +30,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: all emulator fuzzers everything set-up demo bench fuzz test test-quick test-gpu test-large \
     test-gpu-families test-sanitizers test-wheels test-windows test-wheel-gpu test-r-systems c-tests \
-    python-under-asan python-under-tsan lint format wheels clean
+    test-least test-conda python-under-asan python-under-tsan lint format wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
 
@@ -85,7 +85,7 @@ set-up: $(call installed,build)
 	@touch $@
 
 wheels: $(call installed,wheels)
-	$(python) tools/build_wheels.py
+	$(python) tools/build_wheels.py $(if $(WHEELS),--only $(WHEELS))
 
 clean:
 	rm -rf build dist generated
@@ -172,12 +172,26 @@ fuzz: $(call installed,build)
 
 test-wheels: $(call installed,packaging) wheels
 	@$(MAKE) all emulator
-	$(python) -m pytest -q tests/packaging $(ARGS)
+	WHEELS="$(WHEELS)" $(python) -m pytest -q tests/packaging $(ARGS)
 
 # The main tests on the Windows wheel in dist/, of which test-wheels runs a short part.
 test-windows: $(call installed,packaging) $(call installed,wheels)
 	$(python) tools/wine.py --emulator --with tests/packaging/main.txt -- \
 	    -m pytest -q --timeout 900 $(or $(ARGS),@tests/packaging/main-tests.txt)
+
+# The main tests, with the least versions of the dependencies. These have wheels for Python 3.10.
+test-least: $(call installed,build)
+	@$(MAKE) all
+	$(python) -m venv build/least
+	build/least/bin/pip install --quiet --no-compile -r tests/least.txt
+	$(CHECKOUT) build/least/bin/python -m pytest -q --timeout 900 $(or $(ARGS), @tests/packaging/main-tests.txt \
+	    $(addprefix tests/python/package/,test_dask.py test_plotting.py test_tune.py))
+
+# Builds the conda package, installs it in a new environment, and runs the recipe's tests there.
+test-conda:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/rattler --channel conda-forge rattler-build
+	XDG_CACHE_HOME=$${XDG_CACHE_HOME:-$$HOME/.cache} build/rattler/bin/rattler-build build \
+	    --recipe tools/conda --channel conda-forge --output-dir build/conda
 
 test-wheel-gpu: $(call installed,test)
 	PYTHON=$(python) tools/test_wheel_on_gpu.sh dist/*$$(uname -m).whl $(ARGS)

@@ -15,14 +15,11 @@ import sys
 import tarfile
 from pathlib import Path
 
+from package_metadata import version
+
 ROOT = Path(__file__).resolve().parent.parent
 STAGE = ROOT / "build" / "r" / "quickwood"
 LIMIT_BYTES = 5_000_000
-
-
-def version() -> str:
-    header = (ROOT / "include" / "quickwood.h").read_text()
-    return str(re.findall(r'#define QW_VERSION "(.*)"', header)[0])
 
 
 def add_core(core: Path) -> None:

@@ -20,10 +20,10 @@ from cross import MACOS_LIBRARIES, PLATFORMS, write_compiler, write_macos_stub
 HOME = ROOT / "build" / "r-systems"
 MINGW = "x86_64-w64-mingw32"
 
-# What R's own makefiles do with a Makevars, without optimising.
+# What R's own makefiles do with a Makevars.
 RULES = """
 %.o: %.c
-	$(LAUNCHER) $(CC) $(R_CPPFLAGS) $(PKG_CPPFLAGS) $(PKG_CFLAGS) -Wall -Werror -O0 -g0 -c $< -o $@
+	$(LAUNCHER) $(CC) $(R_CPPFLAGS) $(PKG_CPPFLAGS) $(PKG_CFLAGS) -Wall -Werror $(CFLAGS) -c $< -o $@
 $(SHLIB): $(OBJECTS)
 	$(CC) -shared -s -o $@ $(OBJECTS) $(PKG_LIBS) $(R_LIBS)
 """
@@ -39,6 +39,14 @@ def stage(folder: Path) -> None:
     add_core(folder / "core")
     write_makevars(folder)
     (folder / "rules.mk").write_text(RULES)
+
+
+def copy_headers(include: Path) -> Path:
+    """Rconfig.h says what R's own compiler can do, which an older one may not."""
+    copy = shutil.copytree(include, HOME / "include", dirs_exist_ok=True)
+    config = (include / "Rconfig.h").read_text()
+    (copy / "Rconfig.h").write_text(config.replace("#define HAVE_ENUM_BASE_TYPE 1", ""))
+    return copy
 
 
 def link(folder: Path, makevars: str, jobs: int, **variables: str | Path) -> None:
@@ -64,6 +72,7 @@ def link_for_windows(headers: str, symbols: dict[str, str], jobs: int) -> None:
         SHLIB="quickwood.dll",
         LAUNCHER=shutil.which("ccache") or "",
         CC=f"{MINGW}-gcc",
+        CFLAGS="-O2",  # as R has it. Without optimising, MinGW's GCC 12 crashes on our AVX2
         R_CPPFLAGS=headers,
         R_LIBS="-L. -lR",
     )
@@ -80,7 +89,8 @@ def link_for_macos(headers: str, symbols: dict[str, str], jobs: int) -> None:
         jobs,
         SHLIB="quickwood.so",
         CC=write_compiler(folder, PLATFORMS["macos-arm64"]),
-        R_CPPFLAGS=f"{headers} -fno-sanitize=undefined",  # which Zig adds unless it optimises
+        CFLAGS="-O0 -g0 -fno-sanitize=undefined",  # which Zig adds unless it optimises
+        R_CPPFLAGS=headers,
         R_LIBS="-L. -lR",
     )
 
@@ -94,8 +104,9 @@ def main() -> None:
     include, lib = output_of(args.prefix / "bin" / "Rscript", "-e", ask).splitlines()
     exported = output_of("nm", "--dynamic", "--defined-only", Path(lib, "libR.so"))
     symbols = {name: kind for _, kind, name in map(str.split, exported.splitlines())}
+    headers = copy_headers(Path(include))
     for link_for in link_for_windows, link_for_macos:
-        link_for(f"-isystem {include}", symbols, args.jobs)
+        link_for(f"-isystem {headers}", symbols, args.jobs)
 
 
 if __name__ == "__main__":

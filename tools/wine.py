@@ -32,6 +32,7 @@ def wine(*command: str | Path, has_driver: bool = False) -> int:
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": ";".join([*libraries, "nvcuda=n" if has_driver else "nvcuda=d"]),
         "LC_ALL": "C.UTF-8",
+        "PYTHONUTF8": "1",  # the tests read and write their own files as UTF-8
         "QUICKWOOD_TEST_GPU": "emulator" if has_driver else "",
     }
     # Python does not start unless its three streams are pipes.

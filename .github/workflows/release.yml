@@ -11,7 +11,7 @@ jobs:
   version:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: The tag is the version in the header
         run: grep -Fx "#define QW_VERSION \"${GITHUB_REF_NAME#v}\"" include/quickwood.h
 
@@ -28,7 +28,7 @@ jobs:
     permissions:
       id-token: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: dist
           path: dist/
@@ -36,14 +36,13 @@ jobs:
 
   # The same for R, on the branch from which remotes and pak install.
   publish-r:
-    needs: tests
+    needs: publish
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v7
         with:
           name: r-package
-          path: dist/
-      - run: python3 tools/publish_r_package.py "dist/quickwood_${GITHUB_REF_NAME#v}.tar.gz" origin
+      - run: python3 tools/publish_r_package.py quickwood_*.tar.gz origin

@@ -24,8 +24,8 @@ qw_status qw_objective_for_classes(const qw_levels *classes, const qw_params *gi
     if (is_multiclass && QW_GIVEN(given, num_class) && given->num_class != count)
         return QW_FAIL(err, QW_ERROR_ARGUMENT, "The labels are %d classes, but num_class=%d", count,
                        given->num_class);
-    char text[64];
-    (void)snprintf(text, sizeof text, is_multiclass || count > 2 ? "num_class=%d " : "", count);
+    char text[64] = "";
+    if (is_multiclass || count > 2) (void)snprintf(text, sizeof text, "num_class=%d ", count);
     if (!QW_GIVEN(given, objective))
         (void)snprintf(text + strlen(text), sizeof text - strlen(text), "objective=%s",
                        qw_objective_name(objective));

@@ -10,12 +10,19 @@ from pathlib import Path
 import pytest
 
 TAGS = {
-    "x86_64": "manylinux*x86_64",
-    "aarch64": "manylinux*aarch64",
-    "windows": "py3-none-win_amd64",
+    "linux-x86_64": "manylinux*x86_64",
+    "linux-aarch64": "manylinux*aarch64",
+    "windows-x86_64": "py3-none-win_amd64",
     "macos-arm64": "py3-none-macosx_11_0_arm64",
     "macos-x86_64": "py3-none-macosx_11_0_x86_64",
 }
+BUILT = [name for name in TAGS if name in (os.environ.get("WHEELS", "").split() or TAGS)]
+
+
+class ByWheel(dict):
+    def __missing__(self, name):
+        assert name in TAGS
+        pytest.skip(f"WHEELS leaves out {name}")
 
 
 @pytest.fixture(scope="session")
@@ -39,9 +46,9 @@ def run():
 
 @pytest.fixture(scope="session")
 def wheels(root):
-    found = {name: list(root.glob(f"dist/*{tag}.whl")) for name, tag in TAGS.items()}
+    found = {name: list(root.glob(f"dist/*{TAGS[name]}.whl")) for name in BUILT}
     assert all(len(paths) == 1 for paths in found.values()), "run `make wheels` first"
-    return {name: paths[0] for name, paths in found.items()}
+    return ByWheel({name: paths[0] for name, paths in found.items()})
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +60,7 @@ def packages(wheels, tmp_path_factory):
             archive.extractall(folders[name].parent)
         for program in folders[name].glob("bin/*"):
             program.chmod(0o755)
-    return folders
+    return ByWheel(folders)
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def install(run, root, tmp_path):
 
 def test_the_wheel(install, wheels):
     machine_code = "sm_120 sm_100 sm_90 sm_86 sm_80 sm_75 sm_70 sm_60"
-    install(wheels[platform.machine()], f"{machine_code} compute_80 compute_60")
+    install(wheels[f"linux-{platform.machine()}"], f"{machine_code} compute_80 compute_60")
 
 
 def test_the_sdist_needs_only_a_c_compiler(install, root):

@@ -14,30 +14,32 @@ FROM_GLIBC = re.compile(r"lib(c|m|dl|pthread)\.so\.\d|ld-linux.*")
 
 @pytest.mark.parametrize("processor", PROCESSORS)
 def test_a_wheel_is_small_and_needs_only_an_old_glibc(run, wheels, packages, processor):
-    wheel = wheels[processor]
+    wheel = wheels[f"linux-{processor}"]
     assert wheel.stat().st_size <= 10_000_000
     assert "-py3-none-" in wheel.name and f"manylinux_2_17_{processor}" in wheel.name
     report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
     assert f'consistent with the following platform tag: "manylinux_2_17_{processor}"' in report
 
-    assert not list(packages[processor].parent.glob("*.libs/*")), "a library was bundled"
+    assert not list(packages[f"linux-{processor}"].parent.glob("*.libs/*")), "a library was bundled"
     for name in ("libquickwood.so", "lib_lightgbm.so", "bin/quickwood"):
-        needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", packages[processor] / name))
+        needed = re.findall(
+            r"NEEDED.*\[(.*)\]", run("readelf", "-d", packages[f"linux-{processor}"] / name)
+        )
         assert needed and all(n == "libquickwood.so" or FROM_GLIBC.fullmatch(n) for n in needed)
 
 
 @pytest.mark.parametrize("processor", PROCESSORS)
 def test_a_wheel_keeps_zlib_to_itself_and_carries_its_licence(run, packages, processor):
-    package = packages[processor]
+    package = packages[f"linux-{processor}"]
     assert b"incorrect data check" in (package / "libquickwood.so").read_bytes()
     assert "gzread" not in run("readelf", "--dyn-syms", "--wide", package / "libquickwood.so")
     (licence,) = package.parent.glob("*.dist-info/licenses/**/zlib.txt")
     assert "Mark Adler" in licence.read_text()
 
 
-def test_the_metadata_is_fit_for_pypi(run, root):
+def test_the_metadata_is_fit_for_pypi(run, root, wheels):
     files = list(root.glob("dist/*"))
-    assert len(files) == 6
+    assert len(files) == len(wheels) + 1
     run(sys.executable, "-m", "twine", "check", "--strict", *files)
 
 
@@ -54,7 +56,7 @@ def test_old_and_new_drivers_assemble_the_shipped_ptx(
     """A new assembler holds hints to the PTX's label, where an old one passes them over."""
     ptxas = fetch(requirement) / "nvidia" / folder / "bin/ptxas"
     assert f"release {release}" in run(ptxas, "--version")
-    library = (packages["x86_64"] / "libquickwood.so").read_bytes()
+    library = (packages["linux-x86_64"] / "libquickwood.so").read_bytes()
     images = re.findall(rb"(\.version 7\.0\n\.target (sm_\d+)[^\0]*)", library)
     assert len(images) == 2 * len(list(root.glob("src/backend/cuda/kernels/**/*.cu")))
 
@@ -103,7 +105,7 @@ def test_both_processors_give_the_same_trees_and_predictions(run, packages, tmp_
         emulation = [f"qemu-{processor}", "-L", f"/usr/{processor}-linux-gnu"]
         program = [
             *emulation * (processor != platform.machine()),
-            packages[processor] / "bin/quickwood",
+            packages[f"linux-{processor}"] / "bin/quickwood",
         ]
         common = ["data=rows.csv", "device_type=cpu", "num_threads=2"]
         training = ["num_iterations=15", "categorical_feature=0", *params.split()]
@@ -121,3 +123,19 @@ def test_both_processors_give_the_same_trees_and_predictions(run, packages, tmp_
             (tmp_path / name).unlink()
     assert results[0][0].count("split_gain=") >= 15
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("home", ["", "https://example.invalid/owner/quickwood"])
+def test_the_description_has_no_link_that_pypi_cannot_follow(run, root, tmp_path, home):
+    code = (
+        "import scikit_build_core.build as b, sys; b.prepare_metadata_for_build_wheel(sys.argv[1])"
+    )
+    run(sys.executable, "-c", code, tmp_path, cwd=root, QUICKWOOD_REPOSITORY=home)
+    (metadata,) = tmp_path.glob("*/METADATA")
+    text = metadata.read_text()
+    links = re.findall(r"\]\((?!https://(?!example))([^)]+)\)", text)
+    assert "pip install quickwood" in text
+    assert (f"Project-URL: Source, {home}" in text) == bool(links) == bool(home)
+    for link in links:
+        path = re.fullmatch(rf"{home}/blob/v[\d.]+/([^#]+).*", link)
+        assert path and (root / path[1]).exists(), link

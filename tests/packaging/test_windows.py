@@ -27,6 +27,8 @@ with pytest.raises(quickwood.basic.LightGBMError, match="No NVIDIA driver was fo
 
 @pytest.fixture(scope="module")
 def python(run, root, wheels):
+    assert wheels["windows-x86_64"].exists()
+
     def run_under_wine(*arguments, emulator=False, **variables):
         tool = [sys.executable, "tools/wine.py", *["--emulator"] * emulator]
         return run(*tool, "--", *arguments, cwd=root, **variables)
@@ -35,21 +37,23 @@ def python(run, root, wheels):
 
 
 def test_the_wheel_is_small_and_needs_only_windows(wheels, packages):
-    assert wheels["windows"].stat().st_size <= 10_000_000
+    assert wheels["windows-x86_64"].stat().st_size <= 10_000_000
     for name in ("libquickwood.dll", "lib_lightgbm.dll", "quickwood.exe"):
-        binary = lief.parse(packages["windows"] / "bin" / name)
+        binary = lief.parse(packages["windows-x86_64"] / "bin" / name)
         needed = {library.name.lower() for library in binary.imports} - {"libquickwood.dll"}
         assert needed and all(FROM_WINDOWS.fullmatch(library) for library in needed), needed
 
 
 @pytest.mark.parametrize("library", ["libquickwood", "lib_lightgbm"])
 def test_a_library_exports_its_header_and_no_more(packages, declared, library):
-    binary = lief.parse(packages["windows"] / f"bin/{library}.dll")
+    binary = lief.parse(packages["windows-x86_64"] / f"bin/{library}.dll")
     assert {entry.name for entry in binary.get_export().entries} == declared[library]
 
 
 def test_it_has_the_kernels_of_linux(run, python, packages):
-    linux = run(sys.executable, "-m", "quickwood", "info", PYTHONPATH=packages["x86_64"].parent)
+    linux = run(
+        sys.executable, "-m", "quickwood", "info", PYTHONPATH=packages["linux-x86_64"].parent
+    )
     (images,) = re.findall(r"Kernel images: sm_.*\n", linux)
     report = python("-m", "quickwood", "info", emulator=True)
     assert images in report and re.search(r"GPU 0: Emulated.* runs sm_90", report)
@@ -61,7 +65,7 @@ def test_the_command_is_installed_and_no_driver_is_needed(python):
 
 def test_its_models_are_those_of_linux(run, root, python, packages, tmp_path):
     script = "tests/packaging/records.py"
-    linux = packages["x86_64"].parent
+    linux = packages["linux-x86_64"].parent
     run(sys.executable, script, "write", tmp_path, N_JOBS, cwd=root, PYTHONPATH=linux)
     assert "the same on win32, cpu" in python(script, "check", f"Z:{tmp_path}", N_JOBS)
     on_gpu = python(script, "check", f"Z:{tmp_path}", "10", "cuda", emulator=True)

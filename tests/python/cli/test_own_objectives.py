@@ -112,7 +112,7 @@ def test_raw_scores_are_named_for_what_they_are():
 @pytest.mark.parametrize("seed", range(3))
 def test_each_fold_gets_its_share_of_the_events(seed):
     """A fold without one has no concordance."""
-    write_table("rows.csv", TABLE | {"died": TIME <= np.sort(TIME)[3]})
+    write_table("rows.csv", TABLE | {"died": np.sort(TIME)[3] >= TIME})
     done = run("cv", *options_of("events"), "--folds", 4, "--seed", seed)
     assert float(done.stdout.split()[4]) >= 0.5
 

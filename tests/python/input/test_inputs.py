@@ -112,7 +112,7 @@ def test_missing_values_in_any_form(on_device):
     y = np.isnan(values) @ [1, 2, 3] + np.nan_to_num(values[:, 2])
     frame = pd.DataFrame(values, columns=list("abc"))
     nullable = frame.astype({"a": "Int64", "b": "double[pyarrow]", "c": "boolean"})
-    backed = nullable.convert_dtypes(dtype_backend="pyarrow")
+    backed = nullable.astype({"a": "int64[pyarrow]", "c": "bool[pyarrow]"})
     masked = np.ma.array(np.nan_to_num(values).astype(int), mask=np.isnan(values))
     expected = fit(values, y)
     assert all(expected.feature_importance())

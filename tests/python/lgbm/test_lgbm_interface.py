@@ -299,6 +299,7 @@ def test_a_dataset_that_waits_is_finished_by_hand(api):
 
 
 def test_fields(api):
+    pytest.importorskip("pyarrow", minversion="16")  # for the stream of a single column
     dataset = dataset_of(api)
     assert field(api, dataset, "weight") == []
     api.DatasetSetField(dataset, "position", np.int32([9, 4, 9, 7] * 100), N, INT32)

@@ -188,7 +188,8 @@ def test_text_and_saved_files(tmp_path):
     assert (trees(model), model.feature_name()) == (trees(expected), list("abcde"))
     for kind in ["raw_score", "pred_leaf", "pred_contrib"]:
         found = model.predict(path, data_has_header=True, **{kind: True})
-        np.testing.assert_array_equal(found, expected.predict(X, **{kind: True}), strict=True)
+        wanted = expected.predict(X, **{kind: True})
+        assert found.dtype == wanted.dtype and np.array_equal(found, wanted)
     quickwood.Dataset(X, Y, params=QUIET).save_binary(saved)
     longer = trees(fit(X, Y, 6))
     for data in [quickwood.Dataset(path, params=params), quickwood.Dataset(saved)]:

@@ -8,6 +8,7 @@ import pickle
 import runpy
 import signal
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -387,6 +388,8 @@ def test_a_killed_worker_is_named_and_the_next_run_works(client):
     model = qw.DaskLGBMRegressor(**PARAMS)
     with pytest.raises(LightGBMError, match=r"Rank 1 .*is gone"):
         model.fit(placed(client, X), placed(client, SIGNAL), callbacks=[die])
+    while victim in client.scheduler_info()["workers"]:
+        time.sleep(0.01)
     client.wait_for_workers(3, timeout=120)  # its nanny starts another
     model.fit(placed(client, X), placed(client, SIGNAL))
     assert_same(model, qw.LGBMRegressor(**PARAMS).fit(X, SIGNAL))

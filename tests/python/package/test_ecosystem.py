@@ -21,6 +21,10 @@ PACKAGES = [
     "onnxmltools",
     "onnxruntime",
 ]
+LEFT_OUT = []
+if sys.version_info >= (3, 15) and not importlib.util.find_spec("onnxruntime"):  # none is released
+    PACKAGES.remove("onnxruntime")
+    LEFT_OUT = ["-k", "not onnx"]
 
 
 def test_packages_work_on_the_drop_in(tmp_path):
@@ -39,6 +43,7 @@ def test_packages_work_on_the_drop_in(tmp_path):
             "-q",
             "-p",
             "no:cacheprovider",
+            *LEFT_OUT,
             checks,
         ],
         env={**os.environ, **quiet},

@@ -25,6 +25,8 @@ VALID = regression(300, seed=1)
 
 @pytest.mark.parametrize("name", ["LGBMClassifier", "LGBMRegressor"])
 def test_scikit_learns_checks_pass_wherever_they_do_for_lightgbm(name):
+    pytest.importorskip("sklearn", minversion="1.6")  # whose checks can go on after a failure
+
     def failures(library):
         estimator = getattr(library, name)(
             n_estimators=15, min_child_samples=2, num_leaves=7, verbose=-1, n_jobs=1

@@ -65,7 +65,7 @@ class _Contents:
     def __init__(self, source: Any) -> None:
         self.schema = _Schema()
         self.batches: list[_Batch] = []
-        capsule = source.__arrow_c_stream__()
+        capsule = source.__arrow_c_stream__(None)  # early Polars 1 has no default
         stream = _Stream.from_address(capsule_pointer(capsule, b"arrow_array_stream"))
         stream.fill(stream.get_schema, self.schema)
         while True:

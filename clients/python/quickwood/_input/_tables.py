@@ -187,6 +187,8 @@ def _from_list(items: list[Any] | tuple[Any, ...], find: Finder | None) -> Rows:
         return _from_named_rows(items, find)
     try:
         array = np.array(items)
+        if array.dtype == object and array.ndim == 1 and any(map(np.ndim, array)):
+            raise ValueError  # as NumPy itself does from 1.24
     except ValueError:
         raise ValueError("The rows of a list must all have the same length") from None
     return _from_numpy(array)
