@@ -67,6 +67,19 @@ def test_random_jobs(gpu, first, monkeypatch, record_property):
     assert n_resident >= JOBS_PER_TEST // 2
 
 
+def test_random_searches(gpu, monkeypatch):
+    monkeypatch.setenv("QUICKWOOD_RESIDENT", "2")
+    seeds = range(200, 216) if gpu == "real" else [1]
+    n_resident = 0
+    for seed in seeds:
+        job = job_of(seed)
+        print(seed, job.x.shape, job.params)
+        seen, was_resident = with_path(lambda job=job: job.search("cuda"))
+        assert seen == job.search("cpu")
+        n_resident += was_resident
+    assert 2 * n_resident > len(seeds)
+
+
 def test_trainers_in_threads_share_the_card(gpu):
     seeds = range(100, 124) if gpu == "real" else range(3)
     jobs = [job_of(seed) for seed in seeds]
@@ -84,6 +97,14 @@ def test_categories_of_many_levels(gpu, most):
     loose = {"cat_smooth": 2, "min_data_per_group": 5, "max_cat_threshold": most}
     dataset = {"categorical_feature": [0, 1, 2, 3]}
     assert is_resident(x=x, y=y, rounds=3, dataset=dataset, objective="binary", **loose)
+
+
+@pytest.mark.parametrize("objective", ["regression", "binary"])
+def test_several_columns_of_labels(gpu, objective):
+    """Their scales and balances differ."""
+    y = X[:, :3] > [0, 1, -1] if objective == "binary" else X[:, :3] * [1, 1e3, 1e-3]
+    sampled = {"bagging_fraction": 0.7, "bagging_freq": 1, "feature_fraction": 0.6}
+    assert is_resident(y=y, rounds=3, objective=objective, is_unbalance=True, **sampled)
 
 
 def test_equal_gains_are_split_in_the_cpus_order(gpu):
@@ -126,6 +147,11 @@ def test_blocks_share_the_rows_of_few_columns(gpu, run_python, objective):
     "params",
     [
         {"objective": "l1"},
+        {"objective": "expectile"},
+        {"objective": "normal"},
+        {"objective": "survival_cox", "y": np.exp(Y)},
+        {"multi_strategy": "multi_output_tree", "y": X[:, :2]},
+        {"y": np.where(X[:, :2] > 1, np.nan, X[:, :2])},
         {"boosting": "dart"},
         {"data_sample_strategy": "goss"},
         {"linear_tree": True},

@@ -126,16 +126,35 @@ def draw_labels(rng, x, params, dataset):
     return np.exp(target / 3) if objective in ("poisson", "gamma", "tweedie") else target
 
 
+def draw_weights(rng, n_rows):
+    return np.exp(pick(rng, [0.5, 3]) * rng.standard_normal(n_rows))
+
+
+def draw_options(rng, seed, choices, chance):
+    return {
+        "min_data_in_leaf": pick(rng, [0, 1, 5, 20]),
+        "min_data_per_group": pick(rng, [1, 10, 100]),
+        "gradient_bits": pick(rng, [16, 24, 40]),
+        "seed": seed,
+        "verbose": -1,
+        **{name: pick(rng, values) for name, values in choices.items() if rng.random() < chance},
+    }
+
+
+def draw_bagging(rng, params):
+    params.update(bagging_fraction=pick(rng, [0.3, 0.8]), bagging_freq=pick(rng, [1, 2]))
+    if params["objective"] == "binary" and rng.random() < 0.5:
+        params.update(pos_bagging_fraction=0.5, neg_bagging_fraction=0.9)
+
+
 def draw_mode(rng, params):
     """Sampling, the kind of ensemble, and what else rules other things out."""
     sampling = rng.integers(6)
     if sampling == 0:
         params.update(data_sample_strategy="goss", learning_rate=0.6)
     elif sampling <= 2:
-        params.update(bagging_fraction=pick(rng, [0.3, 0.8]), bagging_freq=pick(rng, [1, 2]))
+        draw_bagging(rng, params)
         params["bagging_by_query"] = params["objective"] in RANKINGS and rng.random() < 0.5
-        if params["objective"] == "binary" and rng.random() < 0.5:
-            params.update(pos_bagging_fraction=0.5, neg_bagging_fraction=0.9)
         if rng.random() < 0.2:
             params["boosting"] = "rf"
     if "boosting" not in params and rng.random() < 0.15:
@@ -187,19 +206,14 @@ def draw_job(seed, folder, scale=1, sizes=None):
     params = {
         "objective": pick(rng, REGRESSIONS + RENEWED + BINARIES + MULTICLASS + RANKINGS),
         "num_leaves": pick(rng, [2, 5, 12, 31, 70]),
-        "min_data_in_leaf": pick(rng, [0, 1, 5, 20]),
-        "min_data_per_group": pick(rng, [1, 10, 100]),
-        "gradient_bits": pick(rng, [16, 24, 40]),
-        "seed": seed,
-        "verbose": -1,
-        **{name: pick(rng, values) for name, values in CHOICES.items() if rng.random() < 1 / 6},
+        **draw_options(rng, seed, CHOICES, 1 / 6),
     }
     dataset = {"categorical_feature": categorical}
     y = draw_labels(rng, x, params, dataset)
     draw_mode(rng, params)
     draw_constraints(rng, n_columns, categorical, params, folder)
     if rng.random() < 0.3:
-        dataset["weight"] = np.exp(pick(rng, [0.5, 3]) * rng.standard_normal(n_rows))
+        dataset["weight"] = draw_weights(rng, n_rows)
     if params.get("boosting") != "rf" and rng.random() < 0.15:
         dataset["init_score"] = 0.1 * rng.standard_normal(n_rows * params.get("num_class", 1))
     forms = [np.asarray, np.float32, np.asfortranarray, scipy.sparse.csr_matrix]

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
-from random_jobs import CHOICES, MULTICLASS, REGRESSIONS, draw_labels, draw_table, pick
+from random_jobs import (
+    CHOICES,
+    MULTICLASS,
+    REGRESSIONS,
+    draw_bagging,
+    draw_labels,
+    draw_options,
+    draw_table,
+    draw_weights,
+    pick,
+)
 
 import quickwood
 
@@ -79,6 +89,16 @@ class Job:
         )
         return [trees_of(model) for model in found.pop("cvbooster").boosters], repr(found)
 
+    def search(self, device):
+        """Three trials together, of which one may stop early."""
+        changes = {}, {"num_leaves": 3, "seed": 1}, {"learning_rate": 1, "early_stopping_round": 1}
+        trials = [self.params | change | {"device_type": device} for change in changes]
+        data = self.data()
+        valid = data.create_valid(self.x[::3], self.y[::3])
+        models = quickwood.train_many(trials, data, self.rounds, [valid])
+        folds = quickwood.cv_many(trials, self.data(), 3, nfold=2, stratified=False)
+        return [(trees_of(model), model.best_iteration) for model in models], repr(folds)
+
 
 def draw_job(seed, sizes=(60, 333, 1025), rounds=6, leaves=(2, 5, 12, 31)):
     rng = np.random.default_rng(seed)
@@ -90,26 +110,18 @@ def draw_job(seed, sizes=(60, 333, 1025), rounds=6, leaves=(2, 5, 12, 31)):
         "metric": [str(name) for name in rng.choice(METRICS[objective], 2)],
         "num_leaves": pick(rng, leaves),
         "learning_rate": pick(rng, [0.1, 0.5]),
-        "min_data_in_leaf": pick(rng, [0, 1, 5, 20]),
-        "min_data_per_group": pick(rng, [1, 10, 100]),
-        "gradient_bits": pick(rng, [16, 24, 40]),
-        "seed": seed,
-        "verbose": -1,
-        **{name: pick(rng, values) for name, values in OPTIONS.items() if rng.random() < 1 / 5},
+        **draw_options(rng, seed, OPTIONS, 1 / 5),
     }
     dataset = {"categorical_feature": categorical}
     y = draw_labels(rng, x, params, dataset)
     if params.get("num_class", 1) > 5:
         params["num_class"], y = 4, y % 4
     if rng.random() < 0.4:
-        params.update(bagging_fraction=pick(rng, [0.3, 0.8]), bagging_freq=pick(rng, [1, 2]))
-        if objective == "binary" and rng.random() < 0.5:
-            params.update(pos_bagging_fraction=0.5, neg_bagging_fraction=0.9)
+        draw_bagging(rng, params)
     if rng.random() < 0.15:
         params["zero_as_missing"] = True
     if rng.random() < 0.3:
-        weight = np.exp(pick(rng, [0.5, 3]) * rng.standard_normal(n_rows))
-        dataset["weight"] = weight * (rng.random(n_rows) > pick(rng, [0, 0.3]))
+        dataset["weight"] = draw_weights(rng, n_rows) * (rng.random(n_rows) > pick(rng, [0, 0.3]))
     kind = pick(rng, [None, None, None, "parameters", "rollback", "leaf", "scores", "text"])
     interference = kind, set(rng.integers(1, rounds, 1 + rounds // 5).tolist())
     form = pick(rng, [np.asarray, np.asarray, scipy.sparse.csr_matrix])
