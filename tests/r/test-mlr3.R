@@ -105,6 +105,12 @@ test_that("standard errors are those of normal, and quantiles those of quantile"
   learner <- new("quantiles", quantiles = c(0.1, 0.5), quantile_response = 0.5)$train(quake_task)
   expected <- direct(objective = "quantile", alpha = c(0.1, 0.5))
   expect_identical(c(learner$predict(quake_task)$quantiles), c(expected))
+  shifted <- as_task_regr(transform(quakes, start = lat, mag = mag + lat), "mag")
+  shifted$set_col_roles("start", "offset")
+  moved <- new("se")$train(shifted)$predict(shifted)
+  expect_equal(cbind(moved$response - quakes$lat, moved$se), direct(objective = "normal"))
+  moved <- learner$clone()$train(shifted)$predict(shifted)
+  expect_equal(c(moved$quantiles) - quakes$lat, c(expected))
   learner$predict_type <- "response"
   expect_identical(learner$predict(quake_task)$response, expected[, 2])
   learner$predict_type <- "se"

@@ -9,10 +9,20 @@ task_offset <- function(task, classes) {
   as.matrix(as.data.frame(task$offset)[paste0("offset_", classes)])
 }
 
-task_dataset <- function(task, classes, weights, reference = NULL) {
+# With several outputs for one label, the offset is taken off the label, and added in predicting.
+shifts_label <- function(params) {
+  param_value(params, "objective") == "normal" || length(params[["alpha"]]) > 1L
+}
+
+task_dataset <- function(task, classes, params, weights, reference = NULL) {
   truth <- task$truth()
+  offset <- task_offset(task, classes)
+  if (shifts_label(params)) {
+    truth <- truth - (offset %||% 0)
+    offset <- NULL
+  }
   lgb.Dataset(task$data(cols = task$feature_names),
-    reference = reference, weight = weights, init_score = task_offset(task, classes),
+    reference = reference, weight = weights, init_score = offset,
     label = if (is.null(classes)) truth else match(as.character(truth), classes) - 1L
   )
 }
@@ -24,9 +34,11 @@ train_learner <- function(learner, task, weights_of, params, base = NULL) {
   classes <- if (task$task_type == "classif") task_classes(task)
   label <- if (!is.null(classes)) factor(classes, classes) else 0
   params <- read_label(label, framework_params(merge_params(own, params)))$params
-  data <- task_dataset(task, classes, weights_of(task))
+  data <- task_dataset(task, classes, params, weights_of(task))
   held <- task$internal_valid_task
-  valids <- if (!is.null(held)) list(valid = task_dataset(held, classes, weights_of(held), data))
+  valids <- if (!is.null(held)) {
+    list(valid = task_dataset(held, classes, params, weights_of(held), data))
+  }
   stops_early <- !is.null(values$early_stopping_rounds)
   if (stops_early && is.null(held)) fail("early_stopping_rounds needs the learner's field validate")
   model <- lgb.train(params, data,
@@ -38,10 +50,13 @@ train_learner <- function(learner, task, weights_of, params, base = NULL) {
 }
 
 predict_task <- function(learner, task) {
-  predict(learner$model, task$data(cols = learner$state$feature_names),
-    params = learner$param_set$get_values(tags = "predict"),
-    init_score = task_offset(task, learner$model$data_processor$factor_levels)
+  model <- learner$model
+  offset <- task_offset(task, model$data_processor$factor_levels)
+  is_shifted <- !is.null(offset) && shifts_label(model$params)
+  values <- predict(model, task$data(cols = learner$state$feature_names),
+    params = learner$param_set$get_values(tags = "predict"), init_score = if (!is_shifted) offset
   )
+  if (is_shifted) values + outer(offset, colnames(values) != "sd") else values
 }
 
 # The parameters that a regression learner's predict type calls for.
