@@ -48,9 +48,11 @@ static bool is_switch_value(const char *word) {
 
 /* Options name columns without LightGBM's prefix. */
 static const char *as_columns(const char *parameter, const char *value) {
-    const bool names_columns =
-        strstr(parameter, "_column") || strcmp(parameter, "categorical_feature") == 0;
-    const bool is_indices = value[strspn(value, "0123456789,")] == '\0';
+    const bool is_constraint = strstr(parameter, "_constraints") && !strstr(parameter, "_method");
+    const bool names_columns = is_constraint || strstr(parameter, "_column") ||
+                               strcmp(parameter, "categorical_feature") == 0;
+    const char *numbers = is_constraint ? "0123456789,[]+-. " : "0123456789,";
+    const bool is_indices = value[strspn(value, numbers)] == '\0';
     if (!names_columns || is_indices || strncmp(value, "name:", 5) == 0) return value;
     return format("name:%s", value);
 }

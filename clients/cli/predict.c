@@ -20,6 +20,8 @@ static qw_predict_kind chosen_kind(const job *task) {
     const bool contributions = setting_int(task, "predict_contrib");
     if (leaf && contributions)
         fail(EXIT_USAGE, "Give predict_leaf_index or predict_contrib, not both");
+    if (leaf && task->command && setting_int(task, "predict_raw_score"))
+        fail(EXIT_USAGE, "Give --leaf or --raw, not both");
     if (leaf) return QW_PREDICT_LEAF;
     if (contributions) return QW_PREDICT_CONTRIBUTION;
     return setting_int(task, "predict_raw_score") ? QW_PREDICT_RAW : QW_PREDICT_VALUE;

@@ -28,6 +28,22 @@ static bool is_slip(qw_span key, qw_span name) {
     return n_extra <= most && n_missing <= most;
 }
 
+/* Arguments of the clients' functions, which would do nothing among the parameters. */
+static qw_status check_not_an_argument(qw_span key, qw_error *err) {
+    if (is_slip(key, qw_span_of("pred_interactions")) ||
+        is_slip(key, qw_span_of("predict_interactions")))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "%.*s is not a parameter. Give predict pred_interactions=True in Python, or "
+                       "type = \"interaction\" in R",
+                       QW_SPAN(key));
+    if (is_slip(key, qw_span_of("validation_fraction")))
+        return QW_FAIL(err, QW_ERROR_ARGUMENT,
+                       "%.*s is not a parameter. Quickwood's estimators take validation_fraction, "
+                       "and its program --holdout; elsewhere, give a validation set",
+                       QW_SPAN(key));
+    return QW_OK;
+}
+
 qw_status qw_param_check_unknown(qw_span key, qw_error *err) {
     for (qw_param_id id = 0; id < QW_N_PARAMS; id++) {
         qw_span aliases = qw_span_of(qw_param_table[id].aliases);
@@ -39,5 +55,5 @@ qw_status qw_param_check_unknown(qw_span key, qw_error *err) {
                                QW_SPAN(name));
         } while (qw_span_next_item(&aliases, &name));
     }
-    return QW_OK;
+    return check_not_an_argument(key, err);
 }

@@ -1,4 +1,9 @@
-"""How ``cv`` divides the rows. For a given seed the folds are LightGBM's."""
+"""How ``cv``, ``tune`` and ``validation_fraction`` divide the rows.
+
+For a given seed, ``cv``'s folds are LightGBM's. The library's own dealing (src/train/split.c) cannot
+serve the other two either: it returns Datasets of one machine, while these need row numbers, which
+follow a caller's groups and are drawn over all the rows of a cluster.
+"""
 
 from __future__ import annotations
 
@@ -63,6 +68,34 @@ def _by_query(splitter: Any, label: HostArray | None, sizes: HostArray) -> Itera
         yield np.flatnonzero(np.isin(ids, training)), np.flatnonzero(np.isin(ids, validation))
 
 
+def _rarest(label: HostArray) -> HostArray:
+    """Return the number of each row's rarest label of several, or -1 if it has none."""
+    has = label > 0
+    return np.where(has.any(1), np.where(has, has.sum(0), len(has) + 1).argmin(1), -1)
+
+
+def _are_marks(label: HostArray) -> bool:
+    return bool(np.all(np.isin(label, (-1, 0, 1)) | np.isnan(label)))
+
+
+def is_survival(params: _params.Params) -> bool:
+    """Say whether the labels are times, of which some are censored."""
+    return _params.resolved(params, "objective").startswith("survival_")
+
+
+def labels_to_spread(dataset: Dataset, params: _params.Params) -> HostArray | None:
+    """Return the labels, or for survival, whether each row has an event."""
+    label: HostArray | None = dataset.get_field("label")
+    return _is_event(label) if label is not None and is_survival(params) else label
+
+
+def sort_keys(label: HostArray | None) -> HostArray | None:
+    """Return a value for each row: its label, its rarest of several, or its first target."""
+    if label is None or label.ndim == 1:
+        return label
+    return _rarest(label) if _are_marks(label) else label[:, 0]
+
+
 def shuffled(n_rows: int, keys: HostArray | None, seed: int) -> HostArray:
     """Return all row numbers in the order of their keys, and otherwise at random."""
     order = np.random.RandomState(seed).permutation(n_rows)
@@ -78,7 +111,7 @@ class Dealer:
 
     def split(self, X: HostArray, y: HostArray | None, groups: HostArray | None) -> Iterator[Fold]:
         """Yield each fold's training and validation rows."""
-        keys, ids = None if y is None else y.reshape(len(X), -1)[:, 0], np.arange(len(X))
+        keys, ids = sort_keys(y), np.arange(len(X))
         if groups is not None:
             _, ids, keys = np.unique(groups, return_inverse=True, return_counts=True)
         count = len(X) if keys is None else len(keys)
@@ -109,13 +142,12 @@ def _strata(label: HostArray | None) -> HostArray:
     """Return the classes to spread over the folds. Of several labels, a row's rarest counts."""
     if label is not None and label.ndim == 1 and not np.any(label % 1):
         return label
-    if label is None or not np.all(np.isin(label, (-1, 0, 1)) | np.isnan(label)):
+    if label is None or not _are_marks(label):
         raise ValueError(
             "Stratified folds need labels that are classes, but these are continuous or "
             "absent. Pass stratified=False"
         )
-    has = label > 0
-    return np.where(has.any(1), np.where(has, has.sum(0), len(has) + 1).argmin(1), -1)
+    return _rarest(label)
 
 
 @dataclass
@@ -146,9 +178,7 @@ class Scheme:
             )
         n_rows, sizes = dataset.num_data(), dataset.get_group()
         needs_label = self.folds is not None or self.stratified
-        label = dataset.get_field("label") if needs_label else None  # it may be on a GPU
-        if label is not None and _params.resolved(params, "objective").startswith("survival_"):
-            label = _is_event(label)
+        label = labels_to_spread(dataset, params) if needs_label else None  # it may be on a GPU
         if self.groups is not None:
             return self._by_group(dataset, label, _group_ids(self.groups, n_rows, sizes))
         if dataset._cluster is None:

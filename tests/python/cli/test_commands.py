@@ -101,3 +101,25 @@ def test_bench_fails_on_a_faulty_card(fault, word):
     done = run("bench", "--seconds", 0, status=1, EMULATED_GPUS=1, **fault)
     assert word in [row[-1].split()[1] for row in rows_of(done.stdout)]
     assert "did not give the CPU's results" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "by_name", "by_number"),
+    [("--monotone-constraints", "b:-1", "0,-1"), ("--interaction-constraints", "[b]", "[1]")],
+)
+def test_constraints_name_columns_as_other_options_do(option, by_name, by_number):
+    rows = np.arange(200)
+    write_table("rows.csv", {"y": rows % 7 + rows % 11, "a": rows % 7, "b": rows % 11})
+    free, named, numbered = (
+        run("train", "rows.csv", "n_iter=2", *words).stdout
+        for words in ([], [option, by_name], [option, by_number])
+    )
+    assert free != named == numbered
+
+
+def test_predict_passes_over_no_kind_of_prediction():
+    write_table("rows.csv", {"y": range(50), "a": range(50)})
+    run("train", "rows.csv", "n_iter=1")
+    assert "not both" in run("predict", "model.txt", "rows.csv", "--raw", "--leaf", status=2).stderr
+    words = "task=predict", "input_model=model.txt", "data=rows.csv", "predict_interactions=true"
+    assert "is not a parameter" in run(*words, status=2).stderr

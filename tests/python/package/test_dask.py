@@ -393,3 +393,21 @@ def test_a_killed_worker_is_named_and_the_next_run_works(client):
     client.wait_for_workers(3, timeout=120)  # its nanny starts another
     model.fit(placed(client, X), placed(client, SIGNAL))
     assert_same(model, qw.LGBMRegressor(**PARAMS).fit(X, SIGNAL))
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"), [("Regressor", 0.2), ("Regressor", 500), ("Classifier", 0.2)]
+)
+def test_validation_fraction_sets_aside_the_rows_that_one_machine_would(client, kind, size):
+    y = SIGNAL if kind == "Regressor" else np.digitize(SIGNAL, [0, 1])
+    params = PARAMS | {"validation_fraction": size}
+    model = getattr(qw, f"DaskLGBM{kind}")(**params).fit(placed(client, X), placed(client, y))
+    assert_same(model, getattr(qw, f"LGBM{kind}")(**params).fit(X, y))
+
+
+def test_validation_fraction_sets_aside_the_queries_that_one_machine_would(client):
+    y, sizes = np.digitize(SIGNAL, [0, 1]), np.full(N_ROWS // 20, 20)
+    params = PARAMS | {"validation_fraction": 0.2}
+    group = placed(client, sizes, [n_rows // 20 for n_rows in CHUNKS])
+    model = qw.DaskLGBMRanker(**params).fit(placed(client, X), placed(client, y), group=group)
+    assert_same(model, qw.LGBMRanker(**params).fit(X, y, group=sizes))

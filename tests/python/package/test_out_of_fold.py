@@ -134,6 +134,26 @@ def test_rows_with_several_labels_are_set_aside():
     assert (n_trained(model), model.predict(X).shape) == (240, (300, 2))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_label_and_rare_events_keep_their_shares(seed):
+    is_rare = np.arange(300) % 15 == 0
+    options = {"validation_fraction": 0.5, "random_state": seed, "n_estimators": 1}
+    _, seen = fitted(qw.LGBMClassifier, np.c_[Y > 0, is_rare].astype(int), **options)
+    assert seen[0][0][:, 1].sum() in (9, 10)
+    times = np.exp(Y) * np.where(is_rare, 1, -1)
+    _, seen = fitted(qw.LGBMRegressor, times, objective="survival_cox", **options)
+    assert (seen[0][0] > 0).sum() in (9, 10)
+
+
+def test_arguments_are_not_passed_over_among_the_parameters():
+    with pytest.raises(qw.basic.LightGBMError, match="estimators take validation_fraction"):
+        qw.train(P | {"validation_fraction": 0.2}, qw.Dataset(X, Y))
+    with pytest.raises(qw.basic.LightGBMError, match="pred_interactions=True"):
+        qw.LGBMRegressor(**P, pred_interactions=True).fit(X, Y)
+    with pytest.raises(qw.basic.LightGBMError, match="pred_interactions=True"):
+        qw.train(P, qw.Dataset(X, Y), 1).predict(X, predict_interactions=True)
+
+
 def test_queries_are_set_aside_whole():
     _, seen = fitted(qw.LGBMRanker, KINDS, {"group": [15] * 20}, validation_fraction=0.2)
     assert seen[0][2].tolist() == [15] * 4

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _folds
 from .._core import _params
+from .._core._cluster import Whole
 from .._core._dtypes import HostArray
 from .._dataset import Dataset
 from .._loop import settle
@@ -59,7 +60,7 @@ class Holdout:
             is_first[1:] = np.diff(classes[order]) != 0
         candidates, size = order[~is_first], self.size or 0.0
         count = int(size) if size >= 1 else min(int(np.ceil(size * n_rows - 1e-9)), len(candidates))
-        if n_rows and not 0 < count <= len(candidates):
+        if not 0 < count <= len(candidates):
             raise ValueError(
                 f"validation_fraction={size:g} cannot be set aside from {n_rows} rows or queries"
             )
@@ -75,12 +76,19 @@ class Holdout:
             raise ValueError("validation_fraction is for early stopping, which DART cannot do")
         whole.free_raw_data = False  # a model that is continued has yet to score the rows
         whole._build_for(settle(params, 1), None)
-        sizes, seed = whole.get_group(), int(_params.number(params, "seed", 0)) % 2**32
+        seed = int(_params.number(params, "seed", 0)) % 2**32
+        n_rows, sizes = whole.num_data(), whole.get_group()
+        has_strata = by_class or _folds.is_survival(params)
+        label = _folds.labels_to_spread(whole, params) if has_strata else None
+        # Every rank draws from all the rows, so it does not matter which holds which.
+        everyone = None if whole._cluster is None else Whole(whole._cluster, whole._runs, n_rows)
+        if everyone is not None:
+            n_rows, label, sizes = everyone.n_rows, everyone.rows(label), everyone.queries(sizes)
         if sizes is None:
-            classes = whole.get_field("label") if by_class else None
-            if classes is not None and classes.ndim > 1:  # several labels: the first decides
-                classes = classes[:, 0]
-            is_held = self._choose(whole.num_data(), classes, seed)
+            is_held = self._choose(n_rows, _folds.sort_keys(label), seed)
         else:
+            sizes = sizes[sizes > 0]
             is_held = self._choose(len(sizes), None, seed).repeat(sizes)
-        return whole.subset(np.flatnonzero(~is_held)), whole.subset(np.flatnonzero(is_held))
+        parts = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        kept, held = parts if everyone is None else map(everyone.own, parts)
+        return whole.subset(kept), whole.subset(held)
