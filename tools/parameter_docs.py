@@ -29,7 +29,7 @@ INTRODUCTION = """\
 Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`. `gradient_bits`,
 `exact_leaf_counts`, `allow_negative_weights` and `decimal_mark` are Quickwood's own, as are
 `category_encoders`, `num_target_encoding_folds`, `prior_weight`, `normal_calibration`,
-`aft_loss_distribution`, `aft_loss_distribution_scale` and `survival_times`.
+`aft_loss_distribution`, `aft_loss_distribution_scale`, `survival_times` and `multi_strategy`.
 `quickwood params NAME` prints an entry.
 
 - As text, parameters are `key=value` pairs with white space between them. A value that holds white
@@ -39,7 +39,8 @@ Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`.
 - A main name beats an alias, a shorter alias a longer one, and the first use of a name the later
   ones. A value that loses gets a warning, as does an unknown name.
 - A misspelt name is an error: one that differs from a known name only in case, in `-` or `.` for
-  `_`, or, from seven letters on, in one letter.
+  `_`, or, from seven letters on, in one letter. So are `pred_interactions` and
+  `validation_fraction`, which are arguments of `predict` and of the estimators.
 - A value of the wrong type or out of range is an error, and so are parameters that conflict.
 - A built Dataset fixes the parameters under [Datasets](#datasets). If `feature_pre_filter` has
   left out a column that a run's `min_data_in_leaf` could split, it must be built again. Python sees

@@ -1,8 +1,8 @@
 """How ``cv``, ``tune`` and ``validation_fraction`` divide the rows.
 
-For a given seed, ``cv``'s folds are LightGBM's. The library's own dealing (src/train/split.c) cannot
-serve the other two either: it returns Datasets of one machine, while these need row numbers, which
-follow a caller's groups and are drawn over all the rows of a cluster.
+For a given seed, ``cv``'s folds are LightGBM's. Nor do the other two use src/train/split.c, which
+returns Datasets on one machine: they need row numbers, which follow a caller's groups and are drawn
+over all the rows of a cluster.
 """
 
 from __future__ import annotations

@@ -165,7 +165,14 @@ def test_aliases_are_lightgbms():
         json.loads(text_of(lambda *room, api=api: api.DumpParamAliases(*room)))
         for api in (Api(path, None) for path in LIBRARIES.values())
     )
-    own = "gradient_bits", "exact_leaf_counts", "decimal_mark", "allow_negative_weights"
+    own = {
+        *("gradient_bits", "exact_leaf_counts", "decimal_mark", "allow_negative_weights"),
+        *("multi_strategy", "normal_calibration", "survival_times"),
+        *("aft_loss_distribution", "aft_loss_distribution_scale"),
+        *("category_encoders", "num_target_encoding_folds", "prior_weight"),
+    }
+    assert not own & theirs.keys()
+    theirs["alpha"] += ["quantile_alpha", "expectile_alpha"]  # XGBoost's names
     assert ours == theirs | {name: [] for name in own}
 
 

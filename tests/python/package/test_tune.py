@@ -149,6 +149,12 @@ def test_folds_of_its_own_have_like_labels(calls):
     assert [np.sum(rows < 40) for rows in held] == [10] * 4
 
 
+def test_folds_share_the_rarest_of_several_labels(calls):
+    rows = np.arange(800)
+    tuned({"objective": "binary"}, 1, qw.Dataset(X, np.c_[rows % 2, rows < 40]))
+    assert [np.sum(held < 40) for _, held in calls[0][1]] == [10] * 4
+
+
 def test_groups_stay_whole(calls):
     selection = pytest.importorskip("sklearn.model_selection")
     for folds in (None, selection.GroupShuffleSplit(2)):
