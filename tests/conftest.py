@@ -70,6 +70,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip("needs Linux")
     if item.get_closest_marker("emulator") and gpu_kind() != "emulator":
         pytest.skip("needs the emulator")
     if item.get_closest_marker("real_gpu") and gpu_kind() != "real":

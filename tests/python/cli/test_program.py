@@ -2,8 +2,6 @@
 
 import json
 import os
-import pty
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -169,7 +167,10 @@ def test_failures_have_a_status_and_a_message(arguments, status, expected):
     assert (done.stdout, sorted(os.listdir())) == ("", ["test.tsv", "train.tsv"])
 
 
+@pytest.mark.linux
 def test_output_is_whole_or_as_it_was():
+    import resource
+
     run("train", "train.tsv", "n_iter=5")
     before = Path("model.txt").read_text()
 
@@ -193,8 +194,9 @@ def test_output_is_whole_or_as_it_was():
     assert Path("out").read_text().startswith("as it was")
 
 
+@pytest.mark.linux
 def test_a_terminal_gets_a_bar_and_ctrl_c_stops_the_run():
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = [PROGRAM, "train", "train.tsv", "n_iter=10000000", "eta=1e-6", "num_threads=1"]
     with subprocess.Popen(command, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as process:
         os.close(theirs)

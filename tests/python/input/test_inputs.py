@@ -249,6 +249,7 @@ def test_a_frame_is_not_copied(dtype):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+@pytest.mark.linux
 def test_the_library_makes_no_float_copy_of_a_frame_either(device, run_python):
     code = """
         import sys, numpy as np, pandas, quickwood

@@ -50,7 +50,7 @@ TREES = QUIET + "num_leaves=6 force_col_wise=true "
 MULTICLASS = TREES + "objective=multiclass num_class=3"
 LIBRARIES = {
     "quickwood": engine_path(),
-    "lightgbm": Path(lightgbm.__file__).parent / "lib" / "lib_lightgbm.so",
+    "lightgbm": next(Path(lightgbm.__file__).parent.glob(f"*/lib_lightgbm{engine_path().suffix}")),
 }
 
 
@@ -206,6 +206,7 @@ def test_datasets_from_every_kind_of_matrix(api):
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+@pytest.mark.linux
 def test_a_dataset_from_a_cpp_function(api, tmp_path):
     source = """
         #include <functional>

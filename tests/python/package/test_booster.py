@@ -81,8 +81,8 @@ def test_train_lets_go_of_data_without_the_garbage_collector():
 def test_train_releases_device_memory_also_after_an_error(emulator, run_python):
     output = run_python(
         """
-        import ctypes, numpy as np, quickwood
-        get = ctypes.CDLL("libcuda.so.1").emulator_get
+        import ctypes, sys, numpy as np, quickwood
+        get = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").emulator_get
         X = np.random.default_rng(0).normal(size=(3000, 3))
         params = {"device_type": "cuda", "verbosity": -1, "num_leaves": 3}
         data = quickwood.Dataset(X, X[:, 0], params=params)

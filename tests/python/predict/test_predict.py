@@ -173,6 +173,7 @@ def saved(tmp_path):
     return tmp_path / "model.txt"
 
 
+@pytest.mark.linux
 def test_forked_workers_give_the_parents_numbers(device, run_python):
     code = """
         import multiprocessing, sys, threading, numpy as np, quickwood as qw
@@ -195,6 +196,7 @@ def test_forked_workers_give_the_parents_numbers(device, run_python):
     assert run_python(code, device, timeout=120).strip() == "True"
 
 
+@pytest.mark.linux
 def test_a_small_request_starts_neither_cuda_nor_threads(saved, gpu, run_python):
     code = """
         import os, sys, numpy as np, quickwood as qw
@@ -209,6 +211,7 @@ def test_a_small_request_starts_neither_cuda_nor_threads(saved, gpu, run_python)
     assert run_python(code, saved, QUICKWOOD_AUTO_GPU=1).split() == ["0", "False", "True"]
 
 
+@pytest.mark.linux
 def test_ctrl_c_stops_a_long_explanation(saved, run_python):
     code = """
         import signal, sys, numpy as np, quickwood as qw
