@@ -295,8 +295,8 @@ def build(
         named, fields = _roles.named_in_file(fields)
         own, recipe.params = recipe.params, _params.merged(recipe.params, named)
         handle = _from_file(data, recipe)
-        roles = named.keys() - {"header"}  # which reading the file again needs
-        recipe.params = _params.without(recipe.params, *roles) | _params.only(own, *roles)
+        kept = named.keys() - {"header"}  # which reading the file again needs
+        recipe.params = _params.without(recipe.params, *kept) | _params.only(own, *kept)
         return handle, fields
     batches = _batches.batches_of(data)
     if batches is None:

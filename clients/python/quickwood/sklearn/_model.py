@@ -61,7 +61,7 @@ def _with_threads(params: _params.Params) -> _params.Params:
 
 def _is_weighted(sample: Sample, params: _params.Params) -> bool:
     """Say whether a sample was given weights that may differ from row to row."""
-    weight = _roles.weights_in(sample.X, params) if sample.weight is None else sample.weight
+    weight: Any = _roles.weights_in(sample.X, params) if sample.weight is None else sample.weight
     if sample.class_weight is not None or isinstance(weight, str) or _device.is_on_gpu(weight):
         return True
     return np.ndim(weight) > 0 and len(np.unique(_vectors.on_host(weight, "The weight"))) > 1
