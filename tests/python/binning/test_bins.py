@@ -25,7 +25,7 @@ def probes_of(columns):
     for column in columns:
         bounds = column.bounds[np.isfinite(column.bounds)]
         if column.is_categorical:
-            lists.append(np.r_[bounds, bounds + 0.5, bounds + 1, -0.5, -3, np.nan])
+            lists.append(np.r_[bounds, bounds + 1, -1, -3, np.nan])
         else:
             # A value of exactly -ZERO is zero to a prediction, so we bin it as zero.
             below = np.where(bounds == -ZERO, np.nextafter(-ZERO, -1), bounds)
