@@ -82,6 +82,15 @@ static void place_features(const qw_resident_setup *setup, qw_resident_plan *pla
     plan->args.n_cells = n_cells + plan->args.count_plane;
 }
 
+/* A block's time for one feature of a node, on average. Categories must be put in order first. */
+static double estimate_search_s(const qw_resident_setup *setup) {
+    const int32_t n_features = setup->sets[0].bins.n_features;
+    double total_s = 0;
+    for (const qw_feature *one = setup->features; one < setup->features + n_features; one++)
+        total_s += one->is_categorical ? 1e-6 + 5e-9 * one->n_bins : 0.3e-6;
+    return total_s / n_features;
+}
+
 static int32_t place_array(qw_packed *packed, int32_t count, size_t item_bytes) {
     const size_t start_bytes = packed->size_bytes;
     qw_packed_add(packed, (size_t)count, item_bytes);
@@ -158,6 +167,7 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
     QW_CHECK(QW_MALLOC(&out->features, n_features, err));
     QW_CHECK(QW_MALLOC(&out->first_features, n_features + 1, err));
     place_features(setup, out);
+    out->search_s = estimate_search_s(setup);
     fit_shared(setup, limits->shared_bytes_per_block, out);
     if (qw_resident_round_s(out, limits->n_sms / args->n_teams) > QW_LONGEST_ROUND_S &&
         !is_forced())
@@ -177,14 +187,13 @@ double qw_resident_round_s(const qw_resident_plan *plan, int32_t n_team_blocks) 
     const double wave_s = 10e-6;
     const double value_s = 0.4e-9;
     const double routing_s = 1.5e-9;
-    const double search_s = 0.3e-6;
     const qw_resident_args *args = &plan->args;
     const double n_waves = args->takes_all ? args->max_depth : 2 * log2(args->max_leaves);
     const double n_summed = (1 + n_waves / 3) * args->set_ends[0] * args->n_offered;
     const double n_searches = (double)args->max_nodes / 2 * args->n_offered;
     const double tree_s =
         n_waves * wave_s +
-        (n_summed * value_s + n_waves * args->n_rows * routing_s + n_searches * search_s) /
+        (n_summed * value_s + n_waves * args->n_rows * routing_s + n_searches * plan->search_s) /
             n_team_blocks;
     return tree_s * (double)qw_divide_up(args->n_classes, plan->args.n_teams);
 }

@@ -15,6 +15,7 @@ typedef struct qw_resident_plan {
     int32_t *first_features;
     int32_t n_words;
     size_t shared_bytes;
+    double search_s;
 } qw_resident_plan;
 
 /* Whether the job is small enough to gain by it, and for the kernel's 16-bit numbers. */
