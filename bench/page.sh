@@ -55,7 +55,7 @@ measure_cpu() {
 all_parts=(cpu predict explain sparse accuracy)
 predictors=(quickwood:cpu lightgbm:cpu)
 if [ "$device" = cuda ]; then
-    all_parts=(jobs race kernels memory "${all_parts[@]}")
+    all_parts=(jobs race kernels memory options "${all_parts[@]}")
     predictors+=(quickwood:cuda xgboost:cuda)
 fi
 for part in "${parts[@]}"; do
@@ -76,6 +76,7 @@ for part in "${parts[@]}"; do
     jobs) run jobs --device cuda quickwood:repeats=3 xgboost ;;
     race) measure_race || failed="$failed race" ;;
     kernels | memory) run "$part" ;;
+    options) "$python" bench/options.py --device cuda | tee "$folder/options.md" ;;
     cpu) measure_cpu ;;
     predict) run predict "${predictors[@]}" ;;
     explain)
