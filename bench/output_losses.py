@@ -54,7 +54,9 @@ SETS: dict[str, tuple[str, Callable[[], Rows]]] = {
 def with_quickwood(strategy: str, task: str, rows: Rows, valid: Rows) -> Predict:
     kind = quickwood.LGBMRegressor if task == "targets" else quickwood.LGBMClassifier
     model = kind(n_estimators=MOST_ROUNDS, max_depth=6, num_leaves=64, reg_lambda=1, max_bin=63)
-    model.set_params(multi_strategy=strategy, early_stopping_round=PATIENCE, verbose=-1, n_jobs=1)
+    model.set_params(multi_strategy=strategy, early_stopping_round=PATIENCE)
+    model.set_params(min_child_samples=1, min_child_weight=1)  # as in XGBoost
+    model.set_params(device_type="cpu", verbose=-1, n_jobs=1)
     model.fit(*rows, eval_X=valid[0], eval_y=valid[1])
     return lambda x: np.asarray(model.booster_.predict(x))
 
