@@ -1,4 +1,4 @@
-# The R package: `make r-package` and `make test-r`. docs/r.md describes them.
+# The R package: `make r-package` and `make test-r`. docs/releasing.md lists them.
 #
 # They install R from conda-forge into build/r-env. R_PREFIX=/usr uses an R that is there already.
 
