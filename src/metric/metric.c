@@ -198,6 +198,15 @@ static qw_status set_up_all(qw_metrics *metrics, const qw_params *params, qw_err
     return check_rows(share, params, err);
 }
 
+static qw_status allocate(const qw_share *share, const qw_params *params, qw_metrics **out,
+                          qw_error *err) {
+    QW_CHECK(QW_CALLOC(out, 1, err));
+    (*out)->share = share;
+    (*out)->link = qw_link_of(params);
+    (*out)->count = params->metric.count;
+    return QW_OK;
+}
+
 /* A column takes no part if none of its known labels has any weight, as may happen in a fold. */
 static qw_status set_up_columns(qw_metrics *metrics, const qw_params *params, qw_error *err) {
     const qw_asker asker = {"evaluation under objective", qw_objective_name(params->objective)};
@@ -211,8 +220,8 @@ static qw_status set_up_columns(qw_metrics *metrics, const qw_params *params, qw
         qw_label_sums sums = {.weight = 1};
         if (column->n_unknown) QW_CHECK(qw_labels_sum(column, &sums, err));
         if (sums.weight == 0) continue;
-        QW_CHECK(qw_blame_column(qw_metrics_create(column, &of_column, &metrics->columns[k], err),
-                                 column, err));
+        QW_CHECK(allocate(column, &of_column, &metrics->columns[k], err));
+        QW_CHECK(qw_blame_column(set_up_all(metrics->columns[k], &of_column, err), column, err));
         has_any = true;
     }
     if (has_any || metrics->count == 0) return QW_OK;
@@ -226,10 +235,7 @@ qw_status qw_metrics_create(const qw_share *share, const qw_params *params, qw_m
     qw_metrics *metrics = NULL;
     *out = NULL;
     QW_CHECK(qw_params_check_label_columns(params, share->n_label_columns, err));
-    QW_CHECK(QW_CALLOC(&metrics, 1, err));
-    metrics->share = share;
-    metrics->link = qw_link_of(params);
-    metrics->count = params->metric.count;
+    QW_CHECK(allocate(share, params, &metrics, err));
     QW_TRY(qw_has_label_for_each_output(params) && share->labels
                ? set_up_columns(metrics, params, err)
                : set_up_all(metrics, params, err));
@@ -240,10 +246,8 @@ done:
     return status;
 }
 
-void qw_metrics_free(qw_metrics *metrics) {
+static void free_one(qw_metrics *metrics) {
     if (!metrics) return;
-    for (int32_t k = 0; metrics->columns && k < metrics->link.n_classes; k++)
-        qw_metrics_free(metrics->columns[k]);
     qw_free((void *)metrics->columns);
     qw_queries_release(&metrics->queries);
     qw_curves_free(metrics->curves);
@@ -251,6 +255,12 @@ void qw_metrics_free(qw_metrics *metrics) {
     qw_concordance_free(metrics->concordance);
     qw_free(metrics->levels);
     qw_free(metrics);
+}
+
+void qw_metrics_free(qw_metrics *metrics) {
+    for (int32_t k = 0; metrics && metrics->columns && k < metrics->link.n_classes; k++)
+        free_one(metrics->columns[k]);
+    free_one(metrics);
 }
 
 /* ---- Evaluating ----------------------------------------------------------------------------- */

@@ -136,33 +136,29 @@ static qw_status set_up_classes(qw_objective *objective, int32_t verbosity, qw_e
     return QW_OK;
 }
 
-static qw_status create_parts(qw_objective *objective, const qw_params *params, qw_error *err) {
-    qw_params of_part = *params;
-    of_part.num_class = 1;
-    QW_CHECK(QW_CALLOC(&objective->parts, params->num_class, err));
-    for (int32_t k = 0; k < params->num_class; k++) {
-        const qw_share *column = qw_share_column(objective->share, k);
-        if (qw_has_levels(params))
-            of_part.alpha = (qw_param_double_list){params->alpha.items + k, 1};
-        const qw_status status =
-            column->n_unknown == column->n_global_rows
-                ? QW_FAIL(err, QW_ERROR_ARGUMENT, "Every label is NaN or a missing value")
-                : qw_objective_create(column, &of_part, &objective->parts[k], err);
-        QW_CHECK(qw_blame_column(status, column, err));
-    }
+static qw_status allocate(const qw_share *share, const qw_params *params, qw_objective **out,
+                          qw_error *err) {
+    QW_CHECK(QW_CALLOC(out, 1, err));
+    qw_objective *objective = *out;
+    objective->share = share;
+    objective->link = qw_link_of(params);
+    objective->is_unbalance = params->is_unbalance;
+    objective->scale_pos_weight = params->scale_pos_weight;
+    objective->loss = qw_loss_rows(share);
+    objective->loss.n_classes = params->num_class;
+    objective->loss.shape = shape_of(params);
     return QW_OK;
 }
 
-static qw_status set_up(qw_objective *objective, const qw_params *params, qw_error *err) {
-    const qw_asker asker = {"objective", qw_objective_name(params->objective)};
+static qw_asker asker_of(const qw_params *params) {
+    return (qw_asker){"objective", qw_objective_name(params->objective)};
+}
+
+/* Of a part, or of an objective without parts. */
+static qw_status set_up_one(qw_objective *objective, const qw_params *params, qw_error *err) {
     const qw_label_rule rule = qw_objective_describe(params->objective).labels;
-    if (qw_has_label_for_each_output(params) && objective->share->of_columns) {
-        QW_CHECK(qw_weights_check(objective->share, asker, params, err));
-        return create_parts(objective, params, err);
-    }
-    QW_CHECK(qw_labels_check(objective->share, asker, rule, params, err));
-    QW_CHECK(qw_weights_check(objective->share, asker, params, err));
-    if (qw_has_levels(params)) return create_parts(objective, params, err);
+    QW_CHECK(qw_labels_check(objective->share, asker_of(params), rule, params, err));
+    QW_CHECK(qw_weights_check(objective->share, asker_of(params), params, err));
     const qw_own_ops *ops = own_ops[params->objective];
     objective->own = (qw_own_loss){.ops = ops, .share = objective->share, .rows = objective->loss};
     if (ops) return ops->set_up ? ops->set_up(&objective->own, params, err) : QW_OK;
@@ -175,20 +171,34 @@ static qw_status set_up(qw_objective *objective, const qw_params *params, qw_err
     return QW_OK;
 }
 
+static qw_status set_up_parts(qw_objective *objective, const qw_params *params, qw_error *err) {
+    qw_params of_part = *params;
+    of_part.num_class = 1;
+    QW_CHECK(qw_weights_check(objective->share, asker_of(params), params, err));
+    QW_CHECK(QW_CALLOC(&objective->parts, params->num_class, err));
+    for (int32_t k = 0; k < params->num_class; k++) {
+        const qw_share *column = qw_share_column(objective->share, k);
+        if (qw_has_levels(params))
+            of_part.alpha = (qw_param_double_list){params->alpha.items + k, 1};
+        QW_CHECK(allocate(column, &of_part, &objective->parts[k], err));
+        const qw_status status =
+            column->n_unknown == column->n_global_rows
+                ? QW_FAIL(err, QW_ERROR_ARGUMENT, "Every label is NaN or a missing value")
+                : set_up_one(objective->parts[k], &of_part, err);
+        QW_CHECK(qw_blame_column(status, column, err));
+    }
+    return QW_OK;
+}
+
 qw_status qw_objective_create(const qw_share *share, const qw_params *params, qw_objective **out,
                               qw_error *err) {
     qw_status status = QW_OK;
     qw_objective *objective = NULL;
+    const bool has_parts =
+        qw_has_levels(params) || (qw_has_label_for_each_output(params) && share->of_columns);
     *out = NULL;
-    QW_CHECK(QW_CALLOC(&objective, 1, err));
-    objective->share = share;
-    objective->link = qw_link_of(params);
-    objective->is_unbalance = params->is_unbalance;
-    objective->scale_pos_weight = params->scale_pos_weight;
-    objective->loss = qw_loss_rows(share);
-    objective->loss.n_classes = params->num_class;
-    objective->loss.shape = shape_of(params);
-    QW_TRY(set_up(objective, params, err));
+    QW_CHECK(allocate(share, params, &objective, err));
+    QW_TRY(has_parts ? set_up_parts(objective, params, err) : set_up_one(objective, params, err));
     *out = objective;
     return QW_OK;
 done:
@@ -196,10 +206,8 @@ done:
     return status;
 }
 
-void qw_objective_free(qw_objective *objective) {
+static void free_one(qw_objective *objective) {
     if (!objective) return;
-    for (int32_t k = 0; objective->parts && k < objective->loss.n_classes; k++)
-        qw_objective_free(objective->parts[k]);
     qw_free((void *)objective->parts);
     qw_ranking_free(objective->ranking);
     qw_risk_sets_free(objective->own.risk_sets);
@@ -209,6 +217,12 @@ void qw_objective_free(qw_objective *objective) {
     qw_free(objective->class_rows);
     qw_free(objective->class_shares);
     qw_free(objective);
+}
+
+void qw_objective_free(qw_objective *objective) {
+    for (int32_t k = 0; objective && objective->parts && k < objective->loss.n_classes; k++)
+        free_one(objective->parts[k]);
+    free_one(objective);
 }
 
 /* ---- Initial scores ------------------------------------------------------------------------- */
@@ -229,10 +243,7 @@ static double score_for(const qw_objective *objective, double mean) {
     }
 }
 
-qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_error *err) {
-    for (int32_t k = 0; objective->parts && k < objective->loss.n_classes; k++)
-        QW_CHECK(qw_objective_initial_scores(objective->parts[k], &out[k], err));
-    if (objective->parts) return QW_OK;
+static qw_status initial_scores(qw_objective *objective, double *out, qw_error *err) {
     for (int32_t j = 0; j < objective->loss.n_classes; j++)
         out[j] = objective->class_shares ? score_for(objective, objective->class_shares[j]) : 0;
     const qw_own_ops *ops = objective->own.ops;
@@ -249,10 +260,25 @@ qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_e
     return QW_OK;
 }
 
+qw_status qw_objective_initial_scores(qw_objective *objective, double *out, qw_error *err) {
+    if (!objective->parts) return initial_scores(objective, out, err);
+    for (int32_t k = 0; k < objective->loss.n_classes; k++)
+        QW_CHECK(initial_scores(objective->parts[k], &out[k], err));
+    return QW_OK;
+}
+
 /* ---- Rounds --------------------------------------------------------------------------------- */
 
+/* The objective that has an output, whose number becomes the one that it has there. */
+static const qw_objective *owner_of(const qw_objective *objective, int32_t *class_number) {
+    if (!objective->parts) return objective;
+    const qw_objective *part = objective->parts[*class_number];
+    *class_number = 0;
+    return part;
+}
+
 bool qw_objective_trains_class(const qw_objective *objective, int32_t class_number) {
-    if (objective->parts) return qw_objective_trains_class(objective->parts[class_number], 0);
+    objective = owner_of(objective, &class_number);
     if (!objective->class_rows) return true;
     if (!has(objective, QW_LOGISTIC)) {
         const double share = fabs(objective->class_shares[class_number]);
@@ -263,7 +289,7 @@ bool qw_objective_trains_class(const qw_objective *objective, int32_t class_numb
 }
 
 const qw_share *qw_objective_rows(const qw_objective *objective, int32_t class_number) {
-    return (objective->parts ? objective->parts[class_number] : objective)->share;
+    return owner_of(objective, &class_number)->share;
 }
 
 bool qw_objective_has_constant_hessian(const qw_objective *objective) {
@@ -271,7 +297,7 @@ bool qw_objective_has_constant_hessian(const qw_objective *objective) {
 }
 
 qw_loss_args qw_objective_loss(const qw_objective *objective, int32_t class_number) {
-    if (objective->parts) return qw_objective_loss(objective->parts[class_number], 0);
+    objective = owner_of(objective, &class_number);
     qw_loss_args args = objective->loss;
     if (!has(objective, QW_LOGISTIC)) return args;
     const double n_positive = (double)objective->class_rows[class_number];
