@@ -1,4 +1,5 @@
 /* The baseline hazard of a Cox model, from the training rows' scores. */
+#include "base/log.h"
 #include "base/memory.h"
 #include "train/trainer.h"
 
@@ -46,4 +47,15 @@ qw_status qw_trainer_fit_baseline(qw_trainer *trainer, int32_t n_rounds, qw_erro
         status = qw_model_set_baseline(trainer->model, job.n_rounds, job.values, job.n_times, err);
     qw_free(job.values);
     return status;
+}
+
+qw_status qw_trainer_renew_baseline(qw_trainer *trainer, qw_error *err) {
+    qw_error cause;
+    const qw_status status = qw_trainer_fit_baseline(trainer, 0, &cause);
+    if (status == QW_OK) return QW_OK;
+    if (status != QW_ERROR_MEMORY && status != QW_ERROR_DEVICE)
+        return QW_FAIL(err, status, "%s", cause.message);
+    qw_log(trainer->params->verbosity, QW_LOG_WARNING,
+           "The model is left without the baseline hazard of its rounds: %s", cause.message);
+    return QW_OK;
 }

@@ -177,5 +177,5 @@ qw_status qw_trainer_rollback(qw_trainer *trainer, qw_error *err) {
                                     .objective_state = trainer->objective_state,
                                     .objective_state_size = trainer->objective_state_size};
     if (trainer->trees.count) record_round(trainer, &last, &trainer->dart, NULL);
-    return qw_trainer_fit_baseline(trainer, 0, err);
+    return qw_trainer_renew_baseline(trainer, err);
 }

@@ -255,7 +255,7 @@ qw_status qw_trainer_refit(qw_trainer *trainer, const qw_array *leaves, qw_error
     QW_TRY(qw_trainer_change_model(trainer, &change, err));
     if (trainer->params->boosting != QW_BOOSTING_RF)
         qw_scored_set_hold(trainer->sets[0], &trainer->trees);
-    QW_TRY(qw_trainer_fit_baseline(trainer, 0, err));
+    QW_TRY(qw_trainer_renew_baseline(trainer, err));
 done:
     qw_reweighing_free(&job.result);
     return status;

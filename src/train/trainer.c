@@ -239,7 +239,7 @@ qw_status qw_trainer_set_dataset(qw_trainer *trainer, qw_dataset *dataset,
 qw_status qw_trainer_update(qw_trainer *trainer, bool *no_split, qw_error *err) {
     QW_CHECK(qw_trainer_check(trainer, err));
     QW_CHECK(qw_trainer_round(trainer, &(qw_round_request){0}, no_split, err));
-    return qw_trainer_fit_baseline(trainer, 0, err);
+    return qw_trainer_renew_baseline(trainer, err);
 }
 
 qw_status qw_trainer_update_custom(qw_trainer *trainer, const qw_array *gradients,

@@ -241,6 +241,12 @@ qw_status qw_trainer_open_set(qw_trainer *trainer, int32_t set, qw_error *err);
 qw_status qw_trainer_average(const qw_trainer *trainer, const qw_scored_set_part *part,
                              int32_t n_rounds, double **out, qw_error *err);
 
+/* ---- baseline.c ----------------------------------------------------------------------------- */
+
+/* qw_trainer_fit_baseline() after a change of the model that cannot be taken back. If memory or
+ * the device fails it only warns, since the caller would otherwise make the change again. */
+qw_status qw_trainer_renew_baseline(qw_trainer *trainer, qw_error *err);
+
 /* ---- fitted_values.c ------------------------------------------------------------------------ */
 
 /* The splits and linear terms of the first output's trees, each times its tree's shrinkage. */

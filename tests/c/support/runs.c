@@ -1,5 +1,7 @@
 #include "runs.h"
 
+#include <math.h>
+
 #include "check.h"
 #include "math/random.h"
 
@@ -25,6 +27,20 @@ qw_dataset *noisy_rows(uint64_t seed, const char *params, const qw_dataset *refe
     CHECK_OK(qw_dataset_set_field(dataset, QW_FIELD_LABEL,
                                   &(qw_array){.data = labels, .length = N_ROWS}, ERR));
     return dataset;
+}
+
+void give_times(qw_dataset *dataset, bool as_bounds) {
+    float labels[2][N_ROWS];
+    qw_array own;
+    CHECK_OK(qw_dataset_field(dataset, QW_FIELD_LABEL, &own, ERR));
+    for (int row = 0; row < N_ROWS; row++) {
+        const float time = (float)(1 + row % 5) + 3 * (1 - ((const float *)own.data)[row]);
+        labels[0][row] = row % 3 || as_bounds ? time : -time;
+        labels[1][row] = row % 3 ? time : INFINITY;
+    }
+    const int32_t n_columns = as_bounds ? 2 : 1;
+    const qw_array times = {.data = labels, .length = (int64_t)N_ROWS * n_columns};
+    CHECK_OK(qw_dataset_set_labels(dataset, &times, n_columns, ERR));
 }
 
 char *final_text(qw_trainer *trainer) {

@@ -80,7 +80,9 @@ static qw_trainer *play(script *run) {
     return trainer;
 }
 
+/* A round that is kept may have failed to find Cox's baseline, which the text also has. */
 static char *trees_of(qw_trainer *trainer) {
+    CHECK_OK(qw_trainer_fit_baseline(trainer, 0, ERR));
     char *text = final_text(trainer);
     *strstr(text, "end of trees") = 0;
     return text;
@@ -109,6 +111,7 @@ static qw_trainer *play_once(script *run) {
 /* With two outputs, the second column of labels is the opposite of the first. Both have gaps. */
 static qw_dataset *rows_for(uint64_t seed, const char *params, const qw_dataset *reference) {
     qw_dataset *dataset = noisy_rows(seed, params, reference);
+    if (strstr(params, "survival")) give_times(dataset, strstr(params, "survival_aft"));
     if (!strstr(params, TWO_LABELS)) return dataset;
     float labels[2][N_ROWS];
     qw_array own;
@@ -189,6 +192,38 @@ TEST(several_outputs) {
     emulated_set("sms", 1);
     check_faults_of(play_once, SHARED "device_type=cuda", faults_arm_driver);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
+}
+
+static qw_trainer *play_to_curves(script *run) {
+    static const float row[N_COLUMNS];
+    const qw_table table = {.n_rows = 1, .n_columns = N_COLUMNS, .values = row};
+    double values[2];
+    double *baseline = NULL;
+    int64_t n_times = 0;
+    int32_t n_rounds = 0;
+    qw_trainer *trainer = NULL;
+    qw_predictor *predictor = NULL;
+    RETRIED(run, qw_trainer_create(run->training, run->params, NULL, NULL, &trainer, ERR));
+    RETRIED(run, qw_trainer_step(trainer, 1, values, &n_rounds, ERR));
+    RETRIED(run, qw_trainer_evaluate(trainer, 0, values, ERR));
+    RETRIED(run, qw_trainer_fit_baseline(trainer, 0, ERR));
+    qw_model *model = qw_trainer_model(trainer);
+    RETRIED(run, qw_model_baseline(model, (qw_rounds){0}, &baseline, &n_times, ERR));
+    RETRIED(run, qw_predictor_create(model, QW_PREDICT_VALUE, (qw_rounds){0},
+                                     "survival_times=2,5 device_type=cpu", &predictor, ERR));
+    RETRIED(run, qw_predictor_run(predictor, &table, NULL, values, 2, ERR));
+    qw_predictor_free(predictor);
+    qw_free(baseline);
+    qw_model_free(model);
+    return trainer;
+}
+
+TEST(survival) {
+#define COX SMALL "objective=survival_cox "
+    check_has_one_thread();
+    check_faults_of(play, COX "device_type=cpu metric=none", faults_arm);
+    check_faults_of(play_to_curves, COX "device_type=cpu metric=cox_nll,c_index", faults_arm);
+    check_faults_of(play_once, SMALL "device_type=cpu objective=survival_aft", faults_arm);
 }
 
 TEST(resident_rounds) {
