@@ -12,7 +12,7 @@ typedef struct qw_normal_state {
     bool is_calibrated;
     double mean; /* of the labels, as is the deviation */
     double deviation;
-    double n_effective; /* rows, had they equal weights */
+    double split_share; /* by which a split makes new rows' squared errors the larger */
     double weight_unit;
     double split_costs[2];
     double n_fitted;   /* see qw_objective_note_fitted() */

@@ -94,6 +94,9 @@ qw_status qw_params_derive(qw_params *params, qw_error *err) {
         params->data_sample_strategy = QW_SAMPLING_GOSS;
     }
     if (params->data_sample_strategy == QW_SAMPLING_GOSS) params->bagging_by_query = false;
+    if (params->reg_sqrt && qw_objective_has(params->objective, QW_OWN_OBJECTIVE))
+        return REFUSE("Cannot use reg_sqrt with objective=%s: transform the labels yourself",
+                      qw_objective_name(params->objective));
     if (!qw_objective_has(params->objective, QW_TAKES_SQRT)) params->reg_sqrt = false;
     if (params->max_depth > 0 && params->max_depth < 5 && !QW_GIVEN(params, num_leaves)) {
         params->num_leaves = 1 << params->max_depth;

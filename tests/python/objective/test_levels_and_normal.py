@@ -147,6 +147,16 @@ def test_intervals_cover_new_rows_with_default_settings(kind, rows, rounds, cont
     assert deviation[true_deviation > 1].mean() > contrast * deviation[true_deviation < 0.6].mean()
 
 
+@pytest.mark.parametrize("rows", [100, 300, 1500])
+def test_intervals_fit_where_many_columns_each_matter_a_little(rows):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (rows + 4000, 40))
+    y = x[:, :15].sum(1) + 0.7 * rng.standard_normal(len(x))
+    params = {**NORMAL, "verbosity": -1, "num_threads": 1}
+    mean, deviation = qw.train(params, qw.Dataset(x[:rows], y[:rows])).predict(x[rows:]).T
+    assert 0.85 < np.mean(np.abs(y[rows:] - mean) < 1.645 * deviation) < 0.95
+
+
 def test_pruning_keeps_a_poor_split_that_opens_the_way_to_good_ones():
     """The mean is the exclusive or of two columns, and the other two are noise."""
     x = np.c_[np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (100, 1)), X[:, :2]]
@@ -189,6 +199,8 @@ def test_an_exact_fit_and_an_outlier_leave_the_deviation_finite():
         ({**NORMAL, "boosting": "dart"}, Y, "dart with objective=normal"),
         ({**NORMAL, **SHARED}, Y, "multi_output_tree with objective=normal"),
         ({**NORMAL, "monotone_constraints": [1, 0, 0, 0]}, Y, "monotone_constraints with"),
+        ({**NORMAL, "reg_sqrt": True}, Y, "reg_sqrt with objective=normal"),
+        ({"objective": "expectile", "reg_sqrt": True}, Y, "reg_sqrt with objective=expectile"),
         (NORMAL, np.c_[Y, Y], "normal takes one column"),
         (NORMAL, 0 * Y + 0.1, "labels that differ"),
         (NORMAL, np.r_[Y[:7], np.inf, Y[8:]], "row 7 has inf"),
