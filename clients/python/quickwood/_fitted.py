@@ -142,7 +142,7 @@ class Fitted:
 
         Args:
             data: The rows, as for ``predict``.
-            times: One time or several, in the labels' units and in any order.
+            times: One time or several, in any order: durations, or numbers in the labels' units.
             **kwargs: Further arguments of ``predict``, such as ``init_score``.
 
         Returns:

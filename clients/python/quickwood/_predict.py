@@ -51,7 +51,7 @@ def names_kind(params: _params.Params) -> bool:
 
 def survival_times(times: Any) -> list[float]:
     """Return the times of survival curves as the value of a parameter."""
-    values = np.atleast_1d(times)
+    values = np.atleast_1d(_vectors.labels_of(np.atleast_1d(times)))
     if values.ndim != 1 or not values.size or values.dtype.kind not in "iuf":
         raise ValueError(f"times must be a number or a list of numbers, not {times!r}")
     return [float(value) for value in values]

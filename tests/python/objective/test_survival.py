@@ -215,6 +215,15 @@ def test_a_stale_baseline_is_never_used():
         assert_breslow(mended)
 
 
+def test_times_may_be_durations_as_labels_may():
+    days, day = np.round(Y * 10), np.timedelta64(1, "D")
+    expected = train(COX, X, days).predict_survival(X, [20, 50])
+    model, times = train(COX, X, days.astype(int) * day), np.array([20, 50]) * day
+    for spelling in times, times.astype("m8[ns]"), times.tolist():
+        np.testing.assert_array_equal(model.predict_survival(X, spelling), expected)
+    np.testing.assert_array_equal(model.predict_survival(X, times[0].item()), expected[:, :1])
+
+
 def test_a_curve_steps_at_a_time_that_float32_rounds_up():
     model = train(COX, X, Y / 10)
     assert model.baseline_hazard()[0][0] > 0.1

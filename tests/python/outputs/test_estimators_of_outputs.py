@@ -70,6 +70,24 @@ def test_labels_may_be_sparse_boolean_or_a_frame_with_gaps():
     np.testing.assert_array_equal(found, expected)
 
 
+def test_score_leaves_out_unknown_targets():
+    weight = np.linspace(0.5, 2, 600)
+    x, y = targets(unknown=0.3)
+    model = qw.LGBMRegressor(**PARAMS).fit(x, y)
+    of_columns = [
+        metrics.r2_score(own[own == own], p[own == own], sample_weight=weight[own == own])
+        for own, p in zip(y.T, model.predict(x).T, strict=True)
+    ]
+    assert model.score(x, y, weight) == pytest.approx(np.mean(of_columns))
+
+    x, y = targets("binary", unknown=0.3)
+    y[:50] = np.nan
+    model = qw.LGBMClassifier(**PARAMS).fit(x, y)
+    p, counts = model.predict(x), weight * (y == y).any(1)
+    expected = metrics.accuracy_score(np.where(y == y, y, p), p, sample_weight=counts)
+    assert model.score(x, y, weight) == pytest.approx(expected)
+
+
 def test_labels_may_be_on_a_gpu(gpu):
     x, y = targets("binary", 200, unknown=0.1)
     for kind in qw.LGBMRegressor, qw.LGBMClassifier:

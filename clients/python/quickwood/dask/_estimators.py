@@ -12,7 +12,7 @@ from .._core._cluster import NETWORK
 from ..sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
 from ..sklearn._bases import NotFittedError
 from ..sklearn._model import Fitting, draw_seed
-from ..sklearn._scoring import own_score
+from ..sklearn._scoring import own_score, usual_score
 from . import _collections, _prediction, _training
 
 Self = TypeVar("Self", bound="_OnDask")
@@ -84,9 +84,7 @@ class _OnDask(LGBMModel):
 
     def _score(self, metric: str, X: Any, y: Any, sample_weight: Any) -> float:
         # scikit-learn cannot take collections whose lengths are unknown, as those of frames are.
-        vectors = self._collected(y, self.predict(X), sample_weight)
-        function = getattr(_collections.need("sklearn.metrics"), metric)
-        return float(function(vectors[0], vectors[1], sample_weight=vectors[2]))
+        return usual_score(metric, *self._collected(y, self.predict(X), sample_weight))
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the client behind, since a connection cannot be saved."""

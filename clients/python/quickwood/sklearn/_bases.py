@@ -19,9 +19,7 @@ if TYPE_CHECKING or not IS_INSTALLED:
         pass
 
     class RegressorMixin:
-        if TYPE_CHECKING:
-
-            def score(self, X: Any, y: Any, sample_weight: Any = None) -> float: ...
+        pass
 
     class NotFittedError(ValueError, AttributeError):
         pass

@@ -17,7 +17,7 @@ from ._base_model import BaseModel
 from ._bases import ClassifierMixin
 from ._inputs import Sample, check_present, has_several_targets
 from ._model import EvalMetric, Features, Fitting, LGBMModel, Self, as_list
-from ._scoring import own_score_params
+from ._scoring import own_score_params, usual_score
 
 _METRIC_KINDS = {
     f"{prefix}{kind}": kind for kind in ("logloss", "error") for prefix in ("", "binary_", "multi_")
@@ -396,6 +396,19 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         """
         options = start_iteration, num_iteration, False, False, validate_features
         return super().predict(X, True, *options, **kwargs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Judge the predictions for some rows. Higher is better.
+
+        Args:
+            X: The rows.
+            y: Their true classes or labels.
+            sample_weight: A weight for each row.
+
+        Returns:
+            The accuracy. With several labels, a row is right if all its known ones are.
+        """
+        return usual_score("accuracy_score", y, self.predict(X), sample_weight)
 
 
 def _chance_of_any(namespace: Any, rate: Any) -> Any:

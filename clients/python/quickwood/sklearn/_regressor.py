@@ -9,7 +9,7 @@ from .._predict import survival_times
 from ..callback import Callback
 from ._bases import RegressorMixin
 from ._model import EvalMetric, Features, LGBMModel, Self
-from ._scoring import own_score, own_score_params
+from ._scoring import own_score, own_score_params, usual_score
 
 
 class LGBMRegressor(RegressorMixin, LGBMModel):
@@ -100,7 +100,7 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
 
         Args:
             X: The rows.
-            y: Their true targets.
+            y: Their true targets. Unknown ones among several columns are left out.
             sample_weight: A weight for each row.
 
         Returns:
@@ -109,7 +109,7 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
         """
         if params := self._own_score_params():
             return own_score(params, y, self.predict(X, raw_score=True), sample_weight)
-        return super().score(X, y, sample_weight)
+        return usual_score("r2_score", y, self.predict(X), sample_weight)
 
     def _own_score_params(self) -> dict[str, Any] | None:
         return own_score_params(self.booster_._model.objective(), self.booster_.params)
