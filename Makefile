@@ -63,7 +63,7 @@ set-up: $(call installed,build)
 	@touch $@
 
 .venv/wheels.installed: tools/requirements/wheels.txt tools/requirements/build.txt
-	tools/set_up.sh $< /usr/x86_64-w64-mingw32/lib/libz.a:libz-mingw-w64-dev
+	tools/set_up.sh $< advzip:advancecomp /usr/x86_64-w64-mingw32/lib/libz.a:libz-mingw-w64-dev
 	@touch $@
 
 .venv/mingw.installed: .venv/wheels.installed
