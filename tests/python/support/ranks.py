@@ -177,7 +177,10 @@ def free_ports(count, host="127.0.0.1"):
         for holder in holders:
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             holder.bind((host, 0))
-        yield [holder.getsockname()[1] for holder in holders]
+        ports = [holder.getsockname()[1] for holder in holders]
+        if sys.platform != "linux":  # no other system lets a rank listen on a port that is held
+            stack.close()
+        yield ports
 
 
 def step(name, cuts, valid_cuts=None, params=None, on=None):
