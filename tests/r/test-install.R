@@ -21,8 +21,9 @@ stopifnot(publish(tarball)$status == 0L)
 
 server <- processx::process$new(python, c("serve_git.py", origin), stdout = "|")
 withr::defer(server$kill())
-server$poll_io(60000)
-host <- paste0("http://127.0.0.1:", server$read_output_lines())
+while (!length(port <- server$read_output_lines()) && server$is_alive()) server$poll_io(1000)
+stopifnot(length(port) == 1L)
+host <- paste0("http://127.0.0.1:", port)
 
 # The installer's CRAN is empty, its proxy is the server above, and its Python fails.
 install_by <- function(install, ...) {
