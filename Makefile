@@ -198,9 +198,14 @@ test-wheel-gpu: $(call installed,test)
 
 # ---- The manual ----------------------------------------------------------------------------------
 
-.PHONY: site
+.PHONY: site docs
 site: $(call installed,docs)
-	NO_MKDOCS_2_WARNING=1 $(python) -m mkdocs $(or $(ARGS),build)
+	NO_MKDOCS_2_WARNING=1 $(python) -m mkdocs build
+
+# The site, and the examples of its pages.
+docs: $(call installed,test) site
+	@$(MAKE) all emulator
+	$(EMULATED) $(PYTEST) tests/docs
 
 # ---- Style ---------------------------------------------------------------------------------------
 

@@ -105,7 +105,7 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: { returns_multiple_items: false, returns_named_value: false }
-            filters: ["!^_"]
+            filters: ["!^_", "!^is_mock$"]
             inherited_members: true
             line_length: 80
             members_order: source

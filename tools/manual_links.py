@@ -13,6 +13,7 @@ from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).resolve().parent.parent
 IN_NAVIGATION = ["CHANGELOG.md", "CONTRIBUTING.md"]
@@ -70,3 +71,11 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
             files.append(page := File(address(path), None, config.site_dir, False))
         page.content_string = text
     return files
+
+
+def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> None:
+    """In search results, put the parameters first and the repository's files last."""
+    if page.file.src_uri.startswith("repository/"):
+        page.meta["search"] = {"boost": 0.02}
+    elif page.file.src_uri == "parameters.md":
+        page.meta["search"] = {"boost": 3}

@@ -1,7 +1,6 @@
-"""Every example runs and learns something, and the Python docs are true to the package."""
+"""Every example runs and learns something."""
 
 import importlib.util
-import inspect
 import json
 import re
 import runpy
@@ -11,10 +10,7 @@ from pathlib import Path
 
 import pytest
 
-import quickwood
-
 EXAMPLES = Path(__file__).parents[3] / "examples"
-DOCS = EXAMPLES.with_name("docs")
 
 # The packages that each needs, and the score that it must print at least.
 SCORED = {
@@ -92,27 +88,3 @@ def test_notebook_tunes_saves_and_explains(tmp_path, monkeypatch):
     assert names["pairs"].max() > 0
     names["figure"].savefig("pairs.png")
     names["plt"].close("all")
-
-
-def test_quick_start_runs(tmp_path, monkeypatch):
-    for package in ["pandas", "pyarrow", "sklearn"]:
-        pytest.importorskip(package)
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", (DOCS / "quickstart.md").read_text(), re.DOTALL):
-        exec(code, names)
-    assert names["model"].feature_name() == ["town", "area"]
-
-
-def test_reference_has_every_name_and_the_true_signatures():
-    text = (DOCS / "python.md").read_text()
-    members = {*dir(quickwood.Booster), *dir(quickwood.Dataset)} - {"is_mock"}
-    public = {name for name in members if name[0] != "_"} | set(quickwood.__all__)
-    assert public - set(re.findall(r"\w+", text)) == set()
-    signatures = re.findall(r"^`(\w+)(\(.*\))`$", text, re.MULTILINE)
-    assert len(signatures) == 9
-    for name, written in signatures:
-        function = getattr(quickwood, name, None) or getattr(quickwood.Booster, name)
-        parameters = inspect.signature(function).parameters.values()
-        bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-        assert written == str(inspect.Signature(bare))
