@@ -46,3 +46,27 @@ jobs:
         with:
           name: r-package
       - run: python3 tools/publish_r_package.py quickwood_*.tar.gz origin
+
+  # The manual describes the release that can be installed.
+  publish-manual:
+    needs: publish
+    runs-on: ubuntu-24.04
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    permissions:
+      contents: read
+      id-token: write
+      pages: write
+    steps:
+      - uses: actions/checkout@v6
+      - id: pages
+        uses: actions/configure-pages@v5
+      - run: make site
+        env:
+          QUICKWOOD_SITE: ${{ steps.pages.outputs.base_url }}
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: build/site
+      - id: deployment
+        uses: actions/deploy-pages@v4

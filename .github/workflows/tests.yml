@@ -23,7 +23,7 @@ jobs:
       matrix:
         include:
           - { runner: ubuntu-24.04, python: "3.10", stages: demo test test-least }
-          - { runner: ubuntu-24.04, python: "3.13", stages: lint test-sanitizers }
+          - { runner: ubuntu-24.04, python: "3.13", stages: lint docs test-sanitizers }
           - { runner: ubuntu-24.04, python: "3.15", stages: demo test }
           - { runner: ubuntu-24.04-arm, python: "3.12", stages: test }
     runs-on: ${{ matrix.runner }}

@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SITE = ROOT / "build" / "site"
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CODE = re.compile(
     r"<!-- setup\s(?P<setup>.*?)-->"
     r"|(?P<fragment><!-- fragment: \w[^\n]*-->\s*)?^ *```py\w*\n(?P<block>.*?)^ *```",
