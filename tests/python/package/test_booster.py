@@ -3,6 +3,7 @@
 import copy
 import gc
 import logging
+import os
 import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -128,7 +129,8 @@ def test_a_running_booster_sees_new_labels():
 
 
 def test_parameter_values_of_any_python_type(tmp_path):
-    bins = tmp_path / 'my "forced" bins.json'
+    quote = "'" if os.name == "nt" else '"'  # which Windows allows in no name
+    bins = tmp_path / f"my {quote}forced{quote} bins.json"
     bins.write_text('[{"feature": 0, "bin_upper_bound": [0.25]}]')
     params = {
         "forcedbins_filename": bins,

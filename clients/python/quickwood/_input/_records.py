@@ -21,7 +21,8 @@ _MICROSECONDS = 10**6
 
 def are_records(data: Any) -> bool:
     """Say whether `data` is a dictionary, or a list that starts with one."""
-    return isinstance(data[0] if isinstance(data, list | tuple) and data else data, Mapping)
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(first, Mapping) and not hasattr(first, "tocsr")  # SciPy's dok_matrix is one
 
 
 def _is_missing(value: Any) -> bool:
