@@ -5,7 +5,7 @@
 #     tools/test_installed.sh FOLDER_OF_WHEELS FOLDER_OF_RECORDS
 set -eu
 export PYTHONUTF8=1 # the tests read and write their own files as UTF-8
-python -m pip install --quiet -r tests/packaging/main.txt
+python -m pip install --quiet -r tests/packaging/main.txt polars
 python -m pip install --quiet --no-index --find-links "$1" --only-binary :all: quickwood
 python -m quickwood info
 quickwood --version
