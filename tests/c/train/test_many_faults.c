@@ -49,7 +49,10 @@ static int check_faults(search_fn *search, const char *device, faults_arm_fn *ar
                        "%s max_bin=15 num_leaves=%d num_iterations=2 early_stopping_round=%d "
                        "verbosity=1",
                        device, 2 + i, i);
-        trials[i] = (qw_trial){params[i], sets, 2, search == qw_cv_many ? 2 : 1, 0, false, false};
+        trials[i] = (qw_trial){.params = params[i],
+                               .sets = sets,
+                               .n_sets = 2,
+                               .n_folds = search == qw_cv_many ? 2 : 1};
     }
     qw_trial_result results[N_TRIALS];
     CHECK_OK(search(trials, N_TRIALS, results, ERR));
