@@ -64,7 +64,7 @@ static void edit(qw_model *model) {
 
 /* Every column holds the same few values. In a frame, the first has levels. */
 static void predict(const qw_model *model, qw_predict_kind kind) {
-    static const double VALUES[N_ROWS] = {0, 1, NAN, -1, 0.3, 33, 1e9, INFINITY, -INFINITY};
+    static const double VALUES[N_ROWS] = {0, 1, NAN, -1, 3, 33, 1e9, INFINITY, -INFINITY};
     static const int8_t CODES[N_ROWS] = {0, 1, -1};
     static const char *const WORDS[] = {"x", "1"};
     static const qw_levels LEVELS = {WORDS, 2, QW_LEVEL_TEXT, false};
@@ -92,6 +92,10 @@ static void predict(const qw_model *model, qw_predict_kind kind) {
         require(status == QW_OK ||
                 (status == QW_ERROR_ARGUMENT && kind >= QW_PREDICT_CONTRIBUTION));
     }
+    table.n_rows = 1;
+    table.values = &(double){0.3}; /* which a categorical feature refuses */
+    if (width <= MAX_WIDTH)
+        require(qw_predictor_run(predictor, &table, NULL, out, width, NULL) != QW_ERROR_MEMORY);
     if (width <= MAX_WIDTH)
         require(qw_predictor_run(predictor, &frame, NULL, out, N_ROWS * width, NULL) !=
                 QW_ERROR_MEMORY);
