@@ -341,7 +341,7 @@ MISTAKES = {
     "no_rounds": lambda lgb: lgb.train(BASE, lgb.Dataset(X, Y), 0),
     "nothing_to_load": lambda lgb: lgb.Booster(),
     "short_labels": lambda lgb: lgb.Dataset(X, Y[:5]).construct(),
-    "wide_labels": lambda lgb: lgb.Dataset(X, X).construct(),
+    "cube_of_labels": lambda lgb: lgb.Dataset(X, np.dstack([X, X])).construct(),
     "one_dimension": lambda lgb: lgb.Dataset(Y, Y).construct(),
     "dictionary": lambda lgb: lgb.Dataset({"a": 1}).construct(),
     "unknown_category": lambda lgb: lgb.Dataset(X, Y, categorical_feature=["z"]).construct(),
