@@ -23,7 +23,8 @@ MINGW = "x86_64-w64-mingw32"
 # What R's own makefiles do with a Makevars.
 RULES = """
 %.o: %.c
-	$(LAUNCHER) $(CC) $(R_CPPFLAGS) $(PKG_CPPFLAGS) $(PKG_CFLAGS) -Wall -Werror $(CFLAGS) -c $< -o $@
+	$(LAUNCHER) $(CC) $(R_CPPFLAGS) $(PKG_CPPFLAGS) $(PKG_CFLAGS) \
+	-Wall -Werror $(CFLAGS) -c $< -o $@
 $(SHLIB): $(OBJECTS)
 	$(CC) -shared -s -o $@ $(OBJECTS) $(PKG_LIBS) $(R_LIBS)
 """

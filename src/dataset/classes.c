@@ -72,7 +72,7 @@ static int32_t place_of(const label_list *list, double label) {
 static qw_status list_labels(const double *labels, int64_t n_rows, label_list *out, qw_error *err) {
     for (int64_t row = 0; row < n_rows; row++) {
         const int32_t at = place_of(out, labels[row]);
-        if (at < out->count && out->items[at] == labels[row]) continue;
+        if (out->items && at < out->count && out->items[at] == labels[row]) continue;
         if (labels[row] != rint(labels[row]) || fabs(labels[row]) > 0x1p53 ||
             out->count == QW_MAX_FOUND_CLASSES)
             return QW_FAIL(err, QW_ERROR_ARGUMENT,

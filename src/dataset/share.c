@@ -79,7 +79,7 @@ static qw_status gather_items(const holding *self, const void *items, int64_t *c
         block_bytes = QW_MAX(block_bytes, (size_t)counts[rank] * item_bytes);
     QW_TRY(QW_CALLOC(&padded, block_bytes, err));
     QW_TRY(qw_alloc(&all, (size_t)n_ranks, block_bytes, false, err));
-    if (n_own) memcpy(padded, items, (size_t)n_own * item_bytes);
+    if (items && n_own) memcpy(padded, items, (size_t)n_own * item_bytes);
     QW_TRY(qw_ranks_gather_host(peers, padded, block_bytes, all, err));
     *count = 0;
     for (int32_t rank = 0; rank < n_ranks; *count += counts[rank++])

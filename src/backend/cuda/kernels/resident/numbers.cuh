@@ -201,6 +201,7 @@ QW_INLINE bool choose_threshold(const qw_resident_args *args, const qw_resident_
 
     double best_gain = -QW_INFINITY;
     int32_t best = 0;
+    // NOLINTNEXTLINE(cert-flp30-c): `least` does not count the turns
     for (uint32_t done = 0;; least = known) {
         for (uint32_t open = bounds_from(bounds, n_each, least) & ~done; open; open &= open - 1) {
             const int32_t position = qw_lowest_bit(open);

@@ -93,7 +93,7 @@ QW_INLINE void add_to_item(const qw_resident_args *args, const target *targets, 
     EACH_SUMMED {
         const uint32_t bin = qw_byte_perm(rows->words[k], 0, bytes);
         slots[k] =
-            rows->are_absent[k] | ((int32_t)bin == crowded_bin) ? aside : first + bin * bin_bytes;
+            (rows->are_absent[k] | ((int32_t)bin == crowded_bin)) ? aside : first + bin * bin_bytes;
     }
     EACH_SUMMED {
         old_g[k] = qw_atomic_add(qw_shared_word(slots[k]), (uint32_t)rows->values[k].g);
