@@ -29,8 +29,9 @@ PYTEST = $(CHECKOUT) $(python) -m pytest -q -n $(JOBS) --dist worksteal --timeou
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all emulator fuzzers everything set-up demo bench fuzz test test-quick test-gpu test-large \
-    test-gpu-families test-sanitizers test-wheels test-windows test-wheel-gpu test-r-systems c-tests \
-    test-least test-conda python-under-asan python-under-tsan lint format wheels clean
+    test-gpu-families test-sanitizers test-wheels test-wheels-quick test-windows test-wheel-gpu \
+    test-r-systems c-tests test-least test-conda python-under-asan python-under-tsan lint format \
+    wheels clean
 
 # ---- Building ------------------------------------------------------------------------------------
 
@@ -155,8 +156,13 @@ THREAD_TESTS = $(addprefix tests/python/,backend/test_same_trees.py::test_random
     backend/test_sharing.py::test_threads_train_different_models_on_one_gpu \
     predict/test_predict.py::test_many_threads_ask_one_model)
 
-test-sanitizers: $(call installed,test)
+.PHONY: test-address test-threads
+test-sanitizers: test-address test-threads
+
+test-address: $(call installed,test)
 	@$(call SANITIZED,address) c-tests python-under-asan SANITIZE=address,undefined
+
+test-threads: $(call installed,test)
 	@$(call SANITIZED,thread) c-tests python-under-tsan SANITIZE=thread
 
 python-under-asan: all emulator
@@ -173,6 +179,13 @@ fuzz: $(call installed,build)
 test-wheels: $(call installed,packaging) wheels
 	@$(MAKE) all emulator
 	WHEELS="$(WHEELS)" $(python) -m pytest -q tests/packaging $(ARGS)
+
+# Two wheels with one card's machine code, and the tests that need no more.
+QUICK_WHEELS = linux-x86_64 windows-x86_64
+test-wheels-quick: $(call installed,packaging) $(call installed,wheels)
+	$(python) tools/build_wheels.py --only $(QUICK_WHEELS) --archs 90,ptx
+	@$(MAKE) all emulator
+	WHEELS="$(QUICK_WHEELS)" $(python) -m pytest -q tests/packaging -m "not release" $(ARGS)
 
 # The main tests on the Windows wheel in dist/, of which test-wheels runs a short part.
 test-windows: $(call installed,packaging) $(call installed,wheels)

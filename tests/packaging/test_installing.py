@@ -54,17 +54,20 @@ def install(run, root, tmp_path):
     return check
 
 
+@pytest.mark.release
 def test_the_wheel(install, wheels):
     machine_code = "sm_120 sm_100 sm_90 sm_86 sm_80 sm_75 sm_70 sm_60"
     install(wheels[f"linux-{platform.machine()}"], f"{machine_code} compute_80 compute_60")
 
 
+@pytest.mark.release
 def test_the_sdist_needs_only_a_c_compiler(install, root):
     log = install(next(root.glob("dist/*.tar.gz")), "compute_80 compute_60")
     assert "Building C object" in log and "Compiling the GPU kernels" not in log
     assert "nvidia" not in log.lower()
 
 
+@pytest.mark.release
 def test_a_git_url(install, run, root, tmp_path):
     """From a repository of its own, since pip's clone of a shallow checkout never ends."""
     copy = tmp_path / "repository"

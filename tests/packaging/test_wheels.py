@@ -37,12 +37,14 @@ def test_a_wheel_keeps_zlib_to_itself_and_carries_its_licence(run, packages, pro
     assert "Mark Adler" in licence.read_text()
 
 
+@pytest.mark.release
 def test_the_metadata_is_fit_for_pypi(run, root, wheels):
     files = list(root.glob("dist/*"))
     assert len(files) == len(wheels) + 1
     run(sys.executable, "-m", "twine", "check", "--strict", *files)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("requirement", "folder", "release"),
     [
@@ -71,6 +73,7 @@ def test_old_and_new_drivers_assemble_the_shipped_ptx(
         list(pool.map(assemble, range(len(images))))
 
 
+@pytest.mark.release
 def test_cuda_13_compiles_the_kernels(run, root, fetch, tmp_path):
     nvrtc = fetch("nvidia-cuda-nvrtc==13.0.*") / "nvidia/cu13/lib"
     command = [root / "tools/build_kernels.py", "--archs", "75", "--output", tmp_path / "images.c"]
