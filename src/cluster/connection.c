@@ -47,3 +47,13 @@ bool qw_connection_receive(qw_connection *connection, qw_message message, size_t
     }
     return is_open;
 }
+
+bool qw_connection_skip(qw_connection *connection, uint64_t size_bytes) {
+    char skipped[STAGED_BYTES];
+    const size_t count = size_bytes < sizeof skipped ? (size_t)size_bytes : sizeof skipped;
+    size_t n_taken = 0;
+    const bool is_open =
+        qw_socket_receive(connection->socket, (qw_message){skipped, count, NULL, 0}, &n_taken);
+    connection->n_received_bytes += n_taken;
+    return is_open;
+}

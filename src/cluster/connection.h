@@ -18,4 +18,7 @@ typedef struct qw_connection {
 bool qw_connection_send(qw_connection *connection, qw_message message, size_t *done);
 bool qw_connection_receive(qw_connection *connection, qw_message message, size_t *done);
 
+/* Discards some of the next `size_bytes`, without decrypting them. */
+bool qw_connection_skip(qw_connection *connection, uint64_t size_bytes);
+
 #endif

@@ -16,6 +16,9 @@
 #define SPIN_S 50e-6     /* a reply this quick comes sooner than a sleeper would wake */
 #define LAST_WORDS_S 1.0 /* between a data connection's end and the notice that explains it */
 
+/* The most that moves one way before the other links, and the notices, get their turn. */
+enum { TURN_BYTES = 128 << 10 };
+
 typedef struct notice {
     uint64_t n_exchanges; /* that the sender completed in the generation; those still count */
     uint64_t n_sent_bytes;
@@ -97,15 +100,19 @@ static void catch_up(const qw_tcp *tcp, peer_link *peer) {
             read_notice(peer);
             continue;
         }
-        char skipped[16384];
-        const uint64_t n_left = peer->notice.n_sent_bytes - data->n_received_bytes;
-        const qw_message message = {skipped, n_left < sizeof skipped ? n_left : sizeof skipped,
-                                    NULL, 0};
-        size_t done = 0;
-        if (is_usable(peer, QW_CHANNEL_DATA) && !qw_connection_receive(data, message, &done))
+        const uint64_t n_before = data->n_received_bytes;
+        if (is_usable(peer, QW_CHANNEL_DATA) &&
+            !qw_connection_skip(data, peer->notice.n_sent_bytes - n_before))
             peer->ended_s[QW_CHANNEL_DATA] = qw_seconds();
-        if (done == 0) return;
+        if (data->n_received_bytes == n_before) return;
     }
+}
+
+/* The message as far as this turn goes. */
+static qw_message turn_of(const flow *way) {
+    qw_message message = way->message;
+    if (message.body_bytes > way->done + TURN_BYTES) message.body_bytes = way->done + TURN_BYTES;
+    return message;
 }
 
 /* Moves what can be moved at once, and returns how much that was. */
@@ -114,8 +121,8 @@ static size_t move_data(const qw_tcp *tcp, peer_link *peer) {
     qw_connection *data = &peer->connections[QW_CHANNEL_DATA];
     const size_t sent = peer->out.done;
     const size_t received = peer->in.done;
-    if (!qw_connection_send(data, peer->out.message, &peer->out.done) ||
-        !qw_connection_receive(data, peer->in.message, &peer->in.done))
+    if (!qw_connection_send(data, turn_of(&peer->out), &peer->out.done) ||
+        !qw_connection_receive(data, turn_of(&peer->in), &peer->in.done))
         peer->ended_s[QW_CHANNEL_DATA] = qw_seconds();
     return peer->out.done - sent + peer->in.done - received;
 }
@@ -213,7 +220,7 @@ static qw_status exchange(qw_tcp *tcp, uint64_t tag, qw_error *err) {
         const double now_s = qw_seconds();
         if (n_moved > 0) moved_s = now_s;
         QW_CHECK(qw_progress("an exchange with the other ranks", 0, 0, err));
-        if (now_s < moved_s + SPIN_S) continue;
+        if (now_s < moved_s + SPIN_S && n_moved < TURN_BYTES) continue;
         QW_CHECK(check_peers(tcp, true, err));
         if (now_s > moved_s + tcp->time_out_s) return report_stall(tcp, err);
         await_peers(tcp, TICK_S);
