@@ -112,6 +112,10 @@ def test_a_second_claim_to_a_rank_is_refused(pool, port):
 
 
 def test_the_listener_binds_only_the_address_it_was_given(pool):
+    try:
+        socket.create_server(("127.0.0.2", 0)).close()
+    except OSError:
+        pytest.skip("this machine has only one loopback address, as macOS does")
     with free_ports(1) as (port,), socket.socket() as neighbour:
         neighbour.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         neighbour.bind(("127.0.0.1", port))
