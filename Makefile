@@ -207,7 +207,7 @@ test-conda:
 	    --recipe tools/conda --channel conda-forge --output-dir build/conda
 
 test-wheel-gpu: $(call installed,test)
-	PYTHON=$(python) tools/test_wheel_on_gpu.sh dist/*$$(uname -m).whl $(ARGS)
+	PYTHON=$(python) tools/test_wheel_on_gpu.sh dist/*manylinux*$$(uname -m).whl $(ARGS)
 
 # ---- The manual ----------------------------------------------------------------------------------
 
