@@ -9,6 +9,7 @@ import platform
 import numpy as np
 
 from ._core._calls import call
+from ._core._log import print_escaped
 from ._core._native import Memory, lib, library_path
 
 
@@ -31,7 +32,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="print the version, GPUs, driver and kernel images")
     parser.parse_args()
-    print(report())
+    print_escaped(report())
 
 
 if __name__ == "__main__":

@@ -163,3 +163,18 @@ def test_failures_name_the_path_and_the_reason(tmp_path):
         trained().save_model(tmp_path)
     with pytest.raises(error, match="it is a folder"):
         quickwood.Booster(model_file=tmp_path)
+
+
+def test_an_output_that_is_not_utf8_gets_escapes(tmp_path, run_python):
+    """Windows gives a pipe such an encoding. The tests' own UTF-8 mode would hide that."""
+    (tmp_path / "rows.csv").write_bytes(TEXT.replace("colour", "Łęg").encode())
+    code = """
+        import sys, quickwood, quickwood.__main__ as command
+        data = quickwood.Dataset(sys.argv[1], params={"header": True})
+        watch = {"valid_sets": [data], "valid_names": ["\\u6a21"]}
+        quickwood.train({}, data, 1, callbacks=[quickwood.log_evaluation()], **watch)
+        command.library_path, sys.argv[1] = lambda: "\\u578b", "info"
+        command.main()
+    """
+    said = run_python(code, tmp_path / "rows.csv", PYTHONIOENCODING="cp1252", PYTHONUTF8=0)
+    assert r"\u0141\u0119g" in said and r"\u6a21's l2" in said and r"Library: \u578b" in said

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +13,15 @@ from ._errors import warn
 _LEVELS = ("Warning", "Info", "Debug")
 
 
+def print_escaped(text: str) -> None:
+    """Print, with escapes for what standard output cannot encode, as standard error has them."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
 @dataclass
 class _Output:
-    info: Callable[[str], object] = print
+    info: Callable[[str], object] = print_escaped
     warning: Callable[[str], object] = warn
     product: str = "Quickwood"
 
