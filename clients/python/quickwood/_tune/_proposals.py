@@ -16,7 +16,7 @@ def load_optuna() -> Any:
     try:
         import optuna  # optional
     except ImportError as error:
-        raise LightGBMError("tune needs Optuna: pip install 'quickwood[tune]'") from error
+        raise LightGBMError('tune needs Optuna: pip install "quickwood[tune]"') from error
     return optuna
 
 

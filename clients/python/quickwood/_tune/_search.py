@@ -181,7 +181,7 @@ def tune(
 
     It searches the learning rate, the rounds, the trees' size, the regularisers, sampling and the
     encoding of categories. Optuna proposes the trials, and eight of them train at a time. The
-    result is the same on any device. It needs ``pip install 'quickwood[tune]'``.
+    result is the same on any device. It needs ``pip install "quickwood[tune]"``.
 
     Args:
         params: As for ``train``. Whatever they give is left alone. The first metric decides.

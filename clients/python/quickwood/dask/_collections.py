@@ -15,7 +15,7 @@ def need(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise LightGBMError(
-            f"The Dask estimators need {name}: pip install 'quickwood[dask]'"
+            f'The Dask estimators need {name}: pip install "quickwood[dask]"'
         ) from error
 
 
