@@ -295,8 +295,8 @@ static qw_status choose_token(const char *token, const char **out, qw_error *err
     if (*out && (*out)[strspn(*out, " \t\r\n")]) return QW_OK;
     return QW_FAIL(err, QW_ERROR_ARGUMENT,
                    "Training on several machines needs a token, which keeps strangers out of the "
-                   "run. Make a secret once, with `openssl rand -hex 32` for instance, and give it "
-                   "to every rank: export QUICKWOOD_CLUSTER_TOKEN=<the secret>");
+                   "run. Make a long random secret once, and give it to every rank in the "
+                   "environment variable QUICKWOOD_CLUSTER_TOKEN");
 }
 
 qw_status qw_cluster_join(const char *params_text, const char *token, qw_cluster **out,

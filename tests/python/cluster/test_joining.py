@@ -206,7 +206,7 @@ def test_no_rank_starts_without_a_token(monkeypatch, tmp_path, way, token, rank)
     monkeypatch.delenv("QUICKWOOD_CLUSTER_TOKEN")
     if token is not None:
         monkeypatch.setenv("QUICKWOOD_CLUSTER_TOKEN", token)
-    rows, advice = np.arange(80.0).reshape(40, 2), "export QUICKWOOD_CLUSTER_TOKEN="
+    rows, advice = np.arange(80.0).reshape(40, 2), "variable QUICKWOOD_CLUSTER_TOKEN"
     with free_ports(2) as ports:
         machines = ",".join(f"127.0.0.1:{port}" for port in ports)
         params = {"num_machines": 2, "machines": machines, "port": ports[rank], "verbosity": -1}

@@ -634,7 +634,7 @@ def test_ranks_over_sockets_need_a_token(monkeypatch):
     api = Api(LIBRARIES["quickwood"], True)
     with free_ports(2) as ports:
         machines = ",".join(f"127.0.0.1:{port}" for port in ports)
-        with pytest.raises(Exception, match="export QUICKWOOD_CLUSTER_TOKEN="):
+        with pytest.raises(Exception, match="variable QUICKWOOD_CLUSTER_TOKEN"):
             api.NetworkInit(machines, ports[0], 1, 2)
 
 
