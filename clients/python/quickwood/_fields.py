@@ -9,7 +9,7 @@ import numpy as np
 
 from ._core import _log
 from ._core._calls import call
-from ._core._dtypes import HostArray
+from ._core._dtypes import HostArray, reading_field
 from ._core._errors import LightGBMError
 from ._core._native import Array, DatasetHandle, lib
 from ._input import _device, _vectors
@@ -44,7 +44,8 @@ def write(handle: DatasetHandle, name: str, values: Any) -> None:
     """Set a field, or remove it if `values` is None."""
     if name in ("label", "init_score"):
         values = _vectors.labels_of(values)
-    vector = _vectors.vector([] if values is None else values, name, by_column=True)
+    with reading_field(name):
+        vector = _vectors.vector([] if values is None else values, name, by_column=True)
     _check_shape(name, vector.shape, lib.qw_dataset_n_rows(handle))
     if name == "label" and vector.shape[1:] not in ((), (1,)):
         call(lib.qw_dataset_set_labels, handle, vector, vector.shape[1])

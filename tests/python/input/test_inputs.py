@@ -299,3 +299,14 @@ def test_strings_where_training_had_numbers(convert, plain):
 
 def test_arrow_labels_that_dlpack_cannot_describe():
     assert trees(fit(WHOLE, pa.array(TARGET > 6))) == trees(fit(WHOLE, TARGET > 6))
+
+
+def test_labels_that_are_words_get_a_remedy():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"x": range(40), "Status": ["open", "shut"] * 20})
+    for label in "Status", frame["Status"], frame["Status"].astype("category"):
+        data = frame if isinstance(label, str) else frame[["x"]]
+        with pytest.raises(ValueError, match=r"must hold numbers.*'open'.*use LGBMClassifier"):
+            quickwood.Dataset(data, label).construct()
+    with pytest.raises(ValueError, match=r"must hold numbers.*'open'$"):
+        quickwood.Dataset(frame, frame["x"], weight="Status").construct()

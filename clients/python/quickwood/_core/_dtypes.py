@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from ctypes import addressof, c_char
 from typing import Any, cast
 
@@ -14,6 +16,10 @@ HostArray = NDArray[Any]
 DTYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "i1", "i2", "u1", "u2", "u4", "u8", "f2")))
 CODES: dict[np.dtype[Any], int] = {dtype: code for code, dtype in enumerate(DTYPES)}
 CODES[np.dtype(bool)] = CODES[np.dtype(np.uint8)]
+
+
+class _NotNumbersError(ValueError):
+    """An array holds text or objects that do not read as numbers."""
 
 
 def address(array: HostArray) -> int:
@@ -35,4 +41,16 @@ def readable(array: HostArray, what: str) -> HostArray:
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{what} must hold numbers: {error}") from None
+        raise _NotNumbersError(f"{what} must hold numbers: {error}") from None
+
+
+@contextlib.contextmanager
+def reading_field(name: str) -> Iterator[None]:
+    """Add the remedy to the complaint about labels that are words."""
+    try:
+        yield
+    except _NotNumbersError as error:
+        if name != "label":
+            raise
+        remedy = "For classes that are words, use LGBMClassifier, or number them from 0"
+        raise ValueError(f"{error}. {remedy}") from None

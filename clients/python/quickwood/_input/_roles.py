@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import _params
-from .._core._dtypes import HostArray
+from .._core._dtypes import HostArray, reading_field
 from . import _batches, _tables, _vectors
 
 _PARAMETERS = {"label": "label_column", "weight": "weight_column", "group": "group_column"}
@@ -59,7 +59,8 @@ class Roles:
 
     def _collect(self, field: str, values: HostArray, what: str) -> None:
         if field not in ("group", "target"):  # queries and classes may be strings
-            values = _vectors.on_host(_vectors.labels_of(values), f"{what} (the {field})")
+            with reading_field(field):
+                values = _vectors.on_host(_vectors.labels_of(values), f"{what} (the {field})")
         self._pieces[field].append(values.copy())  # a view would keep its whole batch alive
 
     def collected(self) -> dict[str, HostArray]:
