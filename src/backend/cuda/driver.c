@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/cuda/images.h"
 #include "base/library.h"
 #include "base/memory.h"
 #include "base/thread.h"
@@ -85,6 +86,8 @@ static const char *bind_calls(qw_library *library) {
 
 static qw_status start_from(const char *path, qw_error *err) {
     qw_library *library = qw_library_open(path);
+    if (!library && qw_images[0].kind == QW_IMAGE_EMULATED) /* no driver would help */
+        return QW_FAIL(err, QW_ERROR_DEVICE, QW_NO_GPU_CODE);
     if (!library)
         return QW_FAIL(err, QW_ERROR_DEVICE,
                        "No NVIDIA driver was found (%s). GPU training needs an NVIDIA card and its "

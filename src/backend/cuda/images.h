@@ -22,4 +22,9 @@ typedef struct qw_image {
  * family has the same targets. The last entry's family is NULL. */
 extern const qw_image qw_images[];
 
+/* For a build with QUICKWOOD_CUDA_ARCHS=none, whose images are all QW_IMAGE_EMULATED. */
+#define QW_NO_GPU_CODE                                                                             \
+    "This build of Quickwood has no GPU code. Install the published wheel, or build again "        \
+    "without QUICKWOOD_CUDA_ARCHS=none"
+
 #endif

@@ -41,10 +41,7 @@ qw_status qw_modules_best_image(int32_t architecture, const qw_image **out, qw_e
 }
 
 static qw_status explain_load(qw_cu_result result, const qw_image *image, qw_error *err) {
-    if (image->kind == QW_IMAGE_EMULATED)
-        return QW_FAIL(err, QW_ERROR_DEVICE,
-                       "This build of Quickwood has kernels for the emulator only. Build again "
-                       "with QUICKWOOD_CUDA_ARCHS=native");
+    if (image->kind == QW_IMAGE_EMULATED) return QW_FAIL(err, QW_ERROR_DEVICE, QW_NO_GPU_CODE);
     if (result == QW_CU_NO_JIT)
         return QW_FAIL(err, QW_ERROR_DEVICE,
                        "The driver cannot compile kernels for this card, because its "

@@ -7,7 +7,7 @@
 
 static void add_image(qw_text *text, const qw_image *image) {
     if (image->kind == QW_IMAGE_EMULATED)
-        qw_text_add(text, "emulator only");
+        qw_text_add(text, "none (this build has no GPU code)");
     else
         qw_text_format(text, "%s_%d", image->kind == QW_IMAGE_PTX ? "compute" : "sm",
                        image->architecture);

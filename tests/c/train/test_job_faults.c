@@ -193,7 +193,7 @@ static report play_apart(const job *run, stage part, int n) {
 static void check_report(const job *run, int n, const report *got, const report *clean) {
     const char *message = got->message.message;
     /* A build without real kernels blames that for whatever keeps them from loading. */
-    const bool names_cause = strstr(message, run->fragment) || strstr(message, "emulator only");
+    const bool names_cause = strstr(message, run->fragment) || strstr(message, "no GPU code");
     CHECK_THAT(got->n_failures <= 1, "fault %d failed %d calls", n, got->n_failures);
     CHECK_THAT(!got->n_failures || (got->failure == run->expected && names_cause),
                "fault %d gave status %d: %s", n, got->failure, message);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -55,7 +56,7 @@ def train(run_python):
 @pytest.fixture
 def images(run_python):
     report = run_python(INFO, "info")
-    if "emulator only" in report:
+    if "no GPU code" in report:
         pytest.skip("needs real kernel images, which `make test` builds")
     return report
 
@@ -134,12 +135,17 @@ def test_hidden_gpus_are_explained(train):
     assert_refused(results, "CUDA_VISIBLE_DEVICES is empty", "Unset it")
 
 
-def test_a_missing_driver_is_explained(train, tmp_path):
+def test_a_missing_driver_is_explained(train, run_python, tmp_path):
     (tmp_path / "libcuda.so.1").write_text("what an interrupted installation leaves")
     path = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
     then = "print(json.dumps({device: train(device) for device in sys.argv[1:]}))"
     results = train("cuda", "auto", "cpu", then=then, LD_LIBRARY_PATH=path)
-    assert_refused(results, "No NVIDIA driver was found", "no CUDA toolkit")
+    report = run_python(INFO, "info", LD_LIBRARY_PATH=path)
+    if re.search("Kernel images: (sm|compute)_", report):
+        assert_refused(results, "No NVIDIA driver was found", "no CUDA toolkit")
+    else:
+        assert_refused(results, "has no GPU code", "QUICKWOOD_CUDA_ARCHS=none")
+        assert "Kernel images: none" in report and "driver" not in report
 
 
 @pytest.mark.parametrize("start", ["train('cuda')", "ctypes.CDLL('libcuda.so.1').cuInit(0)"])
