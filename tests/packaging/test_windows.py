@@ -44,6 +44,13 @@ def test_the_wheel_is_small_and_needs_only_windows(wheels, packages):
         assert needed and all(FROM_WINDOWS.fullmatch(library) for library in needed), needed
 
 
+def test_it_carries_the_notices_of_what_is_linked_in(packages):
+    (info,) = packages["windows-x86_64"].parent.glob("*.dist-info")
+    notices = "".join(path.read_text() for path in info.glob("licenses/**/*.txt"))
+    assert all(owner in notices for owner in ("Mark Adler", "mingw-w64 project", "Lucent"))
+    assert "License-Expression: MIT AND Zlib AND ZPL-2.1 AND HPND" in (info / "METADATA").read_text()
+
+
 @pytest.mark.parametrize("library", ["libquickwood", "lib_lightgbm"])
 def test_a_library_exports_its_header_and_no_more(packages, declared, library):
     binary = lief.parse(packages["windows-x86_64"] / f"bin/{library}.dll")
