@@ -2,6 +2,8 @@
 site_name: Quickwood
 site_description: Gradient-boosted trees on GPUs and CPUs, with LightGBM's interface and model files
 site_url: !ENV [QUICKWOOD_SITE, null]
+repo_url: !ENV [QUICKWOOD_REPOSITORY, null]
+edit_uri: ""
 site_dir: build/site
 use_directory_urls: false
 strict: true
@@ -84,6 +86,10 @@ theme:
     - navigation.tabs
     - search.highlight
     - toc.follow
+
+extra:
+  social:
+    - { icon: fontawesome/brands/python, name: Quickwood on PyPI, link: "https://pypi.org/project/quickwood/" }
 
 extra_css: [assets/manual.css]
 

@@ -1,7 +1,8 @@
 """A MkDocs hook that brings the files which the manual links to outside docs/ into the site.
 
 Pages link to them by relative paths, which work in the repository. On the site each becomes a page
-under repository/, so the site is whole wherever it is served.
+under repository/, so the site is whole wherever it is served. The repository's own address is
+filled in where it is known.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).resolve().parent.parent
 IN_NAVIGATION = ["CHANGELOG.md", "CONTRIBUTING.md"]
+ANY_REPOSITORY = "https://github.com/OWNER/quickwood"
 CODE_OR_LINK = re.compile(r"(`+)(?s:.*?)\1|\]\((?!\w+:)(?P<target>[^)#\s]+)")
 LANGUAGES = {".c": "c", ".h": "c", ".py": "python", ".R": "r", ".sh": "sh"}
 
@@ -69,7 +71,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         text = relinked(as_markdown(path), path, pending)
         if (page := files.get_file_from_path(address(path))) is None:
             files.append(page := File(address(path), None, config.site_dir, False))
-        page.content_string = text
+        page.content_string = text.replace(ANY_REPOSITORY, config.repo_url or ANY_REPOSITORY)
     return files
 
 
@@ -79,3 +81,8 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
         page.meta["search"] = {"boost": 0.02}
     elif page.file.src_uri == "parameters.md":
         page.meta["search"] = {"boost": 3}
+
+
+def on_post_page(output: str, page: Page, config: MkDocsConfig) -> str:
+    """With this attribute, the theme has each reader's browser ask GitHub for the stars."""
+    return output.replace(' data-md-component="source"', "")

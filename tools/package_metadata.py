@@ -25,6 +25,13 @@ def repository() -> str:
     return dict(str(link).split(", ", 1) for link in links).get("Source", "")
 
 
+def manual(home: str) -> str:
+    """Where release.yml publishes the site. GitHub forwards from there to a custom domain."""
+    if on_github := re.fullmatch(r"https://github\.com/([^/]+)/([^/]+)", home):
+        return f"https://{on_github[1].lower()}.github.io/{on_github[2]}/"
+    return f"{home}/blob/v{version()}/docs/index.md"
+
+
 def version() -> str:
     header = (ROOT / "include" / "quickwood.h").read_text(encoding="utf-8")
     return str(re.findall(r'#define QW_VERSION "(.*)"', header)[0])
@@ -40,7 +47,7 @@ def dynamic_metadata(field: str, settings: Mapping[str, Any], project: Mapping[s
         return {"content-type": "text/markdown", "text": text}
     links = {
         "Source": home,
-        "Documentation": f"{files}/README.md#documentation",
+        "Documentation": manual(home),
         "Changelog": f"{files}/CHANGELOG.md",
         "Issues": f"{home}/issues",
     }

@@ -64,6 +64,7 @@ jobs:
         uses: actions/configure-pages@v5
       - run: make site
         env:
+          QUICKWOOD_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
           QUICKWOOD_SITE: ${{ steps.pages.outputs.base_url }}
       - uses: actions/upload-pages-artifact@v4
         with:

@@ -75,3 +75,13 @@ def test_lists_and_tables_are_laid_out():
     for page in SITE.rglob("*.html"):
         text = re.sub(r"<code>.*?</code>", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
         assert not re.findall(r"^ *(?:- \S|1\. \S|\|-).*", text, re.MULTILINE), page
+
+
+def test_site_leads_to_its_repository_and_to_pypi(run_python, tmp_path):
+    home = "https://example.invalid/owner/quickwood"
+    build = "from mkdocs.__main__ import cli; cli()"
+    run_python(build, "build", "-f", ROOT / "mkdocs.yml", "-d", tmp_path, QUICKWOOD_REPOSITORY=home)
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f'href="{home}"' in page and f"{home}.git" in page and "OWNER" not in page
+    assert "/project/quickwood/" in page
+    assert 'data-md-component="source"' not in page

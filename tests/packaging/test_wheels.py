@@ -128,14 +128,23 @@ def test_both_processors_give_the_same_trees_and_predictions(run, packages, tmp_
     assert results[0] == results[1]
 
 
-@pytest.mark.parametrize("home", ["", "https://example.invalid/owner/quickwood"])
-def test_the_description_has_no_link_that_pypi_cannot_follow(run, root, tmp_path, home):
+def metadata_for(run, root, tmp_path, home):
     code = (
         "import scikit_build_core.build as b, sys; b.prepare_metadata_for_build_wheel(sys.argv[1])"
     )
     run(sys.executable, "-c", code, tmp_path, cwd=root, QUICKWOOD_REPOSITORY=home)
     (metadata,) = tmp_path.glob("*/METADATA")
-    text = metadata.read_text()
+    return metadata.read_text()
+
+
+def test_pypi_links_to_the_site(run, root, tmp_path):
+    text = metadata_for(run, root, tmp_path, "https://github.com/OWNER/quickwood")
+    assert "Project-URL: Documentation, https://owner.github.io/quickwood/\n" in text
+
+
+@pytest.mark.parametrize("home", ["", "https://example.invalid/owner/quickwood"])
+def test_the_description_has_no_link_that_pypi_cannot_follow(run, root, tmp_path, home):
+    text = metadata_for(run, root, tmp_path, home)
     links = re.findall(r"\]\((?!https://(?!example))([^)]+)\)", text)
     assert "pip install quickwood" in text
     assert (f"Project-URL: Source, {home}" in text) == bool(links) == bool(home)
