@@ -99,7 +99,7 @@ markdown_extensions:
   - tables
   - toc: { permalink: true, toc_depth: 3 }
 
-hooks: [tools/manual_links.py]
+hooks: [tools/manual_links.py, tools/manual_parameters.py]
 
 plugins:
   - search:

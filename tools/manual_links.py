@@ -76,11 +76,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 
 
 def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> None:
-    """In search results, put the parameters first and the repository's files last."""
+    """In search results, put the repository's files last."""
     if page.file.src_uri.startswith("repository/"):
         page.meta["search"] = {"boost": 0.02}
-    elif page.file.src_uri == "parameters.md":
-        page.meta["search"] = {"boost": 3}
 
 
 def on_post_page(output: str, page: Page, config: MkDocsConfig) -> str:

@@ -4,6 +4,7 @@ A page's blocks run in order in one fresh interpreter. A comment before a block 
 data, ``<!-- setup CODE -->``, or say why it cannot run, ``<!-- fragment: WHY -->``.
 """
 
+import json
 import re
 import textwrap
 from pathlib import Path
@@ -85,3 +86,16 @@ def test_site_leads_to_its_repository_and_to_pypi(run_python, tmp_path):
     assert f'href="{home}"' in page and f"{home}.git" in page and "OWNER" not in page
     assert "/project/quickwood/" in page
     assert 'data-md-component="source"' not in page
+
+
+def test_search_has_an_entry_that_leads_to_each_parameter():
+    tables = (ROOT / "docs" / "parameters.md").read_text(encoding="utf-8").split("\n## ", 1)[1]
+    names = re.findall(r"^\| `(\w+)` \|", tables, re.MULTILINE)
+    page = (SITE / "parameters.html").read_text(encoding="utf-8")
+    index = json.loads((SITE / "search" / "search_index.json").read_text(encoding="utf-8"))
+    entries = {entry["location"]: entry for entry in index["docs"]}
+    assert len(names) > 100
+    for name in names:
+        assert entries[f"parameters.html#{name}"]["title"] == name
+        assert page.count(f' id="{name}"') == 1
+    assert "colsample_bytree" in entries["parameters.html#feature_fraction"]["text"]
