@@ -302,7 +302,6 @@ def test_arrow_labels_that_dlpack_cannot_describe():
 
 
 def test_labels_that_are_words_get_a_remedy():
-    pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"x": range(40), "Status": ["open", "shut"] * 20})
     for label in "Status", frame["Status"], frame["Status"].astype("category"):
         data = frame if isinstance(label, str) else frame[["x"]]

@@ -167,7 +167,8 @@ def test_failures_name_the_path_and_the_reason(tmp_path):
 
 def test_an_output_that_is_not_utf8_gets_escapes(tmp_path, run_python):
     """Windows gives a pipe such an encoding. The tests' own UTF-8 mode would hide that."""
-    (tmp_path / "rows.csv").write_bytes(TEXT.replace("colour", "Łęg").encode())
+    lines = [f"{i % 2},{('red', 'Red', 'tan')[i % 3]}" for i in range(120)]  # worth a warning
+    (tmp_path / "rows.csv").write_bytes("\n".join(["y,Łęg", *lines]).encode())
     code = """
         import sys, quickwood, quickwood.__main__ as command
         data = quickwood.Dataset(sys.argv[1], params={"header": True})
