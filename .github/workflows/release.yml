@@ -61,7 +61,7 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - id: pages
-        uses: actions/configure-pages@v5
+        uses: actions/configure-pages@v6
       - run: make site
         env:
           QUICKWOOD_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
@@ -70,4 +70,4 @@ jobs:
         with:
           path: build/site
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
