@@ -15,7 +15,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from package_metadata import version
+from package_metadata import manual, repository, version
 
 ROOT = Path(__file__).resolve().parent.parent
 STAGE = ROOT / "build" / "r" / "quickwood"
@@ -44,11 +44,17 @@ def write_makevars(sources: Path) -> None:
         template.unlink()
 
 
+def describe(description: Path) -> None:
+    text = description.read_text().replace("@VERSION@", version())
+    if home := repository():
+        text += f"URL: {home}, {manual(home)}\nBugReports: {home}/issues\n"
+    description.write_text(text)
+
+
 def stage() -> None:
     shutil.rmtree(STAGE, ignore_errors=True)
     shutil.copytree(ROOT / "clients" / "r", STAGE, ignore=shutil.ignore_patterns("*.mk"))
-    description = STAGE / "DESCRIPTION"
-    description.write_text(description.read_text().replace("@VERSION@", version()))
+    describe(STAGE / "DESCRIPTION")
     sources = STAGE / "src"
     add_core(sources / "core")
     write_makevars(sources)
