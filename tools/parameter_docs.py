@@ -42,9 +42,9 @@ Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`.
   `_`, or, from seven letters on, in one letter. So are `pred_interactions` and
   `validation_fraction`, which are arguments of `predict` and of the estimators.
 - A value of the wrong type or out of range is an error, and so are parameters that conflict.
-- A built Dataset fixes the parameters under [Datasets](#datasets). If `feature_pre_filter` has
-  left out a column that a run's `min_data_in_leaf` could split, it must be built again. Python sees
-  to that; otherwise it is an error.
+- A built Dataset fixes the parameters under [Datasets](#datasets), and refuses a `min_data_in_leaf`
+  that needs a column which `feature_pre_filter` left out. Python
+  [builds it again](python.md#use-a-dataset-again).
 
 | Given | Effect |
 |---|---|
@@ -87,6 +87,8 @@ def row(entry: dict[str, str]) -> str:
     bounds = entry["range"]
     if bounds.startswith((">", "<")):
         values = ", ".join([entry["type"], *(f"`{bound}`" for bound in bounds.split())])
+    elif entry["name"] in ("objective", "metric"):
+        values = f"[{entry['name']}s](objectives.md#{entry['name']}s)"
     else:
         values = as_code(bounds) or entry["type"]
     aliases = f" Aliases: {as_code(entry['aliases'])}." if entry["aliases"] else ""
