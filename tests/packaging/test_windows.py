@@ -48,7 +48,9 @@ def test_it_carries_the_notices_of_what_is_linked_in(packages):
     (info,) = packages["windows-x86_64"].parent.glob("*.dist-info")
     notices = "".join(path.read_text() for path in info.glob("licenses/**/*.txt"))
     assert all(owner in notices for owner in ("Mark Adler", "mingw-w64 project", "Lucent"))
-    assert "License-Expression: MIT AND Zlib AND ZPL-2.1 AND HPND" in (info / "METADATA").read_text()
+    assert (
+        "License-Expression: MIT AND Zlib AND ZPL-2.1 AND HPND" in (info / "METADATA").read_text()
+    )
 
 
 @pytest.mark.parametrize("library", ["libquickwood", "lib_lightgbm"])

@@ -23,8 +23,8 @@ typedef struct qw_image {
 extern const qw_image qw_images[];
 
 /* For a build with QUICKWOOD_CUDA_ARCHS=none, whose images are all QW_IMAGE_EMULATED. */
-#define QW_NO_GPU_CODE                                                                             \
-    "This build of Quickwood has no GPU code. Install the published wheel, or build again "        \
+#define QW_NO_GPU_CODE                                                                      \
+    "This build of Quickwood has no GPU code. Install the published wheel, or build again " \
     "without QUICKWOOD_CUDA_ARCHS=none"
 
 #endif
