@@ -16,15 +16,15 @@ static double count_choices(const qw_tree *tree) {
     return count;
 }
 
-qw_status qw_trainer_count_fitted(const qw_trainer *trainer, double *out, qw_error *err) {
-    double first_rate = 0;
-    QW_CHECK(qw_trainer_first_rate(trainer, &first_rate, err));
-    *out = 0;
-    for (int32_t i = 0; i < trainer->trees.count; i += trainer->n_classes) {
-        const qw_tree *tree = trainer->trees.items[i];
-        const double rate =
-            i == 0 && first_rate > 0 ? QW_MIN(first_rate, tree->shrinkage) : tree->shrinkage;
-        *out += to_six_digits(rate) * count_choices(tree);
+qw_status qw_trainer_count_fitted(qw_trainer *trainer, double *out, qw_error *err) {
+    qw_fitted_count *fitted = &trainer->fitted;
+    for (; fitted->n_trees < trainer->trees.count; fitted->n_trees += trainer->n_classes) {
+        const qw_tree *tree = trainer->trees.items[fitted->n_trees];
+        double first_rate = 0;
+        if (fitted->n_trees == 0) QW_CHECK(qw_trainer_first_rate(trainer, &first_rate, err));
+        const double rate = first_rate > 0 ? QW_MIN(first_rate, tree->shrinkage) : tree->shrinkage;
+        fitted->sum += to_six_digits(rate) * count_choices(tree);
     }
+    *out = fitted->sum;
     return QW_OK;
 }

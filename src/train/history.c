@@ -64,6 +64,7 @@ qw_status qw_trainer_change_model(qw_trainer *trainer, const qw_model_change *ch
                                   qw_error *err) {
     QW_CHECK(qw_tree_list_apply(&trainer->trees, trainer->model, change, err));
     trainer->model_version = qw_model_version(trainer->model);
+    if (change->n_removed || change->n_swaps) trainer->fitted = (qw_fitted_count){0};
     for (int32_t i = 0; i < QW_MAX_GPUS; i++) trainer->workers[i].has_undropped = false;
     return QW_OK;
 }

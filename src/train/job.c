@@ -28,6 +28,7 @@ static qw_status follow_model(qw_trainer *trainer, qw_error *err) {
     if (n_trees) QW_CHECK(qw_trainer_expect_change(trainer, err));
     QW_CHECK(qw_tree_list_read(&trainer->trees, trainer->model, err));
     trainer->model_version = version;
+    trainer->fitted = (qw_fitted_count){0};
     for (int32_t i = 0; i < QW_MAX_GPUS; i++) trainer->workers[i].has_undropped = false;
     /* Another model was merged in front, so the run's own rounds have moved. */
     const int32_t n_added = (trainer->trees.count - n_trees) / trainer->n_classes;

@@ -71,6 +71,12 @@ typedef struct qw_device_name {
     char text[256];
 } qw_device_name;
 
+/* qw_trainer_count_fitted() of the first `n_trees`. Zeroed when any of them changes. */
+typedef struct qw_fitted_count {
+    int32_t n_trees;
+    double sum;
+} qw_fitted_count;
+
 struct qw_trainer {
     qw_params *params;
     qw_binning *binning;        /* the Datasets', until the run begins and encodes it */
@@ -84,6 +90,7 @@ struct qw_trainer {
     qw_tree_list trees; /* the model's, as of `model_version` */
     uint64_t model_version;
     qw_tree_list base; /* the trees that the run started from */
+    qw_fitted_count fitted;
 
     /* What continued training needs besides the trees. */
     qw_random_state random_state;
@@ -250,7 +257,7 @@ qw_status qw_trainer_renew_baseline(qw_trainer *trainer, qw_error *err);
 /* ---- fitted_values.c ------------------------------------------------------------------------ */
 
 /* The splits and linear terms of the first output's trees, each times its tree's shrinkage. */
-qw_status qw_trainer_count_fitted(const qw_trainer *trainer, double *out, qw_error *err);
+qw_status qw_trainer_count_fitted(qw_trainer *trainer, double *out, qw_error *err);
 
 /* ---- round.c -------------------------------------------------------------------------------- */
 

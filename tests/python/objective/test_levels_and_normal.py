@@ -209,3 +209,21 @@ def test_an_exact_fit_and_an_outlier_leave_the_deviation_finite():
 def test_what_cannot_work_is_refused(params, y, message):
     with pytest.raises(qw.basic.LightGBMError, match=message):
         train(params, X, y)
+
+
+def roll_back(booster):
+    for _ in range(3):
+        booster.rollback_one_iter()
+
+
+@pytest.mark.parametrize("change", [roll_back, qw.Booster.shuffle_models])
+def test_calibration_counts_the_trees_that_a_changed_model_has(change):
+    params = {**NORMAL, "verbosity": -1, "device_type": "cpu"}
+    booster = qw.Booster(params, qw.Dataset(X, Y))
+    for _ in range(6):
+        booster.update()
+    change(booster)
+    afresh = qw.train(params, qw.Dataset(X, Y), 4, init_model=booster)
+    for _ in range(4):
+        booster.update()
+    np.testing.assert_allclose(booster.predict(X), afresh.predict(X), rtol=1e-9)
