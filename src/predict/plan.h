@@ -12,6 +12,10 @@ typedef struct qw_plan {
     qw_packed_model packed;
     uint8_t *uses;   /* of each feature by these rounds; see input/match_names.h */
     bool has_levels; /* for any feature */
+
+    /* For the survival curves of a survival_aft model. */
+    int32_t aft_distribution;
+    double aft_scale;
 } qw_plan;
 
 qw_status qw_plan_create(const qw_model *model, qw_predict_kind kind, qw_rounds rounds,

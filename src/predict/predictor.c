@@ -38,6 +38,19 @@ static qw_scoring scoring_of(const qw_predictor *predictor, const qw_plan *plan)
     return scoring;
 }
 
+static qw_status make_plan(const qw_predictor *predictor, qw_plan **out, qw_error *err) {
+    qw_status status = QW_OK;
+    qw_plan *plan = NULL;
+    QW_TRY(qw_plan_create(predictor->model, predictor->kind, predictor->rounds, &plan, err));
+    QW_TRY(qw_survival_plan(predictor, plan, err));
+    plan->packed.scoring = scoring_of(predictor, plan);
+    *out = plan;
+    return QW_OK;
+done:
+    qw_plan_free(plan);
+    return status;
+}
+
 /* Threads that find the plan stale each make their own, rather than wait for a lock. */
 qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_error *err) {
     qw_predictor *cache = (qw_predictor *)predictor;
@@ -48,8 +61,7 @@ qw_status qw_predictor_plan(const qw_predictor *predictor, qw_plan **out, qw_err
     qw_unlock(cache);
     if (is_fresh) return QW_OK;
 
-    QW_CHECK(qw_plan_create(cache->model, cache->kind, cache->rounds, out, err));
-    (*out)->packed.scoring = scoring_of(predictor, *out);
+    QW_CHECK(make_plan(predictor, out, err));
     qw_lock(cache);
     qw_plan *stale = cache->plan;
     cache->plan = qw_plan_retain(*out);

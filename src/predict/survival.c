@@ -19,39 +19,45 @@ qw_status qw_survival_check(const qw_predictor *predictor, qw_error *err) {
                    "survival_times cannot be used with raw scores, leaves or contributions");
 }
 
-/* The distribution and its scale, as the model records them. */
-static qw_status read_distribution(const qw_model *model, qw_params **out, qw_error *err) {
+static bool is_aft(const qw_plan *plan) {
+    return plan->model->settings->link.objective == QW_OBJECTIVE_SURVIVAL_AFT;
+}
+
+qw_status qw_survival_plan(const qw_predictor *predictor, qw_plan *plan, qw_error *err) {
     static const char *const names[] = {"aft_loss_distribution", "aft_loss_distribution_scale"};
+    if (predictor->params->survival_times.count == 0 || !is_aft(plan)) return QW_OK;
     qw_status status = QW_OK;
     qw_text text = {0};
+    qw_params *trained = NULL;
     for (size_t i = 0; i < QW_COUNT_OF(names); i++) {
         char *value = NULL;
-        QW_TRY(qw_model_param(model, names[i], &value, err));
+        QW_TRY(qw_model_param(plan->model, names[i], &value, err));
         if (value) qw_text_format(&text, " %s=%s", names[i], value);
         qw_free(value);
     }
     QW_TRY(qw_text_check(&text, err));
-    QW_TRY(qw_params_parse_quietly(text.data, out, err));
+    QW_TRY(qw_params_parse_quietly(text.data, &trained, err));
+    plan->aft_distribution = trained->aft_loss_distribution;
+    plan->aft_scale = trained->aft_loss_distribution_scale;
 done:
+    qw_params_free(trained);
     qw_text_free(&text);
     return status;
 }
 
+/* A baseline hazard can change while the trees do not, so it is no part of the plan. */
 static qw_status find_marks(const qw_predictor *predictor, const qw_plan *plan, double *marks,
                             qw_survival_args *args, qw_error *err) {
     const double *times = predictor->params->survival_times.items;
-    if (plan->model->settings->link.objective != QW_OBJECTIVE_SURVIVAL_AFT) {
+    if (!is_aft(plan)) {
         const qw_rounds rounds = {plan->model->first_round, plan->packed.forest.n_rounds};
         args->distribution = QW_AFT_EXTREME;
         args->slope = 1;
         return qw_model_log_hazards(predictor->model, rounds, times, args->n_times, marks, err);
     }
-    qw_params *trained = NULL;
-    QW_CHECK(read_distribution(plan->model, &trained, err));
-    args->distribution = trained->aft_loss_distribution;
-    args->slope = -1 / trained->aft_loss_distribution_scale;
+    args->distribution = plan->aft_distribution;
+    args->slope = -1 / plan->aft_scale;
     for (int32_t i = 0; i < args->n_times; i++) marks[i] = -args->slope * qw_log_e(times[i]);
-    qw_params_free(trained);
     return QW_OK;
 }
 
