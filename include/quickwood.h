@@ -587,7 +587,7 @@ typedef struct qw_trial {
     qw_dataset *const *sets; /* fold after fold: its training set, then its validation sets */
     int32_t n_sets;          /* of each fold */
     int32_t n_folds;         /* 1 for qw_train_many() */
-    int32_t number;          /* what messages call it; 0 for its index */
+    int32_t number;          /* what messages call it; 0 for its index, -1 for no name in errors */
     bool measures_training;  /* the training set has metrics too, which never stop the trial */
     bool discards_models;    /* only the metrics are wanted */
     bool keeps_history;      /* reports every iteration that it trains, and cuts no model back */

@@ -1,6 +1,5 @@
 /* The commands that measure and keep no model: cv and evaluate. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli.h"
 
@@ -58,14 +57,11 @@ void run_cv(job *task) {
                             .sets = sets,
                             .n_sets = 2,
                             .n_folds = task->n_folds,
+                            .number = -1,
                             .measures_training = setting_int(task, "is_provide_training_metric"),
                             .discards_models = true};
     qw_trial_result result;
-    const qw_status status = qw_cv_many(&trial, 1, &result, &failure);
-    static const char number[] = "Trial 0: "; /* of the only one */
-    if (status != QW_OK && strncmp(failure.message, number, strlen(number)) == 0)
-        fail(EXIT_FAILURE, "%s", failure.message + strlen(number));
-    check(status);
+    check(qw_cv_many(&trial, 1, &result, &failure));
     if (result.n_metrics == 0) fail(EXIT_USAGE, "cv needs a metric");
     report_folds(task, &result, result.n_metrics * (1 + trial.measures_training));
     qw_trial_results_free(&result, 1);

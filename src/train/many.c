@@ -81,7 +81,7 @@ static int32_t number_of(const entry *one) {
 static void fail(search *self, const entry *culprit, qw_status status, const qw_error *cause) {
     if (self->status != QW_OK) return;
     self->status = QW_FAIL(self->err, status, "%s", cause->message);
-    if (culprit && status != QW_ERROR_CANCELLED)
+    if (culprit && culprit->run.trial->number >= 0 && status != QW_ERROR_CANCELLED)
         qw_error_prefix(self->err, "Trial %d", number_of(culprit));
     self->is_cancelled = true;
 }

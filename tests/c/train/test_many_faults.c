@@ -135,6 +135,10 @@ TEST(bad_arguments) {
     trials[1] = (qw_trial){.number = 7};
     CHECK_FAILS(qw_cv_many(trials, 2, results, ERR), QW_ERROR_ARGUMENT, "Trial 7: It needs sets");
     CHECK(qw_cv_many(trials, 2, results, NULL) == QW_ERROR_ARGUMENT);
+    qw_error unnamed;
+    trials[1].number = -1;
+    CHECK(qw_cv_many(trials, 2, results, &unnamed) == QW_ERROR_ARGUMENT);
+    CHECK(strstr(unnamed.message, "It needs sets") == unnamed.message);
 
     qw_trainer *twins[2] = {NULL, NULL};
     CHECK_OK(qw_trainer_create(training, good.params, NULL, NULL, twins, ERR));
