@@ -16,8 +16,8 @@ from ctypes import byref
 from typing import Any, Protocol
 
 from . import _log, _progress
-from ._errors import LightGBMError
-from ._native import Error, LogFunction, ProgressFunction, lib
+from ._errors import CancelledError, LightGBMError
+from ._native import ERROR_CANCELLED, Error, LogFunction, ProgressFunction, lib
 
 
 class Signal(Protocol):
@@ -62,7 +62,7 @@ def stopping_on(event: Signal) -> Iterator[None]:
 def check_stop() -> None:
     """Raise if this thread is to stop, between calls too short to hear of it."""
     if _thread.stop is not None and _thread.stop.is_set():
-        raise LightGBMError("Cancelled during training")
+        raise CancelledError("Cancelled during training")
 
 
 class _Hook:
@@ -108,4 +108,5 @@ def call(function: Any, *arguments: Any) -> None:
         finally:
             del pending  # or the traceback would keep this frame's arguments in a cycle
     if status:
-        raise LightGBMError(error.message.decode(errors="replace"))
+        kind = CancelledError if status == ERROR_CANCELLED else LightGBMError
+        raise kind(error.message.decode(errors="replace"))

@@ -11,6 +11,10 @@ class LightGBMError(Exception):
     """An error that Quickwood reports. It has LightGBM's name so that handlers keep working."""
 
 
+class CancelledError(LightGBMError):
+    """Work has ended because its thread was asked to stop."""
+
+
 class LGBMDeprecationWarning(FutureWarning):
     """Warns of an argument that LightGBM's interface has replaced."""
 

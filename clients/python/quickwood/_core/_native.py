@@ -32,6 +32,9 @@ class Array(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("dtype", c_int32), ("length", c_int64), ("place", Place))
 
 
+ERROR_CANCELLED = 7  # of qw_status
+
+
 class LevelType(IntEnum):
     TEXT = 0
     INTEGER = 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ from .. import _folds
 from .._booster import Booster
 from .._core import _params
 from .._core._calls import stopping_on
-from .._core._errors import LightGBMError
+from .._core._errors import CancelledError, LightGBMError
 from .._core._native import lib
 from .._core._progress import Bar
 from .._dataset import Dataset
@@ -132,12 +133,8 @@ class _Search:
                 count = min(_BATCH, n_trials - len(self.trials))
                 waiting = [self._space.completed(self._proposals.ask()) for _ in range(count)]
             count = self._n_that_fit(deadline, start_s)
-            try:
-                with stopping_on(deadline):
-                    self._try(waiting[:count])
-            except LightGBMError as error:
-                if not (deadline.is_set() and "Cancelled" in str(error)):
-                    raise
+            with contextlib.suppress(CancelledError), stopping_on(deadline):
+                self._try(waiting[:count])
             waiting, deadline.is_binding = waiting[count:], True
 
     def best(self) -> dict[str, Any] | None:
