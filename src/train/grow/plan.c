@@ -22,13 +22,17 @@ static void renew_queue(qw_tree_state *tree) {
     tree->queue_is_outdated = false;
 }
 
-static void commit(qw_grower *grower, qw_tree_state *tree, int32_t index) {
-    qw_growing_node *node = &tree->nodes[index];
+void qw_number_split(qw_tree_state *tree, qw_growing_node *node) {
     node->number = tree->leaves.count - 1;
     tree->nodes[node->left].leaf = node->leaf;
     tree->nodes[node->left + 1].leaf = tree->leaves.count;
     tree->leaves.items[node->leaf] = node->left;
     qw_list_add(&tree->leaves, node->left + 1);
+}
+
+static void commit(qw_grower *grower, qw_tree_state *tree, int32_t index) {
+    qw_growing_node *node = &tree->nodes[index];
+    qw_number_split(tree, node);
     tree->least_gain = QW_MIN(tree->least_gain, node->best.gain);
     if (tree->leaves.count < grower->rules.max_leaves)
         qw_monotone_after_commit(grower, (qw_wave_node){tree, index});

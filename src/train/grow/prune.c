@@ -29,11 +29,6 @@ void qw_tree_state_prune(const qw_grower *grower, qw_tree_state *tree) {
         qw_growing_node *node = &tree->nodes[splits[number]];
         const bool is_reached = node->parent < 0 || tree->nodes[node->parent].number >= 0;
         node->number = -1;
-        if (!is_reached || !(tree->grown_nodes[number].gain > 0)) continue;
-        node->number = tree->leaves.count - 1;
-        tree->nodes[node->left].leaf = node->leaf;
-        tree->nodes[node->left + 1].leaf = tree->leaves.count;
-        tree->leaves.items[node->leaf] = node->left;
-        qw_list_add(&tree->leaves, node->left + 1);
+        if (is_reached && tree->grown_nodes[number].gain > 0) qw_number_split(tree, node);
     }
 }

@@ -217,6 +217,9 @@ void qw_note_tree_size(qw_grower *grower, int32_t n_leaves);
 qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err);
 void qw_request_search(qw_tree_state *tree, int32_t index, int32_t scope);
 
+/* Makes a leaf's split the tree's next. The left child keeps the leaf's number. */
+void qw_number_split(qw_tree_state *tree, qw_growing_node *node);
+
 /* lookahead.c */
 uint64_t qw_priority_of(double gain);
 void qw_lookahead_add(qw_grower *grower, qw_wave_node next);
