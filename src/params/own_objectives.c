@@ -111,10 +111,9 @@ static qw_status check_normal(const qw_params *params, qw_error *err) {
     if (params->multi_strategy == QW_STRATEGY_SHARED_TREES)
         return REFUSE("Cannot use multi_strategy=multi_output_tree with objective=normal: the mean "
                       "and the standard deviation each need their own test of a split");
-    for (int32_t i = 0; i < params->monotone_constraints.count; i++)
-        if (params->monotone_constraints.items[i])
-            return REFUSE("Cannot use monotone_constraints with objective=normal: they would bind "
-                          "the standard deviation as well as the mean");
+    if (qw_has_monotone_column(params))
+        return REFUSE("Cannot use monotone_constraints with objective=normal: they would bind the "
+                      "standard deviation as well as the mean");
     return QW_OK;
 }
 

@@ -119,6 +119,13 @@ static inline bool qw_shares_trees(const qw_params *params) {
     return params->multi_strategy == QW_STRATEGY_SHARED_TREES && params->num_class > 1;
 }
 
+/* Whether monotone_constraints gives any column a direction. */
+static inline bool qw_has_monotone_column(const qw_params *params) {
+    for (int32_t i = 0; i < params->monotone_constraints.count; i++)
+        if (params->monotone_constraints.items[i]) return true;
+    return false;
+}
+
 /* Fails if `after` gives a value that a Dataset built with `built` cannot honour. What `after` does
  * not give is not compared. */
 qw_status qw_params_check_dataset(const qw_params *built, const qw_params *after, qw_error *err);

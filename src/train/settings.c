@@ -60,10 +60,7 @@ static void advise(const qw_params *params) {
         advice = "pos_bagging_fraction and neg_bagging_fraction have no effect: they need "
                  "objective=binary, without GOSS or bagging_by_query";
     if (advice) qw_log(params->verbosity, QW_LOG_WARNING, "%s", advice);
-    bool is_monotone = false;
-    for (int32_t i = 0; i < params->monotone_constraints.count; i++)
-        is_monotone |= params->monotone_constraints.items[i] != 0;
-    if (params->linear_tree && is_monotone)
+    if (params->linear_tree && qw_has_monotone_column(params))
         qw_log(params->verbosity, QW_LOG_WARNING,
                "To keep monotone_constraints, the slopes of linear_tree are 0 in leaves below a "
                "split on a constrained feature");

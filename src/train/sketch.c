@@ -108,12 +108,6 @@ static qw_status draw_weights(const qw_sketch_request *request, const qw_gradien
     return QW_OK;
 }
 
-static bool is_monotone(const qw_params *params) {
-    for (int32_t i = 0; i < params->monotone_constraints.count; i++)
-        if (params->monotone_constraints.items[i]) return true;
-    return false;
-}
-
 /* A sum rises with its terms only if no weight is negative. Few are large, so that the sums still
  * differ from round to round. */
 static void draw_positive_weights(uint64_t key, double *weights, int32_t count) {
@@ -131,7 +125,7 @@ qw_status qw_sketch_choose(const qw_sketch_request *request, qw_gradient *out, q
     double *weights = NULL;
     QW_CHECK(QW_CALLOC(&weights, count, err));
     even_out(request, out);
-    if (is_monotone(request->params))
+    if (qw_has_monotone_column(request->params))
         draw_positive_weights(key, weights, count);
     else
         QW_TRY(draw_weights(request, out, key, weights, err));
