@@ -22,15 +22,18 @@ static void list_names(const qw_reader *reader, qw_error *list) {
     if (size >= 300) memcpy(list->message + size, ", ...", sizeof ", ...");
 }
 
+static bool is_called(const qw_reader *reader, int32_t field, qw_span name, bool exactly) {
+    const qw_span own = qw_span_of(reader->fields[field].name);
+    if (!exactly) return qw_names_alike(own, name);
+    return qw_span_size(own) == qw_span_size(name) &&
+           memcmp(own.at, name.at, qw_span_size(own)) == 0;
+}
+
 /* A field of this name that has no column yet, or -1. */
 static int32_t find_spelt(const qw_reader *reader, const char *name, bool exactly) {
-    for (int32_t field = 0; field < reader->n_fields && *name; field++) {
-        const char *own = reader->fields[field].name;
-        if (reader->fields[field].column >= 0) continue;
-        if (exactly ? strcmp(own, name) == 0 : qw_names_alike(qw_span_of(own), qw_span_of(name))) {
-            return field;
-        }
-    }
+    for (int32_t i = 0; i < reader->n_fields && *name; i++)
+        if (reader->fields[i].column < 0 && is_called(reader, i, qw_span_of(name), exactly))
+            return i;
     return -1;
 }
 
@@ -81,11 +84,7 @@ qw_status qw_reader_find_kept(const qw_reader *reader, qw_span column, int32_t *
     *out = -1;
     for (int is_exact = 1; is_exact >= 0 && *out < 0; is_exact--) {
         for (int32_t i = 0; reader->has_header && i < reader->n_filled_fields; i++) {
-            const qw_span name = qw_span_of(reader->fields[i].name);
-            if (!(is_exact ? qw_span_size(name) == qw_span_size(column) &&
-                                 memcmp(name.at, column.at, qw_span_size(name)) == 0
-                           : qw_names_alike(name, column)))
-                continue;
+            if (!is_called(reader, i, column, is_exact)) continue;
             if (*out >= 0)
                 return REFUSE("%s has more than one column \"%.*s\". Give the number of the one to "
                               "keep, from 0",
