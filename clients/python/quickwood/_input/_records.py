@@ -14,6 +14,7 @@ from .._core._native import ColumnKind, Levels
 from . import _columns, _levels
 from ._columns import Chunk, Chunked
 from ._rows import Finder, Rows
+from ._vectors import is_missing
 
 _NUMBERS = (int, float, np.bool_, numbers.Real, decimal.Decimal)
 _MICROSECONDS = 10**6
@@ -23,12 +24,6 @@ def are_records(data: Any) -> bool:
     """Say whether `data` is a dictionary, or a list that starts with one."""
     first = data[0] if isinstance(data, list | tuple) and data else data
     return isinstance(first, Mapping) and not hasattr(first, "tocsr")  # SciPy's dok_matrix is one
-
-
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, float | np.floating | decimal.Decimal | np.datetime64 | np.timedelta64):
-        return bool(value != value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _in_utc(value: Any) -> Any:
@@ -55,7 +50,7 @@ def _numbers(values: list[Any], present: list[Any]) -> Chunked:
 
 
 def _column(values: list[Any], name: str) -> Chunked:
-    values = [None if _is_missing(value) else value for value in values]
+    values = [None if is_missing(value) else value for value in values]
     present, what = [value for value in values if value is not None], f"Column {name!r}"
     for types, dtype, kind in (
         (datetime.date | np.datetime64, "M8[us]", ColumnKind.TIME),

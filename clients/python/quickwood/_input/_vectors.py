@@ -35,6 +35,14 @@ def has_mask(values: Any) -> bool:
     return "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray)
 
 
+def is_missing(value: Any) -> bool:
+    """Say whether it is None, pandas' NA, masked, or unequal to itself as NaN and NaT are."""
+    if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
+        return True
+    differs = value != value  # an array, for an array
+    return differs is True or differs is np.True_
+
+
 def on_host(values: Any, what: str) -> HostArray:
     """Return anything like an array of numbers as a NumPy array."""
     if _device.is_on_gpu(values):
@@ -63,7 +71,7 @@ def labels_of(values: Any) -> Any:
     kind = str(next(described, "")).lower()
     if isinstance(values, list | tuple) or kind == "object":
         items = values if isinstance(values, list | tuple) else np.ravel(values)
-        first = next((item for item in items if not _is_missing(item)), None)
+        first = next((item for item in items if not is_missing(item)), None)
         if isinstance(first, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
             return np.array([_seconds(item) for item in items]).reshape(np.shape(values))
     if not kind.startswith(("date", "timestamp", "timedelta", "duration")):
@@ -76,7 +84,7 @@ def labels_of(values: Any) -> Any:
 
 
 def _seconds(time: Any) -> float:
-    if _is_missing(time):
+    if is_missing(time):
         return math.nan
     if isinstance(time, datetime.timedelta):
         return time.total_seconds()
@@ -119,10 +127,7 @@ def query_sizes(ids: HostArray) -> HostArray:
     if ids.dtype.kind not in "biuf":
         numbers: dict[Any, int] = {}
         ids = np.array(
-            [
-                np.nan if _is_missing(i) else numbers.setdefault(i, len(numbers))
-                for i in ids.tolist()
-            ]
+            [np.nan if is_missing(i) else numbers.setdefault(i, len(numbers)) for i in ids.tolist()]
         )
     sizes, count = c_void_p(), c_int64()
     call(lib.qw_query_sizes, vector(ids, "The query ids"), byref(sizes), byref(count))
@@ -130,12 +135,6 @@ def query_sizes(ids: HostArray) -> HostArray:
         return copy_at(sizes.value, "float64", count.value).astype(np.int64)
     finally:
         lib.qw_free(sizes)
-
-
-def _is_missing(value: Any) -> bool:
-    """Say whether it is None, or unequal to itself as NaN, NaT and pandas' NA are."""
-    is_same = value == value
-    return value is None or not (is_same is True or is_same is np.True_)
 
 
 def distinct(values: Any, what: str, most: int) -> tuple[HostArray, HostArray] | None:

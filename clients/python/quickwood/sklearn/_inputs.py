@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import numbers
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,8 +74,7 @@ def _gaps(values: HostArray) -> HostArray:
         return ~np.isfinite(values)
     if values.dtype.kind != "O":
         return np.zeros(len(values), bool)
-    absent = getattr(sys.modules.get("pandas"), "NA", None)
-    return np.array([v is None or v is absent or v != v for v in values], bool)
+    return np.array([_vectors.is_missing(value) for value in values], bool)
 
 
 def check_present(values: HostArray, mask: Any = False) -> None:
