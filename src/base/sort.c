@@ -56,3 +56,15 @@ int64_t qw_first_at_least(const int32_t *items, int64_t count, int64_t value) {
     }
     return low;
 }
+
+int64_t qw_first_double_at_least(const double *items, int64_t count, double value) {
+    int64_t low = 0;
+    for (int64_t high = count; low < high;) {
+        const int64_t middle = (low + high) / 2;
+        if (items[middle] < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

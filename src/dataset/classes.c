@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/sort.h"
 #include "dataset/field_values.h"
 #include "input/match_levels.h"
 #include "math/values.h"
@@ -58,15 +59,7 @@ typedef struct label_list {
 } label_list;
 
 static int32_t place_of(const label_list *list, double label) {
-    int32_t low = 0;
-    for (int32_t high = list->count; low < high;) {
-        const int32_t middle = (low + high) / 2;
-        if (list->items[middle] < label)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (int32_t)qw_first_double_at_least(list->items, list->count, label);
 }
 
 static qw_status list_labels(const double *labels, int64_t n_rows, label_list *out, qw_error *err) {

@@ -1,6 +1,8 @@
 /* The baseline hazard of a Cox model, which its record holds: the times of the training events, and
  * then ln of the cumulative hazard at each. */
 #include "base/memory.h"
+#include "base/sort.h"
+#include "math/bounds.h"
 #include "math/labels.h"
 #include "model/lock.h"
 #include "model/parts.h"
@@ -45,14 +47,7 @@ static qw_status find(const qw_model *model, qw_rounds rounds, const qw_record_e
 static double log_hazard_at(const qw_record_entry *entry, double time) {
     const int64_t n_times = entry->count / 2;
     const double rounded = time < QW_GREATEST_FIELD ? (float)time : time;
-    int64_t low = 0;
-    for (int64_t high = n_times; low < high;) {
-        const int64_t middle = (low + high) / 2;
-        if (entry->values[middle] <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    int64_t low = qw_first_double_at_least(entry->values, n_times, qw_next_above(time));
     const bool is_rounded_up = low < n_times && entry->values[low] == rounded &&
                                (low == 0 || (float)entry->values[low - 1] < rounded);
     low += is_rounded_up;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/sort.h"
 #include "binning/encoding.h"
 
 static int compare_categories(const void *a, const void *b) {
@@ -172,16 +173,9 @@ static bool mark_categories(const qw_tree *tree, const qw_tree_node *node,
 }
 
 static bool find_threshold(const qw_tree_node *node, const qw_input_bins *input, qw_rule *rule) {
-    int32_t low = 0;
-    for (int32_t high = input->n_bins - 1 - (input->missing == QW_MISSING_NAN); low < high;) {
-        const int32_t middle = (low + high) / 2;
-        if (input->bounds[middle] < node->threshold)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    rule->threshold = low;
-    if (input->bounds[low] != node->threshold) return false;
+    const int32_t last = input->n_bins - 1 - (input->missing == QW_MISSING_NAN);
+    rule->threshold = (int32_t)qw_first_double_at_least(input->bounds, last, node->threshold);
+    if (input->bounds[rule->threshold] != node->threshold) return false;
     if (node->missing == input->missing) return true;
     /* The two disagree on what is missing, which is harmless if it all goes where zero does. */
     rule->default_left = node->threshold >= 0;
