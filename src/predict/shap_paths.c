@@ -42,10 +42,17 @@ static double legendre(int32_t degree, double x, double *slope) {
     return value;
 }
 
+/* Up to a right angle. Systems' own differ in the last bit, which Newton's steps can keep. */
+static double cosine(double angle) {
+    double value = 1;
+    for (int n = 20; n > 0; n -= 2) value = 1 - value * angle * angle / (n * (n - 1));
+    return value;
+}
+
 /* On [0, 1], for an even count. */
 static void gauss_legendre(int32_t count, qw_point *points) {
     for (int32_t i = 0; i < count / 2; i++) {
-        double x = cos(PI * (i + 0.75) / (count + 0.5));
+        double x = cosine(PI * (i + 0.75) / (count + 0.5));
         double slope = 0;
         for (int step = 0; step < NEWTON_STEPS; step++) {
             const double value = legendre(count, x, &slope);
