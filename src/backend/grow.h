@@ -101,6 +101,8 @@ typedef struct qw_wave_results {
 /* How far ahead of best-first order it pays to work. None of it changes a tree. */
 typedef struct qw_grow_policy {
     int32_t max_trees;
+    /* With fewer threads, and no other rank, a wave costs too little to repay any guess. */
+    int32_t min_guessing_threads;
     /* Nodes are split ahead of their turn if they gain this share of the last tree's least gain. */
     int32_t patience_percent;
     /* Below that, they may fill this share of the leaves that remain. */

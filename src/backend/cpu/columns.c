@@ -1,6 +1,6 @@
 /* The data by column, for routing, which reads one feature of many rows. In the Dataset's own
  * layout each of those rows costs a cache line or a search. */
-#include "backend/cpu/grow.h"
+#include "backend/cpu/strips.h"
 #include "base/memory.h"
 
 enum {
@@ -100,7 +100,7 @@ static bool needs_index(const qw_cpu_workspace *workspace) {
     for (int32_t i = 0; i < bins->n_features; i++)
         if (bins->features[i].storage == QW_STORAGE_SPARSE && !workspace->by_column.wide[i])
             return true;
-    return !workspace->strips.cells;
+    return !workspace->strips || !workspace->strips->serves_every_tree;
 }
 
 qw_status qw_cpu_index_sparse(qw_cpu_workspace *workspace, qw_error *err) {

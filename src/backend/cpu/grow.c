@@ -1,6 +1,7 @@
 #include "backend/cpu/grow.h"
 
 #include "backend/cpu/backend.h"
+#include "backend/cpu/strips.h"
 #include "base/memory.h"
 
 static void destroy(qw_workspace *base) {
@@ -12,6 +13,7 @@ static void destroy(qw_workspace *base) {
         qw_free(workspace->scratch[i].counts);
         qw_free(workspace->scratch[i].routes);
         qw_free(workspace->scratch[i].set);
+        qw_stops_free(&workspace->scratch[i].stops);
     }
     qw_free(workspace->scratch);
     qw_cpu_free_packed(&workspace->packed);
@@ -22,7 +24,7 @@ static void destroy(qw_workspace *base) {
     qw_free(workspace->pieces);
     qw_free(workspace->sets);
     qw_free(workspace->tops);
-    qw_free(workspace->strips.cells);
+    qw_cpu_free_strips(workspace->strips);
     qw_free(workspace);
 }
 
@@ -36,6 +38,7 @@ static qw_status fill_scratch(const qw_grow_setup *setup, qw_cpu_scratch *scratc
     QW_CHECK(QW_MALLOC(&scratch->categories, (size_t)setup->n_set_words * 32 * 2, err));
     QW_CHECK(QW_MALLOC_ALIGNED(&scratch->counts, n_bins, err));
     QW_CHECK(QW_MALLOC_ALIGNED(&scratch->routes, n_bins, err));
+    QW_CHECK(qw_stops_create(n_bins, &scratch->stops, err));
     return QW_MALLOC_ALIGNED(&scratch->set, setup->n_set_words, err);
 }
 
@@ -51,7 +54,7 @@ static qw_status create(qw_backend *backend, const qw_grow_setup *setup, qw_work
     workspace->base.backend = backend;
     workspace->base.setup = *setup;
     workspace->base.filters_splits = setup->has_all_rows;
-    workspace->bound = qw_cpu_bound_function();
+    workspace->is_plain = !qw_cpu_uses_vectors();
     QW_TRY(QW_MALLOC_ALIGNED(&workspace->rows, n_rows + QW_LOOK_AHEAD_ROWS, err));
     memset(workspace->rows + n_rows, 0, QW_LOOK_AHEAD_ROWS * sizeof *workspace->rows);
     QW_TRY(QW_MALLOC_ALIGNED(&workspace->spare_rows, n_rows, err));
@@ -73,7 +76,9 @@ done:
 static qw_status begin(qw_workspace *base, qw_error *err) {
     qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
     qw_cpu_list_rows(workspace);
-    return workspace->strips.cells ? QW_OK : qw_cpu_pack_columns(workspace, err);
+    workspace->sums_strips = workspace->strips && (workspace->strips->serves_every_tree ||
+                                                   qw_packed_column_count(base) == 0);
+    return workspace->sums_strips ? QW_OK : qw_cpu_pack_columns(workspace, err);
 }
 
 static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
@@ -81,7 +86,7 @@ static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **
     qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
     *counts = workspace->counts;
     QW_CHECK(qw_cpu_route(workspace, wave, err));
-    if (!workspace->strips.cells) return qw_cpu_build_histograms(workspace, wave, err);
+    if (!workspace->sums_strips) return qw_cpu_build_histograms(workspace, wave, err);
     qw_cpu_sum_strips(workspace, wave);
     return QW_OK;
 }
@@ -98,7 +103,11 @@ static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *
 
 /* A wave costs the CPU little, so it works ahead only where the work is all but sure to count. */
 const qw_grow_ops qw_cpu_grow_ops = {
-    .policy = {.max_trees = 1, .patience_percent = 130, .reach_percent = 12, .evict_percent = 44},
+    .policy = {.max_trees = 1,
+               .min_guessing_threads = 3,
+               .patience_percent = 130,
+               .reach_percent = 12,
+               .evict_percent = 44},
     .create = create,
     .destroy = destroy,
     .begin = begin,

@@ -5,12 +5,13 @@
  *   columns.c    the data again by column; pack.c, the columns that one tree uses
  *   route.c      dividing a group's rows
  *   histogram.c  histograms from slabs, with block.c; sparse.c, from the sparse store
- *   strips.c     histograms of small data, from a table of its own
- *   search.c     split search, with bound.c, sweep.c, categories.c and order.c
+ *   strips.c     histograms of small data, from the table of strip_table.c
+ *   search.c     split search, with screen.c, sweep.c, categories.c and order.c
  *   count.c      a feature's true counts */
 #ifndef QW_BACKEND_CPU_GROW_H
 #define QW_BACKEND_CPU_GROW_H
 
+#include "backend/cpu/screen.h"
 #include "backend/grow.h"
 #include "math/scan.h"
 
@@ -36,6 +37,11 @@ enum {
 
 /* A sum as one vector, so that adding to a cell is a single load, addition and store. */
 typedef uint64_t qw_sum_vector __attribute__((vector_size(16), may_alias));
+
+/* An integer of size under 2^51, added to the bits of this number, reads as a double that much
+ * larger. That stands in for the conversions that AVX2 lacks. */
+#define QW_MAGIC 0x1.8p52
+#define QW_MAGIC_BITS INT64_C(0x4338000000000000)
 
 /* Rows that will be gathered next and have not been prefetched. */
 typedef struct qw_next_rows {
@@ -69,11 +75,9 @@ typedef struct qw_cpu_scratch {
     qw_sum *counts;          /* for each bin of the largest feature */
     uint8_t *routes;         /* as many, and at least QW_MAX_CODES */
     uint32_t *set;
+    qw_stops stops;
     bool has_avx2;
 } qw_cpu_scratch;
-
-/* An upper bound on the sum of the children's gains over a numerical feature's thresholds. */
-typedef double qw_bound_fn(const qw_scan *scan, const qw_feature *feature);
 
 /* The columns that the tree in hand uses, as slabs of their own. */
 typedef struct qw_packed_columns {
@@ -94,19 +98,15 @@ typedef struct qw_by_column {
     uint8_t *marks;  /* for each row; zero except during routing */
 } qw_by_column;
 
-/* Small data again, as the cell of each row and feature. A strip is a range of the features, row
- * after row. */
-typedef struct qw_cell_strips {
-    uint16_t *cells; /* NULL if histograms come from the slabs */
-    int32_t count;
-} qw_cell_strips;
+typedef struct qw_strip_table qw_strip_table;
 
 typedef struct qw_cpu_workspace {
     qw_workspace base;
-    qw_bound_fn *bound; /* NULL to search every feature in full */
+    bool is_plain; /* as the reference for tests: no strips, and every candidate is tried */
     qw_packed_columns packed;
     qw_by_column by_column;
-    qw_cell_strips strips;
+    qw_strip_table *strips;      /* or NULL */
+    bool sums_strips;            /* for the tree in hand; or else the slabs */
     qw_cpu_scratch *scratch;     /* for each thread */
     uint8_t lane_orders[256][8]; /* for routing 8 rows at once */
 
@@ -153,15 +153,6 @@ void qw_cpu_free_packed(qw_packed_columns *packed);
 void qw_cpu_add_sparse(qw_cpu_workspace *workspace, const qw_wave *wave, const qw_layer *layer);
 qw_status qw_cpu_build_histograms(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
-/* strips.c */
-qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err);
-void qw_cpu_sum_strips(qw_cpu_workspace *workspace, const qw_wave *wave);
-
-/* Threads that outnumber the strips take turns at each one's nodes. */
-static inline int32_t qw_strip_sharers(const qw_cpu_workspace *workspace) {
-    return QW_MAX(qw_pool_size(workspace->base.backend->pool) / workspace->strips.count, 1);
-}
-
 /* count.c: the group's rows in the bag, for each bin of a feature. */
 void qw_cpu_count_bins(const qw_cpu_workspace *workspace, int32_t group, int32_t index,
                        qw_sum *counts);
@@ -178,17 +169,21 @@ void qw_cpu_add_word(qw_gathered_rows *block, int32_t word, const qw_word_cells 
 qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err);
 
 /* sweep.c and categories.c: a feature's best split, its gain less the shift but not yet weighed. */
-qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, bool is_plain);
+qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, const qw_cpu_screen *screen);
 qw_split qw_cpu_search_categories(const qw_scan *scan, int32_t index, qw_cpu_scratch *scratch);
+
+typedef struct qw_feature_bound {
+    double gain;    /* that no split exceeds, less the shift; -infinity if there is none */
+    bool has_split; /* for certain */
+} qw_feature_bound;
+
+qw_feature_bound qw_cpu_bound_numbers(const qw_cpu_screen *screen, int32_t feature);
 
 /* Whether qw_cpu_search_numbers() would find a split, which is seldom far to seek. */
 bool qw_cpu_has_split(const qw_scan *scan, int32_t feature);
 
 /* True only if a numerical feature has too few rows outside its most frequent bin to split. */
 bool qw_cpu_is_too_rare(const qw_scan *scan, const qw_feature *feature);
-
-/* bound.c: the version for this processor. */
-qw_bound_fn *qw_cpu_bound_function(void);
 
 static inline qw_sum qw_row_sum(const qw_growing_tree *tree, bool counts_rows, int32_t row) {
     if (counts_rows) return (qw_sum){0, 1};

@@ -1,6 +1,7 @@
 /* Split search. A piece of work is a run of features of one node, or of two siblings, whose cells
  * are then read while they are still in the cache. */
-#include "backend/cpu/grow.h"
+#include "backend/cpu/backend.h"
+#include "backend/cpu/strips.h"
 #include "base/memory.h"
 
 enum { PIECES_PER_THREAD = 4, BATCH_FEATURES = 32 };
@@ -15,30 +16,48 @@ typedef struct searching {
     const int32_t *unsure; /* the searches whose splits may lack rows */
 } searching;
 
+typedef uint64_t two_sums __attribute__((vector_size(32), aligned(16), may_alias));
+
+/* The parent's cells have mostly left the cache, so those a page ahead are fetched meanwhile. */
+static inline __attribute__((always_inline)) void subtract(qw_sum *cells, const qw_sum *sibling,
+                                                           int64_t count) {
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the histogram */
+        __builtin_prefetch((const void *)((uintptr_t)&cells[i] + 4096), 0, 2);
+        *(two_sums *)&cells[i] -= *(const two_sums *)&sibling[i];
+        *(two_sums *)&cells[i + 2] -= *(const two_sums *)&sibling[i + 2];
+    }
+    for (; i < count; i++) *(qw_sum_vector *)&cells[i] -= *(const qw_sum_vector *)&sibling[i];
+}
+
+QW_AVX2 static void subtract_avx2(qw_sum *cells, const qw_sum *sibling, int64_t count) {
+    subtract(cells, sibling, count);
+}
+
 static inline void complete_plane(const qw_search *node, const qw_feature *feature, qw_sum *plane,
-                                  qw_sum total) {
+                                  qw_sum total, bool has_avx2) {
     qw_sum_vector *cells = (qw_sum_vector *)(plane + feature->first_cell);
     const int32_t n_bins = feature->n_bins;
     qw_sum_vector rest = {(uint64_t)total.g, (uint64_t)total.h};
     if (node->sibling) {
-        const qw_sum_vector *sibling =
-            (const qw_sum_vector *)(node->sibling + (plane - node->cells) + feature->first_cell);
-#pragma GCC unroll 2
-        for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin] -= sibling[bin];
-    } else if (feature->absent_bin >= 0) {
-#pragma GCC unroll 2
-        for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin];
+        const qw_sum *sibling = node->sibling + (plane - node->cells) + feature->first_cell;
+        (has_avx2 ? subtract_avx2 : subtract)((qw_sum *)cells, sibling, n_bins);
     }
-    if (feature->absent_bin >= 0) cells[feature->absent_bin] += rest;
+    if (feature->absent_bin < 0) return;
+#pragma GCC unroll 2
+    for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin];
+    cells[feature->absent_bin] += rest;
 }
 
-static void complete_feature(const qw_scan *scan, int32_t index) {
+static void complete_feature(const qw_scan *scan, int32_t index, bool has_avx2) {
     const qw_split_rules *rules = scan->rules;
     const qw_search *node = scan->node;
-    complete_plane(node, &rules->features[index], node->cells, node->total);
+    complete_plane(node, &rules->features[index], node->cells, node->total, has_avx2);
     qw_sum *counts = rules->count_plane ? node->cells + rules->count_plane : node->true_counts;
     if (rules->count_plane || node->true_counts)
-        complete_plane(node, &rules->features[index], counts, (qw_sum){0, scan->total.count});
+        complete_plane(node, &rules->features[index], counts, (qw_sum){0, scan->total.count},
+                       has_avx2);
     if (rules->unpaid_plane && node->sibling)
         node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;
 }
@@ -49,28 +68,31 @@ typedef struct searcher {
     qw_split best;
     uint32_t *best_set;
     qw_cpu_scratch *scratch;
-    bool is_plain;                 /* as the reference for tests */
-    double bounds[BATCH_FEATURES]; /* on the batch's gains; -infinity for one that has no split */
+    qw_cpu_screen screen;
+    bool is_plain;
+    qw_feature_bound bounds[BATCH_FEATURES];
 } searcher;
 
-static double bound_gain(const qw_scan *scan, int32_t index, qw_bound_fn *bound) {
+static qw_feature_bound bound_feature(const searcher *self, int32_t index) {
+    const qw_feature_bound none = {-QW_INFINITY, false};
+    const qw_scan *scan = &self->scan;
     const qw_search *node = scan->node;
     const qw_feature *feature = &scan->rules->features[index];
-    const bool was_live = !node->was_live || node->was_live[index];
-    if (was_live || scan->rules->keeps_dead) complete_feature(scan, index);
-    if (!was_live || (node->scope != QW_SEARCH_ALL && node->scope != index)) return -QW_INFINITY;
-    if (!bound || feature->is_categorical) return QW_INFINITY;
-    if (scan->total.count < 2 * scan->least.count) return -QW_INFINITY;
-    if (feature->absent_bin >= 0 && qw_cpu_is_too_rare(scan, feature)) return -QW_INFINITY;
-    const double top = bound(scan, feature);
-    return top > scan->shift ? top - scan->shift : -QW_INFINITY;
+    const bool may_split = (!node->was_live || node->was_live[index]) &&
+                           (self->is_plain || scan->total.count >= 2 * scan->least.count);
+    if (may_split || scan->rules->keeps_dead) complete_feature(scan, index, self->screen.has_avx2);
+    if (!may_split || (node->scope != QW_SEARCH_ALL && node->scope != index)) return none;
+    if (self->is_plain || feature->is_categorical) return (qw_feature_bound){QW_INFINITY, false};
+    if (feature->absent_bin >= 0 && qw_cpu_is_too_rare(scan, feature)) return none;
+    return qw_cpu_bound_numbers(&self->screen, index);
 }
 
 /* A feature's best split, with its gain weighed. Its set is left in the scratch. */
 static qw_split best_split(const searcher *self, const qw_scan *scan, int32_t index) {
-    qw_split split = scan->rules->features[index].is_categorical
-                         ? qw_cpu_search_categories(scan, index, self->scratch)
-                         : qw_cpu_search_numbers(scan, index, self->is_plain);
+    qw_split split =
+        scan->rules->features[index].is_categorical
+            ? qw_cpu_search_categories(scan, index, self->scratch)
+            : qw_cpu_search_numbers(scan, index, self->is_plain ? NULL : &self->screen);
     if (split.rule.feature >= 0) split.gain = qw_weigh_gain(scan, index, split.gain);
     return split;
 }
@@ -87,14 +109,14 @@ static void offer_split(searcher *self, const qw_split *split) {
 }
 
 /* Searches a feature as far as its bound makes necessary, and returns whether it has a split. */
-static bool search_feature(searcher *self, int32_t index, double bound, double *top) {
+static bool search_feature(searcher *self, int32_t index, qw_feature_bound bound, double *top) {
     const qw_scan *scan = &self->scan;
     *top = -QW_INFINITY;
-    if (bound == -QW_INFINITY) return false;
-    if (bound < QW_INFINITY && scan->rules->feature_rules[index].contribution >= 0) {
-        *top = qw_weigh_gain(scan, index, bound);
+    if (bound.gain == -QW_INFINITY) return false;
+    if (bound.gain < QW_INFINITY && scan->rules->feature_rules[index].contribution >= 0) {
+        *top = qw_weigh_gain(scan, index, bound.gain);
         if (*top < self->best.gain)
-            return qw_marks_live(scan->node) && qw_cpu_has_split(scan, index);
+            return bound.has_split || (qw_marks_live(scan->node) && qw_cpu_has_split(scan, index));
     }
     const qw_split split = best_split(self, scan, index);
     *top = split.gain;
@@ -107,8 +129,8 @@ static void search_batch(searcher *self, const int32_t *features, int32_t count,
     const qw_search *node = self->scan.node;
     int32_t first = 0;
     for (int32_t i = 1; i < count; i++)
-        if (self->bounds[first] == QW_INFINITY ||
-            (self->bounds[i] > self->bounds[first] && self->bounds[i] < QW_INFINITY))
+        if (self->bounds[first].gain == QW_INFINITY ||
+            (self->bounds[i].gain > self->bounds[first].gain && self->bounds[i].gain < QW_INFINITY))
             first = i;
     for (int32_t turn = 0; turn < count; turn++) {
         const int32_t i = turn == 0 ? first : turn - (turn <= first);
@@ -122,7 +144,9 @@ static void begin_searcher(searcher *self, const searching *job, int64_t search,
         qw_scan_begin(job->wave->rules, &job->wave->searches[search], job->workspace->all_counts);
     self->best = qw_no_split();
     self->scratch = &job->workspace->scratch[thread];
-    self->is_plain = !job->workspace->bound;
+    self->screen = qw_cpu_screen_begin(&self->scan, job->workspace->base.batch.max_row_h[0],
+                                       &self->scratch->stops, self->scratch->has_avx2);
+    self->is_plain = job->workspace->is_plain;
 }
 
 static double *tops_of(const searching *job, int64_t search) {
@@ -148,8 +172,7 @@ static void search_piece(void *context, int64_t index, int32_t thread) {
         const int32_t count = (int32_t)QW_MIN(end - at, BATCH_FEATURES);
         for (int32_t k = 0; k < count; k++)
             for (int64_t i = 0; i < n_nodes; i++)
-                searchers[i].bounds[k] =
-                    bound_gain(&searchers[i].scan, tree->features[at + k], job->workspace->bound);
+                searchers[i].bounds[k] = bound_feature(&searchers[i], tree->features[at + k]);
         for (int64_t i = 0; i < n_nodes; i++)
             search_batch(&searchers[i], tree->features + at, count, tops_of(job, first + i) + at);
     }
@@ -254,7 +277,7 @@ static void choose_best(const searching *job, int32_t search) {
 
 static int64_t count_runs(const qw_cpu_workspace *workspace, const qw_wave *wave) {
     const int32_t n_threads = qw_pool_size(workspace->base.backend->pool);
-    if (workspace->strips.cells) return QW_MIN(workspace->strips.count, n_threads);
+    if (workspace->sums_strips) return workspace->strips->n_ranges;
     const int64_t n_wanted = n_threads > 1 ? 2 * PIECES_PER_THREAD * n_threads : 1;
     const int64_t max_runs = QW_MAX(wave->searches->tree.n_features / 2, 1);
     return QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
@@ -276,8 +299,8 @@ qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_err
     qw_split *found = (qw_split *)workspace->pieces;
     searching job = {workspace, wave, (int32_t)n_runs, 1, found, (uint32_t *)(found + n_pieces),
                      NULL};
-    if (workspace->strips.cells) {
-        job.n_sharers = qw_strip_sharers(workspace);
+    if (workspace->sums_strips) {
+        job.n_sharers = qw_strip_sharers(workspace->strips);
         qw_pool_run(pool, (int64_t)job.n_runs * job.n_sharers, search_part, &job);
     } else {
         qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);

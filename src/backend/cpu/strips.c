@@ -1,173 +1,161 @@
-/* Histograms of small data, from a table that has the cell of each row and feature.
- *
- * A row is then one addition for each feature, however many bins that has and however it is stored,
- * and nothing is gathered first. Threads divide the features and not the rows, so they have nothing
- * to merge, and each goes on to search the cells that it has summed. */
-#include "backend/cpu/grow.h"
-#include "base/memory.h"
+/* Sums a wave's histograms from the strips. */
+#include "backend/cpu/strips.h"
 
-enum {
-    MAX_TABLE_BYTES = 16 << 20,
-    MAX_WIDTH = 12, /* features of 255 bins whose cells fit the first-level cache */
-    MAX_NARROW_FEATURES = 2 * MAX_WIDTH, /* with more, gathering a slab once is repaid */
-    MAX_FEATURES = 128,
-    ROWS_PER_THREAD = 4096, /* with fewer, threads that divide the rows mostly merge */
-    PIECE_ROWS = 2048,
-    PREFETCH_ROWS = 16,
-};
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
-typedef struct strip {
-    uint16_t *entries; /* counted from `first_cell` */
-    int32_t first_feature;
-    int32_t width;
-    int32_t first_cell; /* of a range that has those of all its features */
-    int32_t n_cells;
-    qw_sum *cells; /* where that range is being summed */
-} strip;
+#include "backend/cpu/backend.h"
 
-static strip strip_of(const qw_cpu_workspace *workspace, int32_t index) {
-    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
-    const int32_t first = bins->n_features * index / workspace->strips.count;
-    const int32_t end = bins->n_features * (index + 1) / workspace->strips.count;
-    int32_t first_cell = INT32_MAX;
-    int32_t end_cell = 0;
-    for (const qw_feature *one = bins->features + first; one < bins->features + end; one++) {
-        first_cell = QW_MIN(first_cell, one->first_cell);
-        end_cell = QW_MAX(end_cell, one->first_cell + one->n_bins);
-    }
-    return (strip){.entries = workspace->strips.cells + first * bins->n_rows,
-                   .first_feature = first,
-                   .width = end - first,
-                   .first_cell = first_cell,
-                   .n_cells = end_cell - first_cell};
+enum { PREFETCH_ROWS = 16 };
+
+typedef double two_doubles __attribute__((vector_size(16)));
+
+#define IN_PLACE static inline __attribute__((always_inline))
+
+/* ---- Adding rows ---------------------------------------------------------------------------- */
+
+typedef struct adding {
+    const qw_growing_tree *tree;
+    const int32_t *rows;
+    int64_t n_rows;
+    const uint16_t *entries;
+    uint64_t *words; /* of the cells */
+} adding;
+
+IN_PLACE void add_row(uint64_t *words, const uint16_t *entries, int64_t width, qw_sum_vector sum) {
+#pragma GCC unroll 12
+    for (int64_t k = 0; k < width; k++) *(qw_sum_vector *)&words[entries[k]] += sum;
 }
 
-/* ---- The table ------------------------------------------------------------------------------ */
-
-static bool table_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
-    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
-    if (workspace->base.setup.n_layers > 1 || !workspace->bound || bins->n_features == 0 ||
-        bins->n_features > MAX_FEATURES || bins->n_cells > UINT16_MAX ||
-        bins->n_rows * bins->n_features > MAX_TABLE_BYTES / (int64_t)sizeof(uint16_t))
-        return false;
-    if (workspace->by_column.wide_bins) return true;
-    if (n_threads > 2 && bins->n_rows <= (int64_t)n_threads * ROWS_PER_THREAD) return true;
-    return bins->n_features <= MAX_NARROW_FEATURES && n_threads <= QW_MAX(bins->n_features / 3, 2);
-}
-
-static void fill_piece(void *context, int64_t index, int32_t thread) {
-    (void)thread;
-    const qw_cpu_workspace *workspace = context;
-    const qw_bins bins = workspace->base.setup.layers[0].bins;
-    const int64_t end = QW_MIN(bins.n_rows, (index + 1) * PIECE_ROWS);
-    for (int32_t i = 0; i < workspace->strips.count; i++) {
-        const strip own = strip_of(workspace, i);
-        for (int32_t k = 0; k < own.width; k++) {
-            const qw_feature feature = bins.features[own.first_feature + k];
-            const uint16_t *wide = workspace->by_column.wide[own.first_feature + k];
-            for (int64_t row = index * PIECE_ROWS; row < end; row++) {
-                const int32_t bin = wide ? wide[row] : qw_row_bin(&bins, &feature, row);
-                own.entries[row * own.width + k] =
-                    (uint16_t)(feature.first_cell - own.first_cell + bin);
-            }
-        }
+static void add_any_rows(adding job, int64_t width, bool counts_rows) {
+    for (int64_t i = 0; i < job.n_rows; i++) {
+        const qw_sum sum = qw_row_sum(job.tree, counts_rows, job.rows[i]);
+        add_row(job.words, job.entries + job.rows[i] * width, width,
+                (qw_sum_vector){(uint64_t)sum.g, (uint64_t)sum.h});
     }
 }
 
-qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err) {
-    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
-    qw_pool *pool = workspace->base.backend->pool;
-    const int32_t n_threads = qw_pool_size(pool);
-    if (!table_pays(workspace, n_threads)) return QW_OK;
-    const int64_t n_each = qw_divide_up(bins->n_features, (int64_t)n_threads * MAX_WIDTH);
-    workspace->strips.count = (int32_t)QW_MIN(n_each * n_threads, bins->n_features);
-    QW_CHECK(QW_MALLOC_ALIGNED(&workspace->strips.cells, bins->n_rows * bins->n_features, err));
-    qw_pool_run(pool, qw_divide_up(bins->n_rows, PIECE_ROWS), fill_piece, workspace);
-    return QW_OK;
+IN_PLACE two_doubles widen(const qw_gradient *gradient) {
+#if defined(__x86_64__) /* GCC would convert each half by itself */
+    return _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const void *)gradient)));
+#else
+    return (two_doubles){gradient->g, gradient->h};
+#endif
 }
 
-/* ---- Summing -------------------------------------------------------------------------------- */
+/* Scales both derivatives at once, and rounds them by the magic number. False if one was too large
+ * for that. */
+IN_PLACE bool add_usual_rows(adding job, int64_t width) {
+    const qw_gradient *gradients = job.tree->gradients;
+    const qw_scales *scales = &job.tree->scales;
+    const two_doubles factors = {(double)scales->g.factors[0] * scales->g.factors[1],
+                                 (double)scales->h.factors[0] * scales->h.factors[1]};
+    qw_sum_vector stray_bits = {0, 0};
+    for (const int32_t *row = job.rows; row < job.rows + job.n_rows; row++) {
+        __builtin_prefetch(job.entries + row[PREFETCH_ROWS] * width);
+        __builtin_prefetch(gradients + row[PREFETCH_ROWS]);
+        const two_doubles gradient = widen(&gradients[*row]);
+        const qw_sum_vector rounded = (qw_sum_vector)(gradient * factors + QW_MAGIC);
+        stray_bits |= rounded ^ QW_MAGIC_BITS;
+        add_row(job.words, job.entries + *row * width, width, rounded - QW_MAGIC_BITS);
+    }
+    return (stray_bits[0] | stray_bits[1]) >> 52 == 0;
+}
+
+IN_PLACE bool add_rows(adding job, int32_t width) {
+    switch (width) {
+    case 1: return add_usual_rows(job, 1);
+    case 2: return add_usual_rows(job, 2);
+    case 3: return add_usual_rows(job, 3);
+    case 4: return add_usual_rows(job, 4);
+    case 5: return add_usual_rows(job, 5);
+    case 6: return add_usual_rows(job, 6);
+    case 7: return add_usual_rows(job, 7);
+    case 8: return add_usual_rows(job, 8);
+    case 9: return add_usual_rows(job, 9);
+    case 10: return add_usual_rows(job, 10);
+    case 11: return add_usual_rows(job, 11);
+    default: return add_usual_rows(job, QW_MAX_STRIP_WIDTH);
+    }
+}
+
+/* ---- Strips --------------------------------------------------------------------------------- */
+
+static void clear_strip(const qw_cpu_strip *strip, qw_sum *cells) {
+    for (const qw_strip_column *one = strip->columns; one < strip->columns + strip->width; one++)
+        memset(cells + one->first_cell, 0, (size_t)one->n_cells * sizeof *cells);
+}
+
+/* Adds the sum of each combination to its members' bins. */
+IN_PLACE void hand_out(const qw_feature *features, qw_strip_column column, const qw_sum *sums,
+                       qw_sum *cells) {
+    for (int32_t k = 0; k < column.n_members; k++) {
+        const qw_feature *feature = &features[column.members[k]];
+        memset(cells + feature->first_cell, 0, (size_t)feature->n_bins * sizeof *cells);
+    }
+    uint8_t filled[QW_MAX_COMBINATIONS] = {0};
+    size_t n_filled = 0;
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < column.n_cells; i++) {
+        filled[n_filled] = (uint8_t)i;
+        n_filled += (sums[i].g | sums[i].h) != 0;
+    }
+    for (size_t i = 0; i < n_filled; i++)
+        add_row((uint64_t *)cells, column.combinations + (ptrdiff_t)filled[i] * column.n_members,
+                column.n_members, *(const qw_sum_vector *)&sums[filled[i]]);
+}
+
+/* A column of few bins has all its additions in a cache line or two, which it may share with
+ * another thread's. So threads sum in their rooms, as combinations need anyway. */
+IN_PLACE void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task,
+                        const qw_cpu_strip *strip, qw_sum *room) {
+    const qw_stretch stretch = workspace->groups[task->new_group].parts[QW_IN_BAG];
+    const bool is_in_place = workspace->strips->n_ranges == 1 && !strip->has_combinations;
+    qw_sum *cells = is_in_place ? task->cells : room;
+    const adding job = {workspace->base.batch.trees, workspace->rows + stretch.first, stretch.count,
+                        strip->entries, (uint64_t *)cells};
+    clear_strip(strip, cells);
+    if (task->counts_rows || !add_rows(job, strip->width)) {
+        clear_strip(strip, cells);
+        add_any_rows(job, strip->width, task->counts_rows);
+    }
+    for (int32_t k = 0; !is_in_place && k < strip->width; k++) {
+        const qw_strip_column *column = &strip->columns[k];
+        const qw_sum *sums = room + column->first_cell;
+        if (column->n_members > 1)
+            hand_out(workspace->base.setup.features, *column, sums, task->cells);
+        else
+            memcpy(task->cells + column->first_cell, sums, (size_t)column->n_cells * sizeof *sums);
+    }
+}
+
+QW_AVX2 static void sum_strip_avx2(const qw_cpu_workspace *workspace, const qw_grow_task *task,
+                                   const qw_cpu_strip *strip, qw_sum *room) {
+    sum_strip(workspace, task, strip, room);
+}
 
 typedef struct summing {
     const qw_cpu_workspace *workspace;
     const qw_wave *wave;
-    int32_t n_ranges; /* of strips */
-    int32_t n_sharers;
 } summing;
-
-static inline __attribute__((always_inline)) void add_rows(const qw_cpu_workspace *workspace,
-                                                           const qw_grow_task *task,
-                                                           const strip *own, int64_t width) {
-    const qw_growing_tree tree = workspace->base.batch.trees[0];
-    const qw_stretch stretch = workspace->groups[task->new_group].parts[QW_IN_BAG];
-    const int32_t *rows = workspace->rows + stretch.first;
-    const uint16_t *entries = own->entries;
-    const bool counts_rows = task->counts_rows;
-    qw_sum_vector *cells = (qw_sum_vector *)own->cells;
-    for (int64_t i = 0; i < stretch.count; i++) {
-        __builtin_prefetch(entries + rows[i + PREFETCH_ROWS] * width);
-        __builtin_prefetch(tree.gradients + rows[i + PREFETCH_ROWS]);
-        const uint16_t *row_entries = entries + rows[i] * width;
-        const qw_sum sum = qw_row_sum(&tree, counts_rows, rows[i]);
-        const qw_sum_vector value = {(uint64_t)sum.g, (uint64_t)sum.h};
-#pragma GCC unroll 12
-        for (int64_t k = 0; k < width; k++) cells[row_entries[k]] += value;
-    }
-}
-
-static void add_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task,
-                      const strip *own) {
-    switch (own->width) {
-    case 1: add_rows(workspace, task, own, 1); break;
-    case 2: add_rows(workspace, task, own, 2); break;
-    case 3: add_rows(workspace, task, own, 3); break;
-    case 4: add_rows(workspace, task, own, 4); break;
-    case 5: add_rows(workspace, task, own, 5); break;
-    case 6: add_rows(workspace, task, own, 6); break;
-    case 7: add_rows(workspace, task, own, 7); break;
-    case 8: add_rows(workspace, task, own, 8); break;
-    case 9: add_rows(workspace, task, own, 9); break;
-    case 10: add_rows(workspace, task, own, 10); break;
-    case 11: add_rows(workspace, task, own, 11); break;
-    default: add_rows(workspace, task, own, MAX_WIDTH);
-    }
-}
-
-/* A column of few bins has all its additions in a cache line or two, which it may share with the
- * next thread's first column. So with `room` the strip is summed there, if it fits, and copied. */
-static void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task, strip own,
-                      qw_sum *room) {
-    const qw_feature *first = workspace->base.setup.features + own.first_feature;
-    const qw_feature *end = first + own.width;
-    qw_sum *cells = task->cells + own.first_cell;
-    own.cells = room && own.n_cells <= QW_SLAB_COLUMNS * QW_MAX_CODES ? room : cells;
-    for (const qw_feature *one = first; one < end; one++)
-        memset(own.cells + (one->first_cell - own.first_cell), 0,
-               (size_t)one->n_bins * sizeof *cells);
-    add_strip(workspace, task, &own);
-    for (const qw_feature *one = first; one < end && own.cells != cells; one++)
-        memcpy(task->cells + one->first_cell, room + (one->first_cell - own.first_cell),
-               (size_t)one->n_bins * sizeof *cells);
-}
 
 static void sum_part(void *context, int64_t part, int32_t thread) {
     const summing *job = context;
-    const int32_t n_each = job->workspace->strips.count / job->n_ranges;
-    const int32_t range = (int32_t)part % job->n_ranges;
-    qw_sum *room = job->n_ranges > 1 ? job->workspace->scratch[thread].cells : NULL;
-    for (int32_t i = range * n_each; i < (range + 1) * n_each; i++) {
-        const strip own = strip_of(job->workspace, i);
-        for (int64_t k = part / job->n_ranges; k < job->wave->n_tasks; k += job->n_sharers)
+    const qw_strip_table *table = job->workspace->strips;
+    const qw_strip_range range = table->ranges[part % table->n_ranges];
+    for (const qw_cpu_strip *strip = range.strips; strip < range.strips + range.n_strips; strip++)
+        for (int64_t k = part / table->n_ranges; k < job->wave->n_tasks;
+             k += qw_strip_sharers(table))
             if (job->wave->tasks[k].cells)
-                sum_strip(job->workspace, &job->wave->tasks[k], own, room);
-    }
+                (job->workspace->scratch[thread].has_avx2 ? sum_strip_avx2 : sum_strip)(
+                    job->workspace, &job->wave->tasks[k], strip, table->rooms[thread]);
 }
 
 void qw_cpu_sum_strips(qw_cpu_workspace *workspace, const qw_wave *wave) {
-    const int32_t n_threads = qw_pool_size(workspace->base.backend->pool);
-    summing job = {workspace, wave, QW_MIN(workspace->strips.count, n_threads),
-                   qw_strip_sharers(workspace)};
+    const qw_strip_table *table = workspace->strips;
+    summing job = {workspace, wave};
     if (wave->n_searches > 0)
-        qw_pool_run(workspace->base.backend->pool, (int64_t)job.n_ranges * job.n_sharers, sum_part,
-                    &job);
+        qw_pool_run(workspace->base.backend->pool,
+                    (int64_t)table->n_ranges * qw_strip_sharers(table), sum_part, &job);
 }

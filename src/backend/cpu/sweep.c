@@ -1,4 +1,4 @@
-/* The best threshold of a numerical feature, by trying every one: the rules at their plainest. */
+/* The best threshold of a numerical feature. */
 #include "backend/cpu/grow.h"
 
 static qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t position) {
@@ -13,29 +13,11 @@ static qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t posit
     return rows;
 }
 
-/* Passes quickly over positions whose near side is too small, which in a small node are many.
- * Returns the first that it has not added to `*near`. */
-static int32_t skip_start(const qw_scan *scan, const qw_sweep *sweep, qw_side *near) {
-    if (scan->rules->is_quantized || scan->rules->count_plane || sweep->derives_first_count)
-        return 0;
-    const qw_sum *cells = scan->node->cells + sweep->first_cell;
-    int32_t position = 0;
-    for (; position < sweep->length; position++) {
-        const int32_t bin = qw_sweep_bin(sweep, position);
-        if (bin == sweep->skipped_bin) continue;
-        const qw_side rows = {cells[bin], qw_estimate_count(scan, cells[bin].h)};
-        const qw_side grown = qw_side_add(*near, rows);
-        if (qw_side_suffices(scan, grown)) break;
-        *near = grown;
-    }
-    return position;
-}
-
-/* Stops early at a candidate that gains more than `enough`. */
+/* The rules at their plainest. Ends early at a candidate that gains more than `enough`. */
 static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep, double enough) {
     qw_split best = qw_no_split();
     qw_side near = {{0, 0}, 0};
-    for (int32_t position = skip_start(scan, sweep, &near); position < sweep->length; position++) {
+    for (int32_t position = 0; position < sweep->length; position++) {
         const qw_side rows = rows_at(scan, sweep, position);
         near = qw_side_add(near, rows);
         if (!qw_counts_each_bin(scan->rules)) near.count = qw_estimate_count(scan, near.sum.h);
@@ -49,55 +31,80 @@ static qw_split run_sweep(const qw_scan *scan, const qw_sweep *sweep, double eno
     return best;
 }
 
-/* run_sweep() for the usual rules, with nothing in the loop that they do not need. A gap repeats
- * the gain before it, so it cannot win, and is cheaper to try than to predict. */
-static inline __attribute__((always_inline)) qw_split run_free_sweep(const qw_scan *scan,
-                                                                     qw_sweep sweep, double l1) {
-    const qw_penalty penalty = {l1, scan->rules->penalty.l2, 0, 0};
-    const qw_sum *cells = scan->node->cells + sweep.first_cell;
-    qw_side near = {{0, 0}, 0};
-    if (sweep.derives_first_count)
-        near.count = rows_at(scan, &sweep, 0).count - qw_estimate_count(scan, cells[0].h);
-    qw_side best_near = near;
-    int32_t best_position = -1;
-    double best_gain = -QW_INFINITY;
-    for (int32_t position = 0; position < sweep.length; position++) {
-        const int32_t bin = qw_sweep_bin(&sweep, position);
-        if (bin == sweep.skipped_bin) continue;
-        near = qw_side_add(near, (qw_side){cells[bin], qw_estimate_count(scan, cells[bin].h)});
-        if (!qw_side_suffices(scan, near)) continue;
-        const qw_side far = qw_other_side(scan, near);
-        if (!qw_side_suffices(scan, far)) break;
-        const double gain = qw_leaf_gain(qw_scan_sums(scan, near), 0, &penalty) +
-                            qw_leaf_gain(qw_scan_sums(scan, far), 0, &penalty);
-        if (!(gain > best_gain)) continue;
-        const int32_t threshold = qw_sweep_threshold(&sweep, position);
-        if (threshold < sweep.min_threshold || threshold > sweep.max_threshold) continue;
-        best_gain = gain;
-        best_near = near;
-        best_position = position;
+static double screen_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep) {
+    const qw_scan *scan = screen->scan;
+    const int64_t first_count =
+        sweep->derives_first_count
+            ? rows_at(scan, sweep, 0).count - qw_cell_side(scan, sweep->first_cell).count
+            : 0;
+    return qw_cpu_screen_sweep(screen, sweep, first_count);
+}
+
+/* The best candidate from a stop up to the next. */
+static qw_split try_stop(const qw_scan *scan, const qw_sweep *sweep, const qw_cpu_screen *screen,
+                         int32_t stop) {
+    const qw_stops *stops = screen->stops;
+    const qw_side near = qw_stop_near(screen, stop);
+    const int32_t first = stops->positions[stop];
+    const int32_t end = sweep->repeats_over_gaps ? first + 1 : stops->positions[stop + 1];
+    qw_split best = qw_no_split();
+    for (int32_t position = first; position < end; position++) {
+        if (!qw_sweep_tries(sweep, position, near)) continue;
+        const qw_split candidate = qw_sweep_candidate(scan, sweep, position, near);
+        if (candidate.gain > best.gain) best = candidate;
     }
-    return best_position < 0 ? qw_no_split()
-                             : qw_sweep_candidate(scan, &sweep, best_position, best_near);
+    return best;
 }
 
-static qw_split best_of_sweep(const qw_scan *scan, const qw_sweep *sweep, bool is_plain) {
-    const qw_split_rules *rules = scan->rules;
-    if (is_plain || !rules->has_free_outputs || rules->is_quantized || rules->count_plane ||
-        rules->is_random)
-        return run_sweep(scan, sweep, QW_INFINITY);
-    return rules->penalty.l1 > 0 ? run_free_sweep(scan, *sweep, rules->penalty.l1)
-                                 : run_free_sweep(scan, *sweep, 0);
+/* What run_sweep() finds, if that beats the shift. The likeliest stop is tried first, to rule out
+ * most of the others. */
+static qw_split run_screened(const qw_scan *scan, const qw_sweep *sweep,
+                             const qw_cpu_screen *screen) {
+    const double top = screen_sweep(screen, sweep);
+    if (top == QW_INFINITY || !(scan->shift >= 0)) return run_sweep(scan, sweep, QW_INFINITY);
+    qw_split best = qw_no_split();
+    if (top <= scan->shift) return best;
+    const qw_stops *stops = screen->stops;
+    int32_t best_stop = stops->first;
+    while (qw_stop_bound(screen, best_stop) < top) best_stop++;
+    const int32_t likeliest = best_stop;
+    best = try_stop(scan, sweep, screen, likeliest);
+    double least = QW_MAX(best.gain, scan->shift);
+    for (int32_t stop = stops->first; stop < stops->end; stop++) {
+        if (qw_stop_bound(screen, stop) < least || stop == likeliest) continue;
+        const qw_split found = try_stop(scan, sweep, screen, stop);
+        if (!(found.gain > best.gain || (found.gain == best.gain && stop < best_stop))) continue;
+        best = found;
+        best_stop = stop;
+        least = QW_MAX(least, best.gain);
+    }
+    return best;
 }
 
-qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, bool is_plain) {
+qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, const qw_cpu_screen *screen) {
     qw_split best = qw_no_split();
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
         qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
         qw_sweep_filter(scan, &sweep);
-        qw_keep_sweep(&best, best_of_sweep(scan, &sweep, is_plain), scan->shift);
+        qw_keep_sweep(&best,
+                      screen && screen->has_counts ? run_screened(scan, &sweep, screen)
+                                                   : run_sweep(scan, &sweep, QW_INFINITY),
+                      scan->shift);
     }
     return best;
+}
+
+qw_feature_bound qw_cpu_bound_numbers(const qw_cpu_screen *screen, int32_t feature) {
+    const qw_scan *scan = screen->scan;
+    double top = 0;
+    bool is_sure = false;
+    for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
+        const qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
+        const double bound = screen_sweep(screen, &sweep);
+        is_sure |= sweep.repeats_over_gaps & (bound > screen->sure_bound) & (bound < QW_INFINITY);
+        top = QW_MAX(top, bound);
+    }
+    return (qw_feature_bound){top > scan->shift ? top - scan->shift : -QW_INFINITY, is_sure};
 }
 
 /* One side of any split lacks the most frequent bin. Its count is a sum of the other bins', or the

@@ -72,6 +72,8 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
     *policy = grower->backend->grow->policy;
     if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES)
         policy->patience_percent = QW_MAX(policy->patience_percent, 100);
+    memory->guesses =
+        grower->exchange || qw_pool_size(grower->backend->pool) >= policy->min_guessing_threads;
     double n_trees = memory->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
     n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / memory->max_leaves, free_bytes / 4 / tree_bytes));
     /* A wave's histograms are one launch, in which a slab of a row is about a row's work. */

@@ -124,6 +124,9 @@ static qw_status plan_forced(qw_grower *grower, qw_tree_state *tree, bool *is_pl
  * none, a share of the splits still to be made. `n_planned` of them are in the wave already. */
 static qw_status expand_others(qw_grower *grower, qw_tree_state *tree, bool is_above_floor,
                                int32_t n_planned, qw_error *err) {
+    if (!grower->memory.guesses &&
+        !qw_depth_bounds_leaves(grower->rules.max_depth, grower->rules.max_leaves))
+        return QW_OK;
     const int32_t n_splits = grower->rules.max_leaves - tree->leaves.count;
     int32_t limit = QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves - tree->n_groups;
     limit = QW_MIN(limit, n_splits - n_planned);

@@ -152,6 +152,7 @@ typedef struct qw_grow_memory {
     bool counts_exactly;
     qw_workspace *workspace;
     qw_grow_policy policy;
+    bool guesses;         /* at splits that may not be made */
     qw_tree_state *trees; /* policy.max_trees of them */
     qw_block_pool histograms;
     qw_block_pool live_flags;

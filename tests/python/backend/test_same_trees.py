@@ -17,7 +17,8 @@ def check_job(job, seed, monkeypatch):
         patch.setenv("QUICKWOOD_SIMD", "0")
         patch.setenv("QUICKWOOD_WAVE_WIDTH", "1")
         reference = job.train(device_type="cpu", num_threads=1, histogram_pool_size=-1)
-    assert_same_trees(job.train(device_type="cpu", num_threads=2), reference)
+    for n_threads in 1, 2 + seed % 2:
+        assert_same_trees(job.train(device_type="cpu", num_threads=n_threads), reference)
     with monkeypatch.context() as patch:
         patch.setenv("QUICKWOOD_WAVE_WIDTH", ["0", "0", "0", "3"][seed % 4])
         patch.setenv("QUICKWOOD_RESIDENT", "0")  # test_resident.py has those rounds
@@ -106,6 +107,49 @@ def test_categories_of_which_the_cpu_orders_only_the_ends(gpu, kind, monkeypatch
     params |= {"min_data_in_bin": 1, "min_data_in_leaf": 5, "verbose": -1}
     job = Job(x, effects[x[:, 0]] * 1.0, params, {"categorical_feature": [0, 1]}, 1)
     assert check_job(job, 0, monkeypatch) == 5
+
+
+def assert_short_cuts_change_nothing(job, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("QUICKWOOD_SIMD", "0")
+        reference = job.train(device_type="cpu", num_threads=1)
+    assert all(int(tree["num_leaves"]) > 1 for tree in trees_of(reference))
+    for n_threads in 1, 2, 3:
+        assert_same_trees(job.train(device_type="cpu", num_threads=n_threads), reference)
+
+
+@pytest.mark.parametrize("fraction", [1, 0.6, 0.2])
+def test_features_that_share_a_column_on_the_cpu(fraction, monkeypatch):
+    """More rare flags than one column takes, small counts, and a few that share with none."""
+    rng = np.random.default_rng(0)
+    flags = rng.random((20_000, 1)) < rng.uniform(0.02, 0.3, 40)
+    counts = rng.integers(0, rng.integers(2, 20, 25), (len(flags), 25))
+    x = np.hstack([counts, flags, rng.standard_normal((len(flags), 3))])
+    params = {"feature_fraction": fraction, "enable_bundle": False, "verbose": -1}
+    y = np.sin(x * rng.random(x.shape[1])).sum(1)
+    assert_short_cuts_change_nothing(
+        Job(x, y, params, {"categorical_feature": [0]}, 4), monkeypatch
+    )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_gradient_too_large_for_the_quick_rounding(sign, monkeypatch):
+    x, target = mixed_data(3000)
+    target[5] = sign * 1e6
+    params = {"gradient_bits": 40, "boost_from_average": False, "verbose": -1}
+    assert_short_cuts_change_nothing(Job(x, target, params, {}, 2), monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"zero_as_missing": True}, {"lambda_l1": 0.1}, {"max_bin": 1000}, {"extra_trees": True}],
+)
+def test_hessians_so_uneven_that_estimated_counts_decide(params, monkeypatch):
+    x, target = mixed_data(2000)
+    params = {**params, "objective": "binary", "eta": 0.8, "min_data_in_bin": 1, "verbose": -1}
+    assert_short_cuts_change_nothing(
+        Job(x, target > np.median(target), params, {}, 15), monkeypatch
+    )
 
 
 @pytest.mark.parametrize("n_columns", [1, 3, 13, 40])

@@ -1,0 +1,222 @@
+/* Decides which features share a column of the strips, and fills them. */
+#include "backend/cpu/strips.h"
+#include "base/memory.h"
+
+enum {
+    MAX_TABLE_BYTES = 16 << 20,
+    MAX_CELLS = (UINT16_MAX + 1) / QW_WORDS_PER_CELL - QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS,
+    MAX_NARROW_FEATURES = 2 * QW_MAX_STRIP_WIDTH, /* more may be worth packing for each tree */
+    ROWS_PER_THREAD = 4096, /* with fewer, threads that divide the rows mostly merge */
+    NODES = 12,             /* the rows of the table, over those of a usual node that is summed */
+    MAX_MEMBERS = 32,
+    MAX_SHARING_BINS = QW_MAX_COMBINATIONS / 2,
+    PIECE_ROWS = 2048,
+};
+
+typedef struct making {
+    const qw_cpu_workspace *workspace;
+    qw_strip_table *table;
+    uint8_t *codes; /* for each member and row: its bin, or the combination if it is the first */
+} making;
+
+static uint8_t *codes_of(const making *job, const int32_t *member) {
+    return job->codes +
+           (member - job->table->members) * job->workspace->base.setup.layers[0].bins.n_rows;
+}
+
+static uint16_t entry_of(int32_t cell) {
+    return (uint16_t)(cell * QW_WORDS_PER_CELL);
+}
+
+/* ---- Columns -------------------------------------------------------------------------------- */
+
+static void read_bins(const qw_cpu_workspace *workspace, int32_t index, uint8_t *out) {
+    const qw_bins bins = workspace->base.setup.layers[0].bins;
+    const qw_feature feature = bins.features[index];
+    if (feature.storage == QW_STORAGE_PLAIN && workspace->by_column.codes) {
+        memcpy(out, qw_routed_column(workspace, feature.column).codes, (size_t)bins.n_rows);
+        return;
+    }
+    for (int64_t row = 0; row < bins.n_rows; row++)
+        out[row] = (uint8_t)qw_row_bin(&bins, &feature, row);
+}
+
+/* What each combination costs a node, in additions: clearing, finding and handing it out. */
+static int64_t combination_cost(int64_t n_members) {
+    return n_members + 2;
+}
+
+/* Lengthens a column's combinations by a bin of the next member. */
+static void extend_column(const qw_feature *features, qw_strip_column *column,
+                          const uint8_t (*pairs)[2], int32_t count) {
+    uint16_t extended[MAX_MEMBERS * QW_MAX_COMBINATIONS];
+    uint16_t *out = extended;
+    const int32_t n_before = column->n_members++;
+    for (int32_t i = 0; i < count; i++) {
+        for (int32_t k = 0; k < n_before; k++)
+            *out++ = n_before > 1 ? column->combinations[pairs[i][0] * n_before + k]
+                                  : entry_of(column->first_cell + pairs[i][0]);
+        *out++ = entry_of(features[column->members[n_before]].first_cell + pairs[i][1]);
+    }
+    memcpy(column->combinations, extended, (size_t)(out - extended) * sizeof *out);
+    column->n_cells = count;
+}
+
+/* Adds the next member to a column, unless the combinations would cost more than that saves. */
+static bool share_column(const making *job, qw_strip_column *column) {
+    const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
+    const int32_t *added = &column->members[column->n_members];
+    const int64_t n_rows = bins->n_rows;
+    const int64_t n_bins = bins->features[*added].n_bins;
+    if (n_bins > MAX_SHARING_BINS || column->n_members == MAX_MEMBERS) return false;
+    const int64_t n_members = column->n_members;
+    const int64_t cost = n_members > 1 ? column->n_cells * combination_cost(n_members) : 0;
+    const int64_t most =
+        QW_MIN((cost + n_rows / NODES) / combination_cost(n_members + 1), QW_MAX_COMBINATIONS);
+    uint8_t *codes = codes_of(job, column->members);
+    const uint8_t *added_codes = codes_of(job, added);
+    uint8_t numbers[QW_MAX_COMBINATIONS * MAX_SHARING_BINS]; /* at first, 1 if it occurs */
+    uint8_t pairs[QW_MAX_COMBINATIONS][2];
+    memset(numbers, 0, (size_t)(column->n_cells * n_bins));
+    int32_t count = 0;
+    for (int64_t row = 0; row < n_rows; row++) {
+        uint8_t *number = &numbers[codes[row] * n_bins + added_codes[row]];
+        if (*number) continue;
+        if (count == most) return false;
+        *number = 1;
+        pairs[count][0] = codes[row];
+        pairs[count++][1] = added_codes[row];
+    }
+    for (int32_t i = 0; i < count; i++) numbers[pairs[i][0] * n_bins + pairs[i][1]] = (uint8_t)i;
+    for (int64_t row = 0; row < n_rows; row++)
+        codes[row] = numbers[codes[row] * n_bins + added_codes[row]];
+    extend_column(bins->features, column, (const uint8_t(*)[2])pairs, count);
+    return true;
+}
+
+/* Those of fewest bins come first. */
+static void list_members(const qw_feature *features, int32_t first, int32_t end, int32_t *members) {
+    for (int32_t index = first; index < end; index++) {
+        int32_t at = index;
+        for (; at > first && features[members[at - 1]].n_bins > features[index].n_bins; at--)
+            members[at] = members[at - 1];
+        members[at] = index;
+    }
+}
+
+/* Returns how many columns the features make. */
+static int32_t make_columns(const making *job, int32_t first, int32_t end) {
+    const qw_feature *features = job->workspace->base.setup.features;
+    qw_strip_table *table = job->table;
+    qw_strip_column *columns = table->columns + first;
+    int32_t count = 0;
+    list_members(features, first, end, table->members);
+    for (int64_t i = first; i < end; i++) {
+        int32_t *member = &table->members[i];
+        const qw_feature *feature = &features[*member];
+        if (feature->n_bins <= QW_MAX_CODES)
+            read_bins(job->workspace, *member, codes_of(job, member));
+        if (count > 0 && share_column(job, &columns[count - 1])) continue;
+        columns[count++] = (qw_strip_column){member, table->combinations + i * QW_MAX_COMBINATIONS,
+                                             1, feature->first_cell, feature->n_bins};
+    }
+    return count;
+}
+
+/* ---- Strips --------------------------------------------------------------------------------- */
+
+static void fill_column(const making *job, const qw_cpu_strip *strip, int32_t k, int64_t first,
+                        int64_t end) {
+    const qw_bins bins = job->workspace->base.setup.layers[0].bins;
+    const qw_strip_column column = strip->columns[k];
+    const qw_feature feature = bins.features[*column.members];
+    const uint16_t *wide = job->workspace->by_column.wide[*column.members];
+    const uint8_t *codes = codes_of(job, column.members);
+    uint16_t *entries = strip->entries + k;
+    for (int64_t row = first, width = strip->width; row < end; row++) {
+        const int32_t code = feature.n_bins <= QW_MAX_CODES ? codes[row]
+                             : wide                         ? wide[row]
+                                                            : qw_row_bin(&bins, &feature, row);
+        entries[row * width] = entry_of(column.first_cell + code);
+    }
+}
+
+static void fill_strip(const making *job, qw_cpu_strip *strip) {
+    const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
+    int32_t next_cell = bins->n_cells;
+    for (qw_strip_column *one = strip->columns; one < strip->columns + strip->width; one++) {
+        if (one->n_members == 1) continue;
+        one->first_cell = next_cell;
+        next_cell += one->n_cells;
+        strip->has_combinations = true;
+    }
+    for (int64_t first = 0; first < bins->n_rows; first += PIECE_ROWS)
+        for (int32_t k = 0; k < strip->width; k++)
+            fill_column(job, strip, k, first, QW_MIN(first + PIECE_ROWS, bins->n_rows));
+}
+
+static void make_range(void *context, int64_t index, int32_t thread) {
+    (void)thread;
+    const making *job = context;
+    qw_strip_table *table = job->table;
+    const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
+    const int32_t first = (int32_t)(bins->n_features * index / table->n_ranges);
+    const int32_t end = (int32_t)(bins->n_features * (index + 1) / table->n_ranges);
+    const int32_t n_columns = make_columns(job, first, end);
+    const int32_t n_strips = (int32_t)qw_divide_up(n_columns, QW_MAX_STRIP_WIDTH);
+    table->ranges[index] = (qw_strip_range){table->strips + first, n_strips};
+    for (int32_t i = 0; i < n_strips; i++) {
+        const int32_t column = first + n_columns * i / n_strips;
+        table->strips[first + i] =
+            (qw_cpu_strip){.entries = table->entries + column * bins->n_rows,
+                           .columns = table->columns + column,
+                           .width = first + n_columns * (i + 1) / n_strips - column};
+        fill_strip(job, &table->strips[first + i]);
+    }
+}
+
+static bool table_fits(const qw_cpu_workspace *workspace) {
+    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
+    return workspace->base.setup.n_layers == 1 && !workspace->is_plain && bins->n_features > 0 &&
+           bins->n_features <= QW_MAX_STRIP_FEATURES && bins->n_cells <= MAX_CELLS &&
+           bins->n_rows * bins->n_features <= MAX_TABLE_BYTES / (int64_t)sizeof(uint16_t);
+}
+
+static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
+    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
+    if (workspace->by_column.wide_bins) return true;
+    if (n_threads > 2 && bins->n_rows <= (int64_t)n_threads * ROWS_PER_THREAD) return true;
+    return bins->n_features <= MAX_NARROW_FEATURES && n_threads <= QW_MAX(bins->n_features / 3, 2);
+}
+
+qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err) {
+    const qw_bins *bins = &workspace->base.setup.layers[0].bins;
+    qw_pool *pool = workspace->base.backend->pool;
+    const int32_t n_threads = qw_pool_size(pool);
+    const bool serves_every_tree = always_pays(workspace, n_threads);
+    if (!table_fits(workspace) ||
+        !(serves_every_tree || n_threads <= bins->n_features / QW_MAX_STRIP_WIDTH))
+        return QW_OK;
+    QW_CHECK(QW_CALLOC(&workspace->strips, 1, err));
+    qw_strip_table *table = workspace->strips;
+    table->serves_every_tree = serves_every_tree;
+    table->n_ranges = QW_MIN(n_threads, bins->n_features);
+    QW_CHECK(QW_CALLOC(&table->rooms, n_threads, err));
+    for (; table->n_rooms < n_threads; table->n_rooms++)
+        QW_CHECK(QW_MALLOC_ALIGNED(&table->rooms[table->n_rooms],
+                                   bins->n_cells + QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS, err));
+    QW_CHECK(QW_MALLOC_ALIGNED(&table->entries, bins->n_rows * bins->n_features, err));
+    making job = {workspace, table, NULL};
+    QW_CHECK(QW_MALLOC(&job.codes, bins->n_rows * bins->n_features, err));
+    qw_pool_run(pool, table->n_ranges, make_range, &job);
+    qw_free(job.codes);
+    return QW_OK;
+}
+
+void qw_cpu_free_strips(qw_strip_table *table) {
+    if (!table) return;
+    for (int32_t i = 0; i < table->n_rooms; i++) qw_free(table->rooms[i]);
+    qw_free((void *)table->rooms);
+    qw_free(table->entries);
+    qw_free(table);
+}
