@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import numbers
 from collections.abc import Callable, Mapping
@@ -133,8 +132,12 @@ class _Search:
                 count = min(_BATCH, n_trials - len(self.trials))
                 waiting = [self._space.completed(self._proposals.ask()) for _ in range(count)]
             count = self._n_that_fit(deadline, start_s)
-            with contextlib.suppress(CancelledError), stopping_on(deadline):
-                self._try(waiting[:count])
+            try:
+                with stopping_on(deadline):
+                    self._try(waiting[:count])
+            except CancelledError:
+                if not deadline.is_set():
+                    raise
             waiting, deadline.is_binding = waiting[count:], True
 
     def best(self) -> dict[str, Any] | None:
