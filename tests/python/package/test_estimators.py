@@ -146,6 +146,7 @@ def test_grid_search_over_a_pipeline_in_two_processes():
 
 
 def test_metadata_routing():
+    pytest.importorskip("sklearn", minversion="1.6")  # whose pipelines can transform `eval_X`
     weight = 1 + 9 * (Y > 0)
     with sklearn.config_context(enable_metadata_routing=True):
         model = quickwood.LGBMRegressor(**SMALL).set_fit_request(
