@@ -104,7 +104,7 @@ static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *
 /* A wave costs the CPU little, so it works ahead only where the work is all but sure to count. */
 const qw_grow_ops qw_cpu_grow_ops = {
     .policy = {.max_trees = 1,
-               .min_guessing_threads = 3,
+               .min_guessing_threads = 2,
                .patience_percent = 130,
                .reach_percent = 12,
                .evict_percent = 44},

@@ -8,7 +8,8 @@
 enum {
     LANES = 4,
     MAX_COUNT = 1 << 29, /* of a node whose estimated counts surely fit a lane */
-    ROWS_PER_BIN = 2,    /* with more, too few bins are empty to repay leaving them out */
+    MIN_SPARSE_LENGTH = 16,
+    ROWS_PER_BIN = 2, /* with more, too few bins are empty to repay leaving them out */
 };
 
 typedef double doubles __attribute__((vector_size(32), aligned(8), may_alias));
@@ -143,6 +144,17 @@ IN_PLACE void add_stops(summing *self, const qw_sum *cells, int64_t step, int64_
         }
 }
 
+/* About how many rows are in neither the missing bin nor the most frequent. */
+IN_PLACE int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep) {
+    const qw_feature *feature = &scan->rules->features[sweep->feature];
+    const qw_sum *cells = scan->node->cells + sweep->first_cell;
+    const int32_t missing_bin = qw_missing_bin(feature);
+    const int64_t h =
+        cells[feature->frequent_bin].h +
+        (missing_bin >= 0 && missing_bin != feature->frequent_bin ? cells[missing_bin].h : 0);
+    return scan->total.count - qw_estimate_count(scan, h);
+}
+
 /* Lists all the stops. False if a bin has a negative hessian. */
 IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int64_t step) {
     qw_stops *stops = screen->stops;
@@ -150,7 +162,8 @@ IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int6
     const int64_t length = sweep->length;
     const int64_t skipped = (sweep->skipped_bin - sweep->first_bin) * step;
     const int64_t gap = skipped >= 0 && skipped < length ? skipped : length;
-    const bool is_sparse = screen->scan->total.count < ROWS_PER_BIN * length;
+    const bool is_sparse = length >= MIN_SPARSE_LENGTH &&
+                           count_spread_rows(screen->scan, sweep) < ROWS_PER_BIN * length;
     summing self = {{QW_MAGIC_BITS, QW_MAGIC_BITS}, {0, 0}, sums_of(stops), stops->positions, 0};
     *(qw_sum_vector *)&self.sums[-1] = self.sum;
     for (int64_t first = 0, end = gap; first < length; first = end + 1, end = length)

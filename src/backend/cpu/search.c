@@ -75,6 +75,7 @@ typedef struct searcher {
 
 static qw_feature_bound bound_feature(const searcher *self, int32_t index) {
     const qw_feature_bound none = {-QW_INFINITY, false};
+    const qw_feature_bound unknown = {QW_INFINITY, false};
     const qw_scan *scan = &self->scan;
     const qw_search *node = scan->node;
     const qw_feature *feature = &scan->rules->features[index];
@@ -82,8 +83,10 @@ static qw_feature_bound bound_feature(const searcher *self, int32_t index) {
                            (self->is_plain || scan->total.count >= 2 * scan->least.count);
     if (may_split || scan->rules->keeps_dead) complete_feature(scan, index, self->screen.has_avx2);
     if (!may_split || (node->scope != QW_SEARCH_ALL && node->scope != index)) return none;
-    if (self->is_plain || feature->is_categorical) return (qw_feature_bound){QW_INFINITY, false};
+    if (self->is_plain || feature->is_categorical) return unknown;
     if (feature->absent_bin >= 0 && qw_cpu_is_too_rare(scan, feature)) return none;
+    if (scan->rules->is_random && self->screen.has_counts)
+        return unknown; /* it has one candidate */
     return qw_cpu_bound_numbers(&self->screen, index);
 }
 

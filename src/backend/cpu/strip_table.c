@@ -3,8 +3,8 @@
 #include "base/memory.h"
 
 enum {
-    MAX_TABLE_BYTES = 16 << 20,
-    MAX_CELLS = (UINT16_MAX + 1) / QW_WORDS_PER_CELL - QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS,
+    MAX_TABLE_BYTES = 8 << 20, /* keeps the peak of memory low */
+    MAX_CELLS = UINT16_MAX - QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS,
     MAX_NARROW_FEATURES = 2 * QW_MAX_STRIP_WIDTH, /* more may be worth packing for each tree */
     ROWS_PER_THREAD = 4096, /* with fewer, threads that divide the rows mostly merge */
     NODES = 12,             /* the rows of the table, over those of a usual node that is summed */
@@ -16,29 +16,24 @@ enum {
 typedef struct making {
     const qw_cpu_workspace *workspace;
     qw_strip_table *table;
-    uint8_t *codes; /* for each member and row: its bin, or the combination if it is the first */
+    /* For each member, if it has at most 256 bins: those of its rows, or their combinations if it
+     * is the first of several. Few need their part of `room`, and the others never touch it. */
+    const uint8_t *codes[QW_MAX_STRIP_FEATURES];
+    uint8_t *room;
 } making;
-
-static uint8_t *codes_of(const making *job, const int32_t *member) {
-    return job->codes +
-           (member - job->table->members) * job->workspace->base.setup.layers[0].bins.n_rows;
-}
-
-static uint16_t entry_of(int32_t cell) {
-    return (uint16_t)(cell * QW_WORDS_PER_CELL);
-}
 
 /* ---- Columns -------------------------------------------------------------------------------- */
 
-static void read_bins(const qw_cpu_workspace *workspace, int32_t index, uint8_t *out) {
-    const qw_bins bins = workspace->base.setup.layers[0].bins;
-    const qw_feature feature = bins.features[index];
-    if (feature.storage == QW_STORAGE_PLAIN && workspace->by_column.codes) {
-        memcpy(out, qw_routed_column(workspace, feature.column).codes, (size_t)bins.n_rows);
-        return;
-    }
+static const uint8_t *read_bins(const making *job, int64_t member) {
+    const qw_bins bins = job->workspace->base.setup.layers[0].bins;
+    const qw_feature feature = bins.features[job->table->members[member]];
+    if (feature.n_bins > QW_MAX_CODES) return NULL;
+    if (feature.storage == QW_STORAGE_PLAIN && job->workspace->by_column.codes)
+        return qw_routed_column(job->workspace, feature.column).codes;
+    uint8_t *out = job->room + member * bins.n_rows;
     for (int64_t row = 0; row < bins.n_rows; row++)
         out[row] = (uint8_t)qw_row_bin(&bins, &feature, row);
+    return out;
 }
 
 /* What each combination costs a node, in additions: clearing, finding and handing it out. */
@@ -55,15 +50,15 @@ static void extend_column(const qw_feature *features, qw_strip_column *column,
     for (int32_t i = 0; i < count; i++) {
         for (int32_t k = 0; k < n_before; k++)
             *out++ = n_before > 1 ? column->combinations[pairs[i][0] * n_before + k]
-                                  : entry_of(column->first_cell + pairs[i][0]);
-        *out++ = entry_of(features[column->members[n_before]].first_cell + pairs[i][1]);
+                                  : (uint16_t)(column->first_cell + pairs[i][0]);
+        *out++ = (uint16_t)(features[column->members[n_before]].first_cell + pairs[i][1]);
     }
     memcpy(column->combinations, extended, (size_t)(out - extended) * sizeof *out);
     column->n_cells = count;
 }
 
 /* Adds the next member to a column, unless the combinations would cost more than that saves. */
-static bool share_column(const making *job, qw_strip_column *column) {
+static bool share_column(making *job, qw_strip_column *column) {
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
     const int32_t *added = &column->members[column->n_members];
     const int64_t n_rows = bins->n_rows;
@@ -73,8 +68,9 @@ static bool share_column(const making *job, qw_strip_column *column) {
     const int64_t cost = n_members > 1 ? column->n_cells * combination_cost(n_members) : 0;
     const int64_t most =
         QW_MIN((cost + n_rows / NODES) / combination_cost(n_members + 1), QW_MAX_COMBINATIONS);
-    uint8_t *codes = codes_of(job, column->members);
-    const uint8_t *added_codes = codes_of(job, added);
+    const int64_t first = column->members - job->table->members;
+    const uint8_t *codes = job->codes[first];
+    const uint8_t *added_codes = job->codes[first + n_members];
     uint8_t numbers[QW_MAX_COMBINATIONS * MAX_SHARING_BINS]; /* at first, 1 if it occurs */
     uint8_t pairs[QW_MAX_COMBINATIONS][2];
     memset(numbers, 0, (size_t)(column->n_cells * n_bins));
@@ -88,8 +84,10 @@ static bool share_column(const making *job, qw_strip_column *column) {
         pairs[count++][1] = added_codes[row];
     }
     for (int32_t i = 0; i < count; i++) numbers[pairs[i][0] * n_bins + pairs[i][1]] = (uint8_t)i;
+    uint8_t *combined = job->room + first * n_rows;
     for (int64_t row = 0; row < n_rows; row++)
-        codes[row] = numbers[codes[row] * n_bins + added_codes[row]];
+        combined[row] = numbers[codes[row] * n_bins + added_codes[row]];
+    job->codes[first] = combined;
     extend_column(bins->features, column, (const uint8_t(*)[2])pairs, count);
     return true;
 }
@@ -105,7 +103,7 @@ static void list_members(const qw_feature *features, int32_t first, int32_t end,
 }
 
 /* Returns how many columns the features make. */
-static int32_t make_columns(const making *job, int32_t first, int32_t end) {
+static int32_t make_columns(making *job, int32_t first, int32_t end) {
     const qw_feature *features = job->workspace->base.setup.features;
     qw_strip_table *table = job->table;
     qw_strip_column *columns = table->columns + first;
@@ -114,8 +112,7 @@ static int32_t make_columns(const making *job, int32_t first, int32_t end) {
     for (int64_t i = first; i < end; i++) {
         int32_t *member = &table->members[i];
         const qw_feature *feature = &features[*member];
-        if (feature->n_bins <= QW_MAX_CODES)
-            read_bins(job->workspace, *member, codes_of(job, member));
+        job->codes[i] = read_bins(job, i);
         if (count > 0 && share_column(job, &columns[count - 1])) continue;
         columns[count++] = (qw_strip_column){member, table->combinations + i * QW_MAX_COMBINATIONS,
                                              1, feature->first_cell, feature->n_bins};
@@ -131,13 +128,13 @@ static void fill_column(const making *job, const qw_cpu_strip *strip, int32_t k,
     const qw_strip_column column = strip->columns[k];
     const qw_feature feature = bins.features[*column.members];
     const uint16_t *wide = job->workspace->by_column.wide[*column.members];
-    const uint8_t *codes = codes_of(job, column.members);
+    const uint8_t *codes = job->codes[column.members - job->table->members];
     uint16_t *entries = strip->entries + k;
     for (int64_t row = first, width = strip->width; row < end; row++) {
-        const int32_t code = feature.n_bins <= QW_MAX_CODES ? codes[row]
-                             : wide                         ? wide[row]
-                                                            : qw_row_bin(&bins, &feature, row);
-        entries[row * width] = entry_of(column.first_cell + code);
+        const int32_t code = codes  ? codes[row]
+                             : wide ? wide[row]
+                                    : qw_row_bin(&bins, &feature, row);
+        entries[row * width] = (uint16_t)(column.first_cell + code);
     }
 }
 
@@ -157,7 +154,7 @@ static void fill_strip(const making *job, qw_cpu_strip *strip) {
 
 static void make_range(void *context, int64_t index, int32_t thread) {
     (void)thread;
-    const making *job = context;
+    making *job = context;
     qw_strip_table *table = job->table;
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
     const int32_t first = (int32_t)(bins->n_features * index / table->n_ranges);
@@ -189,13 +186,25 @@ static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
     return bins->n_features <= MAX_NARROW_FEATURES && n_threads <= QW_MAX(bins->n_features / 3, 2);
 }
 
+/* Wide data repays strips only through features that share a column. Each other one costs more than
+ * a slab's column, and the slabs spend little on those that are bundled or sparse. */
+static bool mostly_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
+    enum { FEW_BINS = 16, SHARER_COST = 1, LONE_COST = 6, SLAB_COLUMN_COST = 5 };
+    const qw_layer *data = workspace->base.setup.layers;
+    int64_t saving = 0;
+    for (int32_t i = 0; i < data->bins.n_columns; i++)
+        saving += data->columns[i].n_codes > 0 ? SLAB_COLUMN_COST : 0;
+    for (int32_t i = 0; i < data->bins.n_features; i++)
+        saving -= data->bins.features[i].n_bins <= FEW_BINS ? SHARER_COST : LONE_COST;
+    return n_threads <= data->bins.n_features / QW_MAX_STRIP_WIDTH && saving > 0;
+}
+
 qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err) {
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     qw_pool *pool = workspace->base.backend->pool;
     const int32_t n_threads = qw_pool_size(pool);
     const bool serves_every_tree = always_pays(workspace, n_threads);
-    if (!table_fits(workspace) ||
-        !(serves_every_tree || n_threads <= bins->n_features / QW_MAX_STRIP_WIDTH))
+    if (!table_fits(workspace) || !(serves_every_tree || mostly_pays(workspace, n_threads)))
         return QW_OK;
     QW_CHECK(QW_CALLOC(&workspace->strips, 1, err));
     qw_strip_table *table = workspace->strips;
@@ -206,10 +215,10 @@ qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err) {
         QW_CHECK(QW_MALLOC_ALIGNED(&table->rooms[table->n_rooms],
                                    bins->n_cells + QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS, err));
     QW_CHECK(QW_MALLOC_ALIGNED(&table->entries, bins->n_rows * bins->n_features, err));
-    making job = {workspace, table, NULL};
-    QW_CHECK(QW_MALLOC(&job.codes, bins->n_rows * bins->n_features, err));
+    making job = {.workspace = workspace, .table = table};
+    QW_CHECK(QW_MALLOC(&job.room, bins->n_rows * bins->n_features, err));
     qw_pool_run(pool, table->n_ranges, make_range, &job);
-    qw_free(job.codes);
+    qw_free(job.room);
     return QW_OK;
 }
 

@@ -20,18 +20,18 @@ typedef struct adding {
     const int32_t *rows;
     int64_t n_rows;
     const uint16_t *entries;
-    uint64_t *words; /* of the cells */
+    qw_sum *cells;
 } adding;
 
-IN_PLACE void add_row(uint64_t *words, const uint16_t *entries, int64_t width, qw_sum_vector sum) {
+IN_PLACE void add_row(qw_sum *cells, const uint16_t *entries, int64_t width, qw_sum_vector sum) {
 #pragma GCC unroll 12
-    for (int64_t k = 0; k < width; k++) *(qw_sum_vector *)&words[entries[k]] += sum;
+    for (int64_t k = 0; k < width; k++) *(qw_sum_vector *)&cells[entries[k]] += sum;
 }
 
 static void add_any_rows(adding job, int64_t width, bool counts_rows) {
     for (int64_t i = 0; i < job.n_rows; i++) {
         const qw_sum sum = qw_row_sum(job.tree, counts_rows, job.rows[i]);
-        add_row(job.words, job.entries + job.rows[i] * width, width,
+        add_row(job.cells, job.entries + job.rows[i] * width, width,
                 (qw_sum_vector){(uint64_t)sum.g, (uint64_t)sum.h});
     }
 }
@@ -58,7 +58,7 @@ IN_PLACE bool add_usual_rows(adding job, int64_t width) {
         const two_doubles gradient = widen(&gradients[*row]);
         const qw_sum_vector rounded = (qw_sum_vector)(gradient * factors + QW_MAGIC);
         stray_bits |= rounded ^ QW_MAGIC_BITS;
-        add_row(job.words, job.entries + *row * width, width, rounded - QW_MAGIC_BITS);
+        add_row(job.cells, job.entries + *row * width, width, rounded - QW_MAGIC_BITS);
     }
     return (stray_bits[0] | stray_bits[1]) >> 52 == 0;
 }
@@ -102,7 +102,7 @@ IN_PLACE void hand_out(const qw_feature *features, qw_strip_column column, const
         n_filled += (sums[i].g | sums[i].h) != 0;
     }
     for (size_t i = 0; i < n_filled; i++)
-        add_row((uint64_t *)cells, column.combinations + (ptrdiff_t)filled[i] * column.n_members,
+        add_row(cells, column.combinations + (ptrdiff_t)filled[i] * column.n_members,
                 column.n_members, *(const qw_sum_vector *)&sums[filled[i]]);
 }
 
@@ -114,7 +114,7 @@ IN_PLACE void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *t
     const bool is_in_place = workspace->strips->n_ranges == 1 && !strip->has_combinations;
     qw_sum *cells = is_in_place ? task->cells : room;
     const adding job = {workspace->base.batch.trees, workspace->rows + stretch.first, stretch.count,
-                        strip->entries, (uint64_t *)cells};
+                        strip->entries, cells};
     clear_strip(strip, cells);
     if (task->counts_rows || !add_rows(job, strip->width)) {
         clear_strip(strip, cells);

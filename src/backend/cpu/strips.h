@@ -13,13 +13,11 @@ enum {
     QW_MAX_STRIP_FEATURES = 128, /* in all strips together */
     QW_MAX_STRIP_WIDTH = 12,     /* columns of 256 cells that fit the first-level cache */
     QW_MAX_COMBINATIONS = 256,
-    /* An entry is its cell's place in 8-byte words, which an address can be scaled by. */
-    QW_WORDS_PER_CELL = sizeof(qw_sum) / sizeof(uint64_t),
 };
 
 typedef struct qw_strip_column {
     int32_t *members;       /* features */
-    uint16_t *combinations; /* with several members: for each, an entry for each member */
+    uint16_t *combinations; /* with several members: for each, a cell of each member */
     int32_t n_members;
     int32_t first_cell; /* its feature's; combinations come after the histogram's last cell */
     int32_t n_cells;

@@ -56,6 +56,18 @@ static qw_split try_stop(const qw_scan *scan, const qw_sweep *sweep, const qw_cp
     return best;
 }
 
+/* Those from which a threshold in the sweep's range is reached. */
+static qw_stretch stops_in_range(const qw_sweep *sweep, const qw_stops *stops) {
+    const int32_t start = qw_sweep_threshold(sweep, 0);
+    const int32_t to_min = (sweep->min_threshold - start) * sweep->step;
+    const int32_t to_max = (sweep->max_threshold - start) * sweep->step;
+    int32_t first = stops->first;
+    int32_t end = stops->end;
+    while (first < end && stops->positions[first + 1] <= QW_MIN(to_min, to_max)) first++;
+    while (first < end && stops->positions[end - 1] > QW_MAX(to_min, to_max)) end--;
+    return (qw_stretch){first, end - first};
+}
+
 /* What run_sweep() finds, if that beats the shift. The likeliest stop is tried first, to rule out
  * most of the others. */
 static qw_split run_screened(const qw_scan *scan, const qw_sweep *sweep,
@@ -64,13 +76,17 @@ static qw_split run_screened(const qw_scan *scan, const qw_sweep *sweep,
     if (top == QW_INFINITY || !(scan->shift >= 0)) return run_sweep(scan, sweep, QW_INFINITY);
     qw_split best = qw_no_split();
     if (top <= scan->shift) return best;
-    const qw_stops *stops = screen->stops;
-    int32_t best_stop = stops->first;
-    while (qw_stop_bound(screen, best_stop) < top) best_stop++;
-    const int32_t likeliest = best_stop;
+    const qw_stretch stops = stops_in_range(sweep, screen->stops);
+    if (stops.count == 0) return best;
+    int32_t likeliest = stops.first;
+    double greatest = 0;
+    for (int32_t stop = stops.first; stop < stops.first + stops.count && greatest < top; stop++)
+        if (qw_stop_bound(screen, stop) > greatest)
+            greatest = qw_stop_bound(screen, likeliest = stop);
+    int32_t best_stop = likeliest;
     best = try_stop(scan, sweep, screen, likeliest);
     double least = QW_MAX(best.gain, scan->shift);
-    for (int32_t stop = stops->first; stop < stops->end; stop++) {
+    for (int32_t stop = stops.first; stop < stops.first + stops.count; stop++) {
         if (qw_stop_bound(screen, stop) < least || stop == likeliest) continue;
         const qw_split found = try_stop(scan, sweep, screen, stop);
         if (!(found.gain > best.gain || (found.gain == best.gain && stop < best_stop))) continue;
