@@ -39,6 +39,12 @@ Predict = Callable[[np.ndarray], np.ndarray]
 LEVELS = [0.1, 0.5, 0.9]
 LEAF_SIZES = (1, 20)
 DEPTH, RATE, PENALTY, MOST_ROUNDS, PATIENCE, MOST_ROWS = 4, 0.1, 1, 1000, 30, 5000
+CATBOOST_ALIKE = {
+    "bootstrap_type": "No",
+    "random_strength": 0,
+    "leaf_estimation_iterations": 1,
+    "grow_policy": "Depthwise",
+}
 
 # The package, the table, the label, the column that marks events, and the columns to leave out.
 AMOUNTS = {
@@ -123,8 +129,7 @@ def fit_catboost(
     params = {"depth": DEPTH, "eta": RATE, "l2_leaf_reg": PENALTY, "iterations": MOST_ROUNDS}
     params |= {"thread_count": 1, "allow_writing_files": False, "verbose": False}
     if is_alike:
-        params |= {"bootstrap_type": "No", "random_strength": 0, "leaf_estimation_iterations": 1}
-        params |= {"grow_policy": "Depthwise", "min_data_in_leaf": leaf_size}
+        params |= {**CATBOOST_ALIKE, "min_data_in_leaf": leaf_size}
     sets = [catboost.Pool(x, bounds(y, -1) if task == "aft" else y) for x, y in (train, valid)]
     models = [catboost.CatBoost({**params, "loss_function": loss}) for loss in losses]
     for model in models:
