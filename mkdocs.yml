@@ -49,6 +49,7 @@ nav:
   - Internals:
       - Architecture: architecture.md
       - File formats: formats.md
+      - Kernels: kernels.md
       - Scaling: scaling.md
       - The GPU emulator: emulator.md
       - Contributing: repository/CONTRIBUTING.md

@@ -1,7 +1,7 @@
-"""Put the benchmarks' results into the tables and the chart of docs/performance.md.
+"""Put the benchmarks' results into the tables and the chart of the manual.
 
-    python bench/report.py RESULTS...              rewrites the page where there are results
-    python bench/report.py RESULTS... --into DIR   writes a copy that holds only these results
+    python bench/report.py RESULTS...              rewrites the pages where there are results
+    python bench/report.py RESULTS... --into DIR   writes copies that hold only these results
 
 A table stands between the comments `<!-- NAME -->` and `<!-- end -->`. Of two results for one
 figure, the later counts. The text around the tables is written by hand: read it again afterwards.
@@ -21,7 +21,8 @@ import results
 from markdown_parts import NAMES, names_with_versions, number, one_value, table
 from results import Result
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGES = ("performance.md", "kernels.md")
 CHART_NAME = "performance.svg"
 BLOCK = re.compile(r"(?<=\n)<!-- ([a-z ]+) -->\n.*?<!-- end -->", re.DOTALL)
 MAIN_KERNEL_SHARE = 0.1  # of some workload's round
@@ -216,13 +217,14 @@ def main() -> None:
             return block[0]
         return f"<!-- {block[1]} -->\n{content or 'Not measured in this run.'}\n<!-- end -->"
 
-    page, chart = BLOCK.sub(fill, PAGE.read_text()), race_tables.gpu_chart(lines)
-    folder = args.into or PAGE.parent
+    pages = {name: BLOCK.sub(fill, (DOCS / name).read_text()) for name in PAGES}
+    folder = args.into or DOCS
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / PAGE.name).write_text(page)
-    if chart:
+    if chart := race_tables.gpu_chart(lines):
         (folder / CHART_NAME).write_text(chart)
-    print(f"Wrote {folder / PAGE.name}")
+    for name, page in pages.items():
+        (folder / name).write_text(page)
+        print(f"Wrote {folder / name}")
 
 
 if __name__ == "__main__":

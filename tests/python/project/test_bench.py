@@ -61,7 +61,8 @@ def test_a_lead_is_over_the_fastest_peer_and_never_rounded_up(bench):
 
 def test_the_report_fills_every_block_of_the_page(bench):
     report = bench("report")
-    assert sorted(report.BLOCK.findall(report.PAGE.read_text())) == sorted(report.BLOCKS)
+    text = "".join((report.DOCS / name).read_text() for name in report.PAGES)
+    assert sorted(report.BLOCK.findall(text)) == sorted(report.BLOCKS)
 
 
 def test_doubles_are_priced_at_a_t4s_rate(bench):
