@@ -172,8 +172,8 @@ QW_KERNEL(qw_route_rows, qw_route_args, QW_ROUTE_THREADS, 4) {
         route_tree(&args, shared, false);
 }
 
-/* Takes a wave's tables, or a batch of resident rounds, from pinned memory or to it. A copy engine
- * starts later, and takes the copies of all streams in turn, so that each would wait for the
+/* Takes the tables of a batch of resident rounds from pinned memory, or its results there. A copy
+ * engine starts later, and takes the copies of all streams in turn, so that each would wait for the
  * kernels of other runs. */
 QW_KERNEL(qw_move_pinned, qw_move_args, QW_MOVE_THREADS, 0) {
     QW_FOR_EACH(i, qw_divide_up((int64_t)args.moved_bytes, QW_MOVE_BYTES)) {
