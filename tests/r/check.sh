@@ -11,6 +11,7 @@ mkdir -p repository/src/contrib
 echo "options(repos = c(CRAN = 'file://$PWD/repository'))" >profile.R
 export R_PROFILE_USER="$PWD/profile.R"
 export _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false
+export _R_CHECK_EXAMPLE_TIMING_THRESHOLD_=600 # a busy machine must not make a note
 
 R CMD check --as-cran --no-manual "../../dist/quickwood_$version.tar.gz"
 grep -Eq '^Status: (OK|[0-9]+ NOTEs?)$' quickwood.Rcheck/00check.log
