@@ -49,7 +49,7 @@ WINDOWS_ZLIB = Path("/usr/x86_64-w64-mingw32/lib/libz.a")
 
 # What the core calls in two libraries that every macOS has, and Zig has no list of.
 MACOS_LIBRARIES: dict[str, tuple[str, tuple[str, ...]]] = {
-    "z": ("/usr/lib/libz.1.dylib", ("gzclose_r", "gzdopen", "gzerror", "gzread")),
+    "z": ("/usr/lib/libz.1.dylib", ("inflate", "inflateEnd", "inflateInit2_", "inflateReset")),
     "iconv": ("/usr/lib/libiconv.2.dylib", ("iconv", "iconv_close", "iconv_open")),
 }
 

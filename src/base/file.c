@@ -102,11 +102,6 @@ qw_status qw_input_seek(qw_input *input, int64_t offset, qw_error *err) {
     return QW_OK;
 }
 
-qw_status qw_input_descriptor(const qw_input *input, int *out, qw_error *err) {
-    *out = qw_handle_descriptor(input->file);
-    return *out >= 0 ? QW_OK : fail_to("open", input->path, err);
-}
-
 /* Where a file with a name of our own goes, and of what kind it is. */
 typedef struct new_file {
     const char *start; /* of its path, which ends before `end` */

@@ -21,9 +21,6 @@ qw_status qw_input_read(qw_input *input, void *buffer, size_t size_bytes, size_t
                         qw_error *err);
 qw_status qw_input_seek(qw_input *input, int64_t offset, qw_error *err);
 
-/* A new descriptor of a regular file, at its start, for a library that reads and closes it. */
-qw_status qw_input_descriptor(const qw_input *input, int *out, qw_error *err);
-
 /* Reads from a place in a regular file. Several threads may do so at once. */
 qw_status qw_input_read_at(const qw_input *input, int64_t offset, void *buffer, size_t size_bytes,
                            size_t *n_read, qw_error *err);

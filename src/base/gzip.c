@@ -1,47 +1,74 @@
+/* gzread() would be shorter, but it can take a file that is cut short for a whole one. */
 #include "base/gzip.h"
 
-#include "base/handle.h"
 #include "base/log.h"
 #include "base/memory.h"
 
 /* Declared here, like the GPU driver's functions, so that a build needs only the zlib that every
- * system has, and not its headers. */
-struct gzFile_s;
-struct gzFile_s *gzdopen(int descriptor, const char *mode);
-int gzread(struct gzFile_s *file, void *buffer, unsigned size_bytes);
-const char *gzerror(struct gzFile_s *file, int *code);
-int gzclose_r(struct gzFile_s *file);
+ * system has, and not its headers. zlib checks the size and the major version. */
+typedef struct zlib_stream {
+    const unsigned char *next_in;
+    unsigned avail_in;
+    unsigned long total_in;
+    unsigned char *next_out;
+    unsigned avail_out;
+    unsigned long total_out;
+    void *own_pointers[5];
+    int data_type;
+    unsigned long own_numbers[2];
+} zlib_stream;
 
-enum { ZLIB_OUT_OF_MEMORY = -4, BLOCK_BYTES = 1 << 18 };
+int inflateInit2_(zlib_stream *stream, int window_bits, const char *version, int size_bytes);
+int inflate(zlib_stream *stream, int flush);
+int inflateReset(zlib_stream *stream);
+int inflateEnd(zlib_stream *stream);
 
-static qw_status unpack(struct gzFile_s *file, const char *path, char *block, qw_input *to,
-                        qw_error *err) {
-    int code = 0;
-    for (int n_read; (n_read = gzread(file, block, BLOCK_BYTES)) > 0;) {
-        QW_CHECK(qw_progress("unpacking", qw_input_size(to), 0, err));
-        QW_CHECK(qw_input_extend(to, block, (size_t)n_read, err));
-    }
-    (void)gzerror(file, &code);
-    if (code == 0) return QW_OK;
+enum { ZLIB_OK = 0, ZLIB_END = 1, ZLIB_OUT_OF_MEMORY = -4, GZIP_WINDOW = 16 + 15 };
+enum { BLOCK_BYTES = 1 << 18 };
+
+static qw_status fail_with(int code, const char *path, qw_error *err) {
     if (code == ZLIB_OUT_OF_MEMORY)
         return QW_FAIL(err, QW_ERROR_MEMORY, "Out of memory unpacking %s", path);
     return QW_FAIL(err, QW_ERROR_FORMAT, "%s is compressed with gzip, but is damaged or cut short",
                    path);
 }
 
-qw_status qw_gzip_unpack(qw_input *packed, const char *path, qw_input **out, qw_error *err) {
-    char *block;
-    int descriptor;
-    QW_CHECK(qw_input_temporary(path, out, err));
-    QW_CHECK(qw_input_descriptor(packed, &descriptor, err));
-    struct gzFile_s *file = gzdopen(descriptor, "rb");
-    if (!file) {
-        qw_descriptor_close(descriptor);
-        return QW_FAIL(err, QW_ERROR_MEMORY, "Out of memory unpacking %s", path);
+/* A file is one or more members, each of which may be padded with zeros. */
+static qw_status unpack(zlib_stream *stream, qw_input *from, const char *path,
+                        unsigned char *blocks, qw_input *to, qw_error *err) {
+    for (int code = ZLIB_OK;;) {
+        if (stream->avail_in == 0) {
+            size_t n_read = 0;
+            QW_CHECK(qw_input_read(from, blocks, BLOCK_BYTES, &n_read, err));
+            if (n_read == 0) return code == ZLIB_END ? QW_OK : fail_with(code, path, err);
+            stream->next_in = blocks;
+            stream->avail_in = (unsigned)n_read;
+        }
+        if (code == ZLIB_END && *stream->next_in == 0) {
+            stream->next_in++;
+            stream->avail_in--;
+            continue;
+        }
+        if (code == ZLIB_END) (void)inflateReset(stream);
+        stream->next_out = blocks + BLOCK_BYTES;
+        stream->avail_out = BLOCK_BYTES;
+        code = inflate(stream, 0);
+        if (code != ZLIB_OK && code != ZLIB_END) return fail_with(code, path, err);
+        QW_CHECK(qw_progress("unpacking", qw_input_size(to), 0, err));
+        QW_CHECK(qw_input_extend(to, blocks + BLOCK_BYTES, BLOCK_BYTES - stream->avail_out, err));
     }
-    qw_status status = QW_MALLOC(&block, BLOCK_BYTES, err);
-    if (status == QW_OK) status = unpack(file, path, block, *out, err);
-    qw_free(block);
-    (void)gzclose_r(file);
+}
+
+qw_status qw_gzip_unpack(qw_input *packed, const char *path, qw_input **out, qw_error *err) {
+    zlib_stream stream = {0};
+    unsigned char *blocks = NULL;
+    QW_CHECK(qw_input_temporary(path, out, err));
+    QW_CHECK(qw_input_seek(packed, 0, err));
+    const int code = inflateInit2_(&stream, GZIP_WINDOW, "1", sizeof stream);
+    if (code != ZLIB_OK) return fail_with(code, path, err);
+    qw_status status = QW_MALLOC(&blocks, 2 * BLOCK_BYTES, err);
+    if (status == QW_OK) status = unpack(&stream, packed, path, blocks, *out, err);
+    qw_free(blocks);
+    (void)inflateEnd(&stream);
     return status;
 }

@@ -29,10 +29,6 @@ int64_t qw_handle_write(qw_handle file, const void *bytes, uint32_t size_bytes);
 bool qw_handle_flush(qw_handle file); /* to the disk */
 bool qw_handle_close(qw_handle file);
 
-/* A descriptor of the C library that reads the file from its start, or -1. */
-int qw_handle_descriptor(qw_handle file);
-void qw_descriptor_close(int descriptor);
-
 /* The path without links, for qw_free(); or NULL. */
 char *qw_path_resolve(const char *path);
 

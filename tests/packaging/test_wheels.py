@@ -32,7 +32,7 @@ def test_a_wheel_is_small_and_needs_only_an_old_glibc(run, wheels, packages, pro
 def test_a_wheel_keeps_zlib_to_itself_and_carries_its_licence(run, packages, processor):
     package = packages[f"linux-{processor}"]
     assert b"incorrect data check" in (package / "libquickwood.so").read_bytes()
-    assert "gzread" not in run("readelf", "--dyn-syms", "--wide", package / "libquickwood.so")
+    assert "inflate" not in run("readelf", "--dyn-syms", "--wide", package / "libquickwood.so")
     (licence,) = package.parent.glob("*.dist-info/licenses/**/zlib.txt")
     assert "Mark Adler" in licence.read_text()
 

@@ -69,14 +69,6 @@ bool qw_handle_close(qw_handle file) {
     return close((int)file) == 0;
 }
 
-int qw_handle_descriptor(qw_handle file) {
-    return lseek((int)file, 0, SEEK_SET) < 0 ? -1 : fcntl((int)file, F_DUPFD_CLOEXEC, 0);
-}
-
-void qw_descriptor_close(int descriptor) {
-    (void)close(descriptor);
-}
-
 char *qw_path_resolve(const char *path) {
     return realpath(path, NULL);
 }

@@ -1,7 +1,5 @@
 #include "base/handle.h"
 
-#include <fcntl.h>
-#include <io.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -79,23 +77,6 @@ bool qw_handle_flush(qw_handle file) {
 
 bool qw_handle_close(qw_handle file) {
     return CloseHandle((HANDLE)file);
-}
-
-int qw_handle_descriptor(qw_handle file) {
-    HANDLE self = GetCurrentProcess();
-    HANDLE copy = NULL;
-    if (!SetFilePointerEx((HANDLE)file, (LARGE_INTEGER){.QuadPart = 0}, NULL, FILE_BEGIN) ||
-        !DuplicateHandle(self, (HANDLE)file, self, &copy, 0, FALSE, DUPLICATE_SAME_ACCESS))
-        return -1;
-    const int descriptor = _open_osfhandle((intptr_t)copy, _O_RDONLY | _O_NOINHERIT);
-    if (descriptor >= 0) return descriptor;
-    (void)CloseHandle(copy);
-    SetLastError(ERROR_TOO_MANY_OPEN_FILES);
-    return -1;
-}
-
-void qw_descriptor_close(int descriptor) {
-    (void)_close(descriptor);
 }
 
 static char *final_name(const char *path) {

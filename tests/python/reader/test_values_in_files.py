@@ -194,8 +194,12 @@ def as_tar(content):
         PACKED,
         gzip.compress(ROWS[:33].encode()) + gzip.compress(ROWS[33:].encode()),
         gzip.compress(ROWS.encode("utf-16")),
+        gzip.compress(ROWS[:33].encode())
+        + bytes(2**18)
+        + gzip.compress(ROWS[33:].encode())
+        + b"\0",
     ],
-    ids=["plain", "two members", "UTF-16"],
+    ids=["plain", "two members", "UTF-16", "padded"],
 )
 def test_gzip_is_read(content):
     assert predict(fit(content), content) == list(range(20))
@@ -207,18 +211,28 @@ def test_a_gzipped_file_keeps_its_side_files():
     assert data.get_weight().tolist() == [2] * 20
 
 
+@pytest.mark.parametrize("n_rows", [2**16 - 2, 2**16 - 1, 2**17 + 4])
+@pytest.mark.parametrize("n_lost_bytes", [1, 8, 9, 100])
+def test_gzip_cut_short_around_the_end_of_a_block_is_refused(n_rows, n_lost_bytes):
+    packed = gzip.compress(b"y,x\n" + (b"1,2\n0,3\n" * n_rows)[: 4 * n_rows])
+    assert quickwood.Dataset(write(packed), params=PARAMS).construct().num_data() == n_rows
+    with pytest.raises(LightGBMError, match="damaged or cut short"):
+        quickwood.Dataset(write(packed[:-n_lost_bytes]), params=PARAMS).construct()
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (PACKED[:-3], "damaged or cut short"),
         (PACKED[:-6] + bytes([PACKED[-6] ^ 1]) + PACKED[-5:], "damaged or cut short"),
+        (PACKED + b"\xff" + PACKED[1:], "damaged or cut short"),
         (as_tar(ROWS.encode()), "tar archive"),
         ("1,2 1:5 2:3\n1,3 1:4 2:1\n", "should be the label"),
         ('y,t\n1,a\n2,"b\n3,c\n4,d\n5,5"\n6,e\n', "line 3, .* closes on line 6"),
         ("0,1,2\n1,1,1\n0,2,1\n", "header=true or header=false"),
         (",a,b\n0,1,2\n1,3,4\n", "has no name"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_would_be_misread_is_refused(content, cause):
     params = {**PARAMS, "header": True if content[0] == "," else "auto"}
