@@ -3,19 +3,20 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/platform.h"
 
 /* Declared here, like the GPU driver's functions, so that a build needs only the zlib that every
  * system has, and not its headers. zlib checks the size and the major version. */
 typedef struct zlib_stream {
     const unsigned char *next_in;
     unsigned avail_in;
-    unsigned long total_in;
+    qw_zlib_number total_in;
     unsigned char *next_out;
     unsigned avail_out;
-    unsigned long total_out;
+    qw_zlib_number total_out;
     void *own_pointers[5];
     int data_type;
-    unsigned long own_numbers[2];
+    qw_zlib_number own_numbers[2];
 } zlib_stream;
 
 int inflateInit2_(zlib_stream *stream, int window_bits, const char *version, int size_bytes);

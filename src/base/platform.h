@@ -35,6 +35,9 @@
 #define QW_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #endif
 
+/* zlib's numbers, which have 32 bits on Windows and 64 elsewhere. */
+typedef unsigned long qw_zlib_number;
+
 /* Marks a function that runs once, as the library is loaded. */
 #define QW_AT_LOAD __attribute__((constructor))
 
