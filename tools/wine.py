@@ -34,6 +34,7 @@ def wine(*command: str | Path, has_driver: bool = False) -> int:
         "LC_ALL": "C.UTF-8",
         "PYTHONUTF8": "1",  # the tests read and write their own files as UTF-8
         "QUICKWOOD_TEST_GPU": "emulator" if has_driver else "",
+        "QUICKWOOD_GPU_CACHE_MB": "0",  # the tests count the emulator's allocations
     }
     # Python does not start unless its three streams are pipes.
     with subprocess.Popen(
