@@ -130,11 +130,14 @@ static void retry_later(const joining *join, attempt *call) {
     call->time_s = now_s + (pause_s < MAX_RETRY_S ? pause_s : MAX_RETRY_S);
 }
 
+/* A rank's channels are called in turn: two processes that claim one place must not get one each.
+ */
 static qw_status start_call(joining *join, int32_t index, qw_error *err) {
     const int32_t rank = index / QW_N_CHANNELS;
     const qw_greeting_header header = own_header(join, rank, index % QW_N_CHANNELS);
     attempt *call = &join->attempts[index];
     if (rank >= join->n_wanted || has(join, rank, header.channel) ||
+        (header.channel > 0 && !has(join, rank, header.channel - 1)) ||
         call->handshake.socket != QW_NO_SOCKET || qw_seconds() < call->time_s)
         return QW_OK;
     qw_socket socket = QW_NO_SOCKET;
