@@ -7,8 +7,6 @@ enum { LANES = 4, MAX_UNSIFTED = 80, MAX_RANKED = 160, N_BUCKETS = 256 };
 typedef double doubles __attribute__((vector_size(32)));
 typedef int64_t integers __attribute__((vector_size(32)));
 
-#define IN_PLACE static inline __attribute__((always_inline))
-
 /* Takes no branch on the keys, which could not be predicted. */
 static void merge(const qw_category *a, const qw_category *middle, const qw_category *end,
                   qw_category *out) {
@@ -39,12 +37,12 @@ static const qw_category *sort_categories(qw_category *items, int64_t count) {
 }
 
 /* Undoes qw_sort_key(). */
-IN_PLACE double value_of(uint64_t key) {
+QW_IN_PLACE double value_of(uint64_t key) {
     return qw_bits_double(key ^ (((key >> 63) - 1) | (uint64_t)1 << 63));
 }
 
 /* Sorts a few by counting, for each, those that are less, which takes no branch. */
-IN_PLACE void rank_categories(const qw_category *items, int32_t count, qw_category *out) {
+QW_IN_PLACE void rank_categories(const qw_category *items, int32_t count, qw_category *out) {
     union {
         double each[MAX_RANKED + LANES];
         doubles vectors[MAX_RANKED / LANES + 1];
@@ -68,13 +66,13 @@ typedef struct buckets {
     double scale;
 } buckets;
 
-IN_PLACE int32_t bucket_of(buckets cut, qw_category item) {
+QW_IN_PLACE int32_t bucket_of(buckets cut, qw_category item) {
     return (int32_t)((value_of(item.key) - cut.least) * cut.scale);
 }
 
 /* Ranks those in the buckets that hold each end. False if they are too many. */
-IN_PLACE bool rank_ends(const qw_category *items, int32_t count, int32_t n_ends, buckets cut,
-                        qw_category *out) {
+QW_IN_PLACE bool rank_ends(const qw_category *items, int32_t count, int32_t n_ends, buckets cut,
+                           qw_category *out) {
     int32_t sizes[N_BUCKETS] = {0};
     for (int32_t i = 0; i < count; i++) sizes[bucket_of(cut, items[i])]++;
     int32_t low_end = 0;
@@ -98,7 +96,7 @@ IN_PLACE bool rank_ends(const qw_category *items, int32_t count, int32_t n_ends,
     return true;
 }
 
-IN_PLACE const qw_category *order_ends(qw_category *items, int32_t count, int32_t n_ends) {
+QW_IN_PLACE const qw_category *order_ends(qw_category *items, int32_t count, int32_t n_ends) {
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
     for (int32_t i = 0; i < count; i++) {

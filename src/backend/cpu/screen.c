@@ -23,8 +23,6 @@ typedef int32_t counts __attribute__((vector_size(16), may_alias));
 #define SHUFFLE(mask_type, a, b, ...) __builtin_shuffle(a, b, (mask_type){__VA_ARGS__})
 #endif
 
-#define IN_PLACE static inline __attribute__((always_inline))
-
 #define MAX_SUM (1LL << 50)
 #define MAX_L2 1e100
 #define MARGIN 1e-12 /* far more than the rounding of a gain */
@@ -103,7 +101,7 @@ qw_side qw_stop_near(const qw_cpu_screen *screen, int32_t stop) {
             (part) + 4, (part) + 2, (part) + 6)
 
 /* A bit for each of up to 64 cells, `step` apart, that is not empty. */
-IN_PLACE uint64_t mark_filled(const qw_sum *cells, int64_t step, int64_t count) {
+QW_IN_PLACE uint64_t mark_filled(const qw_sum *cells, int64_t step, int64_t count) {
     naturals bits = step > 0 ? (naturals){1, 4, 2, 8} : (naturals){8, 2, 4, 1};
     naturals marks = {0};
     int64_t i = 0;
@@ -125,15 +123,15 @@ typedef struct summing {
     int64_t count;
 } summing;
 
-IN_PLACE void add_stop(summing *self, const qw_sum *cell, int64_t position) {
+QW_IN_PLACE void add_stop(summing *self, const qw_sum *cell, int64_t position) {
     self->signs |= *(const qw_sum_vector *)cell;
     self->sum += *(const qw_sum_vector *)cell;
     *(qw_sum_vector *)&self->sums[self->count] = self->sum;
     self->positions[self->count++] = (int32_t)position;
 }
 
-IN_PLACE void add_stops(summing *self, const qw_sum *cells, int64_t step, int64_t first,
-                        int64_t end, bool is_sparse) {
+QW_IN_PLACE void add_stops(summing *self, const qw_sum *cells, int64_t step, int64_t first,
+                           int64_t end, bool is_sparse) {
 #pragma GCC unroll 2
     for (; !is_sparse && first < end; first++) add_stop(self, cells + first * step, first);
     for (; first < end; first += 64)
@@ -145,7 +143,7 @@ IN_PLACE void add_stops(summing *self, const qw_sum *cells, int64_t step, int64_
 }
 
 /* About how many rows are in neither the missing bin nor the most frequent. */
-IN_PLACE int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep) {
+QW_IN_PLACE int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep) {
     const qw_feature *feature = &scan->rules->features[sweep->feature];
     const qw_sum *cells = scan->node->cells + sweep->first_cell;
     const int32_t missing_bin = qw_missing_bin(feature);
@@ -156,7 +154,7 @@ IN_PLACE int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep) {
 }
 
 /* Lists all the stops. False if a bin has a negative hessian. */
-IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int64_t step) {
+QW_IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int64_t step) {
     qw_stops *stops = screen->stops;
     const qw_sum *cells = screen->scan->node->cells + sweep->first_cell + sweep->first_bin;
     const int64_t length = sweep->length;
@@ -176,7 +174,7 @@ IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int6
 }
 
 /* The magic number's trick on each half, for sums of any size. Only the last addition rounds. */
-IN_PLACE void convert_large(const integers *values, doubles *out) {
+QW_IN_PLACE void convert_large(const integers *values, doubles *out) {
     const integers low = (*values & 0xFFFFFFFF) | 0x4330000000000000;
     const integers high = (integers)((naturals)*values >> 32) ^ 0x4530000080000000;
     *out = ((doubles)high - (0x1p84 + 0x1p63 + 0x1p52)) + (doubles)low;
@@ -186,7 +184,7 @@ IN_PLACE void convert_large(const integers *values, doubles *out) {
 
 /* Sums qw_estimate_count() over the stops, and keeps those that leave both sides enough rows. No
  * hessian is negative, and their sum is at most the node's. */
-IN_PLACE void limit_rows(const qw_cpu_screen *screen, int32_t first_count, bool is_large) {
+QW_IN_PLACE void limit_rows(const qw_cpu_screen *screen, int32_t first_count, bool is_large) {
     qw_stops *stops = screen->stops;
     const qw_sum *sums = sums_of(stops);
     int32_t *out = stops->counts;
@@ -218,7 +216,7 @@ IN_PLACE void limit_rows(const qw_cpu_screen *screen, int32_t first_count, bool 
 }
 
 /* The first of some stops whose near side has at least `h`. */
-IN_PLACE int32_t first_with(const qw_sum *sums, int32_t first, int32_t end, int64_t h) {
+QW_IN_PLACE int32_t first_with(const qw_sum *sums, int32_t first, int32_t end, int64_t h) {
     if (first >= end || unbiased(sums[first].h) >= h) return first;
     if (unbiased(sums[end - 1].h) < h) return end;
     for (int32_t count = end - first; count > 0; count /= 2)
@@ -228,8 +226,8 @@ IN_PLACE int32_t first_with(const qw_sum *sums, int32_t first, int32_t end, int6
 
 /* ---- Their bounds --------------------------------------------------------------------------- */
 
-IN_PLACE void convert_sides(const integers *sums, int64_t total, bool is_large, doubles *near,
-                            doubles *far) {
+QW_IN_PLACE void convert_sides(const integers *sums, int64_t total, bool is_large, doubles *near,
+                               doubles *far) {
     if (!is_large) {
         *near = (doubles)*sums - QW_MAGIC;
         *far = (double)total - *near;
@@ -241,13 +239,13 @@ IN_PLACE void convert_sides(const integers *sums, int64_t total, bool is_large, 
     convert_large(&far_sums, far);
 }
 
-IN_PLACE void shrink(doubles *g, double l1) {
+QW_IN_PLACE void shrink(doubles *g, double l1) {
     const doubles size = (doubles)((integers)*g & INT64_MAX) - l1;
     *g = (doubles)((integers)size & (size > 0));
 }
 
 /* Unless `is_large`, infinity if a sum is too large for the quick conversion. */
-IN_PLACE double bound_stops(const qw_cpu_screen *screen, bool has_l1, bool is_large) {
+QW_IN_PLACE double bound_stops(const qw_cpu_screen *screen, bool has_l1, bool is_large) {
     const qw_sum *sums = sums_of(screen->stops);
     const qw_sum total = screen->scan->total.sum;
     const double l1 = screen->l1;
@@ -279,8 +277,8 @@ IN_PLACE double bound_stops(const qw_cpu_screen *screen, bool has_l1, bool is_la
     return qw_bits_double((uint64_t)bits) * screen->to_gain;
 }
 
-IN_PLACE double screen_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep,
-                             int64_t first_count) {
+QW_IN_PLACE double screen_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep,
+                                int64_t first_count) {
     qw_stops *stops = screen->stops;
     qw_sum *sums = sums_of(stops);
     const qw_sum total = screen->scan->total.sum;

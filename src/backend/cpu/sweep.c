@@ -80,9 +80,11 @@ static qw_split run_screened(const qw_scan *scan, const qw_sweep *sweep,
     if (stops.count == 0) return best;
     int32_t likeliest = stops.first;
     double greatest = 0;
-    for (int32_t stop = stops.first; stop < stops.first + stops.count && greatest < top; stop++)
-        if (qw_stop_bound(screen, stop) > greatest)
-            greatest = qw_stop_bound(screen, likeliest = stop);
+    for (int32_t stop = stops.first; stop < stops.first + stops.count && greatest < top; stop++) {
+        const double bound = qw_stop_bound(screen, stop);
+        if (bound > greatest) likeliest = stop;
+        greatest = QW_MAX(greatest, bound);
+    }
     int32_t best_stop = likeliest;
     best = try_stop(scan, sweep, screen, likeliest);
     double least = QW_MAX(best.gain, scan->shift);
