@@ -23,3 +23,5 @@ foreach(source ${programs})
     add_dependencies(c_tests ${name})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+target_link_options(test_cluster PRIVATE LINKER:--wrap=qw_seconds)

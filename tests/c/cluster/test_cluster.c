@@ -191,12 +191,30 @@ TEST(a_rank_that_is_gone_is_named) {
     processes_succeed(3, leave_early, NULL);
 }
 
+/* The linker's --wrap gives each thread a clock of its own. A hurried one gains a second whenever
+ * it is read, so one wait can time out soon while all others have their whole minute. */
+static _Thread_local bool is_hurried;
+
+double real_seconds(void) __asm__("__real_qw_seconds");
+double own_seconds(void) __asm__("__wrap_qw_seconds");
+
+double own_seconds(void) {
+    static _Thread_local double gained_s;
+    if (is_hurried) gained_s++;
+    return real_seconds() + gained_s;
+}
+
 static atomic_int n_timed_out;
 
+/* Rank 1 comes only when rank 0 has given up on it, and rank 2 has heard so. */
 static qw_status stall(process *self) {
-    for (int i = 0; self->rank == 1 && n_timed_out < 2 && i < 3000; i++)
+    for (int i = 0; self->rank == 1 && n_timed_out < 2 && i < 6000; i++)
         (void)nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
-    const qw_status status = expect_failure(self, sum_of_length(self, LONG_COUNT), "has stalled");
+    is_hurried = self->rank == 0;
+    qw_status status = sum_of_length(self, LONG_COUNT);
+    is_hurried = false;
+    status =
+        expect_failure(self, status, "has stalled: it did not answer within the time-out of 60");
     n_timed_out++;
     QW_CHECK(status);
     EXPECT(&self->err, strstr(self->err.message, "Rank 1 ("));
@@ -204,12 +222,7 @@ static qw_status stall(process *self) {
 }
 
 TEST(a_stalled_rank_is_named_at_the_time_out) {
-    CHECK(setenv("QUICKWOOD_TIME_OUT_S", "3", 1) == 0);
-    process all[3];
-    processes_run(3, stall, NULL, all);
-    CHECK(unsetenv("QUICKWOOD_TIME_OUT_S") == 0);
-    for (int rank = 0; rank < 3; rank++)
-        CHECK_THAT(all[rank].status == QW_OK, "%s", all[rank].err.message);
+    processes_succeed(3, stall, NULL);
 }
 
 /* ---- A caller's collectives ----------------------------------------------------------------- */
