@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Callable
 
@@ -11,6 +12,8 @@ from results import Result
 from workloads import WORKLOADS
 
 Heat = dict[str, Result]  # the libraries' results on one workload
+Lead = tuple[float, bool]  # a ratio of speeds, and whether it is only a lower bound
+SUMMARY = ("Times as fast", "At least", "Without binning")
 GROWTHS = {"depth": "depth 8", "31": "31 leaves", "1023": "1,023 leaves"}
 
 
@@ -43,99 +46,105 @@ def least_s(result: Result) -> float:
     return float(result["error"].split()[1]) if result["error"].startswith("over") else 0
 
 
-def lead(heat: Heat) -> tuple[float, bool] | None:
-    """Quickwood's speed over the fastest peer's, and whether that is only a lower bound."""
-    peers = [result for name, result in heat.items() if name != "quickwood" and least_s(result)]
+def training_s(result: Result) -> float:
+    return 0 if "error" in result else float(result["train_s"])
+
+
+def lead(heat: Heat, seconds: Callable[[Result], float] = least_s) -> Lead | None:
+    """Quickwood's speed over the fastest peer's."""
+    peers = [result for name, result in heat.items() if name != "quickwood" and seconds(result)]
     if not peers:
         return None
-    fastest = min(peers, key=least_s)
-    return least_s(fastest) / least_s(heat["quickwood"]), "error" in fastest
+    fastest = min(peers, key=seconds)
+    return seconds(fastest) / seconds(heat["quickwood"]), "error" in fastest
 
 
-def lead_text(ratio: tuple[float, bool] | None) -> str:
+def lead_text(ratio: Lead | None) -> str:
     """Rounded down, so that a near miss never reads as a pass."""
     return f"{'over ' * ratio[1]}{int(10 * ratio[0]) / 10}" if ratio else ""
 
 
-def mean_lead(all_heats: dict[str, Heat]) -> str:
-    leads = [ratio for heat in all_heats.values() if (ratio := lead(heat))]
-    if not leads:
+def leads(all_heats: dict[str, Heat], seconds: Callable[[Result], float] = least_s) -> list[Lead]:
+    return [ratio for heat in all_heats.values() if (ratio := lead(heat, seconds))]
+
+
+def mean_text(some: list[Lead]) -> str:
+    if not some:
         return ""
-    ratios, are_bounds = zip(*leads, strict=True)
+    ratios, are_bounds = zip(*some, strict=True)
     return lead_text((statistics.geometric_mean(ratios), any(are_bounds)))
+
+
+def summary(all_heats: dict[str, Heat]) -> list[str]:
+    """The cells under SUMMARY."""
+    totals = leads(all_heats)
+    least = lead_text(min(totals, default=None))
+    return [mean_text(totals), least, mean_text(leads(all_heats, training_s))]
+
+
+def peers_of(all_heats: dict[str, Heat]) -> str:
+    return ", ".join(list(names_with_versions(every(all_heats)).values())[1:])
 
 
 def times(result: Result) -> str:
     return result.get("error") or f"{number(result['bin_s'])} + {number(result['train_s'])}"
 
 
-def cells(heat: Heat, libraries: dict[str, str], show: Callable[[Result], str]) -> list[str]:
-    return [show(heat[library]) if library in heat else "" for library in libraries]
-
-
-def time_table(corner: str, all_heats: dict[str, Heat]) -> str:
-    libraries = names_with_versions(every(all_heats))
-    rows = [
-        [name, *cells(heat, libraries, times), lead_text(lead(heat))]
-        for name, heat in all_heats.items()
-    ]
-    rows.append(["Geometric mean", *[""] * len(libraries), mean_lead(all_heats)])
-    return table([corner, *libraries.values(), "Times as fast"], rows)
-
-
 def gpu_times(lines: list[Result]) -> str | None:
     if not (all_heats := on_gpu(lines)):
         return None
     hardware, threads = (one_value(every(all_heats), key) for key in ("hardware", "threads"))
-    return f"{hardware}, with {threads} host cores.\n\n{time_table('255 leaves', all_heats)}"
+    libraries = names_with_versions(every(all_heats))
+    measures = least_s, training_s
+    rows = [
+        [
+            name,
+            *(times(heat[library]) if library in heat else "" for library in libraries),
+            *(lead_text(lead(heat, seconds)) for seconds in measures),
+        ]
+        for name, heat in all_heats.items()
+    ]
+    means = (mean_text(leads(all_heats, seconds)) for seconds in measures)
+    rows.append(["Geometric mean", *[""] * len(libraries), *means])
+    head = ["255 leaves", *libraries.values(), "Times as fast", "Without binning"]
+    return f"{hardware}, with {threads} host cores.\n\n{table(head, rows)}"
 
 
 def gpu_growths(lines: list[Result]) -> str | None:
-    found = {title: on_gpu(lines, growth) for growth, title in GROWTHS.items()}
-    return "\n\n".join(time_table(title, each) for title, each in found.items() if each) or None
-
-
-def gpu_scores(lines: list[Result]) -> str | None:
-    def score(result: Result) -> str:
-        return f"{result['score']:.4f}" if "score" in result else ""
-
-    if not (all_heats := on_gpu(lines)):
-        return None
-    libraries = names_with_versions(every(all_heats))
     rows = [
-        [f"{name}, {heat['quickwood']['metric']}", *cells(heat, libraries, score)]
-        for name, heat in all_heats.items()
+        [title, str(len(found)), peers_of(found), *summary(found)]
+        for growth, title in GROWTHS.items()
+        if (found := on_gpu(lines, growth))
     ]
-    return table(["255 leaves", *(NAMES[library] for library in libraries)], rows)
+    return table(["Trees", "Workloads", "Against", *SUMMARY], rows) if rows else None
 
 
-def cpu_table(all_heats: dict[str, Heat]) -> str:
-    def peak(result: Result) -> str:
-        return f"{result['peak_mb']:,.0f}" if "peak_mb" in result else ""
+def greatest_memory_share(all_heats: dict[str, Heat]) -> str:
+    """Of the leanest peer's peak, rounded up."""
+    shares = []
+    for heat in all_heats.values():
+        peaks = {name: result["peak_mb"] for name, result in heat.items() if "peak_mb" in result}
+        if (own := peaks.pop("quickwood", None)) and (least := min(peaks.values(), default=0)):
+            shares.append(own / least)
+    return f"{math.ceil(100 * max(shares))}%" if shares else ""
 
-    found = every(all_heats)
+
+def cpu_row(all_heats: dict[str, Heat]) -> list[str]:
     hardware, threads, rounds, scale = (
-        one_value(found, key) for key in ("hardware", "threads", "rounds", "scale")
+        one_value(every(all_heats), key) for key in ("hardware", "threads", "rounds", "scale")
     )
-    libraries = names_with_versions(found)
-    rows = [
-        [name, *cells(heat, libraries, times), lead_text(lead(heat)), *cells(heat, libraries, peak)]
-        for name, heat in all_heats.items()
-    ]
-    blank = [""] * len(libraries)
-    rows.append(["Geometric mean", *blank, mean_lead(all_heats), *blank])
-    memory = (f"{NAMES[library]}'s MB" for library in libraries)
-    head = [f"{threads} threads", *libraries.values(), "Times as fast", *memory]
-    return f"{hardware}; {rounds} rounds on {scale:.0%} of the rows.\n\n{table(head, rows)}"
+    run = f"{hardware}, {threads} threads; {rounds} rounds on {scale:.0%} of the rows"
+    return [run, peers_of(all_heats), *summary(all_heats), greatest_memory_share(all_heats)]
 
 
 def cpu_times(lines: list[Result]) -> str | None:
-    """A table for each number of threads, at the size that was last run with it."""
+    """A row for each number of threads, at the size that was last run with it."""
     runs = [line for line in lines if line["bench"] == "race" and line["device"] == "cpu"]
     last = {run["threads"]: run for run in runs if run["growth"] == "leaves"}
     keys = ("threads", "growth", "scale", "rounds")
     found = (heats(runs, **{k: last[n][k] for k in keys}) for n in sorted(last, reverse=True))
-    return "\n\n".join(cpu_table(each) for each in found if each) or None
+    rows = [cpu_row(each) for each in found if each]
+    return table(["Run", "Against", *SUMMARY, "Memory, at most"], rows) if rows else None
 
 
 def gpu_chart(lines: list[Result]) -> str | None:

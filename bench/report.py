@@ -99,19 +99,9 @@ def bandwidth(lines: list[Result]) -> str | None:
 def doubles(lines: list[Result]) -> str | None:
     if not (found := list(latest(lines, "kernels", "workload").values())):
         return None
-    shares = ("t4_share", "t4_share_of_traffic")
-    rows = (
-        [
-            line["workload"],
-            f"{line['round']['warp_doubles'] / 1e6:.1f}",
-            f"{line['round']['t4_doubles_ms']:.1f}",
-            f"{line['t4_round_ms']:.1f}",
-            *(f"{line[key]:.1%}" for key in shares),
-        ]
-        for line in found
-    )
-    head = ["Workload", "Doubles, millions", "Their ms", "A round's ms", "Share", "Of its traffic"]
-    return table(head, rows)
+    shares = {"A round": "t4_share", "Its traffic": "t4_share_of_traffic"}
+    rows = ([title, *(f"{line[key]:.1%}" for line in found)] for title, key in shares.items())
+    return table(["Share of", *(line["workload"] for line in found)], rows)
 
 
 def rate(value: float) -> str:
@@ -189,7 +179,6 @@ BLOCKS: dict[str, Callable[[list[Result]], str | None]] = {
     "chart": chart_link,
     "gpu times": race_tables.gpu_times,
     "gpu growths": race_tables.gpu_growths,
-    "gpu scores": race_tables.gpu_scores,
     "cpu times": race_tables.cpu_times,
     "accuracy": accuracy,
     "bandwidth": bandwidth,

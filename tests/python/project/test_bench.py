@@ -57,6 +57,18 @@ def test_a_lead_is_over_the_fastest_peer_and_never_rounded_up(bench):
     assert tables.lead_text(tables.lead(heat)) == "2.9"
     heat["lightgbm"] = {"error": "over 5 s"}
     assert tables.lead_text(tables.lead(heat)) == "over 2.5"
+    assert tables.lead_text(tables.lead(heat, tables.training_s)) == "3.3"
+
+
+def test_a_summary_has_the_mean_the_least_and_the_most_memory(bench):
+    def heat(bin_s, train_s, peak_mb):
+        own = {"bin_s": 1, "train_s": 1, "peak_mb": 100}
+        return {"quickwood": own, "peer": {"bin_s": bin_s, "train_s": train_s, "peak_mb": peak_mb}}
+
+    tables = bench("race_tables")
+    heats = {"a": heat(3.1, 1, 300), "b": heat(7.4, 9.2, 1000)}
+    assert tables.summary(heats) == ["4.1", "2.0", "3.0"]
+    assert tables.greatest_memory_share(heats) == "34%"
 
 
 def test_the_report_fills_every_block_of_the_page(bench):
