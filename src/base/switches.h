@@ -1,4 +1,19 @@
-/* The QUICKWOOD_* environment variables that tests and tuning use. docs/emulator.md lists them. */
+/* The environment variables that tests and tuning use. Each name starts with QUICKWOOD_.
+ *
+ *   PROFILE=1        logs each kernel's calls and time as a Dataset, trainer or predictor is freed
+ *   AUTO_GPU=1, 0    `auto` takes a GPU at any size, or never for host data
+ *   RESIDENT=0, 2    a GPU runs rounds by itself never, or at any size that fits
+ *   SIMD=0           the CPU's plain histograms and full search, which are the reference in tests
+ *   PTX=1, 60        runs PTX instead of machine code, or the oldest PTX. In a build for
+ *                    `make test-gpu-families`, 75, 86 and 120 run those families'
+ *   SHARED_KB=N      limits a block's shared memory: 48 as on a P100, 64 as on a T4, 99 as on an L4
+ *                    or a gaming card
+ *   LAUNCH_ROWS=N    the most rows' work in a launch, as under a watchdog; 0 lifts the limit
+ *   PATTERN_BYTES=N  the memory for each part of a SHAP background, by default 32 MB
+ *   WAVE_WIDTH=N     the most splits that are made at once
+ *   DIVIDE_BYTES=N   the size from which ranks divide histograms by feature
+ *   CHUNK_KB=N       smaller chunks of GPU work
+ *   CHUNK_BYTES=N    smaller chunks of text files */
 #ifndef QW_BASE_SWITCHES_H
 #define QW_BASE_SWITCHES_H
 
