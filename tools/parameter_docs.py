@@ -32,19 +32,18 @@ Names, aliases and defaults are LightGBM's, except that `device_type` is `auto`.
 `aft_loss_distribution`, `aft_loss_distribution_scale`, `survival_times` and `multi_strategy`.
 `quickwood params NAME` prints an entry.
 
-- As text, parameters are `key=value` pairs with white space between them. A value that holds white
-  space goes in double quotes, inside which `\\"` and `\\\\` stand for `"` and `\\`.
+- As text, parameters are `key=value` pairs separated by white space. A value with white space goes
+  in double quotes, with the escapes `\\"` and `\\\\`.
 - Booleans are `true` and `false` in any case, `1` and `0`, or `+` and `-`. Lists have commas.
   An empty value counts as not given.
-- A main name beats an alias, a shorter alias a longer one, and the first use of a name the later
-  ones. A value that loses gets a warning, as does an unknown name.
+- A main name beats an alias, a shorter alias a longer one, and a name's first use its later ones.
+  An overridden value or an unknown name gets a warning.
 - A misspelt name is an error: one that differs from a known name only in case, in `-` or `.` for
   `_`, or, from seven letters on, in one letter. So are `pred_interactions` and
   `validation_fraction`, which are arguments of `predict` and of the estimators.
-- A value of the wrong type or out of range is an error, and so are parameters that conflict.
-- A built Dataset fixes the parameters under [Datasets](#datasets), and refuses a `min_data_in_leaf`
-  that needs a column which `feature_pre_filter` left out. Python
-  [builds it again](python.md#use-a-dataset-again).
+- Wrong types, values out of range and conflicting parameters are errors.
+- A built Dataset fixes the parameters under [Datasets](#datasets), and can limit
+  `min_data_in_leaf`. Python [builds it again](python.md#use-a-dataset-again).
 
 | Given | Effect |
 |---|---|
