@@ -10,8 +10,9 @@ typedef struct searching {
     qw_cpu_workspace *workspace;
     const qw_wave *wave;
     int32_t n_runs;
-    int32_t n_sharers; /* of each run, if runs stay with their threads */
-    qw_split *found;   /* for each search and run */
+    int32_t n_sharers;     /* of each run, if runs stay with their threads */
+    const int32_t *starts; /* of the runs among the tree's features; NULL if they are even */
+    qw_split *found;       /* for each search and run */
     uint32_t *sets;
     const int32_t *unsure; /* the searches whose splits may lack rows */
 } searching;
@@ -155,6 +156,11 @@ static double *tops_of(const searching *job, int64_t search) {
     return job->workspace->tops + search * job->wave->searches->tree.n_features;
 }
 
+static int64_t start_of_run(const searching *job, int64_t run) {
+    return job->starts ? job->starts[run]
+                       : job->wave->searches->tree.n_features * run / job->n_runs;
+}
+
 static void search_piece(void *context, int64_t index, int32_t thread) {
     const searching *job = context;
     const qw_wave *wave = job->wave;
@@ -169,8 +175,8 @@ static void search_piece(void *context, int64_t index, int32_t thread) {
         searchers[i].best_set = job->sets + (index + i * job->n_runs) * wave->rules->n_set_words;
     }
     const qw_tree_rules *tree = &nodes->tree;
-    const int64_t end = tree->n_features * (run + 1) / job->n_runs;
-    for (int64_t at = tree->n_features * run / job->n_runs; at < end; at += BATCH_FEATURES) {
+    const int64_t end = start_of_run(job, run + 1);
+    for (int64_t at = start_of_run(job, run); at < end; at += BATCH_FEATURES) {
         const int32_t count = (int32_t)QW_MIN(end - at, BATCH_FEATURES);
         for (int32_t k = 0; k < count; k++)
             for (int64_t i = 0; i < n_nodes; i++)
@@ -279,7 +285,6 @@ static void choose_best(const searching *job, int32_t search) {
 
 static int64_t count_runs(const qw_cpu_workspace *workspace, const qw_wave *wave) {
     const int32_t n_threads = qw_pool_size(workspace->base.backend->pool);
-    if (workspace->sums_strips) return workspace->strips->n_ranges;
     const int64_t n_wanted = n_threads > 1 ? 2 * PIECES_PER_THREAD * n_threads : 1;
     const int64_t max_runs = QW_MAX(wave->searches->tree.n_features / 2, 1);
     return QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
@@ -294,15 +299,24 @@ qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_err
     const int64_t n_features = wave->searches->tree.n_features;
     QW_CHECK(QW_RESERVE(&workspace->tops, &workspace->tops_capacity,
                         wave->n_searches * n_features + 1, err));
-    const int64_t n_runs = count_runs(workspace, wave);
+    int32_t starts[QW_MAX_STRIP_FEATURES + 1];
+    const int64_t n_runs =
+        workspace->sums_strips
+            ? qw_cpu_cut_features(workspace->strips, wave->searches->tree.features,
+                                  (int32_t)n_features, starts)
+            : count_runs(workspace, wave);
     const size_t n_pieces = (size_t)(n_runs * wave->n_searches);
     QW_CHECK(QW_RESERVE(&workspace->pieces, &workspace->pieces_capacity,
                         n_pieces * (sizeof(qw_split) + n_words * sizeof(uint32_t)), err));
     qw_split *found = (qw_split *)workspace->pieces;
-    searching job = {workspace, wave, (int32_t)n_runs, 1, found, (uint32_t *)(found + n_pieces),
-                     NULL};
+    searching job = {.workspace = workspace,
+                     .wave = wave,
+                     .n_runs = (int32_t)n_runs,
+                     .found = found,
+                     .sets = (uint32_t *)(found + n_pieces)};
     if (workspace->sums_strips) {
-        job.n_sharers = qw_strip_sharers(workspace->strips);
+        job.starts = starts;
+        job.n_sharers = qw_strip_sharers(workspace->strips, job.n_runs);
         qw_pool_run(pool, (int64_t)job.n_runs * job.n_sharers, search_part, &job);
     } else {
         qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);

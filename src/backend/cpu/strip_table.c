@@ -8,6 +8,7 @@ enum {
     MAX_NARROW_FEATURES = 2 * QW_MAX_STRIP_WIDTH, /* more may be worth packing for each tree */
     ROWS_PER_THREAD = 4096, /* with fewer, threads that divide the rows mostly merge */
     NODES = 12,             /* the rows of the table, over those of a usual node that is summed */
+    FEW_BINS = 16,          /* such features mostly share a column */
     MAX_MEMBERS = 32,
     MAX_SHARING_BINS = QW_MAX_COMBINATIONS / 2,
     PIECE_ROWS = 2048,
@@ -20,7 +21,50 @@ typedef struct making {
      * is the first of several. Few need their part of `room`, and the others never touch it. */
     const uint8_t *codes[QW_MAX_STRIP_FEATURES];
     uint8_t *room;
+    int32_t starts[QW_MAX_STRIP_FEATURES + 1]; /* of the ranges */
 } making;
+
+/* ---- Ranges --------------------------------------------------------------------------------- */
+
+/* What summing and searching costs a usual node, in additions of a row. Most of a long list of
+ * categories are too rare to be put in order. */
+static int32_t feature_cost(const qw_bins *bins, const qw_feature *feature) {
+    enum { SEARCH_COST = 150, BIN_COST = 10, ORDERED_BIN_COST = 80, MAX_ORDERED_BINS = 64 };
+    const int32_t n_rows = (int32_t)(bins->n_rows / NODES);
+    const int32_t n_ordered =
+        feature->is_categorical ? QW_MIN(feature->n_bins, MAX_ORDERED_BINS) : 0;
+    return (feature->n_bins <= FEW_BINS ? n_rows / 3 : n_rows) + SEARCH_COST +
+           BIN_COST * feature->n_bins + ORDERED_BIN_COST * n_ordered;
+}
+
+/* A feature goes to the thread in whose share of the total its middle lies. */
+int32_t qw_cpu_cut_features(const qw_strip_table *table, const int32_t *features, int32_t count,
+                            int32_t *starts) {
+    int64_t total = 0;
+    for (int32_t i = 0; i < count; i++) total += table->costs[features[i]];
+    int32_t n_runs = 1;
+    starts[0] = 0;
+    for (int64_t i = 0, before = 0, thread = 0; i < count; i++) {
+        const int64_t cost = table->costs[features[i]];
+        const int64_t middle = (before + cost / 2) * table->n_rooms;
+        if (i > 0 && (count <= table->n_rooms || middle >= (thread + 1) * total))
+            starts[n_runs++] = (int32_t)i;
+        while (middle >= (thread + 1) * total) thread++;
+        before += cost;
+    }
+    starts[n_runs] = count;
+    return n_runs;
+}
+
+static void choose_ranges(making *job) {
+    const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
+    int32_t all[QW_MAX_STRIP_FEATURES];
+    for (int32_t i = 0; i < bins->n_features; i++) {
+        all[i] = i;
+        job->table->costs[i] = feature_cost(bins, &bins->features[i]);
+    }
+    job->table->n_ranges = qw_cpu_cut_features(job->table, all, bins->n_features, job->starts);
+}
 
 /* ---- Columns -------------------------------------------------------------------------------- */
 
@@ -157,8 +201,8 @@ static void make_range(void *context, int64_t index, int32_t thread) {
     making *job = context;
     qw_strip_table *table = job->table;
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
-    const int32_t first = (int32_t)(bins->n_features * index / table->n_ranges);
-    const int32_t end = (int32_t)(bins->n_features * (index + 1) / table->n_ranges);
+    const int32_t first = job->starts[index];
+    const int32_t end = job->starts[index + 1];
     const int32_t n_columns = make_columns(job, first, end);
     const int32_t n_strips = (int32_t)qw_divide_up(n_columns, QW_MAX_STRIP_WIDTH);
     table->ranges[index] = (qw_strip_range){table->strips + first, n_strips};
@@ -189,7 +233,7 @@ static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
 /* Wide data repays strips only through features that share a column. Each other one costs more than
  * a slab's column, and the slabs spend little on those that are bundled or sparse. */
 static bool mostly_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
-    enum { FEW_BINS = 16, SHARER_COST = 1, LONE_COST = 6, SLAB_COLUMN_COST = 5 };
+    enum { SHARER_COST = 1, LONE_COST = 6, SLAB_COLUMN_COST = 5 };
     const qw_layer *data = workspace->base.setup.layers;
     int64_t saving = 0;
     for (int32_t i = 0; i < data->bins.n_columns; i++)
@@ -209,13 +253,13 @@ qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err) {
     QW_CHECK(QW_CALLOC(&workspace->strips, 1, err));
     qw_strip_table *table = workspace->strips;
     table->serves_every_tree = serves_every_tree;
-    table->n_ranges = QW_MIN(n_threads, bins->n_features);
     QW_CHECK(QW_CALLOC(&table->rooms, n_threads, err));
     for (; table->n_rooms < n_threads; table->n_rooms++)
         QW_CHECK(QW_MALLOC_ALIGNED(&table->rooms[table->n_rooms],
                                    bins->n_cells + QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS, err));
     QW_CHECK(QW_MALLOC_ALIGNED(&table->entries, bins->n_rows * bins->n_features, err));
     making job = {.workspace = workspace, .table = table};
+    choose_ranges(&job);
     QW_CHECK(QW_MALLOC(&job.room, bins->n_rows * bins->n_features, err));
     qw_pool_run(pool, table->n_ranges, make_range, &job);
     qw_free(job.room);

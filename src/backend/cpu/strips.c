@@ -144,7 +144,7 @@ static void sum_part(void *context, int64_t part, int32_t thread) {
     const qw_strip_range range = table->ranges[part % table->n_ranges];
     for (const qw_cpu_strip *strip = range.strips; strip < range.strips + range.n_strips; strip++)
         for (int64_t k = part / table->n_ranges; k < job->wave->n_tasks;
-             k += qw_strip_sharers(table))
+             k += qw_strip_sharers(table, table->n_ranges))
             if (job->wave->tasks[k].cells)
                 (job->workspace->scratch[thread].has_avx2 ? sum_strip_avx2 : sum_strip)(
                     job->workspace, &job->wave->tasks[k], strip, table->rooms[thread]);
@@ -155,5 +155,6 @@ void qw_cpu_sum_strips(qw_cpu_workspace *workspace, const qw_wave *wave) {
     summing job = {workspace, wave};
     if (wave->n_searches > 0)
         qw_pool_run(workspace->base.backend->pool,
-                    (int64_t)table->n_ranges * qw_strip_sharers(table), sum_part, &job);
+                    (int64_t)table->n_ranges * qw_strip_sharers(table, table->n_ranges), sum_part,
+                    &job);
 }

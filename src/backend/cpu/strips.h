@@ -42,7 +42,8 @@ struct qw_strip_table {
     qw_sum **rooms; /* for each thread: a histogram, and then the combinations of a strip */
     int32_t n_rooms;
     int32_t n_ranges;
-    bool serves_every_tree; /* or else only those that use most of the features */
+    bool serves_every_tree;               /* or else only those that use most of the features */
+    int32_t costs[QW_MAX_STRIP_FEATURES]; /* of each feature, to a usual node */
     /* In each of these, a range has the places of its features. */
     int32_t members[QW_MAX_STRIP_FEATURES];
     uint16_t combinations[QW_MAX_STRIP_FEATURES * QW_MAX_COMBINATIONS];
@@ -55,12 +56,17 @@ struct qw_strip_table {
 qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err);
 void qw_cpu_free_strips(qw_strip_table *table);
 
+/* Cuts a list of features into at most a run for each thread, of about equal cost, and returns how
+ * many. `starts` gets their first places in the list, and then its end. */
+int32_t qw_cpu_cut_features(const qw_strip_table *table, const int32_t *features, int32_t count,
+                            int32_t *starts);
+
 /* strips.c */
 void qw_cpu_sum_strips(qw_cpu_workspace *workspace, const qw_wave *wave);
 
-/* Threads that outnumber the ranges take turns at each one's nodes. */
-static inline int32_t qw_strip_sharers(const qw_strip_table *table) {
-    return table->n_rooms / table->n_ranges;
+/* Threads that outnumber the runs of features take turns at each one's nodes. */
+static inline int32_t qw_strip_sharers(const qw_strip_table *table, int32_t n_runs) {
+    return table->n_rooms / n_runs;
 }
 
 #endif

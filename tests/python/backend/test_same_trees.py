@@ -161,6 +161,19 @@ def test_threads_that_divide_the_features(n_columns):
     assert_same_trees(job.train(device_type="cpu", num_threads=7), alone)
 
 
+@pytest.mark.parametrize("place", [0, 4, 8])
+@pytest.mark.parametrize("fraction", [1, 0.8, 0.2])
+def test_threads_that_divide_features_of_unlike_cost(place, fraction):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 3, (6000, 9)).astype(float)
+    x[:, place] = rng.integers(0, 200, len(x))
+    params = {"feature_fraction": fraction, "min_data_per_group": 10, "verbose": -1}
+    job = Job(x, np.sin(x).sum(axis=1), params, {"categorical_feature": [place]}, 6)
+    alone = job.train(device_type="cpu", num_threads=1)
+    for n_threads in 2, 3, 5, 12:
+        assert_same_trees(job.train(device_type="cpu", num_threads=n_threads), alone)
+
+
 def test_negative_hessians(gpu, monkeypatch):
     x, target = mixed_data(4000)
     curvature = np.random.default_rng(0).uniform(-1, 2, len(x))
