@@ -141,10 +141,8 @@ qw_value qw_items_value(const qw_column_items *items, int64_t row, qw_spelling *
 }
 
 /* Inlined with each `dtype` as a constant, which takes the choice of type out of the loops. */
-static inline __attribute__((always_inline)) void read_as(int32_t dtype,
-                                                          const qw_column_items *items,
-                                                          qw_row_block rows, double *out,
-                                                          int64_t stride) {
+QW_SPECIALISED void read_as(int32_t dtype, const qw_column_items *items, qw_row_block rows,
+                            double *out, int64_t stride) {
     const uint8_t *data = items->data;
     const int64_t step = items->stride_bytes;
     const int64_t first = items->offset + rows.first;

@@ -203,8 +203,8 @@ int32_t qw_source_packed_type(const qw_source *source) {
     return source->is_narrow ? QW_TYPE_FLOAT32 : QW_TYPE_FLOAT64;
 }
 
-static inline __attribute__((always_inline)) void
-copy_rows(int64_t row_bytes, const uint8_t *from, int64_t step, qw_row_block rows, uint8_t *to) {
+QW_SPECIALISED void copy_rows(int64_t row_bytes, const uint8_t *from, int64_t step,
+                              qw_row_block rows, uint8_t *to) {
     for (int64_t i = 0; i < rows.count; i++) {
         if (i + PREFETCH_ROWS < rows.count)
             __builtin_prefetch(from + qw_block_row(rows, i + PREFETCH_ROWS) * step);

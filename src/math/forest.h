@@ -17,11 +17,9 @@
 /* A `mode` is a constant wherever these functions are used, so each use compiles to its own loop.
  */
 #if defined(__CUDACC__)
-#define QW_SPECIALISED QW_INLINE
 #define QW_EACH_LANE _Pragma("unroll")
 enum { QW_LANES = 4 };
 #else
-#define QW_SPECIALISED QW_INLINE __attribute__((always_inline))
 #define QW_EACH_LANE _Pragma("GCC unroll 8")
 enum { QW_LANES = 8 };
 #endif

@@ -42,6 +42,7 @@ typedef unsigned long uint64_t;
 #define NULL nullptr
 #endif
 #define QW_INLINE static __device__ __forceinline__
+#define QW_SPECIALISED QW_INLINE
 #define QW_INFINITY __longlong_as_double(0x7FF0000000000000LL)
 #else
 #include <math.h>
@@ -50,6 +51,8 @@ typedef unsigned long uint64_t;
 #include <stdint.h>
 #include <string.h>
 #define QW_INLINE static inline
+/* Compiled anew in each caller, for its instruction set and its constant arguments. */
+#define QW_SPECIALISED QW_INLINE __attribute__((always_inline))
 #define QW_INFINITY ((double)INFINITY)
 
 /* A fused multiply-add rounds once where the GPU rounds twice. Set here, not by a flag, so that it

@@ -22,7 +22,4 @@ bool qw_cpu_has_avx2(void);
 #define QW_AVX2
 #endif
 
-/* Compiled anew in each caller, for its instruction set and its constant arguments. */
-#define QW_IN_PLACE static inline __attribute__((always_inline))
-
 #endif

@@ -32,9 +32,8 @@ typedef struct building {
 } building;
 
 /* Gathers the first block of `stretch`. */
-static inline __attribute__((always_inline)) void gather_rows(const building *job, const piece *own,
-                                                              qw_stretch stretch, int32_t n_words,
-                                                              qw_gathered_rows *block) {
+QW_SPECIALISED void gather_rows(const building *job, const piece *own, qw_stretch stretch,
+                                int32_t n_words, qw_gathered_rows *block) {
     const qw_layer layer = job->layer;
     const qw_growing_tree tree = job->workspace->base.batch.trees[0];
     const uint8_t *codes = layer.bins.codes + own->slab * layer.bins.n_rows * QW_SLAB_COLUMNS;

@@ -37,12 +37,12 @@ static const qw_category *sort_categories(qw_category *items, int64_t count) {
 }
 
 /* Undoes qw_sort_key(). */
-QW_IN_PLACE double value_of(uint64_t key) {
+QW_SPECIALISED double value_of(uint64_t key) {
     return qw_bits_double(key ^ (((key >> 63) - 1) | (uint64_t)1 << 63));
 }
 
 /* Sorts a few by counting, for each, those that are less, which takes no branch. */
-QW_IN_PLACE void rank_categories(const qw_category *items, int32_t count, qw_category *out) {
+QW_SPECIALISED void rank_categories(const qw_category *items, int32_t count, qw_category *out) {
     union {
         double each[MAX_RANKED + LANES];
         doubles vectors[MAX_RANKED / LANES + 1];
@@ -66,13 +66,13 @@ typedef struct buckets {
     double scale;
 } buckets;
 
-QW_IN_PLACE int32_t bucket_of(buckets cut, qw_category item) {
+QW_SPECIALISED int32_t bucket_of(buckets cut, qw_category item) {
     return (int32_t)((value_of(item.key) - cut.least) * cut.scale);
 }
 
 /* Ranks those in the buckets that hold each end. False if they are too many. */
-QW_IN_PLACE bool rank_ends(const qw_category *items, int32_t count, int32_t n_ends, buckets cut,
-                           qw_category *out) {
+QW_SPECIALISED bool rank_ends(const qw_category *items, int32_t count, int32_t n_ends, buckets cut,
+                              qw_category *out) {
     int32_t sizes[N_BUCKETS] = {0};
     for (int32_t i = 0; i < count; i++) sizes[bucket_of(cut, items[i])]++;
     int32_t low_end = 0;
@@ -96,7 +96,7 @@ QW_IN_PLACE bool rank_ends(const qw_category *items, int32_t count, int32_t n_en
     return true;
 }
 
-QW_IN_PLACE const qw_category *order_ends(qw_category *items, int32_t count, int32_t n_ends) {
+QW_SPECIALISED const qw_category *order_ends(qw_category *items, int32_t count, int32_t n_ends) {
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
     for (int32_t i = 0; i < count; i++) {

@@ -122,7 +122,7 @@ typedef struct division {
     int32_t *move;
 } division;
 
-QW_IN_PLACE uint8_t route_of(const lookup *own, const int32_t *row, bool is_wide) {
+QW_SPECIALISED uint8_t route_of(const lookup *own, const int32_t *row, bool is_wide) {
     const int32_t ahead = row[QW_LOOK_AHEAD_ROWS];
     if (is_wide) {
         __builtin_prefetch(own->wide + ahead);
@@ -141,8 +141,8 @@ void qw_cpu_list_lane_orders(qw_cpu_workspace *workspace) {
 
 #if defined(__x86_64__)
 /* Stores 8 reordered rows at both ends of the room, for as long as the two cannot overlap. */
-QW_AVX2 QW_IN_PLACE void divide_lanes(const qw_cpu_workspace *workspace, lookup own,
-                                      division *state, bool is_wide) {
+QW_AVX2 QW_SPECIALISED void divide_lanes(const qw_cpu_workspace *workspace, lookup own,
+                                         division *state, bool is_wide) {
     division at = *state;
     for (; at.end - at.row >= (ptrdiff_t)2 * LANES; at.row += LANES) {
         uint32_t mask = 0;
@@ -173,8 +173,8 @@ QW_AVX2 static void divide_most(const qw_cpu_workspace *workspace, lookup own, d
 #endif
 
 /* Looks at the feature's first `n_lookups` columns, of which at most one is sure of a row. */
-QW_IN_PLACE int32_t *divide_rest(const routing *job, const qw_grow_task *task,
-                                 const lookup *lookups, int32_t n_lookups, division at) {
+QW_SPECIALISED int32_t *divide_rest(const routing *job, const qw_grow_task *task,
+                                    const lookup *lookups, int32_t n_lookups, division at) {
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
     const qw_feature *feature = &bins->features[task->rule.feature];
     const lookup first = lookups[0];

@@ -101,7 +101,7 @@ qw_side qw_stop_near(const qw_cpu_screen *screen, int32_t stop) {
             (part) + 4, (part) + 2, (part) + 6)
 
 /* A bit for each of up to 64 cells, `step` apart, that is not empty. */
-QW_IN_PLACE uint64_t mark_filled(const qw_sum *cells, int64_t step, int64_t count) {
+QW_SPECIALISED uint64_t mark_filled(const qw_sum *cells, int64_t step, int64_t count) {
     naturals bits = step > 0 ? (naturals){1, 4, 2, 8} : (naturals){8, 2, 4, 1};
     naturals marks = {0};
     int64_t i = 0;
@@ -123,15 +123,15 @@ typedef struct summing {
     int64_t count;
 } summing;
 
-QW_IN_PLACE void add_stop(summing *self, const qw_sum *cell, int64_t position) {
+QW_SPECIALISED void add_stop(summing *self, const qw_sum *cell, int64_t position) {
     self->signs |= *(const qw_sum_vector *)cell;
     self->sum += *(const qw_sum_vector *)cell;
     *(qw_sum_vector *)&self->sums[self->count] = self->sum;
     self->positions[self->count++] = (int32_t)position;
 }
 
-QW_IN_PLACE void add_stops(summing *self, const qw_sum *cells, int64_t step, int64_t first,
-                           int64_t end, bool is_sparse) {
+QW_SPECIALISED void add_stops(summing *self, const qw_sum *cells, int64_t step, int64_t first,
+                              int64_t end, bool is_sparse) {
 #pragma GCC unroll 2
     for (; !is_sparse && first < end; first++) add_stop(self, cells + first * step, first);
     for (; first < end; first += 64)
@@ -143,7 +143,7 @@ QW_IN_PLACE void add_stops(summing *self, const qw_sum *cells, int64_t step, int
 }
 
 /* About how many rows are in neither the missing bin nor the most frequent. */
-QW_IN_PLACE int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep) {
+QW_SPECIALISED int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep) {
     const qw_feature *feature = &scan->rules->features[sweep->feature];
     const qw_sum *cells = scan->node->cells + sweep->first_cell;
     const int32_t missing_bin = qw_missing_bin(feature);
@@ -154,7 +154,7 @@ QW_IN_PLACE int64_t count_spread_rows(const qw_scan *scan, const qw_sweep *sweep
 }
 
 /* Lists all the stops. False if a bin has a negative hessian. */
-QW_IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int64_t step) {
+QW_SPECIALISED bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, int64_t step) {
     qw_stops *stops = screen->stops;
     const qw_sum *cells = screen->scan->node->cells + sweep->first_cell + sweep->first_bin;
     const int64_t length = sweep->length;
@@ -174,7 +174,7 @@ QW_IN_PLACE bool sum_stops(const qw_cpu_screen *screen, const qw_sweep *sweep, i
 }
 
 /* The magic number's trick on each half, for sums of any size. Only the last addition rounds. */
-QW_IN_PLACE void convert_large(const integers *values, doubles *out) {
+QW_SPECIALISED void convert_large(const integers *values, doubles *out) {
     const integers low = (*values & 0xFFFFFFFF) | 0x4330000000000000;
     const integers high = (integers)((naturals)*values >> 32) ^ 0x4530000080000000;
     *out = ((doubles)high - (0x1p84 + 0x1p63 + 0x1p52)) + (doubles)low;
@@ -184,7 +184,7 @@ QW_IN_PLACE void convert_large(const integers *values, doubles *out) {
 
 /* Sums qw_estimate_count() over the stops, and keeps those that leave both sides enough rows. No
  * hessian is negative, and their sum is at most the node's. */
-QW_IN_PLACE void limit_rows(const qw_cpu_screen *screen, int32_t first_count, bool is_large) {
+QW_SPECIALISED void limit_rows(const qw_cpu_screen *screen, int32_t first_count, bool is_large) {
     qw_stops *stops = screen->stops;
     const qw_sum *sums = sums_of(stops);
     int32_t *out = stops->counts;
@@ -216,7 +216,7 @@ QW_IN_PLACE void limit_rows(const qw_cpu_screen *screen, int32_t first_count, bo
 }
 
 /* The first of some stops whose near side has at least `h`. */
-QW_IN_PLACE int32_t first_with(const qw_sum *sums, int32_t first, int32_t end, int64_t h) {
+QW_SPECIALISED int32_t first_with(const qw_sum *sums, int32_t first, int32_t end, int64_t h) {
     if (first >= end || unbiased(sums[first].h) >= h) return first;
     if (unbiased(sums[end - 1].h) < h) return end;
     for (int32_t count = end - first; count > 0; count /= 2)
@@ -226,8 +226,8 @@ QW_IN_PLACE int32_t first_with(const qw_sum *sums, int32_t first, int32_t end, i
 
 /* ---- Their bounds --------------------------------------------------------------------------- */
 
-QW_IN_PLACE void convert_sides(const integers *sums, int64_t total, bool is_large, doubles *near,
-                               doubles *far) {
+QW_SPECIALISED void convert_sides(const integers *sums, int64_t total, bool is_large, doubles *near,
+                                  doubles *far) {
     if (!is_large) {
         *near = (doubles)*sums - QW_MAGIC;
         *far = (double)total - *near;
@@ -239,13 +239,13 @@ QW_IN_PLACE void convert_sides(const integers *sums, int64_t total, bool is_larg
     convert_large(&far_sums, far);
 }
 
-QW_IN_PLACE void shrink(doubles *g, double l1) {
+QW_SPECIALISED void shrink(doubles *g, double l1) {
     const doubles size = (doubles)((integers)*g & INT64_MAX) - l1;
     *g = (doubles)((integers)size & (size > 0));
 }
 
 /* Unless `is_large`, infinity if a sum is too large for the quick conversion. */
-QW_IN_PLACE double bound_stops(const qw_cpu_screen *screen, bool has_l1, bool is_large) {
+QW_SPECIALISED double bound_stops(const qw_cpu_screen *screen, bool has_l1, bool is_large) {
     const qw_sum *sums = sums_of(screen->stops);
     const qw_sum total = screen->scan->total.sum;
     const double l1 = screen->l1;
@@ -277,8 +277,8 @@ QW_IN_PLACE double bound_stops(const qw_cpu_screen *screen, bool has_l1, bool is
     return qw_bits_double((uint64_t)bits) * screen->to_gain;
 }
 
-QW_IN_PLACE double screen_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep,
-                                int64_t first_count) {
+QW_SPECIALISED double screen_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep,
+                                   int64_t first_count) {
     qw_stops *stops = screen->stops;
     qw_sum *sums = sums_of(stops);
     const qw_sum total = screen->scan->total.sum;

@@ -20,7 +20,7 @@ typedef struct searching {
 typedef uint64_t two_sums __attribute__((vector_size(32), aligned(16), may_alias));
 
 /* The parent's cells have mostly left the cache, so those a page ahead are fetched meanwhile. */
-QW_IN_PLACE void subtract(qw_sum *cells, const qw_sum *sibling, int64_t count) {
+QW_SPECIALISED void subtract(qw_sum *cells, const qw_sum *sibling, int64_t count) {
     int64_t i = 0;
     for (; i + 4 <= count; i += 4) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the histogram */

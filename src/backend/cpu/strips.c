@@ -21,7 +21,8 @@ typedef struct adding {
     qw_sum *cells;
 } adding;
 
-QW_IN_PLACE void add_row(qw_sum *cells, const uint16_t *entries, int64_t width, qw_sum_vector sum) {
+QW_SPECIALISED void add_row(qw_sum *cells, const uint16_t *entries, int64_t width,
+                            qw_sum_vector sum) {
 #pragma GCC unroll 12
     for (int64_t k = 0; k < width; k++) *(qw_sum_vector *)&cells[entries[k]] += sum;
 }
@@ -34,7 +35,7 @@ static void add_any_rows(adding job, int64_t width, bool counts_rows) {
     }
 }
 
-QW_IN_PLACE two_doubles widen(const qw_gradient *gradient) {
+QW_SPECIALISED two_doubles widen(const qw_gradient *gradient) {
 #if defined(__x86_64__) /* GCC would convert each half by itself */
     return _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const void *)gradient)));
 #else
@@ -44,7 +45,7 @@ QW_IN_PLACE two_doubles widen(const qw_gradient *gradient) {
 
 /* Scales both derivatives at once, and rounds them by the magic number. False if one was too large
  * for that. */
-QW_IN_PLACE bool add_usual_rows(adding job, int64_t width) {
+QW_SPECIALISED bool add_usual_rows(adding job, int64_t width) {
     const qw_gradient *gradients = job.tree->gradients;
     const qw_scales *scales = &job.tree->scales;
     const two_doubles factors = {(double)scales->g.factors[0] * scales->g.factors[1],
@@ -61,7 +62,7 @@ QW_IN_PLACE bool add_usual_rows(adding job, int64_t width) {
     return (stray_bits[0] | stray_bits[1]) >> 52 == 0;
 }
 
-QW_IN_PLACE bool add_rows(adding job, int32_t width) {
+QW_SPECIALISED bool add_rows(adding job, int32_t width) {
     switch (width) {
     case 1: return add_usual_rows(job, 1);
     case 2: return add_usual_rows(job, 2);
@@ -86,8 +87,8 @@ static void clear_strip(const qw_cpu_strip *strip, qw_sum *cells) {
 }
 
 /* Adds the sum of each combination to its members' bins. */
-QW_IN_PLACE void hand_out(const qw_feature *features, qw_strip_column column, const qw_sum *sums,
-                          qw_sum *cells) {
+QW_SPECIALISED void hand_out(const qw_feature *features, qw_strip_column column, const qw_sum *sums,
+                             qw_sum *cells) {
     for (int32_t k = 0; k < column.n_members; k++) {
         const qw_feature *feature = &features[column.members[k]];
         memset(cells + feature->first_cell, 0, (size_t)feature->n_bins * sizeof *cells);
@@ -106,8 +107,8 @@ QW_IN_PLACE void hand_out(const qw_feature *features, qw_strip_column column, co
 
 /* A column of few bins has all its additions in a cache line or two, which it may share with
  * another thread's. So threads sum in their rooms, as combinations need anyway. */
-QW_IN_PLACE void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task,
-                           const qw_cpu_strip *strip, qw_sum *room) {
+QW_SPECIALISED void sum_strip(const qw_cpu_workspace *workspace, const qw_grow_task *task,
+                              const qw_cpu_strip *strip, qw_sum *room) {
     const qw_stretch stretch = workspace->groups[task->new_group].parts[QW_IN_BAG];
     const bool is_in_place = workspace->strips->n_ranges == 1 && !strip->has_combinations;
     qw_sum *cells = is_in_place ? task->cells : room;
