@@ -32,22 +32,18 @@ static int free_port(void) {
     return address.port;
 }
 
-void processes_run(int32_t size, process_fn *body, const void *context, process *out) {
+void processes_succeed(int32_t size, process_fn *body, const void *context) {
     static const char others[] = ",127.0.0.1:0,127.0.0.1:0,127.0.0.1:0,127.0.0.1:0";
     const int others_bytes = (size - 1) * (int)(sizeof others / (MAX_PROCESSES - 1));
     const int port = free_port();
+    process all[MAX_PROCESSES];
     for (int32_t rank = 0; rank < size; rank++) {
-        out[rank] = (process){.rank = rank, .size = size, .context = context, .body = body};
-        (void)snprintf(out[rank].params, sizeof out[rank].params,
+        all[rank] = (process){.rank = rank, .size = size, .context = context, .body = body};
+        (void)snprintf(all[rank].params, sizeof all[rank].params,
                        "time_out=1 machines=rank=%d,127.0.0.1:%d%.*s", rank, port, others_bytes,
                        others);
     }
-    processes_start_and_wait(size, out);
-}
-
-void processes_succeed(int32_t size, process_fn *body, const void *context) {
-    process all[MAX_PROCESSES];
-    processes_run(size, body, context, all);
+    processes_start_and_wait(size, all);
     for (int32_t rank = 0; rank < size; rank++)
         CHECK_THAT(all[rank].status == QW_OK, "rank %d of %d: %s", rank, size,
                    all[rank].err.message);

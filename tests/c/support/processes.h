@@ -21,10 +21,7 @@ struct process {
     char params[160];
 };
 
-/* Runs `body` on `size` joined processes, and leaves their outcomes in `out`. */
-void processes_run(int32_t size, process_fn *body, const void *context, process *out);
-
-/* The same, and checks that all succeed. */
+/* Runs `body` on `size` joined processes, and checks that all succeed. */
 void processes_succeed(int32_t size, process_fn *body, const void *context);
 
 /* Starts the threads of processes whose `body` finds its own cluster, and waits for them. */
