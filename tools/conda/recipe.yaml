@@ -34,7 +34,7 @@ requirements:
   host:
     - pip
     - python 3.10.*
-    - scikit-build-core >=0.11
+    - scikit-build-core >=0.12
     - zlib
   run:
     - narwhals >=2.0
