@@ -1,6 +1,7 @@
 #include "input/loose_form.h"
 
 #include "input/normal_form.h"
+#include "input/text_scan.h"
 #include "input/text_value.h"
 #include "math/random.h"
 
@@ -26,6 +27,7 @@ static qw_normal_form open_form(qw_span text) {
 
 /* 0 after the last. */
 static uint32_t next_letter(qw_normal_form *form) {
+    if (qw_skip_gap(&form->rest)) return ' ';
     const bool may_be_wide = form->rest.at < form->rest.end && *form->rest.at == '\xEF';
     const uint8_t first =
         (uint8_t)(may_be_wide ? qw_take_narrow(&form->rest) : qw_normal_form_next(form));

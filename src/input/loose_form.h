@@ -1,6 +1,6 @@
-/* The loose form of a level: its normal form in small letters of the usual width, without a full
- * stop at the end. Levels of one loose form stay distinct; it only finds the level of a later value
- * that is spelt like none. */
+/* The loose form of a level: its normal form in small letters of the usual width, with one plain
+ * space for each gap and no full stop at the end. Levels of one loose form stay distinct; it only
+ * finds the level of a later value that is spelt like none. */
 #ifndef QW_INPUT_LOOSE_FORM_H
 #define QW_INPUT_LOOSE_FORM_H
 

@@ -65,6 +65,19 @@ def test_levels_that_were_distinct_in_training_stay_distinct(tmp_path, levels):
     assert_allclose(model.predict(path, data_has_header=True), rows.y, atol=1e-3)
 
 
+@pytest.mark.parametrize("gap", ["\u00a0", "\u202f", "  "])
+def test_a_level_is_found_however_its_spaces_are_typed(tmp_path, gap):
+    plain = rows_of(["New York", "NewYork", "Café du Nord"])
+    typed = rows_of([f"New{gap}York", "NewYork", f"Café{gap}du{gap}Nord"])
+    for first, later in (plain, typed), (typed, plain):
+        model = trained_on_frame(first)
+        assert_allclose(model.predict(later[["place"]]), later.y, atol=1e-3)
+        path = saved(later, tmp_path)
+        assert_allclose(model.predict(path, data_has_header=True), later.y, atol=1e-3)
+    both = rows_of(["New York", f"New{gap}York"])
+    assert_allclose(trained_on_frame(both).predict(both[["place"]]), both.y, atol=1e-3)
+
+
 def test_a_third_spelling_is_refused_and_other_text_is_missing():
     model = trained_on_frame(rows_of([" cafe", "cafe", "cafe "]))
     table = pandas.DataFrame({"place": ["Cafe", "ca fe", "cafe\u0301"]})
