@@ -254,20 +254,16 @@ QW_INLINE int32_t qw_sweep_threshold(const qw_sweep *sweep, int32_t position) {
     return qw_sweep_bin(sweep, position) - (sweep->step < 0);
 }
 
-/* Narrows a sweep to the thresholds that pass the filter, which are a range since true counts only
- * grow. A bin whose sums are zero can still have rows, so it is no gap any more. */
-QW_INLINE void qw_sweep_filter(const qw_scan *scan, qw_sweep *sweep) {
-    if (!scan->node->true_counts) return;
-    int32_t first = sweep->length;
-    int32_t last = -1;
-    int64_t n_near = 0;
-    for (int32_t position = 0; position < sweep->length; position++) {
-        const int32_t bin = qw_sweep_bin(sweep, position);
-        if (bin != sweep->skipped_bin) n_near += qw_true_count(scan, sweep->first_cell + bin);
-        if (!qw_has_rows(scan, n_near)) continue;
-        first = QW_MIN(first, position);
-        last = position;
-    }
+QW_INLINE int64_t qw_sweep_true_count(const qw_scan *scan, const qw_sweep *sweep,
+                                      int32_t position) {
+    const int32_t bin = qw_sweep_bin(sweep, position);
+    return bin == sweep->skipped_bin ? 0 : qw_true_count(scan, sweep->first_cell + bin);
+}
+
+/* Narrows a sweep to the positions that pass the filter, which are a range since true counts only
+ * grow; for none, `first` is its length and `last` is -1. A bin whose sums are zero can still have
+ * rows, so it is no gap any more. */
+QW_INLINE void qw_sweep_narrow(qw_sweep *sweep, int32_t first, int32_t last) {
     const int32_t low = qw_sweep_threshold(sweep, sweep->step > 0 ? first : last);
     const int32_t high = qw_sweep_threshold(sweep, sweep->step > 0 ? last : first);
     sweep->min_threshold = QW_MAX(sweep->min_threshold, low);

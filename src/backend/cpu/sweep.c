@@ -99,11 +99,24 @@ static qw_split run_screened(const qw_scan *scan, const qw_sweep *sweep,
     return best;
 }
 
+static void filter_sweep(const qw_scan *scan, qw_sweep *sweep) {
+    int32_t first = sweep->length;
+    int32_t last = -1;
+    int64_t n_near = 0;
+    for (int32_t position = 0; position < sweep->length; position++) {
+        n_near += qw_sweep_true_count(scan, sweep, position);
+        if (!qw_has_rows(scan, n_near)) continue;
+        first = QW_MIN(first, position);
+        last = position;
+    }
+    qw_sweep_narrow(sweep, first, last);
+}
+
 qw_split qw_cpu_search_numbers(const qw_scan *scan, int32_t feature, const qw_cpu_screen *screen) {
     qw_split best = qw_no_split();
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
         qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
-        qw_sweep_filter(scan, &sweep);
+        if (scan->node->true_counts) filter_sweep(scan, &sweep);
         qw_keep_sweep(&best,
                       screen && screen->has_counts ? run_screened(scan, &sweep, screen)
                                                    : run_sweep(scan, &sweep, QW_INFINITY),

@@ -104,8 +104,41 @@ QW_INLINE int32_t count_of(const screener *self, int64_t h) {
     return QW_USUALLY(count >= 0) ? count : count_in_doubles(&self->scan, h);
 }
 
+/* The consecutive bins that a lane looks at. */
+typedef struct bin_run {
+    int32_t first;
+    int32_t end;
+} bin_run;
+
+QW_INLINE bin_run run_of_lane(outline feature) {
+    const int32_t n_each = feature.n_bins <= QW_WARP       ? 1
+                           : feature.n_bins <= 2 * QW_WARP ? 2
+                                                           : LANE_POSITIONS;
+    const bin_run own = {qw_lane() * n_each, QW_MIN((qw_lane() + 1) * n_each, feature.n_bins)};
+    return own;
+}
+
+/* With true counts on the stage: a bit for each of the lane's thresholds that fails the filter. The
+ * first byte is for the sweep down, whose left side has the missing bin's rows too. */
+QW_INLINE uint32_t find_filtered(const screener *self, outline feature) {
+    const bin_run own = run_of_lane(feature);
+    int64_t n_own = 0;
+    for (int32_t bin = own.first; bin < own.end; bin++)
+        if (bin != feature.missing_bin) n_own += self->cells[slot_of(bin)].h;
+    int64_t n_left = qw_warp_scan64(n_own);
+    const int64_t n_missing = self->scan.total.count - qw_shuffle(n_left, QW_WARP - 1);
+    uint32_t filtered = 0;
+    for (int32_t bin = own.end - 1; bin >= own.first; bin--) {
+        filtered = filtered << 1 | !qw_has_rows(&self->scan, n_left + n_missing) |
+                   (uint32_t)!qw_has_rows(&self->scan, n_left) << LANE_POSITIONS;
+        if (bin != feature.missing_bin) n_left -= self->cells[slot_of(bin)].h;
+    }
+    return filtered;
+}
+
 /* The top bound of one sweep over the lane's bins, given what lies to the left of them. */
-QW_INLINE float bound_bins(const screener *self, int32_t first, int32_t end, tally left) {
+QW_INLINE float bound_bins(const screener *self, int32_t first, int32_t end, tally left,
+                           uint32_t filtered) {
     const qw_screen screen = self->screen;
     const qw_sum total = self->scan.total.sum;
     const int64_t min_h = self->scan.least.sum.h;
@@ -116,7 +149,8 @@ QW_INLINE float bound_bins(const screener *self, int32_t first, int32_t end, tal
         left = tally_add(left, staged(self, slot));
         const qw_sum right = qw_sum_subtract(total, left.sum);
         const bool suffices = (left.count >= min_count) & (left.count <= max_count) &
-                              (left.sum.h >= min_h) & (right.h >= min_h);
+                              (left.sum.h >= min_h) & (right.h >= min_h) & !(filtered & 1);
+        filtered >>= 1;
         top = fmaxf(top, suffices ? bound_of(&screen, left.sum, right) : NO_BOUND);
     }
     return top;
@@ -124,12 +158,9 @@ QW_INLINE float bound_bins(const screener *self, int32_t first, int32_t end, tal
 
 /* Without negative hessians a side only grows along a sweep, so the sweep's candidates are just the
  * thresholds whose sides both suffice. */
-QW_INLINE float bound_feature(screener *self, outline feature) {
-    const int32_t n_each = feature.n_bins <= QW_WARP       ? 1
-                           : feature.n_bins <= 2 * QW_WARP ? 2
-                                                           : LANE_POSITIONS;
-    const int32_t first = qw_lane() * n_each;
-    const int32_t end = QW_MIN(first + n_each, feature.n_bins);
+QW_INLINE float bound_feature(screener *self, outline feature, uint32_t filtered) {
+    const int32_t first = run_of_lane(feature).first;
+    const int32_t end = run_of_lane(feature).end;
     const qw_sum zero = {0, 0};
     const qw_sum missing =
         feature.missing_bin < 0 ? zero : self->cells[slot_of(feature.missing_bin)];
@@ -160,7 +191,8 @@ QW_INLINE float bound_feature(screener *self, outline feature) {
         if (is_up)
             n_extra = feature.derives_first_count ? n_uncounted - count_of(self, missing.h) : 0;
         const tally extra = {is_up ? zero : missing, n_extra};
-        top = fmaxf(top, bound_bins(self, first, last, tally_add(before, extra)));
+        top = fmaxf(top, bound_bins(self, first, last, tally_add(before, extra),
+ filtered >> is_up * LANE_POSITIONS));
     }
     return warp_top(top);
 }
@@ -172,11 +204,15 @@ QW_INLINE bool can_screen(const screener *self, const qw_split_rules *rules) {
 
 QW_INLINE float screen_feature(screener *self, const qw_split_rules *rules, const qw_search *node,
                                outline feature) {
+    uint32_t filtered = 0;
     QW_NO_UNROLL
-    for (int32_t is_counts = rules->count_plane || node->true_counts; is_counts >= 0; is_counts--)
+    for (int32_t is_counts = rules->count_plane || node->true_counts; is_counts >= 0; is_counts--) {
         complete_plane(self, node, feature, is_counts * rules->count_plane, is_counts);
+        if (is_counts && node->true_counts && feature.is_screened)
+            filtered = find_filtered(self, feature);
+    }
     if (!feature.is_screened || !can_screen(self, rules)) return UNBOUNDED;
-    return bound_feature(self, feature);
+    return bound_feature(self, feature, filtered);
 }
 
 /* Records what a feature's top bound settles, and returns a gain that the node is sure of. */
@@ -189,8 +225,8 @@ QW_INLINE float record_top(const screener *self, const qw_search_args *args, con
         *top = NO_BOUND;
     else if (!is_live)
         *top = UNBOUNDED;
-    if (!qw_marks_live(node)) return 0;
-    qw_global(node->is_live)[index] = is_live;
+    if (node->scope != QW_SEARCH_ALL) return 0;
+    if (qw_marks_live(node)) qw_global(node->is_live)[index] = is_live;
     if (!is_live || args->rules.weighs_features) return 0;
     if (!node->flags || !(qw_global(node->flags)[index] & QW_FEATURE_BARRED)) return least;
     *top = NO_BOUND;

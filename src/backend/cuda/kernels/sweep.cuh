@@ -237,6 +237,30 @@ QW_INLINE void run_sweep(searcher *self, const qw_split_rules *rules) {
     }
 }
 
+QW_INLINE void filter_sweep(searcher *self) {
+    const qw_sweep sweep = self->sweep;
+    int32_t first = sweep.length;
+    int32_t last = -1;
+    int64_t n_passed = 0;
+    QW_NO_UNROLL
+    for (int32_t start = 0; start < sweep.length; start += QW_WARP) {
+        const int32_t position = start + qw_lane();
+        const bool is_inside = position < sweep.length;
+        const int64_t n_near =
+            n_passed +
+            qw_warp_scan64(is_inside ? qw_sweep_true_count(&self->scan, &sweep, position) : 0);
+        n_passed = qw_shuffle(n_near, QW_WARP - 1);
+        if (!is_inside || !qw_has_rows(&self->scan, n_near)) continue;
+        first = QW_MIN(first, position);
+        last = position;
+    }
+    first = qw_warp_min(first);
+    last = qw_warp_max(last);
+    qw_sync_warp();
+    if (qw_lane() == 0) qw_sweep_narrow(&self->sweep, first, last);
+    qw_sync_warp();
+}
+
 /* Sets `self->of_feature`. */
 QW_INLINE void search_numbers(searcher *self, const qw_split_rules *rules, int32_t feature) {
     QW_NO_UNROLL
@@ -244,10 +268,10 @@ QW_INLINE void search_numbers(searcher *self, const qw_split_rules *rules, int32
         qw_sync_warp();
         if (qw_lane() == 0) {
             self->sweep = qw_sweep_begin(rules, self->scan.node, feature, i);
-            qw_sweep_filter(&self->scan, &self->sweep);
             self->of_sweep = qw_no_split();
         }
         qw_sync_warp();
+        if (self->scan.node->true_counts) filter_sweep(self);
         run_sweep(self, rules);
         if (qw_lane() == 0) qw_keep_sweep(&self->of_feature, self->of_sweep, self->scan.shift);
     }
