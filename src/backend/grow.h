@@ -103,6 +103,8 @@ typedef struct qw_grow_policy {
     int32_t max_trees;
     /* With fewer threads, and no other rank, a wave costs too little to repay any guess. */
     int32_t min_guessing_threads;
+    /* Nor does one whose single split gives each thread more of a histogram than this, unless 0. */
+    int32_t max_guessing_bytes;
     /* Nodes are split ahead of their turn if they gain this share of the last tree's least gain. */
     int32_t patience_percent;
     /* Below that, they may fill this share of the leaves that remain. */

@@ -105,6 +105,7 @@ static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *
 const qw_grow_ops qw_cpu_grow_ops = {
     .policy = {.max_trees = 1,
                .min_guessing_threads = 2,
+               .max_guessing_bytes = 256 << 10,
                .patience_percent = 130,
                .reach_percent = 12,
                .evict_percent = 44},

@@ -58,6 +58,14 @@ static qw_status agree(const qw_grower *grower, int32_t *value, qw_error *err) {
     return QW_OK;
 }
 
+static bool pays_to_guess(const qw_backend *backend, size_t histogram_bytes) {
+    const qw_grow_policy *policy = &backend->grow->policy;
+    const int32_t n_threads = qw_pool_size(backend->pool);
+    return n_threads >= policy->min_guessing_threads &&
+           (!policy->max_guessing_bytes ||
+            histogram_bytes / (size_t)n_threads <= (size_t)policy->max_guessing_bytes);
+}
+
 /* Histograms may take half of the memory that rows leave free. Several trees grow together only if
  * that costs little memory and none of them will lack histograms. */
 static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
@@ -72,8 +80,7 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
     *policy = grower->backend->grow->policy;
     if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES)
         policy->patience_percent = QW_MAX(policy->patience_percent, 100);
-    memory->guesses =
-        grower->exchange || qw_pool_size(grower->backend->pool) >= policy->min_guessing_threads;
+    memory->guesses = grower->exchange || pays_to_guess(grower->backend, histogram_bytes);
     double n_trees = memory->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
     n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / memory->max_leaves, free_bytes / 4 / tree_bytes));
     /* A wave's histograms are one launch, in which a slab of a row is about a row's work. */
