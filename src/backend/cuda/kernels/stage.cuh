@@ -16,6 +16,10 @@ enum {
 #define NO_BOUND qw_as_float(0xFF800000U)  /* -infinity */
 #define UNBOUNDED qw_as_float(0x7F800000U) /* infinity */
 
+/* A lane has `n_each` bins: 8, or fewer of a feature that has few. `n_each` is a constant wherever
+ * this is used, so that the bins stay in registers. */
+#define EACH_BIN QW_UNROLL for (int32_t k = 0; k < n_each; k++)
+
 /* The sums and the count of some rows. Only negative hessians make an estimated count wrap. */
 typedef struct tally {
     qw_sum sum;
@@ -28,7 +32,8 @@ QW_INLINE tally tally_add(tally a, tally b) {
 }
 
 QW_INLINE tally tally_subtract(tally a, tally b) {
-    const tally difference = {qw_sum_subtract(a.sum, b.sum), a.count - b.count};
+    const tally difference = {qw_sum_subtract(a.sum, b.sum),
+                              (int32_t)((uint32_t)a.count - (uint32_t)b.count)};
     return difference;
 }
 

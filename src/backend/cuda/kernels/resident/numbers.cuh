@@ -5,10 +5,6 @@
 
 #include "backend/cuda/kernels/resident/offer.cuh"
 
-/* A lane has `n_each` consecutive bins: 8, or 1 of a feature that has few. `n_each` is a constant
- * wherever these functions are used. */
-#define EACH_BIN QW_UNROLL for (int32_t k = 0; k < n_each; k++)
-
 /* At first of each bin, and then of the lane's bins up to it. Floats count exactly, as there are
  * under 2^24 rows, and cards add them twice as fast as integers. */
 typedef struct lane_bins {
