@@ -127,7 +127,8 @@ QW_INLINE void arrange_codes(uint32_t *words, shape form) {
 }
 
 /* Keeps an amount of g, or of h, that is not in a cell. */
-QW_INLINE void carry(const adder *self, uint32_t code, uint32_t column, bool is_h, int64_t amount) {
+QW_INLINE void carry(const adder *self, int32_t row, uint32_t column, bool is_h, int64_t amount) {
+    const uint32_t code = qw_load_constant(codes_of(self, row) + column);
     qw_atomic_add(carries_of(self->args, code, column) + is_h, amount);
     qw_atomic_or(&self->has_carry[code], 1U << column);
 }
@@ -144,9 +145,8 @@ QW_INLINE uint2 split_value(const adder *self, int32_t row, float2 scaled) {
     if (rest.g | rest.h) {
         QW_NO_UNROLL
         for (uint32_t column = 0; column < self->at.strip.n_columns; column++) {
-            const uint32_t code = qw_load_constant(codes_of(self, row) + column);
-            if (rest.g) carry(self, code, column, false, rest.g);
-            if (rest.h) carry(self, code, column, true, rest.h);
+            if (rest.g) carry(self, row, column, false, rest.g);
+            if (rest.h) carry(self, row, column, true, rest.h);
         }
         count_rare(self->args, QW_RARE_OUTLIERS);
     }
@@ -165,68 +165,66 @@ QW_INLINE uint2 row_value(const adder *self, const loaded_row *row) {
     return split_value(self, row->row, scaled);
 }
 
-/* A number on its way into cells. One wraps if its old contents lie outside these limits. */
+/* A number on its way into cells. Adding it carries out of 32 bits if the cell wraps or, if it is
+ * negative, unless the cell does. */
 typedef struct addend {
     uint32_t value;
-    uint32_t least;
-    uint32_t most;
+    uint32_t carries; /* a bit for each step so far, the last one lowest */
     bool is_h;
 } addend;
 
 QW_INLINE addend addend_of(uint2 value, bool is_h) {
-    const uint32_t own = is_h ? value.y : value.x;
-    const bool is_negative = !is_h && (int32_t)own < 0;
-    const addend out = {own, is_negative ? -own : 0, is_negative ? ~0U : ~own, is_h};
+    const addend out = {is_h ? value.y : value.x, 0, is_h};
     return out;
 }
 
-QW_INLINE bool wraps_any(addend added, const uint32_t *old) {
-    return (QW_MIN(QW_MIN(old[0], old[1]), QW_MIN(old[2], old[3])) < added.least) |
-           (QW_MAX(QW_MAX(old[0], old[1]), QW_MAX(old[2], old[3])) > added.most);
+QW_INLINE void add_to_cell(addend *added, uint32_t *cell) {
+    added->carries =
+        qw_append_carry(added->carries, qw_atomic_add(cell, added->value), added->value);
 }
 
-/* Carries what the cells of four steps lost; `codes` are theirs. A loop over the wraps would be
- * shorter, but the lanes that left it first would not wait for the others. */
-QW_INLINE void carry_wraps(const adder *self, shape form, uint32_t codes, int32_t first_step,
-                           addend added, const uint32_t *old) {
-    const int64_t lost = added.least ? -((int64_t)1 << 32) : (int64_t)1 << 32;
-    QW_UNROLL
-    for (int32_t k = 0; k < 4; k++) {
-        if ((old[k] >= added.least) & (old[k] <= added.most)) continue;
-        const uint32_t code = codes >> k * 8 & 0xFF;
-        const uint32_t column = (uint32_t)((first_step + k) ^ qw_lane()) % (form.n_words * 4);
-        carry(self, form.is_paired ? code % QW_PAIR_CODES : code, column, added.is_h, lost);
-        if (form.is_paired) carry(self, code / QW_PAIR_CODES, column + 16, added.is_h, lost);
-    }
+QW_INLINE bool is_negative(addend added) {
+    return !added.is_h && (int32_t)added.value < 0;
 }
 
-QW_INLINE void add_row(const adder *self, loaded_row row, shape form) {
-    const int32_t lane = qw_lane();
-    const uint2 value = row.row < 0 ? make_uint2(0, 0) : row_value(self, &row);
-    qw_sync_warp(); /* or lanes that have carried an outlier would stay apart from the rest */
-    const addend first = addend_of(value, lane >= form.n_banks);
-    const addend second = addend_of(value, lane < form.n_banks);
-    arrange_codes(row.words, form);
-    QW_UNROLL
-    for (int32_t i = 0; i < form.n_words; i++) {
-        uint32_t old_first[4];
-        uint32_t old_second[4];
-        QW_UNROLL
-        for (int32_t k = 0; k < 4; k++) {
-            const uint32_t cell =
-                qw_scale_byte(row.words[i], k, form.n_banks * 8, self->home ^ (i * 4 + k) * 4);
-            old_first[k] = qw_atomic_add(qw_shared_word(cell), first.value);
-            old_second[k] = qw_atomic_add(form.n_banks == QW_WARP ? qw_shared_word(cell) + QW_WARP
-                                                                  : qw_shared_word(cell ^ 64),
-                                          second.value);
-        }
-        const bool first_wraps = wraps_any(first, old_first);
-        const bool second_wraps = wraps_any(second, old_second);
-        if (QW_USUALLY(!(first_wraps | second_wraps))) continue;
-        if (first_wraps) carry_wraps(self, form, row.words[i], i * 4, first, old_first);
-        if (second_wraps) carry_wraps(self, form, row.words[i], i * 4, second, old_second);
+/* After a row's last step. */
+QW_INLINE uint32_t wraps_of(addend added, shape form) {
+    return added.carries ^ (is_negative(added) ? ~0U >> (32 - form.n_words * 4) : 0);
+}
+
+/* Carries what the row's cells lost. */
+QW_INLINE void carry_wraps(const adder *self, int32_t row, shape form, addend added) {
+    const int64_t lost = is_negative(added) ? -((int64_t)1 << 32) : (int64_t)1 << 32;
+    const int32_t last = form.n_words * 4 - 1;
+    QW_NO_UNROLL
+    for (uint32_t wraps = wraps_of(added, form); wraps; wraps &= wraps - 1) {
+        const uint32_t column = (uint32_t)(((last - qw_lowest_bit(wraps)) ^ qw_lane()) & last);
+        carry(self, row, column, added.is_h, lost);
+        if (form.is_paired) carry(self, row, column + 16, added.is_h, lost);
         count_rare(self->args, QW_RARE_WRAPS);
     }
+}
+
+/* No step waits for the one before it: wraps are looked for only at the end. */
+QW_INLINE void add_row(const adder *self, loaded_row row, shape form) {
+    const uint2 value = row.row < 0 ? make_uint2(0, 0) : row_value(self, &row);
+    qw_sync_warp(); /* or lanes that have carried an outlier would stay apart from the rest */
+    addend first = addend_of(value, qw_lane() >= form.n_banks);
+    addend second = addend_of(value, qw_lane() < form.n_banks);
+    arrange_codes(row.words, form);
+    QW_UNROLL
+    for (int32_t step = 0; step < form.n_words * 4; step++) {
+        const uint32_t cell =
+            qw_scale_byte(row.words[step / 4], step % 4, form.n_banks * 8, self->home ^ step * 4);
+        add_to_cell(&first, qw_shared_word(cell));
+        add_to_cell(&second, form.n_banks == QW_WARP ? qw_shared_word(cell) + QW_WARP
+                                                     : qw_shared_word(cell ^ 64));
+    }
+    if (!QW_USUALLY(!(wraps_of(first, form) | wraps_of(second, form)))) {
+        carry_wraps(self, row.row, form, first);
+        carry_wraps(self, row.row, form, second);
+    }
+    qw_sync_warp();
 }
 
 QW_INLINE int32_t row_at(const adder *self, const weave *order, uint32_t position) {
@@ -241,10 +239,10 @@ QW_INLINE void add_rows(const adder *self, const weave *order, int32_t n_words, 
     uint32_t i = (uint32_t)self->at.first + threadIdx.x;
     int32_t row = row_at(self, order, i);
     while (i - qw_lane() < (uint32_t)self->at.end) {
+        const loaded_row loaded = load_row(self, row, form);
         i += blockDim.x;
-        const int32_t next = row_at(self, order, i);
-        add_row(self, load_row(self, row, form), form);
-        row = next;
+        row = row_at(self, order, i);
+        add_row(self, loaded, form);
     }
 }
 

@@ -257,6 +257,18 @@ QW_INLINE uint32_t qw_scale_byte(uint32_t word, int32_t k, uint32_t factor, uint
 #endif
 }
 
+/* `bits` moved up by one, over the carry out of a + b. */
+QW_INLINE uint32_t qw_append_carry(uint32_t bits, uint32_t a, uint32_t b) {
+#if defined(__CUDA_ARCH__)
+    asm("{ .reg .u32 sum; add.cc.u32 sum, %1, %2; addc.u32 %0, %0, %0; }"
+        : "+r"(bits)
+        : "r"(a), "r"(b));
+    return bits;
+#else
+    return bits * 2 + (a + b < a);
+#endif
+}
+
 QW_INLINE int32_t qw_lane(void) {
     return (int32_t)(threadIdx.x % QW_WARP);
 }
