@@ -59,7 +59,7 @@ enum { QW_ROUTE_THREADS = 256, QW_ROUTE_TILE_ROWS = 16 * QW_ROUTE_THREADS };
 typedef struct QW_ALIGNED(16) qw_route {
     const uint8_t *codes; /* row r's is codes[r * stride] */
     int32_t stride;
-    int32_t new_group;
+    uint32_t change; /* to the group of a row that moves: the old number XOR the new */
     qw_ways ways;
 } qw_route;
 

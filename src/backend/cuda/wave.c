@@ -91,7 +91,7 @@ static void write_route(const planner *self, const qw_grow_task *task, int32_t p
     const qw_bins *bins = &self->route.bins;
     route->codes = (const uint8_t *)workspace->plan.searches; /* where any byte will do */
     route->stride = 0;
-    route->new_group = task->new_group;
+    route->change = (uint32_t)(task->group ^ task->new_group);
     if (task->rule.feature < 0) {
         for (size_t i = 0; i < QW_COUNT_OF(route->ways.words); i++)
             route->ways.words[i] = QW_ROUTE_UNSURE - 1; /* every code moves */

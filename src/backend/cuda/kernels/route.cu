@@ -3,7 +3,7 @@
 #include "backend/cuda/kernels/device.cuh"
 
 /* A thread's rows come in runs of four, so that their group numbers are one load. */
-enum { QUAD = 4, ROWS = QW_ROUTE_TILE_ROWS / QW_ROUTE_THREADS, PLACE_BITS = 16 };
+enum { QUAD = 4, ROWS = QW_ROUTE_TILE_ROWS / QW_ROUTE_THREADS };
 
 /* One tree's part of the wave, in shared memory. Entry 0 is for the rows that no task concerns: it
  * lets them take the same path as the others, so that there are no branches to part the lanes. */
@@ -32,8 +32,22 @@ QW_INLINE void load_quad(const routing *own, uint32_t row, int32_t k, uint32_t *
     }
 }
 
+QW_INLINE void store_quad(const routing *own, uint32_t row, int32_t k, const uint32_t *words) {
+    if (own->is_wide)
+        *(uint4 *)((uint32_t *)own->tree->groups.numbers + row) =
+            make_uint4(words[k], words[k + 1], words[k + 2], words[k + 3]);
+    else
+        *(uint2 *)((uint16_t *)own->tree->groups.numbers + row) =
+            make_uint2(words[k / 2], words[k / 2 + 1]);
+}
+
 QW_INLINE uint32_t number_of(const routing *own, const uint32_t *words, int32_t k) {
     return own->is_wide ? words[k] : words[k / 2] >> k % 2 * 16 & 0xFFFF;
+}
+
+/* `change` is the old group XOR the new one. */
+QW_INLINE void change_number(const routing *own, uint32_t *words, int32_t k, uint32_t change) {
+    words[own->is_wide ? k : k / 2] ^= own->is_wide ? change : change << k % 2 * 16;
 }
 
 QW_INLINE uint32_t code_of(const qw_route *route, uint32_t row) {
@@ -97,30 +111,30 @@ QW_INLINE void claim_places(const routing *own) {
 }
 
 QW_INLINE void route_tile(const routing *own, uint32_t tile) {
-    const qw_row_groups groups = {own->tree->groups.numbers, own->is_wide};
     const uint32_t out_of_bag = own->is_wide ? QW_OUT_OF_BAG_32 : QW_OUT_OF_BAG_16;
     uint32_t words[ROWS];
-    uint32_t slots[ROWS]; /* a row's task; then that, over its place among the tile's; or 0 */
-    const uint32_t moves = find_ways(own, tile, words, slots);
+    uint32_t tasks[ROWS];
+    uint32_t places[ROWS]; /* among the task's rows of the tile */
+    const uint32_t moves = find_ways(own, tile, words, tasks);
     QW_UNROLL
     for (int32_t k = 0; k < ROWS; k++) {
-        const uint32_t task = slots[k];
-        const bool in_bag = !(number_of(own, words, k) & out_of_bag);
-        const bool is_moving = moves >> k & 1;
-        slots[k] = 0;
-        if (is_moving)
-            qw_row_set_group(groups, row_of(tile, k), own->routes[task].new_group, in_bag);
-        if (is_moving && in_bag)
-            slots[k] = task << PLACE_BITS | (uint32_t)qw_atomic_add(&own->n_listed[task], 1);
+        if (!(moves >> k & 1)) tasks[k] = 0;
+        change_number(own, words, k, own->routes[tasks[k]].change);
+        if (k % QUAD == QUAD - 1 && moves >> (k + 1 - QUAD) & ((1U << QUAD) - 1))
+            store_quad(own, row_of(tile, k + 1 - QUAD), k + 1 - QUAD, words);
+        if (number_of(own, words, k) & out_of_bag) tasks[k] = 0;
     }
+    QW_UNROLL
+    for (int32_t k = 0; k < ROWS; k++)
+        places[k] = tasks[k] ? (uint32_t)qw_atomic_add(&own->n_listed[tasks[k]], 1) : 0;
     qw_sync_block();
     claim_places(own);
     qw_sync_block();
+    int32_t *rows = qw_global(own->tree->rows);
     QW_UNROLL
     for (int32_t k = 0; k < ROWS; k++) {
-        const int32_t first = own->first_place[slots[k] >> PLACE_BITS];
-        const uint32_t place = (uint32_t)first + (slots[k] & ((1U << PLACE_BITS) - 1));
-        if (first >= 0) own->tree->rows[place] = (int32_t)row_of(tile, k);
+        const int32_t first = own->first_place[tasks[k]];
+        if (first >= 0) rows[(uint32_t)first + places[k]] = (int32_t)row_of(tile, k);
     }
 }
 
