@@ -276,46 +276,48 @@ QW_INLINE void clear_cells(const qw_strip *strip, uint32_t *cells, uint32_t *has
     QW_FOR_EACH_IN_BLOCK(code, strip->n_codes) has_carry[code] = 0;
 }
 
-/* Where a block sends the g, or the h, of one column. */
+/* Where a block sends the g, or the h, of one column. Some codes, and all those of padding, stand
+ * for no cell. */
 typedef struct outlet {
-    int64_t *totals;
-    qw_code_range range;
-    int32_t column;
-    int32_t is_h;
-    int32_t shift;
-    bool overwrites;
+    int64_t *totals; /* of code 0 */
+    int32_t first_code;
+    int32_t n_cells;
 } outlet;
 
 QW_INLINE outlet outlet_of(const segment *at, int32_t column, int32_t is_h) {
-    const outlet out = {(int64_t *)qw_global(at->totals) + is_h,
-                        qw_global(at->strip.columns)[column],
-                        column,
-                        is_h,
-                        at->shift,
-                        at->overwrites};
+    const qw_code_range range = qw_global(at->strip.columns)[column];
+    const outlet out = {(int64_t *)(qw_global(at->totals) + range.first_cell) + is_h,
+                        range.first_code, QW_MAX(range.n_codes - range.first_code, 0)};
     return out;
 }
 
-/* Some codes, and all those of padding, stand for no cell. */
-QW_INLINE void send(const qw_histogram_args *args, const outlet *to, int32_t code, int64_t value,
-                    uint32_t has_carry) {
-    if (has_carry >> to->column & 1)
-        value += qw_atomic_exchange(carries_of(args, code, to->column) + to->is_h, (int64_t)0);
-    if (code < to->range.first_code || code >= to->range.n_codes) return;
-    int64_t *total = to->totals + (int64_t)(to->range.first_cell + code) * 2;
-    if (to->overwrites)
-        *total = value;
-    else if (value)
-        qw_atomic_add(total, (int64_t)((uint64_t)value << to->shift));
+QW_INLINE int64_t take_carry(const qw_histogram_args *args, int32_t code, int32_t column,
+                             int32_t is_h) {
+    return qw_atomic_exchange(carries_of(args, code, column) + is_h, (int64_t)0);
+}
+
+QW_INLINE void send(outlet to, int32_t code, int64_t value, bool overwrites, int32_t shift) {
+    const bool has_cell = (uint32_t)(code - to.first_code) < (uint32_t)to.n_cells;
+    int64_t *total = to.totals + (int64_t)code * 2;
+    if (has_cell & overwrites) *total = value;
+    if (has_cell & !overwrites & (value != 0))
+        qw_atomic_add(total, (int64_t)((uint64_t)value << shift));
+}
+
+QW_INLINE void add_copy(const uint32_t *cells, int64_t start, int64_t *sums) {
+    const uint4 copy = *(const uint4 *)cells;
+    sums[0] += copy.x - start, sums[1] += copy.y - start;
+    sums[2] += copy.z - start, sums[3] += copy.w - start;
 }
 
 /* A thread reads g or h of 4 columns at once, and a warp sends 4 codes of each: runs of 64 bytes.
  */
 QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
-                     const uint32_t *has_carry) {
+                     const uint32_t *has_carry, bool overwrites) {
     const int32_t n_columns = at->strip.n_columns;
     const int32_t n_banks = at->strip.n_banks;
     const int32_t n_codes = at->strip.n_codes;
+    const int32_t shift = at->shift;
     const int32_t is_wide = n_columns == QW_SLAB_COLUMNS; /* so that warps work in pairs */
     const int32_t column = (qw_warp() & is_wide) * 16 + qw_lane() % 4 * 4;
     const int32_t is_h = qw_lane() / 4 % 2;
@@ -327,16 +329,20 @@ QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uin
     QW_NO_UNROLL
     for (int32_t code = (qw_warp() >> is_wide) * 4 + qw_lane() / 8; code < n_codes;
          code += (int32_t)(blockDim.x / QW_WARP >> is_wide) * 4) {
+        const uint32_t *own = cells + ((code * 2 + is_h) * n_banks + column);
+        const uint32_t carried = has_carry[code] >> column & 0xF;
         int64_t sums[4] = {0};
+        add_copy(own, start, sums);
         QW_NO_UNROLL
-        for (int32_t bank = column; bank < n_banks; bank += n_columns) {
-            const uint4 copy = *(const uint4 *)(cells + (code * 2 + is_h) * n_banks + bank);
-            sums[0] += copy.x - start, sums[1] += copy.y - start;
-            sums[2] += copy.z - start, sums[3] += copy.w - start;
+        for (int32_t bank = n_columns; bank < n_banks; bank += n_columns)
+            add_copy(own + bank, start, sums);
+        if (!QW_USUALLY(!carried)) {
+            QW_UNROLL
+            for (int32_t k = 0; k < 4; k++)
+                if (carried >> k & 1) sums[k] += take_carry(args, code, column + k, is_h);
         }
-        const uint32_t carried = has_carry[code];
         QW_UNROLL
-        for (int32_t k = 0; k < 4; k++) send(args, &outlets[k], code, sums[k], carried);
+        for (int32_t k = 0; k < 4; k++) send(outlets[k], code, sums[k], overwrites, shift);
     }
 }
 
@@ -357,7 +363,8 @@ QW_INLINE void flush_pairs(const qw_histogram_args *args, const segment *at, con
             const uint32_t *copies = cells + (pair * 2 + is_h) * QW_WARP;
             sum += (copies[qw_lane()] - start) + (copies[qw_lane() ^ 16] - start);
         }
-        send(args, &to, code, sum, has_carry[code]);
+        if (has_carry[code] >> qw_lane() & 1) sum += take_carry(args, code, qw_lane(), is_h);
+        send(to, code, sum, at->overwrites, at->shift);
     }
 }
 

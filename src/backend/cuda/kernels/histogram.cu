@@ -4,7 +4,9 @@
 /* The wave is laid out as a line, task after task and strip after strip, and cut into equal shares.
  * This is the length of one strip of a task. */
 QW_INLINE int64_t span_of(const qw_histogram_args *args, int32_t task) {
-    return task < args->n_tasks && args->tasks[task].cells ? args->counts[task] + QW_FLUSH_ROWS : 0;
+    const int32_t known = QW_MIN(task, args->n_tasks - 1); /* so that neither load waits */
+    const bool is_summed = (args->tasks[known].cells != NULL) & (task == known);
+    return (args->counts[known] + QW_FLUSH_ROWS) * is_summed;
 }
 
 /* The block's share, measured from the start of the strip that it has come to. */
@@ -106,8 +108,10 @@ QW_KERNEL(qw_build_histograms, qw_histogram_args, QW_HISTOGRAM_SM_THREADS, 1) {
         qw_sync_block();
         if (segments[turn].strip.is_paired)
             flush_pairs(&args, &segments[turn], cells, has_carry);
+        else if (segments[turn].overwrites) /* a constant makes for a shorter loop */
+            flush(&args, &segments[turn], cells, has_carry, true);
         else
-            flush(&args, &segments[turn], cells, has_carry);
+            flush(&args, &segments[turn], cells, has_carry, false);
         qw_sync_block();
     }
 }
