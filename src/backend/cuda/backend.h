@@ -113,6 +113,7 @@ typedef struct qw_feed {
     qw_gather_fn *gather;
     qw_consume_fn *consume;
     void *context;
+    bool is_copy; /* gathering is no more than a memcpy() */
 } qw_feed;
 
 /* Passes host items through kernels without ever holding them all on the card. Gathering, copying

@@ -334,6 +334,7 @@ static qw_status feed_dense(job *work, qw_error *err) {
         .gather = as_they_are ? copy_rows : gather_inputs,
         .consume = consume,
         .context = work,
+        .is_copy = as_they_are,
     };
     return qw_cuda_feed(work->backend, &feed, err);
 }

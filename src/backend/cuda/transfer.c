@@ -3,11 +3,19 @@
  * travels while the next is filled. */
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 #include "backend/cuda/state.h"
+#include "base/heap.h"
 #include "base/memory.h"
 #include "math/portable.h"
 
-enum { TASK_BYTES = 64 << 10, MIN_THREADED_BYTES = 512 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
+enum { TASK_BYTES = 64 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
+
+/* With less, starting or waking the pool's threads takes longer than they save. */
+enum { MIN_THREADED_BYTES = 512 << 10, MIN_THREADED_COPY_BYTES = 3 << 20 };
 
 enum { MOVING_BLOCKS = 24 };
 
@@ -41,15 +49,39 @@ static void gather_task(void *context, int64_t task, int32_t thread) {
     part.feed->gather(part.feed->context, part.to, part.first, part.count, thread);
 }
 
-/* Gathers into host memory: on all threads, unless waking them would take longer. */
-static void gather_at(qw_cuda *cuda, span items, void *host) {
+static void copy_past_cache(char *to, const char *from, size_t size_bytes) {
+    size_t done = 0;
+#if defined(__x86_64__)
+    done = QW_MIN(-(uintptr_t)to % sizeof(__m128i), size_bytes);
+    memcpy(to, from, done);
+    for (; size_bytes - done >= sizeof(__m128i); done += sizeof(__m128i))
+        _mm_stream_si128((void *)(to + done), _mm_loadu_si128((const void *)(from + done)));
+    _mm_sfence();
+#endif
+    memcpy(to + done, from + done, size_bytes - done);
+}
+
+/* The card reads a line that is still in a core's cache more slowly than one in memory. */
+static void gather_past_cache_task(void *context, int64_t task, int32_t thread) {
+    const span *whole = context;
+    const int64_t step = items_in(TASK_BYTES, whole->feed);
+    const span part = part_of(whole, task * step, step);
+    _Alignas(QW_CACHE_LINE_BYTES) char gathered[TASK_BYTES];
+    part.feed->gather(part.feed->context, gathered, part.first, part.count, thread);
+    copy_past_cache(part.to, gathered, bytes_of(&part));
+}
+
+/* Gathers into host memory, from which the card will read if it `is_pinned`. */
+static void gather_at(qw_cuda *cuda, span items, void *host, bool is_pinned) {
+    const qw_feed *feed = items.feed;
     items.to = host;
-    if (bytes_of(&items) < MIN_THREADED_BYTES) {
-        items.feed->gather(items.feed->context, host, items.first, items.count, 0);
+    if (bytes_of(&items) < (feed->is_copy ? MIN_THREADED_COPY_BYTES : MIN_THREADED_BYTES)) {
+        feed->gather(feed->context, host, items.first, items.count, 0);
         return;
     }
-    qw_pool_run(cuda->base.pool, qw_divide_up(items.count, items_in(TASK_BYTES, items.feed)),
-                gather_task, &items);
+    qw_pool_run(cuda->base.pool, qw_divide_up(items.count, items_in(TASK_BYTES, feed)),
+                is_pinned && feed->item_bytes <= TASK_BYTES ? gather_past_cache_task : gather_task,
+                &items);
 }
 
 static void gather_bytes(void *context, void *to, int64_t first, int64_t count, int32_t thread) {
@@ -61,7 +93,8 @@ static qw_feed feed_of_bytes(const void *from, size_t size_bytes) {
     return (qw_feed){.n_items = (int64_t)size_bytes,
                      .item_bytes = 1,
                      .gather = gather_bytes,
-                     .context = (void *)from};
+                     .context = (void *)from,
+                     .is_copy = true};
 }
 
 /* ---- The ring ------------------------------------------------------------------------------- */
@@ -96,7 +129,7 @@ static qw_status mark_busy(ring_buffer *buffer, qw_cu_stream *stream, qw_error *
 /* The driver has read pageable memory by the time that it returns. */
 static qw_status send_pageable(qw_cuda *cuda, span items, void *pageable, qw_cu_stream *stream,
                                qw_error *err) {
-    gather_at(cuda, items, pageable);
+    gather_at(cuda, items, pageable, false);
     return QW_CU(err, upload, items.to, pageable, bytes_of(&items), stream);
 }
 
@@ -121,7 +154,7 @@ static qw_status send_through_ring(qw_cuda *cuda, span items, qw_cu_stream *stre
         const span piece = part_of(&items, offset, step);
         ring_buffer *buffer = NULL;
         QW_TRY(next_buffer(ring, &buffer, err));
-        gather_at(cuda, piece, buffer->memory);
+        gather_at(cuda, piece, buffer->memory, true);
         QW_TRY(QW_CU(err, upload, piece.to, buffer->memory, bytes_of(&piece), stream));
         QW_TRY(mark_busy(buffer, stream, err));
     }
@@ -242,7 +275,8 @@ static qw_status receive(qw_cuda *cuda, qw_ring *ring, char *to, const char *fro
         if (piece == n_pieces - 1) QW_CHECK(qw_cuda_drain(cuda, err));
         QW_CHECK(await_buffer(buffer, err));
         const qw_feed feed = feed_of_bytes(buffer->memory, piece_bytes(size_bytes, piece));
-        gather_at(cuda, (span){&feed, NULL, 0, feed.n_items}, to + piece * QW_RING_BUFFER_BYTES);
+        gather_at(cuda, (span){&feed, NULL, 0, feed.n_items}, to + piece * QW_RING_BUFFER_BYTES,
+                  false);
     }
     return QW_OK;
 }
