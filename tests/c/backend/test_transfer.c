@@ -168,7 +168,12 @@ static qw_status widen(void *context, const void *chunk, int64_t first, int64_t 
 static qw_status feed_numbers(feeding own, int64_t n_items, int64_t chunk_items) {
     qw_status status = QW_OK;
     const int64_t count = n_items * own.width;
-    const qw_feed feed = {n_items, (size_t)own.width * 4, chunk_items, gather_numbers, widen, &own};
+    const qw_feed feed = {.n_items = n_items,
+                          .item_bytes = (size_t)own.width * 4,
+                          .chunk_items = chunk_items,
+                          .gather = gather_numbers,
+                          .consume = widen,
+                          .context = &own};
     int64_t *back = NULL;
     CHECK_OK(QW_MALLOC(&back, count, ERR));
     QW_TRY(QW_DEVICE_ALLOC(own.backend, &own.out, count, ERR));
@@ -191,6 +196,8 @@ TEST(a_feed_delivers_every_item_in_order) {
         {1000, 7, 33},
         {30000, 28, 1000},
         {150000, 31, 0},
+        {50001, 3, 0}, /* the threads' parts start and end at any multiple of 4 bytes */
+        {9, 50000, 0}, /* an item is more than a thread's usual part */
         {3, QW_RING_BUFFER_BYTES / 4 + 1, 2},
     };
     qw_backend *backend = new_backend(0);
