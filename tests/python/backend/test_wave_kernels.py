@@ -73,3 +73,52 @@ def test_work_ahead_that_a_monotone_split_spoils_is_undone(gpu, params):
         assert count_equal_splits(monotone_job(**params)) > 20
         gc.collect()
     assert "qw_regroup_row_kernel" in launched
+
+
+@pytest.mark.parametrize("missing", ["none", "nan", "zero"])
+@pytest.mark.parametrize("n_values", [30, 60, 250, 400])
+def test_true_counts_filter_features_of_any_width(gpu, n_values, missing):
+    """Weights are so uneven that most of the splits that estimates favour lack rows."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, n_values, (900, 4)) - n_values / 2 + 0.5
+    if missing != "none":
+        x[rng.random(x.shape) < [0.01, 0.02, 0.05, 0.3]] = np.nan if missing == "nan" else 0
+    weight = np.exp(2.5 * rng.standard_normal(len(x)))
+    params = {"num_leaves": 16, "min_data_in_leaf": 15, "max_bin": 511, "min_data_in_bin": 1}
+    params |= {"zero_as_missing": missing == "zero", "verbose": -1}
+    job = Job(x, rng.standard_normal(len(x)), params, {"weight": weight}, 2)
+    assert count_equal_splits(job) > 20
+
+
+def test_missing_rows_do_not_count_against_the_thresholds_below_them(gpu):
+    """One heavy row lacks company. The next best split is just below zero, and has a rival."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, 200, (900, 3)).astype(float)
+    x[:40, 0], x[40:80, 0], x[80:400, 0] = -2, -1, 0
+    x[:35, 1], x[:, 2], x[-1] = 300, 1, [0, 100, 2]
+    target, weight = (np.arange(len(x)) < 40) * 1.0, np.ones(len(x))
+    target[-1], weight[-1] = -1, 100
+    params = {"num_leaves": 2, "zero_as_missing": True, "min_data_in_bin": 1, "verbose": -1}
+    job = Job(x, target, params | {"feature_pre_filter": False}, {"weight": weight}, 1)
+    assert count_equal_splits(job) == 1
+    assert trees_of(job.train(device_type="cpu"))[0]["split_feature"] == "0"
+
+
+@pytest.mark.parametrize("negative_share", [0, 0.3])
+def test_screening_with_a_large_least_hessian(gpu, negative_share):
+    """Negative hessians can end a sweep before thresholds whose sides both suffice."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, [30, 60, 250] * 3, (900, 9))
+    g, h = rng.standard_normal(len(x)), np.where(rng.random(len(x)) < negative_share, -1.5, 1)
+    params = {"objective": lambda *_: (g, h), "min_sum_hessian_in_leaf": 10, "verbose": -1}
+    params |= {"min_data_in_leaf": 1, "min_data_in_bin": 1, "num_leaves": 31}
+    assert count_equal_splits(Job(x, g, params, {}, 1)) > 8
+
+
+def test_rows_are_routed_by_wide_group_numbers(gpu):
+    """Room for so many leaves takes numbers of 32 bits. The last run of four rows is partial."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 4, (9003, 2))
+    params = {"num_leaves": 9000, "min_data_in_leaf": 1, "verbose": -1}
+    params |= {"min_gain_to_split": 1}
+    assert count_equal_splits(Job(x, x @ [1.0, 4.0], params, {}, 2)) == 30
