@@ -61,14 +61,21 @@ static void copy_past_cache(char *to, const char *from, size_t size_bytes) {
     memcpy(to + done, from + done, size_bytes - done);
 }
 
-/* The card reads a line that is still in a core's cache more slowly than one in memory. */
-static void gather_past_cache_task(void *context, int64_t task, int32_t thread) {
-    const span *whole = context;
-    const int64_t step = items_in(TASK_BYTES, whole->feed);
-    const span part = part_of(whole, task * step, step);
+__attribute__((noinline)) static void gather_past_cache(span part, int32_t thread) {
     _Alignas(QW_CACHE_LINE_BYTES) char gathered[TASK_BYTES];
     part.feed->gather(part.feed->context, gathered, part.first, part.count, thread);
     copy_past_cache(part.to, gathered, bytes_of(&part));
+}
+
+/* The card reads a line that is still in a core's cache more slowly than one in memory. Only the
+ * pool's own threads are sure to have the stack for that. */
+static void gather_for_card_task(void *context, int64_t task, int32_t thread) {
+    const span *whole = context;
+    const int64_t step = items_in(TASK_BYTES, whole->feed);
+    if (thread == 0 || whole->feed->item_bytes > TASK_BYTES)
+        gather_task(context, task, thread);
+    else
+        gather_past_cache(part_of(whole, task * step, step), thread);
 }
 
 /* Gathers into host memory, from which the card will read if it `is_pinned`. */
@@ -80,8 +87,7 @@ static void gather_at(qw_cuda *cuda, span items, void *host, bool is_pinned) {
         return;
     }
     qw_pool_run(cuda->base.pool, qw_divide_up(items.count, items_in(TASK_BYTES, feed)),
-                is_pinned && feed->item_bytes <= TASK_BYTES ? gather_past_cache_task : gather_task,
-                &items);
+                is_pinned ? gather_for_card_task : gather_task, &items);
 }
 
 static void gather_bytes(void *context, void *to, int64_t first, int64_t count, int32_t thread) {
