@@ -8,7 +8,7 @@
  * Traffic: 16 B for each cell, and 16 B more to write each of a larger sibling's.
  * Shared:  one feature's bins for each warp.
  * Needs:   the wave's counts from before the last kernel, as the two below do. */
-QW_EAGER_KERNEL(qw_screen_features, qw_search_args, QW_SEARCH_THREADS, 5) {
+QW_EAGER_KERNEL(qw_screen_features, qw_search_args, QW_SEARCH_THREADS, 4) {
     QW_SHARED_ARRAY(screener, screeners, QW_SEARCH_WARPS);
     const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
     const int32_t run = warp / args.n_searches;
