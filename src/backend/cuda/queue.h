@@ -16,14 +16,16 @@ typedef struct qw_cuda_queue {
     atomic_int_fast64_t n_waits; /* how often `stream` has been seen empty */
 } qw_cuda_queue;
 
-enum { QW_RING_BUFFERS = 4, QW_RING_BUFFER_BYTES = 4 << 20 };
+enum { QW_RING_BUFFERS = 4, QW_RING_BUFFER_BYTES = 4 << 20, QW_LARGE_RING_BUFFER_BYTES = 16 << 20 };
 
 /* Pinned buffers through which host memory travels, used in turn. */
 typedef struct qw_ring {
     struct qw_ring *next;
     int32_t turn;
+    bool is_large; /* since a long feed; each buffer grows in its turn */
     struct qw_ring_buffer {
         void *memory; /* NULL until first used */
+        size_t size_bytes;
         qw_cu_event *copied;
         bool is_busy; /* a copy was queued, and `copied` not yet waited for */
     } buffers[QW_RING_BUFFERS];

@@ -3,12 +3,7 @@
  * travels while the next is filled. */
 #include <string.h>
 
-#if defined(__x86_64__)
-#include <emmintrin.h>
-#endif
-
 #include "backend/cuda/state.h"
-#include "base/heap.h"
 #include "base/memory.h"
 #include "math/portable.h"
 
@@ -16,6 +11,10 @@ enum { TASK_BYTES = 64 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
 
 /* With less, starting or waking the pool's threads takes longer than they save. */
 enum { MIN_THREADED_BYTES = 512 << 10, MIN_THREADED_COPY_BYTES = 3 << 20 };
+
+/* Larger buffers travel about a quarter faster, which only so long a feed sets against the time
+ * that pinning them takes. */
+#define LONG_FEED_BYTES 2e9
 
 enum { MOVING_BLOCKS = 24 };
 
@@ -49,45 +48,15 @@ static void gather_task(void *context, int64_t task, int32_t thread) {
     part.feed->gather(part.feed->context, part.to, part.first, part.count, thread);
 }
 
-static void copy_past_cache(char *to, const char *from, size_t size_bytes) {
-    size_t done = 0;
-#if defined(__x86_64__)
-    done = QW_MIN(-(uintptr_t)to % sizeof(__m128i), size_bytes);
-    memcpy(to, from, done);
-    for (; size_bytes - done >= sizeof(__m128i); done += sizeof(__m128i))
-        _mm_stream_si128((void *)(to + done), _mm_loadu_si128((const void *)(from + done)));
-    _mm_sfence();
-#endif
-    memcpy(to + done, from + done, size_bytes - done);
-}
-
-__attribute__((noinline)) static void gather_past_cache(span part, int32_t thread) {
-    _Alignas(QW_CACHE_LINE_BYTES) char gathered[TASK_BYTES];
-    part.feed->gather(part.feed->context, gathered, part.first, part.count, thread);
-    copy_past_cache(part.to, gathered, bytes_of(&part));
-}
-
-/* The card reads a line that is still in a core's cache more slowly than one in memory. Only the
- * pool's own threads are sure to have the stack for that. */
-static void gather_for_card_task(void *context, int64_t task, int32_t thread) {
-    const span *whole = context;
-    const int64_t step = items_in(TASK_BYTES, whole->feed);
-    if (thread == 0 || whole->feed->item_bytes > TASK_BYTES)
-        gather_task(context, task, thread);
-    else
-        gather_past_cache(part_of(whole, task * step, step), thread);
-}
-
-/* Gathers into host memory, from which the card will read if it `is_pinned`. */
-static void gather_at(qw_cuda *cuda, span items, void *host, bool is_pinned) {
-    const qw_feed *feed = items.feed;
+/* Gathers into host memory: on all threads, if that pays. */
+static void gather_at(qw_cuda *cuda, span items, void *host) {
     items.to = host;
-    if (bytes_of(&items) < (feed->is_copy ? MIN_THREADED_COPY_BYTES : MIN_THREADED_BYTES)) {
-        feed->gather(feed->context, host, items.first, items.count, 0);
+    if (bytes_of(&items) < (items.feed->is_copy ? MIN_THREADED_COPY_BYTES : MIN_THREADED_BYTES)) {
+        items.feed->gather(items.feed->context, host, items.first, items.count, 0);
         return;
     }
-    qw_pool_run(cuda->base.pool, qw_divide_up(items.count, items_in(TASK_BYTES, feed)),
-                is_pinned ? gather_for_card_task : gather_task, &items);
+    qw_pool_run(cuda->base.pool, qw_divide_up(items.count, items_in(TASK_BYTES, items.feed)),
+                gather_task, &items);
 }
 
 static void gather_bytes(void *context, void *to, int64_t first, int64_t count, int32_t thread) {
@@ -111,15 +80,24 @@ static qw_status await_buffer(ring_buffer *buffer, qw_error *err) {
     return QW_OK;
 }
 
+static size_t buffer_bytes_of(const qw_ring *ring) {
+    return ring->is_large ? QW_LARGE_RING_BUFFER_BYTES : QW_RING_BUFFER_BYTES;
+}
+
 static qw_status next_buffer(qw_ring *ring, ring_buffer **out, qw_error *err) {
     ring_buffer *buffer = &ring->buffers[ring->turn];
     ring->turn = (ring->turn + 1) % QW_RING_BUFFERS;
     if (!buffer->copied) QW_CHECK(QW_CU(err, event_create, &buffer->copied, QW_CU_EVENT_UNTIMED));
-    if (!buffer->memory)
-        QW_CHECK(QW_CU(err, pinned_alloc, &buffer->memory, QW_RING_BUFFER_BYTES,
-                       QW_CU_PINNED_PORTABLE_MAPPED));
     *out = buffer;
-    return await_buffer(buffer, err);
+    QW_CHECK(await_buffer(buffer, err));
+    if (buffer->size_bytes >= buffer_bytes_of(ring)) return QW_OK;
+    if (buffer->memory) (void)qw_cu.pinned_release(buffer->memory);
+    buffer->memory = NULL;
+    buffer->size_bytes = 0;
+    QW_CHECK(QW_CU(err, pinned_alloc, &buffer->memory, buffer_bytes_of(ring),
+                   QW_CU_PINNED_PORTABLE_MAPPED));
+    buffer->size_bytes = buffer_bytes_of(ring);
+    return QW_OK;
 }
 
 /* Follows a copy. Without the event nobody could tell when it ends, so it is then waited for. */
@@ -135,7 +113,7 @@ static qw_status mark_busy(ring_buffer *buffer, qw_cu_stream *stream, qw_error *
 /* The driver has read pageable memory by the time that it returns. */
 static qw_status send_pageable(qw_cuda *cuda, span items, void *pageable, qw_cu_stream *stream,
                                qw_error *err) {
-    gather_at(cuda, items, pageable, false);
+    gather_at(cuda, items, pageable);
     return QW_CU(err, upload, items.to, pageable, bytes_of(&items), stream);
 }
 
@@ -154,13 +132,15 @@ done:
 static qw_status send_through_ring(qw_cuda *cuda, span items, qw_cu_stream *stream, qw_error *err) {
     qw_status status = QW_OK;
     qw_ring *ring = NULL;
-    const int64_t step = items_in(QW_RING_BUFFER_BYTES, items.feed);
     QW_CHECK(qw_card_take_ring(cuda->card, &ring, err));
+    ring->is_large |=
+        (double)items.feed->n_items * (double)items.feed->item_bytes >= LONG_FEED_BYTES;
+    const int64_t step = items_in(buffer_bytes_of(ring), items.feed);
     for (int64_t offset = 0; offset < items.count; offset += step) {
         const span piece = part_of(&items, offset, step);
         ring_buffer *buffer = NULL;
         QW_TRY(next_buffer(ring, &buffer, err));
-        gather_at(cuda, piece, buffer->memory, true);
+        gather_at(cuda, piece, buffer->memory);
         QW_TRY(QW_CU(err, upload, piece.to, buffer->memory, bytes_of(&piece), stream));
         QW_TRY(mark_busy(buffer, stream, err));
     }
@@ -281,8 +261,7 @@ static qw_status receive(qw_cuda *cuda, qw_ring *ring, char *to, const char *fro
         if (piece == n_pieces - 1) QW_CHECK(qw_cuda_drain(cuda, err));
         QW_CHECK(await_buffer(buffer, err));
         const qw_feed feed = feed_of_bytes(buffer->memory, piece_bytes(size_bytes, piece));
-        gather_at(cuda, (span){&feed, NULL, 0, feed.n_items}, to + piece * QW_RING_BUFFER_BYTES,
-                  false);
+        gather_at(cuda, (span){&feed, NULL, 0, feed.n_items}, to + piece * QW_RING_BUFFER_BYTES);
     }
     return QW_OK;
 }

@@ -210,6 +210,42 @@ TEST(a_feed_delivers_every_item_in_order) {
     qw_backend_free(backend);
 }
 
+static void gather_marks(void *context, void *to, int64_t first, int64_t count, int32_t thread) {
+    const feeding *own = context;
+    (void)thread;
+    for (int64_t i = 0; i < count; i++) ((int32_t *)to)[i * own->width] = (int32_t)(first + i);
+}
+
+/* Stops the feed after a few chunks. */
+static qw_status check_marks(void *context, const void *chunk, int64_t first, int64_t count,
+                             qw_error *err) {
+    const feeding *own = context;
+    for (int64_t i = 0; i < count; i++) {
+        int32_t mark = -1;
+        QW_CHECK(QW_DOWNLOAD(own->backend, &mark, (const int32_t *)chunk + i * own->width, 1, err));
+        CHECK_INT(mark, first + i);
+    }
+    return first < own->stop_at ? QW_OK : QW_FAIL(err, QW_ERROR_CANCELLED, "Enough");
+}
+
+TEST(a_long_feed_enlarges_the_ring_for_those_after_it) {
+    qw_backend *backend = new_backend(0);
+    CHECK_OK(feed_numbers((feeding){backend, 31, .stop_at = -1}, 150000, 0));
+    feeding own = {backend, (int64_t)(MB / 4), .stop_at = 100};
+    const qw_feed feed = {.n_items = 2000,
+                          .item_bytes = MB,
+                          .chunk_items = 35,
+                          .gather = gather_marks,
+                          .consume = check_marks,
+                          .context = &own};
+    CHECK_FAILS(qw_cuda_feed(backend, &feed, ERR), QW_ERROR_CANCELLED, "Enough");
+    const qw_ring *ring = qw_cuda_of(backend)->card->idle_rings;
+    for (int32_t i = 0; i < QW_RING_BUFFERS; i++)
+        CHECK_INT(ring->buffers[i].size_bytes, QW_LARGE_RING_BUFFER_BYTES);
+    CHECK_OK(feed_numbers((feeding){backend, 31, .stop_at = -1}, 150000, 0));
+    qw_backend_free(backend);
+}
+
 /* ---- The cache ------------------------------------------------------------------------------ */
 
 static int64_t bytes_in_use(qw_backend *backend) {

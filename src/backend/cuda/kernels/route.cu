@@ -165,7 +165,8 @@ QW_INLINE void route_tree(const qw_route_args *args, qw_route *routes, bool is_w
 
 /* Moves rows to their new groups and lists them for the histograms, some of which it also clears.
  * Mapping: blockIdx.y = tree; block = tiles of rows in turn; thread = 16 rows of a tile.
- * Traffic: 2 B for every row; a code for each row of a split group; 6 B for each that moves.
+ * Traffic: 2 B for every row; a code for each row of a split group; 4 B for each that is listed;
+ *          8 B for each four of which one moves.
  * Shared:  qw_route_shared_bytes().
  * Order:   lists come out in any order, which integer sums do not mind. */
 QW_KERNEL(qw_route_rows, qw_route_args, QW_ROUTE_THREADS, 4) {
