@@ -12,7 +12,7 @@ enum { TASK_BYTES = 64 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
 /* With less, starting or waking the pool's threads takes longer than they save. */
 enum { MIN_THREADED_BYTES = 512 << 10, MIN_THREADED_COPY_BYTES = 3 << 20 };
 
-/* Larger buffers travel about a quarter faster, which only so long a feed sets against the time
+/* Larger buffers travel up to a quarter faster, which only so long a feed sets against the time
  * that pinning them takes. */
 #define LONG_FEED_BYTES 2e9
 

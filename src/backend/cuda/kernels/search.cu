@@ -51,7 +51,7 @@ QW_INLINE double search_feature(searcher *self, const qw_search_args *args, int6
  * Mapping: as above.
  * Shared:  a searcher for each warp.
  * Order:   a run's features ascend, so of equal gains the first stays. */
-QW_EAGER_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 3) {
+QW_EAGER_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 2) {
     QW_SHARED_ARRAY(searcher, searchers, QW_SEARCH_WARPS);
     const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
     const int32_t run = warp / args.n_searches;
