@@ -7,8 +7,8 @@ which must be on the PATH. Nothing is timed. The table is for slabs of 32 column
 
 - The block is the one that src/backend/cuda/strips.c chooses. An SM holds as many of them as its
   registers, shared memory and warps allow.
-- A run is the instructions from one branch to the next that hold 8 shared atomics: four columns
-  of a row, if no cell wraps. All the kernel's runs are counted, whatever strip they serve.
+- A run is the instructions from a row's first shared atomic to the next branch. Four columns take
+  8 atomics. All the kernel's runs are counted, whatever strip they serve.
 """
 
 from __future__ import annotations
@@ -24,7 +24,8 @@ from pathlib import Path
 KERNEL = "qw_build_histograms"
 SM_REGISTERS, SM_THREADS, STATIC_BYTES, CODES = 65536, 1024, 2048, 255
 INSTRUCTION = re.compile(r"/\*[0-9a-f]{4,}\*/\s+\{?\s*(?:@!?U?P\w+\s+)?([A-Z][\w.]*)")
-WIDE_ARITHMETIC = re.compile(r"IADD\.64|IMAD\.WIDE|(IADD3?|IMAD|LEA\.HI)\.X")
+WIDE_ARITHMETIC = re.compile(r"IADD\.64|IMAD\.WIDE|LEA\.HI\.X")
+ADDING_CARRY = re.compile(r"(IADD3?|IMAD)\.X")
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,19 @@ def runs_of(listing: str) -> list[list[str]]:
             runs[-1].append(found[1])
         if line.startswith(".L") or (found and found[1].startswith(("BRA", "SYNC"))):
             runs.append([])
-    return [run for run in runs if sum(opcode.startswith("ATOMS.ADD") for opcode in run) == 8]
+    found = ((run, atomics_of(run)) for run in runs)
+    return [run[places[0] :] for run, places in found if len(places) >= 8]
+
+
+def atomics_of(run: list[str]) -> list[int]:
+    return [i for i, opcode in enumerate(run) if opcode.startswith("ATOMS.ADD")]
 
 
 def wide_instructions(run: list[str]) -> int:
-    """Before its first atomic, a row's first run also finds the row in global memory."""
-    first = next(i for i, opcode in enumerate(run) if opcode.startswith("ATOMS"))
-    return sum(bool(WIDE_ARITHMETIC.match(opcode)) for opcode in run[first:])
+    """Each atomic has one addition with carry of its own, which notes whether the cell wrapped."""
+    n_carries = sum(bool(ADDING_CARRY.match(opcode)) for opcode in run)
+    n_others = sum(bool(WIDE_ARITHMETIC.match(opcode)) for opcode in run)
+    return n_others + max(n_carries - len(atomics_of(run)), 0)
 
 
 def occupancy(family: Family, registers: int, static_bytes: int) -> tuple[int, int, int]:
@@ -86,7 +93,7 @@ def describe(family: Family, image: Path) -> list[object]:
     banks, threads, blocks = occupancy(family, registers, static)
     listing = output_of("nvdisasm", "-c", image).split(f"\n.text.{KERNEL}:")[1].split("\n.text.")[0]
     runs = runs_of(listing)
-    lengths = sorted(map(len, runs))
+    lengths = sorted(round(8 * len(run) / len(atomics_of(run))) for run in runs)
     return [
         family.cards,
         banks,
@@ -108,7 +115,7 @@ def main() -> None:
 
     print(
         "| Code | Cards | Banks | Blocks on an SM | Warps | Registers in use | Stack bytes "
-        "| Instructions in the median run | 64-bit ones in all runs |\n|---|---|" + "--:|" * 7
+        "| Instructions for four columns | 64-bit ones in all runs |\n|---|---|" + "--:|" * 7
     )
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder, "histogram.cubin")

@@ -73,7 +73,7 @@ touch "$folder/results.jsonl" || exit
 
 for part in "${parts[@]}"; do
     case $part in
-    jobs) run jobs --device cuda quickwood:repeats=3 xgboost ;;
+    jobs) run jobs --device cuda quickwood:repeats=3 xgboost falcata:quant_mode=stochastic ;;
     race) measure_race || failed="$failed race" ;;
     kernels | memory) run "$part" ;;
     options) "$python" bench/options.py --device cuda | tee "$folder/options.md" ;;
