@@ -64,9 +64,20 @@
 #define QW_LOOP_TOTAL(name, n_terms) QW_LOOP_FOLD(name, n_terms, int64_t, QW_PLUS)
 #define QW_LOOP_MAX(name, n_terms) QW_LOOP_FOLD(name, n_terms, uint64_t, QW_MAX)
 
-/* A family may redefine this as a test of the arguments that its steps make for every item, such as
- * whether there are weights. Each outcome then gets a loop of its own, free of the test. */
-#define QW_LOOP_VARIANT(args) false
+/* A family may redefine this to say whether a step's arguments have `weights`, or `precise_labels`.
+ * Each case then gets a loop of its own. Otherwise vector code reads the absent array under an
+ * empty mask, which at a null address takes the processor hundreds of cycles. */
+#define QW_LOOP_HAS(args, array) false
+
+/* `args` if they are of that type, or else empty ones. */
+#define QW_ARGS_OF(type, args) _Generic(args, type : args, default : (type){0})
+
+#define QW_IN_EITHER_CASE(condition, ...) \
+    if (condition) {                      \
+        __VA_ARGS__                       \
+    } else {                              \
+        __VA_ARGS__                       \
+    }
 
 /* The arguments are copied so that the compiler knows that no store changes them. */
 #define QW_DEFINE_LOOP(loop, is_avx2, args_type, body)                                       \
@@ -75,11 +86,8 @@
         const args_type args = *(const args_type *)given;                                    \
         const bool has_avx2 = is_avx2;                                                       \
         (void)counters, (void)has_avx2;                                                      \
-        if (QW_LOOP_VARIANT(args)) {                                                         \
-            body                                                                             \
-        } else {                                                                             \
-            body                                                                             \
-        }                                                                                    \
+        QW_IN_EITHER_CASE(QW_LOOP_HAS(args, weights),                                        \
+                          QW_IN_EITHER_CASE(QW_LOOP_HAS(args, precise_labels), body))        \
     }
 
 #if defined(__x86_64__)

@@ -2,9 +2,8 @@
 
 #include "steps/loss.h"
 
-#undef QW_LOOP_VARIANT
-#define QW_LOOP_VARIANT(args) \
-    _Generic(args, qw_loss_args : args, default : (qw_loss_args){0}).weights
+#undef QW_LOOP_HAS
+#define QW_LOOP_HAS(args, array) QW_ARGS_OF(qw_loss_args, args).array
 
 #define QW_FAMILY "steps_loss"
 QW_LOSS_STEPS(QW_DEFINE_STEP)
