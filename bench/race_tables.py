@@ -11,7 +11,7 @@ from markdown_parts import NAMES, names_with_versions, number, one_value, table
 from results import Result
 from workloads import WORKLOADS
 
-Heat = dict[str, Result]  # the libraries' results on one workload
+Heat = dict[str, Result]  # the libraries' results on an workload
 Lead = tuple[float, bool]  # a ratio of speeds, and whether it is only a lower bound
 SUMMARY = ("Times as fast", "At least", "Without binning")
 GROWTHS = {"depth": "depth 8", "31": "31 leaves", "1023": "1,023 leaves"}
