@@ -44,9 +44,7 @@ Run = Callable[[int, float | None], list[float]]
 
 def classes(args: argparse.Namespace) -> Job:
     data = accuracy.fashion(args.pictures)
-    held_out = data.held_out[0]
-    is_used = held_out | (np.arange(len(held_out)) < args.first_pictures)
-    return Job(data.x[is_used], data.y[is_used], held_out[is_used])
+    return Job(data.x, data.y, data.held_out[0])
 
 
 def pixels(args: argparse.Namespace) -> Job:
@@ -134,7 +132,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=100, help="the rival's")
     parser.add_argument("--rows", type=int, default=200_000, help="of factors")
     parser.add_argument("--pictures", type=Path, default=accuracy.FASHION, help="their folder")
-    parser.add_argument("--first-pictures", type=int, default=60_000, help="to train on")
     args = parser.parse_args()
     for name in args.jobs.split(","):
         race(name, args)

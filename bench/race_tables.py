@@ -11,7 +11,7 @@ from markdown_parts import NAMES, names_with_versions, number, one_value, table
 from results import Result
 from workloads import WORKLOADS
 
-Heat = dict[str, Result]  # the libraries' results on an workload
+Heat = dict[str, Result]  # the libraries' results on one workload
 Lead = tuple[float, bool]  # a ratio of speeds, and whether it is only a lower bound
 SUMMARY = ("Times as fast", "At least", "Without binning")
 GROWTHS = {"depth": "depth 8", "31": "31 leaves", "1023": "1,023 leaves"}
@@ -161,5 +161,5 @@ def gpu_chart(lines: list[Result]) -> str | None:
         for name, heat in all_heats.items()
     }
     card = one_value(every(all_heats), "hardware").partition(",")[0]
-    subtitle = f"Synthetic data, on one {card}. Shorter is faster. Each panel has its own scale."
+    subtitle = f"Synthetic data, on an {card}. Shorter is faster. Each panel has its own scale."
     return chart.draw("Seconds to bin and train 100 rounds of 255 leaves", subtitle, panels)

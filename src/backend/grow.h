@@ -12,8 +12,7 @@ enum {
     QW_MAX_TREE_TASKS = 256, /* in one wave */
     QW_MAX_WAVE_SEARCHES = 2 * QW_MAX_WAVE_TASKS,
     QW_MAX_NARROW_GROUPS = 8192, /* above this, group numbers are wide */
-    QW_GROUP_PADDING_ROWS =
-        8, /* group numbers can be read, and stored unchanged, this far past the end */
+    QW_GROUP_PADDING_ROWS = 8,   /* past the last row, which routing may read and store again */
 };
 
 /* Binned rows that fill one plane of a histogram. Layer 0 is the data and its gradients. */
