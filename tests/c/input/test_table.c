@@ -197,6 +197,29 @@ TEST(arrow_columns_that_cannot_be_used) {
     check_refused(&table, NULL, "is 3 x 1");
 }
 
+/* Floyd's method as it is usually told, with the draws for few items. */
+static void pick_plainly(qw_lcg lcg, int64_t n, int64_t k, bool *is_taken) {
+    memset(is_taken, 0, (size_t)n);
+    for (int64_t last = n - k; last < n; last++) {
+        const uint32_t state = qw_lcg_next(&lcg);
+        const uint32_t draw = (last % 2 ? (uint32_t)qw_random_bits(state, 0) : state) & 0x7FFFFFFF;
+        const int64_t item = draw % (last + 1);
+        is_taken[is_taken[item] ? last : item] = true;
+    }
+}
+
+TEST(dense_and_sparse_picks_follow_one_method) {
+    enum { K = 2000, MOST = 300 * K };
+    static bool is_taken[MOST];
+    int64_t rows[K];
+    for (int64_t n = 12 * K + 1; n <= MOST; n += 95999) {
+        pick_plainly((qw_lcg){7}, n, K, is_taken);
+        CHECK_OK(qw_pick(&(qw_lcg){7}, n, K, rows, ERR));
+        for (int32_t i = 0; i < K; i++)
+            CHECK(is_taken[rows[i]] && (i == 0 || rows[i - 1] < rows[i]));
+    }
+}
+
 TEST(picks_reach_past_two_billion_rows) {
     int64_t rows[1000];
     qw_lcg lcg = {1};
