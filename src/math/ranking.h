@@ -20,6 +20,7 @@ enum {
 
 typedef struct qw_lambda_args {
     const int32_t *starts;
+    const int32_t *longest_first; /* the order in which a GPU takes the queries, or NULL */
     const int32_t *query_of_row;
     const float *labels;
     const float *weights;

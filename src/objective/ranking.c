@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "cluster/reduce.h"
 #include "objective/queries.h"
 #include "steps/query.h"
@@ -28,6 +29,28 @@ static qw_status upload_powers(qw_backend *backend, const double **out, qw_error
     return QW_DEVICE_DUPLICATE(backend, out, powers, QW_COUNT_OF(powers), err);
 }
 
+/* A long query that starts late keeps a GPU waiting. But where launches must be short, they are cut
+ * by the queries' mean length. */
+static qw_status order_by_length(const qw_share *share, const int32_t **out, qw_error *err) {
+    qw_status status = QW_OK;
+    const int64_t count = share->n_queries;
+    int32_t *numbers = NULL;
+    uint64_t *keys = NULL;
+    if (share->backend->gpu == QW_CPU || qw_steps_launch_rows(share->backend)) return QW_OK;
+    QW_TRY(QW_MALLOC(&numbers, count + 1, err));
+    QW_TRY(QW_MALLOC(&keys, 2 * count, err));
+    QW_TRY(QW_DOWNLOAD(share->backend, numbers, share->query_starts, count + 1, err));
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = (uint64_t)(INT32_MAX - (numbers[i + 1] - numbers[i])) << 32 | (uint64_t)i;
+    const uint64_t *sorted = qw_sort_keys(keys, keys + count, (size_t)count);
+    for (int64_t i = 0; i < count; i++) numbers[i] = (int32_t)(uint32_t)sorted[i];
+    QW_TRY(QW_DEVICE_DUPLICATE(share->backend, out, numbers, count, err));
+done:
+    qw_free(numbers);
+    qw_free(keys);
+    return status;
+}
+
 static qw_status set_up_pairs(qw_ranking *ranking, const qw_params *params, qw_error *err) {
     const qw_share *share = ranking->share;
     qw_backend *backend = share->backend;
@@ -51,6 +74,7 @@ static qw_status set_up_pairs(qw_ranking *ranking, const qw_params *params, qw_e
                              .truncation = truncation,
                              .normalises = params->lambdarank_norm};
     QW_CHECK(upload_powers(backend, &args->powers, err));
+    QW_CHECK(order_by_length(share, &args->longest_first, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->ranked_scores, share->n_rows, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->ranked_gains, share->n_rows, err));
     QW_CHECK(QW_DEVICE_ALLOC(backend, &args->ranked_labels, share->n_rows, err));
@@ -110,6 +134,7 @@ void qw_ranking_free(qw_ranking *ranking) {
     if (!ranking) return;
     const qw_lambda_args *lambda = &ranking->lambda;
     const void *owned[] = {lambda->powers,
+                           lambda->longest_first,
                            lambda->ranked_scores,
                            lambda->ranked_gains,
                            lambda->ranked_labels,

@@ -168,7 +168,8 @@ QW_INLINE void pair_top_rows(pair_list *list, const qw_lambda_args *args,
 
 QW_INLINE void qw_lambdarank_warp(const qw_lambda_args *args, int64_t number) {
     QW_SHARED_ARRAY(pair_list, lists, QW_WARP_THREADS / QW_WARP);
-    const qw_lambda_query query = qw_lambda_query_of(args, number);
+    const qw_lambda_query query =
+        qw_lambda_query_of(args, args->longest_first ? args->longest_first[number] : number);
     QW_NO_UNROLL
     for (int32_t i = qw_lane(); !args->first_rank && i < query.count; i += QW_WARP)
         qw_lambda_begin(args, query.start + i);
