@@ -171,17 +171,17 @@ QW_INLINE void qw_collect_cells(const qw_encode_args *args, int64_t item) {
         args->cells[at] = (scratch++)->column;
 }
 
-#define QW_BIN_STEPS(STEP)                                \
-    STEP(MAX, qw_dense_key, qw_dense_key_args, 1)         \
-    STEP(MAX, qw_sparse_keys, qw_sparse_keys_args, 1)     \
-    STEP(MAP, qw_regroup_begin, qw_regroup_args, 0)       \
-    STEP(MAP, qw_regroup_key, qw_regroup_args, 0)         \
-    STEP(MAP, qw_regroup_start, qw_regroup_args, 0)       \
-    STEP(HEAVY, qw_bound_column, qw_bound_column_args, 0) \
-    STEP(MAP, qw_encode_group, qw_encode_args, 0)         \
-    STEP(MAP, qw_encode_raw, qw_encode_args, 0)           \
-    STEP(TOTAL, qw_encode_loose, qw_encode_args, 1)       \
-    STEP(TOTAL, qw_encode_sparse, qw_encode_args, 1)      \
+#define QW_BIN_STEPS(STEP)                               \
+    STEP(MAX, qw_dense_key, qw_dense_key_args, 1)        \
+    STEP(MAX, qw_sparse_keys, qw_sparse_keys_args, 1)    \
+    STEP(MAP, qw_regroup_begin, qw_regroup_args, 0)      \
+    STEP(MAP, qw_regroup_key, qw_regroup_args, 0)        \
+    STEP(MAP, qw_regroup_start, qw_regroup_args, 0)      \
+    STEP(WARP, qw_bound_column, qw_bound_column_args, 0) \
+    STEP(MAP, qw_encode_group, qw_encode_args, 0)        \
+    STEP(MAP, qw_encode_raw, qw_encode_args, 0)          \
+    STEP(TOTAL, qw_encode_loose, qw_encode_args, 1)      \
+    STEP(TOTAL, qw_encode_sparse, qw_encode_args, 1)     \
     STEP(HEAVY, qw_collect_cells, qw_encode_args, 0)
 
 QW_BIN_STEPS(QW_DECLARE_STEP)
