@@ -23,9 +23,11 @@ static void swap(double *a, double *b) {
 static double pivot(matrix a, int32_t step, int32_t *order) {
     int32_t best_row = step;
     int32_t best_column = step;
+    double largest = fabs(*at(a, step, step));
     for (int32_t column = step; column < a.n; column++) {
         for (int32_t row = step; row < a.n; row++) {
-            if (!(fabs(*at(a, row, column)) > fabs(*at(a, best_row, best_column)))) continue;
+            if (!(fabs(*at(a, row, column)) > largest)) continue;
+            largest = fabs(*at(a, row, column));
             best_row = row;
             best_column = column;
         }
@@ -35,7 +37,7 @@ static double pivot(matrix a, int32_t step, int32_t *order) {
     const int32_t held = order[step];
     order[step] = order[best_column];
     order[best_column] = held;
-    return fabs(*at(a, step, step));
+    return largest;
 }
 
 /* Returns the rank: a pivot within rounding of the largest one's size is noise. */

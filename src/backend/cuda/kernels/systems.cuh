@@ -13,7 +13,10 @@
 
 #include "steps/score.h"
 
-enum { TILE_ROWS = 32 * QW_BLOCK_THREADS }; /* a thread has a bit for each of its own */
+/* A thread has a bit for each of its own, and a warp's share is 2^10. */
+enum { TILE_ROWS = 32 * QW_BLOCK_THREADS };
+
+enum { ROWS_AT_ONCE = 2 };
 
 /* In shared memory. */
 typedef struct sorted_tile {
@@ -91,17 +94,74 @@ QW_INLINE float4 load_factors(factors at, uint32_t row) {
                        at.other_value ? qw_load_constant(at.other_value + row) : 1, 0);
 }
 
-/* A row's factors are loaded while the term before is added. */
-QW_INLINE void add_terms(factors at, const uint16_t *rows, int32_t count, int64_t *sum) {
-    qw_limb_window window = {{0}, 0};
-    float4 next = load_factors(at, rows[0]);
+/* A sum of up to 2^10 terms as an integer of 128 bits, whose unit is the last bit of a double with
+ * the exponent `base`. It takes terms of the 64 exponents from there on. */
+typedef struct wide_sum {
+    uint64_t low;
+    uint64_t high;
+    uint32_t base;
+} wide_sum;
+
+enum { TOP_SHIFT = 55 }; /* of the term that sets the base */
+
+QW_INLINE void flush_wide(wide_sum own, int64_t *sum) {
+    const int64_t sign = (int64_t)own.high < 0 ? -1 : 1;
+    if (sign < 0) own.high = ~own.high + (own.low == 0), own.low = -own.low;
+    uint32_t shift = (own.base - 1) % QW_EXACT_DIGIT_BITS;
     QW_NO_UNROLL
-    for (int32_t i = 1; i <= count; i++) {
-        const double term = qw_system_term(next.x, next.y, next.z);
-        if (i < count) next = load_factors(at, rows[i]);
-        qw_limb_window_add(&window, term, sum);
+    for (sum += (own.base - 1) / QW_EXACT_DIGIT_BITS; own.low | own.high; sum++, shift = 0) {
+        const int64_t digit = (int64_t)(own.low << shift & QW_EXACT_DIGIT_MASK);
+        if (digit) qw_atomic_add(sum, sign * digit);
+        const uint32_t n_sent = QW_EXACT_DIGIT_BITS - shift;
+        own.low = own.low >> n_sent | own.high << (64 - n_sent);
+        own.high >>= n_sent;
     }
-    qw_limb_window_raise(&window, window.first + QW_WINDOW_LIMBS, sum);
+}
+
+/* A larger term starts the sum anew. Returns false for any other, having sent it straight on. */
+QW_INLINE bool make_room(wide_sum *own, double term, uint32_t exponent, int64_t *sum) {
+    if (exponent > own->base && exponent < 0x7FF) {
+        const wide_sum fresh = {0, 0, exponent - TOP_SHIFT};
+        flush_wide(*own, sum);
+        *own = fresh;
+        return true;
+    }
+    const qw_exact_term apart = qw_exact_split(term);
+    QW_UNROLL
+    for (int32_t i = 0; i < 3; i++)
+        if (apart.digits[i]) qw_atomic_add(sum + apart.first + i, (int64_t)apart.digits[i]);
+    return false;
+}
+
+/* No product of three floats is subnormal, or near the largest double. */
+QW_INLINE void add_term(wide_sum *own, double term, int64_t *sum) {
+    const uint64_t bits = qw_double_bits(term);
+    const uint32_t exponent = (uint32_t)(bits >> 52) & 0x7FF;
+    if (exponent == 0) return;
+    if (!QW_USUALLY(exponent - own->base < 64) && !make_room(own, term, exponent, sum)) return;
+    const uint32_t shift = exponent - own->base;
+    const int64_t size = (int64_t)((bits & 0xFFFFFFFFFFFFFULL) | 1ULL << 52);
+    const int64_t value = (int64_t)bits < 0 ? -size : size;
+    const uint64_t low = (uint64_t)value << shift;
+    own->low += low;
+    own->high += (uint64_t)(value >> 1 >> (63 - shift)) + (own->low < low);
+}
+
+/* The rows lie far apart, so the factors of the next few are loaded while these terms are added. */
+QW_INLINE void add_terms(factors at, const uint16_t *rows, int32_t count, int64_t *sum) {
+    wide_sum own = {0, 0, 1};
+    float4 next[ROWS_AT_ONCE];
+#define EACH_ROW QW_UNROLL for (int32_t k = 0; k < ROWS_AT_ONCE; k++)
+    EACH_ROW next[k] = load_factors(at, rows[QW_MIN(k, count - 1)]);
+    QW_NO_UNROLL
+    for (int32_t first = 0; first < count; first += ROWS_AT_ONCE) {
+        double terms[ROWS_AT_ONCE];
+        EACH_ROW terms[k] = qw_system_term(next[k].x, next[k].y, next[k].z);
+        if (first + ROWS_AT_ONCE < count)
+            EACH_ROW next[k] = load_factors(at, rows[QW_MIN(first + ROWS_AT_ONCE + k, count - 1)]);
+        EACH_ROW if (first + k < count) add_term(&own, terms[k], sum);
+    }
+    flush_wide(own, sum);
 }
 
 /* Mapping: block = tiles in turn; warp = an equal share of a sorted tile; lane = every 32nd sum.
