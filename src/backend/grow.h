@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 #include "math/rows.h"
-#include "math/split.h"
+#include "math/task.h"
 
 enum {
     QW_MAX_LAYERS = 3,
@@ -53,31 +53,6 @@ typedef struct qw_tree_batch {
     int64_t max_row_h[QW_MAX_WAVE_TREES]; /* see qw_may_lack_rows() */
 } qw_tree_batch;
 
-/* Moves the rows of `group` that fall on one side of `rule` to `new_group`, counts those that are
- * in the bag, and builds their histogram. With the feature -1 it takes all the group's rows, and
- * `new_group` is `group`. */
-typedef struct qw_grow_task {
-    qw_rule rule;
-    bool moves_left;
-    bool counts_rows; /* each row adds g = 0, h = 1 in every layer */
-    int32_t tree;
-    int32_t group;
-    int32_t new_group;
-    int32_t n_rows;          /* of the group, in the bag, on this rank */
-    int32_t n_expected_rows; /* a guess at how many of them move */
-    qw_sum *cells;           /* overwritten, but for absent bins; NULL if no histogram is wanted */
-} qw_grow_task;
-
-static inline bool qw_task_moves(const qw_grow_task *task, const qw_feature *feature,
-                                 const uint32_t *sets, int32_t bin) {
-    return qw_goes_left(&task->rule, feature, sets, bin) == task->moves_left;
-}
-
-/* Says what a task does with a row for each code of one of its feature's columns, counted from 0.
- * Rows for which that is unsure, as all are for a sparse feature, need qw_row_bin(). */
-void qw_route_codes(const qw_grow_setup *setup, const qw_grow_task *task, const uint32_t *sets,
-                    int32_t part, qw_ways *out);
-
 /* In host memory. Tasks are in the order of their trees, and no two have the same group. */
 typedef struct qw_wave {
     const qw_split_rules *rules;
@@ -86,16 +61,21 @@ typedef struct qw_wave {
     uint32_t *sets; /* of the tasks' rules */
     int32_t n_tasks;
     int32_t n_searches;
+    int32_t n_sequel_searches; /* the most that its sequels add to those */
     int32_t n_set_words;
     int32_t n_groups[QW_MAX_WAVE_TREES]; /* with the new ones */
+    bool follows;                        /* a wave whose results have not been collected */
 } qw_wave;
 
-/* In host memory that the workspace lends until its next call. */
+/* In host memory that the workspace lends until it next builds. */
 typedef struct qw_wave_results {
     int64_t *own_counts; /* for each task, on this rank */
     int64_t *counts;     /* for each task, on all ranks */
     qw_split *splits;    /* for each search */
     uint32_t *sets;      /* n_set_words for each search */
+    /* For each sequel of the wave that follows, by task: the first of its searches, or -1 if it is
+     * void. */
+    int32_t *sequels;
 } qw_wave_results;
 
 /* How far ahead of best-first order it pays to work. None of it changes a tree. */
@@ -114,6 +94,8 @@ typedef struct qw_grow_policy {
     int32_t evict_percent;
     /* 1 if rows are known by their group numbers alone, so that a step can undo splits. */
     int32_t can_regroup;
+    /* Whether a wave may be queued behind a running one, and have sequels. */
+    bool takes_sequels;
 } qw_grow_policy;
 
 /* Each back end's own state starts with this. */
@@ -142,9 +124,12 @@ typedef struct qw_grow_ops {
     /* Queues the wave's tasks. `*counts` is where their counts will be, in back-end memory. */
     qw_status (*build)(qw_workspace *workspace, const qw_wave *wave, const int64_t **counts,
                        qw_error *err);
-    /* Runs the searches of the wave just built, given its counts over all ranks, and waits. */
+    /* Queues the searches of the wave just built, given its counts over all ranks. */
     qw_status (*search)(qw_workspace *workspace, const qw_wave *wave, const int64_t *counts,
-                        qw_wave_results *out, qw_error *err);
+                        qw_error *err);
+    /* Waits for the last wave or, if `is_followed`, for the one before it. */
+    qw_status (*collect)(qw_workspace *workspace, bool is_followed, qw_wave_results *out,
+                         qw_error *err);
     /* Writes the rows' group numbers after the last wave; NULL if every wave does. */
     void (*end)(qw_workspace *workspace, const qw_wave *wave);
 } qw_grow_ops;

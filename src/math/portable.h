@@ -20,6 +20,7 @@
  *   metric.h, curve.h                 means of losses, and areas under curves
  *   gradient.h, gain.h                gradients as integers; a leaf's output and gain
  *   split.h, scan.h, screen.h         split search: its types, its rules, a float32 first look
+ *   task.h                            a split that is to be made, and where it sends each code
  *   bag.h, scale.h                    which rows a tree sees, and the units of their gradients
  *   resident.h, series.h              the trees and metrics of rounds that a GPU runs by itself
  *   forest.h, shap.h                  packed trees: predictions and SHAP values

@@ -59,18 +59,6 @@ QW_INLINE void qw_row_set_group(qw_row_groups groups, int64_t row, int32_t group
 /* Trees that grow together each have their own group numbers. */
 enum { QW_MAX_WAVE_TREES = 16 };
 
-/* What a split does with a row that has a given code; see qw_route_codes(). */
-enum { QW_ROUTE_STAYS = 0, QW_ROUTE_MOVES = 1, QW_ROUTE_UNSURE = 1 << 16 };
-
-/* Each word has two bits for each of 16 codes. */
-typedef struct qw_ways {
-    uint32_t words[16];
-} qw_ways;
-
-QW_INLINE uint32_t qw_way_of(const qw_ways *ways, uint32_t code) {
-    return ways->words[code >> 4] >> (code & 15) & (QW_ROUTE_MOVES | QW_ROUTE_UNSURE);
-}
-
 /* The leaf of every training row, in or out of the bag. */
 typedef struct qw_row_leaves {
     qw_row_groups groups;

@@ -25,15 +25,16 @@ QW_INLINE qw_leaf_sums qw_scan_sums(const qw_scan *scan, qw_side side) {
     return sums;
 }
 
-/* `task_counts` are the wave's, over all ranks. */
+/* The node's rows. `task_counts` are the wave's, over all ranks. */
+QW_INLINE int64_t qw_search_count(const qw_search *node, const int64_t *task_counts) {
+    if (node->task < 0) return node->count;
+    return node->sibling ? node->count - task_counts[node->task] : task_counts[node->task];
+}
+
 QW_INLINE qw_scan qw_scan_begin(const qw_split_rules *rules, const qw_search *node,
                                 const int64_t *task_counts) {
-    qw_scan scan = {
-        {node->total, node->count}, {{0, node->tree.min_h}, rules->min_count}, rules, node, 0, 0};
-    if (node->task >= 0) {
-        const int64_t built = task_counts[node->task];
-        scan.total.count = node->sibling ? node->count - built : built;
-    }
+    const qw_side total = {node->total, qw_search_count(node, task_counts)};
+    qw_scan scan = {total, {{0, node->tree.min_h}, rules->min_count}, rules, node, 0, 0};
     const qw_leaf_sums sums = qw_scan_sums(&scan, scan.total);
     scan.count_factor = rules->is_quantized
                             ? (double)sums.count / (double)node->total.h
@@ -103,6 +104,14 @@ QW_INLINE bool qw_may_lack_rows(const qw_split_rules *rules, const qw_split *spl
     return qw_divide_up(h, max_row_h) < rules->min_true_count;
 }
 
+/* Whether such a split has half as many rows again as it needs, by the estimates. It is then
+ * cheaper to make it, and undo it if need be, than to count first. */
+QW_INLINE bool qw_is_worth_trying(const qw_split_rules *rules, const qw_split *split,
+                                  int64_t n_of_node) {
+    const int64_t n_estimated = QW_MIN(split->left.count, n_of_node - split->left.count);
+    return 2 * n_estimated >= 3 * (int64_t)rules->min_true_count;
+}
+
 /* The filter for the rows of one cell, or of several. Without true counts, every candidate passes.
  */
 QW_INLINE int64_t qw_true_count(const qw_scan *scan, int32_t cell) {
@@ -140,15 +149,19 @@ QW_INLINE void qw_split_set_outputs(const qw_scan *scan, qw_split *split) {
     split->outputs[1] = qw_clamp(qw_leaf_output(right, node->output, &penalty), ranges.right);
 }
 
+/* The sum of the children's gains, with no monotone constraint. */
+QW_INLINE double qw_free_gain(const qw_scan *scan, const qw_penalty *penalty, qw_side left) {
+    const double parent = scan->node->output;
+    return qw_leaf_gain(qw_scan_sums(scan, left), parent, penalty) +
+           qw_leaf_gain(qw_scan_sums(scan, qw_other_side(scan, left)), parent, penalty);
+}
+
 /* The sum of the children's gains; -infinity if they break the feature's direction. */
 QW_INLINE double qw_candidate_gain(const qw_scan *scan, qw_split *split) {
     const qw_penalty penalty = qw_split_penalty(scan, split);
+    if (!scan->rules->is_monotone) return qw_free_gain(scan, &penalty, split->left);
     const qw_leaf_sums left = qw_scan_sums(scan, split->left);
     const qw_leaf_sums right = qw_scan_sums(scan, qw_other_side(scan, split->left));
-    if (!scan->rules->is_monotone) {
-        const double parent = scan->node->output;
-        return qw_leaf_gain(left, parent, &penalty) + qw_leaf_gain(right, parent, &penalty);
-    }
     qw_split_set_outputs(scan, split);
     const int32_t direction = scan->rules->feature_rules[split->rule.feature].direction;
     if (direction * (split->outputs[1] - split->outputs[0]) < 0) return -QW_INFINITY;
@@ -217,6 +230,10 @@ QW_INLINE bool qw_counts_each_bin(const qw_split_rules *rules) {
     return !rules->is_quantized || rules->count_plane;
 }
 
+QW_INLINE bool qw_sweep_defaults_left(const qw_feature *feature, bool is_up) {
+    return !is_up && (qw_sweep_count(feature) == 2 || feature->missing != QW_MISSING_NAN);
+}
+
 /* Sweep 0 goes down and sweep 1 up. */
 QW_INLINE qw_sweep qw_sweep_begin(const qw_split_rules *rules, const qw_search *node, int32_t index,
                                   int32_t number) {
@@ -240,7 +257,7 @@ QW_INLINE qw_sweep qw_sweep_begin(const qw_split_rules *rules, const qw_search *
     if (orders_zero && !number)
         sweep.min_threshold = QW_MAX(sweep.min_threshold, feature->zero_bin);
     sweep.repeats_over_gaps = only < 0 && !orders_zero && !node->ranges;
-    sweep.default_left = !number && (has_two || !has_nan);
+    sweep.default_left = qw_sweep_defaults_left(feature, number);
     sweep.derives_first_count = number && has_nan && feature->frequent_bin == 0 &&
                                 !rules->is_quantized && !rules->count_plane;
     return sweep;

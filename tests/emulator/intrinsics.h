@@ -192,6 +192,7 @@ EMULATED_ATOMICS(uint64_t)
 /* A card faults when these are given shared memory, a local or the kernel's argument. */
 #define qw_load_constant(at) (*(__typeof__(&*(at)))emulator_global(at, EMULATED_HERE))
 #define qw_load_fresh(at) qw_load_constant(at)
+#define qw_load_pinned(at) qw_load_constant(at)
 #define qw_global(at) (at)
 
 QW_INLINE uint32_t qw_byte_perm(uint32_t low, uint32_t high, uint32_t selector) {

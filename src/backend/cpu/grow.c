@@ -92,12 +92,18 @@ static qw_status build(qw_workspace *base, const qw_wave *wave, const int64_t **
 }
 
 static qw_status search(qw_workspace *base, const qw_wave *wave, const int64_t *counts,
-                        qw_wave_results *out, qw_error *err) {
+                        qw_error *err) {
     qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
     memcpy(workspace->all_counts, counts, (size_t)wave->n_tasks * sizeof *counts);
-    QW_CHECK(qw_cpu_search(workspace, wave, err));
+    return qw_cpu_search(workspace, wave, err);
+}
+
+static qw_status collect(qw_workspace *base, bool is_followed, qw_wave_results *out,
+                         qw_error *err) {
+    (void)is_followed, (void)err;
+    qw_cpu_workspace *workspace = (qw_cpu_workspace *)base;
     *out = (qw_wave_results){workspace->counts, workspace->all_counts, workspace->splits,
-                             workspace->sets};
+                             workspace->sets, NULL};
     return QW_OK;
 }
 
@@ -114,5 +120,6 @@ const qw_grow_ops qw_cpu_grow_ops = {
     .begin = begin,
     .build = build,
     .search = search,
+    .collect = collect,
     .end = qw_cpu_number_rows,
 };

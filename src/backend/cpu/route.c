@@ -104,12 +104,15 @@ static lookup begin_lookup(const routing *job, const qw_grow_task *task, int32_t
         route_bins(task, feature, job->wave->sets, routes);
         return own;
     }
-    qw_ways ways;
-    qw_route_codes(setup, task, job->wave->sets, part, &ways);
-    for (int32_t code = 0; code < setup->layers[0].columns[column].n_codes; code++) {
-        const uint32_t way = qw_way_of(&ways, (uint32_t)code);
-        routes[code] = (uint8_t)QW_MIN(way, UNSURE);
-        own.is_sure &= way < UNSURE;
+    const qw_layer *data = &setup->layers[0];
+    qw_ways ways = {0, 0};
+    for (int32_t code = 0; code < data->columns[column].n_codes; code++) {
+        if (code % QW_WAY_CODES == 0)
+            ways =
+                qw_task_ways(task, feature, job->wave->sets, data->bins.sparse_offsets, part, code);
+        const bool is_unsure = ways.unsure >> code % QW_WAY_CODES & 1;
+        routes[code] = is_unsure ? UNSURE : ways.moves >> code % QW_WAY_CODES & 1;
+        own.is_sure &= !is_unsure;
     }
     return own;
 }

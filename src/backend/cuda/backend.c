@@ -130,6 +130,21 @@ static qw_status wait_for_stream(qw_backend *backend, qw_error *err) {
     return qw_cuda_left(backend, qw_cuda_drain(qw_cuda_of(backend), err));
 }
 
+qw_status qw_cuda_mark(qw_backend *backend, qw_error *err) {
+    const qw_cuda_queue *queue = qw_cuda_of(backend)->queue;
+    QW_CHECK(qw_cuda_enter(backend, err));
+    return qw_cuda_left(backend, QW_CU(err, event_record, queue->mark, queue->stream));
+}
+
+qw_status qw_cuda_await_mark(qw_backend *backend, qw_error *err) {
+    const qw_cuda *cuda = qw_cuda_of(backend);
+    const double start_s = cuda->profile ? qw_seconds() : 0;
+    QW_CHECK(qw_cuda_enter(backend, err));
+    QW_CHECK(qw_cuda_left(backend, QW_CU(err, event_wait, cuda->queue->mark)));
+    if (cuda->profile) qw_profile_waited(cuda->profile, qw_seconds() - start_s);
+    return QW_OK;
+}
+
 qw_status qw_cuda_poll(qw_backend *backend, bool *is_idle, qw_error *err) {
     qw_cuda_queue *queue = qw_cuda_of(backend)->queue;
     *is_idle = false;

@@ -84,10 +84,6 @@ qw_status qw_cuda_pinned_alloc(qw_backend *backend, void *out, size_t count, siz
 /* Safe while queued work still uses the memory. Accepts NULL. */
 void qw_cuda_pinned_free(qw_backend *backend, void *memory);
 
-/* An upload that spares the host a copy. `from` must stay as it is until wait(). */
-qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from, size_t size_bytes,
-                                qw_error *err);
-
 /* Copies from pinned memory or to it with a kernel. The card's copy engines serve all streams in
  * order, so a transfer that waits for one run's long launch would hold up those of the others. */
 qw_status qw_cuda_move(qw_backend *backend, const qw_move_args *args, qw_error *err);
@@ -125,6 +121,10 @@ qw_status qw_cuda_feed(qw_backend *backend, const qw_feed *feed, qw_error *err);
  * `chunk_items` are not read. */
 qw_status qw_cuda_gather(qw_backend *backend, void *to, const qw_feed *feed, qw_error *err);
 
+/* The same, while the work that is queued still runs. None of that may use `to`. */
+qw_status qw_cuda_gather_meanwhile(qw_backend *backend, void *to, const qw_feed *feed,
+                                   qw_error *err);
+
 /* ---- For libraries that work on the back end's stream, such as NCCL ------------------------- */
 
 /* A CUstream and a CUcontext. backend/cuda/driver.h has the calls. */
@@ -134,6 +134,10 @@ void *qw_cuda_context(const qw_backend *backend);
 /* Between these two the back end's context is current on the calling thread. They may nest. */
 qw_status qw_cuda_enter(qw_backend *backend, qw_error *err);
 void qw_cuda_leave(qw_backend *backend);
+
+/* Marks the end of the work queued so far, and waits for the last mark. */
+qw_status qw_cuda_mark(qw_backend *backend, qw_error *err);
+qw_status qw_cuda_await_mark(qw_backend *backend, qw_error *err);
 
 /* Whether all queued work has run, without waiting for it. */
 qw_status qw_cuda_poll(qw_backend *backend, bool *is_idle, qw_error *err);

@@ -192,7 +192,8 @@ void qw_card_leave(bool pushed) {
 /* Makes what is missing, so that a queue whose making failed can wait among the idle ones. */
 static qw_status complete_queue(qw_cuda_queue *queue, qw_error *err) {
     qw_cu_stream **streams[] = {&queue->stream, &queue->copy_stream};
-    qw_cu_event **events[] = {&queue->handover, &queue->consumed[0], &queue->consumed[1]};
+    qw_cu_event **events[] = {&queue->handover, &queue->mark, &queue->consumed[0],
+                              &queue->consumed[1]};
     for (size_t i = 0; i < QW_COUNT_OF(streams); i++)
         if (!*streams[i])
             QW_CHECK(QW_CU(err, stream_create, streams[i], QW_CU_STREAM_NON_BLOCKING));

@@ -1,4 +1,4 @@
-/* Tree growth on a GPU. A wave is one upload, five launches and one wait. */
+/* Tree growth on a GPU. A wave is five launches and one wait. */
 #ifndef QW_BACKEND_CUDA_GROW_H
 #define QW_BACKEND_CUDA_GROW_H
 
@@ -21,18 +21,14 @@ typedef struct qw_strips {
     size_t packed_bytes;
 } qw_strips;
 
-/* A wave's tables, which travel in one piece. */
-typedef struct qw_wave_plan {
-    qw_search *searches;
-    qw_route *routes;
-    qw_route *second_routes;
-    qw_device_task *tasks;
-    int64_t *counts;
-    qw_sum **cleared;
-    float *floors;
-    uint32_t *sets;
-    uint16_t *task_of_group; /* tree after tree */
-} qw_wave_plan;
+/* The memory of one wave. Two take turns, since a wave is queued while the one before it runs. */
+typedef struct qw_wave_room {
+    char *pinned;
+    char *device;
+    size_t size_bytes;
+    qw_wave_plan plan;       /* on the device */
+    qw_wave_results results; /* pinned */
+} qw_wave_room;
 
 typedef struct qw_cuda_workspace {
     qw_workspace base;
@@ -42,17 +38,27 @@ typedef struct qw_cuda_workspace {
     qw_strips strips;
     int64_t *rare_paths;
 
-    char *pinned_plan;
-    char *device_plan;
-    size_t plan_bytes;
-    qw_wave_plan plan;         /* on the device */
+    bool has_spread_features;
+    bool has_unscreened_features;
+    bool has_unsure_rows; /* which two columns may not settle */
+
+    qw_wave_room rooms[2];
+    qw_wave_tally *tallies;    /* waves take them in turn, so that one fill clears many */
+    uint32_t n_waves;          /* built */
     bool ends_with_histograms; /* the wave in hand, so that its counts are older */
     int64_t n_route_blocks;
     int64_t n_screen_warps;
     int64_t max_search_warps;
-    int64_t n_tops;
+    int64_t n_flags; /* of search.is_open */
     qw_search_args search;
 } qw_cuda_workspace;
+
+enum { QW_WAVE_TALLIES = 256 };
+
+/* Of the wave just built or, with `n_before` at 1, of the one before it. */
+static inline qw_wave_room *qw_wave_room_of(qw_cuda_workspace *workspace, uint32_t n_before) {
+    return &workspace->rooms[(workspace->n_waves - n_before) % 2];
+}
 
 /* strips.c */
 qw_status qw_cuda_copy_columns(qw_cuda_workspace *workspace, qw_error *err);
@@ -60,7 +66,8 @@ qw_status qw_cuda_make_strips(qw_cuda_workspace *workspace, qw_error *err);
 void qw_cuda_free_strips(qw_cuda_workspace *workspace);
 
 /* wave.c */
-void qw_cuda_free_plan(qw_cuda_workspace *workspace);
+void qw_cuda_free_plan(qw_backend *backend, qw_wave_room *room);
+qw_status qw_cuda_report_wave(qw_cuda_workspace *workspace, qw_error *err); /* if none follows */
 qw_status qw_cuda_build_wave(qw_workspace *base, const qw_wave *wave, const int64_t **counts,
                              qw_error *err);
 

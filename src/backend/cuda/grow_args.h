@@ -3,18 +3,80 @@
 #define QW_BACKEND_CUDA_GROW_ARGS_H
 
 #include "math/rows.h"
-#include "math/split.h"
+#include "math/task.h"
+
+/* How often some paths ran that no tree shows, for the debugging log. */
+enum {
+    QW_RARE_WRAPS,
+    QW_RARE_OUTLIERS,
+    QW_RARE_SHARED,
+    QW_RARE_FULL_QUEUES,
+    QW_RARE_SEQUELS,
+    QW_N_RARE_PATHS
+};
+
+/* ---- A wave's tables ------------------------------------------------------------------------ */
 
 /* A qw_grow_task, as the kernels need it. */
 typedef struct qw_device_task {
     qw_sum *cells; /* or NULL */
     int32_t *rows; /* where its moved, in-bag rows are listed; NULL if it takes every row */
+    const uint32_t *sets;
     qw_rule rule;
     int32_t tree;
+    int32_t group; /* -1 if no row has to be looked at */
+    int32_t n_rows;
+    int32_t n_expected_rows;
     bool moves_left;
     bool counts_rows;
     bool is_whole; /* each of its strips goes to one block, so its cells need no zeroing */
 } qw_device_task;
+
+QW_INLINE bool qw_takes_all_rows(const qw_grow_task *task, int64_t n_rows) {
+    return task->rule.feature < 0 && task->n_rows == n_rows;
+}
+
+/* A route has a bit for each code of a feature's first column and, if it is spread, of its second.
+ */
+enum { QW_ROUTE_WORDS = 2 * QW_MAX_CODES / 32 };
+
+/* An *entry* says how to route a group's rows. Its upper half is the column, counted from 1; with 0
+ * there every row has the code 0. A block adds the address of its own copy of the route. */
+enum { QW_ENTRY_SPREAD = 1, QW_ENTRY_ADDRESS = 0xFFFC, QW_ENTRY_COLUMN = 1 << 16 };
+
+QW_INLINE bool qw_has_entry(const qw_feature *feature) {
+    return feature->column >= 0 && feature->column + 1 < QW_ENTRY_COLUMN;
+}
+
+typedef struct QW_ALIGNED(16) qw_route {
+    uint32_t moves[QW_ROUTE_WORDS];
+    uint32_t entry;  /* if routing is plain, a block reuses it: see list_through_queue() */
+    uint32_t change; /* to the group of a row that moves: the old number XOR the new */
+    /* For a block's own copy: the rows that it lists of the tile in hand, and where. */
+    uint32_t n_listed;
+    uint32_t first_place;
+} qw_route;
+
+/* What only the card knows of a wave with sequels. It starts as zeros, in its own cache line. */
+typedef struct QW_ALIGNED(128) qw_wave_tally {
+    int64_t span;          /* the rows that are expected in each strip, and their flushes */
+    int32_t n_searches;    /* of sequels */
+    uint32_t routed_trees; /* a bit for each that has rows to look at */
+} qw_wave_tally;
+
+/* From `sets` to the host's searches, the tables are one piece, which is copied as it is. */
+typedef struct qw_wave_plan {
+    int64_t *rare_paths; /* or NULL */
+    qw_wave_tally *tally;
+    int64_t *counts;
+    qw_route *routes;
+    uint32_t *unsure; /* QW_ROUTE_WORDS for each route; NULL if two columns settle every row */
+    qw_device_task *tasks;
+    float *floors;
+    uint32_t *sets;
+    uint16_t *task_of_group; /* tree after tree, if routing needs it */
+    qw_search *searches;
+} qw_wave_plan;
 
 /* ---- Pinned memory -------------------------------------------------------------------------- */
 
@@ -56,38 +118,40 @@ QW_INLINE int64_t qw_columns_n_patches(const qw_columns_args *args) {
 
 enum { QW_ROUTE_THREADS = 256, QW_ROUTE_TILE_ROWS = 16 * QW_ROUTE_THREADS };
 
-typedef struct QW_ALIGNED(16) qw_route {
-    const uint8_t *codes; /* row r's is codes[r * stride] */
-    int32_t stride;
-    uint32_t change; /* to the group of a row that moves: the old number XOR the new */
-    qw_ways ways;
-} qw_route;
+/* Routing is *plain* if it has the columns, and so few groups that their entries fit shared memory.
+ */
+enum { QW_MAX_PLAIN_GROUPS = 2560 };
 
 typedef struct qw_route_tree {
     qw_row_groups groups;
-    int32_t *rows;                 /* its tasks' lists are parts of this */
-    const uint16_t *task_of_group; /* counted from 1 within the tree; 0 for none */
-    int32_t n_groups;              /* 0 if no row has to be looked at */
+    int32_t *rows; /* its tasks' lists are parts of this */
+    /* Counted from 1 within the tree, with 0 for none and after the last group. NULL if plain. */
+    const uint16_t *task_of_group;
+    int32_t n_groups;
     int32_t first_task;
     int32_t n_tasks;
 } qw_route_tree;
 
 typedef struct qw_route_args {
     qw_bins bins;
-    const qw_device_task *tasks;
-    const qw_route *routes;
-    const qw_route *second_routes; /* for the second column of spread features; NULL if none is */
-    const uint32_t *sets;
-    int64_t *counts;
-    qw_sum *const *cleared; /* histograms to be zeroed */
-    int32_t n_cleared;
+    const uint8_t *columns; /* or NULL */
+    uint32_t column_bytes;
+    bool has_spread_features;
+    bool has_few_rows; /* in its tasks' groups */
+    qw_wave_plan plan;
+    int32_t n_tasks;
     int32_t n_cells;
+    int32_t n_strips;           /* 0 if no task may be whole */
+    int32_t n_histogram_blocks; /* at least 1 */
     qw_route_tree trees[QW_MAX_WAVE_TREES];
 } qw_route_args;
 
+/* The routes; a counter for each lane; and if routing is plain, the entries, a queue and its two
+ * counters. */
 QW_INLINE uint32_t qw_route_shared_bytes(const qw_route_tree *tree) {
-    const uint32_t table_bytes = tree->groups.is_wide ? 0 : tree->n_groups * sizeof(uint16_t);
-    return (tree->n_tasks + 1) * (sizeof(qw_route) + 2 * sizeof(int32_t)) + table_bytes;
+    const uint32_t n_words =
+        32 + (tree->task_of_group ? 0 : tree->n_groups + 1 + QW_ROUTE_TILE_ROWS + 2);
+    return (tree->n_tasks + 1) * sizeof(qw_route) + n_words * sizeof(uint32_t);
 }
 
 /* ---- Histograms ----------------------------------------------------------------------------- */
@@ -129,9 +193,6 @@ typedef struct qw_tree_gradients {
     qw_scales scales;
 } qw_tree_gradients;
 
-/* How often the rare paths ran, for the debugging log. */
-enum { QW_RARE_WRAPS, QW_RARE_OUTLIERS, QW_RARE_SHARED, QW_N_RARE_PATHS };
-
 typedef struct qw_histogram_args {
     const qw_device_task *tasks;
     const int64_t *counts;
@@ -158,31 +219,70 @@ typedef struct qw_sparse_histogram_args {
 
 enum { QW_SEARCH_WARPS = 4, QW_SEARCH_THREADS = 32 * QW_SEARCH_WARPS, QW_COUNT_WARPS = 4 };
 
-/* Each search is shared among `n_runs` warps; warp w has search w % n_searches. */
+/* Only numerical features of a byte are bounded by the screen, and only under some rules. */
+QW_INLINE bool qw_is_screened(const qw_feature *feature) {
+    return !feature->is_categorical && feature->n_bins <= QW_MAX_CODES;
+}
+
+QW_INLINE bool qw_can_screen(const qw_split_rules *rules) {
+    return !rules->count_plane && !rules->is_quantized && !rules->is_random;
+}
+
 typedef struct qw_search_args {
     qw_split_rules rules;
     const qw_search *searches;
+    const qw_wave_tally *tally;
     const int64_t *own_counts;
     const int64_t *counts;
 
-    /* What screening leaves for the search, in the screen's units. A feature is searched if its top
-     * reaches the node's floor, which some feature is sure to gain. Floors start at 0. */
-    float *tops; /* n_features for each search */
+    /* In the screen's units, a gain that some feature of each node is sure of. Floors start at 0.
+     */
     float *floors;
+    qw_split *screened; /* for each warp of the screen, the best split that it has settled */
+    uint8_t *is_open;   /* for each search, n_features: whether one is left to the full search */
     int32_t n_features; /* the most of any tree */
 
-    qw_split *found;         /* for each warp */
-    uint32_t *found_sets;    /* rules.n_set_words for each warp */
+    qw_split *found;         /* for each warp of the search */
+    uint32_t *found_sets;    /* rules.n_set_words for each */
     qw_category *categories; /* 32 times as many */
-    int32_t n_searches;
-    int32_t n_runs;
+    int32_t n_searches;      /* the host's */
+    int32_t most_searches;   /* with those of sequels; no more than either kernel has warps */
+    int32_t n_screen_warps;
+    int32_t n_search_warps;
     int32_t n_tasks;
+    bool expects_open; /* features; if wrong, the search only starts later */
 
     /* Pinned memory: a qw_wave_results. */
     int64_t *host_own_counts;
     int64_t *host_counts;
     qw_split *host_splits;
     uint32_t *host_sets;
+    int32_t *host_sequels;
 } qw_search_args;
+
+/* ---- From one wave to the next -------------------------------------------------------------- */
+
+/* So few that a block fits an SM beside two of the search, and can start while they run. */
+enum { QW_HANDOVER_THREADS = 64 };
+
+/* Either wave may be absent. */
+typedef struct qw_handover_args {
+    qw_search_args last; /* has the rules in any case */
+    int32_t n_report_warps;
+
+    qw_wave_plan plan;
+    int32_t *rows; /* room to list n_rows for each tree */
+    int64_t n_rows;
+    int64_t max_row_h[QW_MAX_WAVE_TREES];
+    int64_t n_vectors; /* of 16 B, that are copied */
+    int32_t n_tasks;
+    int32_t n_searches;
+    int32_t most_searches;
+    bool has_sparse_store;
+
+    /* Pinned memory. */
+    const qw_grow_task *tasks;
+    const uint32_t *sets;
+} qw_handover_args;
 
 #endif

@@ -12,17 +12,18 @@ typedef struct qw_cuda_queue {
     qw_cu_stream *stream;
     qw_cu_stream *copy_stream;   /* feeds copy on this while kernels run on the other */
     qw_cu_event *handover;       /* for making one stream follow another */
+    qw_cu_event *mark;           /* see qw_cuda_mark() */
     qw_cu_event *consumed[2];    /* the kernels that read a feed's chunk have run */
     atomic_int_fast64_t n_waits; /* how often `stream` has been seen empty */
 } qw_cuda_queue;
 
-enum { QW_RING_BUFFERS = 4, QW_RING_BUFFER_BYTES = 4 << 20, QW_LARGE_RING_BUFFER_BYTES = 16 << 20 };
+enum { QW_RING_BUFFERS = 4, QW_RING_BUFFER_BYTES = 4 << 20, QW_LARGE_RING_BUFFER_BYTES = 8 << 20 };
 
 /* Pinned buffers through which host memory travels, used in turn. */
 typedef struct qw_ring {
     struct qw_ring *next;
     int32_t turn;
-    bool is_large; /* since a long feed; each buffer grows in its turn */
+    double sent_bytes; /* ever; after much, each buffer grows in its turn */
     struct qw_ring_buffer {
         void *memory; /* NULL until first used */
         size_t size_bytes;

@@ -16,6 +16,8 @@ typedef struct batch {
     int32_t n_columns;
     const uint64_t *keys;
     const int64_t *starts; /* on the host; NULL if every column has a key for each row */
+    const qw_feed *next;   /* or NULL: the next batch, which travels while this one is sorted */
+    void *staged;          /* to here */
 } batch;
 
 /* ---- From sorted keys to bins --------------------------------------------------------------- */
@@ -70,6 +72,7 @@ static qw_status find_bounds(const batch *self, const qw_column_order *orders, i
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.summaries, self->n_columns, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.bounds, n_bounds, err));
     QW_TRY(qw_steps_run(backend, QW_STEP(qw_bound_column, &args, self->n_columns), err));
+    if (self->next) QW_TRY(qw_cuda_gather_meanwhile(backend, self->staged, self->next, err));
     QW_TRY(QW_DOWNLOAD(backend, summaries, args.summaries, self->n_columns, err));
     QW_TRY(QW_DOWNLOAD(backend, bounds, args.bounds, n_bounds, err));
 done:
@@ -119,6 +122,13 @@ done:
 
 /* ---- Dense samples -------------------------------------------------------------------------- */
 
+/* Up to `width` columns from the `first` on. */
+static qw_feed feed_of_batch(qw_stage *stage, int64_t first, int64_t width) {
+    stage->packing.first_column = (int32_t)first;
+    stage->packing.n_columns = (int32_t)QW_MIN(width, stage->rows.n_columns - first);
+    return qw_stage_feed(stage);
+}
+
 static qw_status survey_dense(qw_backend *backend, const qw_survey *survey, qw_row_block rows,
                               qw_error *err) {
     qw_status status = QW_OK;
@@ -133,22 +143,24 @@ static qw_status survey_dense(qw_backend *backend, const qw_survey *survey, qw_r
     uint8_t *staged = NULL;
     QW_TRY(QW_DEVICE_ALLOC(backend, &args.keys, width * rows.count, err));
     QW_TRY(QW_DEVICE_ALLOC(backend, &staged, width * rows.count * value_bytes, err));
+    qw_feed feed = feed_of_batch(&stage, 0, width);
+    if (!source->place.on_gpu) QW_TRY(qw_cuda_gather(backend, staged, &feed, err));
     for (int64_t first = 0; first < sample->n_columns; first += width) {
         const int32_t count = (int32_t)QW_MIN(width, sample->n_columns - first);
-        if (source->place.on_gpu) {
+        batch own = {backend, survey, (int32_t)first, count, args.keys, NULL, NULL, staged};
+        if (source->place.on_gpu)
             args.matrix.values = source->matrix.values + first * source->matrix.column_stride_bytes;
-        } else {
-            stage.packing.first_column = (int32_t)first;
-            stage.packing.n_columns = count;
+        else
             args.matrix = qw_stage_matrix(&stage, staged, rows.count);
-            const qw_feed feed = qw_stage_feed(&stage);
-            QW_TRY(qw_cuda_gather(backend, staged, &feed, err));
-        }
+        /* This waits for the keys, but not for their sort. */
         const qw_sort sort = {.keys = args.keys, .n_items = rows.count, .n_segments = count};
         QW_TRY(qw_keys_make_and_sort(
             backend, QW_STEP(qw_dense_key, &args, (int64_t)count * rows.count), sort, err));
-        QW_TRY(
-            finish_batch(&(batch){backend, survey, (int32_t)first, count, args.keys, NULL}, err));
+        if (!source->place.on_gpu && first + width < sample->n_columns) {
+            feed = feed_of_batch(&stage, first + width, width);
+            own.next = &feed;
+        }
+        QW_TRY(finish_batch(&own, err));
     }
 done:
     QW_DEVICE_FREE(backend, args.keys);
@@ -186,7 +198,7 @@ done:
 static qw_status survey_sparse(qw_backend *backend, const qw_survey *survey, qw_row_block rows,
                                qw_error *err) {
     qw_status status = QW_OK;
-    batch whole = {backend, survey, 0, survey->sample->n_columns, NULL, NULL};
+    batch whole = {backend, survey, 0, survey->sample->n_columns, NULL, NULL, NULL, NULL};
     qw_sparse_keys_args args = {.from = {survey->sample->parts[0].source->csr, rows, NULL}};
     int64_t *starts = NULL;
     int64_t n_keys = 0;

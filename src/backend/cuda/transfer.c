@@ -12,9 +12,9 @@ enum { TASK_BYTES = 64 << 10, USUAL_CHUNK_BYTES = 16 << 20 };
 /* With less, starting or waking the pool's threads takes longer than they save. */
 enum { MIN_THREADED_BYTES = 512 << 10, MIN_THREADED_COPY_BYTES = 3 << 20 };
 
-/* Larger buffers travel up to a quarter faster, which only so long a feed sets against the time
- * that pinning them takes. */
-#define LONG_FEED_BYTES 2e9
+/* The card reads a ring more slowly while it fits the processors' own caches. A larger one saves as
+ * much time as pinning it takes on about this many bytes, so it waits until they have been sent. */
+#define MUCH_BYTES 1e9
 
 enum { MOVING_BLOCKS = 24 };
 
@@ -81,7 +81,7 @@ static qw_status await_buffer(ring_buffer *buffer, qw_error *err) {
 }
 
 static size_t buffer_bytes_of(const qw_ring *ring) {
-    return ring->is_large ? QW_LARGE_RING_BUFFER_BYTES : QW_RING_BUFFER_BYTES;
+    return ring->sent_bytes > MUCH_BYTES ? QW_LARGE_RING_BUFFER_BYTES : QW_RING_BUFFER_BYTES;
 }
 
 static qw_status next_buffer(qw_ring *ring, ring_buffer **out, qw_error *err) {
@@ -133,8 +133,7 @@ static qw_status send_through_ring(qw_cuda *cuda, span items, qw_cu_stream *stre
     qw_status status = QW_OK;
     qw_ring *ring = NULL;
     QW_CHECK(qw_card_take_ring(cuda->card, &ring, err));
-    ring->is_large |=
-        (double)items.feed->n_items * (double)items.feed->item_bytes >= LONG_FEED_BYTES;
+    ring->sent_bytes += (double)bytes_of(&items);
     const int64_t step = items_in(buffer_bytes_of(ring), items.feed);
     for (int64_t offset = 0; offset < items.count; offset += step) {
         const span piece = part_of(&items, offset, step);
@@ -168,20 +167,22 @@ qw_status qw_cuda_gather(qw_backend *backend, void *to, const qw_feed *feed, qw_
     return qw_cuda_left(backend, status);
 }
 
+qw_status qw_cuda_gather_meanwhile(qw_backend *backend, void *to, const qw_feed *feed,
+                                   qw_error *err) {
+    qw_cuda *cuda = qw_cuda_of(backend);
+    const qw_cuda_queue *queue = cuda->queue;
+    QW_CHECK(qw_cuda_enter(backend, err));
+    qw_status status =
+        send_items(cuda, (span){feed, to, 0, feed->n_items}, queue->copy_stream, err);
+    if (status == QW_OK) status = qw_cuda_order(cuda, queue->stream, queue->copy_stream, err);
+    if (status != QW_OK) (void)qw_cu.stream_wait(queue->copy_stream);
+    return qw_cuda_left(backend, status);
+}
+
 qw_status qw_cuda_upload(qw_backend *backend, void *to, const void *from, size_t size_bytes,
                          qw_error *err) {
     const qw_feed feed = feed_of_bytes(from, size_bytes);
     return qw_cuda_gather(backend, to, &feed, err);
-}
-
-qw_status qw_cuda_upload_pinned(qw_backend *backend, void *to, const void *from, size_t size_bytes,
-                                qw_error *err) {
-    qw_cuda *cuda = qw_cuda_of(backend);
-    QW_CHECK(qw_cuda_enter(backend, err));
-    qw_profile_begin(cuda->profile, "(upload)");
-    const qw_status status = QW_CU(err, upload, to, from, size_bytes, cuda->queue->stream);
-    qw_profile_end(cuda->profile);
-    return qw_cuda_left(backend, status);
 }
 
 /* It waits for the kernel before it: started early, it would hold SMs that other runs need. */

@@ -103,6 +103,8 @@ static void reset_tree_state(const qw_grower *grower, const qw_scales *scales,
     tree->n_nodes = tree->n_groups = 1;
     tree->n_set_words = tree->n_forced_done = tree->lookahead.n_seen = 0;
     tree->leaves.count = tree->holders.count = tree->pending.count = tree->forced.count = 0;
+    tree->spare_groups.count = 0;
+    tree->lookahead.least = 1;
     tree->queue_is_outdated = true;
     tree->n_forced_left = -1;
     const bool is_intermediate = qw_monotone_is(rules, QW_MONOTONE_INTERMEDIATE);
@@ -112,6 +114,7 @@ static void reset_tree_state(const qw_grower *grower, const qw_scales *scales,
     const bool takes_all = qw_depth_bounds_leaves(rules->max_depth, rules->max_leaves);
     tree->floor_priority = qw_priority_of(
         takes_all ? 0 : tree->least_gain * grower->memory.policy.patience_percent / 100);
+    tree->sequel_priority = tree->floor_priority;
     tree->least_gain = QW_INFINITY;
     tree->n_before_evicting =
         takes_all || tree->is_ordered ? SIZE_MAX : count_before_evicting(grower);

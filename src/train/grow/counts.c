@@ -16,9 +16,6 @@
 /* Finding the limit is a pass and a wait, so one that still holds serves for this many trees. */
 enum { TREES_PER_LIMIT = 16 };
 
-/* The estimate of a side that is worth trying, in percent of the limit. */
-enum { TRIED_PERCENT = 150 };
-
 qw_status qw_renew_hessian_limit(qw_grower *grower, int32_t index, bool is_exceeded,
                                  qw_error *err) {
     if (!grower->rules.split.min_true_count) return QW_OK;
@@ -49,19 +46,18 @@ bool qw_needs_counts(const qw_grower *grower, qw_wave_node at, const qw_split *s
 bool qw_counts_first(const qw_grower *grower, qw_wave_node at) {
     const qw_growing_node *node = qw_node_at(at);
     if (!node->needs_counts) return false;
-    const int64_t n_estimated = QW_MIN(node->best.left.count, node->count - node->best.left.count);
     return node->lacks_rows || !grower->memory.policy.can_regroup ||
            at.tree->n_groups >= QW_SPECULATIVE_GROUPS_PER_LEAF * grower->rules.max_leaves ||
-           100 * n_estimated < TRIED_PERCENT * (int64_t)grower->rules.split.min_true_count;
+           !qw_is_worth_trying(&grower->rules.split, &node->best, node->count);
 }
 
 qw_status qw_judge_tried_splits(qw_grower *grower, qw_error *err) {
     const qw_grow_memory *memory = &grower->memory;
     bool has_orphans[QW_MAX_WAVE_TREES] = {0};
-    for (int32_t i = 0; i < memory->wave.n_tasks; i++) {
-        if (memory->wave.tasks[i].rule.feature < 0) continue;
-        qw_tree_state *tree = memory->task_nodes[i].tree;
-        const qw_growing_node *moved = qw_node_at(memory->task_nodes[i]);
+    for (int32_t i = 0; i < memory->running.wave.n_tasks; i++) {
+        if (memory->running.wave.tasks[i].rule.feature < 0) continue;
+        qw_tree_state *tree = memory->running.task_nodes[i].tree;
+        const qw_growing_node *moved = qw_node_at(memory->running.task_nodes[i]);
         qw_growing_node *parent = &tree->nodes[moved->parent];
         if (!parent->needs_counts) continue;
         parent->needs_counts = parent->lacks_rows =

@@ -160,7 +160,7 @@ static qw_status sum_parcel(qw_grower *grower, qw_parcel_args *args, qw_error *e
 
 qw_status qw_exchange_sums(qw_grower *grower, const int64_t **counts, qw_error *err) {
     qw_wave_exchange *exchange = grower->exchange;
-    const qw_wave *wave = &grower->memory.wave;
+    const qw_wave *wave = &grower->memory.next.wave;
     if (!exchange || wave->n_tasks == 0) return QW_OK;
     qw_sum **histograms = exchange->histograms.host;
     int64_t n_left = 0;
@@ -193,7 +193,7 @@ qw_status qw_exchange_sums(qw_grower *grower, const int64_t **counts, qw_error *
 /* Each rank sends its splits and then their sets. */
 qw_status qw_exchange_splits(qw_grower *grower, qw_wave_results *results, qw_error *err) {
     qw_wave_exchange *exchange = grower->exchange;
-    const size_t n_searches = (size_t)grower->memory.wave.n_searches;
+    const size_t n_searches = (size_t)grower->memory.running.wave.n_searches;
     if (!exchange || exchange->n_blocks == 1 || n_searches == 0) return QW_OK;
     const size_t set_bytes = (size_t)grower->rules.split.n_set_words * sizeof(uint32_t);
     const size_t splits_bytes = n_searches * sizeof(qw_split);

@@ -69,21 +69,32 @@ int32_t qw_grower_capacity(const qw_grower *grower) {
     return grower->memory.policy.max_trees;
 }
 
+static qw_status plan_wave(qw_grower *grower, qw_error *err) {
+    qw_wave *wave = &grower->memory.next.wave;
+    grower->wave_number++;
+    wave->n_tasks = wave->n_searches = wave->n_sequel_searches = wave->n_set_words = 0;
+    for (int32_t i = 0, running_task = 0; i < grower->n_trees; i++) {
+        qw_tree_state *tree = &grower->memory.trees[i];
+        tree->n_known = grower->is_running ? tree->n_earlier : tree->n_nodes;
+        tree->n_earlier = tree->n_nodes;
+        QW_CHECK(qw_plan_tree(grower, tree, err));
+        if (grower->is_running) QW_CHECK(qw_plan_sequels(grower, tree, &running_task, err));
+        wave->n_groups[i] = tree->n_groups;
+    }
+    return QW_OK;
+}
+
 qw_status qw_grower_grow(qw_grower *grower, const qw_tree_request *requests, int32_t n_trees,
                          const uint8_t *in_bag, qw_grown_tree *out, qw_error *err) {
     qw_tree_state *trees = grower->memory.trees;
-    qw_wave *wave = &grower->memory.wave;
+    const qw_wave *wave = &grower->memory.next.wave;
     grower->n_trees = n_trees;
+    grower->is_running = false;
     QW_CHECK(qw_tree_batch_begin(grower, requests, in_bag, err));
     for (;;) {
-        grower->wave_number++;
-        wave->n_tasks = wave->n_searches = wave->n_set_words = 0;
-        for (int32_t i = 0; i < n_trees; i++) {
-            QW_CHECK(qw_plan_tree(grower, &trees[i], err));
-            wave->n_groups[i] = trees[i].n_groups;
-        }
-        if (wave->n_tasks == 0 && wave->n_searches == 0) break;
-        QW_CHECK(qw_wave_run(grower, err));
+        QW_CHECK(plan_wave(grower, err));
+        if (qw_wave_is_empty(wave) && !grower->is_running) break;
+        QW_CHECK(qw_waves_advance(grower, err));
         QW_CHECK(qw_progress("growing a tree", trees->leaves.count, grower->rules.max_leaves, err));
     }
     if (grower->backend->grow->end) grower->backend->grow->end(grower->memory.workspace, wave);

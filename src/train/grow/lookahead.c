@@ -14,6 +14,7 @@
  * C gains more than A, but cannot be split before it. The leaders are the root, A, C and B, so the
  * next wave expands C and B, and D gives up its histogram. If a child of C then gains 5, it ousts
  * B, whose children were made in vain. */
+#include "math/bits.h"
 #include "train/grow/state.h"
 
 /* A priority is the leading bits of a gain, which leaves room under it for a node's number. */
@@ -21,6 +22,10 @@ enum { NODE_MASK = (1 << 24) - 1 };
 
 uint64_t qw_priority_of(double gain) {
     return gain > 0 ? qw_sort_key(gain) | NODE_MASK : 0;
+}
+
+double qw_least_gain_of(uint64_t priority) {
+    return priority > NODE_MASK ? qw_key_value(priority & ~(uint64_t)NODE_MASK) : 0;
 }
 
 void qw_queue_childless(qw_tree_state *tree, int32_t index) {
@@ -75,20 +80,20 @@ static void start_afresh(qw_grower *grower, qw_tree_state *tree) {
     lookahead->leaders.count = lookahead->childless.count = 0;
     lookahead->n_places = grower->rules.max_leaves - tree->leaves.count;
     lookahead->least = 1;
-    for (int32_t i = 0; i < tree->n_nodes; i++) { /* parents come before their children */
+    for (int32_t i = 0; i < tree->n_known; i++) { /* parents come before their children */
         if (tree->nodes[i].number >= 0)
             tree->nodes[i].priority = UINT64_MAX;
         else
             add_node(&grower->memory, tree, i);
     }
-    lookahead->n_seen = tree->n_nodes;
+    lookahead->n_seen = tree->n_known;
 }
 
 /* Nodes below one small gain all share its priority. That matters only once the last places go to
  * them. */
 void qw_lookahead_add(qw_grower *grower, qw_wave_node next) {
     qw_lookahead *lookahead = &next.tree->lookahead;
-    while (lookahead->n_seen > 0 && lookahead->n_seen < next.tree->n_nodes)
+    while (lookahead->n_seen > 0 && lookahead->n_seen < next.tree->n_known)
         add_node(&grower->memory, next.tree, lookahead->n_seen++);
     if (lookahead->n_seen == 0 || qw_node_at(next)->priority <= lookahead->least)
         start_afresh(grower, next.tree);

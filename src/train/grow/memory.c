@@ -78,8 +78,10 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
 
     qw_grow_policy *policy = &memory->policy;
     *policy = grower->backend->grow->policy;
-    if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES)
+    if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES) {
         policy->patience_percent = QW_MAX(policy->patience_percent, 100);
+        policy->reach_percent = QW_MIN(policy->reach_percent, 40);
+    }
     memory->guesses = grower->exchange || pays_to_guess(grower->backend, histogram_bytes);
     double n_trees = memory->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
     n_trees = QW_MIN(n_trees, QW_MIN(n_fitting / memory->max_leaves, free_bytes / 4 / tree_bytes));
@@ -104,6 +106,7 @@ static qw_status build_tree_state(const qw_grower *grower, int32_t max_leaves, q
                                   qw_error *err) {
     qw_backend *backend = grower->backend;
     const int32_t max_groups = QW_GROUPS_PER_LEAF * max_leaves;
+    QW_CHECK(QW_MALLOC(&tree->spare_groups.items, QW_MAX_TREE_TASKS, err));
     QW_CHECK(QW_MALLOC(&tree->leaves.items, max_leaves, err));
     QW_CHECK(QW_MALLOC(&tree->holders.items, 2 * max_groups, err));
     QW_CHECK(QW_MALLOC(&tree->lookahead.leaders.keys, max_leaves, err));
@@ -132,6 +135,7 @@ static qw_status build_tree_state(const qw_grower *grower, int32_t max_leaves, q
 static void free_tree_state(qw_backend *backend, qw_tree_state *tree) {
     qw_free(tree->nodes);
     qw_free(tree->sets);
+    qw_free(tree->spare_groups.items);
     qw_free(tree->leaves.items);
     qw_free(tree->holders.items);
     qw_free(tree->lookahead.leaders.keys);
@@ -148,18 +152,33 @@ static void free_tree_state(qw_backend *backend, qw_tree_state *tree) {
     QW_DEVICE_FREE(backend, tree->groups.numbers);
 }
 
-static qw_status build_scratch(const qw_grower *grower, qw_grow_memory *memory, qw_error *err) {
+/* No wave has more tasks than it can have searches. */
+static qw_status build_wave(int32_t max_searches, qw_wave_record *record, qw_error *err) {
+    QW_CHECK(QW_MALLOC(&record->wave.tasks, max_searches, err));
+    QW_CHECK(QW_MALLOC(&record->task_nodes, max_searches, err));
+    QW_CHECK(QW_MALLOC(&record->wave.searches, max_searches, err));
+    return QW_MALLOC(&record->search_nodes, max_searches, err);
+}
+
+static void free_wave(qw_wave_record *record) {
+    qw_free(record->wave.tasks);
+    qw_free(record->wave.searches);
+    qw_free(record->wave.sets);
+    qw_free(record->task_nodes);
+    qw_free(record->search_nodes);
+}
+
+static qw_status build_scratch(const qw_grower *grower, int32_t max_searches,
+                               qw_grow_memory *memory, qw_error *err) {
     QW_CHECK(QW_MALLOC(&memory->stack, memory->max_leaves, err));
-    QW_CHECK(QW_MALLOC(&memory->leaf_of_group, QW_GROUPS_PER_LEAF * memory->max_leaves, err));
+    QW_CHECK(QW_CALLOC(&memory->leaf_of_group, QW_GROUPS_PER_LEAF * memory->max_leaves, err));
     QW_CHECK(QW_MALLOC(&memory->extents, 2 * (size_t)grower->n_features, err));
     QW_CHECK(QW_MALLOC(&memory->used_columns, grower->share->bins.n_columns, err));
     QW_CHECK(QW_DEVICE_ALLOC(grower->backend, &memory->root_totals,
                              QW_MAX_WAVE_TREES * QW_ROOT_TERMS, err));
     QW_CHECK(QW_MALLOC(&memory->marks, grower->n_features, err));
-    QW_CHECK(QW_MALLOC(&memory->wave.tasks, QW_MAX_WAVE_TASKS, err));
-    QW_CHECK(QW_MALLOC(&memory->task_nodes, QW_MAX_WAVE_TASKS, err));
-    QW_CHECK(QW_MALLOC(&memory->wave.searches, QW_MAX_WAVE_SEARCHES, err));
-    return QW_MALLOC(&memory->search_nodes, QW_MAX_WAVE_SEARCHES, err);
+    QW_CHECK(build_wave(max_searches, &memory->next, err));
+    return build_wave(max_searches, &memory->running, err);
 }
 
 qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *rules,
@@ -176,7 +195,7 @@ qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *r
     setup.n_trees = out->policy.max_trees;
     setup.max_searches = QW_MIN(2 * out->max_leaves * setup.n_trees, QW_MAX_WAVE_SEARCHES);
 
-    QW_CHECK(build_scratch(grower, out, err));
+    QW_CHECK(build_scratch(grower, setup.max_searches, out, err));
     QW_CHECK(QW_CALLOC(&out->trees, setup.n_trees, err));
     for (int32_t i = 0; i < setup.n_trees; i++)
         QW_CHECK(build_tree_state(grower, out->max_leaves, &out->trees[i], err));
@@ -203,10 +222,7 @@ void qw_grow_memory_free(qw_backend *backend, qw_grow_memory *memory) {
     qw_free(memory->used_columns);
     qw_free(memory->marks);
     QW_DEVICE_FREE(backend, memory->root_totals);
-    qw_free(memory->wave.tasks);
-    qw_free(memory->wave.searches);
-    qw_free(memory->wave.sets);
-    qw_free(memory->task_nodes);
-    qw_free(memory->search_nodes);
+    free_wave(&memory->next);
+    free_wave(&memory->running);
     *memory = (qw_grow_memory){0};
 }

@@ -138,7 +138,8 @@ static qw_status expand_others(qw_grower *grower, qw_tree_state *tree, bool is_a
         const qw_wave_node at = {
             tree, qw_take_childless(tree, is_above_floor ? tree->floor_priority : 0)};
         if (at.node < 0) break;
-        if (qw_node_at(at)->busy_in != grower->wave_number)
+        tree->sequel_priority = QW_MIN(tree->sequel_priority, qw_node_at(at)->priority);
+        if (!qw_node_is_busy(grower, qw_node_at(at)))
             QW_CHECK(expand(grower, at, false, &is_added, err));
         if (!qw_node_at(at)->left) qw_list_add(&postponed, at.node);
     }
@@ -146,11 +147,14 @@ static qw_status expand_others(qw_grower *grower, qw_tree_state *tree, bool is_a
     return QW_OK;
 }
 
-/* Expands the next node, and with it the others as far as that pays. */
-static qw_status work_ahead(qw_grower *grower, qw_wave_node next, qw_error *err) {
+/* Expands the next node, unless the running wave has it in hand, and the others as far as that
+ * pays. */
+static qw_status work_ahead(qw_grower *grower, qw_wave_node next, bool is_in_hand, qw_error *err) {
     qw_tree_state *tree = next.tree;
     qw_lookahead_add(grower, next);
     const bool is_above_floor = qw_node_at(next)->priority >= tree->floor_priority;
+    tree->sequel_priority = QW_MIN(tree->sequel_priority, qw_node_at(next)->priority);
+    if (is_in_hand) return expand_others(grower, tree, true, 1, err);
     bool is_added = false;
     QW_CHECK(
         expand(grower, next, tree->leaves.count + 1 == grower->rules.max_leaves, &is_added, err));
@@ -171,6 +175,8 @@ qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     const int32_t max_leaves = grower->rules.max_leaves;
     if (tree->leaves.count == max_leaves) return QW_OK;
     if (tree->pending.count > 0) return plan_pending(grower, tree, err);
+    if (grower->is_running && tree->n_nodes == 1 && qw_node_is_busy(grower, tree->nodes))
+        return QW_OK;
     if (tree->n_forced_done < tree->forced.count) {
         bool is_planned = false;
         QW_CHECK(plan_forced(grower, tree, &is_planned, err));
@@ -185,7 +191,9 @@ qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
             return plan_pending(grower, tree, err);
         }
         if (!node->left && tree->is_ordered) return split_in_order(grower, next, err);
-        if (!node->left) return work_ahead(grower, next, err);
+        const bool is_in_hand = grower->is_running && (node->left ? node->left >= tree->n_known
+                                                                  : qw_node_is_busy(grower, node));
+        if (!node->left || is_in_hand) return work_ahead(grower, next, is_in_hand, err);
         commit(grower, tree, qw_leaf_queue_pop(&tree->queue).node);
         if (tree->pending.count > 0) return revise_leaves(grower, tree, err);
         enqueue(&tree->queue, tree, node->left);

@@ -8,7 +8,9 @@
  *   lookahead.c which nodes are worth splitting ahead of their turn
  *   prune.c     cutting back a finished tree
  *   undo.c      taking back what was split ahead of its turn
- *   wave.c      describing a wave to the back end, and taking in its results
+ *   wave.c      describing a wave to the back end
+ *   sequels.c   the splits that a GPU makes without waiting for the host
+ *   results.c   running waves, and taking in their results
  *   exchange.c  summing a wave over the ranks
  *   counts.c    which splits need true counts of rows
  *   adopt.c     trees that a GPU has grown by itself
@@ -40,14 +42,16 @@ typedef struct qw_growing_node {
     qw_sum *cells; /* its histogram, or NULL */
     uint8_t *live; /* or NULL before it is searched, and after its children are */
     int32_t n_own_rows;
-    int32_t parent; /* -1 for the root */
-    int32_t left;   /* 0 for no children; the right child is the next node */
+    int32_t first_place; /* see qw_grow_task */
+    int32_t parent;      /* -1 for the root */
+    int32_t left;        /* 0 for no children; the right child is the next node */
     int32_t depth;
     int32_t group;
     int32_t leaf;     /* the number that it has, or had, as a leaf of the committed tree */
     int32_t number;   /* of its split, once committed; otherwise -1 */
     int32_t forced;   /* its forced split, or -1 */
     int32_t scope;    /* of the search that it waits for, if it is pending */
+    int32_t search;   /* its last, in the wave that had it */
     uint32_t busy_in; /* the last wave that used its histogram */
     bool is_pending;
     bool needs_counts; /* its last search found a split that may leave a side too few rows */
@@ -75,7 +79,10 @@ typedef struct qw_tree_state {
     qw_growing_node *nodes;
     size_t nodes_capacity;
     int32_t n_nodes;
+    int32_t n_known;   /* the nodes from this one on are being made by the running wave */
+    int32_t n_earlier; /* the nodes before those of the last wave planned */
     int32_t n_groups;
+    qw_node_list spare_groups; /* those of void sequels */
     uint32_t *sets;
     size_t sets_capacity;
     int32_t n_set_words;
@@ -93,8 +100,9 @@ typedef struct qw_tree_state {
     size_t n_before_evicting; /* histograms in the pool, past which its nodes take them from one
                                  another */
     double least_gain;
-    double split_cost;       /* of its request */
-    uint64_t floor_priority; /* under this, working ahead is likely to be wasted */
+    double split_cost;        /* of its request */
+    uint64_t floor_priority;  /* under this, working ahead is likely to be wasted */
+    uint64_t sequel_priority; /* that, or the least that has been expanded in spite of it */
 
     float hessian_limit; /* no row of the bag has more; kept from tree to tree */
     int32_t n_trees_with_limit;
@@ -144,6 +152,14 @@ typedef struct qw_wave_node {
     int32_t node;
 } qw_wave_node;
 
+/* A wave, and what it is for. */
+typedef struct qw_wave_record {
+    qw_wave wave;
+    size_t sets_capacity;
+    qw_wave_node *task_nodes; /* the node that each task builds, or that a sequel may split */
+    qw_wave_node *search_nodes;
+} qw_wave_record;
+
 /* Memory whose size follows from the parameters; rebuilt when a change of them outgrows it. */
 typedef struct qw_grow_memory {
     int32_t max_leaves;
@@ -163,10 +179,8 @@ typedef struct qw_grow_memory {
     int64_t *root_totals; /* back-end memory */
     uint8_t *marks;       /* scratch: a byte for each feature */
 
-    qw_wave wave;
-    size_t sets_capacity;
-    qw_wave_node *task_nodes; /* the node that each task builds */
-    qw_wave_node *search_nodes;
+    qw_wave_record next; /* being planned */
+    qw_wave_record running;
     qw_staging flags;
     qw_staging ranges;
 } qw_grow_memory;
@@ -189,7 +203,8 @@ struct qw_grower {
 
     int32_t n_trees; /* that are growing */
     int32_t max_wave_tasks;
-    uint32_t wave_number;
+    uint32_t wave_number; /* of the next */
+    bool is_running;      /* the one before it: its results have not been taken */
     bool has_stopped_short;
 };
 
@@ -223,6 +238,7 @@ void qw_number_split(qw_tree_state *tree, qw_growing_node *node);
 
 /* lookahead.c */
 uint64_t qw_priority_of(double gain);
+double qw_least_gain_of(uint64_t priority);
 void qw_lookahead_add(qw_grower *grower, qw_wave_node next);
 void qw_queue_childless(qw_tree_state *tree, int32_t index);
 int32_t qw_take_childless(qw_tree_state *tree, uint64_t least_priority); /* -1 for none */
@@ -240,8 +256,27 @@ qw_status qw_wave_add_search(qw_grower *grower, qw_wave_node at, int32_t scope, 
 /* A search with true counts, of a node that has its histogram. */
 qw_status qw_wave_add_counting(qw_grower *grower, qw_wave_node at, int32_t scope, bool *is_added,
                                qw_error *err);
-qw_status qw_wave_run(qw_grower *grower, qw_error *err);
+bool qw_wave_is_full(const qw_grower *grower, const qw_tree_state *tree);
+qw_grow_task *qw_wave_add_task(qw_grow_memory *memory, qw_wave_node at); /* of all its rows */
+int32_t qw_take_group(qw_tree_state *tree);
 void qw_drop_histogram(qw_grow_memory *memory, qw_growing_node *node);
+
+/* Gives the node of one of the next wave's tasks its children, and the task its rule. The task is
+ * then that of the child that moves, and `children` are that one and the other. They take over the
+ * two histograms, if the task has one. */
+qw_status qw_wave_split_node(qw_grower *grower, int32_t task, qw_wave_node *children,
+                             qw_error *err);
+
+/* sequels.c. `*first_task` goes through the running wave, tree after tree. */
+bool qw_has_sequels(const qw_grower *grower);
+qw_status qw_plan_sequels(qw_grower *grower, qw_tree_state *tree, int32_t *first_task,
+                          qw_error *err);
+qw_status qw_settle_sequels(qw_grower *grower, const int32_t *searches, bool *has_work,
+                            qw_error *err);
+
+/* results.c: starts the next wave, if it has anything, and takes the results of one that was
+ * running. With no sequels to plan, it takes the new one's too. */
+qw_status qw_waves_advance(qw_grower *grower, qw_error *err);
 
 /* Keeps a categorical split's set with the tree, and points its rule there. */
 qw_status qw_keep_set(const qw_grower *grower, qw_tree_state *tree, qw_split *split,
@@ -299,6 +334,20 @@ qw_status qw_exchange_splits(qw_grower *grower, qw_wave_results *results, qw_err
 
 static inline qw_growing_node *qw_node_at(qw_wave_node at) {
     return &at.tree->nodes[at.node];
+}
+
+static inline qw_wave_node qw_sibling_of(qw_wave_node at) {
+    const int32_t left = at.tree->nodes[qw_node_at(at)->parent].left;
+    return (qw_wave_node){at.tree, at.node == left ? left + 1 : left};
+}
+
+/* Whether the next wave or a running one uses the node's histogram. */
+static inline bool qw_node_is_busy(const qw_grower *grower, const qw_growing_node *node) {
+    return grower->wave_number - node->busy_in <= grower->is_running;
+}
+
+static inline bool qw_wave_is_empty(const qw_wave *wave) {
+    return wave->n_tasks == 0 && wave->n_searches == 0;
 }
 
 static inline float qw_stored_gain(const qw_growth_rules *rules, double gain) {

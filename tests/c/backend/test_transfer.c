@@ -216,7 +216,7 @@ static void gather_marks(void *context, void *to, int64_t first, int64_t count, 
     for (int64_t i = 0; i < count; i++) ((int32_t *)to)[i * own->width] = (int32_t)(first + i);
 }
 
-/* Stops the feed after a few chunks. */
+/* Stops the feed at `stop_at`. */
 static qw_status check_marks(void *context, const void *chunk, int64_t first, int64_t count,
                              qw_error *err) {
     const feeding *own = context;
@@ -228,10 +228,10 @@ static qw_status check_marks(void *context, const void *chunk, int64_t first, in
     return first < own->stop_at ? QW_OK : QW_FAIL(err, QW_ERROR_CANCELLED, "Enough");
 }
 
-TEST(a_long_feed_enlarges_the_ring_for_those_after_it) {
+TEST(a_ring_that_has_carried_much_is_enlarged) {
     qw_backend *backend = new_backend(0);
     CHECK_OK(feed_numbers((feeding){backend, 31, .stop_at = -1}, 150000, 0));
-    feeding own = {backend, (int64_t)(MB / 4), .stop_at = 100};
+    feeding own = {backend, (int64_t)(MB / 4), .stop_at = 1000};
     const qw_feed feed = {.n_items = 2000,
                           .item_bytes = MB,
                           .chunk_items = 35,

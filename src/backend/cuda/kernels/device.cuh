@@ -168,9 +168,11 @@ QW_ATOMICS(uint64_t, unsigned long long, unsigned long long)
 /* ---- Loads, bits and floats ----------------------------------------------------------------- */
 
 /* A number or vector in global memory: one that nothing writes while the kernel runs; one that
- * another block may have written. */
+ * another block may have written; one in pinned memory, which the host may have written since the
+ * card last cached it. */
 #define qw_load_constant(at) __ldg(at)
 #define qw_load_fresh(at) __ldcg(at)
+#define qw_load_pinned(at) __ldcv(at)
 
 /* The same pointer, which must be to global memory. The compiler cannot tell that of one loaded
  * from memory, and would use slower instructions, for atomics above all. */
@@ -254,6 +256,28 @@ QW_INLINE uint32_t qw_scale_byte(uint32_t word, int32_t k, uint32_t factor, uint
     return k < 2 ? __dp2a_lo(factors, word, start) : __dp2a_hi(factors, word, start);
 #else
     return (word >> k * 8 & 0xFF) * factor + start;
+#endif
+}
+
+/* The same for half k of a word, and a factor under 2^8. */
+QW_INLINE uint32_t qw_scale_half(uint32_t word, int32_t k, uint32_t factor, uint32_t start) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 610
+    return __dp2a_lo(word, factor << k * 8, start);
+#else
+    return (word >> k * 16 & 0xFFFF) * factor + start;
+#endif
+}
+
+/* qw_load_constant() if `holds`, or else `otherwise`. In C, the compiler would branch or work out
+ * more of the address anew. */
+QW_INLINE uint32_t qw_load_byte_if(bool holds, const uint8_t *at, uint32_t otherwise) {
+#if defined(__CUDA_ARCH__)
+    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p ld.global.nc.u8 %0, [%2]; }"
+        : "+r"(otherwise)
+        : "r"((uint32_t)holds), "l"(at));
+    return otherwise;
+#else
+    return holds ? qw_load_constant(at) : otherwise;
 #endif
 }
 

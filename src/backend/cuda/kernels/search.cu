@@ -1,27 +1,33 @@
-/* Split search: screening every feature, searching those that can win, and reporting the best. */
+/* Split search: screening every feature, searching what that leaves open, and handing the best
+ * splits over to the host and to the next wave. */
 #include "backend/cuda/kernels/categories.cuh"
+#include "backend/cuda/kernels/handover.cuh"
 #include "backend/cuda/kernels/screen.cuh"
 
-/* Completes histograms, and rules out the features that surely lose.
+/* Completes histograms, and settles most features.
  * Mapping: warp = every n_runs-th feature of one node. Siblings' warps are neighbours, so the cells
  *          that both read are fetched once.
  * Traffic: 16 B for each cell, and 16 B more to write each of a larger sibling's.
  * Shared:  one feature's bins for each warp.
+ * Order:   decides only which losers are worked out too.
  * Needs:   the wave's counts from before the last kernel, as the two below do. */
 QW_EAGER_KERNEL(qw_screen_features, qw_search_args, QW_SEARCH_THREADS, 4) {
     QW_SHARED_ARRAY(screener, screeners, QW_SEARCH_WARPS);
     const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
-    const int32_t run = warp / args.n_searches;
+    const sharing all = sharing_of(&args, args.n_screen_warps);
     if (threadIdx.x < QW_SEARCH_WARPS)
-        begin_scan(&args, &screeners[threadIdx.x].scan, &screeners[threadIdx.x].screen);
+        begin_scan(&args, all, warp + (int32_t)threadIdx.x, &screeners[threadIdx.x].scan,
+                   &screeners[threadIdx.x].screen);
     qw_sync_block();
-    if (run < args.n_runs) screen_run(&screeners[qw_warp()], &args, warp % args.n_searches, run);
-    qw_take_turn(); /* even with no feature to screen */
+    if (warp < all.n_searches * all.n_runs)
+        screen_run(&screeners[qw_warp()], &args, all, warp);
+    else
+        qw_take_turn();
 }
 
-/* Searches a feature in full, and keeps its best split if that beats the warp's `best_gain`. */
-QW_INLINE double search_feature(searcher *self, const qw_search_args *args, int64_t warp,
-                                int32_t index, double best_gain) {
+/* Searches a feature in full, and keeps its best split if that beats the warp's. */
+QW_INLINE void search_feature(searcher *self, const qw_search_args *args, int64_t warp,
+                              int32_t index, double *best_gain, int32_t *best_feature) {
     const qw_feature *feature = &args->rules.features[index];
     qw_category *order = feature->n_bins <= NEAR_CATEGORIES
                              ? self->categories
@@ -38,85 +44,76 @@ QW_INLINE double search_feature(searcher *self, const qw_search_args *args, int6
     qw_split split = self->of_feature;
     const qw_search *node = self->scan.node;
     if (qw_marks_live(node) && qw_lane() == 0) node->is_live[index] = split.rule.feature >= 0;
-    if (split.rule.feature < 0) return best_gain;
+    if (split.rule.feature < 0) return;
     split.gain = qw_weigh_gain(&self->scan, index, split.gain);
-    if (!(split.gain > best_gain)) return best_gain;
+    if (!(split.gain > -QW_INFINITY) ||
+        !qw_gain_beats(split.gain, index, *best_gain, *best_feature))
+        return;
+    *best_gain = split.gain;
+    *best_feature = index;
     if (qw_lane() == 0) args->found[warp] = split;
     if (feature->is_categorical)
         write_set(feature, chosen, args->found_sets + warp * args->rules.n_set_words);
-    return split.gain;
 }
 
-/* Finds the best splits of the features that screening has left, which are usually one or two.
- * Mapping: as above.
- * Shared:  a searcher for each warp.
- * Order:   a run's features ascend, so of equal gains the first stays. */
+/* Gathers what screening has settled, and searches the features that it has left open.
+ * Mapping: as above, with fewer runs.
+ * Shared:  a searcher for each warp. */
 QW_EAGER_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 2) {
     QW_SHARED_ARRAY(searcher, searchers, QW_SEARCH_WARPS);
     const int32_t warp = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
-    const int32_t run = warp / args.n_searches;
-    const int32_t search = warp % args.n_searches;
-    const qw_search *node = &args.searches[search];
-    const float *tops = args.tops + (int64_t)search * args.n_features;
-    const int32_t n_features = node->tree.n_features;
-    searcher *self = &searchers[qw_warp()];
-    double best_gain = -QW_INFINITY;
-    if (threadIdx.x < QW_SEARCH_WARPS)
-        begin_scan(&args, &searchers[threadIdx.x].scan, &searchers[threadIdx.x].screen);
+    const sharing all = sharing_of(&args, args.n_search_warps);
+    const int32_t n_screened = all.n_searches * sharing_of(&args, args.n_screen_warps).n_runs;
+    if (args.expects_open && threadIdx.x < QW_SEARCH_WARPS)
+        begin_scan(&args, all, warp + (int32_t)threadIdx.x, &searchers[threadIdx.x].scan,
+                   &searchers[threadIdx.x].screen);
     qw_sync_block();
-    qw_take_turn();
-    if (run >= args.n_runs) return;
-
-    for (int64_t first = run; first < n_features; first += (int64_t)args.n_runs * QW_WARP) {
-        const int64_t own = first + qw_lane() * args.n_runs;
-        const int32_t feature = own < n_features ? qw_global(node->tree.features)[own] : 0;
-        uint32_t contenders = qw_ballot(own < n_features && tops[own] >= args.floors[search]);
-        for (; contenders; contenders &= contenders - 1) {
-            const int32_t index = qw_shuffle(feature, qw_lowest_bit(contenders));
-            best_gain = search_feature(self, &args, warp, index, best_gain);
-        }
-    }
-    if (best_gain == -QW_INFINITY && qw_lane() == 0) args.found[warp] = qw_no_split();
-}
-
-QW_INLINE void report_split(const qw_search_args *args, int32_t search) {
-    const qw_search node = args->searches[search];
-    const qw_scan scan = qw_scan_begin(&args->rules, &node, args->counts);
-    qw_take_turn();
-    qw_split split = qw_no_split();
-    int64_t warp = search;
-    for (int64_t run = qw_lane(); run < args->n_runs; run += QW_WARP) {
-        const qw_split found = args->found[run * args->n_searches + search];
-        if (!qw_split_beats(&found, &split)) continue;
-        split = found;
-        warp = run * args->n_searches + search;
-    }
-    const int32_t lane = best_lane(split.gain, split.rule.feature);
-    if (qw_lane() == lane) {
-        if (split.rule.feature >= 0) qw_split_set_outputs(&scan, &split);
-        args->host_splits[search] = split;
-    }
-    const int32_t feature = qw_shuffle(split.rule.feature, lane);
-    const int64_t n_words = args->rules.n_set_words;
-    if (feature < 0 || n_words == 0) return;
-    warp = qw_shuffle(warp, lane);
-    for (int32_t i = qw_lane(); i < qw_set_words(&args->rules.features[feature]); i += QW_WARP)
-        args->host_sets[search * n_words + i] = args->found_sets[warp * n_words + i];
-}
-
-/* Sends each node's best split, and the wave's counts, straight to the host's memory.
- * Mapping: warp = node; a few more warps have the counts. */
-QW_EAGER_KERNEL(qw_report_splits, qw_search_args, QW_SEARCH_THREADS, 0) {
-    const int32_t search = (int32_t)blockIdx.x * QW_SEARCH_WARPS + qw_warp();
-    if (search < args.n_searches) {
-        report_split(&args, search);
-    } else if (search < args.n_searches + QW_COUNT_WARPS) {
+    if (warp >= all.n_searches * all.n_runs) {
         qw_take_turn();
-        for (int32_t task = (search - args.n_searches) * QW_WARP + qw_lane(); task < args.n_tasks;
-             task += QW_COUNT_WARPS * QW_WARP) {
-            const int64_t own_count = args.own_counts[task];
-            args.host_counts[task] = args.counts[task];
-            args.host_own_counts[task] = own_count;
-        }
+        return;
     }
+    const qw_search *node = &args.searches[warp % all.n_searches];
+    const uint8_t *is_open = args.is_open + (int64_t)(warp % all.n_searches) * args.n_features;
+    const int32_t n_features = node->tree.n_features;
+    int32_t own = warp / all.n_searches + qw_lane() * all.n_runs;
+    qw_take_turn();
+
+    bool is_left = own < n_features && is_open[own];
+    qw_split best;
+    best_of_splits(args.screened, warp, all.n_searches * all.n_runs, n_screened, &best);
+    if (qw_lane() == 0) args.found[warp] = best;
+    while (qw_warp_any(own < n_features)) {
+        if (!args.expects_open && qw_warp_any(is_left) && qw_lane() == 0)
+            begin_scan(&args, all, warp, &searchers[qw_warp()].scan, &searchers[qw_warp()].screen);
+        const int32_t feature = is_left ? qw_global(node->tree.features)[own] : 0;
+        for (uint32_t lanes = qw_ballot(is_left); lanes; lanes &= lanes - 1)
+            search_feature(&searchers[qw_warp()], &args, warp,
+                           qw_shuffle(feature, qw_lowest_bit(lanes)), &best.gain,
+                           &best.rule.feature);
+        own += all.n_runs * QW_WARP;
+        is_left = own < n_features && is_open[own];
+    }
+}
+
+/* Reads the next wave from the host's memory, and sends the last one's counts and best splits
+ * there. Mapping: warp = task; then a few warps have the counts; then warp = node; then thread = 16
+ * B that are only copied. Shared:  the start of a categorical set for each warp. Order:   the
+ * searches of sequels come out in any order, which the host is told. */
+QW_EAGER_KERNEL(qw_hand_over, qw_handover_args, QW_HANDOVER_THREADS, 8) {
+    QW_SHARED_ARRAY(uint32_t, set_words, QW_HANDOVER_THREADS);
+    const int64_t warp = qw_grid_thread() / QW_WARP;
+    const int64_t vector =
+        qw_grid_thread() - ((int64_t)args.n_tasks + args.n_report_warps) * QW_WARP;
+    if (warp < args.n_tasks) {
+        prepare_task(&args, (int32_t)warp, set_words + qw_warp() * QW_WARP);
+    } else if (vector < 0) {
+        report(&args.last, (int32_t)warp - args.n_tasks);
+    } else if (vector < args.n_vectors) {
+        const uint4 copied = qw_load_pinned((const uint4 *)args.sets + vector);
+        qw_take_turn();
+        ((uint4 *)args.plan.sets)[vector] = copied;
+    } else {
+        qw_take_turn();
+    }
+    QW_FOR_EACH(i, args.most_searches) args.plan.floors[i] = 0;
 }

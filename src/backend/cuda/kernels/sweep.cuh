@@ -24,34 +24,6 @@ typedef struct searcher {
     qw_sweep sweep;
 } searcher;
 
-QW_INLINE uint64_t warp_greatest(uint64_t key) {
-    const uint32_t high = qw_warp_max((uint32_t)(key >> 32));
-    return (uint64_t)high << 32 | qw_warp_max(key >> 32 == high ? (uint32_t)key : 0U);
-}
-
-/* The lane with the greatest gain, and of those the least `order`. */
-QW_INLINE int32_t best_lane(double gain, int32_t order) {
-    const uint64_t key = gain > -QW_INFINITY ? qw_sort_key(gain) : 0;
-    const bool is_top = key == warp_greatest(key);
-    const int32_t least = qw_warp_min(is_top ? order : (int32_t)0x7FFFFFFF);
-    return qw_lowest_bit(qw_ballot(is_top && order == least));
-}
-
-QW_INLINE qw_side side_of_lane(qw_side side, int32_t lane) {
-    const qw_side theirs = {{qw_shuffle(side.sum.g, lane), qw_shuffle(side.sum.h, lane)},
-                            qw_shuffle(side.count, lane)};
-    return theirs;
-}
-
-/* Gives every lane the best of their candidates, which are all of one feature and kind. */
-QW_INLINE qw_split warp_best(qw_split own, int32_t order) {
-    const int32_t lane = best_lane(own.gain, order);
-    own.gain = qw_shuffle(own.gain, lane);
-    own.left = side_of_lane(own.left, lane);
-    own.rule.threshold = qw_shuffle(own.rule.threshold, lane);
-    return own;
-}
-
 /* ---- A chunk's rows ------------------------------------------------------------------------- */
 
 /* Where the lane's position number `k` is staged. */
