@@ -14,9 +14,10 @@ enum {
 };
 
 /* Past this many bins of rows in a round, waves are faster: they sum 32 features at once, with no
- * bank conflicts. Routing a row costs as much as summing some of its bins. */
+ * bank conflicts. A row costs as much as some more bins in each tree, and in the round. */
 #define MOST_VALUES_PER_SM 4.2e5
 #define ROUTING_VALUES 12
+#define ROUND_VALUES 20
 
 /* The share of the last tree's least gain below which a node waits for its turn. */
 #define PATIENCE 0.95
@@ -49,7 +50,8 @@ bool qw_resident_suits(const qw_resident_setup *setup, const qw_cuda_limits *lim
         if (feature->n_bins > (feature->is_categorical ? INT16_MAX : QW_MAX_CODES)) return false;
     }
     const double n_values =
-        (double)bins->n_rows * setup->n_classes * (setup->n_offered + ROUTING_VALUES);
+        (double)bins->n_rows *
+        ((double)setup->n_classes * (setup->n_offered + ROUTING_VALUES) + ROUND_VALUES);
     return n_values <= MOST_VALUES_PER_SM * limits->n_sms || is_forced();
 }
 

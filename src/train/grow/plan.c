@@ -176,7 +176,7 @@ qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     if (tree->leaves.count == max_leaves) return QW_OK;
     if (tree->pending.count > 0) return plan_pending(grower, tree, err);
     if (grower->is_running && tree->n_nodes == 1 && qw_node_is_busy(grower, tree->nodes))
-        return QW_OK;
+        return QW_OK; /* the root's search is not back yet */
     if (tree->n_forced_done < tree->forced.count) {
         bool is_planned = false;
         QW_CHECK(plan_forced(grower, tree, &is_planned, err));
