@@ -73,6 +73,10 @@ qw_grid qw_cuda_grid(const qw_backend *backend, int64_t n_items, int32_t n_threa
 qw_status qw_cuda_resident_blocks(qw_backend *backend, qw_kernel kernel, qw_grid grid, int64_t *out,
                                   qw_error *err);
 
+/* Marks the end of the work queued so far, and waits for the last mark. */
+qw_status qw_cuda_mark(qw_backend *backend, qw_error *err);
+qw_status qw_cuda_await_mark(qw_backend *backend, qw_error *err);
+
 /* ---- Pinned memory -------------------------------------------------------------------------- */
 
 /* Host memory that kernels read and write through the same pointer; not zeroed. The host sees their
@@ -134,10 +138,6 @@ void *qw_cuda_context(const qw_backend *backend);
 /* Between these two the back end's context is current on the calling thread. They may nest. */
 qw_status qw_cuda_enter(qw_backend *backend, qw_error *err);
 void qw_cuda_leave(qw_backend *backend);
-
-/* Marks the end of the work queued so far, and waits for the last mark. */
-qw_status qw_cuda_mark(qw_backend *backend, qw_error *err);
-qw_status qw_cuda_await_mark(qw_backend *backend, qw_error *err);
 
 /* Whether all queued work has run, without waiting for it. */
 qw_status qw_cuda_poll(qw_backend *backend, bool *is_idle, qw_error *err);

@@ -130,7 +130,7 @@ static qw_grid histogram_grid_of(const qw_strips *strips, const qw_wave *wave) {
     return grid;
 }
 
-/* Sequels come in pairs, each with the rows of both. */
+/* Most sequels come in pairs, each with the rows of both. */
 static bool has_few_rows(const planner *self) {
     const qw_wave *wave = self->wave;
     int64_t n_rows = 0;
@@ -174,12 +174,11 @@ static void describe_wave(planner *self) {
 
 /* ---- The launches --------------------------------------------------------------------------- */
 
-/* With the report of the last wave, which is the one searched, unless that is NULL. */
-static qw_status launch_handover(qw_cuda_workspace *workspace, const qw_search_args *last,
+static qw_status launch_handover(qw_cuda_workspace *workspace, bool reports_last,
                                  qw_handover_args *args, qw_error *err) {
-    if (last) {
-        args->last = *last;
-        args->n_report_warps = QW_COUNT_WARPS + last->most_searches;
+    if (reports_last) {
+        args->last = workspace->search;
+        args->n_report_warps = QW_COUNT_WARPS + args->last.most_searches;
     }
     const int64_t n_threads = (args->n_report_warps + args->n_tasks) * 32LL + args->n_vectors;
     const qw_grid grid = {.n_blocks = qw_divide_up(n_threads, QW_HANDOVER_THREADS),
@@ -188,7 +187,7 @@ static qw_status launch_handover(qw_cuda_workspace *workspace, const qw_search_a
 }
 
 qw_status qw_cuda_report_wave(qw_cuda_workspace *workspace, qw_error *err) {
-    return launch_handover(workspace, &workspace->search, &(qw_handover_args){0}, err);
+    return launch_handover(workspace, true, &(qw_handover_args){0}, err);
 }
 
 static qw_status launch_start(const planner *self, qw_error *err) {
@@ -208,7 +207,7 @@ static qw_status launch_start(const planner *self, qw_error *err) {
         .sets = self->host.sets,
     };
     memcpy(args.max_row_h, workspace->base.batch.max_row_h, sizeof args.max_row_h);
-    return launch_handover(workspace, wave->follows ? &workspace->search : NULL, &args, err);
+    return launch_handover(workspace, wave->follows, &args, err);
 }
 
 static qw_status launch_route(const planner *self, qw_error *err) {

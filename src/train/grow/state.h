@@ -264,7 +264,7 @@ void qw_drop_histogram(qw_grow_memory *memory, qw_growing_node *node);
 /* Gives the node of one of the next wave's tasks its children, and the task its rule. The task is
  * then that of the child that moves, and `children` are that one and the other. They take over the
  * two histograms, if the task has one. */
-qw_status qw_wave_split_node(qw_grower *grower, int32_t task, qw_wave_node *children,
+qw_status qw_wave_split_node(qw_grower *grower, int32_t index, qw_wave_node *children,
                              qw_error *err);
 
 /* sequels.c. `*first_task` goes through the running wave, tree after tree. */

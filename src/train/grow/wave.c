@@ -18,7 +18,7 @@ static void hold_histogram(const qw_grower *grower, qw_wave_node at, qw_sum *cel
     node->is_holder = true;
 }
 
-/* The node with the least gain among those whose histogram this wave does not use. */
+/* The node with the least gain among those whose histogram no wave is using. */
 static qw_growing_node *idlest_holder(const qw_grower *grower) {
     qw_growing_node *idlest = NULL;
     for (int32_t t = 0; t < grower->n_trees; t++) {

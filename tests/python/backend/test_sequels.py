@@ -25,7 +25,7 @@ def paths_of(capsys, monkeypatch):
     return count
 
 
-def mixed_job(params, weigh=False):
+def mixed_job(params):
     """Numbers with holes, few values, a bundle, and categories of one, two and three columns."""
     rng = np.random.default_rng(0)
     n_rows = 3000
@@ -38,8 +38,6 @@ def mixed_job(params, weigh=False):
     if "num_class" in params:
         y = np.digitize(y, [0.5, 2])
     dataset = {"categorical_feature": [0, 1, 2]}
-    if weigh:
-        dataset["weight"] = np.exp(1.5 * rng.standard_normal(n_rows))
     defaults = {"num_leaves": 24, "min_data_in_leaf": 1, "min_data_in_bin": 1, "max_bin": 255}
     defaults |= {"max_bin_by_feature": [9, 400, 700] + [255] * 28, "learning_rate": 0.03}
     defaults |= {"cat_smooth": 1, "min_data_per_group": 5, "max_cat_threshold": 200, "cat_l2": 300}
@@ -66,10 +64,23 @@ def test_most_splits_after_the_first_round_do_not_wait_for_the_host(gpu, paths_o
     assert n_ahead >= n_splits / 3
 
 
-def test_no_split_follows_one_that_turns_out_to_lack_rows(gpu, paths_of):
-    """Weights are so uneven that many splits are counted first, or tried and undone."""
-    n_splits, n_ahead, _ = paths_of(mixed_job({"min_data_in_leaf": 25, "num_leaves": 40}, True))
+@pytest.mark.parametrize("n_values", [60, 400])
+def test_no_split_follows_one_that_turns_out_to_lack_rows(gpu, paths_of, n_values):
+    """Weights are so uneven that many splits are tried and undone. 400 values take two columns."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, n_values, (900, 4)) - n_values / 2 + 0.5
+    weight = np.exp(2.5 * rng.standard_normal(len(x)))
+    params = {"num_leaves": 16, "min_data_in_leaf": 15, "max_bin": 511, "min_data_in_bin": 1}
+    n_splits, n_ahead, _ = paths_of(Job(x, rng.standard_normal(900), params, {"weight": weight}, 4))
     assert n_ahead >= n_splits / 3
+
+
+def test_a_run_of_more_waves_than_have_tallies(gpu, paths_of):
+    x = np.random.default_rng(0).standard_normal((200, 2))
+    params = {"num_leaves": 8, "max_bin": 15, "min_data_in_leaf": 5}
+    n_splits, n_ahead, _ = paths_of(Job(x, np.sin(3 * x).sum(1), params, {}, 70))
+    assert n_splits == 70 * 7
+    assert n_ahead > 300
 
 
 @pytest.mark.parametrize(
@@ -88,7 +99,7 @@ def test_searches_that_need_the_host_wait_for_it(gpu, paths_of, params):
 
 
 def test_a_few_rows_that_lie_together_fill_the_queue(gpu, paths_of):
-    """Only the first quarter of the rows has more to split. Some block must take two of its tiles."""
+    """Only the first quarter of the rows is split again. Some block takes two of its tiles."""
     n_rows = 200_001 if gpu == "emulator" else 12_000_001
     row = np.arange(n_rows, dtype=np.int32)
     x = np.stack([row < n_rows // 4, row % 4], axis=1).astype(np.float32)

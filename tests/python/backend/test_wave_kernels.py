@@ -1,5 +1,6 @@
 """The paths that the kernels of waves take for particular kinds of data give the CPU's trees."""
 
+import contextlib
 import gc
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from kernel_jobs import watching_launches
 from oracle import assert_same_trees, trees_of
 from random_jobs import Job, monotone_job
+
+import quickwood
 
 
 @pytest.fixture(autouse=True)
@@ -122,3 +125,37 @@ def test_rows_are_routed_by_wide_group_numbers(gpu):
     params = {"num_leaves": 9000, "min_data_in_leaf": 1, "verbose": -1}
     params |= {"min_gain_to_split": 1}
     assert count_equal_splits(Job(x, x @ [1.0, 4.0], params, {}, 2)) == 30
+
+
+def test_linear_leaves_of_terms_too_unlike_for_one_sum(gpu):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((9000, 3))
+    target = np.sin(2 * x).sum(1)
+    x *= 10 ** rng.uniform(-12, 12, x.shape)
+    params = {"linear_tree": True, "num_leaves": 12, "verbose": -1}
+    assert count_equal_splits(Job(x, target, params, {}, 3)) == 33
+
+
+def test_second_columns_are_routed_without_the_column_major_copy(emulator):
+    """Each allocation fails in turn. The copy's is one of those that training survives."""
+    x = np.random.default_rng(0).standard_normal((1500, 2))
+    params = {"num_leaves": 8, "max_bin": 400, "min_data_in_bin": 1, "verbose": -1}
+    job = Job(x, np.sin(3 * x).sum(1), params, {}, 1)
+    reference = job.train(device_type="cpu")
+    params["device_type"] = "cuda"
+    data = quickwood.Dataset(x, job.y, params=params).construct()
+    n_without_copy = 0
+    for failing in range(1, 60):
+        emulator.set("fail_alloc", failing)
+        with watching_launches() as launched, contextlib.suppress(quickwood.basic.LightGBMError):
+            assert_same_trees(quickwood.train(params, data, 1), reference)
+            gc.collect()
+            n_without_copy += "qw_route_rows" in launched and "qw_unpack_columns" not in launched
+    assert n_without_copy > 0
+
+
+def test_a_sample_is_sorted_a_few_columns_at_a_time(gpu, monkeypatch):
+    monkeypatch.setenv("QUICKWOOD_CHUNK_KB", "40")
+    x = np.random.default_rng(0).standard_normal((900, 7)) * np.arange(1, 8)
+    params = {"num_leaves": 16, "verbose": -1}
+    assert count_equal_splits(Job(x, np.sin(x).sum(1), params, {}, 1)) == 15

@@ -212,6 +212,7 @@ QW_INLINE verdict bound_feature(screener *self, outline feature, uint32_t filter
     tally bins[LANE_POSITIONS];
     const bool rises = sum_bins(self, n_each, bins) & (missing.h >= 0);
     if (qw_warp_any(!rises)) return OPEN;
+    out->floor = qw_shuffle(out->floor, 0); /* it may have risen between two lanes' loads */
 
     const tally own = bins[n_each - 1];
     const tally through = {{qw_warp_scan64(own.sum.g), qw_warp_scan64(own.sum.h)},

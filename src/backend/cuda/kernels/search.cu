@@ -95,10 +95,11 @@ QW_EAGER_KERNEL(qw_search_features, qw_search_args, QW_SEARCH_THREADS, 2) {
     }
 }
 
-/* Reads the next wave from the host's memory, and sends the last one's counts and best splits
- * there. Mapping: warp = task; then a few warps have the counts; then warp = node; then thread = 16
- * B that are only copied. Shared:  the start of a categorical set for each warp. Order:   the
- * searches of sequels come out in any order, which the host is told. */
+/* Reads the next wave from the host's memory, and sends the last one's results there.
+ * Mapping: warp = task; then a few warps have the counts; then warp = node; and then
+ *          thread = 16 B that are only copied.
+ * Shared:  the start of a categorical set for each warp.
+ * Order:   the searches of sequels come out in any order, which the host is told. */
 QW_EAGER_KERNEL(qw_hand_over, qw_handover_args, QW_HANDOVER_THREADS, 8) {
     QW_SHARED_ARRAY(uint32_t, set_words, QW_HANDOVER_THREADS);
     const int64_t warp = qw_grid_thread() / QW_WARP;

@@ -17,6 +17,7 @@
 enum { TILE_ROWS = 32 * QW_BLOCK_THREADS };
 
 enum { ROWS_AT_ONCE = 2 };
+#define EACH_LOADED QW_UNROLL for (int32_t k = 0; k < ROWS_AT_ONCE; k++)
 
 /* In shared memory. */
 typedef struct sorted_tile {
@@ -151,15 +152,15 @@ QW_INLINE void add_term(wide_sum *own, double term, int64_t *sum) {
 QW_INLINE void add_terms(factors at, const uint16_t *rows, int32_t count, int64_t *sum) {
     wide_sum own = {0, 0, 1};
     float4 next[ROWS_AT_ONCE];
-#define EACH_ROW QW_UNROLL for (int32_t k = 0; k < ROWS_AT_ONCE; k++)
-    EACH_ROW next[k] = load_factors(at, rows[QW_MIN(k, count - 1)]);
+    EACH_LOADED next[k] = load_factors(at, rows[QW_MIN(k, count - 1)]);
     QW_NO_UNROLL
     for (int32_t first = 0; first < count; first += ROWS_AT_ONCE) {
         double terms[ROWS_AT_ONCE];
-        EACH_ROW terms[k] = qw_system_term(next[k].x, next[k].y, next[k].z);
+        EACH_LOADED terms[k] = qw_system_term(next[k].x, next[k].y, next[k].z);
         if (first + ROWS_AT_ONCE < count)
-            EACH_ROW next[k] = load_factors(at, rows[QW_MIN(first + ROWS_AT_ONCE + k, count - 1)]);
-        EACH_ROW if (first + k < count) add_term(&own, terms[k], sum);
+            EACH_LOADED next[k] =
+                load_factors(at, rows[QW_MIN(first + ROWS_AT_ONCE + k, count - 1)]);
+        EACH_LOADED if (first + k < count) add_term(&own, terms[k], sum);
     }
     flush_wide(own, sum);
 }

@@ -124,6 +124,7 @@ QW_INLINE void load_codes(const routing *own, uint32_t first, const uint32_t *en
     EACH_ROW {
         const uint32_t column = entries[k] / QW_ENTRY_COLUMN;
         const bool is_wanted = part ? (entries[k] & QW_ENTRY_SPREAD) > codes[k] : column > 0;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): `start` is a column before the array
         const uint8_t *at = (const uint8_t *)(start + (uint64_t)column * args->column_bytes) +
                             (is_queued ? row_of(own, first, k) : offset_of(own, k));
         if (own->gait == SINGLY && !args->columns && is_wanted)
