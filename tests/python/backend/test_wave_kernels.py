@@ -154,8 +154,17 @@ def test_second_columns_are_routed_without_the_column_major_copy(emulator):
     assert n_without_copy > 0
 
 
-def test_a_sample_is_sorted_a_few_columns_at_a_time(gpu, monkeypatch):
-    monkeypatch.setenv("QUICKWOOD_CHUNK_KB", "40")
+def test_a_sample_is_sorted_a_few_columns_at_a_time(gpu, run_python):
+    """Without the cache, freeing memory would wait for the columns that are sent meanwhile."""
+    code = """
+    import numpy as np, quickwood
     x = np.random.default_rng(0).standard_normal((900, 7)) * np.arange(1, 8)
-    params = {"num_leaves": 16, "verbose": -1}
-    assert count_equal_splits(Job(x, np.sin(x).sum(1), params, {}, 1)) == 15
+    for device in "cpu", "cuda":
+        params = {"num_leaves": 16, "device_type": device, "verbose": -1}
+        model = quickwood.train(params, quickwood.Dataset(x, np.sin(x).sum(1)), 1)
+        print(model.dump_model()["tree_info"])
+    """
+    output = run_python(code, QUICKWOOD_CHUNK_KB=40, QUICKWOOD_GPU_CACHE_MB=64)
+    on_cpu, on_gpu = output.splitlines()
+    assert on_gpu == on_cpu
+    assert on_cpu.count("split_feature") == 15
