@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/packed.h"
 
-enum { FIRST_PLAN_BYTES = 256 << 10, CACHE_LINE_BYTES = 128 };
+enum { FIRST_PLAN_BYTES = 128 << 10, CACHE_LINE_BYTES = 128 };
 
 enum { RESERVED_BYTES = 1024 }; /* of shared memory, that the driver adds to a block's */
 
