@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include "math/portable.h"
 
-/* Allocating on a GPU is slow, so blocks come in chunks that double between these sizes. */
+/* Allocating on a GPU is slow, so blocks come in chunks between these sizes. A small pool doubles,
+ * and a larger one grows by a quarter, since one tree's need is held for the whole run. */
 enum { MIN_CHUNK_BYTES = 16 << 20, MAX_CHUNK_BYTES = 256 << 20, BLOCK_ALIGNMENT = 64 };
 
 qw_block_pool qw_block_pool_begin(qw_backend *backend, size_t block_bytes, size_t max_blocks) {
@@ -35,7 +36,8 @@ qw_status qw_block_pool_reserve(qw_block_pool *pool, size_t count, qw_error *err
     if (pool->n_blocks >= count) return QW_OK;
     const size_t n_needed = count - pool->n_blocks;
     const size_t held_bytes = pool->n_blocks * pool->block_bytes;
-    const size_t chunk_bytes = QW_MIN(QW_MAX(held_bytes, MIN_CHUNK_BYTES), MAX_CHUNK_BYTES);
+    const size_t more_bytes = held_bytes <= QW_SMALL_POOL_BYTES ? held_bytes : held_bytes / 4;
+    const size_t chunk_bytes = QW_MIN(QW_MAX(more_bytes, MIN_CHUNK_BYTES), MAX_CHUNK_BYTES);
     const size_t n_wanted =
         QW_MIN(chunk_bytes / pool->block_bytes, pool->max_blocks - pool->n_blocks);
     if (n_wanted > n_needed) {

@@ -4,6 +4,8 @@
 
 #include "backend/backend.h"
 
+enum { QW_SMALL_POOL_BYTES = 48 << 20 };
+
 typedef struct qw_block_pool_chunk {
     char *memory;
     size_t n_blocks;

@@ -11,8 +11,6 @@
  * Sequels are guesses like any other work ahead, and cannot change a tree. */
 #include "train/grow/state.h"
 
-enum { SMALL_POOL_BYTES = 48 << 20 };
-
 /* A child's search must follow from its parent's and the split alone. A launch for the sparse store
  * costs as much for a void task as for a small one. */
 bool qw_has_sequels(const qw_grower *grower) {
@@ -28,7 +26,7 @@ bool qw_has_sequels(const qw_grower *grower) {
 static qw_status find_spare_histogram(qw_grow_memory *memory, qw_sum **out, qw_error *err) {
     qw_block_pool *pool = &memory->histograms;
     if (pool->n_taken == pool->n_blocks &&
-        (pool->n_blocks + 1) * pool->block_bytes > SMALL_POOL_BYTES)
+        (pool->n_blocks + 1) * pool->block_bytes > QW_SMALL_POOL_BYTES)
         return QW_OK;
     const qw_status status = qw_block_pool_take(pool, out, err);
     if (status != QW_ERROR_MEMORY) return status;
