@@ -49,7 +49,8 @@ measure_cpu() {
     if [ "$(nproc)" -gt 2 ]; then
         run race --scale 0.05 --rounds 20 --growth leaves --limit 300 quickwood lightgbm
     fi
-    run race --scale 0.02 --rounds 10 --growth leaves --limit 300 --threads 2 quickwood lightgbm
+    run race --scale 0.02 --rounds 10 --growth leaves --limit 300 --threads 2 \
+        quickwood:repeats=3 lightgbm
 }
 
 all_parts=(cpu predict explain sparse accuracy)
