@@ -64,7 +64,8 @@ def option(**params: Any) -> Case:
 def monotone(method: str) -> Case:
     constraints = [(1, 0, 0, -1)[column % 4] for column in range(HIGGS.columns)]
     params = {"monotone_constraints": constraints, "monotone_constraints_method": method}
-    return Case(f"monotone_constraints, {method}", params, warm_rounds=1, rounds=4)
+    rounds = 4 if method == "advanced" else 100  # later trees narrow more ranges
+    return Case(f"monotone_constraints, {method}", params, warm_rounds=1, rounds=rounds)
 
 
 def per_column(name: str, value: float) -> Case:
@@ -106,7 +107,7 @@ CASES = [
     per_column("cegb_penalty_feature_lazy", 1e-5),
     option(boosting="rf", bagging_fraction=0.63, bagging_freq=1),
     Case("boosting=dart, rounds 1 to 100", {"boosting": "dart"}, warm_rounds=0, rounds=100),
-    Case("linear_tree=True", {"linear_tree": True}, rounds=4),
+    Case("linear_tree=True", {"linear_tree": True}, rounds=100),
 ]
 
 
