@@ -3,11 +3,11 @@
  * A group is what gets columns together: a plain or spread feature, or a bundle. Groups go in order
  * of falling size, so that a slab's histogram can be sized to its columns. Sizes are compared
  * coarsely, which leaves most neighbours in the input as neighbours here. Cells follow the columns,
- * and the sparse features' come last. */
+ * and the sparse features' come last. Large groups may be followed by a few unused cells. */
 #include "base/memory.h"
 #include "binning/binning.h"
 
-enum { N_SIZE_CLASSES = 11 };
+enum { N_SIZE_CLASSES = 11, FIRST_PADDED_CLASS = 6, LINE_CELLS = 4 };
 
 typedef struct group {
     int32_t n_codes; /* of its widest column; 0 if no group starts at this input column */
@@ -54,14 +54,21 @@ static void describe_features(qw_binning *binning, group *groups) {
     }
 }
 
-static void place_groups(qw_binning *binning, group *groups) {
+/* A GPU writes whole lines of 64 bytes much faster than parts of them. With an odd number of lines,
+ * a CPU does not find the same bin of every column in the same set of its cache. */
+static int32_t padded(int32_t n_cells) {
+    return (int32_t)(qw_divide_up(n_cells, LINE_CELLS) | 1) * LINE_CELLS;
+}
+
+static void place_groups(qw_binning *binning, group *groups, bool pads) {
     for (int32_t size = N_SIZE_CLASSES - 1; size >= -1; size--) {
         for (group *own = groups; own < groups + binning->n_inputs; own++) {
             if (!own->n_cells || (own->n_codes ? size_class(own->n_codes) : -1) != size) continue;
             if (own->n_columns) own->column = binning->n_columns;
             own->first_cell = binning->n_cells;
             binning->n_columns += own->n_columns;
-            binning->n_cells += own->n_cells;
+            binning->n_cells +=
+                pads && size >= FIRST_PADDED_CLASS ? padded(own->n_cells) : own->n_cells;
         }
     }
     binning->n_columns =
@@ -87,9 +94,12 @@ static void describe_columns(qw_binning *binning, const group *groups) {
 qw_status qw_binning_arrange(qw_binning *binning, qw_error *err) {
     qw_status status = QW_OK;
     int64_t n_cells = 0;
+    bool may_spill = false; /* into the sparse store, which files hold as cells without gaps */
     for (int32_t i = 0; i < binning->n_inputs; i++) {
-        binning->n_features += binning->inputs[i].n_bins > 0;
-        n_cells += binning->inputs[i].n_bins;
+        const qw_input_bins *input = &binning->inputs[i];
+        binning->n_features += input->n_bins > 0;
+        n_cells += input->n_bins;
+        may_spill |= input->storage == QW_STORAGE_SPARSE || input->storage == QW_STORAGE_BUNDLED;
     }
     if (n_cells > INT32_MAX - QW_MAX_CODES)
         return QW_FAIL(err, QW_ERROR_ARGUMENT,
@@ -98,7 +108,7 @@ qw_status qw_binning_arrange(qw_binning *binning, qw_error *err) {
     QW_TRY(QW_CALLOC(&groups, binning->n_inputs, err));
     QW_TRY(QW_CALLOC(&binning->features, binning->n_features, err));
     describe_features(binning, groups);
-    place_groups(binning, groups);
+    place_groups(binning, groups, !may_spill && n_cells < INT32_MAX / 4);
     QW_TRY(QW_CALLOC(&binning->columns, binning->n_columns, err));
     describe_columns(binning, groups);
 done:

@@ -40,7 +40,7 @@ qw_status qw_input_copy(qw_input_bins *to, const qw_input_bins *from, qw_error *
 }
 
 qw_status qw_binning_cell_features(const qw_binning *binning, int32_t **out, qw_error *err) {
-    QW_CHECK(QW_MALLOC(out, binning->n_cells, err));
+    QW_CHECK(QW_CALLOC(out, binning->n_cells, err));
     for (int32_t i = 0; i < binning->n_features; i++)
         for (int32_t bin = 0; bin < binning->features[i].n_bins; bin++)
             (*out)[binning->features[i].first_cell + bin] = i;

@@ -80,7 +80,7 @@ qw_status qw_input_copy(qw_input_bins *to, const qw_input_bins *from, qw_error *
 /* Numbers the features, and gives them their columns and cells. */
 qw_status qw_binning_arrange(qw_binning *binning, qw_error *err);
 
-/* The feature of each cell, in an array that is the caller's. */
+/* The feature of each cell, or 0 for an unused one, in an array that is the caller's. */
 qw_status qw_binning_cell_features(const qw_binning *binning, int32_t **out, qw_error *err);
 
 /* Whether rows binned by one can stand for rows binned by the other. */

@@ -83,7 +83,9 @@ static void describe(const qw_trainer *trainer) {
         qw_log(verbosity, QW_LOG_WARNING,
                "There are no meaningful features: every column is constant, or cannot be split "
                "under min_data_in_bin and min_data_in_leaf");
-    qw_log(verbosity, QW_LOG_INFO, "Total Bins %d", binning->n_cells);
+    int32_t n_bins = 0;
+    for (int32_t i = 0; i < binning->n_features; i++) n_bins += binning->features[i].n_bins;
+    qw_log(verbosity, QW_LOG_INFO, "Total Bins %d", n_bins);
     qw_log(verbosity, QW_LOG_INFO,
            "Number of data points in the train set: %lld, number of used features: %d",
            (long long)trainer->sets[0]->dataset->n_global_rows, binning->n_features);

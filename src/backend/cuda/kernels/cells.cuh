@@ -296,11 +296,22 @@ QW_INLINE int64_t take_carry(const qw_histogram_args *args, int32_t code, int32_
     return qw_atomic_exchange(carries_of(args, code, column) + is_h, (int64_t)0);
 }
 
+/* Of 4 columns, with a bit of `carried` for each. */
+QW_INLINE void add_carries(const qw_histogram_args *args, int32_t code, int32_t column,
+                           int32_t is_h, uint32_t carried, int64_t *sums) {
+    QW_UNROLL
+    for (int32_t k = 0; k < 4; k++)
+        if (carried >> k & 1) sums[k] += take_carry(args, code, column + k, is_h);
+}
+
+QW_INLINE bool has_cell(outlet to, int32_t code) {
+    return (uint32_t)(code - to.first_code) < (uint32_t)to.n_cells;
+}
+
 QW_INLINE void send(outlet to, int32_t code, int64_t value, bool overwrites, int32_t shift) {
-    const bool has_cell = (uint32_t)(code - to.first_code) < (uint32_t)to.n_cells;
     int64_t *total = to.totals + (int64_t)code * 2;
-    if (has_cell & overwrites) *total = value;
-    if (has_cell & !overwrites & (value != 0))
+    if (has_cell(to, code) & overwrites) *total = value;
+    if (has_cell(to, code) & !overwrites & (value != 0))
         qw_atomic_add(total, (int64_t)((uint64_t)value << shift));
 }
 
@@ -313,7 +324,7 @@ QW_INLINE void add_copy(const uint32_t *cells, int64_t start, int64_t *sums) {
 /* A thread reads g or h of 4 columns at once, and a warp sends 4 codes of each: runs of 64 bytes.
  */
 QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
-                     const uint32_t *has_carry, bool overwrites) {
+                     const uint32_t *has_carry) {
     const int32_t n_columns = at->strip.n_columns;
     const int32_t n_banks = at->strip.n_banks;
     const int32_t n_codes = at->strip.n_codes;
@@ -336,13 +347,46 @@ QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uin
         QW_NO_UNROLL
         for (int32_t bank = n_columns; bank < n_banks; bank += n_columns)
             add_copy(own + bank, start, sums);
+        if (!QW_USUALLY(!carried)) add_carries(args, code, column, is_h, carried, sums);
+        QW_UNROLL
+        for (int32_t k = 0; k < 4; k++) send(outlets[k], code, sums[k], false, shift);
+    }
+}
+
+/* The same for totals that are overwritten. The cache takes stores from 8 lanes at a time, and is
+ * slow with less than a line of 64 bytes. So a thread stores whole cells, and 8 lanes have 4 codes
+ * of two columns, although they then meet in the banks. */
+QW_INLINE void store_cells(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
+                           const uint32_t *has_carry) {
+    const int32_t n_columns = at->strip.n_columns;
+    const int32_t n_banks = at->strip.n_banks;
+    const int32_t n_codes = at->strip.n_codes;
+    const int32_t team_bits = n_columns / 16; /* 1, 2 or 4 warps work together, on 8 columns each */
+    const int32_t column = (qw_warp() & ((1 << team_bits) - 1)) * 8 + qw_lane() % 2 * 4;
+    outlet outlets[4];
+    QW_UNROLL
+    for (int32_t k = 0; k < 4; k++) outlets[k] = outlet_of(at, column + k, 0);
+    QW_NO_UNROLL
+    for (int32_t code = (qw_warp() >> team_bits) * 16 + qw_lane() / 2; code < n_codes;
+         code += (int32_t)blockDim.x / 2 >> team_bits) {
+        const uint32_t *own = cells + (code * 2 * n_banks + column);
+        const uint32_t carried = has_carry[code] >> column & 0xF;
+        int64_t g[4] = {0};
+        int64_t h[4] = {0};
+        QW_NO_UNROLL
+        for (int32_t bank = 0; bank < n_banks; bank += n_columns) {
+            add_copy(own + bank, G_START, g);
+            add_copy(own + n_banks + bank, 0, h);
+        }
         if (!QW_USUALLY(!carried)) {
-            QW_UNROLL
-            for (int32_t k = 0; k < 4; k++)
-                if (carried >> k & 1) sums[k] += take_carry(args, code, column + k, is_h);
+            add_carries(args, code, column, 0, carried, g);
+            add_carries(args, code, column, 1, carried, h);
         }
         QW_UNROLL
-        for (int32_t k = 0; k < 4; k++) send(outlets[k], code, sums[k], overwrites, shift);
+        for (int32_t k = 0; k < 4; k++) {
+            const qw_sum sum = {g[k], h[k]};
+            if (has_cell(outlets[k], code)) ((qw_sum *)outlets[k].totals)[code] = sum;
+        }
     }
 }
 

@@ -108,10 +108,10 @@ QW_KERNEL(qw_build_histograms, qw_histogram_args, QW_HISTOGRAM_SM_THREADS, 1) {
         qw_sync_block();
         if (segments[turn].strip.is_paired)
             flush_pairs(&args, &segments[turn], cells, has_carry);
-        else if (segments[turn].overwrites) /* a constant makes for a shorter loop */
-            flush(&args, &segments[turn], cells, has_carry, true);
+        else if (segments[turn].overwrites)
+            store_cells(&args, &segments[turn], cells, has_carry);
         else
-            flush(&args, &segments[turn], cells, has_carry, false);
+            flush(&args, &segments[turn], cells, has_carry);
         qw_sync_block();
     }
 }
