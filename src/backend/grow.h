@@ -78,6 +78,8 @@ typedef struct qw_wave_results {
     int32_t *sequels;
 } qw_wave_results;
 
+enum { QW_THRIFTY_EVICT_PERCENT = 44 };
+
 /* How far ahead of best-first order it pays to work. None of it changes a tree. */
 typedef struct qw_grow_policy {
     int32_t max_trees;

@@ -7,8 +7,8 @@
 
 enum {
     MIN_HISTOGRAMS = 2, /* a node's and its smaller child's */
-    /* From this size on a split costs any device about as much as a wave, so guessing does not pay.
-     */
+    /* From this size on a split costs any device about as much as a wave, so guessing does not pay,
+     * and histograms are most of the memory. */
     COSTLY_HISTOGRAM_BYTES = 2 << 20,
 };
 
@@ -81,6 +81,7 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
     if (histogram_bytes >= COSTLY_HISTOGRAM_BYTES) {
         policy->patience_percent = QW_MAX(policy->patience_percent, 100);
         policy->reach_percent = QW_MIN(policy->reach_percent, 40);
+        policy->evict_percent = QW_MIN(policy->evict_percent, QW_THRIFTY_EVICT_PERCENT);
     }
     memory->guesses = grower->exchange || pays_to_guess(grower->backend, histogram_bytes);
     double n_trees = memory->grows_singly ? 1 : QW_MIN(policy->max_trees, grower->n_wanted_trees);
