@@ -38,13 +38,25 @@ QW_INLINE void qw_find_top_hessian(const qw_root_args *args, int64_t row, uint64
 typedef struct qw_group_map_args {
     qw_row_groups groups;
     const int32_t *new_groups; /* for each group */
+    int64_t n_rows;
 } qw_group_map_args;
 
-QW_INLINE void qw_regroup_row(const qw_group_map_args *args, int64_t row) {
-    const int32_t group = qw_row_group(args->groups, row);
-    const int32_t new_group = args->new_groups[group];
-    if (new_group != group)
-        qw_row_set_group(args->groups, row, new_group, qw_row_in_bag(args->groups, row));
+enum { QW_REGROUPED_ROWS = 8 };
+
+/* An item is a run of rows, which are first only read, so that their loads overlap. Few of them
+ * change. */
+QW_INLINE void qw_regroup_rows(const qw_group_map_args *args, int64_t item) {
+    const int64_t first = item * QW_REGROUPED_ROWS;
+    int32_t groups[QW_REGROUPED_ROWS];
+    for (int32_t k = 0; k < QW_REGROUPED_ROWS; k++)
+        groups[k] = qw_row_group(args->groups, QW_MIN(first + k, args->n_rows - 1));
+    uint32_t changing = 0;
+    for (int32_t k = 0; k < QW_REGROUPED_ROWS; k++)
+        changing |= (uint32_t)(args->new_groups[groups[k]] != groups[k]) << k;
+    for (int64_t row = first; changing && row < args->n_rows; row++, changing >>= 1)
+        if (changing & 1)
+            qw_row_set_group(args->groups, row, args->new_groups[qw_row_group(args->groups, row)],
+                             qw_row_in_bag(args->groups, row));
 }
 
 /* A step up a finished tree. */
@@ -117,7 +129,7 @@ QW_INLINE void qw_unpack_cell(const qw_parcel_args *args, int64_t item) {
 #define QW_GROW_STEPS(STEP)                                \
     STEP(TOTAL, qw_plant_row, qw_root_args, QW_ROOT_TERMS) \
     STEP(MAX, qw_find_top_hessian, qw_root_args, 1)        \
-    STEP(MAP, qw_regroup_row, qw_group_map_args, 0)        \
+    STEP(MAP, qw_regroup_rows, qw_group_map_args, 0)       \
     STEP(MAP, qw_pay_row, qw_payment_args, 0)              \
     STEP(MAP, qw_pack_cell, qw_parcel_args, 0)             \
     STEP(MAP, qw_unpack_cell, qw_parcel_args, 0)

@@ -44,6 +44,7 @@ typedef struct neighbourhood {
     qw_tree_state *tree;
     int32_t leaf;
     qw_child_ranges *ranges;
+    bool *narrows_pending;
 } neighbourhood;
 
 typedef void visit_fn(const neighbourhood *around, neighbour other);
@@ -149,9 +150,52 @@ void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent) {
     if (!rules->split.is_monotone || qw_monotone_is(rules, QW_MONOTONE_BASIC)) return;
     const bool is_advanced = qw_monotone_is(rules, QW_MONOTONE_ADVANCED);
     for (int32_t side = 0; side < 2; side++) {
-        const neighbourhood around = {grower, parent.tree, qw_node_at(parent)->left + side, NULL};
+        const neighbourhood around = {grower, parent.tree, qw_node_at(parent)->left + side, NULL,
+                                      NULL};
         visit_neighbours(&around, is_advanced ? outdate_neighbour : narrow_neighbour);
     }
+}
+
+/* ---- Putting searches off ------------------------------------------------------------------- */
+
+/* A narrower range lowers every gain. It can also make two children's outputs equal, and so
+ * allowed, but those gain nothing over their parent. Other penalties upset one or the other. */
+static bool narrowing_lowers_gains(const qw_penalty *penalty) {
+    return penalty->l1 == 0 && penalty->max_step <= 0 && penalty->smoothing <= QW_EPSILON;
+}
+
+/* The most that a leaf can gain in any narrower range, with ample room for rounding. */
+static double gain_limit(const qw_grower *grower, const qw_tree_state *tree, int32_t index) {
+    const qw_growing_node *node = &tree->nodes[index];
+    const qw_leaf_sums sums = {(double)node->sum.g * tree->rules.g_unit,
+                               (double)node->sum.h * tree->rules.h_unit, node->count};
+    const double own = qw_leaf_gain(sums, node->output, &grower->rules.split.penalty);
+    return node->best.gain + 1e-7 * (fabs(node->best.gain) + own);
+}
+
+static void look_for_pending(const neighbourhood *around, neighbour other) {
+    const qw_growing_node *node = &around->tree->nodes[other.node];
+    qw_range range = node->range;
+    *around->narrows_pending |=
+        node->is_pending &&
+        limit(&range, around->tree->nodes[around->leaf].output, !other.is_higher);
+}
+
+/* A leaf must be searched in each range that it has, since a feature that is dead in one stays so.
+ */
+bool qw_monotone_can_pass_pending(qw_grower *grower, qw_wave_node next) {
+    const qw_growing_node *node = qw_node_at(next);
+    const qw_node_list *pending = &next.tree->pending;
+    if (!node->left || node->is_pending || !narrowing_lowers_gains(&grower->rules.split.penalty))
+        return false;
+    for (int32_t i = 0; i < pending->count; i++)
+        if (!(node->best.gain > gain_limit(grower, next.tree, pending->items[i]))) return false;
+    bool narrows_pending = false;
+    for (int32_t side = 0; side < 2; side++) {
+        const neighbourhood around = {grower, next.tree, node->left + side, NULL, &narrows_pending};
+        visit_neighbours(&around, look_for_pending);
+    }
+    return !narrows_pending;
 }
 
 /* ---- Ranges for each threshold -------------------------------------------------------------- */
@@ -190,7 +234,7 @@ static void spread_limits(qw_child_ranges *ranges, int32_t n_bins) {
 
 void qw_monotone_ranges(qw_grower *grower, qw_wave_node at, qw_child_ranges *ranges) {
     const qw_range open = {-QW_INFINITY, QW_INFINITY};
-    const neighbourhood around = {grower, at.tree, at.node, ranges};
+    const neighbourhood around = {grower, at.tree, at.node, ranges, NULL};
     qw_node_at(at)->range = open;
     for (int32_t i = 0; ranges && i < grower->share->bins.n_cells; i++)
         ranges[i] = (qw_child_ranges){open, open};

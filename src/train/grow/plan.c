@@ -161,7 +161,7 @@ static qw_status work_ahead(qw_grower *grower, qw_wave_node next, bool is_in_han
     return is_added ? expand_others(grower, tree, is_above_floor, 1, err) : QW_OK;
 }
 
-/* A commit has changed what some leaves may do, so nothing more is committed until they have been
+/* Commits have changed what some leaves may do, and no more can be made until those have been
  * searched again. */
 static qw_status revise_leaves(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     QW_CHECK(qw_undo_pending(grower, tree, err));
@@ -186,6 +186,8 @@ qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
     while (tree->queue.count > 0 && tree->leaves.count < max_leaves) {
         const qw_wave_node next = {tree, tree->queue.items[0].node};
         const qw_growing_node *node = qw_node_at(next);
+        if (tree->pending.count > 0 && !qw_monotone_can_pass_pending(grower, next))
+            return revise_leaves(grower, tree, err);
         if (node->is_outdated) {
             qw_request_search(tree, next.node, QW_SEARCH_ALL);
             return plan_pending(grower, tree, err);
@@ -195,9 +197,9 @@ qw_status qw_plan_tree(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
                                                                   : qw_node_is_busy(grower, node));
         if (!node->left || is_in_hand) return work_ahead(grower, next, is_in_hand, err);
         commit(grower, tree, qw_leaf_queue_pop(&tree->queue).node);
-        if (tree->pending.count > 0) return revise_leaves(grower, tree, err);
         enqueue(&tree->queue, tree, node->left);
         enqueue(&tree->queue, tree, node->left + 1);
     }
-    return QW_OK;
+    const bool is_unsettled = tree->pending.count > 0 && tree->leaves.count < max_leaves;
+    return is_unsettled ? revise_leaves(grower, tree, err) : QW_OK;
 }

@@ -300,6 +300,10 @@ double qw_monotone_factor(const qw_growth_rules *rules, int32_t depth);
 void qw_monotone_after_expanding(qw_grower *grower, qw_wave_node parent);
 void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent);
 
+/* Whether `next` may be committed before the leaves that earlier commits have narrowed are searched
+ * again, with the same result as after. */
+bool qw_monotone_can_pass_pending(qw_grower *grower, qw_wave_node next);
+
 /* The advanced method: renews a leaf's range and, unless it is NULL, those of all its thresholds.
  */
 void qw_monotone_ranges(qw_grower *grower, qw_wave_node at, qw_child_ranges *ranges);

@@ -75,7 +75,64 @@ def test_work_ahead_that_a_monotone_split_spoils_is_undone(gpu, params):
     with watching_launches() as launched:
         assert count_equal_splits(monotone_job(**params)) > 20
         gc.collect()
-    assert "qw_regroup_row_kernel" in launched
+    assert "qw_regroup_rows_kernel" in launched
+
+
+def narrowing_job(seed, **params):
+    """A deep tree, in which many splits narrow the range of another leaf."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((400, 3))
+    y = 0.3 * x[:, 0] + np.sin(2 * x[:, 1]) * x[:, 2] + rng.standard_normal(len(x))
+    params |= {"monotone_constraints": [1, -1, 0], "monotone_constraints_method": "intermediate"}
+    params |= {"num_leaves": 64, "min_data_in_leaf": 1, "max_bin": 31, "verbose": -1}
+    return Job(x, y, params, {}, 1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_splits_that_pass_narrowed_leaves_keep_their_order(gpu, seed):
+    assert count_equal_splits(narrowing_job(seed)) > 20
+
+
+def test_no_split_passes_a_narrowed_leaf_under_an_l1_penalty(gpu):
+    """Here one gains more in its narrower range."""
+    assert count_equal_splits(narrowing_job(81, lambda_l1=1)) > 20
+
+
+def test_narrowed_leaves_share_waves(emulator):
+    """A trace of an L1 penalty changes no tree, but has each searched again at once."""
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((4000, 12)), rng.standard_normal(4000)
+    params = narrowing_job(0).params | {"monotone_constraints": [1, 0, 0, -1] * 3}
+    job = Job(x, y, params | {"num_leaves": 128, "device_type": "cuda"}, {}, 2)
+    models, launches = [], []
+    for penalty in 0, 1e-300:
+        emulator.reset("launches")
+        models.append(job.train(lambda_l1=penalty))
+        launches.append(emulator.get("launches"))
+    assert_same_trees(*models)
+    assert launches[0] < 0.8 * launches[1]
+
+
+def wide_job():
+    """A histogram takes 2.2 MB."""
+    x = np.random.default_rng(0).standard_normal((600, 520))
+    params = {"num_leaves": 64, "min_data_in_leaf": 1, "min_data_in_bin": 1, "verbose": -1}
+    return Job(x, x[:, :8].sum(1), params, {}, 1)
+
+
+def test_large_histograms_that_are_given_up_early_are_built_again(gpu):
+    assert count_equal_splits(wide_job()) == 63
+
+
+def test_few_large_histograms_are_held_at_once(emulator):
+    """Keeping all that may be split would take 100 MB."""
+    job = wide_job()
+    params = job.params | {"device_type": "cuda"}
+    booster = quickwood.Booster(params, quickwood.Dataset(job.x, job.y, params=params))
+    before = emulator.get("used_bytes")
+    emulator.reset("peak_bytes")
+    booster.update()
+    assert emulator.get("peak_bytes") - before < 85e6
 
 
 @pytest.mark.parametrize("missing", ["none", "nan", "zero"])
