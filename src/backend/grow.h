@@ -78,6 +78,7 @@ typedef struct qw_wave_results {
     int32_t *sequels;
 } qw_wave_results;
 
+/* An `evict_percent` at which very few histograms have to be built twice. */
 enum { QW_THRIFTY_EVICT_PERCENT = 44 };
 
 /* How far ahead of best-first order it pays to work. None of it changes a tree. */

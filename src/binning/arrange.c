@@ -108,7 +108,8 @@ qw_status qw_binning_arrange(qw_binning *binning, qw_error *err) {
     QW_TRY(QW_CALLOC(&groups, binning->n_inputs, err));
     QW_TRY(QW_CALLOC(&binning->features, binning->n_features, err));
     describe_features(binning, groups);
-    place_groups(binning, groups, !may_spill && n_cells < INT32_MAX / 4);
+    const bool has_numbers_to_spare = n_cells < INT32_MAX / 4; /* even for two planes */
+    place_groups(binning, groups, !may_spill && has_numbers_to_spare);
     QW_TRY(QW_CALLOC(&binning->columns, binning->n_columns, err));
     describe_columns(binning, groups);
 done:

@@ -158,10 +158,13 @@ void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent) {
 
 /* ---- Putting searches off ------------------------------------------------------------------- */
 
-/* A narrower range lowers every gain. It can also make two children's outputs equal, and so
- * allowed, but those gain nothing over their parent. Other penalties upset one or the other. */
-static bool narrowing_lowers_gains(const qw_penalty *penalty) {
-    return penalty->l1 == 0 && penalty->max_step <= 0 && penalty->smoothing <= QW_EPSILON;
+/* Whether a narrower range can raise no gain. It moves outputs away from their best values. It can
+ * also make two of them equal, and so allowed, but those gain nothing over their parent. These
+ * options could upset one or the other, or turn a gain's sign. */
+static bool narrowing_never_gains(const qw_growth_rules *rules) {
+    const qw_penalty *penalty = &rules->split.penalty;
+    return penalty->l1 == 0 && penalty->max_step <= 0 && penalty->smoothing <= QW_EPSILON &&
+           rules->params->feature_contri.count == 0;
 }
 
 /* The most that a leaf can gain in any narrower range, with ample room for rounding. */
@@ -181,13 +184,12 @@ static void look_for_pending(const neighbourhood *around, neighbour other) {
         limit(&range, around->tree->nodes[around->leaf].output, !other.is_higher);
 }
 
-/* A leaf must be searched in each range that it has, since a feature that is dead in one stays so.
- */
+/* Rounding could bring a feature that is dead in one range to life in a narrower. So a leaf is
+ * still searched in every range that it has, only later. */
 bool qw_monotone_can_pass_pending(qw_grower *grower, qw_wave_node next) {
     const qw_growing_node *node = qw_node_at(next);
     const qw_node_list *pending = &next.tree->pending;
-    if (!node->left || node->is_pending || !narrowing_lowers_gains(&grower->rules.split.penalty))
-        return false;
+    if (!node->left || node->is_pending || !narrowing_never_gains(&grower->rules)) return false;
     for (int32_t i = 0; i < pending->count; i++)
         if (!(node->best.gain > gain_limit(grower, next.tree, pending->items[i]))) return false;
     bool narrows_pending = false;

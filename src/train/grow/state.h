@@ -89,7 +89,7 @@ typedef struct qw_tree_state {
 
     qw_node_list leaves;  /* committed, by leaf number */
     qw_node_list holders; /* all that have a histogram, and some that had */
-    qw_node_list pending; /* leaves that must be searched before growth goes on */
+    qw_node_list pending; /* leaves that must be searched before any node is expanded */
     qw_node_list forced;  /* breadth first; those before n_forced_done are split */
     int32_t n_forced_done;
     qw_lookahead lookahead;

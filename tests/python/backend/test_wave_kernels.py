@@ -93,13 +93,20 @@ def test_splits_that_pass_narrowed_leaves_keep_their_order(gpu, seed):
     assert count_equal_splits(narrowing_job(seed)) > 20
 
 
-def test_no_split_passes_a_narrowed_leaf_under_an_l1_penalty(gpu):
-    """Here one gains more in its narrower range."""
-    assert count_equal_splits(narrowing_job(81, lambda_l1=1)) > 20
+@pytest.mark.parametrize(
+    ("seed", "params"),
+    [
+        (81, {"lambda_l1": 1}),
+        (0, {"feature_contri": [1, 1, -1], "cegb_penalty_feature_lazy": [0, 0, -0.05]}),
+    ],
+    ids=str,
+)
+def test_no_split_passes_a_leaf_that_may_gain_more_in_a_narrower_range(gpu, seed, params):
+    assert count_equal_splits(narrowing_job(seed, **params)) > 20
 
 
 def test_narrowed_leaves_share_waves(emulator):
-    """A trace of an L1 penalty changes no tree, but has each searched again at once."""
+    """A trace of an L1 penalty changes no tree, but has each leaf searched again at once."""
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((4000, 12)), rng.standard_normal(4000)
     params = narrowing_job(0).params | {"monotone_constraints": [1, 0, 0, -1] * 3}

@@ -355,7 +355,7 @@ QW_INLINE void flush(const qw_histogram_args *args, const segment *at, const uin
 
 /* The same for totals that are overwritten. The cache takes stores from 8 lanes at a time, and is
  * slow with less than a line of 64 bytes. So a thread stores whole cells, and 8 lanes have 4 codes
- * of two columns, although they then meet in the banks. */
+ * of two columns. That is worth the bank conflicts in reading them. */
 QW_INLINE void store_cells(const qw_histogram_args *args, const segment *at, const uint32_t *cells,
                            const uint32_t *has_carry) {
     const int32_t n_columns = at->strip.n_columns;
