@@ -128,6 +128,10 @@ static int64_t n_listed_rows(const qw_resident_args *args) {
     return (int64_t)args->n_teams * args->n_rows + QW_RESIDENT_SPARE_ROWS;
 }
 
+static int64_t n_pool_cells(const qw_resident_args *args) {
+    return (int64_t)args->n_teams * args->out.max_pairs * args->n_cells;
+}
+
 static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
     qw_resident_args *args = &self->plan.args;
     qw_team_arrays *teams = &args->teams;
@@ -152,7 +156,7 @@ static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
     QW_PACK(&packed, teams->offers, n_offers);
     QW_PACK(&packed, teams->children, n_offers);
     QW_PACK(&packed, teams->sets, n_offers * args->out.n_set_words);
-    QW_PACK(&packed, teams->pool, n_teams * args->out.max_pairs * args->n_cells);
+    QW_PACK(&packed, teams->pool, n_pool_cells(args));
     QW_PACK(&packed, teams->floors, n_teams);
     QW_PACK(&packed, args->parts,
             (int64_t)qw_cuda_limits_of(self->backend)->n_sms * args->part_words);
@@ -163,9 +167,11 @@ static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
     return packed.size_bytes;
 }
 
-/* Leaves `block` NULL if the card has not that much to spare. */
+/* Leaves `block` NULL if the card has not that much to spare, or the user allows less. */
 static qw_status allocate(qw_resident *self, const qw_resident_setup *setup, qw_error *err) {
     qw_backend *backend = self->backend;
+    const double pool_bytes = (double)n_pool_cells(&self->plan.args) * sizeof(qw_sum);
+    if (setup->pool_mb > 0 && pool_bytes > setup->pool_mb * (1 << 20)) return QW_OK;
     const size_t size_bytes = lay_out_block(self, setup);
     if (size_bytes > CHECKED_BYTES &&
         size_bytes > backend->memory->free_bytes(backend) / SHARE_OF_MEMORY)

@@ -107,6 +107,11 @@ def test_several_columns_of_labels(gpu, objective):
     assert is_resident(y=y, rounds=3, objective=objective, is_unbalance=True, **sampled)
 
 
+@pytest.mark.parametrize("pool_mb", [0.1, 10])
+def test_resident_rounds_keep_to_the_limit_on_histograms(gpu, pool_mb):
+    assert is_resident(histogram_pool_size=pool_mb) == (pool_mb == 10)
+
+
 def test_equal_gains_are_split_in_the_cpus_order(gpu):
     bits = np.arange(256)[:, None] >> np.arange(7) & 1
     assert is_resident(x=bits, y=bits.sum(axis=1), rounds=2, num_leaves=70, min_data_in_leaf=1)

@@ -21,6 +21,7 @@ import quickwood
 NEEDS_WAVES = ("feature_fraction_bynode", "extra_trees", "cegb_penalty_split")
 OPTIONS = {name: values for name, values in CHOICES.items() if name not in NEEDS_WAVES}
 OPTIONS |= {"max_bin": [2, 15, 63], "max_depth": [1, 2, 3, 6], "exact_leaf_counts": [True, False]}
+OPTIONS |= {"histogram_pool_size": [300, 3000]}  # a smaller pool leaves the rounds to waves
 BINARIES = ["binary", "binary", "binary", "cross_entropy"]
 METRICS = {
     **dict.fromkeys(REGRESSIONS, ("l1", "l2", "rmse", "r2", "quantile", "huber", "fair", "mape")),
