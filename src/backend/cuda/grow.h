@@ -13,8 +13,8 @@ typedef struct qw_strips {
     int32_t count;
     qw_grid block; /* two to an SM, or one twice as large where the cells of two do not fit */
     int64_t n_resident_blocks;
-    int64_t *carries; /* for each of those blocks */
-    int64_t n_carrying_blocks;
+    int64_t *carries; /* for each of those blocks, and each column of the widest strip */
+    int64_t n_carries;
     uint8_t *used_columns; /* for which they were made */
     bool are_made;
     uint8_t *packed_codes;

@@ -162,9 +162,9 @@ enum {
     QW_CELLS_ALIGNMENT = 128,         /* bytes: once round the banks */
     QW_FLUSH_ROWS = 1024, /* clearing and flushing a block's cells costs as much as these rows */
     QW_MIN_SHARE_ROWS = QW_FLUSH_ROWS,
-    QW_STRIP_WORDS = 2 * QW_SLAB_COLUMNS * QW_MAX_CODES,
-    QW_PAIR_CODES = 16,     /* two columns of up to this many codes fit one byte */
-    QW_MAX_WHOLE_BITS = 30, /* wider gradients are summed in two halves */
+    QW_CARRY_WORDS = 2 * QW_MAX_CODES, /* of one column in one block */
+    QW_PAIR_CODES = 16,                /* two columns of up to this many codes fit one byte */
+    QW_MAX_WHOLE_BITS = 30,            /* wider gradients are summed in two halves */
     QW_LOW_HALF_BITS = 20,
     QW_SPARSE_THREADS = 256,
     QW_SPARSE_ROW_LANES = 8,
@@ -197,7 +197,7 @@ typedef struct qw_histogram_args {
     const qw_device_task *tasks;
     const int64_t *counts;
     const qw_strip *strips;
-    int64_t *carries;    /* QW_STRIP_WORDS for each block; zeros between launches */
+    int64_t *carries;    /* for each column of a strip, block after block; zeros between launches */
     int64_t *rare_paths; /* or NULL */
     int32_t n_tasks;
     int32_t n_strips;

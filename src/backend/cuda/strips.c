@@ -127,13 +127,16 @@ static qw_layer describe_packed(qw_cuda_workspace *workspace, size_t offset, int
 }
 
 static qw_status reserve_carries(qw_backend *backend, qw_strips *strips, qw_error *err) {
-    const int64_t n_blocks = strips->n_resident_blocks;
-    if (n_blocks <= strips->n_carrying_blocks) return QW_OK;
+    int32_t n_columns = 0;
+    for (int32_t i = 0; i < strips->count; i++)
+        n_columns = QW_MAX(n_columns, ((const qw_strip *)strips->table.host)[i].n_columns);
+    const int64_t count = strips->n_resident_blocks * n_columns * QW_CARRY_WORDS;
+    if (count <= strips->n_carries) return QW_OK;
     QW_DEVICE_FREE(backend, strips->carries);
-    strips->n_carrying_blocks = 0;
-    QW_CHECK(QW_DEVICE_ALLOC(backend, &strips->carries, n_blocks * QW_STRIP_WORDS, err));
-    QW_CHECK(QW_DEVICE_ZERO(backend, strips->carries, n_blocks * QW_STRIP_WORDS, err));
-    strips->n_carrying_blocks = n_blocks;
+    strips->n_carries = 0;
+    QW_CHECK(QW_DEVICE_ALLOC(backend, &strips->carries, count, err));
+    QW_CHECK(QW_DEVICE_ZERO(backend, strips->carries, count, err));
+    strips->n_carries = count;
     return QW_OK;
 }
 

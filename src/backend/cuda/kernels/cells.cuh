@@ -59,7 +59,7 @@ QW_INLINE void count_rare(const qw_histogram_args *args, int32_t path) {
 }
 
 QW_INLINE int64_t *carries_of(const qw_histogram_args *args, uint32_t code, uint32_t column) {
-    return args->carries + (blockIdx.x * QW_STRIP_WORDS + (column * QW_MAX_CODES + code) * 2);
+    return args->carries + ((column * gridDim.x + blockIdx.x) * QW_CARRY_WORDS + code * 2);
 }
 
 /* ---- Adding rows ---------------------------------------------------------------------------- */
