@@ -30,7 +30,7 @@ typedef struct qw_resident_setup {
     qw_bag_args bag;      /* all zeros without bagging */
     double rate;
     double min_hessian;
-    double pool_mb; /* the most for histograms, if above 0 */
+    double max_pool_bytes; /* for histograms */
     int32_t max_leaves;
     int32_t max_depth;
     int32_t gradient_bits;

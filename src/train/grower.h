@@ -72,6 +72,9 @@ bool qw_grower_is_plain(const qw_grower *grower);
 const qw_split_rules *qw_grower_split_rules(const qw_grower *grower);
 void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max_depth);
 
+/* What its histograms leave of histogram_pool_size; infinite if that is not set. */
+double qw_grower_spare_pool_bytes(const qw_grower *grower);
+
 /* Numbers the splits of tree `index`, which was grown by those rules. It has no `row_leaves`. */
 qw_grown_tree qw_grower_adopt(qw_grower *grower, const qw_resident_trees *from, int64_t index);
 

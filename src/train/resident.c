@@ -128,7 +128,7 @@ static qw_status create_device(qw_trainer *trainer, qw_resident_run *run, qw_los
                                .bag = run->bag,
                                .rate = params->learning_rate,
                                .min_hessian = params->min_sum_hessian_in_leaf,
-                               .pool_mb = params->histogram_pool_size,
+                               .max_pool_bytes = qw_grower_spare_pool_bytes(worker->grower),
                                .gradient_bits = worker->gradient_bits,
                                .n_offered = run->n_offered};
     /* Equal hessians make the estimates exact, which spares counting. */

@@ -171,7 +171,7 @@ static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
 static qw_status allocate(qw_resident *self, const qw_resident_setup *setup, qw_error *err) {
     qw_backend *backend = self->backend;
     const double pool_bytes = (double)n_pool_cells(&self->plan.args) * sizeof(qw_sum);
-    if (setup->pool_mb > 0 && pool_bytes > setup->pool_mb * (1 << 20)) return QW_OK;
+    if (pool_bytes > setup->max_pool_bytes) return QW_OK;
     const size_t size_bytes = lay_out_block(self, setup);
     if (size_bytes > CHECKED_BYTES &&
         size_bytes > backend->memory->free_bytes(backend) / SHARE_OF_MEMORY)

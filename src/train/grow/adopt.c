@@ -90,3 +90,9 @@ void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max
     *max_leaves = grower->rules.max_leaves;
     *max_depth = grower->rules.max_depth;
 }
+
+double qw_grower_spare_pool_bytes(const qw_grower *grower) {
+    const qw_grow_memory *memory = &grower->memory;
+    const size_t held_bytes = memory->histograms.n_blocks * memory->histograms.block_bytes;
+    return memory->pool_mb > 0 ? memory->pool_mb * (1 << 20) - (double)held_bytes : QW_INFINITY;
+}
