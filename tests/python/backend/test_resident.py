@@ -107,11 +107,11 @@ def test_several_columns_of_labels(gpu, objective):
     assert is_resident(y=y, rounds=3, objective=objective, is_unbalance=True, **sampled)
 
 
-@pytest.mark.parametrize("pool_mb", [2.3, 2.6])
+@pytest.mark.parametrize("pool_mb", [0.8, 1])
 def test_resident_rounds_keep_to_the_limit_on_histograms(gpu, pool_mb):
-    """Theirs take 2.23 MiB, with counts, and the first round's waves keep 0.3."""
+    """Theirs take 0.59 MiB, with counts, and the first round's waves keep 0.3."""
     job = {"y": np.digitize(Y, [-0.5, 0.5]), "objective": "multiclass", "num_class": 3}
-    assert is_resident(histogram_pool_size=pool_mb, **job) == (pool_mb == 2.6)
+    assert is_resident(histogram_pool_size=pool_mb, max_depth=2, **job) == (pool_mb == 1)
 
 
 def test_equal_gains_are_split_in_the_cpus_order(gpu):
