@@ -109,7 +109,7 @@ def test_several_columns_of_labels(gpu, objective):
 
 @pytest.mark.parametrize("pool_mb", [0.8, 1])
 def test_resident_rounds_keep_to_the_limit_on_histograms(gpu, pool_mb):
-    """Theirs take 0.59 MiB, with counts, and the first round's waves keep 0.3."""
+    """Their histograms take 0.59 MiB, with counts, and the first round's waves keep 0.3."""
     job = {"y": np.digitize(Y, [-0.5, 0.5]), "objective": "multiclass", "num_class": 3}
     assert is_resident(histogram_pool_size=pool_mb, max_depth=2, **job) == (pool_mb == 1)
 
