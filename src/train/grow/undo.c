@@ -28,7 +28,9 @@ qw_status qw_undo_orphans(qw_grower *grower, qw_tree_state *tree, qw_error *err)
     QW_CHECK(QW_UPLOAD(grower->backend, tree->leaf_of_group, new_groups, tree->n_groups, err));
     const qw_group_map_args args = {tree->groups, tree->leaf_of_group, grower->share->n_rows};
     const int64_t n_items = qw_divide_up(args.n_rows, QW_REGROUPED_ROWS);
-    return qw_steps_run(grower->backend, QW_STEP(qw_regroup_rows, &args, n_items), err);
+    qw_step_call call = QW_STEP(qw_regroup_rows, &args, n_items);
+    call.item_rows = QW_REGROUPED_ROWS;
+    return qw_steps_run(grower->backend, call, err);
 }
 
 qw_status qw_undo_pending(qw_grower *grower, qw_tree_state *tree, qw_error *err) {
