@@ -94,5 +94,5 @@ void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max
 double qw_grower_spare_pool_bytes(const qw_grower *grower) {
     const qw_grow_memory *memory = &grower->memory;
     const size_t held_bytes = memory->histograms.n_blocks * memory->histograms.block_bytes;
-    return memory->pool_mb > 0 ? memory->pool_mb * (1 << 20) - (double)held_bytes : QW_INFINITY;
+    return memory->max_pool_bytes - (double)held_bytes;
 }

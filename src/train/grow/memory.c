@@ -41,12 +41,17 @@ static bool grows_singly(const qw_growth_rules *rules) {
     return rules->has_lazy_costs || rules->has_coupled_costs;
 }
 
+static double max_pool_bytes(const qw_growth_rules *rules) {
+    const double size_mb = rules->params->histogram_pool_size;
+    return size_mb > 0 ? size_mb * (1 << 20) : QW_INFINITY;
+}
+
 bool qw_grow_memory_suits(const qw_grow_memory *memory, const qw_growth_rules *rules) {
     if (!memory->workspace) return false;
     const qw_grow_setup *setup = &memory->workspace->setup;
     const qw_split_rules *split = &rules->split;
     return memory->max_leaves == rules->max_leaves && memory->grows_singly == grows_singly(rules) &&
-           memory->pool_mb == rules->params->histogram_pool_size &&
+           memory->max_pool_bytes == max_pool_bytes(rules) &&
            setup->n_layers == 1 + (split->count_plane > 0) + (split->unpaid_plane > 0) &&
            memory->counts_exactly == (split->count_plane > 0);
 }
@@ -72,8 +77,7 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
                               qw_grow_memory *memory, int32_t *n_histograms, qw_error *err) {
     const double free_bytes = (double)grower->backend->memory->free_bytes(grower->backend);
     const double tree_bytes = 8 * (double)grower->share->n_rows + 1;
-    double pool_bytes = (free_bytes - tree_bytes) / 2;
-    if (memory->pool_mb > 0) pool_bytes = QW_MIN(pool_bytes, memory->pool_mb * (1 << 20));
+    const double pool_bytes = QW_MIN((free_bytes - tree_bytes) / 2, memory->max_pool_bytes);
     const double n_fitting = pool_bytes / (double)(histogram_bytes + 1);
 
     qw_grow_policy *policy = &memory->policy;
@@ -189,7 +193,7 @@ qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *r
     const size_t histogram_bytes = (size_t)setup.n_cells * sizeof(qw_sum);
     int32_t n_histograms = 0;
     *out = (qw_grow_memory){.max_leaves = rules->max_leaves,
-                            .pool_mb = rules->params->histogram_pool_size,
+                            .max_pool_bytes = max_pool_bytes(rules),
                             .grows_singly = grows_singly(rules),
                             .counts_exactly = rules->split.count_plane > 0};
     QW_CHECK(choose_sizes(grower, histogram_bytes, out, &n_histograms, err));

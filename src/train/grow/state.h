@@ -163,7 +163,7 @@ typedef struct qw_wave_record {
 /* Memory whose size follows from the parameters; rebuilt when a change of them outgrows it. */
 typedef struct qw_grow_memory {
     int32_t max_leaves;
-    double pool_mb;
+    double max_pool_bytes; /* histogram_pool_size; infinite if that is not set */
     bool grows_singly;
     bool counts_exactly;
     qw_workspace *workspace;
