@@ -20,9 +20,7 @@ typedef struct qw_scan {
 } qw_scan;
 
 QW_INLINE qw_leaf_sums qw_scan_sums(const qw_scan *scan, qw_side side) {
-    const qw_leaf_sums sums = {(double)side.sum.g * scan->node->tree.g_unit,
-                               (double)side.sum.h * scan->node->tree.h_unit, side.count};
-    return sums;
+    return qw_tree_sums(&scan->node->tree, side.sum, side.count);
 }
 
 /* The node's rows. `task_counts` are the wave's, over all ranks. */

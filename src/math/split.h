@@ -68,10 +68,15 @@ QW_INLINE qw_tree_rules qw_tree_rules_of(const qw_scales *scales, double min_hes
     return rules;
 }
 
+QW_INLINE qw_leaf_sums qw_tree_sums(const qw_tree_rules *tree, qw_sum sum, int64_t count) {
+    const qw_leaf_sums sums = {(double)sum.g * tree->g_unit, (double)sum.h * tree->h_unit, count};
+    return sums;
+}
+
 QW_INLINE double qw_root_output(qw_sum sum, const qw_tree_rules *tree, const qw_penalty *penalty) {
     if (sum.h <= 0) return 0;
-    return qw_unsmoothed_output((double)sum.g * tree->g_unit, (double)sum.h * tree->h_unit,
-                                penalty);
+    const qw_leaf_sums sums = qw_tree_sums(tree, sum, 0);
+    return qw_unsmoothed_output(sums.g, sums.h, penalty);
 }
 
 /* Best-first growth splits the leaf of the greater gain first. Of equal gains the lower `order`
