@@ -146,6 +146,18 @@ def emulator():
         controls.set(name, value)
 
 
+@pytest.fixture
+def in_waves(monkeypatch):
+    """A GPU then trains small tables as it does large ones, not in resident rounds."""
+    monkeypatch.setenv("QUICKWOOD_RESIDENT", "0")
+
+
+@pytest.fixture(params=["waves", "resident"])
+def each_path(request):
+    if request.param == "waves":
+        request.getfixturevalue("in_waves")
+
+
 @pytest.fixture(autouse=True)
 def default_handler():
     """A process that was started in the background ignores Ctrl-C, and so would its children."""

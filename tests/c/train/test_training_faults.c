@@ -6,6 +6,7 @@
 #include "runs.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define TWO_LABELS "objective=binary num_class=2 "
@@ -88,7 +89,7 @@ static char *trees_of(qw_trainer *trainer) {
     return text;
 }
 
-/* From the second round on, a GPU works ahead. */
+/* A GPU works ahead, and starts again once it knows of the validation set. */
 static qw_trainer *play_plainly(script *run) {
     static double metrics[2];
     qw_trainer *trainer = NULL;
@@ -170,6 +171,9 @@ TEST(driver_calls) {
     check_has_one_thread();
     check_needs_emulator();
     check_faults_of(play, SMALL SAMPLED "device_type=cuda objective=binary", faults_arm_driver);
+    CHECK(setenv("QUICKWOOD_RESIDENT", "0", 1) == 0);
+    check_faults_of(play, SMALL SAMPLED "device_type=cuda objective=binary", faults_arm_driver);
+    CHECK(unsetenv("QUICKWOOD_RESIDENT") == 0);
     CHECK_INT(emulated_get("used_bytes", -1), 0);
 }
 

@@ -10,9 +10,8 @@ from random_jobs import Job
 
 
 @pytest.fixture
-def paths_of(capsys, monkeypatch):
+def paths_of(capsys, in_waves):
     """Checks a job, and counts its splits, those made ahead of the host, and full queues."""
-    monkeypatch.setenv("QUICKWOOD_RESIDENT", "0")
 
     def count(job):
         reference = job.train(device_type="cpu", verbose=-1)

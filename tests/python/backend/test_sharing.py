@@ -96,6 +96,7 @@ def test_cycles_leave_memory_flat(work, where, n_cycles, run_python):
     assert growth == {"device": 0, "handles": 0}
 
 
+@pytest.mark.usefixtures("each_path")
 def test_memory_follows_the_leaves_that_the_rows_allow(device, run_python):
     """Histograms for 8,192 leaves would take 1 GB. They are reserved 16 MiB at a time."""
     work = """
@@ -119,6 +120,7 @@ def outcome(number, device, n_rows):
     return trees(model), model.predict(x, device_type=device).tolist()
 
 
+@pytest.mark.usefixtures("each_path")
 def test_threads_train_different_models_on_one_gpu(gpu):
     n_rows, numbers = (50_000, range(24)) if gpu == "real" else (600, range(8))
     with ThreadPoolExecutor(6) as pool:

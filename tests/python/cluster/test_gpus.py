@@ -143,6 +143,7 @@ def train_in_form(form, n_rows, **extra):
 
 
 @pytest.mark.parametrize("form", ["table", "batches", "queries", "folds"])
+@pytest.mark.usefixtures("in_waves")
 def test_memory_for_each_gpu_falls_with_their_number(emulator, form):
     def peak(n_gpus, n_rows):
         held = [emulator.get("used_bytes", gpu) for gpu in range(4)]

@@ -106,6 +106,7 @@ def test_held_out_loss_is_lightgbms(case):
 
 
 @every_case
+@pytest.mark.usefixtures("each_path")
 def test_devices_grow_the_same_trees(gpu, case):
     rows = rows_of(case, 1000, weighted=len(case) % 2)
     places = (

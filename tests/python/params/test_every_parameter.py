@@ -317,6 +317,7 @@ def test_gpu_use_dp_changes_the_precision_of_large_data():
     assert tree_text(usual) != tree_text(precise)
 
 
+@pytest.mark.usefixtures("in_waves")
 def test_histogram_pool_size_bounds_the_memory(emulator):
     x = np.random.default_rng(0).random((700, 30), np.float32)
     held = []

@@ -429,6 +429,7 @@ def test_storage_does_not_change_the_trees(encoders):
         {"gpu_device_id_list": "0,0"},
     ],
 )
+@pytest.mark.usefixtures("each_path")
 def test_a_gpu_gives_the_same_bits(params):
     found = []
     for device in "cpu", "cuda":

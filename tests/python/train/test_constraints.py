@@ -88,6 +88,7 @@ def test_a_categorical_feature_cannot_be_monotone():
         train({"monotone_constraints": [0] * 8 + [1, 0]}, x, target, categorical_feature=[8])
 
 
+@pytest.mark.usefixtures("each_path")
 def test_max_depth(device):
     x, target = mixed_data(2000)
     model = train({"max_depth": 3, "num_leaves": 63, "device_type": device}, x, target, 5)

@@ -110,6 +110,7 @@ def test_trees_are_those_of_a_search_of_every_candidate(device, seed):
     assert min(map(len, found[1])) < LEAST <= min(map(len, found[0]))
 
 
+@pytest.mark.usefixtures("each_path")
 def test_min_data_in_leaf_holds_by_default(device):
     x, y = plain(1200)
     params = {"objective": "binary", "device_type": device, "verbose": -1, "learning_rate": 0.5}
@@ -136,6 +137,7 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.usefixtures("each_path")
 def test_it_holds_with_each_option_and_any_wave(device, option, monkeypatch):
     x, target = mixed_data(500)
     weight = np.exp(1.5 * np.random.default_rng(0).standard_normal(len(x)))
@@ -158,9 +160,8 @@ def test_it_holds_with_each_option_and_any_wave(device, option, monkeypatch):
 @pytest.mark.parametrize(
     "more", [{}, {"histogram_pool_size": 0.02}, {"gpu_device_id_list": "0,0"}], ids=str
 )
-def test_a_gpu_takes_back_a_split_that_it_has_tried(gpu, option, more, monkeypatch):
+def test_a_gpu_takes_back_a_split_that_it_has_tried(gpu, option, more, in_waves):
     """A row of great weight passes for many."""
-    monkeypatch.setenv("QUICKWOOD_RESIDENT", "0")
     x, target = mixed_data(700)
     weight = np.where(np.arange(len(x)) % 25, 1, 300)
     x[:4, 1], target[:4], weight[:4] = 99, 1, 3000

@@ -171,6 +171,7 @@ def test_quantized_trees_keep_monotone_constraints(rounding):
     ],
     ids=lambda params: ",".join(params),
 )
+@pytest.mark.usefixtures("each_path")
 def test_every_device_draws_the_same(params, gpu):
     x, y = mixed(2200)
     more, fields = labelled(params["objective"], y)

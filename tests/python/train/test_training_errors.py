@@ -156,6 +156,7 @@ def test_what_cannot_fit_is_refused_at_once_with_both_sizes(device):
     assert fit(quickwood, {**SMALL, "device_type": device}, *plain(), 1).num_trees() == 1
 
 
+@pytest.mark.usefixtures("in_waves")
 def test_auto_moves_to_the_cpu_when_the_gpu_runs_out_of_memory(emulator, capsys):
     x, y = plain(1500)
     params = {**QUIET, **SMALL, "bagging_fraction": 0.7, "bagging_freq": 2}
@@ -204,6 +205,7 @@ def bytes_of_a_round(emulator, params, rows):
     ],
     ids=lambda params: ",".join(map(str, params.values())),
 )
+@pytest.mark.usefixtures("each_path")
 def test_what_a_round_copies_does_not_grow_with_the_rows(params, emulator):
     few, many = (bytes_of_a_round(emulator, params, rows) for rows in (1000, 21_000))
     # Trees of other shapes take other waves. One bit for each further row would be 2,500 bytes.

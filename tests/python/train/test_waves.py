@@ -13,8 +13,7 @@ def depth_of(node):
 
 
 @pytest.mark.parametrize("root_gains_little", [False, True])
-def test_a_tree_takes_about_a_wave_for_each_level(emulator, root_gains_little, monkeypatch):
-    monkeypatch.setenv("QUICKWOOD_RESIDENT", "0")
+def test_a_tree_takes_about_a_wave_for_each_level(emulator, root_gains_little, in_waves):
     grid = np.indices((2, 32, 32)).reshape(3, -1).T.astype(float)
     noise = np.random.default_rng(0).normal(size=len(grid))
     y = np.sin(grid[:, 1] / 3) * grid[:, 2] + noise
