@@ -61,11 +61,12 @@ def option(**params: Any) -> Case:
     return Case(" ".join(f"{key}={value}" for key, value in params.items()), params)
 
 
-def monotone(method: str) -> Case:
+def monotone(method: str, **others: Any) -> Case:
     constraints = [(1, 0, 0, -1)[column % 4] for column in range(HIGGS.columns)]
     params = {"monotone_constraints": constraints, "monotone_constraints_method": method}
     rounds = 4 if method == "advanced" else 100  # later trees narrow more ranges
-    return Case(f"monotone_constraints, {method}", params, warm_rounds=1, rounds=rounds)
+    name = ", ".join(["monotone_constraints", method, *others])
+    return Case(name, params | others, warm_rounds=1, rounds=rounds)
 
 
 def per_column(name: str, value: float) -> Case:
@@ -101,6 +102,10 @@ CASES = [
     option(max_delta_step=1),
     option(lambda_l1=1),
     *map(monotone, ("basic", "intermediate", "advanced")),
+    monotone("intermediate", lambda_l1=1),
+    monotone("intermediate", max_delta_step=1),
+    monotone("intermediate", path_smooth=10),
+    monotone("intermediate", feature_contri=[1, 0.5] * (HIGGS.columns // 2)),
     Case("interaction_constraints", {"interaction_constraints": [[*range(14)], [*range(7, 28)]]}),
     option(cegb_penalty_split=1e-7),
     per_column("cegb_penalty_feature_coupled", 10),

@@ -8,6 +8,7 @@
  *   intermediate  holds each leaf to its neighbours' actual outputs, narrowing as they split
  *   advanced      holds each child of a candidate split only to the neighbours that it keeps, and
  *                 works ranges out afresh, so they also widen */
+#include "math/scan.h"
 #include "train/grow/state.h"
 
 bool qw_monotone_is(const qw_growth_rules *rules, qw_monotone_method method) {
@@ -158,22 +159,44 @@ void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent) {
 
 /* ---- Putting searches off ------------------------------------------------------------------- */
 
-/* Whether a narrower range can raise no gain. It moves outputs away from their best values. It can
- * also make two of them equal, and so allowed, but those gain nothing over their parent. These
- * options could upset one or the other, or turn a gain's sign. */
-static bool narrowing_never_gains(const qw_growth_rules *rules) {
-    const qw_penalty *penalty = &rules->split.penalty;
-    return penalty->l1 == 0 && penalty->max_step <= 0 && penalty->smoothing <= QW_EPSILON &&
-           rules->params->feature_contri.count == 0;
+/* The most that feature_contri multiplies a gain by; infinite if it or a cost is negative, and so
+ * can make a gain of nothing. */
+static double most_contribution(const qw_grower *grower) {
+    double most = 1;
+    for (int32_t i = 0; i < grower->n_features; i++) {
+        const qw_feature_rules *own = &grower->rules.features[i];
+        if (own->contribution < 0 || own->lazy_cost < 0) return QW_INFINITY;
+        most = QW_MAX(most, own->contribution);
+    }
+    return most;
 }
 
-/* The most that a leaf can gain in any narrower range, with ample room for rounding. */
-static double gain_limit(const qw_grower *grower, const qw_tree_state *tree, int32_t index) {
+/* The most that a split gains if both its children are held at one end of the range. Their
+ * gradients are shrunk apart, which differs from shrinking their sum by at most lambda_l1. */
+static double gain_at_end(qw_leaf_sums sums, double end, const qw_penalty *penalty) {
+    if (isinf(end)) return -QW_INFINITY;
+    return qw_gain_at(sums, end, penalty) + 2 * penalty->l1 * fabs(end);
+}
+
+/* The most that a leaf can gain now that its range is narrower, with ample room for rounding.
+ *
+ * A child's output lies between the leaf's and its own best value. The range holds the former, so
+ * it moves the output away from the latter, and a split that was allowed gains no more than it did.
+ * One that broke its direction is allowed only if its outputs have met. */
+static double gain_limit(const qw_grower *grower, const qw_tree_state *tree, int32_t index,
+                         double contribution) {
+    const qw_penalty *penalty = &grower->rules.split.penalty;
     const qw_growing_node *node = &tree->nodes[index];
-    const qw_leaf_sums sums = {(double)node->sum.g * tree->rules.g_unit,
-                               (double)node->sum.h * tree->rules.h_unit, node->count};
-    const double own = qw_leaf_gain(sums, node->output, &grower->rules.split.penalty);
-    return node->best.gain + 1e-7 * (fabs(node->best.gain) + own);
+    const double output = node->output;
+    if (qw_clamp(output, node->range) != output ||
+        (penalty->max_step > 0 && fabs(output) > penalty->max_step))
+        return QW_INFINITY;
+    const qw_leaf_sums sums = qw_tree_sums(&tree->rules, node->sum, node->count);
+    const double own = qw_leaf_gain(sums, output, penalty);
+    const double met = fmax(gain_at_end(sums, node->range.low, penalty),
+                            gain_at_end(sums, node->range.high, penalty));
+    const double size = fabs(node->best.gain) + fabs(own) + sums.h * output * output;
+    return fmax(node->best.gain, (met - own) * contribution) + 1e-7 * size * contribution;
 }
 
 static void look_for_pending(const neighbourhood *around, neighbour other) {
@@ -189,9 +212,11 @@ static void look_for_pending(const neighbourhood *around, neighbour other) {
 bool qw_monotone_can_pass_pending(qw_grower *grower, qw_wave_node next) {
     const qw_growing_node *node = qw_node_at(next);
     const qw_node_list *pending = &next.tree->pending;
-    if (!node->left || node->is_pending || !narrowing_never_gains(&grower->rules)) return false;
+    if (!node->left || node->is_pending) return false;
+    const double contribution = most_contribution(grower);
     for (int32_t i = 0; i < pending->count; i++)
-        if (!(node->best.gain > gain_limit(grower, next.tree, pending->items[i]))) return false;
+        if (!(node->best.gain > gain_limit(grower, next.tree, pending->items[i], contribution)))
+            return false;
     bool narrows_pending = false;
     for (int32_t side = 0; side < 2; side++) {
         const neighbourhood around = {grower, next.tree, node->left + side, NULL, &narrows_pending};

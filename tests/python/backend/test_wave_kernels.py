@@ -11,10 +11,7 @@ from random_jobs import Job, monotone_job
 
 import quickwood
 
-
-@pytest.fixture(autouse=True)
-def in_waves(monkeypatch):
-    monkeypatch.setenv("QUICKWOOD_RESIDENT", "0")
+pytestmark = pytest.mark.usefixtures("in_waves")
 
 
 def count_equal_splits(job):
@@ -89,14 +86,23 @@ def narrowing_job(seed, **params):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_splits_that_pass_narrowed_leaves_keep_their_order(gpu, seed):
-    assert count_equal_splits(narrowing_job(seed)) > 20
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"path_smooth": 1, "max_delta_step": 1.5, "lambda_l1": 0.02, "feature_contri": [2, 0.3, 1]},
+    ],
+    ids=["plain", "limited"],
+)
+def test_splits_that_pass_narrowed_leaves_keep_their_order(gpu, params, seed):
+    assert count_equal_splits(narrowing_job(seed, **params)) > 20
 
 
 @pytest.mark.parametrize(
     ("seed", "params"),
     [
         (81, {"lambda_l1": 1}),
+        (81, {"lambda_l1": 1, "feature_contri": [64] * 3}),
         (0, {"feature_contri": [1, 1, -1], "cegb_penalty_feature_lazy": [0, 0, -0.05]}),
     ],
     ids=str,
@@ -105,16 +111,27 @@ def test_no_split_passes_a_leaf_that_may_gain_more_in_a_narrower_range(gpu, seed
     assert count_equal_splits(narrowing_job(seed, **params)) > 20
 
 
-def test_narrowed_leaves_share_waves(emulator):
-    """A trace of an L1 penalty changes no tree, but has each leaf searched again at once."""
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"lambda_l1": 0.1},
+        {"max_delta_step": 1},
+        {"path_smooth": 1},
+        {"feature_contri": [2] * 12},
+    ],
+    ids=lambda options: "".join(options),
+)
+def test_narrowed_leaves_share_waves(emulator, options):
+    """A trace of a negative cost changes no tree, but has each leaf searched again at once."""
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((4000, 12)), rng.standard_normal(4000)
     params = narrowing_job(0).params | {"monotone_constraints": [1, 0, 0, -1] * 3}
-    job = Job(x, y, params | {"num_leaves": 128, "device_type": "cuda"}, {}, 2)
+    job = Job(x, y, params | options | {"num_leaves": 128, "device_type": "cuda"}, {}, 2)
     models, launches = [], []
-    for penalty in 0, 1e-300:
+    for cost in 1e-300, -1e-300:
         emulator.reset("launches")
-        models.append(job.train(lambda_l1=penalty))
+        models.append(job.train(cegb_penalty_feature_lazy=[cost] * 12))
         launches.append(emulator.get("launches"))
     assert_same_trees(*models)
     assert launches[0] < 0.8 * launches[1]
