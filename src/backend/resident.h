@@ -34,8 +34,9 @@ typedef struct qw_resident_setup {
     int32_t max_leaves;
     int32_t max_depth;
     int32_t gradient_bits;
-    int32_t n_offered;  /* features for each tree */
-    int32_t n_counters; /* for each round, which the caller fills */
+    int32_t n_offered;         /* features for each tree */
+    int32_t n_counters;        /* for each round, which the caller fills */
+    bool keeps_all_histograms; /* so that no tree lacks any, in up to three times the memory */
 } qw_resident_setup;
 
 /* What a batch of rounds draws, in host memory. */

@@ -21,11 +21,18 @@ typedef struct qw_resident_split {
     bool counts_left; /* which child's rows were counted */
 } qw_resident_split;
 
+/* Each is worse than the one before. The later trees of the launch are of no use either. */
+typedef enum qw_resident_outcome {
+    QW_RESIDENT_GROWN,
+    QW_RESIDENT_LACKS_HISTOGRAMS, /* too many gains are alike to tell which nodes need none */
+    QW_RESIDENT_DECLINED,         /* for a gradient that is not finite, or a negative hessian */
+} qw_resident_outcome;
+
 typedef struct qw_resident_tree {
     qw_sum sum; /* of the root; not set if there is no split */
     qw_scales scales;
     int32_t n_splits;
-    bool is_declined; /* for a gradient that is not finite, or a negative hessian */
+    qw_resident_outcome outcome;
 } qw_resident_tree;
 
 /* Arrays with a part for each tree, round after round. */

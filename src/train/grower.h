@@ -70,6 +70,7 @@ qw_status qw_grower_replay(qw_grower *grower, const qw_grown_tree *tree, const u
 /* Whether a node's best split depends on nothing but its histogram and the split rules. */
 bool qw_grower_is_plain(const qw_grower *grower);
 const qw_split_rules *qw_grower_split_rules(const qw_grower *grower);
+/* Fewer leaves than num_leaves, if the rows cannot fill so many. */
 void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max_depth);
 
 /* What its histograms leave of histogram_pool_size; infinite if that is not set. */

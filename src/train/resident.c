@@ -63,12 +63,16 @@ void qw_resident_stop(qw_worker *worker) {
 
 /* ---- Starting ------------------------------------------------------------------------------- */
 
-/* The first round is left to waves, since it has the initial scores to add, and shows which sets
- * the caller evaluates. */
 static bool may_start(const qw_trainer *trainer) {
     const qw_worker *worker = trainer->workers;
     return worker->share->backend->resident && !worker->share->ranks && !worker->needs_waves &&
-           trainer->n_own_rounds > 0 && !trainer->n_unsettled_rounds;
+           !trainer->n_unsettled_rounds;
+}
+
+/* After the last round. The first has nothing to go by. */
+static bool is_evaluated(const qw_trainer *trainer, const qw_scored_set *set) {
+    return trainer->n_own_rounds > 0 && set->parts->metrics &&
+           set->n_evaluated_trees == trainer->trees.count;
 }
 
 bool qw_resident_covers(const qw_params *params) {
@@ -77,7 +81,6 @@ bool qw_resident_covers(const qw_params *params) {
            !qw_shares_trees(params) && !params->linear_tree &&
            params->objective != QW_OBJECTIVE_CUSTOM &&
            !qw_objective_has(params->objective, QW_RANKING | QW_RENEWS_LEAVES | QW_OWN_OBJECTIVE) &&
-
            qw_switch("QUICKWOOD_RESIDENT", 1);
 }
 
@@ -98,8 +101,8 @@ static qw_status list_sets(qw_trainer *trainer, qw_resident_run *run, qw_residen
     for (int32_t i = 0; i < trainer->n_sets && run->n_sets < QW_RESIDENT_SETS; i++) {
         qw_scored_set *set = trainer->sets[i];
         const qw_scored_set_part *part = set->parts;
-        const bool is_evaluated = part->metrics && set->n_evaluated_trees == trainer->trees.count;
-        const int32_t n_counters = is_evaluated ? qw_metrics_series_counters(part->metrics) : 0;
+        const int32_t n_counters =
+            is_evaluated(trainer, set) ? qw_metrics_series_counters(part->metrics) : 0;
         if (i > 0 && (!n_counters || !part->share->n_rows)) continue;
         QW_CHECK(qw_scored_set_follow(set, 0, &trainer->trees, false, err));
         setup->sets[run->n_sets] =
@@ -130,7 +133,8 @@ static qw_status create_device(qw_trainer *trainer, qw_resident_run *run, qw_los
                                .min_hessian = params->min_sum_hessian_in_leaf,
                                .max_pool_bytes = qw_grower_spare_pool_bytes(worker->grower),
                                .gradient_bits = worker->gradient_bits,
-                               .n_offered = run->n_offered};
+                               .n_offered = run->n_offered,
+                               .keeps_all_histograms = worker->has_lacked_histograms};
     /* Equal hessians make the estimates exact, which spares counting. */
     if (qw_objective_has_constant_hessian(worker->objective)) setup.rules.min_true_count = 0;
     qw_grower_limits(worker->grower, &setup.max_leaves, &setup.max_depth);
@@ -254,9 +258,18 @@ static qw_status make_tree(const qw_trainer *trainer, int64_t index, qw_tree **o
     return QW_OK;
 }
 
-qw_status qw_resident_take_round(qw_trainer *trainer, qw_finished_round *out, qw_error *err) {
+/* Rounds that began with the first measure no set, and that one shows which they should. */
+static bool misses_sets(const qw_trainer *trainer) {
+    for (int32_t i = 0; i < trainer->n_sets && trainer->n_own_rounds == 1; i++)
+        if (is_evaluated(trainer, trainer->sets[i])) return true;
+    return false;
+}
+
+static qw_status try_round(qw_trainer *trainer, qw_finished_round *out,
+                           qw_resident_outcome *outcome, qw_error *err) {
     qw_worker *worker = trainer->workers;
-    if (!is_current(trainer)) {
+    *outcome = QW_RESIDENT_GROWN;
+    if (!is_current(trainer) || misses_sets(trainer)) {
         free_run(worker);
         if (may_start(trainer)) QW_CHECK(start(trainer, err));
     }
@@ -266,8 +279,8 @@ qw_status qw_resident_take_round(qw_trainer *trainer, qw_finished_round *out, qw
     const int64_t round = batch_in_hand(run)->n_rounds - run->n_left--;
     const int64_t first = round * trainer->n_classes;
     for (int32_t i = 0; i < trainer->n_classes; i++)
-        worker->needs_waves |= run->results.trees.trees[first + i].is_declined;
-    if (worker->needs_waves) {
+        *outcome = QW_MAX(*outcome, run->results.trees.trees[first + i].outcome);
+    if (*outcome != QW_RESIDENT_GROWN) {
         free_run(worker);
         return QW_OK;
     }
@@ -279,8 +292,21 @@ qw_status qw_resident_take_round(qw_trainer *trainer, qw_finished_round *out, qw
     return QW_OK;
 }
 
+qw_status qw_resident_take_round(qw_trainer *trainer, qw_finished_round *out, qw_error *err) {
+    qw_worker *worker = trainer->workers;
+    qw_resident_outcome outcome;
+    QW_CHECK(try_round(trainer, out, &outcome, err));
+    if (outcome == QW_RESIDENT_LACKS_HISTOGRAMS) {
+        worker->has_lacked_histograms = true;
+        QW_CHECK(try_round(trainer, out, &outcome, err));
+    }
+    worker->needs_waves |= outcome != QW_RESIDENT_GROWN;
+    return QW_OK;
+}
+
 void qw_resident_follow_model(qw_trainer *trainer) {
-    trainer->workers->resident->model_version = qw_model_version(trainer->model);
+    qw_resident_run *run = trainer->workers->resident;
+    if (run) run->model_version = qw_model_version(trainer->model);
 }
 
 static const measured_set *measured(const qw_resident_run *run, int32_t set) {

@@ -11,7 +11,8 @@
 /* Whether the kind of boosting and the objective allow it. */
 bool qw_resident_covers(const qw_params *params);
 
-/* For a job. Sets the trees and the random state of the coming round, unless waves must grow it. */
+/* For a job. Sets the trees and the random state of the coming round, unless waves must grow it.
+ * Before a run's first round, the training scores must be up to date, with their biases added. */
 qw_status qw_resident_take_round(qw_trainer *trainer, qw_finished_round *out, qw_error *err);
 
 /* Notes that the model has gained that round. */

@@ -268,13 +268,49 @@ static qw_status hand_over(qw_round_state *round, qw_round_job *job, qw_error *e
     return qw_objective_get_state(round->worker->objective, finished->objective_state, err);
 }
 
+/* The run's first round may have biases, which a GPU that works ahead does not know of. */
+static qw_status take_first_round(qw_round_state *round, qw_round_job *job, qw_error *err) {
+    qw_trainer *trainer = job->trainer;
+    qw_finished_round *finished = &job->finished;
+    QW_CHECK(qw_resident_take_round(trainer, finished, err));
+    job->is_resident = finished->trees != NULL;
+    if (!job->is_resident) return QW_OK;
+    qw_free((void *)round->trees);
+    round->trees = finished->trees;
+    finished->trees = NULL;
+    round->random_state = finished->random_state;
+    for (int32_t i = 0; i < round->n_classes; i++) {
+        const qw_start_score start = round->starts[i];
+        if (round->trees[i]->n_leaves > 1) {
+            if (start.bias != 0) qw_tree_add_bias(round->trees[i], start.bias);
+            continue;
+        }
+        if (start.constant != start.bias) qw_resident_stop(round->worker);
+        qw_tree_free(round->trees[i]);
+        round->trees[i] = NULL;
+        QW_CHECK(qw_round_make_constant(round, i, err));
+    }
+    if (round->derivatives.round > 0) return QW_OK;
+    /* The trees bring the biases with them when the scores catch up. */
+    trainer->sets[0]->parts->has_scores = false;
+    return qw_scored_set_follow(trainer->sets[0], 0, &trainer->trees, false, err);
+}
+
+static qw_status make_round(qw_round_state *round, qw_error *err) {
+    QW_CHECK(find_gradients(round, err));
+    QW_CHECK(sample_rows(round, err));
+    return qw_shares_trees(round->params) ? qw_round_grow_shared(round, err)
+                                          : grow_trees(round, err);
+}
+
 static qw_status run_round(void *context, const qw_member *member, qw_error *err) {
     qw_round_job *job = context;
     qw_trainer *trainer = job->trainer;
     QW_CHECK(qw_progress("training", job->request->n_done, job->request->n_total, err));
     QW_CHECK(qw_worker_prepare(trainer, member, err));
-    if (member->index == 0) {
+    if (member->index == 0)
         free_finished(&job->finished, trainer->n_classes); /* of a try on another device */
+    if (member->index == 0 && trainer->n_own_rounds > 0) {
         QW_CHECK(qw_resident_take_round(trainer, &job->finished, err));
         job->is_resident = job->finished.trees != NULL;
         if (job->is_resident) return QW_OK;
@@ -300,10 +336,9 @@ static qw_status run_round(void *context, const qw_member *member, qw_error *err
     QW_TRY(QW_CALLOC(&round.scales, round.n_classes, err));
     QW_TRY(QW_CALLOC(&round.trees, round.n_classes, err));
     QW_TRY(prepare_scores(&round, member->index, err));
-    QW_TRY(find_gradients(&round, err));
-    QW_TRY(sample_rows(&round, err));
-    QW_TRY(qw_shares_trees(round.params) ? qw_round_grow_shared(&round, err)
-                                         : grow_trees(&round, err));
+    if (member->index == 0 && trainer->n_own_rounds == 0)
+        QW_TRY(take_first_round(&round, job, err));
+    if (!round.trees[0]) QW_TRY(make_round(&round, err));
     if (member->index == 0) QW_TRY(hand_over(&round, job, err));
 done:
     worker->has_undropped = false;

@@ -65,6 +65,7 @@ typedef struct qw_worker {
 
     struct qw_resident_run *resident; /* rounds that the GPU works ahead on, or NULL */
     bool needs_waves;                 /* it cannot, with these data and parameters */
+    bool has_lacked_histograms;       /* in those rounds, so they now keep them all */
 } qw_worker;
 
 typedef struct qw_device_name {

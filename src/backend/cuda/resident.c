@@ -48,7 +48,7 @@ struct qw_resident {
     int32_t ticket;
 
     /* Back-end memory. */
-    void *block;
+    void *block; /* all but the histograms, which the next rounds can then take from the cache */
     void *draws;
     void *products;
     qw_word_args packing;
@@ -129,7 +129,7 @@ static int64_t n_listed_rows(const qw_resident_args *args) {
 }
 
 static int64_t n_pool_cells(const qw_resident_args *args) {
-    return (int64_t)args->n_teams * args->out.max_pairs * args->n_cells;
+    return (int64_t)args->n_teams * args->n_histograms * args->n_cells;
 }
 
 static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
@@ -156,7 +156,6 @@ static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
     QW_PACK(&packed, teams->offers, n_offers);
     QW_PACK(&packed, teams->children, n_offers);
     QW_PACK(&packed, teams->sets, n_offers * args->out.n_set_words);
-    QW_PACK(&packed, teams->pool, n_pool_cells(args));
     QW_PACK(&packed, teams->floors, n_teams);
     QW_PACK(&packed, args->parts,
             (int64_t)qw_cuda_limits_of(self->backend)->n_sms * args->part_words);
@@ -170,13 +169,16 @@ static size_t lay_out_block(qw_resident *self, const qw_resident_setup *setup) {
 /* Leaves `block` NULL if the card has not that much to spare, or the user allows less. */
 static qw_status allocate(qw_resident *self, const qw_resident_setup *setup, qw_error *err) {
     qw_backend *backend = self->backend;
-    const double pool_bytes = (double)n_pool_cells(&self->plan.args) * sizeof(qw_sum);
-    if (pool_bytes > setup->max_pool_bytes) return QW_OK;
-    const size_t size_bytes = lay_out_block(self, setup);
+    qw_resident_args *args = &self->plan.args;
+    const size_t pool_bytes = (size_t)n_pool_cells(args) * sizeof(qw_sum);
+    if ((double)pool_bytes > setup->max_pool_bytes) return QW_OK;
+    const size_t block_bytes = lay_out_block(self, setup);
+    const size_t size_bytes = pool_bytes + block_bytes;
     if (size_bytes > CHECKED_BYTES &&
         size_bytes > backend->memory->free_bytes(backend) / SHARE_OF_MEMORY)
         return QW_OK;
-    const qw_status status = qw_backend_alloc(backend, &self->block, size_bytes, 1, err);
+    qw_status status = QW_DEVICE_ALLOC(backend, &args->teams.pool, n_pool_cells(args), err);
+    if (status == QW_OK) status = qw_backend_alloc(backend, &self->block, block_bytes, 1, err);
     if (status == QW_OK) lay_out_block(self, setup);
     return status == QW_ERROR_MEMORY ? QW_OK : status;
 }
@@ -260,6 +262,7 @@ static void destroy(qw_resident *self) {
     }
     if (has_entered) qw_cuda_leave(self->backend);
     QW_DEVICE_FREE(self->backend, self->block);
+    QW_DEVICE_FREE(self->backend, self->plan.args.teams.pool);
     qw_resident_plan_free(&self->plan);
     qw_free(self);
 }

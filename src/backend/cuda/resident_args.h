@@ -102,7 +102,7 @@ typedef struct qw_resident_node {
     uint16_t parent;
     uint16_t left;      /* 0 for no children */
     uint16_t number;    /* of its split, once that is sure to be in the tree; or QW_NO_NUMBER */
-    uint16_t histogram; /* in the pool */
+    uint16_t histogram; /* in the pool; or QW_NO_NUMBER, once reclaimed */
 } qw_resident_node;
 
 /* Which way a split sends a row. */
@@ -196,13 +196,15 @@ typedef struct qw_resident_state {
     int32_t end_item;
     int32_t n_parts; /* blocks that share each item's rows */
     int32_t part;
-    bool is_declined;
+    int32_t n_reclaimed; /* histograms */
+    qw_resident_outcome outcome;
     bool is_rough;               /* nothing is committed yet; see resident/plan.cuh */
     bool has_true_numbers;       /* the leaves have; see resident/commit.cuh */
     bool searches;               /* some task of the wave does */
     qw_resident_leaf firsts[32]; /* of each 32 leaves */
     int32_t first_open[QW_RESIDENT_THREADS / 32]; /* the least bucket that each warp has seen */
     uint32_t chosen[QW_RESIDENT_MAX_NODES / 32];
+    uint32_t lost[QW_RESIDENT_MAX_NODES / 32]; /* nodes that give up their histograms */
 } qw_resident_state;
 
 /* Where each array starts in a block's shared memory, in bytes. The state comes first. */
@@ -210,6 +212,7 @@ typedef struct qw_resident_places {
     int32_t nodes;
     int32_t tasks;
     int32_t leaves;
+    int32_t reclaimed;
     int32_t features;
     int32_t searches;
     int32_t tallies;
@@ -271,10 +274,12 @@ typedef struct qw_resident_args {
     int32_t item_overhead; /* what an item costs beyond its rows, in rows */
     int32_t scratch_words;
     int32_t part_words;
-    int32_t shared_rows; /* blocks share an item if that spares each of them so many rows */
-    int32_t n_cells;     /* of a kept histogram, with its counts */
-    int32_t count_plane; /* where those start, or 0 */
-    bool takes_all;      /* max_depth alone keeps the leaves in bounds */
+    int32_t shared_rows;  /* blocks share an item if that spares each of them so many rows */
+    int32_t n_cells;      /* of a kept histogram, with its counts */
+    int32_t count_plane;  /* where those start, or 0. Categories come first, with a cell each */
+    int32_t count_word;   /* a numerical bin's count is the word at this plus its cell's number */
+    int32_t n_histograms; /* of a team */
+    bool takes_all;       /* max_depth alone keeps the leaves in bounds */
     bool counts_rows;
 } qw_resident_args;
 

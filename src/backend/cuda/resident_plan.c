@@ -9,6 +9,7 @@ enum {
     MAX_ROWS = 1 << 22,
     NODES_PER_LEAF = 6, /* a tree needs 2; the others are for working ahead */
     FEWEST_NODES_PER_LEAF = 3,
+    SPARE_HISTOGRAMS = 8,
     ITEM_OVERHEAD_ROWS = 2000,
     SHARED_ROWS = 10000,
 };
@@ -55,10 +56,9 @@ bool qw_resident_suits(const qw_resident_setup *setup, const qw_cuda_limits *lim
     return n_values <= MOST_VALUES_PER_SM * limits->n_sms || is_forced();
 }
 
-/* Gives each feature its bytes of a word and its cells of a kept histogram. */
+/* Gives each feature its bytes of a word. */
 static void place_features(const qw_resident_setup *setup, qw_resident_plan *plan) {
     const int32_t n_features = setup->sets[0].bins.n_features;
-    int32_t n_cells = 0;
     for (int32_t i = 0, byte = 4; i < n_features; i++) {
         const qw_feature *feature = &setup->features[i];
         const bool is_wide = feature->n_bins > QW_MAX_CODES;
@@ -67,8 +67,7 @@ static void place_features(const qw_resident_setup *setup, qw_resident_plan *pla
             byte = 0;
         }
         plan->features[i] =
-            (qw_word_feature){.first_cell = n_cells,
-                              .feature = (uint16_t)i,
+            (qw_word_feature){.feature = (uint16_t)i,
                               .word = (uint16_t)(plan->n_words - 1),
                               .n_bins = (uint16_t)feature->n_bins,
                               .missing_bin = (int16_t)qw_missing_bin(feature),
@@ -76,12 +75,39 @@ static void place_features(const qw_resident_setup *setup, qw_resident_plan *pla
                               .bytes = (uint8_t)((is_wide ? byte + 1 : 4) << 4 | byte),
                               .is_categorical = feature->is_categorical};
         byte += 1 + is_wide;
-        n_cells += feature->n_bins <= QW_FEW_BINS ? QW_FEW_BINS : qw_bin_slots(feature->n_bins);
     }
     plan->first_features[plan->n_words] = n_features;
-    plan->args.count_plane = plan->args.counts_rows ? n_cells : 0;
-    if (setup->rules.count_plane) plan->args.rules.count_plane = n_cells;
-    plan->args.n_cells = n_cells + plan->args.count_plane;
+}
+
+/* Gives the features of one kind their cells, from `first` on, and returns the end. */
+static int32_t place_kind(qw_word_feature *features, int32_t count, bool is_categorical,
+                          int32_t first) {
+    for (qw_word_feature *one = features; one < features + count; one++) {
+        if (one->is_categorical != is_categorical) continue;
+        one->first_cell = first;
+        first += one->n_bins <= QW_FEW_BINS ? QW_FEW_BINS : qw_bin_slots(one->n_bins);
+    }
+    return first;
+}
+
+static void lay_out_histogram(int32_t n_features, qw_resident_plan *plan) {
+    const int32_t cell_words = sizeof(qw_sum) / sizeof(int32_t);
+    qw_resident_args *args = &plan->args;
+    const int32_t n_categories = place_kind(plan->features, n_features, true, 0);
+    const int32_t n_sums = place_kind(plan->features, n_features, false, n_categories);
+    args->n_cells = n_sums;
+    if (!args->counts_rows) return;
+    args->count_plane = n_sums;
+    if (args->rules.count_plane) args->rules.count_plane = n_sums;
+    args->count_word = (n_sums + n_categories) * cell_words - n_categories;
+    args->n_cells += n_categories + (n_sums - n_categories) / cell_words;
+}
+
+/* Half of the leaves is the most that can wait to be split, and a wave adds as many. */
+static int32_t count_histograms(const qw_resident_setup *setup, const qw_resident_args *args) {
+    if (args->takes_all) return args->max_leaves / 2;
+    if (setup->keeps_all_histograms) return args->out.max_pairs;
+    return QW_MIN(args->max_leaves + SPARE_HISTOGRAMS, args->out.max_pairs);
 }
 
 /* A block's time for one feature of a node, on average. Categories must be put in order first. */
@@ -108,6 +134,8 @@ static int32_t lay_out_shared(qw_resident_args *args) {
     places->tasks = place_array(&packed, args->max_tasks, sizeof(qw_resident_task));
     places->leaves =
         place_array(&packed, args->takes_all ? 0 : args->max_leaves, sizeof(qw_resident_leaf));
+    places->reclaimed =
+        place_array(&packed, args->takes_all ? 0 : args->max_nodes / 2 + 1, sizeof(uint16_t));
     places->features = place_array(&packed, args->n_offered, sizeof(qw_word_feature));
     places->searches = place_array(&packed, 2 * 2 * args->max_items, sizeof(qw_resident_search));
     places->tallies = place_array(&packed, 1, QW_RESIDENT_TALLY_BYTES);
@@ -169,6 +197,7 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
     QW_CHECK(QW_MALLOC(&out->features, n_features, err));
     QW_CHECK(QW_MALLOC(&out->first_features, n_features + 1, err));
     place_features(setup, out);
+    lay_out_histogram(n_features, out);
     out->search_s = estimate_search_s(setup);
     fit_shared(setup, limits->shared_bytes_per_block, out);
     if (qw_resident_round_s(out, limits->n_sms / args->n_teams) > QW_LONGEST_ROUND_S &&
@@ -177,6 +206,7 @@ qw_status qw_resident_plan_make(const qw_resident_setup *setup, const qw_cuda_li
     args->out = (qw_resident_trees){.max_splits = args->max_leaves - 1,
                                     .n_set_words = setup->rules.n_set_words,
                                     .max_pairs = args->max_nodes / 2 + 1};
+    args->n_histograms = count_histograms(setup, args);
     return QW_OK;
 }
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from kernel_jobs import watching_launches
-from resident_jobs import draw_job, trees_of
+from resident_jobs import draw_job, noise_job, steps_job, trees_of
 
 import quickwood
 
@@ -107,11 +107,70 @@ def test_several_columns_of_labels(gpu, objective):
     assert is_resident(y=y, rounds=3, objective=objective, is_unbalance=True, **sampled)
 
 
-@pytest.mark.parametrize("pool_mb", [0.8, 1])
+@pytest.mark.parametrize("pool_mb", [0.35, 0.5])
 def test_resident_rounds_keep_to_the_limit_on_histograms(gpu, pool_mb):
-    """Their histograms take 0.59 MiB, with counts, and the first round's waves keep 0.3."""
+    """Their histograms take 0.15 MiB, with counts, and 0.3 at most are kept for waves."""
     job = {"y": np.digitize(Y, [-0.5, 0.5]), "objective": "multiclass", "num_class": 3}
-    assert is_resident(histogram_pool_size=pool_mb, max_depth=2, **job) == (pool_mb == 1)
+    assert is_resident(histogram_pool_size=pool_mb, max_depth=2, **job) == (pool_mb == 0.5)
+
+
+@pytest.mark.parametrize("objective", ["regression", "binary"])
+def test_a_tree_holds_about_one_histogram_for_each_leaf(emulator, objective):
+    """A histogram takes 0.41 MB, and a quarter more with counts. All else is under 6 MB."""
+    x = np.random.default_rng(0).standard_normal((500, 100))
+    params = PARAMS | {"device_type": "cuda", "objective": objective, "num_leaves": 40}
+    data = quickwood.Dataset(x, x[:, 0] * x[:, 1] > 0, params=params | {"min_data_in_bin": 1})
+    booster = quickwood.Booster(params, data)
+    booster.add_valid(data.create_valid(x[:50], x[:50, 0] > 0), "held")
+    before = emulator.get("used_bytes")
+    emulator.reset("peak_bytes")
+    for _ in range(2):
+        booster.update()
+        booster.eval_valid()
+    pool_bytes = 48 * 0.41e6 * (1.25 if objective == "binary" else 1)
+    assert pool_bytes < emulator.get("peak_bytes") - before < pool_bytes + 6e6
+
+
+def paths_of(**job):
+    with watching_launches() as launched:
+        trees = trees_on("cuda", **job)
+        gc.collect()
+    assert trees == trees_on("cpu", **job)
+    return launched & {"qw_run_rounds", "qw_build_histograms"}
+
+
+@pytest.mark.parametrize("objective", ["regression", "binary"])
+def test_nodes_that_are_past_hope_give_up_their_histograms(gpu, objective):
+    """The pool has no room for a histogram for each split that is tried."""
+    job = noise_job() | {"objective": objective, "histogram_pool_size": 1.8}
+    assert paths_of(rounds=3, **job) == {"qw_run_rounds"}
+
+
+def test_a_tree_whose_nodes_all_seem_alike_is_grown_again(gpu):
+    """With more histograms, or in waves if the limit allows no more."""
+    assert paths_of(rounds=2, **steps_job()) == {"qw_run_rounds"}
+    assert len(paths_of(rounds=2, histogram_pool_size=2.8, **steps_job())) == 2
+
+
+@pytest.mark.parametrize("boosts", [True, False])
+@pytest.mark.parametrize("min_gain", [0, 20, 1e9], ids=["all split", "some do", "none does"])
+def test_the_first_round_has_the_initial_scores(gpu, min_gain, boosts):
+    y = np.where(X[:, 0] > 0.8, 0, 1 + (np.arange(len(X)) % 3 == 0) * (X[:, 1] > 0.5))
+    y[::7] = 3
+    params = PARAMS | {"objective": "multiclass", "num_class": 4, "boost_from_average": boosts}
+
+    def seen(device, rounds):
+        own = params | {"device_type": device, "min_gain_to_split": min_gain}
+        model = quickwood.Booster(own, quickwood.Dataset(X, y))
+        for _ in range(rounds):
+            model.update()
+        scores = model.eval_train(lambda found, _: ("bits", hash(found.tobytes()), False))
+        return trees_of(model), scores
+
+    for rounds in 1, 3:
+        found, was_resident = with_path(lambda rounds=rounds: seen("cuda", rounds))
+        assert was_resident
+        assert found == seen("cpu", rounds)
 
 
 def test_equal_gains_are_split_in_the_cpus_order(gpu):
@@ -244,7 +303,7 @@ def test_a_schedule_of_rates_takes_no_more_memory_as_it_goes(gpu, run_python):
             model.reset_parameter({"learning_rate": 0.1 / (1 + i)})
             model.update()
             counts.append(driver.emulator_get(b"allocations", -1))
-        assert driver.emulator_get(b"cooperative_launches", -1) == 5
+        assert driver.emulator_get(b"cooperative_launches", -1) == 6
         assert counts[2] == counts[-1], counts
     """
     run_python(code, QUICKWOOD_GPU_CACHE_MB=64)
@@ -256,11 +315,11 @@ def test_validation_rows_count_towards_the_length_of_a_launch(gpu, run_python):
         import ctypes, numpy as np, quickwood
         driver = ctypes.CDLL("libcuda.so.1")
         params = {"device_type": "cuda", "objective": "multiclass", "num_class": 10, "verbose": -1}
-        params |= {"num_leaves": 100, "min_data_in_leaf": 100, "metric": "multi_error"}
+        params |= {"num_leaves": 100, "min_data_in_leaf": 1, "metric": "multi_error"}
         y = np.arange(60_000) % 10
         data = quickwood.Dataset(y[:300, None], y[:300])
-        for n_rows in 10, len(y):
+        for n_rows, n_launches in (10, 2), (len(y), 3):  # a first round has no validation rows
             quickwood.train(params, data, 2, [data.create_valid(y[:n_rows, None], y[:n_rows])])
-            assert driver.emulator_get(b"cooperative_launches", -1) == 1
+            assert driver.emulator_get(b"cooperative_launches", -1) == n_launches
     """
     run_python(code, EMULATED_SMS=1)

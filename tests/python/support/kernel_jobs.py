@@ -14,6 +14,7 @@ import pytest
 import scipy.sparse
 from device_producers import InterfaceArray, SparseMatrix
 from random_jobs import covering_jobs, monotone_job
+from resident_jobs import draw_job, steps_job
 
 import quickwood
 from quickwood._core import _log, _native
@@ -104,6 +105,11 @@ def resident_rounds():
     train(quickwood.Dataset(X, Y > 1), 3, objective="multiclass", num_class=2, max_depth=2)
 
 
+def resident_rounds_that_run_out_of_histograms():
+    job = steps_job()
+    train(quickwood.Dataset(job.pop("x"), job.pop("y")), **job)
+
+
 def on_the_gpu(job, folder):
     job(InterfaceArray, *device_jobs.table(200), folder)
 
@@ -119,10 +125,15 @@ def sparse_rows_on_the_gpu():
         model.predict(rows)
 
 
+def in_waves(job):
+    with mock.patch.dict(os.environ, QUICKWOOD_RESIDENT="0"):
+        job()
+
+
 def all_jobs(folder):
     """Functions of no arguments."""
     drawn = [functools.partial(job.exercise, "cuda") for job in covering_jobs(folder)]
-    return [
+    jobs = [
         *drawn,
         rarer_losses,
         spreads_and_survival,
@@ -135,11 +146,16 @@ def all_jobs(folder):
         encoded_categories,
         several_outputs_with_unknown_cells,
         few_of_many_columns,
-        resident_rounds,
         functools.partial(monotone_job().train, device_type="cuda"),
         *(functools.partial(on_the_gpu, job, folder) for job in device_jobs.JOBS),
         a_subset_on_the_gpu,
         sparse_rows_on_the_gpu,
+    ]
+    return [
+        *(functools.partial(in_waves, job) for job in jobs),
+        *(functools.partial(draw_job(seed, rounds=2).train, "cuda") for seed in range(4)),
+        resident_rounds,
+        resident_rounds_that_run_out_of_histograms,
     ]
 
 

@@ -128,3 +128,19 @@ def draw_job(seed, sizes=(60, 333, 1025), rounds=6, leaves=(2, 5, 12, 31)):
     form = pick(rng, [np.asarray, np.asarray, scipy.sparse.csr_matrix])
     n_valid = int(rng.integers(3))
     return Job(form(x), y, params, dataset, rounds, n_valid, interference, rng.random() < 0.3)
+
+
+def noise_job():
+    """Most of the work ahead is in vain."""
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.standard_normal((900, 3)), rng.integers(0, 40, 900)])
+    dataset = {"categorical_feature": [3]}
+    return {"x": x, "y": rng.random(len(x)) < 0.5, "dataset": dataset, "num_leaves": 31}
+
+
+def steps_job():
+    """The last splits gain so little beside the others that none can be ruled out early."""
+    rng = np.random.default_rng(0)
+    levels = rng.permutation(3000) % 56
+    y = rng.standard_normal(56)[levels] + 1e-4 * rng.standard_normal(len(levels))
+    return {"x": np.column_stack([levels, rng.random((len(y), 3))]), "y": y, "num_leaves": 63}

@@ -1,6 +1,7 @@
 /* Resident rounds: one launch runs many rounds of boosting, with no word from the host.
  *
  *   resident/team.cuh    a block's view of its team and its memory
+ *   resident/nodes.cuh   sets and buckets of nodes; pool.cuh, their histograms
  *   resident/rows.cuh    gradients and scores
  *   resident/route.cuh   routing
  *   resident/plan.cuh    which nodes to split; commit.cuh, which to keep; finish.cuh, the tree
@@ -95,7 +96,7 @@ QW_INLINE void grow_tree(const qw_resident_args *args) {
     choose_scales(args);
     qw_sync_block();
     clear_buckets(args);
-    while (!state()->is_declined) {
+    while (state()->outcome == QW_RESIDENT_GROWN) {
         if (state()->searches) {
             build_wave(args);
             sync_team(args);
@@ -124,7 +125,7 @@ QW_INLINE void begin_tree(const qw_resident_args *args, int32_t round, int32_t o
     state()->round = round;
     state()->own_class = own_class;
     state()->tree = round * args->n_classes + own_class;
-    state()->is_declined = false;
+    state()->outcome = QW_RESIDENT_GROWN;
 }
 
 /* The softmax needs every class's scores, so the whole grid works it out before the trees. */

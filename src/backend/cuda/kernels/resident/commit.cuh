@@ -3,45 +3,11 @@
 #ifndef QW_KERNELS_RESIDENT_COMMIT_CUH
 #define QW_KERNELS_RESIDENT_COMMIT_CUH
 
-#include "backend/cuda/kernels/resident/team.cuh"
+#include "backend/cuda/kernels/resident/nodes.cuh"
 #include "backend/cuda/kernels/sweep.cuh"
 
 QW_INLINE uint32_t high_word(uint64_t gain) {
     return (uint32_t)(gain >> 32);
-}
-
-/* Whole warps at a time. */
-#define EACH_NODE(node, n_nodes)                                                         \
-    QW_NO_UNROLL for (int32_t node = (int32_t)threadIdx.x; node - qw_lane() < (n_nodes); \
-                      node += QW_RESIDENT_THREADS)
-
-/* ---- A set of nodes ------------------------------------------------------------------------- */
-
-/* For a warp of EACH_NODE. */
-QW_INLINE void set_chosen(int32_t node, bool is_in) {
-    const uint32_t chosen = qw_ballot(is_in);
-    if (qw_lane() == 0) state()->chosen[node / QW_WARP] = chosen;
-}
-
-QW_INLINE bool is_chosen(int32_t node) {
-    return qw_bit(state()->chosen, node);
-}
-
-/* How many nodes are chosen in the words before `end`. */
-QW_INLINE int32_t count_chosen(int32_t end) {
-    int32_t count = 0;
-    QW_UNROLL
-    for (int32_t k = 0; k < QW_RESIDENT_MAX_NODES / 32 / QW_WARP; k++) {
-        const int32_t word = k * QW_WARP + qw_lane();
-        count += word < end ? qw_popcount(state()->chosen[word]) : 0;
-    }
-    return qw_warp_sum(count);
-}
-
-/* For a warp of EACH_NODE. */
-QW_INLINE int32_t count_chosen_before(int32_t node) {
-    return count_chosen(node / QW_WARP) +
-           qw_popcount(state()->chosen[node / QW_WARP] & qw_lanes_below());
 }
 
 /* ---- Leaves --------------------------------------------------------------------------------- */
@@ -140,7 +106,7 @@ QW_INLINE void commit_chosen(const qw_resident_args *args) {
     const qw_resident_leaf none = {0, ~0U};
     if (!is_chosen(0)) return;
     EACH_NODE(node, state()->n_nodes) {
-        const int32_t number = count_chosen_before(node);
+        const int32_t number = count_before(state()->chosen, node);
         if (node >= state()->n_nodes || !is_chosen(node)) continue;
         nodes[node].number = (uint16_t)number;
         for (int32_t child = nodes[node].left; child < nodes[node].left + 2; child++) {

@@ -66,7 +66,7 @@ QW_INLINE void finish_tree(const qw_resident_args *args) {
         qw_resident_tree *tree = &args->out.trees[state()->tree];
         tree->scales = state()->scales;
         tree->n_splits = n_splits;
-        tree->is_declined = state()->is_declined;
+        tree->outcome = state()->outcome;
     }
     const bool is_full = !args->takes_all && n_splits + 1 == args->max_leaves;
     if (threadIdx.x == 0)

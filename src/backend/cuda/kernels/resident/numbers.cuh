@@ -44,13 +44,14 @@ QW_INLINE void load_slots(const qw_resident_args *args, item at, int32_t crowded
                                                         out->counts[k] = crowd.count;
 }
 
-/* A kept histogram has each lane's k-th bin side by side, and so have its counts. */
+/* A kept histogram has each lane's k-th bin side by side, and so have its counts, in words. */
 QW_INLINE void complete_bins(const qw_resident_args *args, const qw_resident_search *own,
                              qw_word_feature feature, bool is_heavy, int32_t n_each,
                              lane_bins *out) {
     qw_sum *first = qw_global(kept_cells(args, own->node, feature));
     qw_sum *cells = first + qw_lane();
-    int32_t *counts = (int32_t *)(first + args->count_plane) + qw_lane();
+    int32_t *counts =
+        (int32_t *)(first - feature.first_cell) + args->count_word + feature.first_cell + qw_lane();
     const bool is_kept = tasks_of(args)[own->item.task].depth + 1 < args->max_depth;
     lane_bins parent;
     if (is_heavy) {

@@ -16,7 +16,7 @@ QW_INLINE int32_t has_siblings(void) {
 }
 
 QW_INLINE qw_sum *kept_cells(const qw_resident_args *args, int32_t node, qw_word_feature feature) {
-    const int64_t histogram = state()->team * args->out.max_pairs + nodes_of(args)[node].histogram;
+    const int64_t histogram = state()->team * args->n_histograms + nodes_of(args)[node].histogram;
     return args->teams.pool + histogram * args->n_cells + feature.first_cell;
 }
 

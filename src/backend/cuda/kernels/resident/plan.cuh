@@ -9,19 +9,19 @@
 #define QW_KERNELS_RESIDENT_PLAN_CUH
 
 #include "backend/cuda/kernels/resident/commit.cuh"
+#include "backend/cuda/kernels/resident/pool.cuh"
 
 enum {
     FINE_SHIFT = 14, /* 64 buckets to an octave of gains, where the floor shows where to look */
     COARSE_SHIFT = 16,
     FLOOR_BUCKET = 96,
     REACH_BUCKETS = 32, /* how far a wave goes once nothing is left above the floor */
-    NO_BUCKET = QW_RESIDENT_BUCKETS - 1,
 };
 
 QW_INLINE void plant_root(const qw_resident_args *args) {
     if (threadIdx.x != QW_RESIDENT_THREADS - 1) return;
     state()->n_nodes = state()->n_tasks = 1;
-    state()->first_child = 0;
+    state()->first_child = state()->n_reclaimed = 0;
     state()->searches = true;
     const qw_resident_node root = {{0}, 0, counts_of(args)[0], 0, 0, QW_NO_NUMBER, 0};
     nodes_of(args)[0] = root;
@@ -49,56 +49,6 @@ QW_INLINE void collect_offers(const qw_resident_args *args) {
 }
 
 /* ---- Choosing ------------------------------------------------------------------------------- */
-
-QW_INLINE uint8_t *buckets_of(const qw_resident_args *args) {
-    return (uint8_t *)(tallies_of(args) + QW_RESIDENT_BUCKETS);
-}
-
-QW_INLINE void clear_buckets(const qw_resident_args *args) {
-    if (threadIdx.x >= QW_RESIDENT_THREADS - QW_RESIDENT_BUCKETS)
-        tallies_of(args)[QW_RESIDENT_THREADS - 1 - threadIdx.x] = 0;
-}
-
-/* How far a priority lies below `top`. */
-QW_INLINE int32_t bucket_of(uint32_t top, uint32_t priority, int32_t shift) {
-    return (int32_t)QW_MIN((top - QW_MIN(priority, top)) >> shift, NO_BUCKET - 1);
-}
-
-QW_INLINE void put_in_bucket(const qw_resident_args *args, int32_t node, int32_t bucket) {
-    buckets_of(args)[node] = (uint8_t)bucket;
-    if (bucket != NO_BUCKET) qw_atomic_add(&tallies_of(args)[bucket], 1U);
-}
-
-/* For a warp: the nodes in each bucket and those before it. A lane has consecutive buckets. */
-typedef struct bucket_counts {
-    int32_t through[QW_RESIDENT_BUCKETS / QW_WARP];
-} bucket_counts;
-
-#define EACH_BUCKET QW_UNROLL for (int32_t k = 0; k < QW_RESIDENT_BUCKETS / QW_WARP; k++)
-
-QW_INLINE bucket_counts count_buckets(const qw_resident_args *args) {
-    const uint32_t *own = tallies_of(args) + qw_lane() * (QW_RESIDENT_BUCKETS / QW_WARP);
-    bucket_counts counts;
-    int32_t of_lane = 0;
-    EACH_BUCKET counts.through[k] = of_lane += (int32_t)own[k];
-    const int32_t n_before = qw_warp_scan(of_lane) - of_lane;
-    EACH_BUCKET counts.through[k] += n_before;
-    return counts;
-}
-
-/* The first bucket that, with those before it, holds so many nodes; or more than NO_BUCKET. */
-QW_INLINE int32_t bucket_with(const bucket_counts *counts, int32_t n_nodes) {
-    int32_t n_short = 0;
-    EACH_BUCKET n_short += counts->through[k] < n_nodes;
-    return qw_warp_sum(n_short);
-}
-
-QW_INLINE int32_t nodes_before(const bucket_counts *counts, int32_t bucket) {
-    int32_t count = 0;
-    EACH_BUCKET if (qw_lane() * (QW_RESIDENT_BUCKETS / QW_WARP) + k < bucket) count =
-        counts->through[k];
-    return qw_warp_max(count);
-}
 
 /* Chooses the childless nodes up to a bucket, or with `are_split` the others. */
 QW_INLINE void choose_through(const qw_resident_args *args, int32_t last, bool are_split) {
@@ -217,12 +167,25 @@ QW_INLINE void add_task(const qw_resident_args *args, int32_t first_child, int32
     if (args->takes_all) node->number = (uint16_t)(left / 2);
     QW_UNROLL
     for (int32_t side = 0; side < 2; side++) {
-        const int32_t histogram = side == !best.lists_left ? qw_pair_of(left) : node->histogram;
+        const int32_t histogram =
+            side == !best.lists_left ? new_histogram(args, left) : node->histogram;
         const qw_resident_node child = {
             {0}, 0, 0, (uint16_t)index, 0, QW_NO_NUMBER, (uint16_t)histogram};
         nodes_of(args)[left + side] = child;
     }
     if (searches) state()->searches = true;
+}
+
+/* Lowers a limit on the wave's splits to the histograms that can be had. A node is past hope if
+ * those of earlier buckets would fill the tree. */
+QW_INLINE int32_t fit_pool(const qw_resident_args *args, int32_t n_nodes, int32_t limit,
+                           int32_t next) {
+    const int32_t n_spare = count_spare_histograms(args, n_nodes);
+    if (n_spare >= limit || n_spare >= (next >= 0) + count_chosen(n_nodes)) return limit;
+    const bucket_counts counts = count_buckets(args);
+    const int32_t last = bucket_with(&counts, args->max_leaves - QW_MAX(state()->n_leaves, 1));
+    reclaim_histograms(args, n_nodes, QW_MIN(last, NO_BUCKET - 1), next);
+    return QW_MIN(limit, count_spare_histograms(args, n_nodes));
 }
 
 /* Sets the tasks of the next wave, and says whether there are any. Working ahead always leaves room
@@ -250,13 +213,19 @@ QW_INLINE bool plan_wave(const qw_resident_args *args) {
     if (threadIdx.x == 0) state()->searches = false;
     qw_sync_block();
     const int32_t n_sure = next >= 0;
+    if (!args->takes_all) limit = fit_pool(args, n_nodes, limit, next);
+    if (limit == 0) {
+        if (threadIdx.x == 0) state()->outcome = QW_RESIDENT_LACKS_HISTOGRAMS;
+        qw_sync_block();
+        return false;
+    }
     EACH_NODE(node, n_nodes) {
-        const int32_t turn = n_sure + count_chosen_before(node);
+        const int32_t turn = n_sure + count_before(state()->chosen, node);
         if (node == next || (is_chosen(node) && turn < limit))
             add_task(args, n_nodes, node == next ? 0 : turn, node, n_sure && n_splits == 1);
     }
     if (qw_warp() == N_WARPS - 1) {
-        const int32_t n_tasks = n_sure + count_chosen((n_nodes + QW_WARP - 1) / QW_WARP);
+        const int32_t n_tasks = n_sure + count_chosen(n_nodes);
         if (qw_lane() == 0) {
             state()->n_tasks = QW_MIN(n_tasks, limit);
             state()->first_child = n_nodes;

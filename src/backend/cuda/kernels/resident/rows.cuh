@@ -93,7 +93,7 @@ QW_INLINE void choose_scales(const qw_resident_args *args) {
     most = qw_warp_max(most);
     qw_sync_warp();
     if (qw_lane() > 0) return;
-    if (most == QW_NOT_FINITE) state()->is_declined = true;
+    if (most == QW_NOT_FINITE) state()->outcome = QW_RESIDENT_DECLINED;
     const qw_exponents range = {counts, least, QW_MIN(most + 1, QW_NOT_FINITE)};
     const qw_scale scale = qw_scale_choose(range, args->gradient_bits, args->set_ends[0]);
     *(qw_warp() ? &state()->scales.h : &state()->scales.g) = scale;
