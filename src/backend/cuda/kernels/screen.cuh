@@ -212,7 +212,6 @@ QW_INLINE verdict bound_feature(screener *self, outline feature, uint32_t filter
     tally bins[LANE_POSITIONS];
     const bool rises = sum_bins(self, n_each, bins) & (missing.h >= 0);
     if (qw_warp_any(!rises)) return OPEN;
-    out->floor = qw_shuffle(out->floor, 0); /* it may have risen between two lanes' loads */
 
     const tally own = bins[n_each - 1];
     const tally through = {{qw_warp_scan64(own.sum.g), qw_warp_scan64(own.sum.h)},
@@ -304,12 +303,13 @@ QW_INLINE verdict screen_bins(screener *self, const qw_search *node, outline fea
     return is_bounded ? bound_feature(self, feature, filtered, n_each, floor_at, out) : OPEN;
 }
 
-/* `floor_at` is NULL unless bounds can rank the features. */
+/* `floor_at` is NULL unless bounds can rank the features, and `*floor` is what was last seen there.
+ */
 QW_INLINE verdict screen_feature(screener *self, const qw_split_rules *rules, const qw_search *node,
-                                 outline feature, float *floor_at, qw_split *kept) {
+                                 outline feature, float *floor_at, float *floor, qw_split *kept) {
     const bool is_bounded =
         feature.is_screened && qw_can_screen(rules) && self->scan.total.count <= MAX_ROWS;
-    contest own = {{{{0, 0}, 0}, {{0, 0}, 0}}, 0, floor_at ? qw_load_fresh(floor_at) : 0};
+    contest own = {{{{0, 0}, 0}, {{0, 0}, 0}}, 0, *floor};
     if (rules->count_plane || node->true_counts)
         complete_counts(self, node, feature, rules->count_plane);
     const uint32_t filtered = node->true_counts && is_bounded ? find_filtered(self, feature) : 0;
@@ -325,6 +325,7 @@ QW_INLINE verdict screen_feature(screener *self, const qw_split_rules *rules, co
         found =
             screen_bins(self, node, feature, filtered, is_bounded, LANE_POSITIONS, floor_at, &own);
     }
+    *floor = own.floor;
     if (QW_USUALLY(!qw_warp_any(own.contenders))) return found;
     return settle_contest(self, feature, &own, kept) ? LIVE : found;
 }
@@ -351,10 +352,13 @@ QW_INLINE void screen_run(screener *self, const qw_search_args *args, sharing al
         verdict found = DEAD;
         qw_sync_warp();
         qw_take_turn();
+        /* Not for each feature, since all the node's warps read the same word. It may rise between
+         * two lanes' loads. */
+        float floor = qw_shuffle(floor_at ? qw_load_fresh(floor_at) : 0, 0);
         for (uint32_t lanes = qw_ballot(is_completed); lanes; lanes &= lanes - 1) {
             const int32_t lane = qw_lowest_bit(lanes);
             const verdict of_lane = screen_feature(self, rules, node, self->outlines[lane],
-                                                   floor_at, &args->screened[warp]);
+                                                   floor_at, &floor, &args->screened[warp]);
             if (lane == qw_lane() && was_live) found = of_lane;
         }
         qw_sync_warp();
