@@ -14,11 +14,16 @@ int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params 
     return random_state->n_bags - 1;
 }
 
-static int32_t count_candidates(const qw_binning *binning, const qw_params *params) {
+/* Not in every round, since a sparse table can have millions. */
+static int32_t count_candidates(qw_random_state *random_state, const qw_params *params) {
+    if (random_state->n_candidates && random_state->min_data_in_leaf == params->min_data_in_leaf)
+        return random_state->n_candidates;
+    const qw_binning *binning = random_state->binning;
     int32_t count = 0;
     for (int32_t i = 0; i < binning->n_features; i++)
         count += !qw_feature_is_too_rare(binning, i, params->min_data_in_leaf);
-    return count;
+    random_state->min_data_in_leaf = params->min_data_in_leaf;
+    return random_state->n_candidates = count;
 }
 
 /* Turns ascending places among the features that are not too rare into features. */
@@ -31,8 +36,8 @@ static void skip_rare(const qw_binning *binning, const qw_params *params, int64_
             picked[i++] = feature;
 }
 
-int32_t qw_features_offered(const qw_binning *binning, const qw_params *params) {
-    const int32_t n_candidates = count_candidates(binning, params);
+int32_t qw_features_offered(qw_random_state *random_state, const qw_params *params) {
+    const int32_t n_candidates = count_candidates(random_state, params);
     return (int32_t)fmax(n_candidates > 0, floor(n_candidates * params->feature_fraction + 0.5));
 }
 
@@ -40,12 +45,12 @@ qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_
                                         uint8_t *offered, qw_error *err) {
     if (params->feature_fraction >= 1 && !offered) return QW_OK;
     const qw_binning *binning = random_state->binning;
-    const int64_t count = qw_features_offered(binning, params);
+    const int64_t count = qw_features_offered(random_state, params);
     qw_status status = QW_OK;
     int64_t *picked = NULL;
     QW_CHECK(QW_MALLOC(&picked, count, err));
-    QW_TRY(qw_pick_often(&random_state->features, count_candidates(binning, params), count, picked,
-                         err));
+    QW_TRY(qw_pick_often(&random_state->features, count_candidates(random_state, params), count,
+                         picked, err));
     if (offered) {
         skip_rare(binning, params, picked, count);
         memset(offered, 0, (size_t)binning->n_features);

@@ -13,6 +13,8 @@ typedef struct qw_random_state {
     qw_lcg features;
     qw_lcg drops;
     const qw_binning *binning; /* the trainer's */
+    int32_t n_candidates;      /* its features that are not too rare; 0 until counted */
+    int32_t min_data_in_leaf;  /* for which they were */
 } qw_random_state;
 
 /* The streams after the model's rounds: as it records them, or else as they would be had it been
@@ -34,7 +36,7 @@ int64_t qw_random_state_next_bag(qw_random_state *random_state, const qw_params 
 
 /* How many features each tree is offered: `feature_fraction` of those that a Dataset built for this
  * run's `min_data_in_leaf` would have. */
-int32_t qw_features_offered(const qw_binning *binning, const qw_params *params);
+int32_t qw_features_offered(qw_random_state *random_state, const qw_params *params);
 
 /* Marks those of the next tree. `offered` may be NULL. */
 qw_status qw_random_state_next_features(qw_random_state *random_state, const qw_params *params,

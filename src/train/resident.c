@@ -84,14 +84,14 @@ bool qw_resident_covers(const qw_params *params) {
            qw_switch("QUICKWOOD_RESIDENT", 1);
 }
 
-static bool is_covered(const qw_trainer *trainer) {
+static bool is_covered(qw_trainer *trainer) {
     const qw_worker *worker = trainer->workers;
     for (int32_t i = 0; i < trainer->n_classes; i++)
         if (!qw_objective_trains_class(worker->objective, i) ||
             qw_objective_rows(worker->objective, i)->n_unknown)
             return false;
     return qw_resident_covers(trainer->params) &&
-           qw_features_offered(trainer->binning, trainer->params) > 0 &&
+           qw_features_offered(&trainer->random_state, trainer->params) > 0 &&
            qw_grower_is_plain(worker->grower);
 }
 
@@ -151,7 +151,7 @@ static qw_status start(qw_trainer *trainer, qw_error *err) {
     if (worker->needs_waves) return QW_OK;
     QW_CHECK(QW_CALLOC(&worker->resident, 1, err));
     qw_resident_run *run = worker->resident;
-    run->n_offered = qw_features_offered(trainer->binning, trainer->params);
+    run->n_offered = qw_features_offered(&trainer->random_state, trainer->params);
     run->first_round = qw_trainer_n_rounds(trainer);
     run->n_wanted = trainer->params->num_iterations - trainer->n_own_rounds;
     run->random_state = trainer->random_state;

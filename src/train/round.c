@@ -227,7 +227,7 @@ static qw_status grow_trees(qw_round_state *round, qw_error *err) {
     QW_TRY(find_scales(round, err));
     QW_TRY(QW_MALLOC(&batch.requests, batch.capacity, err));
     QW_TRY(QW_MALLOC(&batch.grown, batch.capacity, err));
-    if (qw_features_offered(round->share->binning, round->params) < round->share->bins.n_features)
+    if (qw_features_offered(&round->random_state, round->params) < round->share->bins.n_features)
         QW_TRY(QW_MALLOC(&batch.offered, (int64_t)batch.capacity * round->share->bins.n_features,
                          err));
     for (int32_t i = 0; i < round->n_classes; i++) {

@@ -98,7 +98,7 @@ static qw_status grow(qw_round_state *round, qw_grown_tree *out, qw_error *err) 
     QW_CHECK(make_sketch(round, err));
     QW_CHECK(narrow_bag(round, &sketch.in_bag, err));
     QW_CHECK(qw_round_scale(round, &sketch, sketch.items, &request.scales, err));
-    if (qw_features_offered(round->share->binning, round->params) < n_features)
+    if (qw_features_offered(&round->random_state, round->params) < n_features)
         QW_CHECK(QW_MALLOC(&offered, n_features, err));
     QW_TRY(qw_random_state_next_features(&round->random_state, round->params, offered, err));
     request.gradients = round->grown_from;

@@ -39,6 +39,10 @@ static qw_status choose_features(qw_grower *grower, const qw_tree_request *reque
                                  qw_error *err) {
     qw_grow_memory *memory = &grower->memory;
     uint8_t *is_built = memory->marks;
+    bool are_whole = !grower->exchange;
+    for (int32_t t = 0; t < grower->n_trees; t++) are_whole &= !requests[t].offered;
+    if (are_whole && grower->n_trees <= memory->n_whole_trees) return QW_OK;
+    memory->n_whole_trees = 0;
     memset(is_built, 0, (size_t)grower->n_features);
     for (int32_t t = 0; t < grower->n_trees; t++) {
         qw_tree_state *tree = &memory->trees[t];
@@ -58,6 +62,7 @@ static qw_status choose_features(qw_grower *grower, const qw_tree_request *reque
     QW_CHECK(qw_exchange_begin(grower, is_built, err));
     for (int32_t t = 0; t < grower->n_trees; t++)
         QW_CHECK(list_searched(grower, &memory->trees[t], err));
+    if (are_whole) memory->n_whole_trees = grower->n_trees;
     return QW_OK;
 }
 

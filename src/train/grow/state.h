@@ -176,8 +176,9 @@ typedef struct qw_grow_memory {
     int32_t *leaf_of_group; /* the host's copy, for one tree at a time */
     qw_extent *extents;     /* two for each feature */
     uint8_t *used_columns;
-    int64_t *root_totals; /* back-end memory */
-    uint8_t *marks;       /* scratch: a byte for each feature */
+    int32_t n_whole_trees; /* that were last offered every feature, if all were */
+    int64_t *root_totals;  /* back-end memory */
+    uint8_t *marks;        /* scratch: a byte for each feature */
 
     qw_wave_record next; /* being planned */
     qw_wave_record running;
