@@ -300,7 +300,6 @@ void qw_row_leaves_free(const qw_share *share, qw_row_leaves *row_leaves) {
 }
 
 qw_status qw_scores_shift(const qw_share *share, double *scores, double offset, qw_error *err) {
-    if (offset == 0) return QW_OK;
     qw_rescale_args args = {.scores = scores, .offset = offset};
     args.out = scores;
     return qw_steps_run(share->backend, QW_STEP(qw_shift_score, &args, share->n_rows), err);

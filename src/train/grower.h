@@ -73,6 +73,9 @@ const qw_split_rules *qw_grower_split_rules(const qw_grower *grower);
 /* Fewer leaves than num_leaves, if the rows cannot fill so many. */
 void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max_depth);
 
+/* Between trees. It takes their memory again when it next grows one. */
+void qw_grower_free_histograms(qw_grower *grower);
+
 /* What its histograms leave of histogram_pool_size; infinite if that is not set. */
 double qw_grower_spare_pool_bytes(const qw_grower *grower);
 

@@ -123,6 +123,8 @@ static qw_status create_device(qw_trainer *trainer, qw_resident_run *run, qw_los
     for (int32_t i = 0; i < trainer->n_classes; i++)
         losses[i] = qw_objective_loss(worker->objective, i);
     if (qw_is_bagging(params)) QW_CHECK(qw_bags_begin(share, params, &run->bag, err));
+    /* Later it would be a waste, for a large table whose parameters change in every round. */
+    if (trainer->n_own_rounds == 0) qw_grower_free_histograms(worker->grower);
     qw_resident_setup setup = {.features = share->features,
                                .losses = losses,
                                .objective = params->objective,

@@ -22,8 +22,9 @@ static void free_trees(qw_tree **trees, int32_t count) {
 
 static qw_status add_biases(const qw_round_state *round, double *scores, qw_error *err) {
     for (int32_t i = 0; i < round->n_classes; i++)
-        QW_CHECK(qw_scores_shift(round->share, scores + i * round->share->n_rows,
-                                 round->starts[i].bias, err));
+        if (round->starts[i].bias != 0)
+            QW_CHECK(qw_scores_shift(round->share, scores + i * round->share->n_rows,
+                                     round->starts[i].bias, err));
     return QW_OK;
 }
 

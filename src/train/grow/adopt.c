@@ -96,6 +96,10 @@ void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max
         *max_leaves = (int32_t)n_filled;
 }
 
+void qw_grower_free_histograms(qw_grower *grower) {
+    qw_block_pool_free(&grower->memory.histograms);
+}
+
 double qw_grower_spare_pool_bytes(const qw_grower *grower) {
     const qw_grow_memory *memory = &grower->memory;
     const size_t held_bytes = memory->histograms.n_blocks * memory->histograms.block_bytes;

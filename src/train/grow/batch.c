@@ -154,6 +154,7 @@ qw_status qw_tree_batch_begin(qw_grower *grower, const qw_tree_request *requests
     qw_grow_memory *memory = &grower->memory;
     qw_block_pool_reset(&memory->histograms);
     qw_block_pool_reset(&memory->live_flags);
+    QW_CHECK(qw_block_pool_reserve(&memory->histograms, QW_MIN_HISTOGRAMS, err));
     QW_CHECK(choose_features(grower, requests, err));
 
     qw_tree_batch *batch = &memory->workspace->batch;

@@ -19,7 +19,7 @@ void qw_block_pool_free(qw_block_pool *pool) {
         QW_DEVICE_FREE(pool->backend, pool->chunks[i].memory);
     qw_free(pool->chunks);
     qw_free(pool->unused);
-    *pool = (qw_block_pool){0};
+    *pool = qw_block_pool_begin(pool->backend, pool->block_bytes, pool->max_blocks);
 }
 
 static qw_status add_chunk(qw_block_pool *pool, size_t n_blocks, qw_error *err) {

@@ -26,6 +26,8 @@ typedef struct qw_block_pool {
 } qw_block_pool;
 
 qw_block_pool qw_block_pool_begin(qw_backend *backend, size_t block_bytes, size_t max_blocks);
+
+/* It can still be used, and grows again. */
 void qw_block_pool_free(qw_block_pool *pool);
 
 /* Makes sure that `count` blocks exist. */

@@ -6,7 +6,6 @@
 #include "train/grow/state.h"
 
 enum {
-    MIN_HISTOGRAMS = 2, /* a node's and its smaller child's */
     /* From this size on a split costs any device about as much as a wave, so guessing does not pay,
      * and histograms are most of the memory. */
     COSTLY_HISTOGRAM_BYTES = 2 << 20,
@@ -103,7 +102,7 @@ static qw_status choose_sizes(const qw_grower *grower, size_t histogram_bytes,
     QW_CHECK(agree(grower, &policy->can_regroup, err));
 
     const double n_useful = 2.0 * memory->max_leaves * policy->max_trees;
-    *n_histograms = (int32_t)QW_MAX(QW_MIN(n_fitting, n_useful), MIN_HISTOGRAMS);
+    *n_histograms = (int32_t)QW_MAX(QW_MIN(n_fitting, n_useful), QW_MIN_HISTOGRAMS);
     return agree(grower, n_histograms, err);
 }
 
@@ -208,7 +207,7 @@ qw_status qw_grow_memory_build(const qw_grower *grower, const qw_growth_rules *r
     out->live_flags = qw_block_pool_begin(backend, (size_t)grower->n_features, max_nodes);
     out->histograms = qw_block_pool_begin(backend, histogram_bytes, (size_t)n_histograms);
     QW_CHECK(qw_block_pool_reserve(&out->live_flags, 1, err));
-    QW_CHECK(qw_block_pool_reserve(&out->histograms, MIN_HISTOGRAMS, err));
+    QW_CHECK(qw_block_pool_reserve(&out->histograms, QW_MIN_HISTOGRAMS, err));
     return backend->grow->create(backend, &setup, &out->workspace, err);
 }
 

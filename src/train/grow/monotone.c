@@ -159,8 +159,8 @@ void qw_monotone_after_commit(qw_grower *grower, qw_wave_node parent) {
 
 /* ---- Putting searches off ------------------------------------------------------------------- */
 
-/* The most that feature_contri multiplies a gain by; infinite if it or a cost is negative, and so
- * can make a gain of nothing. */
+/* The most that feature_contri multiplies a gain by; infinite if it or a lazy cost is negative, and
+ * so can make a gain of nothing. */
 static double most_contribution(const qw_grower *grower) {
     double most = 1;
     for (int32_t i = 0; i < grower->n_features; i++) {

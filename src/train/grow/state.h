@@ -31,6 +31,8 @@
 /* Working ahead stops at this many groups for each leaf; what must be split adds one more. */
 enum { QW_SPECULATIVE_GROUPS_PER_LEAF = 3, QW_GROUPS_PER_LEAF = 4 };
 
+enum { QW_MIN_HISTOGRAMS = 2 }; /* a node's and its smaller child's */
+
 typedef struct qw_growing_node {
     qw_split best; /* a categorical rule points into the tree's sets */
     qw_sum sum;

@@ -107,11 +107,11 @@ def test_several_columns_of_labels(gpu, objective):
     assert is_resident(y=y, rounds=3, objective=objective, is_unbalance=True, **sampled)
 
 
-@pytest.mark.parametrize("pool_mb", [0.35, 0.5])
+@pytest.mark.parametrize("pool_mb", [0.14, 0.15])
 def test_resident_rounds_keep_to_the_limit_on_histograms(gpu, pool_mb):
-    """Their histograms take 0.15 MiB, with counts, and 0.3 at most are kept for waves."""
+    """Their histograms take 0.15 MiB, with counts."""
     job = {"y": np.digitize(Y, [-0.5, 0.5]), "objective": "multiclass", "num_class": 3}
-    assert is_resident(histogram_pool_size=pool_mb, max_depth=2, **job) == (pool_mb == 0.5)
+    assert is_resident(histogram_pool_size=pool_mb, max_depth=2, **job) == (pool_mb == 0.15)
 
 
 @pytest.mark.parametrize("objective", ["regression", "binary"])
@@ -120,9 +120,9 @@ def test_a_tree_holds_about_one_histogram_for_each_leaf(emulator, objective):
     x = np.random.default_rng(0).standard_normal((500, 100))
     params = PARAMS | {"device_type": "cuda", "objective": objective, "num_leaves": 40}
     data = quickwood.Dataset(x, x[:, 0] * x[:, 1] > 0, params=params | {"min_data_in_bin": 1})
+    before = emulator.get("used_bytes")
     booster = quickwood.Booster(params, data)
     booster.add_valid(data.create_valid(x[:50], x[:50, 0] > 0), "held")
-    before = emulator.get("used_bytes")
     emulator.reset("peak_bytes")
     for _ in range(2):
         booster.update()
@@ -142,14 +142,14 @@ def paths_of(**job):
 @pytest.mark.parametrize("objective", ["regression", "binary"])
 def test_nodes_that_are_past_hope_give_up_their_histograms(gpu, objective):
     """The pool has no room for a histogram for each split that is tried."""
-    job = noise_job() | {"objective": objective, "histogram_pool_size": 1.8}
+    job = noise_job() | {"objective": objective, "histogram_pool_size": 1}
     assert paths_of(rounds=3, **job) == {"qw_run_rounds"}
 
 
 def test_a_tree_whose_nodes_all_seem_alike_is_grown_again(gpu):
     """With more histograms, or in waves if the limit allows no more."""
     assert paths_of(rounds=2, **steps_job()) == {"qw_run_rounds"}
-    assert len(paths_of(rounds=2, histogram_pool_size=2.8, **steps_job())) == 2
+    assert len(paths_of(rounds=2, histogram_pool_size=2, **steps_job())) == 2
 
 
 @pytest.mark.parametrize("boosts", [True, False])
@@ -171,6 +171,16 @@ def test_the_first_round_has_the_initial_scores(gpu, min_gain, boosts):
         found, was_resident = with_path(lambda rounds=rounds: seen("cuda", rounds))
         assert was_resident
         assert found == seen("cpu", rounds)
+
+
+def test_a_tree_of_nothing_leaves_the_same_zeros(gpu):
+    def signs(device):
+        params = PARAMS | {"device_type": device, "min_gain_to_split": 1e9}
+        model = quickwood.Booster(params, quickwood.Dataset(X, Y, init_score=-np.zeros(len(Y))))
+        model.update()
+        return model.eval_train(lambda found, _: ("signs", np.signbit(found).sum(), False))
+
+    assert signs("cuda") == signs("cpu")
 
 
 def test_equal_gains_are_split_in_the_cpus_order(gpu):

@@ -137,6 +137,7 @@ def test_ignored_columns_are_unused():
     assert [c.n_bins > 0 for c in columns] == [True, False, True, False]
 
 
+@pytest.mark.usefixtures("each_path")
 def test_huge_category_codes_cost_no_memory(device):
     codes = np.array([3, 1000, 50_000_000, 70_000_000])
     x = np.tile(codes, 500)[:, None]

@@ -95,6 +95,7 @@ def test_unusable_weights(weight, message, device):
         {"objective": "gamma"},
     ],
 )
+@pytest.mark.usefixtures("each_path")
 def test_timestamps_are_told_apart(params, device):
     data = quickwood.Dataset(X, TIMES)
     params = {**QUIET, **STUMP, **params, "metric": "l1", "device_type": device}

@@ -107,6 +107,7 @@ def depth(node):
     return 1 + max(depth(node["left_child"]), depth(node["right_child"]))
 
 
+@pytest.mark.usefixtures("each_path")
 def test_max_depth_holds_whatever_num_leaves_allows(device):
     booster = train(device, {"max_depth": 3, "num_leaves": 63}, *plain(), 5)
     assert [depth(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]] == [3] * 5

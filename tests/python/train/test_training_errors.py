@@ -179,6 +179,21 @@ def test_auto_moves_to_the_cpu_when_the_gpu_runs_out_of_memory(emulator, capsys)
     assert n_moves >= 6
 
 
+def test_any_allocation_of_a_first_resident_round_may_fail(emulator):
+    """The initial scores have been added by then. It goes on in waves, or on the CPU."""
+    x, y = plain(300)
+    params = {**QUIET, **SMALL, "bagging_fraction": 0.7, "bagging_freq": 2}
+    expected, devices = tree_text(fit(quickwood, params, x, y, 2)), set()
+    for n_allocations in range(1, 7):
+        dataset = quickwood.Dataset(x, y, params={**params, "device_type": "cuda"}).construct()
+        booster = quickwood.Booster({**params, "device_type": "auto"}, dataset)
+        emulator.set("fail_alloc", n_allocations)
+        assert tree_text(advance(booster, 2)) == expected
+        emulator.set("fail_alloc", 0)
+        devices.add(booster.device.startswith("cpu"))
+    assert devices == {True, False}
+
+
 def bytes_of_a_round(emulator, params, rows):
     x, y = plain(rows, 3)
     more, fields = labelled(params.get("objective", "regression"), y)

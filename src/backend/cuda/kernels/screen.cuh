@@ -303,8 +303,7 @@ QW_INLINE verdict screen_bins(screener *self, const qw_search *node, outline fea
     return is_bounded ? bound_feature(self, feature, filtered, n_each, floor_at, out) : OPEN;
 }
 
-/* `floor_at` is NULL unless bounds can rank the features, and `*floor` is what was last seen there.
- */
+/* `floor_at` is NULL unless bounds can rank the features. `*floor` is what it last held. */
 QW_INLINE verdict screen_feature(screener *self, const qw_split_rules *rules, const qw_search *node,
                                  outline feature, float *floor_at, float *floor, qw_split *kept) {
     const bool is_bounded =
