@@ -149,7 +149,7 @@ def test_nodes_that_are_past_hope_give_up_their_histograms(gpu, objective):
 def test_a_tree_whose_nodes_all_seem_alike_is_grown_again(gpu):
     """With more histograms, or in waves if the limit allows no more."""
     assert paths_of(rounds=2, **steps_job()) == {"qw_run_rounds"}
-    assert len(paths_of(rounds=2, histogram_pool_size=2, **steps_job())) == 2
+    assert len(paths_of(rounds=2, histogram_pool_size=1.2, **steps_job())) == 2
 
 
 @pytest.mark.parametrize("boosts", [True, False])
