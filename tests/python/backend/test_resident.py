@@ -40,10 +40,16 @@ def trees_on(device, x=X, y=Y, rounds=4, dataset=None, **params):
     return trees_of(quickwood.train(params, quickwood.Dataset(x, y, **dataset or {}), rounds))
 
 
-def is_resident(**job):
-    trees, found = with_path(lambda: trees_on("cuda", **job))
+def paths_of(**job):
+    with watching_launches() as launched:
+        trees = trees_on("cuda", **job)
+        gc.collect()
     assert trees == trees_on("cpu", **job)
-    return found
+    return launched & {"qw_run_rounds", "qw_build_histograms"}
+
+
+def is_resident(**job):
+    return "qw_run_rounds" in paths_of(**job)
 
 
 @pytest.mark.parametrize(
@@ -129,14 +135,6 @@ def test_a_tree_holds_about_one_histogram_for_each_leaf(emulator, objective):
         booster.eval_valid()
     pool_bytes = 48 * 0.41e6 * (1.25 if objective == "binary" else 1)
     assert pool_bytes < emulator.get("peak_bytes") - before < pool_bytes + 6e6
-
-
-def paths_of(**job):
-    with watching_launches() as launched:
-        trees = trees_on("cuda", **job)
-        gc.collect()
-    assert trees == trees_on("cpu", **job)
-    return launched & {"qw_run_rounds", "qw_build_histograms"}
 
 
 @pytest.mark.parametrize("objective", ["regression", "binary"])
