@@ -32,6 +32,11 @@ typedef struct worker {
     int32_t number;
 } worker;
 
+/* The tasks that are dealt to one thread. */
+typedef struct hand {
+    _Alignas(QW_CACHE_LINE_BYTES) atomic_int_fast64_t next_task;
+} hand;
+
 /* A worker reads the loop's description only during its turn, and the caller rewrites it only when
  * all turns are over. */
 struct qw_pool {
@@ -39,6 +44,7 @@ struct qw_pool {
     int32_t n_started;
     int64_t owner; /* the process whose threads these are; 0 before any start */
     worker *workers;
+    hand *hands;
     qw_mutex lock;
     qw_condition wake;
     atomic_int n_asleep;
@@ -167,6 +173,7 @@ qw_status qw_pool_create(int32_t num_threads, qw_pool **out, qw_error *err) {
     QW_CHECK(QW_MALLOC_ALIGNED(&pool, 1, err));
     *pool = (qw_pool){.size = qw_thread_count(num_threads)};
     QW_TRY(QW_MALLOC_ALIGNED(&pool->workers, pool->size - 1, err));
+    QW_TRY(QW_MALLOC_ALIGNED(&pool->hands, pool->size, err));
     *out = pool;
     return QW_OK;
 done:
@@ -182,6 +189,7 @@ void qw_pool_free(qw_pool *pool) {
         for (int32_t i = 0; i < pool->n_started; i++) qw_thread_join(&pool->workers[i].thread);
     }
     qw_free(pool->workers);
+    qw_free(pool->hands);
     qw_free(pool);
 }
 
@@ -211,4 +219,37 @@ void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context
     for (const worker *busy = pool->workers; busy < pool->workers + n_wanted - 1; busy++)
         while (busy->turn != 2 * loop)
             if (spin(&until_s)) qw_thread_yield();
+}
+
+typedef struct deal {
+    hand *hands;
+    int32_t n_hands;
+    int64_t n_tasks;
+    qw_task_fn *task;
+    void *context;
+} deal;
+
+/* Looking before taking leaves an empty hand's cache line shared. */
+static void play_hands(void *context, int64_t own, int32_t thread) {
+    const deal job = *(const deal *)context;
+    if (own < job.n_hands) job.task(job.context, own, thread);
+    for (int32_t i = 0; i < job.n_hands; i++) {
+        atomic_int_fast64_t *next = &job.hands[(own + i) % job.n_hands].next_task;
+        while (*next < job.n_tasks) {
+            const int64_t task = atomic_fetch_add(next, job.n_hands);
+            if (task < job.n_tasks) job.task(job.context, task, thread);
+        }
+    }
+}
+
+void qw_pool_deal(qw_pool *pool, int32_t n_hands, int64_t n_tasks, qw_task_fn *task,
+                  void *context) {
+    if (pool->size == 1 || n_tasks <= n_hands) {
+        qw_pool_run(pool, n_tasks, task, context);
+        return;
+    }
+    for (int32_t i = 0; i < n_hands; i++)
+        atomic_store_explicit(&pool->hands[i].next_task, n_hands + i, memory_order_relaxed);
+    deal job = {pool->hands, n_hands, n_tasks, task, context};
+    qw_pool_run(pool, QW_MIN(n_tasks, pool->size), play_hands, &job);
 }

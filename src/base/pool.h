@@ -24,4 +24,9 @@ int32_t qw_pool_size(const qw_pool *pool);
  * not from a task. */
 void qw_pool_run(qw_pool *pool, int64_t n_tasks, qw_task_fn *task, void *context);
 
+/* The same, for uneven tasks that all gain by staying with a thread. Task i is dealt to thread
+ * i % n_hands, and a thread that has none left takes those that others have not begun. `n_hands` is
+ * from 1 to qw_pool_size(). */
+void qw_pool_deal(qw_pool *pool, int32_t n_hands, int64_t n_tasks, qw_task_fn *task, void *context);
+
 #endif

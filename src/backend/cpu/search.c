@@ -4,13 +4,13 @@
 #include "backend/cpu/strips.h"
 #include "base/memory.h"
 
-enum { PIECES_PER_THREAD = 4, BATCH_FEATURES = 32 };
+enum { PIECES_PER_THREAD = 4, BATCH_FEATURES = 32, PREFETCH_CELLS = 256 };
 
 typedef struct searching {
     qw_cpu_workspace *workspace;
     const qw_wave *wave;
     int32_t n_runs;
-    int32_t n_sharers;     /* of each run, if runs stay with their threads */
+    const int32_t *firsts; /* the searches that do not follow a sibling's */
     const int32_t *starts; /* of the runs among the tree's features; NULL if they are even */
     qw_split *found;       /* for each search and run */
     uint32_t *sets;
@@ -19,47 +19,21 @@ typedef struct searching {
 
 typedef uint64_t two_sums __attribute__((vector_size(32), aligned(16), may_alias));
 
-/* The parent's cells have mostly left the cache, so those a page ahead are fetched meanwhile. */
-QW_SPECIALISED void subtract(qw_sum *cells, const qw_sum *sibling, int64_t count) {
+/* The parent's cells have mostly left the cache, so those `n_ahead` on are fetched meanwhile. */
+QW_SPECIALISED void subtract(qw_sum *cells, const qw_sum *sibling, int64_t count, int64_t n_ahead) {
     int64_t i = 0;
     for (; i + 4 <= count; i += 4) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the histogram */
-        __builtin_prefetch((const void *)((uintptr_t)&cells[i] + 4096), 0, 2);
+        __builtin_prefetch((const void *)((uintptr_t)&cells[i] + n_ahead * sizeof *cells), 0, 2);
         *(two_sums *)&cells[i] -= *(const two_sums *)&sibling[i];
         *(two_sums *)&cells[i + 2] -= *(const two_sums *)&sibling[i + 2];
     }
     for (; i < count; i++) *(qw_sum_vector *)&cells[i] -= *(const qw_sum_vector *)&sibling[i];
 }
 
-QW_AVX2 static void subtract_avx2(qw_sum *cells, const qw_sum *sibling, int64_t count) {
-    subtract(cells, sibling, count);
-}
-
-static inline void complete_plane(const qw_search *node, const qw_feature *feature, qw_sum *plane,
-                                  qw_sum total, bool has_avx2) {
-    qw_sum_vector *cells = (qw_sum_vector *)(plane + feature->first_cell);
-    const int32_t n_bins = feature->n_bins;
-    qw_sum_vector rest = {(uint64_t)total.g, (uint64_t)total.h};
-    if (node->sibling) {
-        const qw_sum *sibling = node->sibling + (plane - node->cells) + feature->first_cell;
-        (has_avx2 ? subtract_avx2 : subtract)((qw_sum *)cells, sibling, n_bins);
-    }
-    if (feature->absent_bin < 0) return;
-#pragma GCC unroll 2
-    for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin];
-    cells[feature->absent_bin] += rest;
-}
-
-static void complete_feature(const qw_scan *scan, int32_t index, bool has_avx2) {
-    const qw_split_rules *rules = scan->rules;
-    const qw_search *node = scan->node;
-    complete_plane(node, &rules->features[index], node->cells, node->total, has_avx2);
-    qw_sum *counts = rules->count_plane ? node->cells + rules->count_plane : node->true_counts;
-    if (rules->count_plane || node->true_counts)
-        complete_plane(node, &rules->features[index], counts, (qw_sum){0, scan->total.count},
-                       has_avx2);
-    if (rules->unpaid_plane && node->sibling)
-        node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;
+QW_AVX2 static void subtract_avx2(qw_sum *cells, const qw_sum *sibling, int64_t count,
+                                  int64_t n_ahead) {
+    subtract(cells, sibling, count, n_ahead);
 }
 
 /* One node's search of a run of features. */
@@ -70,8 +44,44 @@ typedef struct searcher {
     qw_cpu_scratch *scratch;
     qw_cpu_screen screen;
     bool is_plain;
+    int32_t foreign_cell; /* where another thread's cells follow the run's, or 0 */
     qw_feature_bound bounds[BATCH_FEATURES];
 } searcher;
+
+/* Fetching the cells that another thread is subtracting would take them from its cache. */
+static int64_t count_cells_ahead(const searcher *self, const qw_feature *feature) {
+    const int32_t n_own = self->foreign_cell - feature->first_cell - feature->n_bins;
+    return n_own >= 0 ? QW_MIN(n_own, PREFETCH_CELLS) : PREFETCH_CELLS;
+}
+
+static inline void complete_plane(const searcher *self, const qw_feature *feature, qw_sum *plane,
+                                  qw_sum total) {
+    const qw_search *node = self->scan.node;
+    qw_sum_vector *cells = (qw_sum_vector *)(plane + feature->first_cell);
+    const int32_t n_bins = feature->n_bins;
+    qw_sum_vector rest = {(uint64_t)total.g, (uint64_t)total.h};
+    if (node->sibling) {
+        const qw_sum *sibling = node->sibling + (plane - node->cells) + feature->first_cell;
+        (self->screen.has_avx2 ? subtract_avx2 : subtract)((qw_sum *)cells, sibling, n_bins,
+                                                           count_cells_ahead(self, feature));
+    }
+    if (feature->absent_bin < 0) return;
+#pragma GCC unroll 2
+    for (int32_t bin = 0; bin < n_bins; bin++) rest -= cells[bin];
+    cells[feature->absent_bin] += rest;
+}
+
+static void complete_feature(const searcher *self, int32_t index) {
+    const qw_scan *scan = &self->scan;
+    const qw_split_rules *rules = scan->rules;
+    const qw_search *node = scan->node;
+    complete_plane(self, &rules->features[index], node->cells, node->total);
+    qw_sum *counts = rules->count_plane ? node->cells + rules->count_plane : node->true_counts;
+    if (rules->count_plane || node->true_counts)
+        complete_plane(self, &rules->features[index], counts, (qw_sum){0, scan->total.count});
+    if (rules->unpaid_plane && node->sibling)
+        node->cells[rules->unpaid_plane + index].h -= node->sibling[rules->unpaid_plane + index].h;
+}
 
 static qw_feature_bound bound_feature(const searcher *self, int32_t index) {
     const qw_feature_bound none = {-QW_INFINITY, false};
@@ -81,7 +91,7 @@ static qw_feature_bound bound_feature(const searcher *self, int32_t index) {
     const qw_feature *feature = &scan->rules->features[index];
     const bool may_split = (!node->was_live || node->was_live[index]) &&
                            (self->is_plain || scan->total.count >= 2 * scan->least.count);
-    if (may_split || scan->rules->keeps_dead) complete_feature(scan, index, self->screen.has_avx2);
+    if (may_split || scan->rules->keeps_dead) complete_feature(self, index);
     if (!may_split || (node->scope != QW_SEARCH_ALL && node->scope != index)) return none;
     if (self->is_plain || feature->is_categorical) return unknown;
     if (feature->absent_bin >= 0 && qw_cpu_is_too_rare(scan, feature)) return none;
@@ -150,6 +160,7 @@ static void begin_searcher(searcher *self, const searching *job, int64_t search,
     self->screen = qw_cpu_screen_begin(&self->scan, job->workspace->base.batch.max_row_h[0],
                                        &self->scratch->stops, self->scratch->has_avx2);
     self->is_plain = job->workspace->is_plain;
+    self->foreign_cell = 0;
 }
 
 static double *tops_of(const searching *job, int64_t search) {
@@ -161,18 +172,26 @@ static int64_t start_of_run(const searching *job, int64_t run) {
                        : job->wave->searches->tree.n_features * run / job->n_runs;
 }
 
+static int32_t first_foreign_cell(const searching *job, int64_t run) {
+    if (!job->starts || run + 1 == job->n_runs) return 0;
+    const int32_t last = job->wave->searches->tree.features[job->starts[run + 1] - 1];
+    const qw_feature *feature = &job->wave->rules->features[last];
+    return feature->first_cell + feature->n_bins;
+}
+
 static void search_piece(void *context, int64_t index, int32_t thread) {
     const searching *job = context;
     const qw_wave *wave = job->wave;
-    const int64_t first = index / job->n_runs;
+    const int64_t first = job->firsts[index / job->n_runs];
     const int64_t run = index % job->n_runs;
     const qw_search *nodes = &wave->searches[first];
-    if (nodes[0].sibling) return; /* searched with the one before it */
     const int64_t n_nodes = first + 1 < wave->n_searches && nodes[1].sibling ? 2 : 1;
+    const int64_t place = first * job->n_runs + run;
     searcher searchers[2];
     for (int64_t i = 0; i < n_nodes; i++) {
         begin_searcher(&searchers[i], job, first + i, thread);
-        searchers[i].best_set = job->sets + (index + i * job->n_runs) * wave->rules->n_set_words;
+        searchers[i].best_set = job->sets + (place + i * job->n_runs) * wave->rules->n_set_words;
+        searchers[i].foreign_cell = first_foreign_cell(job, run);
     }
     const qw_tree_rules *tree = &nodes->tree;
     const int64_t end = start_of_run(job, run + 1);
@@ -184,15 +203,7 @@ static void search_piece(void *context, int64_t index, int32_t thread) {
         for (int64_t i = 0; i < n_nodes; i++)
             search_batch(&searchers[i], tree->features + at, count, tops_of(job, first + i) + at);
     }
-    for (int64_t i = 0; i < n_nodes; i++) job->found[index + i * job->n_runs] = searchers[i].best;
-}
-
-/* The thread that summed a range of strips for a task searches them for its nodes. */
-static void search_part(void *context, int64_t part, int32_t thread) {
-    const searching *job = context;
-    for (int64_t i = 0; i < job->wave->n_searches; i++)
-        if (QW_MAX(job->wave->searches[i].task, 0) % job->n_sharers == part / job->n_runs)
-            search_piece(context, i * job->n_runs + part % job->n_runs, thread);
+    for (int64_t i = 0; i < n_nodes; i++) job->found[place + i * job->n_runs] = searchers[i].best;
 }
 
 /* ---- True counts ---------------------------------------------------------------------------- */
@@ -290,8 +301,24 @@ static int64_t count_runs(const qw_cpu_workspace *workspace, const qw_wave *wave
     return QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
 }
 
+/* The thread that summed a range of strips for a task searches them for its nodes, unless another
+ * has run out of work: what a feature costs depends on the node. */
+static void search_pieces(searching *job) {
+    qw_pool *pool = job->workspace->base.backend->pool;
+    int32_t firsts[QW_MAX_WAVE_SEARCHES];
+    int64_t count = 0;
+    for (int32_t i = 0; i < job->wave->n_searches; i++)
+        if (!job->wave->searches[i].sibling) firsts[count++] = i;
+    job->firsts = firsts;
+    if (job->starts)
+        qw_pool_deal(pool, job->n_runs * qw_strip_sharers(job->workspace->strips, job->n_runs),
+                     count * job->n_runs, search_piece, job);
+    else
+        qw_pool_run(pool, count * job->n_runs, search_piece, job);
+    job->firsts = NULL;
+}
+
 qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_error *err) {
-    qw_pool *pool = workspace->base.backend->pool;
     const size_t n_words = (size_t)wave->rules->n_set_words;
     QW_CHECK(
         QW_RESERVE(&workspace->sets, &workspace->sets_capacity, wave->n_searches * n_words, err));
@@ -312,15 +339,10 @@ qw_status qw_cpu_search(qw_cpu_workspace *workspace, const qw_wave *wave, qw_err
     searching job = {.workspace = workspace,
                      .wave = wave,
                      .n_runs = (int32_t)n_runs,
+                     .starts = workspace->sums_strips ? starts : NULL,
                      .found = found,
                      .sets = (uint32_t *)(found + n_pieces)};
-    if (workspace->sums_strips) {
-        job.starts = starts;
-        job.n_sharers = qw_strip_sharers(workspace->strips, job.n_runs);
-        qw_pool_run(pool, (int64_t)job.n_runs * job.n_sharers, search_part, &job);
-    } else {
-        qw_pool_run(pool, (int64_t)n_pieces, search_piece, &job);
-    }
+    search_pieces(&job);
     for (int32_t i = 0; i < wave->n_searches; i++) choose_best(&job, i);
     if (workspace->base.filters_splits) filter_splits(&job);
     return QW_OK;

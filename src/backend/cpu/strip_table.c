@@ -7,8 +7,8 @@ enum {
     MAX_CELLS = UINT16_MAX - QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS,
     MAX_NARROW_FEATURES = 2 * QW_MAX_STRIP_WIDTH, /* more may be worth packing for each tree */
     ROWS_PER_THREAD = 4096, /* with fewer, threads that divide the rows mostly merge */
-    NODES = 12,             /* the rows of the table, over those of a usual node that is summed */
     FEW_BINS = 16,          /* such features mostly share a column */
+    SHARING_LEAVES = 31,    /* suits larger trees too, whose nodes hand out fewer combinations */
     MAX_MEMBERS = 32,
     MAX_SHARING_BINS = QW_MAX_COMBINATIONS / 2,
     PIECE_ROWS = 2048,
@@ -26,11 +26,15 @@ typedef struct making {
 
 /* ---- Ranges --------------------------------------------------------------------------------- */
 
+/* Of a usual node that is summed. A tree of any size sums each row about three times. */
+static int32_t count_usual_rows(int64_t n_rows, int32_t n_leaves) {
+    return (int32_t)(3 * n_rows / (n_leaves + 5));
+}
+
 /* What summing and searching costs a usual node, in additions of a row. Most of a long list of
  * categories are too rare to be put in order. */
-static int32_t feature_cost(const qw_bins *bins, const qw_feature *feature) {
+static int32_t feature_cost(int32_t n_rows, const qw_feature *feature) {
     enum { SEARCH_COST = 150, BIN_COST = 10, ORDERED_BIN_COST = 80, MAX_ORDERED_BINS = 64 };
-    const int32_t n_rows = (int32_t)(bins->n_rows / NODES);
     const int32_t n_ordered =
         feature->is_categorical ? QW_MIN(feature->n_bins, MAX_ORDERED_BINS) : 0;
     return (feature->n_bins <= FEW_BINS ? n_rows / 3 : n_rows) + SEARCH_COST +
@@ -58,10 +62,11 @@ int32_t qw_cpu_cut_features(const qw_strip_table *table, const int32_t *features
 
 static void choose_ranges(making *job) {
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
+    const int32_t n_rows = count_usual_rows(bins->n_rows, job->workspace->base.setup.max_leaves);
     int32_t all[QW_MAX_STRIP_FEATURES];
     for (int32_t i = 0; i < bins->n_features; i++) {
         all[i] = i;
-        job->table->costs[i] = feature_cost(bins, &bins->features[i]);
+        job->table->costs[i] = feature_cost(n_rows, &bins->features[i]);
     }
     job->table->n_ranges = qw_cpu_cut_features(job->table, all, bins->n_features, job->starts);
 }
@@ -110,8 +115,9 @@ static bool share_column(making *job, qw_strip_column *column) {
     if (n_bins > MAX_SHARING_BINS || column->n_members == MAX_MEMBERS) return false;
     const int64_t n_members = column->n_members;
     const int64_t cost = n_members > 1 ? column->n_cells * combination_cost(n_members) : 0;
+    const int64_t saving = count_usual_rows(n_rows, SHARING_LEAVES);
     const int64_t most =
-        QW_MIN((cost + n_rows / NODES) / combination_cost(n_members + 1), QW_MAX_COMBINATIONS);
+        QW_MIN((cost + saving) / combination_cost(n_members + 1), QW_MAX_COMBINATIONS);
     const int64_t first = column->members - job->table->members;
     const uint8_t *codes = job->codes[first];
     const uint8_t *added_codes = job->codes[first + n_members];

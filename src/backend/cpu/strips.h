@@ -3,7 +3,7 @@
  * A row is then one addition for each of the table's columns, however its feature is stored, and
  * nothing is gathered first. Features whose bins come in few combinations share a column, which has
  * a cell for each combination. Threads divide the features and not the rows, so they have nothing
- * to merge, and each goes on to search the cells that it has summed. */
+ * to merge, and each goes on to search the cells that it has summed, before it helps the others. */
 #ifndef QW_BACKEND_CPU_STRIPS_H
 #define QW_BACKEND_CPU_STRIPS_H
 
