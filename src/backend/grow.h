@@ -31,9 +31,9 @@ typedef struct qw_grow_setup {
     const qw_feature *features; /* the host's copy */
     int32_t n_cells;            /* of a histogram, all planes together */
     int32_t n_set_words;
-    int32_t n_trees;      /* the most that grow at once */
-    int32_t max_leaves;   /* of a tree */
-    int32_t max_searches; /* of a wave, and no fewer than its tasks */
+    int32_t n_trees;         /* the most that grow at once */
+    int32_t max_searches;    /* of a wave, and no fewer than its tasks */
+    int32_t n_likely_leaves; /* of a tree; only a hint, since parameters can change */
     int32_t gradient_bits;
     int32_t verbosity;
     bool has_all_rows; /* there is no other rank */

@@ -7,8 +7,9 @@ enum {
     MAX_CELLS = UINT16_MAX - QW_MAX_STRIP_WIDTH * QW_MAX_COMBINATIONS,
     MAX_NARROW_FEATURES = 2 * QW_MAX_STRIP_WIDTH, /* more may be worth packing for each tree */
     ROWS_PER_THREAD = 4096, /* with fewer, threads that divide the rows mostly merge */
+    MANY_LEAVES = 256,      /* with more, nodes are small, and a wave has some for each thread */
     FEW_BINS = 16,          /* such features mostly share a column */
-    SHARING_LEAVES = 31,    /* suits larger trees too, whose nodes hand out fewer combinations */
+    SHARING_LEAVES = 31,    /* as good for larger trees, whose nodes hand out fewer combinations */
     MAX_MEMBERS = 32,
     MAX_SHARING_BINS = QW_MAX_COMBINATIONS / 2,
     PIECE_ROWS = 2048,
@@ -62,7 +63,8 @@ int32_t qw_cpu_cut_features(const qw_strip_table *table, const int32_t *features
 
 static void choose_ranges(making *job) {
     const qw_bins *bins = &job->workspace->base.setup.layers[0].bins;
-    const int32_t n_rows = count_usual_rows(bins->n_rows, job->workspace->base.setup.max_leaves);
+    const int32_t n_rows =
+        count_usual_rows(bins->n_rows, job->workspace->base.setup.n_likely_leaves);
     int32_t all[QW_MAX_STRIP_FEATURES];
     for (int32_t i = 0; i < bins->n_features; i++) {
         all[i] = i;
@@ -232,6 +234,7 @@ static bool table_fits(const qw_cpu_workspace *workspace) {
 static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     if (workspace->by_column.wide_bins) return true;
+    if (workspace->base.setup.n_likely_leaves > MANY_LEAVES) return false;
     if (n_threads > 2 && bins->n_rows <= (int64_t)n_threads * ROWS_PER_THREAD) return true;
     return bins->n_features <= MAX_NARROW_FEATURES && n_threads <= QW_MAX(bins->n_features / 3, 2);
 }
@@ -241,6 +244,7 @@ static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
 static bool mostly_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
     enum { SHARER_COST = 1, LONE_COST = 6, SLAB_COLUMN_COST = 5 };
     const qw_layer *data = workspace->base.setup.layers;
+    if (workspace->base.setup.n_likely_leaves > MANY_LEAVES) return false;
     int64_t saving = 0;
     for (int32_t i = 0; i < data->bins.n_columns; i++)
         saving += data->columns[i].n_codes > 0 ? SLAB_COLUMN_COST : 0;

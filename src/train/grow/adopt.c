@@ -87,13 +87,10 @@ const qw_split_rules *qw_grower_split_rules(const qw_grower *grower) {
 }
 
 void qw_grower_limits(const qw_grower *grower, int32_t *max_leaves, int32_t *max_depth) {
-    const qw_split_rules *split = &grower->rules.split;
-    const int32_t n_least = split->count_plane ? split->min_count : split->min_true_count;
-    const int64_t n_filled = QW_MAX(grower->share->n_rows / QW_MAX(n_least, 1), 2);
     *max_leaves = grower->rules.max_leaves;
     *max_depth = grower->rules.max_depth;
-    if (n_filled < *max_leaves && !qw_depth_bounds_leaves(*max_depth, *max_leaves))
-        *max_leaves = (int32_t)n_filled;
+    if (!qw_depth_bounds_leaves(*max_depth, *max_leaves))
+        *max_leaves = qw_reachable_leaves(grower, &grower->rules);
 }
 
 void qw_grower_free_histograms(qw_grower *grower) {

@@ -20,7 +20,7 @@ static qw_grow_setup setup_of(const qw_grower *grower, const qw_growth_rules *ru
         .features = share->features,
         .n_cells = share->bins.n_cells + split->count_plane,
         .n_set_words = split->n_set_words,
-        .max_leaves = rules->max_leaves,
+        .n_likely_leaves = qw_reachable_leaves(grower, rules),
         .gradient_bits = grower->gradient_bits,
         .has_all_rows = !grower->exchange,
         .verbosity = rules->params->verbosity,

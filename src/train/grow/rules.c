@@ -125,3 +125,11 @@ void qw_growth_rules_free(qw_backend *backend, qw_growth_rules *rules) {
     qw_free(rules->interactions);
     *rules = (qw_growth_rules){0};
 }
+
+int32_t qw_reachable_leaves(const qw_grower *grower, const qw_growth_rules *rules) {
+    const qw_split_rules *split = &rules->split;
+    const int32_t n_least = split->count_plane ? split->min_count : split->min_true_count;
+    const int64_t n_filled = QW_MAX(grower->share->n_global_rows / QW_MAX(n_least, 1), 2);
+    const bool is_shallow = qw_depth_bounds_leaves(rules->max_depth, rules->max_leaves);
+    return (int32_t)QW_MIN(n_filled, is_shallow ? 1 << rules->max_depth : rules->max_leaves);
+}

@@ -216,6 +216,9 @@ qw_status qw_growth_rules_build(const qw_grower *grower, const qw_params *params
                                 qw_growth_rules *out, qw_error *err);
 void qw_growth_rules_free(qw_backend *backend, qw_growth_rules *rules);
 
+/* The most that num_leaves, max_depth and min_data_in_leaf leave a tree. */
+int32_t qw_reachable_leaves(const qw_grower *grower, const qw_growth_rules *rules);
+
 /* prune.c */
 void qw_tree_state_prune(const qw_grower *grower, qw_tree_state *tree);
 
