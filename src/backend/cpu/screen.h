@@ -51,4 +51,13 @@ static inline double qw_stop_bound(const qw_cpu_screen *screen, int32_t stop) {
     return screen->stops->bounds[stop] * screen->to_gain;
 }
 
+/* The bound of one candidate, over `to_gain`. Neither side's hessian may be negative. */
+static inline double qw_screen_candidate(const qw_cpu_screen *screen, qw_sum near, qw_sum far) {
+    const double near_g = QW_MAX(fabs((double)near.g) - screen->l1, 0);
+    const double far_g = QW_MAX(fabs((double)far.g) - screen->l1, 0);
+    const double near_h = (double)near.h + screen->l2;
+    const double far_h = (double)far.h + screen->l2;
+    return (near_g * near_g * far_h + far_g * far_g * near_h) / (near_h * far_h);
+}
+
 #endif

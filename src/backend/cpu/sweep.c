@@ -1,7 +1,9 @@
 /* The best threshold of a numerical feature. */
 #include "backend/cpu/grow.h"
 
-static qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t position) {
+enum { MAX_SHORT_LENGTH = 12 };
+
+QW_SPECIALISED qw_side rows_at(const qw_scan *scan, const qw_sweep *sweep, int32_t position) {
     const int32_t bin = qw_sweep_bin(sweep, position);
     if (bin == sweep->skipped_bin) return (qw_side){{0, 0}, 0};
     qw_side rows = qw_cell_side(scan, sweep->first_cell + bin);
@@ -38,6 +40,26 @@ static double screen_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep) {
             ? rows_at(scan, sweep, 0).count - qw_cell_side(scan, sweep->first_cell).count
             : 0;
     return qw_cpu_screen_sweep(screen, sweep, first_count);
+}
+
+/* The same bound, for a screen that has counts, without listing the stops: that would cost a short
+ * sweep more than its candidates do. Which sides suffice cannot be predicted, so it is a mask. */
+static double bound_short_sweep(const qw_cpu_screen *screen, const qw_sweep *sweep) {
+    const qw_scan *scan = screen->scan;
+    qw_side near = {{0, 0}, 0};
+    int64_t signs = 0;
+    uint64_t top = 0; /* no bound is negative, so their bits have their order */
+    for (int32_t position = 0; position < sweep->length; position++) {
+        const qw_side rows = rows_at(scan, sweep, position);
+        near = qw_side_add(near, rows);
+        const qw_side far = qw_other_side(scan, near);
+        const uint64_t suffices = qw_side_suffices(scan, near) & qw_side_suffices(scan, far);
+        const uint64_t bound =
+            qw_double_bits(qw_screen_candidate(screen, near.sum, far.sum)) & -suffices;
+        top = QW_MAX(top, bound);
+        signs |= rows.sum.h;
+    }
+    return signs < 0 ? QW_INFINITY : qw_bits_double(top) * screen->to_gain;
 }
 
 /* The best candidate from a stop up to the next. */
@@ -131,7 +153,9 @@ qw_feature_bound qw_cpu_bound_numbers(const qw_cpu_screen *screen, int32_t featu
     bool is_sure = false;
     for (int32_t i = 0; i < qw_sweep_count(&scan->rules->features[feature]); i++) {
         const qw_sweep sweep = qw_sweep_begin(scan->rules, scan->node, feature, i);
-        const double bound = screen_sweep(screen, &sweep);
+        const double bound = sweep.length <= MAX_SHORT_LENGTH && screen->has_counts
+                                 ? bound_short_sweep(screen, &sweep)
+                                 : screen_sweep(screen, &sweep);
         is_sure |= sweep.repeats_over_gaps & (bound > screen->sure_bound) & (bound < QW_INFINITY);
         top = QW_MAX(top, bound);
     }

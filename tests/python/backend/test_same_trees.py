@@ -152,6 +152,22 @@ def test_hessians_so_uneven_that_estimated_counts_decide(params, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("least_curvature", [0.01, -1])
+@pytest.mark.parametrize(
+    "params", [{}, {"zero_as_missing": True}, {"lambda_l1": 1}, {"min_gain_to_split": 3}]
+)
+def test_features_of_few_bins(params, least_curvature, monkeypatch):
+    """Rare extreme values gain most, but have too few rows to keep their features live."""
+    rng = np.random.default_rng(0)
+    x = np.rint(rng.standard_normal((3000, 30)) * rng.uniform(0.3, 2, 30))
+    target = (x[:, :15] * x[:, 15:]).sum(1) / 8 + 5 * (x == x.max(0)).sum(1)
+    x[:, ::4][rng.random(len(x)) < 0.1] = np.nan
+    curvature = rng.uniform(least_curvature, 1.2, len(x))
+    params = {**params, "objective": lambda scores, _: (scores - target, curvature)}
+    params |= {"num_leaves": 60, "min_data_in_leaf": 30, "min_data_in_bin": 1, "verbose": -1}
+    assert_short_cuts_change_nothing(Job(x, target, params, {}, 3), monkeypatch)
+
+
 @pytest.mark.parametrize("n_columns", [1, 3, 13, 40])
 def test_threads_that_divide_the_features(n_columns):
     x = np.random.default_rng(0).standard_normal((9000, n_columns))
