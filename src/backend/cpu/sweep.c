@@ -53,7 +53,8 @@ static double bound_short_sweep(const qw_cpu_screen *screen, const qw_sweep *swe
         const qw_side rows = rows_at(scan, sweep, position);
         near = qw_side_add(near, rows);
         const qw_side far = qw_other_side(scan, near);
-        const uint64_t suffices = qw_side_suffices(scan, near) & qw_side_suffices(scan, far);
+        const uint64_t suffices =
+            (uint64_t)qw_side_suffices(scan, near) & qw_side_suffices(scan, far);
         const uint64_t bound =
             qw_double_bits(qw_screen_candidate(screen, near.sum, far.sum)) & -suffices;
         top = QW_MAX(top, bound);
