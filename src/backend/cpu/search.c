@@ -301,8 +301,8 @@ static int64_t count_runs(const qw_cpu_workspace *workspace, const qw_wave *wave
     return QW_MIN(qw_divide_up(n_wanted, wave->n_searches), max_runs);
 }
 
-/* The thread that summed a range of strips for a task searches them for its nodes, unless another
- * has run out of work: what a feature costs depends on the node. */
+/* The thread that summed a range of strips for a task is mostly dealt its nodes, and others help
+ * when they run out of work: what a feature costs depends on the node. */
 static void search_pieces(searching *job) {
     qw_pool *pool = job->workspace->base.backend->pool;
     int32_t firsts[QW_MAX_WAVE_SEARCHES];

@@ -168,6 +168,15 @@ def test_features_of_few_bins(params, least_curvature, monkeypatch):
     assert_short_cuts_change_nothing(Job(x, target, params, {}, 3), monkeypatch)
 
 
+@pytest.mark.parametrize("params", [{"use_quantized_grad": True}, {"exact_leaf_counts": True}])
+def test_few_bins_whose_rows_are_counted_in_other_ways(params, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.rint(2 * rng.standard_normal((3000, 10)))
+    params = {**params, "objective": "binary", "eta": 0.5, "num_leaves": 100, "verbose": -1}
+    job = Job(x, np.sin(x).sum(1) > rng.standard_normal(len(x)), params, {}, 10)
+    assert_short_cuts_change_nothing(job, monkeypatch)
+
+
 @pytest.mark.parametrize("n_columns", [1, 3, 13, 40])
 def test_threads_that_divide_the_features(n_columns):
     x = np.random.default_rng(0).standard_normal((9000, n_columns))
