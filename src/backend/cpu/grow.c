@@ -111,7 +111,7 @@ static qw_status collect(qw_workspace *base, bool is_followed, qw_wave_results *
 const qw_grow_ops qw_cpu_grow_ops = {
     .policy = {.max_trees = 1,
                .min_guessing_threads = 2,
-               .max_guessing_bytes = 256 << 10,
+               .max_guessing_bytes = 192 << 10,
                .patience_percent = 130,
                .reach_percent = 12,
                .evict_percent = QW_THRIFTY_EVICT_PERCENT},
