@@ -121,10 +121,13 @@ def test_a_trial_whose_last_round_also_ends_its_patience(n_rounds):
 
 
 def test_a_long_trial_takes_over_the_threads_of_those_that_finish():
-    long = {"num_iterations": 400, "early_stopping_round": 400, **BAGS}
+    long = {"num_iterations": 400, "early_stopping_round": 10_000, **BAGS}
     trials = [long, {**long, "linear_tree": True}, {}, {}]
     check_like_train(trials, 1, params={"linear_tree": True})
-    assert check_like_train([long, {}, {}, {}], 1)[0].device != "cpu, 1 thread"
+    # On a busy machine, 400 such rounds can end before the other trials have had a core.
+    longer = ({**long, "num_iterations": n_rounds} for n_rounds in (400, 2000, 10_000))
+    firsts = (check_like_train([trial, {}, {}, {}], 1)[0] for trial in longer)
+    assert any(model.device != "cpu, 1 thread" for model in firsts)
 
 
 def test_trials_may_bin_differently_if_the_raw_data_is_kept():
