@@ -231,10 +231,14 @@ static bool table_fits(const qw_cpu_workspace *workspace) {
            bins->n_rows * bins->n_features <= MAX_TABLE_BYTES / (int64_t)sizeof(uint16_t);
 }
 
+/* Large trees are left to the slabs, unless some features need two bytes a row. */
+static bool never_pays(const qw_cpu_workspace *workspace) {
+    return workspace->base.setup.n_likely_leaves > MANY_LEAVES && !workspace->by_column.wide_bins;
+}
+
 static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     if (workspace->by_column.wide_bins) return true;
-    if (workspace->base.setup.n_likely_leaves > MANY_LEAVES) return false;
     if (n_threads > 2 && bins->n_rows <= (int64_t)n_threads * ROWS_PER_THREAD) return true;
     return bins->n_features <= MAX_NARROW_FEATURES && n_threads <= QW_MAX(bins->n_features / 3, 2);
 }
@@ -244,7 +248,6 @@ static bool always_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
 static bool mostly_pays(const qw_cpu_workspace *workspace, int32_t n_threads) {
     enum { SHARER_COST = 1, LONE_COST = 6, SLAB_COLUMN_COST = 5 };
     const qw_layer *data = workspace->base.setup.layers;
-    if (workspace->base.setup.n_likely_leaves > MANY_LEAVES) return false;
     int64_t saving = 0;
     for (int32_t i = 0; i < data->bins.n_columns; i++)
         saving += data->columns[i].n_codes > 0 ? SLAB_COLUMN_COST : 0;
@@ -257,9 +260,9 @@ qw_status qw_cpu_make_strips(qw_cpu_workspace *workspace, qw_error *err) {
     const qw_bins *bins = &workspace->base.setup.layers[0].bins;
     qw_pool *pool = workspace->base.backend->pool;
     const int32_t n_threads = qw_pool_size(pool);
+    if (!table_fits(workspace) || never_pays(workspace)) return QW_OK;
     const bool serves_every_tree = always_pays(workspace, n_threads);
-    if (!table_fits(workspace) || !(serves_every_tree || mostly_pays(workspace, n_threads)))
-        return QW_OK;
+    if (!serves_every_tree && !mostly_pays(workspace, n_threads)) return QW_OK;
     QW_CHECK(QW_CALLOC(&workspace->strips, 1, err));
     qw_strip_table *table = workspace->strips;
     table->serves_every_tree = serves_every_tree;
